@@ -1,0 +1,3 @@
+from sphinx_onnx.cli import main
+
+raise SystemExit(main())

@@ -1,0 +1,1 @@
+"""Pure functions of a model: order, select, fold, count, match."""

@@ -1,0 +1,44 @@
+"""Text widths that do not depend on the fonts of the build machine."""
+
+import functools
+import re
+import unicodedata
+
+FONTS = ("Arial", "Liberation Sans", "Helvetica", "Arimo")  # all have these widths
+
+# In hundredths of an em, for the characters from the space to the tilde.
+_REGULAR = """28 28 35 56 56 89 67 19 33 33 39 58 28 33 28 28 56 56 56 56 56 56 56 56 56 56 28 28
+58 58 58 56 102 67 67 72 72 67 61 78 72 28 50 67 56 83 72 78 67 78 72 67 61 72 67 94 67 67 61 28
+28 28 47 56 33 56 56 50 56 56 28 56 56 22 22 50 22 83 56 56 56 56 33 50 28 56 50 72 50 50 50 33
+26 33 58"""
+_BOLD = """28 33 47 56 56 89 72 24 33 33 39 58 28 33 28 28 56 56 56 56 56 56 56 56 56 56 33 33
+58 58 58 61 98 72 72 72 72 67 61 78 72 28 56 72 61 83 72 78 67 78 72 67 61 72 67 94 67 67 61 33
+28 33 58 56 33 56 61 56 61 56 33 61 61 28 28 56 28 89 61 61 61 61 39 56 33 61 56 78 56 56 50 39
+28 39 58"""
+_SIGNS = {"×": 58, "→": 100, "·": 28, "…": 100, "–": 56, "−": 58, "²": 33, "³": 33, "≤": 55, "≥": 55}
+_SIGNS |= {"≠": 55, "■": 60, "►": 99}
+_WIDTHS = [
+    {chr(32 + code): int(width) for code, width in enumerate(table.split())} | _SIGNS
+    for table in (_REGULAR, _BOLD)
+]
+_WORD = re.compile(r"\d[\d,.]* (?!×)\w\S* *|[^ ./_]{1,24}(?:\.\d[^ .]{0,8})*[./_]? *|.")
+
+
+def _other(character: str, bold: bool) -> int:
+    if unicodedata.combining(character):
+        return 0
+    if unicodedata.east_asian_width(character) in "WF":
+        return 100
+    return _WIDTHS[bold].get(unicodedata.normalize("NFD", character)[0], 62)
+
+
+@functools.lru_cache(maxsize=50_000)
+def width(text: str, bold: bool) -> float:
+    """Return the width in ems."""
+    table = _WIDTHS[bold]
+    return sum(table.get(character) or _other(character, bold) for character in text) / 100
+
+
+def words(text: str) -> list[str]:
+    """Split where a line may break. A count stays with its noun."""
+    return _WORD.findall(text)

@@ -1,0 +1,1 @@
+"""Diagram to DOT, to geometry, to SVG, PNG and PDF."""

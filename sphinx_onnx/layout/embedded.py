@@ -1,0 +1,12 @@
+"""The call that the Graphviz worker answers."""
+
+import os
+
+import pygraphviz
+
+os.environ["SOURCE_DATE_EPOCH"] = "0"  # a PDF is then the same bytes on every run
+
+
+def render(dot: str, file_format: str) -> bytes:
+    # layout() and then draw() on one graph crashes; one draw() on a fresh graph does not.
+    return bytes(pygraphviz.AGraph(string=dot).draw(format=file_format, prog="dot"))

@@ -1,0 +1,90 @@
+"""Run Graphviz, embedded or the system's, with a time limit and through the cache."""
+
+import functools
+import importlib.metadata
+import importlib.util
+import os
+import shutil
+import subprocess
+from dataclasses import dataclass, field
+
+from sphinx_onnx import workers
+from sphinx_onnx.cache import Cache, key_of
+from sphinx_onnx.diagnostics import Error, Subtype, shorten
+
+_WORKER = "sphinx_onnx.layout.embedded"
+_PNG_DPI = 192
+DEFAULT_TIMEOUT = 60.0
+
+
+@functools.cache
+def _embedded_version() -> str:
+    return importlib.metadata.version("pygraphviz") if importlib.util.find_spec("pygraphviz") else ""
+
+
+class GraphvizMissing(Error):
+    """Worth one warning for a whole build."""
+
+
+@dataclass(frozen=True)
+class Engine:
+    command: str | None = None
+    timeout: float = DEFAULT_TIMEOUT
+    cache: Cache = field(default_factory=Cache)
+
+    @property
+    def _program(self) -> str | None:
+        return self.command or (None if _embedded_version() else "dot")
+
+    @property
+    def identity(self) -> object:
+        """Tell one Graphviz from another without starting it."""
+        if self._program is None:
+            return _embedded_version()
+        found = shutil.which(self._program)
+        return found and (os.stat(found).st_size, os.stat(found).st_mtime_ns)  # noqa: PTH116
+
+    def warm(self) -> None:
+        if self._program is None:
+            workers.warm(_WORKER)
+
+    def key(self, dot: str, file_format: str) -> str:
+        return key_of("layout", dot, file_format, self.identity)
+
+    def render(self, dot: str, file_format: str) -> bytes:
+        key = self.key(dot, file_format)
+        if (data := self.cache.get(key)) is None:
+            data = self.run(dot, file_format)
+            self.cache.put(key, data)
+        return data
+
+    def run(self, dot: str, file_format: str) -> bytes:
+        if file_format == "png":
+            dot = dot.replace("{", f"{{dpi={_PNG_DPI};", 1)
+        try:
+            if self._program is None:
+                return bytes(workers.call(_WORKER, "render", dot, file_format, timeout=self.timeout))
+            return self._run_program(self._program, dot, file_format)
+        except workers.Stopped as stop:
+            message = f"Graphviz {stop}; show less with depth or scope, or raise onnx_layout_timeout"
+            raise Error(Subtype.LAYOUT, message) from None
+
+    def _run_program(self, program: str, dot: str, file_format: str) -> bytes:
+        try:
+            done = subprocess.run(
+                [program, f"-T{file_format}"],
+                input=dot.encode(),
+                capture_output=True,
+                timeout=self.timeout,
+                env={**os.environ, "SOURCE_DATE_EPOCH": "0"},
+                check=False,
+            )
+        except subprocess.TimeoutExpired:
+            raise workers.Stopped(f"ran for more than {self.timeout:g} s") from None
+        except OSError as error:
+            message = f"Graphviz '{program}' cannot be run ({error.strerror})"
+            raise GraphvizMissing(Subtype.LAYOUT, f"{message}; install it, or correct onnx_dot_command") from None
+        if done.returncode or not done.stdout:
+            cause = shorten(" ".join(done.stderr.decode(errors="replace").split()), 200)
+            raise workers.Stopped(f"failed with status {done.returncode} ({cause})")
+        return done.stdout

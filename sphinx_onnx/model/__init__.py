@@ -1,0 +1,1 @@
+"""The model as frozen dataclasses, on the standard library alone."""

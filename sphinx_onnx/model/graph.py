@@ -1,0 +1,120 @@
+"""Graphs, nodes, tensors and types."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+Dim = int | str | None  # a size, a symbol, or unknown
+Shape = tuple[Dim, ...]
+
+
+@dataclass(frozen=True, slots=True)
+class Type:
+    """A tensor, or a sequence, map or optional of `inner`. A map's `dtype` is its key's."""
+
+    kind: str = "tensor"
+    dtype: str = ""
+    shape: Shape | None = None  # None: the rank is unknown
+    inner: Type | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Tensor:
+    """Stored numbers. `values` is flat, and None where they were skipped or are absent."""
+
+    dtype: str
+    shape: tuple[int, ...]
+    nbytes: int
+    values: Sequence[Any] | None = None
+    digest: str = ""  # of the values; empty where they were not read
+    sparse: bool = False
+
+    @property
+    def size(self) -> int:
+        return math.prod(self.shape)
+
+    @property
+    def type(self) -> Type:
+        return Type("sparse" if self.sparse else "tensor", self.dtype, self.shape)
+
+
+@dataclass(frozen=True, slots=True)
+class Attribute:
+    """In a function body, `ref` names the call's attribute and `value` is what the call gave."""
+
+    name: str
+    value: Any
+    ref: str = ""
+    is_default: bool = False
+    label: str = ""  # what a coded value stands for, such as an element type
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Node:
+    op: str
+    inputs: tuple[str, ...]
+    outputs: tuple[str, ...]
+    domain: str = ""
+    name: str = ""
+    attributes: tuple[Attribute, ...] = ()
+    slots: tuple[str, ...] = ()  # the operator's own name for each input
+    metadata: Mapping[str, str] = field(default_factory=dict)
+    graphs: tuple[tuple[str, Graph], ...] = ()  # by attribute name
+    captures: tuple[str, ...] = ()  # outer values that those graphs read
+    function: str = ""  # the local function that it calls
+    body: Graph | None = None  # of that function, typed for this call
+
+    @property
+    def reads(self) -> tuple[str, ...]:
+        """Inputs by position, then captures. An omitted input is an empty name."""
+        return self.inputs + self.captures
+
+    @property
+    def inner(self) -> tuple[tuple[str, Graph], ...]:
+        return self.graphs if self.body is None else (*self.graphs, ("function", self.body))
+
+    def attribute(self, name: str, default: Any = None) -> Any:
+        for attribute in self.attributes:
+            if attribute.name == name and attribute.value is not None:
+                return attribute.value
+        return default
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Graph:
+    name: str
+    nodes: tuple[Node, ...]
+    inputs: tuple[str, ...]  # without those that an initializer fills
+    outputs: tuple[str, ...]
+    weights: Mapping[str, Tensor]  # initializers
+    types: Mapping[str, Type]
+    defaults: frozenset[str] = frozenset()  # initializers that a caller may replace
+
+    def walk(self, prefix: str = "") -> Iterator[tuple[str, Node, Graph]]:
+        """Yield reference, node and graph for every node, those in subgraphs too."""
+        for index, node in enumerate(self.nodes):
+            yield f"{prefix}{index}", node, self
+            for name, graph in node.graphs:
+                yield from graph.walk(f"{prefix}{index}/{name}/")
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Function:
+    name: str  # with its domain, and its overload after a colon
+    graph: Graph
+    attributes: tuple[Attribute, ...]  # a value is the default
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Model:
+    graph: Graph
+    opsets: tuple[tuple[str, int], ...] = ()
+    functions: tuple[Function, ...] = ()
+    ir_version: int = 0
+    producer: str = ""
+    description: str = ""
+    metadata: Mapping[str, str] = field(default_factory=dict)
+    unshown: tuple[str, ...] = ()  # parts of the file that no view covers

@@ -1,0 +1,17 @@
+"""What is refused. Each limit is well above real models."""
+
+from sphinx_onnx.diagnostics import Error, Subtype
+
+MAX_NODES = 500_000  # with subgraphs, and function bodies once for each call
+MAX_STRUCTURE_BYTES = 512 * 2**20  # a file without its weights
+MAX_TEXT_BYTES = 256 * 2**20
+MAX_DECOMPRESSED_BYTES = 2 * 2**30
+MAX_NESTING = 30  # subgraphs and function calls
+MAX_BOXES = 1_500  # in one figure
+MAX_TREE_LINES = 1_000_000
+READ_SECONDS = 120.0
+
+
+def refusal(what: str, limit: int, unit: str) -> Error:
+    amount = f"{limit // 2**20:,} MiB" if unit == "bytes" else f"{limit:,} {unit}"
+    return Error(Subtype.LIMIT, f"{what} is past the limit of {amount}; show a smaller model")

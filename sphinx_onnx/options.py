@@ -1,0 +1,283 @@
+"""Each option once: its parser, default, help and commands."""
+
+import csv
+import dataclasses
+import math
+import re
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from sphinx_onnx.diagnostics import Error, Subtype, shorten, suggest
+
+COMMANDS = ("dot", "text", "tree", "diff", "summary")
+SECTIONS = ("overview", "io", "operators", "modules", "metadata")
+VIEWS = {
+    "text": ("graph", "io", "matrix", "onnx"),
+    "tree": ("text", "figure"),
+    "diff": ("side-by-side", "merged", "text", "summary"),
+}
+_PARTS = ("dot", "text", "diff", "summary")
+_FIGURES = ("dot", "diff")
+_GRAPHS = ("dot", "text", "diff")
+_TEXT, _TREE, _DIFF = ("text",), ("tree",), ("diff",)
+_YES, _NO = ("", "yes", "true", "on", "1"), ("no", "false", "off", "0")
+
+
+@dataclass(frozen=True)
+class Kind:
+    """The values that an option takes. `parse` raises ValueError on any other."""
+
+    description: str
+    parse: Callable[[Any], Any]
+
+
+def _word(value: object) -> str:
+    return str(value).strip().lower()
+
+
+def _yes_no(value: object) -> bool:
+    if _word(value) not in _YES + _NO:
+        raise ValueError
+    return _word(value) in _YES
+
+
+def _items(value: Any) -> tuple[str, ...]:
+    if isinstance(value, str):
+        value = next(csv.reader([" ".join(value.splitlines())], skipinitialspace=True), [])
+    elif not isinstance(value, Iterable):
+        value = [value]
+    return tuple(str(item).strip() for item in value)
+
+
+def _names(value: Any) -> tuple[str, ...]:
+    if names := tuple(filter(None, _items(value))):
+        return names
+    raise ValueError
+
+
+def _choice(*words: str, least: int | None = None) -> Kind:
+    """Take one of the words or, given `least`, a whole number."""
+
+    def parse(value: object) -> str | int:
+        word = _word(value).replace("_", "-")
+        if word in words:
+            return word
+        if least is None or int(word) < least:
+            raise ValueError
+        return int(word)
+
+    number = [] if least is None else [f"a number from {least}"]
+    return Kind(", ".join([*words, *number]), parse)
+
+
+def _color_by(value: object) -> str:
+    kind, colon, key = str(value).partition(":")
+    if colon and _word(kind) == "metadata" and key.strip():
+        return f"metadata:{key.strip()}"
+    return str(_choice("category", "scope", "parameters", "macs", "none").parse(value))
+
+
+def _attributes(value: object) -> str | tuple[str, ...]:
+    return _word(value) if _word(value) in ("auto", "all", "none") else _names(value)
+
+
+def _dims(value: Any) -> tuple[tuple[str, int], ...]:
+    pairs = value.items() if isinstance(value, Mapping) else (p.split("=") for p in _names(value))
+    sizes = {str(name).strip(): int(str(size)) for name, size in pairs}
+    if not all(0 <= size < 2**63 for size in sizes.values()):
+        raise ValueError
+    return tuple(sorted(sizes.items()))
+
+
+def _trees(value: object) -> str | tuple[tuple[int, int], ...]:
+    if _word(value) == "all":
+        return "all"
+    spans = []
+    for item in _names(value):
+        match = re.fullmatch(r"(\d+)(?:\s*[-–]\s*(\d+))?", item)
+        if not match or int(match[2] or match[1]) < int(match[1]):
+            raise ValueError
+        spans.append((int(match[1]), int(match[2] or match[1])))
+    return tuple(spans)
+
+
+def _row(value: Any) -> tuple[str, ...]:
+    return _items(value.strip().strip("[]") if isinstance(value, str) else value)
+
+
+def _sections(value: object) -> tuple[str, ...]:
+    return tuple(dict.fromkeys(_choice(*SECTIONS).parse(name) for name in _names(value)))
+
+
+def _labels(value: object) -> tuple[str, str]:
+    before, after = _names(value)
+    return before, after
+
+
+def _name(value: object) -> str:
+    (name,) = _names([value])
+    return name
+
+
+def _context(value: object) -> bool | str:
+    return "reset" if _word(value) == "reset" else _yes_no(value)
+
+
+YES_NO = Kind("yes, no", _yes_no)
+_SELECTOR = Kind("a selector", _names)
+_NAMES = Kind("names, comma-separated", _names)
+_NAME = Kind("a name", _name)
+
+
+def _option(default: Any, kind: Kind, commands: tuple[str, ...], text: str) -> Any:
+    about = {"kind": kind, "commands": commands, "help": text}
+    return dataclasses.field(default=default, metadata=about)
+
+
+# fmt: off
+@dataclass(frozen=True)
+class Options:
+    """What to show. Everything here is part of the cache key."""
+
+    view: str = _option("", _NAME, tuple(VIEWS), "The form of the output.")
+    scope: tuple[str, ...] = _option((), _SELECTOR, _PARTS, "Show only this module.")
+    around: tuple[str, ...] = _option(
+        (), _SELECTOR, _PARTS, "Show these nodes, marked, and their neighbours.")
+    up: int = _option(3, _choice(least=0), _PARTS, "Steps of producers that around adds.")
+    down: int = _option(1, _choice(least=0), _PARTS, "Steps of consumers that around adds.")
+    start: tuple[str, ...] = _option((), _SELECTOR, _PARTS, "Show these nodes and what follows.")
+    end: tuple[str, ...] = _option((), _SELECTOR, _PARTS, "Show these nodes and what precedes.")
+    function: str = _option("", _NAME, _PARTS, "Show the body of this local function.")
+    hide: tuple[str, ...] = _option(
+        (), _SELECTOR, _PARTS, "Leave these nodes out and join the edges through them.")
+    plumbing: str = _option(
+        "auto", _choice("auto", "show", "hide"), _PARTS,
+        "Nodes that compute only constants and shapes; auto hides them unless the graph is small.")
+    dims: tuple[tuple[str, int], ...] = _option(
+        (), Kind("name=size pairs, comma-separated", _dims), _PARTS,
+        "Sizes for symbolic dimensions.")
+    depth: int | str = _option(
+        "auto", _choice("auto", "all", least=0), (*_FIGURES, "summary"),
+        "Module levels to open: as many as fit a page, all of them, or a number.")
+    expand: tuple[str, ...] = _option((), _SELECTOR, _FIGURES, "Scopes to open whatever the depth.")
+    fold: bool | None = _option(
+        None, YES_NO, (*_FIGURES, "summary"),
+        "Show repeated blocks once, as × N. On unless depth is all.")
+    highlight: tuple[str, ...] = _option(
+        (), _SELECTOR, _GRAPHS, "Mark these nodes, or the closed boxes that hold them.")
+    color_by: str = _option(
+        "", Kind("category, scope, parameters, macs, metadata:KEY, none", _color_by),
+        _FIGURES, "What the colours mean, with a legend. By default the category, with none.")
+    direction: str = _option(
+        "down", _choice("down", "right"), (*_FIGURES, "tree"), "Which way the figure runs.")
+    weights: str = _option(
+        "inside", _choice("inside", "boxes", "hide"), _GRAPHS,
+        "Weights as rows of their operator, as boxes of their own, or left out.")
+    attributes: str | tuple[str, ...] = _option(
+        "auto", Kind("auto, all, none, names", _attributes), _GRAPHS,
+        "Attributes to show; auto takes those that differ from their default.")
+    shapes: bool = _option(True, YES_NO, _GRAPHS, "Show inferred shapes.")
+    names: bool = _option(False, YES_NO, _GRAPHS, "Show node and value names.")
+    index: bool = _option(False, YES_NO, _GRAPHS, "Show each node's position in its graph.")
+    subgraphs: bool = _option(True, YES_NO, _GRAPHS, "Open the bodies of If, Loop, Scan and calls.")
+    interactive: bool = _option(True, YES_NO, (*_FIGURES, "tree"), "Add the viewer in HTML.")
+    links: bool = _option(False, YES_NO, _TEXT, "Draw lines from each value to its readers.")
+    indent: bool = _option(True, YES_NO, _TEXT, "Indent side chains.")
+    functions: bool = _option(True, YES_NO, _TEXT, "List local functions after the graph.")
+    max_lines: int | str = _option(
+        200, _choice("all", least=1), ("text", "diff"), "Cut a longer listing.")
+    trees: str | tuple[tuple[int, int], ...] = _option(
+        (), Kind("all, or numbers and ranges such as 0-4, 9", _trees), _TREE,
+        "The trees to show; by default the first three.")
+    max_depth: int | str = _option(
+        "auto", _choice("auto", "all", least=0), _TREE,
+        "Levels of tests to show; auto is 6, or fewer where a figure would not fit the page.")
+    feature_names: tuple[str, ...] = _option(
+        (), _NAMES, _TREE, "One name for each input column.")
+    class_names: tuple[str, ...] = _option((), _NAMES, _TREE, "One name for each class or target.")
+    precision: int | str = _option(
+        "auto", _choice("auto", "exact", least=1), _TREE,
+        "Significant digits; auto keeps thresholds exact and gives leaves 4.")
+    sample: tuple[str, ...] = _option(
+        (), Kind("values, comma-separated", _row), _TREE, "An input row whose path is marked.")
+    node: tuple[str, ...] = _option(
+        (), _SELECTOR, _TREE, "The ensemble to show, when the model has several.")
+    labels: tuple[str, str] = _option(
+        ("before", "after"), Kind("two names", _labels), _DIFF, "What to call the two models.")
+    context_nodes: int = _option(
+        1, _choice(least=0), _DIFF, "Steps of unchanged nodes kept around a change.")
+    sections: tuple[str, ...] = _option(
+        SECTIONS, Kind("any of " + ", ".join(SECTIONS), _sections), ("summary",),
+        "The tables to show.")
+
+    @property
+    def folds(self) -> bool:
+        return self.depth != "all" if self.fold is None else self.fold
+
+    @property
+    def line_limit(self) -> float:
+        return self.max_lines if isinstance(self.max_lines, int) else math.inf
+
+
+@dataclass(frozen=True)
+class SnippetOptions:
+    """How to run the Python that makes a model."""
+
+    show_source: bool = _option(False, YES_NO, COMMANDS, "Show the code above the result.")
+    variable: tuple[str, ...] = _option(
+        (), _NAMES, COMMANDS, "The variable that holds the model; two for a diff.")
+    context: bool | str = _option(
+        False, Kind("yes, no, reset", _context), COMMANDS,
+        "Keep the variables of the page's earlier snippets; reset forgets them.")
+    process: bool = _option(False, YES_NO, COMMANDS, "Run in a fresh interpreter.")
+    cache: bool = _option(True, YES_NO, COMMANDS, "Reuse the model until the code's inputs change.")
+    depends: tuple[str, ...] = _option(
+        (), Kind("paths, comma-separated", _names), COMMANDS,
+        "Files that the code reads where Python cannot see it.")
+# fmt: on
+
+
+@dataclass(frozen=True)
+class Spec:
+    """An option as one command has it."""
+
+    name: str
+    default: Any
+    kind: Kind
+    help: str
+
+
+def specs(command: str, group: type = Options) -> dict[str, Spec]:
+    """Return the options of a command, by the name that pages use."""
+    found = {}
+    for field in dataclasses.fields(group):
+        if command in field.metadata["commands"]:
+            name, default, kind = field.name.replace("_", "-"), field.default, field.metadata["kind"]
+            if name == "view":
+                default, kind = VIEWS[command][0], _choice(*VIEWS[command])
+            found[name] = Spec(name, default, kind, field.metadata["help"])
+    return found
+
+
+def option_name(typed: str) -> str:
+    return _word(typed).replace("_", "-")
+
+
+def parse_values(known: Mapping[str, Spec], given: Mapping[str, object]) -> dict[str, Any]:
+    """Return each known option's value by field name. None stands for the default."""
+    values = {name: spec.default for name, spec in known.items()}
+    for typed, value in given.items():
+        name = option_name(typed)
+        if name not in known:
+            raise Error(Subtype.OPTION, f"unknown option '{typed}'; {suggest(name, known)}")
+        try:
+            values[name] = known[name].default if value is None else known[name].kind.parse(value)
+        except (ValueError, csv.Error):
+            message = f"option '{name}' cannot be '{shorten(str(value), 60)}'"
+            raise Error(Subtype.OPTION, f"{message}; give {known[name].kind.description}") from None
+    return {name.replace("-", "_"): value for name, value in values.items()}
+
+
+def parse_options(command: str, given: Mapping[str, object]) -> Options:
+    return Options(**parse_values(specs(command), given))

@@ -1,0 +1,132 @@
+"""Files and bytes become a Source: what the cache is keyed on, read without onnx."""
+
+import functools
+import gzip
+import hashlib
+import io
+import zlib
+from dataclasses import dataclass
+from pathlib import Path
+from typing import IO, Any, cast
+
+from sphinx_onnx import workers
+from sphinx_onnx.diagnostics import Error, Subtype
+from sphinx_onnx.model import limits
+from sphinx_onnx.model.graph import Model
+from sphinx_onnx.reading import wire
+
+READER = "sphinx_onnx.reading.reader"
+_LFS_POINTER = b"version https://git-lfs"
+_TEXT_FORMATS = {
+    **dict.fromkeys((".txtpb", ".textproto", ".prototxt", ".pbtxt"), "textproto"),
+    **dict.fromkeys((".json", ".onnxjson"), "json"),
+    **dict.fromkeys((".onnxtxt", ".onnxtext"), "onnxtxt"),
+}
+
+
+@dataclass(frozen=True)
+class Source:
+    """A model not yet parsed: text, or protobuf without its large weights."""
+
+    data: bytes
+    format: str = "protobuf"
+    label: str = "the model"  # for errors only
+    files: tuple[Path, ...] = ()  # external data that was hashed
+
+    @functools.cached_property
+    def digest(self) -> str:
+        return f"{self.format}:{hashlib.sha256(self.data).hexdigest()}"
+
+
+def from_file(path: Path, label: str = "", hash_weights: bool = False) -> Source:
+    label = f"'{label or path}'"
+    packed = path.suffix.lower() == ".gz"
+    text_format = _TEXT_FORMATS.get(Path(path.stem if packed else path.name).suffix.lower())
+    try:
+        if path.exists() and not path.is_file():
+            raise Error(Subtype.LOAD, f"{label} is not a file; name the model file itself")
+        with path.open("rb") as raw:
+            if _LFS_POINTER in raw.read(len(_LFS_POINTER) + 3):
+                message = f"{label} is a Git LFS pointer, not the model; run 'git lfs pull'"
+                raise Error(Subtype.LOAD, message)
+            raw.seek(0)
+            stream = cast(IO[bytes], gzip.GzipFile(fileobj=raw)) if packed else raw
+            size = None if packed else path.stat().st_size
+            if text_format:
+                source = _read_text(stream, text_format, label)
+                if not hash_weights:
+                    return source
+                data = ask_reader("serialize", source)
+                stream, size = io.BytesIO(data), len(data)
+            return _strip(stream, size, label, hash_weights, path.parent)
+    except FileNotFoundError:
+        raise Error(Subtype.LOAD, f"{label} does not exist; check the path") from None
+    except (gzip.BadGzipFile, EOFError, zlib.error) as error:
+        message = f"{label} is not a whole gzip file ({error}); compress the model again"
+        raise Error(Subtype.LOAD, message) from None
+    except OSError as error:
+        message = f"{label} cannot be read ({error.strerror}); check the path and its permissions"
+        raise Error(Subtype.LOAD, message) from None
+
+
+def from_bytes(data: bytes, hash_weights: bool = False) -> Source:
+    return _strip(io.BytesIO(data), len(data), "the value", hash_weights, None)
+
+
+def _read_text(stream: IO[bytes], text_format: str, label: str) -> Source:
+    data = stream.read(limits.MAX_TEXT_BYTES + 1)
+    if len(data) > limits.MAX_TEXT_BYTES:
+        raise limits.refusal(f"the text of {label}", limits.MAX_TEXT_BYTES, "bytes")
+    return Source(data, text_format, label)
+
+
+def _strip(
+    stream: IO[bytes], size: int | None, label: str, hash_weights: bool, folder: Path | None
+) -> Source:
+    hashed: dict[Path, None] = {}
+
+    def hash_external(entry: dict[str, str]) -> str:
+        if folder is None:
+            return ""
+        try:
+            path = (folder / entry["location"]).resolve()
+            if not path.is_relative_to(folder.resolve()) or not path.is_file():
+                return ""
+            hashed[path] = None
+            with path.open("rb") as file:
+                offset = file.seek(int(entry.get("offset", 0)))
+                return wire.hash_stream(file, int(entry.get("length", path.stat().st_size - offset)))
+        except (OSError, ValueError, OverflowError, wire.Truncated):
+            return ""  # the diff then says that these values were not compared
+
+    try:
+        data = wire.strip(stream, size, hash_external if hash_weights else None)
+    except wire.Truncated:
+        message = f"{label} is truncated, or holds no ONNX model; copy or export it again"
+        raise Error(Subtype.LOAD, message) from None
+    except wire.Malformed:
+        message = (
+            f"{label} holds no ONNX model; export it again or, if it is text, "
+            "name it .onnxtxt, .json or .textproto"
+        )
+        raise Error(Subtype.LOAD, message) from None
+    return Source(data, label=label, files=tuple(hashed))
+
+
+def ask_reader(function: str, source: Source, *args: object) -> Any:
+    try:
+        return workers.call(READER, function, source, *args, timeout=limits.READ_SECONDS)
+    except workers.Stopped as stop:
+        message = f"reading {source.label} {stop}; check the model with onnx.checker"
+        raise Error(Subtype.LOAD, message) from None
+
+
+def read_model(source: Source, dims: tuple[tuple[str, int], ...] = (), refine: bool = True) -> Model:
+    """Parse and infer shapes. Inference that crashes costs the shapes, not the model."""
+    model: Model
+    try:
+        effort = "refine" if refine else "infer"
+        model = workers.call(READER, "read", source, dims, effort, timeout=limits.READ_SECONDS)
+    except workers.Stopped:
+        model = ask_reader("read", source, dims, "declared")
+    return model

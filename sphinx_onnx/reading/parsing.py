@@ -1,0 +1,87 @@
+"""A Source becomes a ModelProto."""
+
+import re
+from collections.abc import Iterable, Iterator
+
+import onnx
+from google.protobuf import json_format, message, text_format
+
+from sphinx_onnx.diagnostics import Error, Subtype, shorten
+from sphinx_onnx.model import limits
+from sphinx_onnx.reading.files import Source
+
+_PARSE_ERRORS = (
+    message.DecodeError,
+    text_format.ParseError,
+    json_format.ParseError,
+    onnx.parser.ParseError,
+    RecursionError,
+    RuntimeError,
+    ValueError,
+    IndexError,
+)
+_HAS_HEADER = re.compile(r"(\s|#[^\n]*\n)*<")
+
+
+def parse(source: Source) -> onnx.ModelProto:
+    try:
+        if source.format == "protobuf":
+            model = onnx.load_model_from_string(source.data)
+        else:
+            model = _parse_text(source.data.decode("utf-8-sig"), source.format)
+    except UnicodeDecodeError:
+        raise Error(Subtype.LOAD, f"{source.label} is not UTF-8 text; save it as UTF-8") from None
+    except _PARSE_ERRORS as error:
+        cause = error.args[0] if error.args else ""
+        cause = cause.decode(errors="replace") if isinstance(cause, bytes) else str(cause)
+        if "MaxDepth" in cause or "recursion" in cause:
+            raise limits.refusal("the nesting of subgraphs", limits.MAX_NESTING, "levels") from None
+        cause = shorten(" ".join(cause.split()), 240)
+        text = f"{source.label} holds no model in {source.format} format ({cause})"
+        raise Error(Subtype.LOAD, f"{text}; correct it or export it again") from None
+    if not (model.graph.node or model.graph.input or model.graph.output or model.functions):
+        cause = "holds no model" if source.data.strip() else "is empty and holds no model"
+        raise Error(Subtype.LOAD, f"{source.label} {cause}; save a ModelProto with onnx.save")
+    return model
+
+
+def _parse_text(text: str, text_format_name: str) -> onnx.ModelProto:
+    if not text.strip():
+        return onnx.ModelProto()
+    if text_format_name == "json":
+        return json_format.Parse(text, onnx.ModelProto())
+    if text_format_name == "textproto":
+        return text_format.Parse(text, onnx.ModelProto())
+    model = onnx.parser.parse_model(text)
+    if not _HAS_HEADER.match(text):
+        complete_header(model)
+    return model
+
+
+def complete_header(model: onnx.ModelProto) -> None:
+    """Import the newest version of each domain in use."""
+    newest = {"": onnx.defs.onnx_opset_version(), "ai.onnx.ml": onnx.defs.onnx_ml_opset_version()}
+    used = {node.domain for node in all_nodes(model.graph.node)} | {""}
+    for domain in sorted(used - {opset.domain for opset in model.opset_import}):
+        model.opset_import.add(domain=domain, version=newest.get(domain, 1))
+    model.ir_version = model.ir_version or onnx.IR_VERSION
+
+
+def subgraphs(node: onnx.NodeProto) -> Iterator[tuple[str, onnx.GraphProto]]:
+    for attribute in node.attribute:
+        if attribute.HasField("g"):
+            yield text_of(attribute.name), attribute.g
+        for position, graph in enumerate(attribute.graphs):
+            yield f"{text_of(attribute.name)}.{position}", graph
+
+
+def all_nodes(nodes: Iterable[onnx.NodeProto]) -> Iterator[onnx.NodeProto]:
+    for node in nodes:
+        yield node
+        for _, graph in subgraphs(node):
+            yield from all_nodes(graph.node)
+
+
+def text_of(name: str | bytes) -> str:
+    """Protobuf gives a name that is not UTF-8 as bytes."""
+    return name if isinstance(name, str) else name.decode(errors="backslashreplace")

@@ -1,0 +1,56 @@
+"""The calls that the reading worker answers. onnx's native code can crash on a bad model."""
+
+import gc
+import math
+
+import onnx
+
+from sphinx_onnx.diagnostics import Error, Subtype, suggest
+from sphinx_onnx.model.graph import Model
+from sphinx_onnx.reading import inference
+from sphinx_onnx.reading.convert import check_size, convert
+from sphinx_onnx.reading.files import Source
+from sphinx_onnx.reading.parsing import all_nodes, parse, subgraphs
+
+_PRINTED_ELEMENTS = 64
+
+gc.set_threshold(200_000)  # a model is many long-lived objects and few cycles
+
+
+def read(source: Source, dims: tuple[tuple[str, int], ...], effort: str) -> Model:
+    proto = parse(source)
+    check_size(proto)
+    if dims:
+        symbols = inference.fix_dims(proto, dict(dims))
+        for name, _ in dims:
+            if name not in symbols:
+                message = f"dims: no dimension is named '{name}'; {suggest(name, sorted(symbols))}"
+                raise Error(Subtype.SELECT, message)
+    return convert(proto, effort)
+
+
+def serialize(source: Source) -> bytes:
+    return bytes(parse(source).SerializeToString())
+
+
+def syntax(source: Source, functions: bool) -> tuple[str, int]:
+    """Return the ONNX text syntax, and how many tensors it gives without their values."""
+    model = parse(source)
+    if not functions:
+        del model.functions[:]
+    nodes = list(all_nodes([*model.graph.node, *(n for f in model.functions for n in f.node)]))
+    graphs = [model.graph, *(graph for node in nodes for _, graph in subgraphs(node))]
+    tensors = [tensor for graph in graphs for tensor in graph.initializer]
+    tensors += [a.t for node in nodes for a in node.attribute if a.name == "value" and a.HasField("t")]
+    left_out = 0
+    for tensor in tensors:
+        if math.prod(tensor.dims) > _PRINTED_ELEMENTS or tensor.data_location == onnx.TensorProto.EXTERNAL:
+            bare = onnx.TensorProto(name=tensor.name, dims=tensor.dims, data_type=tensor.data_type)
+            bare.data_location = onnx.TensorProto.EXTERNAL
+            bare.external_data.add(key="location", value="omitted")
+            tensor.CopyFrom(bare)
+            left_out += 1
+    for node in nodes:
+        del node.metadata_props[:]  # holds the author's paths
+    left_out += sum(len(graph.sparse_initializer) for graph in graphs)
+    return onnx.printer.to_text(model), left_out

@@ -1,0 +1,142 @@
+"""Types, tensors and attribute values, from protos."""
+
+import array
+import hashlib
+import math
+import re
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import onnx
+from onnx import AttributeProto, TensorProto
+
+from sphinx_onnx.model.graph import Dim, Tensor, Type
+from sphinx_onnx.reading.parsing import text_of
+from sphinx_onnx.reading.wire import DIGEST_KEY
+
+# By onnx, by the symbolic inference, and by PyTorch after an operator and its output.
+_INVENTED_DIM = re.compile(r"\b(unk__|_d)\d+\b|^[A-Z][a-zA-Z]{2}\S+_dim_\d+$")
+_DTYPES = {number: name.lower() for name, number in TensorProto.DataType.items()} | {
+    TensorProto.UNDEFINED: "",
+    TensorProto.FLOAT: "float32",
+    TensorProto.DOUBLE: "float64",
+}
+_LONG_LIST = 64
+
+
+def dtype_name(number: int) -> str:
+    return _DTYPES.get(number, f"type#{number}")
+
+
+def _bits(dtype: str) -> int:
+    """Read the width off the name, as NumPy gives packed types a whole byte."""
+    match = re.match(r"[a-z]+(\d+)", dtype)
+    return int(match[1]) if match else 8 * (dtype == "bool")
+
+
+def dim_of(dim: onnx.TensorShapeProto.Dimension) -> Dim:
+    if dim.HasField("dim_value"):
+        return dim.dim_value if dim.dim_value >= 0 else None
+    name = text_of(dim.dim_param)
+    return None if name in ("", "?") or _INVENTED_DIM.search(name) else name
+
+
+def type_of(proto: onnx.TypeProto) -> Type | None:
+    match proto.WhichOneof("value"):
+        case "tensor_type" | "sparse_tensor_type" as field:
+            tensor = getattr(proto, field)
+            shape = tuple(map(dim_of, tensor.shape.dim)) if tensor.HasField("shape") else None
+            kind = "tensor" if field == "tensor_type" else "sparse"
+            return Type(kind, dtype_name(tensor.elem_type), shape)
+        case "sequence_type":
+            return Type("sequence", inner=type_of(proto.sequence_type.elem_type))
+        case "optional_type":
+            return Type("optional", inner=type_of(proto.optional_type.elem_type))
+        case "map_type":
+            key = dtype_name(proto.map_type.key_type)
+            return Type("map", key, inner=type_of(proto.map_type.value_type))
+        case "opaque_type":
+            return Type("opaque", text_of(proto.opaque_type.name))
+    return None
+
+
+def tensor_of(proto: TensorProto) -> Tensor:
+    dtype, shape = dtype_name(proto.data_type), tuple(proto.dims)
+    nbytes = (math.prod(shape) * _bits(dtype) + 7) // 8 + sum(map(len, proto.string_data))
+    if proto.data_location == TensorProto.EXTERNAL:
+        digest = "".join(entry.value for entry in proto.external_data if entry.key == DIGEST_KEY)
+        return Tensor(dtype, shape, nbytes, digest=digest)
+    if proto.data_type == TensorProto.STRING:
+        digest = hashlib.sha256(repr(list(proto.string_data)).encode()).hexdigest()
+        return Tensor(dtype, shape, nbytes, _strings(proto.string_data), digest)
+    try:
+        numbers = onnx.numpy_helper.to_array(proto)
+        raw = proto.raw_data or onnx.numpy_helper.from_array(numbers).raw_data
+    except (ValueError, TypeError, KeyError, IndexError, OverflowError):
+        return Tensor(dtype, shape, nbytes)  # an unknown type, or data that misses its shape
+    values = tuple(numbers.ravel().tolist())
+    return Tensor(dtype, shape, nbytes, values, hashlib.sha256(raw).hexdigest())
+
+
+def sparse_tensor_of(proto: onnx.SparseTensorProto) -> Tensor:
+    values, indices = tensor_of(proto.values), tensor_of(proto.indices)
+    digest = values.digest + indices.digest if values.digest and indices.digest else ""
+    nbytes = values.nbytes + indices.nbytes
+    return Tensor(values.dtype, tuple(proto.dims), nbytes, digest=digest, sparse=True)
+
+
+def _string(data: bytes) -> str | bytes:
+    try:
+        return data if b"\0" in data else data.decode()
+    except UnicodeDecodeError:
+        return data
+
+
+def _strings(items: Sequence[bytes]) -> tuple[str | bytes, ...]:
+    listed = items[:]
+    decoded = {item: _string(item) for item in set(listed)}  # a forest repeats a few modes
+    return tuple(map(decoded.__getitem__, listed))
+
+
+def _numbers(items: Sequence[Any], code: str) -> Sequence[Any]:
+    """Pack a long list: a forest has millions of numbers to send between processes."""
+    if len(items) < _LONG_LIST:
+        return tuple(items)
+    return array.array(code, np.asarray(items, dtype=code).tobytes())
+
+
+def value_of(attribute: AttributeProto) -> Any:
+    """Return the value of an attribute that holds no graph."""
+    match attribute.type or _type_from_fields(attribute):
+        case AttributeProto.FLOAT:
+            return attribute.f
+        case AttributeProto.INT:
+            return attribute.i
+        case AttributeProto.STRING:
+            return _string(attribute.s)
+        case AttributeProto.TENSOR:
+            return tensor_of(attribute.t)
+        case AttributeProto.SPARSE_TENSOR:
+            return sparse_tensor_of(attribute.sparse_tensor)
+        case AttributeProto.TYPE_PROTO:
+            return type_of(attribute.tp)
+        case AttributeProto.FLOATS:
+            return _numbers(attribute.floats, "f")
+        case AttributeProto.INTS:
+            return _numbers(attribute.ints, "q")
+        case AttributeProto.STRINGS:
+            return _strings(attribute.strings)
+        case AttributeProto.TENSORS:
+            return tuple(map(tensor_of, attribute.tensors))
+        case AttributeProto.SPARSE_TENSORS:
+            return tuple(map(sparse_tensor_of, attribute.sparse_tensors))
+        case AttributeProto.TYPE_PROTOS:
+            return tuple(map(type_of, attribute.type_protos))
+    return None
+
+
+def _type_from_fields(attribute: AttributeProto) -> int:
+    """The first IR version had no `type` field."""
+    types = {"f": 1, "i": 2, "s": 3, "t": 4, "floats": 6, "ints": 7, "strings": 8, "tensors": 9}
+    return next((types[f.name] for f, _ in attribute.ListFields() if f.name in types), 0)

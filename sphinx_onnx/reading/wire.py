@@ -1,0 +1,187 @@
+"""Copy a serialized model without its weights, by seeking through the protobuf fields."""
+
+import hashlib
+from collections.abc import Callable, Iterator
+from typing import IO
+
+from sphinx_onnx.model import limits
+
+DIGEST_KEY = "sphinx_onnx.sha256"
+SKIPPED_KEY = "sphinx_onnx.skipped"
+_SMALL_BYTES = 1024
+_INDEX_BYTES = 2**20  # shape inference reads 1-D integer tensors
+_CHUNK_BYTES = 2**20
+_LENGTH_DELIMITED = 2
+
+# The fields that lead to tensors, by message and number, as in onnx.proto.
+_CHILDREN = {
+    "model": {7: "graph", 20: "training", 25: "function"},
+    "training": {1: "graph", 2: "graph"},
+    "function": {7: "node"},
+    "graph": {1: "node", 5: "tensor", 15: "sparse"},
+    "node": {5: "attribute"},
+    "attribute": {5: "tensor", 6: "graph", 11: "graph", 22: "sparse"},
+    "sparse": {1: "tensor", 2: "tensor"},
+}
+_ATTRIBUTE_NAME, _ATTRIBUTE_TENSOR, _ATTRIBUTE_LISTS = 1, 5, (7, 8, 9)
+_DIMS, _DATA_TYPE, _EXTERNAL_DATA, _DATA_LOCATION = 1, 2, 13, 14
+_RAW_PAYLOADS = (4, 9, 10)  # their bytes are the values, so they hash alike
+_VARINT_PAYLOADS = (5, 7, 11)
+_INDEX_TYPES = (6, 7)
+
+ExternalDigest = Callable[[dict[str, str]], str]
+
+
+class Malformed(Exception):
+    """The bytes are not a protobuf message."""
+
+
+class Truncated(Malformed):
+    """The bytes end inside a field."""
+
+
+def strip(stream: IO[bytes], size: int | None, digest: ExternalDigest | None = None) -> bytes:
+    """Return the model with large payloads marked as external.
+
+    `size` is None for a decompressing stream. With `digest`, which hashes external data,
+    each payload leaves its hash behind.
+    """
+    return _Walker(stream, size, digest).message("model", size, 0)
+
+
+def hash_stream(stream: IO[bytes], length: int) -> str:
+    digest = hashlib.sha256()
+    while length > 0:
+        if not (chunk := stream.read(min(length, _CHUNK_BYTES))):
+            raise Truncated
+        digest.update(chunk)
+        length -= len(chunk)
+    return digest.hexdigest()
+
+
+def _varint(number: int) -> bytes:
+    encoded = bytearray()
+    while number > 0x7F:
+        encoded.append(number & 0x7F | 0x80)
+        number >>= 7
+    encoded.append(number)
+    return bytes(encoded)
+
+
+def _field(number: int, payload: bytes) -> bytes:
+    return _varint(number << 3 | _LENGTH_DELIMITED) + _varint(len(payload)) + payload
+
+
+def _external_entry(key: str, value: str) -> bytes:
+    return _field(_EXTERNAL_DATA, _field(1, key.encode()) + _field(2, value.encode()))
+
+
+class _Walker:
+    def __init__(self, stream: IO[bytes], size: int | None, digest: ExternalDigest | None) -> None:
+        self.stream, self.size, self.digest = stream, size, digest
+        self.position = self.kept = self.nodes = 0
+
+    def read(self, length: int) -> bytes:
+        self.kept += length
+        if self.kept > limits.MAX_STRUCTURE_BYTES:
+            raise limits.refusal("the model's structure", limits.MAX_STRUCTURE_BYTES, "bytes")
+        data = self.stream.read(length)
+        if len(data) < length:
+            raise Truncated
+        self.position += length
+        return data
+
+    def varint(self, first: bytes = b"") -> int:
+        number = 0
+        for shift in range(0, 70, 7):
+            if not (byte := first or self.stream.read(1)):
+                raise Truncated
+            first = b""
+            self.position += 1
+            number |= (byte[0] & 0x7F) << shift
+            if byte[0] < 0x80:
+                return number
+        raise Malformed
+
+    def fields(self, end: int | None) -> Iterator[tuple[int, int, int]]:
+        """Yield number, wire type and value or length. The caller consumes that length."""
+        while end is None or self.position < end:
+            first = self.stream.read(1)
+            if not first and end is None:
+                return
+            number, wire_type = divmod(self.varint(first), 8)
+            if number == 0 or wire_type not in (0, 1, 2, 5):
+                raise Malformed
+            value = {1: 8, 5: 4}.get(wire_type) or self.varint()
+            stop = self.position + (value if wire_type else 0)
+            if end is not None and stop > end:
+                raise Truncated if end == self.size else Malformed
+            if self.size is None and stop > limits.MAX_DECOMPRESSED_BYTES:
+                raise limits.refusal("the unpacked file", limits.MAX_DECOMPRESSED_BYTES, "bytes")
+            yield number, wire_type, value
+
+    def copy(self, number: int, wire_type: int, value: int) -> bytes:
+        if wire_type == _LENGTH_DELIMITED:
+            return _field(number, self.read(value))
+        return _varint(number << 3 | wire_type) + (self.read(value) if wire_type else _varint(value))
+
+    def message(self, kind: str, end: int | None, nesting: int) -> bytes:
+        if nesting > limits.MAX_NESTING + 1:
+            raise limits.refusal("the nesting of subgraphs", limits.MAX_NESTING, "levels")
+        kept = bytearray()
+        holds_weights = True
+        for number, wire_type, value in self.fields(end):
+            child = _CHILDREN[kind].get(number) if wire_type == _LENGTH_DELIMITED else None
+            if child == "node":
+                self.nodes += 1
+                if self.nodes > limits.MAX_NODES:
+                    raise limits.refusal("the model", limits.MAX_NODES, "nodes")
+            if kind == "attribute" and number == _ATTRIBUTE_TENSOR and not holds_weights:
+                child = None  # a tree's thresholds, say, which are shown
+            if child is None or (value <= _SMALL_BYTES and self.digest is None):
+                copied = self.copy(number, wire_type, value)
+                kept += copied
+                if kind == "attribute" and number == _ATTRIBUTE_NAME:
+                    holds_weights = copied[2:] == b"value"
+                if kind == "attribute" and number in _ATTRIBUTE_LISTS and end is not None:
+                    kept += self.read(end - self.position)
+            elif child == "tensor":
+                kept += _field(number, self.tensor(self.position + value))
+            else:
+                inner = self.message(child, self.position + value, nesting + (child == "graph"))
+                kept += _field(number, inner)
+        return bytes(kept)
+
+    def tensor(self, end: int) -> bytes:
+        kept, marks = bytearray(), bytearray()
+        rank = data_type = 0
+        external: dict[str, str] = {}
+        for number, wire_type, value in self.fields(end):
+            rank += number == _DIMS
+            data_type = value if number == _DATA_TYPE else data_type
+            is_index = rank == 1 and data_type in _INDEX_TYPES
+            large = wire_type and value > (_INDEX_BYTES if is_index else _SMALL_BYTES)
+            if large and number in _RAW_PAYLOADS and self.digest:
+                marks += _external_entry(DIGEST_KEY, hash_stream(self.stream, value))
+                self.position += value
+            elif large and number in _RAW_PAYLOADS + _VARINT_PAYLOADS and not self.digest:
+                self.stream.seek(value - 1, 1)
+                self.position += value - 1
+                self.read(1)  # a seek past the end succeeds; a read does not
+                marks += _external_entry(SKIPPED_KEY, "")
+            elif number == _EXTERNAL_DATA and wire_type == _LENGTH_DELIMITED:
+                entry = {
+                    n: self.read(length)
+                    for n, kind, length in self.fields(self.position + value)
+                    if kind
+                }
+                key, text = (entry.get(n, b"").decode(errors="replace") for n in (1, 2))
+                external[key] = text
+                kept += _external_entry(key, text)
+            else:
+                kept += self.copy(number, wire_type, value)
+        if self.digest and "location" in external and (found := self.digest(external)):
+            marks += _external_entry(DIGEST_KEY, found)
+        if marks:
+            marks += _varint(_DATA_LOCATION << 3) + _varint(1)
+        return bytes(kept + marks)

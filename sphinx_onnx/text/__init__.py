@@ -1,0 +1,1 @@
+"""Text plots, tables, and the wording that figures share with them."""
