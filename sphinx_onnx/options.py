@@ -124,6 +124,12 @@ def _context(value: object) -> bool | str:
     return "reset" if _word(value) == "reset" else _yes_no(value)
 
 
+def parse_seconds(value: Any) -> float:
+    if not 0 < (seconds := float(value)) <= 1e6:
+        raise ValueError
+    return seconds
+
+
 YES_NO = Kind("yes, no", _yes_no)
 _SELECTOR = Kind("a selector", _names)
 _NAMES = Kind("names, comma-separated", _names)
@@ -216,6 +222,10 @@ class Options:
         return self.depth != "all" if self.fold is None else self.fold
 
     @property
+    def narrows(self) -> bool:
+        return bool(self.scope or self.start or self.end or self.around)
+
+    @property
     def line_limit(self) -> float:
         return self.max_lines if isinstance(self.max_lines, int) else math.inf
 
@@ -253,7 +263,11 @@ def specs(command: str, group: type = Options) -> dict[str, Spec]:
     found = {}
     for field in dataclasses.fields(group):
         if command in field.metadata["commands"]:
-            name, default, kind = field.name.replace("_", "-"), field.default, field.metadata["kind"]
+            name, default, kind = (
+                field.name.replace("_", "-"),
+                field.default,
+                field.metadata["kind"],
+            )
             if name == "view":
                 default, kind = VIEWS[command][0], _choice(*VIEWS[command])
             found[name] = Spec(name, default, kind, field.metadata["help"])

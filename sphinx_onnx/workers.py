@@ -124,6 +124,15 @@ def _send(stream: IO[bytes], message: object) -> None:
     stream.flush()
 
 
+def _end_with_parent(requests: IO[bytes], at_once: bool) -> None:
+    """During a call the pipe stirs only when it closes, and on Linux that can end the process."""
+    if sys.platform == "linux":
+        import fcntl
+
+        fcntl.fcntl(requests, fcntl.F_SETOWN, os.getpid())
+        fcntl.fcntl(requests, fcntl.F_SETFL, os.O_ASYNC * at_once)
+
+
 def serve(module_name: str) -> None:
     """Answer calls until the parent is gone."""
     requests, answers = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "wb")
@@ -144,6 +153,7 @@ def serve(module_name: str) -> None:
         function, args, timeout = inbox.get()
         # Native code can starve the listener; this timer needs no interpreter lock.
         faulthandler.dump_traceback_later(timeout + 1, exit=True, file=2)
+        _end_with_parent(requests, True)
         try:
             answer = True, getattr(module, function)(*args)
         except Error as error:
@@ -151,5 +161,6 @@ def serve(module_name: str) -> None:
         except Exception as error:
             answer = False, Stopped(f"failed with {type(error).__name__}: {str(error)[:300]}")
         faulthandler.cancel_dump_traceback_later()
+        _end_with_parent(requests, False)
         _send(answers, answer)
         del args, answer

@@ -42,7 +42,11 @@ class Wiring:
     def __init__(self, part: Part) -> None:
         self.part, self.position = part, part.flow.position
         self.links: dict[int, list[Link]] = {
-            index: [k for k in links if k.source is None or self.position[k.source] < self.position[index]]
+            index: [
+                k
+                for k in links
+                if k.source is None or self.position[k.source] < self.position[index]
+            ]
             for index, links in part.links.items()
         }
         self.before = {
@@ -74,7 +78,9 @@ class Wiring:
         # What is read far apart goes first, or it would land inside its first reader's layer.
         far = max(depth, default=0) / 4
         spread = [[depth[reader] for reader in readers] for readers in after]
-        shared = [item for item, depths in enumerate(spread) if depths and max(depths) - min(depths) > far]
+        shared = [
+            item for item, depths in enumerate(spread) if depths and max(depths) - min(depths) > far
+        ]
         ends = [item for item, readers in enumerate(after) if not readers]
         order = postorder([*sorted(shared, key=depth.__getitem__), *ends], before.__getitem__)
         rank: dict[int, float] = {item: position for position, item in enumerate(order)}

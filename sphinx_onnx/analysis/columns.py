@@ -4,16 +4,21 @@ import dataclasses
 import math
 import operator
 import struct
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 from sphinx_onnx.analysis.flow import Flow, reach
-from sphinx_onnx.model.graph import Node, Tensor
+from sphinx_onnx.model.graph import Node, Shape, Tensor
 
 MAX_COLUMNS = 200_000
 Step = Callable[[Any], Any]
-_ARITHMETIC = {"Add": operator.add, "Sub": operator.sub, "Mul": operator.mul, "Div": operator.truediv}
+_ARITHMETIC = {
+    "Add": operator.add,
+    "Sub": operator.sub,
+    "Mul": operator.mul,
+    "Div": operator.truediv,
+}
 
 
 @dataclass(frozen=True)
@@ -94,7 +99,9 @@ def _follow(node: Node, inputs: list[Any], constants: list[Any], flow: Flow) -> 
         case "Concat" | "FeatureVectorizer" if node.attribute("axis", 1) != 0:
             joined = [column for columns in inputs for column in columns]
             # One-hot blocks are N × features × categories, and are joined along the last axis.
-            shapes = (getattr(flow.graph.types.get(name), "shape", None) or () for name in node.inputs)
+            shapes: Iterable[Any] = (
+                getattr(flow.graph.types.get(name), "shape", None) or () for name in node.inputs
+            )
             interleaves = any(len(shape) > 2 and shape[1] != 1 for shape in shapes)
             return None if interleaves or len(joined) > MAX_COLUMNS else joined
         case "ArrayFeatureExtractor" if _is_table(flow, node):
@@ -116,7 +123,7 @@ def _follow(node: Node, inputs: list[Any], constants: list[Any], flow: Flow) -> 
 
 def _is_table(flow: Flow, node: Node) -> bool:
     found = flow.graph.types.get(node.inputs[0])
-    shape = (found and found.shape) or ()
+    shape: Shape = (found and found.shape) or ()
     return len(shape) <= 2 or (shape[1] == 1 and node.attribute("axis", -1) == -1)
 
 
@@ -127,8 +134,12 @@ def _follow_each(node: Node, columns: Columns) -> Columns | None:
             return [column and _cast(column, target) for column in columns]
         case "Scaler":
             floats = [_cast(c, "float32") if c and "int" in c.dtype else c for c in columns]
-            shifted = _each(floats, node.attribute("offset", (0.0,)), lambda c, n: _applied(c, "Sub", n))
-            scaled = _each(shifted, node.attribute("scale", (1.0,)), lambda c, n: _applied(c, "Mul", n))
+            shifted = _each(
+                floats, node.attribute("offset", (0.0,)), lambda c, n: _applied(c, "Sub", n)
+            )
+            scaled = _each(
+                shifted, node.attribute("scale", (1.0,)), lambda c, n: _applied(c, "Mul", n)
+            )
             return [column and _cast(column, "float32") for column in scaled]
         case "Imputer" if math.isnan(node.attribute("replaced_value_float", 0.0)):
             return _each(columns, node.attribute("imputed_value_floats"), _imputed)
@@ -141,24 +152,36 @@ def _follow_each(node: Node, columns: Columns) -> Columns | None:
             if any(isinstance(value, str) for value in table.values()):
                 return None
             is_float = node.attribute("values_floats") is not None
-            default = node.attribute("default_float", 0.0) if is_float else node.attribute("default_int64", -1)
+            default = (
+                node.attribute("default_float", 0.0)
+                if is_float
+                else node.attribute("default_int64", -1)
+            )
             return [_encoded(column, table, default) for column in columns]
     return None
 
 
 def _each(
-    columns: Columns, numbers: Tensor | Sequence[float], apply: Callable[[Column, float], Column | None]
+    columns: Columns,
+    numbers: Tensor | Sequence[float],
+    apply: Callable[[Column, float], Column | None],
 ) -> Columns:
     if isinstance(numbers, Tensor):
         if numbers.values is None or numbers.size != (numbers.shape or (1,))[-1]:
             raise ValueError
         numbers = numbers.values
     listed = list(numbers) * len(columns) if len(numbers) == 1 else numbers
-    return [column and apply(column, number) for column, number in zip(columns, listed, strict=True)]
+    return [
+        column and apply(column, number) for column, number in zip(columns, listed, strict=True)
+    ]
 
 
 def _applied(column: Column, op: str, number: float) -> Column | None:
-    if "float" not in column.dtype or not math.isfinite(number) or (not number and op in ("Mul", "Div")):
+    if (
+        "float" not in column.dtype
+        or not math.isfinite(number)
+        or (not number and op in ("Mul", "Div"))
+    ):
         return None
     return column.then(lambda x: rounded(_ARITHMETIC[op](x, number), column.dtype), moves=True)
 

@@ -16,7 +16,7 @@ def tangles(blocks: Sequence[Block], wiring: Wiring) -> list[list[Block]]:
     for start in reversed(postorder(range(len(blocks)), after.__getitem__)):
         if start not in placed:
             members = reach([start], lambda item: (o for o in before[item] if o not in placed))
-            placed |= members
+            placed.update(members)
             groups.append([blocks[item] for item in sorted(members)])
     return groups
 
@@ -64,7 +64,9 @@ def untangle(blocks: Sequence[Block], wiring: Wiring) -> list[Block]:
         nodes = sorted(piece, key=wiring.position.__getitem__)
         pieces.append(Block(blocks[item].kind, nodes, blocks[item].path))
         freed = []
-        for reader in (r for node in nodes for r in wiring.after[node] if owner.get(r, item) != item):
+        for reader in (
+            r for node in nodes for r in wiring.after[node] if owner.get(r, item) != item
+        ):
             waiting[reader] -= 1
             if not waiting[reader]:
                 freed.append(reader)

@@ -71,7 +71,9 @@ class GraphDiff:
     def items(self, old_prefix: str = "", new_prefix: str = "") -> Iterator[Item]:
         for a, old in enumerate(self.before.nodes):
             if a not in self.partners:
-                yield from (Item(ref, None, n, None) for ref, n in _walk(old, f"{old_prefix}{a}"))
+                yield from (
+                    Item(ref, None, n, None) for ref, n in with_inner(old, f"{old_prefix}{a}")
+                )
                 continue
             b = self.partners[a]
             old_ref, new_ref = f"{old_prefix}{a}", f"{new_prefix}{b}"
@@ -80,7 +82,7 @@ class GraphDiff:
             for name, diff in self.inner.get(a, {}).items():
                 yield from diff.items(f"{old_ref}/{name}/", f"{new_ref}/{name}/")
         for b in self.added:
-            walked = _walk(self.after.nodes[b], f"{new_prefix}{b}")
+            walked = with_inner(self.after.nodes[b], f"{new_prefix}{b}")
             yield from (Item(None, ref, None, node) for ref, node in walked)
 
     def port_edits(self) -> Iterator[Edit]:
@@ -104,7 +106,7 @@ class GraphDiff:
         yield from (Edit("source", after.outputs[self.outputs[k]]) for k in self.rerouted)
 
 
-def _walk(node: Node, ref: str) -> Iterator[tuple[str, Node]]:
+def with_inner(node: Node, ref: str) -> Iterator[tuple[str, Node]]:
     yield ref, node
     for name, graph in node.graphs:
         yield from ((inner, found) for inner, found, _ in graph.walk(f"{ref}/{name}/"))
@@ -144,13 +146,17 @@ def compare_graphs(
         _port_pairings(before.inputs, after.inputs, by_name),
         _port_pairings(before.outputs, after.outputs, by_name),
     ):
-        anchors = {old.given[before.inputs[a]]: new.given[after.inputs[b]] for a, b in inputs.items()}
+        anchors = {
+            old.given[before.inputs[a]]: new.given[after.inputs[b]] for a, b in inputs.items()
+        }
         anchors |= free | {old.results[a]: new.results[b] for a, b in outputs.items()}
         for attempt, partners in enumerate(Evidence(sides, anchors).pairings()):
             pairing = Pairing(sides, partners)
             edits = pairing.node_edits()
             rerouted = {
-                a: found for a in outputs if (found := list(pairing.operand_edits(old.results[a], 0, "")))
+                a: found
+                for a in outputs
+                if (found := list(pairing.operand_edits(old.results[a], 0, "")))
             }
             paired = sum(item < len(old.nodes) for item in partners)
             cost = len(old.nodes) + len(new.nodes) - 2 * paired + len(edits) + len(rerouted)
@@ -177,7 +183,9 @@ def _complete(
     values = {name: names[found[item]] for name, item in old.given.items() if item in found}
     for a, b in partners.items():
         values.update(filter(all, zip(old.nodes[a].outputs, new.nodes[b].outputs)))
-    outputs = {k: found[item] - new.results.start for k, item in enumerate(old.results) if item in found}
+    outputs = {
+        k: found[item] - new.results.start for k, item in enumerate(old.results) if item in found
+    }
     diff = GraphDiff(old.graph, new.graph, partners, edits, values, outputs, rerouted)
     for a, b in partners.items():
         olds, news = dict(old.nodes[a].graphs), dict(new.nodes[b].graphs)
@@ -193,7 +201,9 @@ def _complete(
 
 def _stored_captures(side: Side, index: int) -> dict[str, Tensor | None]:
     """A Constant is compared where it stands; only initializers are their readers' own."""
-    return {name: side.flow.stored(None, name) for made, name in side.operands[index] if made is None}
+    return {
+        name: side.flow.stored(None, name) for made, name in side.operands[index] if made is None
+    }
 
 
 def _captures(diff: GraphDiff, old: Side, new: Side, a: int, b: int) -> dict[str, str]:

@@ -93,6 +93,8 @@ class Pairing:
                 yield Edit("wiring", name)
         elif not (old or old_tensor) or not (new or new_tensor):
             if old or new or old_tensor or new_tensor:
-                yield Edit("constant" if not (old or new) else "wiring", name, old_tensor, new_tensor)
+                yield Edit(
+                    "constant" if not (old or new) else "wiring", name, old_tensor, new_tensor
+                )
         elif not (is_removed or is_added):
             yield Edit("wiring", name)

@@ -67,12 +67,16 @@ class Ensemble:
         targets = self._list("leaf_targetids" if self._is_v5 else f"{self._leaf}_ids")
         # With two labels and one score, that score is the second label's.
         self.is_binary = len(self.labels) == 2 and not any(targets)
-        self.targets = len(self.labels) or node.attribute("n_targets", 0) or max(targets, default=0) + 1
+        self.targets = (
+            len(self.labels) or node.attribute("n_targets", 0) or max(targets, default=0) + 1
+        )
         self.aggregation = _named(node.attribute("aggregate_function", "sum"), _AGGREGATIONS)
         self.transform = _named(node.attribute("post_transform", "none"), _TRANSFORMS)
         self.tracks_missing = any(self._list("nodes_missing_value_tracks_true"))
         self.ids: Sequence[int] = (
-            range(len(self._list("tree_roots"))) if self._is_v5 else sorted(set(self._list("nodes_treeids")))
+            range(len(self._list("tree_roots")))
+            if self._is_v5
+            else sorted(set(self._list("nodes_treeids")))
         )
         if not self.ids:
             raise malformed("it has no tree")
@@ -109,7 +113,9 @@ class Ensemble:
         except (IndexError, KeyError, TypeError, AttributeError):
             raise malformed(f"the lists of tree {tree_id} do not fit together") from None
 
-    def _split(self, row: int, test: str, values: Sequence[float], dtype: str, true: int, false: int) -> Split:
+    def _split(
+        self, row: int, test: str, values: Sequence[float], dtype: str, true: int, false: int
+    ) -> Split:
         tracked = self.tracks_missing and bool(self._list("nodes_missing_value_tracks_true")[row])
         # NaN differs from every number, so it passes a != test whatever the flag says.
         feature = self._list("nodes_featureids")[row]
@@ -133,7 +139,9 @@ class Ensemble:
 
     def _tree_v1(self, tree_id: int) -> Tree:
         scores: dict[int, dict[int, float]] = collections.defaultdict(dict)
-        owners, targets, weights = (self._list(f"{self._leaf}_{n}") for n in ("nodeids", "ids", "weights"))
+        owners, targets, weights = (
+            self._list(f"{self._leaf}_{n}") for n in ("nodeids", "ids", "weights")
+        )
         for row in self._rows(f"{self._leaf}_treeids", tree_id):
             leaf, target = scores[owners[row]], targets[row] + self.is_binary
             leaf[target] = leaf.get(target, 0.0) + weights[row]
@@ -146,7 +154,9 @@ class Ensemble:
                 nodes[ids[row]] = Leaf(tuple(sorted(scores[ids[row]].items())))
             else:
                 test = _MODES[modes[row].removeprefix("BRANCH_")]
-                nodes[ids[row]] = self._split(row, test, [values[row]], dtype, trues[row], falses[row])
+                nodes[ids[row]] = self._split(
+                    row, test, [values[row]], dtype, trues[row], falses[row]
+                )
         children = {c for n in nodes.values() if isinstance(n, Split) for c in (n.true, n.false)}
         roots = [node for node in nodes if node not in children]
         if not roots or not children <= nodes.keys():
@@ -161,7 +171,9 @@ class Ensemble:
                 sets.append([])
             else:
                 sets[-1].append(value)
-        return dict(zip((row for row, mode in enumerate(self._list("nodes_modes")) if mode == 6), sets))
+        return dict(
+            zip((row for row, mode in enumerate(self._list("nodes_modes")) if mode == 6), sets)
+        )
 
     def _tree_v5(self, tree_id: int) -> Tree:
         """Leaves have a numbering of their own; here leaf k is node -1 - k."""
@@ -192,4 +204,4 @@ class Ensemble:
 
 def _named(value: object, names: Sequence[str]) -> str:
     known = isinstance(value, int) and 0 <= value < len(names)
-    return names[value] if known else str(value).lower()  # type: ignore[call-overload, no-any-return]
+    return names[value] if known else str(value).lower()  # type: ignore[call-overload]

@@ -54,7 +54,9 @@ class Features:
         return str(name) if self._widths[name] == 1 else f"{name}[{column}]"
 
     def row(self, sample: tuple[str, ...]) -> dict[Hashable, Any]:
-        if len(sample) < len(self.order) or (len(sample) > len(self.order) and not self._open_ended):
+        if len(sample) < len(self.order) or (
+            len(sample) > len(self.order) and not self._open_ended
+        ):
             message = f"sample has {len(sample)} values for {len(self.order)} columns"
             raise Error(Subtype.OPTION, f"{message}; give one value for each")
         if not self.all_followed and not self.is_direct:
@@ -66,9 +68,17 @@ class Features:
             dtype = found.dtype if found else "float32"
             try:
                 is_missing = text.lower() in _MISSING
-                row[feature] = text if dtype == "string" else math.nan if is_missing else columns.rounded(float(text), dtype)
+                row[feature] = (
+                    text
+                    if dtype == "string"
+                    else math.nan
+                    if is_missing
+                    else columns.rounded(float(text), dtype)
+                )
             except ValueError:
-                message = f"sample: '{text}' is no value for {self.name(feature)}; give a number or nan"
+                message = (
+                    f"sample: '{text}' is no value for {self.name(feature)}; give a number or nan"
+                )
                 raise Error(Subtype.OPTION, message) from None
         return row
 
@@ -83,7 +93,9 @@ class Features:
 
         can_miss = "float" in column.input_dtype
         restated = dataclasses.replace(
-            split, feature=(column.input, column.index), missing=passes(math.nan) if can_miss else None
+            split,
+            feature=(column.input, column.index),
+            missing=passes(math.nan) if can_miss else None,
         )
         if column.categories is not None:
             other = passes(math.inf if column.input_dtype != "string" else None)
@@ -107,7 +119,9 @@ def _boundary(passes: Callable[[Any], bool], column: Column) -> tuple[float, boo
     Undoing the arithmetic would round differently from the runtime, so search instead.
     """
     if "float" in column.input_dtype:
-        real, whole, infinity = ("d", "q", 0x7FF << 52) if column.input_dtype == "float64" else ("f", "i", 0xFF << 23)
+        real, whole, infinity = (
+            ("d", "q", 0x7FF << 52) if column.input_dtype == "float64" else ("f", "i", 0xFF << 23)
+        )
 
         def nth(rank: int) -> float:
             return math.copysign(struct.unpack(real, struct.pack(whole, abs(rank)))[0], rank)

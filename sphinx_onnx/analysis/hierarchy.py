@@ -1,10 +1,11 @@
 """Build the tree of blocks of a part: modules, repeats and spans, with no cycle at any level."""
 
 import collections
-from collections.abc import Hashable, Mapping, Sequence
+import itertools
+from collections.abc import Hashable, Iterator, Mapping, Sequence, Set
 
 from sphinx_onnx.analysis import cycles
-from sphinx_onnx.analysis.blocks import Block, Wiring
+from sphinx_onnx.analysis.blocks import Block, Wiring, nodes_of
 from sphinx_onnx.analysis.flow import reach
 from sphinx_onnx.analysis.likeness import Likeness
 from sphinx_onnx.analysis.parts import Part
@@ -16,9 +17,12 @@ _FEWEST_SCOPED = 0.3  # below this share, the odd slash in a name is no module t
 
 
 class Hierarchy:
-    """Nodes with different `marks` never fold together."""
+    """Nodes with different `marks` never fold together. Stretches outside `focus` become spans."""
 
-    def __init__(self, part: Part, fold: bool, marks: Mapping[int, Hashable]) -> None:
+    def __init__(
+        self, part: Part, fold: bool, marks: Mapping[int, Hashable], focus: Set[int] = frozenset()
+    ) -> None:
+        self._focus = focus
         self.wiring = Wiring(part)
         self.likeness = Likeness(self.wiring, marks)
         self.folds = fold
@@ -35,7 +39,20 @@ class Hierarchy:
     def _arrange(self, blocks: Sequence[Block]) -> list[Block]:
         if self.folds:
             blocks = fold_repeats(blocks, self.likeness)
-        return group_spans([self._complete(block) for block in blocks], self.wiring)
+        blocks = [self._complete(block) for block in blocks]
+        if self._focus and not self._focus.isdisjoint(nodes_of(blocks)):
+            blocks = list(self._gather_unfocused(blocks))
+        return group_spans(blocks, self.wiring)
+
+    def _gather_unfocused(self, blocks: Sequence[Block]) -> Iterator[Block]:
+        for is_outside, group in itertools.groupby(
+            blocks, lambda b: self._focus.isdisjoint(b.nodes)
+        ):
+            run = list(group)
+            if is_outside and len(run) > 1:
+                yield Block("span", nodes_of(run), children=group_spans(run, self.wiring))
+            else:
+                yield from run
 
     def _complete(self, block: Block) -> Block:
         """Fill in the children. A wrapper around one child gives way to it."""
@@ -66,7 +83,11 @@ class Hierarchy:
         return sorted(blocks, key=lambda block: self.wiring.position[block.nodes[0]])
 
     def _module(self, nodes: list[int], path: Path) -> Block:
-        return Block("scope", nodes, path) if len(nodes) > 1 else Block("op", nodes, self._paths[nodes[0]])
+        return (
+            Block("scope", nodes, path)
+            if len(nodes) > 1
+            else Block("op", nodes, self._paths[nodes[0]])
+        )
 
     def _lift_shared(self, groups: dict[Path, list[int]], path: Path) -> list[int]:
         """Take out of the first layer what an exporter left there for all layers to read."""
@@ -80,7 +101,9 @@ class Hierarchy:
             readers = collections.Counter(layer_of.get(r) for r in self.wiring.after[node])
             if first in readers and len(readers.keys() - {None}) > max(1, len(layers) / 2):
                 shared.append(node)
-        lifted = reach(shared, lambda n: (s for s in self.wiring.before[n] if layer_of.get(s) == first))
+        lifted = reach(
+            shared, lambda n: (s for s in self.wiring.before[n] if layer_of.get(s) == first)
+        )
         if len(lifted) * 2 > len(members):
             return []
         groups[first] = [node for node in members if node not in lifted]
@@ -94,11 +117,15 @@ class Hierarchy:
             if len(tangle) == 1:
                 result += tangle
             elif any(map(self._is_list, tangle)):  # lists of layers that run in turn
-                opened = (self._partition(b.nodes, b.path) if self._is_list(b) else [b] for b in tangle)
+                opened = (
+                    self._partition(b.nodes, b.path) if self._is_list(b) else [b] for b in tangle
+                )
                 result += self._without_cycles([block for blocks in opened for block in blocks])
             else:
                 pieces = cycles.untangle(tangle, self.wiring)
-                result += (self._module(p.nodes, p.path) if p.kind == "scope" else p for p in pieces)
+                result += (
+                    self._module(p.nodes, p.path) if p.kind == "scope" else p for p in pieces
+                )
         return result
 
     def _is_list(self, block: Block) -> bool:

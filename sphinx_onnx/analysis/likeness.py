@@ -89,7 +89,9 @@ class Likeness:
                 kept = tuple(a for a in node.attributes if a.name not in _SIZE_ATTRIBUTES)
                 node = dataclasses.replace(node, attributes=kept)
             names = tuple(a.name for a in sized)
-            self.loose[index] = self._numbers[_node_key(node, graphs), names, loose, marks.get(index)]
+            self.loose[index] = self._numbers[
+                _node_key(node, graphs), names, loose, marks.get(index)
+            ]
 
     def _operands(self, index: int) -> tuple[Hashable, Hashable]:
         part = self.wiring.part
@@ -106,7 +108,9 @@ class Likeness:
             elif tensor:
                 exact.append((tensor.dtype, tensor.shape, _setting(tensor)))
                 is_size = tensor.dtype == "int64"
-                loose.append((tensor.dtype, len(tensor.shape), None if is_size else _setting(tensor)))
+                loose.append(
+                    (tensor.dtype, len(tensor.shape), None if is_size else _setting(tensor))
+                )
             else:  # derived from weights
                 dtype, shape = (found.dtype, found.shape or ()) if found else ("", ())
                 exact.append((dtype, shape, None))

@@ -70,9 +70,7 @@ class Evidence:
         yield Matcher(self).match([[self.both, self.down, self.up]])
 
 
-def _grouped(
-    nodes: Sequence[Iterable[int]], key: Key
-) -> Iterator[tuple[list[int], list[int]]]:
+def _grouped(nodes: Sequence[Iterable[int]], key: Key) -> Iterator[tuple[list[int], list[int]]]:
     groups: dict[Hashable, tuple[list[int], list[int]]] = {}
     for side, members in enumerate(nodes):
         for node in members:
@@ -198,7 +196,11 @@ class Matcher:
         found = list(itertools.islice((n for n in starts if self._is_free(side, n)), _GAP))
         for node in found:
             for wire in wires[node][:_GAP]:
-                if len(found) < _GAP and wire.other not in found and self._is_free(side, wire.other):
+                if (
+                    len(found) < _GAP
+                    and wire.other not in found
+                    and self._is_free(side, wire.other)
+                ):
                     found.append(wire.other)
         return found
 

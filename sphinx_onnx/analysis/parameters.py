@@ -74,8 +74,10 @@ def _weight(key: str, tensor: Tensor, reader: Node, slot: int, scales: set[str])
     if not (could_be_weight(tensor) or quantized) or scales.intersection(reader.inputs):
         return None
     size = tensor.size
-    if size == 1 and operators.category(reader) not in ("linear", "normalization") and (
-        reader.op not in ("PRelu", "DequantizeLinear") and not key.endswith("bias")
+    if (
+        size == 1
+        and operators.category(reader) not in ("linear", "normalization")
+        and (reader.op not in ("PRelu", "DequantizeLinear") and not key.endswith("bias"))
     ):
         return None  # a scalar in all but rank
     if reader.op == "MatMulNBits" and slot == 1:  # packed into bytes
@@ -88,7 +90,8 @@ def weights_by_node(
 ) -> list[list[Weight]]:
     """Return the parameters that each node reads, in its subgraphs and function too."""
     stored = dict(outer or {}) | {name: (prefix + name, t) for name, t in graph.weights.items()}
-    generated, scales = set(), set()
+    generated: set[str] = set()
+    scales: set[str] = set()
     for node in graph.nodes:
         if not node.outputs:
             continue
@@ -112,7 +115,9 @@ def weights_by_node(
             visible = {n: stored[n] for n in node.captures if n in stored}
             weights += _all_weights(inner, f"{prefix}{index}/{name}/", visible)
         if node.body:
-            passed = {formal: stored[n] for formal, n in zip(node.body.inputs, node.inputs) if n in stored}
+            passed = {
+                formal: stored[n] for formal, n in zip(node.body.inputs, node.inputs) if n in stored
+            }
             weights += _all_weights(node.body, f"{node.function}/", passed)
         found.append(weights)
     return found
@@ -127,7 +132,9 @@ def _unread(graph: Graph, prefix: str) -> list[Weight]:
     ]
 
 
-def _all_weights(graph: Graph, prefix: str, outer: Mapping[str, tuple[str, Tensor]]) -> list[Weight]:
+def _all_weights(
+    graph: Graph, prefix: str, outer: Mapping[str, tuple[str, Tensor]]
+) -> list[Weight]:
     read = [weight for weights in weights_by_node(graph, prefix, outer) for weight in weights]
     return read + _unread(graph, prefix)
 

@@ -71,11 +71,13 @@ def choose_part(
     inline_constants: bool = True,
     outer: Mapping[str, Tensor | None] | None = None,
     keep: frozenset[int] = frozenset(),
+    within: frozenset[int] | None = None,
 ) -> Part:
     """`keep` names plumbing that must show, such as a node that a diff found changed."""
     flow = Flow(graph, outer)
     roles = find_roles(flow)
-    part = Part(flow, roles, find_scopes(flow, roles.data), set(range(len(graph.nodes))))
+    chosen = set(range(len(graph.nodes)) if within is None else within)
+    part = Part(flow, roles, find_scopes(flow, roles.data), chosen)
     asked_for = _apply_selectors(part, options) | keep
     left_out = _plumbing(part, options.plumbing) - asked_for
     inlined: set[int] = set()
@@ -128,9 +130,11 @@ def _apply_selectors(part: Part, options: Options) -> set[int]:
         walks_all = options.plumbing == "show" or not asked_for <= part.roles.data
         walkable = part.chosen if walks_all else part.roles.data
         near = reach(asked_for, lambda i: (n for n in flow.before[i] if n in walkable), options.up)
-        near |= reach(asked_for, lambda i: (n for n in flow.after[i] if n in walkable), options.down)
+        near |= reach(
+            asked_for, lambda i: (n for n in flow.after[i] if n in walkable), options.down
+        )
         part.chosen &= near
-    if flow.nodes and not part.chosen:
+    if options.narrows and not part.chosen:
         message = "scope, start, end and around leave no node in common; widen one of them"
         raise Error(Subtype.SELECT, message)
     if find("hide", False):  # a match inside a subgraph must not hide the whole If

@@ -110,7 +110,9 @@ def _true_runs(
 def _side_exits(a: Round, b: Round, likeness: Likeness) -> tuple[int, ...]:
     both = {*a.nodes, *b.nodes}
     after = likeness.wiring.after
-    return tuple(position for position, node in enumerate(a.nodes) if not both.issuperset(after[node]))
+    return tuple(
+        position for position, node in enumerate(a.nodes) if not both.issuperset(after[node])
+    )
 
 
 def _joint(a: Round, b: Round, likeness: Likeness) -> Hashable:

@@ -53,7 +53,10 @@ def _from_metadata(node: Node, classes: dict[Path, str]) -> Path | None:
     elif text := node.metadata.get("namespace"):
         levels = [level.partition(": ") for level in text.split("/")]
         # A level that names the operator itself is no module.
-        if levels[-1][2].startswith(("aten.", "prims.", "<")) or levels[-1][0] in (node.op, node.name):
+        if levels[-1][2].startswith(("aten.", "prims.", "<")) or levels[-1][0] in (
+            node.op,
+            node.name,
+        ):
             levels.pop()
         names, kinds = [name for name, _, _ in levels], [kind for _, _, kind in levels]
     else:
@@ -97,7 +100,11 @@ def _follow_weights(flow: Flow, paths: list[Path | None]) -> None:
         path = paths[index]
         if path and len(node.inputs) > 1 and node.op in ("Conv", "ConvTranspose", "Gemm"):
             *module, last = _split(node.inputs[1]) or ("",)
-            if last == "weight" and readers[node.inputs[1]] == 1 and tuple(module[:-1]) == path[:-1]:
+            if (
+                last == "weight"
+                and readers[node.inputs[1]] == 1
+                and tuple(module[:-1]) == path[:-1]
+            ):
                 paths[index] = tuple(module) or path
 
 

@@ -68,7 +68,9 @@ class TreeWalk:
             miss, missing_hits = next_miss, missing_hits or also_missing
         if len(values) == len(first.values):
             return first
-        return Split(first.feature, "in", tuple(dict.fromkeys(values)), first.dtype, hit, miss, missing_hits)
+        return Split(
+            first.feature, "in", tuple(dict.fromkeys(values)), first.dtype, hit, miss, missing_hits
+        )
 
     def _leaves_below(self, number: int) -> int:
         def children(n: int) -> tuple[int, ...]:
@@ -98,7 +100,9 @@ class TreeWalk:
             if isinstance(node, Split) and not is_cut:
                 taken = node.passes(sample[node.feature]) if sample and on_path else None
                 for side, child in ((False, node.false), (True, node.true)):
-                    waiting.append((child, depth + 1, position, side, node.missing is side, taken is side))
+                    waiting.append(
+                        (child, depth + 1, position, side, node.missing is side, taken is side)
+                    )
             position += 1
 
 

@@ -20,9 +20,13 @@ if TYPE_CHECKING:
 
 def terminal(canvas: Canvas, scene: Scene, kind: str, names: Sequence[str]) -> End:
     dims = canvas.studio.dims
-    label = canvas.studio.label((scene, kind, *names), lambda: terminals.terminal_label(names, kind, scene, dims))
-    changed = any(f"{kind}:{name}" in scene.changes for name in names)
-    return End(canvas.add(kind, label, None, values=list(names), mark="changed" * changed).id)
+    label = canvas.studio.label(
+        (scene, kind, *names), lambda: terminals.terminal_label(names, kind, scene, dims)
+    )
+    changes = [scene.changes.get(f"{kind}:{name}") for name in names]
+    kinds = {change.kind if change else "" for change in changes}
+    mark = kinds.pop() if len(kinds) == 1 else "changed"
+    return End(canvas.add(kind, label, None, values=list(names), mark=mark).id)
 
 
 def draw_terminals(drawing: Drawing) -> None:
@@ -57,7 +61,9 @@ def draw_weights(canvas: Canvas, twins: Sequence[Twin], reader: Box) -> None:
     for slot in labels.constant_slots(first):
         names = list(dict.fromkeys(twin.node.inputs[slot] for twin in twins))
         dims.used = set()
-        text = labels.merge([labels.operand_text(t, slot, dims, False) for t in labels.distinct(twins)])
+        text = labels.merge(
+            [labels.operand_text(t, slot, dims, False) for t in labels.distinct(twins)]
+        )
         if not text:
             continue
         key = reader.parent, *names

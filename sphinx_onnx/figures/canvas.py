@@ -14,7 +14,7 @@ from sphinx_onnx.figures.dimensions import Dimensions
 from sphinx_onnx.figures.labels import Label
 from sphinx_onnx.figures.scenes import Twin, View
 
-_SIGNS = {"added": "+ ", "removed": "− ", "changed": "~ ", "highlight": "► "}
+SIGNS = {"added": "+ ", "removed": "− ", "changed": "~ ", "highlight": "► "}
 _MOST_ABREAST = 3
 
 
@@ -60,12 +60,14 @@ class Canvas:
     twins: dict[str, Sequence[Twin]] = field(default_factory=dict)  # every node of a box
     closed: dict[str, View] = field(default_factory=dict)
     weights: dict[Hashable, str] = field(default_factory=dict)  # their boxes
-    _edges: dict[tuple[str, str, bool], tuple[Edge, dict[str, None], dict[str, None]]] = field(default_factory=dict)
+    _edges: dict[tuple[str, str, bool], tuple[Edge, dict[str, None], dict[str, None]]] = field(
+        default_factory=dict
+    )
 
     def add(self, kind: str, label: Label, parent: str | None, **fields: Any) -> Box:
         self.symbols |= label.symbols
         width = self.style.text_width + 60 * (kind == "frame")
-        rows = label.rows(width, _SIGNS.get(fields.get("mark", ""), ""))
+        rows = label.rows(width, SIGNS.get(fields.get("mark", ""), ""))
         box = Box(f"{self.id_prefix}{len(self.boxes)}", kind, label.title, rows, parent, **fields)
         self.boxes.append(box)
         return box

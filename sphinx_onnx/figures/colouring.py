@@ -28,13 +28,25 @@ def category_of(twins: Sequence[Twin]) -> str:
         return "attention" if "Attention" in first.node.op else operators.category(first.node)
     nodes = list(naming.expanded(twin.node for twin in twins))
     ops = collections.Counter(node.op for node in nodes)
-    found = {operators.category(node) for node in nodes} | {category_of([t]) for t in twins if "Gather" in t.node.op or "Attention" in t.node.op}
+    found = {operators.category(node) for node in nodes} | {
+        category_of([t]) for t in twins if "Gather" in t.node.op or "Attention" in t.node.op
+    }
     if ops["Softmax"] and any("MatMul" in op or op == "Einsum" for op in ops) and "linear" in found:
         found.add("attention")
     if ops["ReduceMean"] and ops["Sqrt"]:
         found.add("normalization")
-    order = ("attention", "linear", "embedding", "control", "normalization", "activation", "pooling")
-    return next((c for c in (*order, "quantization", "other", "arithmetic") if c in found), "layout")
+    order = (
+        "attention",
+        "linear",
+        "embedding",
+        "control",
+        "normalization",
+        "activation",
+        "pooling",
+    )
+    return next(
+        (c for c in (*order, "quantization", "other", "arithmetic") if c in found), "layout"
+    )
 
 
 def paint(members: Sequence[tuple[Box, Sequence[Twin]]], mode: str) -> list[Row]:
@@ -48,7 +60,9 @@ def paint(members: Sequence[tuple[Box, Sequence[Twin]]], mode: str) -> list[Row]
             box.hue = category_of(twins)
         return [swatch(hue, hue) for hue in dict.fromkeys(box.hue for box, _ in members) if mode]
     if mode == "scope":
-        paths = [common_prefix(t.scene.part.scopes.paths[t.at] for t in twins) for _, twins in members]
+        paths = [
+            common_prefix(t.scene.part.scopes.paths[t.at] for t in twins) for _, twins in members
+        ]
         base = common_prefix(path for path in paths if path)
         keys = [naming.relative(path[: len(base) + 1], base) if path else None for path in paths]
     else:
@@ -60,7 +74,12 @@ def paint(members: Sequence[tuple[Box, Sequence[Twin]]], mode: str) -> list[Row]
         box.hue = hues.get(key or "", "neutral")
     legend = [swatch(hue, shorten(name, 40)) for name, hue in hues.items()]
     if any(key not in hues for key in keys):
-        legend.append(swatch("neutral", "others" if len(names) > SERIES else f"no {shorten(mode.rpartition(':')[2], 40)}"))
+        legend.append(
+            swatch(
+                "neutral",
+                "others" if len(names) > SERIES else f"no {shorten(mode.rpartition(':')[2], 40)}",
+            )
+        )
     return legend
 
 
@@ -80,8 +99,18 @@ def _paint_amounts(members: Sequence[tuple[Box, Sequence[Twin]]], mode: str) -> 
     most = max(amounts)
     for (box, _), amount in zip(members, amounts):
         if amount:
-            box.hue, box.tint = "heat", _FAINTEST + (_STRONGEST - _FAINTEST) * (amount / most) ** 0.5
+            box.hue, box.tint = (
+                "heat",
+                _FAINTEST + (_STRONGEST - _FAINTEST) * (amount / most) ** 0.5,
+            )
     noun = "MACs" if mode == "macs" else mode
-    scale = f"up to {wording.amount(most)}" if is_exact else "a rough ranking, as some sizes are unknown"
-    legend = [swatch("heat", f"stronger: more {noun}, {scale}"), swatch("neutral", "none" if is_complete else "none, or not counted")]
+    scale = (
+        f"up to {wording.amount(most)}"
+        if is_exact
+        else "a rough ranking, as some sizes are unknown"
+    )
+    legend = [
+        swatch("heat", f"stronger: more {noun}, {scale}"),
+        swatch("neutral", "none" if is_complete else "none, or not counted"),
+    ]
     return legend[not most :]

@@ -61,7 +61,9 @@ def _binding(node: Node, body: Graph) -> _Binding:
     return _Binding()
 
 
-def open_node(drawing: Drawing, twins: Sequence[Twin], parent: str | None, mark: str) -> tuple[str, Ports]:
+def open_node(
+    drawing: Drawing, twins: Sequence[Twin], parent: str | None, mark: str
+) -> tuple[str, Ports]:
     canvas, first = drawing.canvas, twins[0]
     node, inner = first.node, first.scene.inner(first.at)
     label = labels.op_label(twins, canvas.studio.dims, is_open=True)
@@ -79,7 +81,7 @@ def open_node(drawing: Drawing, twins: Sequence[Twin], parent: str | None, mark:
             copies = [scene]  # the same nodes, but fed constants in other places
         shown = {index: [Twin(copy, index) for copy in copies] for index in scene.part.shown}
         for copy in copies:
-            canvas.hidden += (f"{copy.prefix}{i}" for i in range(len(copy.graph.nodes)) if i not in shown)
+            canvas.hidden += (copy.ref(i) for i in range(len(copy.graph.nodes)) if i not in shown)
         _draw_body(drawing.nested(scene, shown), twins, holder, ports)
     return frame.id, ports
 
@@ -105,11 +107,15 @@ def _draw_body(body: Drawing, twins: Sequence[Twin], holder: str, ports: Ports) 
 
     inputs: dict[str, End] = {}
     leaving = scene.part.outputs
-    passed_through = {link.value for links in leaving.values() for link in links if link.source is None}
+    passed_through = {
+        link.value for links in leaving.values() for link in links if link.source is None
+    }
     for position, name in enumerate(graph.inputs):
         is_used = name in body.entries or name in passed_through
         if not is_call and (is_used or position in slot_of or not binding.operands):
-            inputs[name] = pill("input", name, binding.inputs.get(position, ""), slot_of.get(position))
+            inputs[name] = pill(
+                "input", name, binding.inputs.get(position, ""), slot_of.get(position)
+            )
             if position in slot_of:
                 ports.operands[slot_of[position]] = [inputs[name]]
 

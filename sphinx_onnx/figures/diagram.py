@@ -13,6 +13,14 @@ RANK_GAP = 19.0
 FRAME_MARGIN = 9.0
 
 
+class Room(NamedTuple):
+    """What a picture may take: points, and trial layouts."""
+
+    width: float = PAGE_WIDTH
+    height: float = PAGE_HEIGHT
+    layouts: int = 40
+
+
 class Span(NamedTuple):
     """A run of text. Roles: title, strong, plain, muted, accent, or `swatch:HUE`."""
 
@@ -123,10 +131,14 @@ class Diagram:
     ordered: bool = False  # a box's edges leave it in the order given
     stacked: list[tuple[str, str]] = field(default_factory=list)  # boxes, the first above
     alt: str = ""
+    panels: list["Diagram"] = field(default_factory=list)  # laid out apart, one in each top frame
 
     def data(self) -> dict[str, Any]:
         boxes = [
-            {name: getattr(box, name) for name in ("id", "kind", "title", "parent", "nodes", "values", "repeat")}
+            {
+                name: getattr(box, name)
+                for name in ("id", "kind", "title", "parent", "nodes", "values", "repeat")
+            }
             | ({"mark": box.mark} if box.mark else {})
             for box in self.boxes
         ]

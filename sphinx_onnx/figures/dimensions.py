@@ -20,7 +20,9 @@ class Dimensions:
         self.used: set[str] = set()
         graphs = list(graphs)
         shapes = {t.shape for graph in graphs for t in graph.types.values() if t.shape}
-        self._taken = {s for shape in shapes for d in shape if isinstance(d, str) for s in _SYMBOL.findall(d)}
+        self._taken = {
+            s for shape in shapes for d in shape if isinstance(d, str) for s in _SYMBOL.findall(d)
+        }
         for graph in graphs:  # the inputs get the first choice of letters
             for name in graph.inputs:
                 self.type(graph.types.get(name))
@@ -38,9 +40,14 @@ class Dimensions:
     def _dim(self, dim: Dim) -> str:
         if not isinstance(dim, str):
             return wording.dim_text(dim)
-        if len(dim) > _LONGEST_NAME and len(_SYMBOL.sub(lambda m: m[0][:1], dim)) > _LONGEST_EXPRESSION:
+        if (
+            len(dim) > _LONGEST_NAME
+            and len(_SYMBOL.sub(lambda m: m[0][:1], dim)) > _LONGEST_EXPRESSION
+        ):
             return self._letter(dim)
-        text = _SYMBOL.sub(lambda m: m[0] if len(m[0]) <= _LONGEST_NAME else self._letter(m[0]), dim)
+        text = _SYMBOL.sub(
+            lambda m: m[0] if len(m[0]) <= _LONGEST_NAME else self._letter(m[0]), dim
+        )
         text = wording.dim_text(text.replace(" ", ""))
         return f"({text})" if re.search(r"\w[-+/]", text) else text
 
@@ -55,4 +62,8 @@ class Dimensions:
         return wording.type_text(found, tensor)
 
     def legend(self, used: set[str]) -> list[str]:
-        return [f"{short} = {wording.dim_text(name)}" for short, name in self._long.items() if short in used]
+        return [
+            f"{short} = {wording.dim_text(name)}"
+            for short, name in self._long.items()
+            if short in used
+        ]

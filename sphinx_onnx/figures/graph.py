@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from sphinx_onnx.diagnostics import shorten
 from sphinx_onnx.figures import colouring
 from sphinx_onnx.figures.canvas import Canvas, Studio
-from sphinx_onnx.figures.diagram import PAGE_WIDTH, Diagram, Span
+from sphinx_onnx.figures.diagram import Diagram, Room, Span
 from sphinx_onnx.figures.labels import Label
 from sphinx_onnx.figures.planner import Plan, Planner, too_many_boxes
 from sphinx_onnx.figures.scenes import Scene, View
@@ -23,6 +23,8 @@ Measure = Callable[[Diagram], tuple[float, float]]
 class Picture:
     diagram: Diagram
     canvas: Canvas
+    scene: Scene
+    painter: "Painter"
 
 
 @dataclass
@@ -34,21 +36,24 @@ class Painter:
     measure: Measure
     id_prefix: str = "n"
 
-    def figure(self, scene: Scene, width: float = PAGE_WIDTH) -> Picture:
-        planner = self._planner(View.of(scene), width)
+    def figure(self, scene: Scene, room: Room) -> Picture:
+        planner = self._planner(View.of(scene), room)
         plan = planner.plan()
         is_cramped = scene.options.depth == "auto" and any(
-            block.kind == "span" and block not in plan.opened for block in scene.hierarchy.root.walk()
+            block.kind == "span" and block not in plan.opened
+            for block in scene.hierarchy.root.walk()
         )
         if is_cramped and not scene.hierarchy.folds and scene.options.folds:
-            plan = self._planner(View.of(dataclasses.replace(scene, always_folds=True)), width).plan()
+            plan = self._planner(
+                View.of(dataclasses.replace(scene, always_folds=True)), room
+            ).plan()
         return self._finish(plan)
 
     def inside(self, view: View) -> Picture:
-        return self._finish(self._planner(view, PAGE_WIDTH).plan())
+        return self._finish(self._planner(view, Room(layouts=5)).plan())
 
-    def _planner(self, view: View, width: float) -> Planner:
-        return Planner(view, lambda plan: self._picture(plan).diagram, self.measure, width)
+    def _planner(self, view: View, room: Room) -> Planner:
+        return Planner(view, lambda plan: self._picture(plan).diagram, self.measure, room)
 
     def _picture(self, plan: Plan, coloured: bool = False) -> Picture:
         view, options = plan.view, plan.view.scene.options
@@ -65,9 +70,11 @@ class Painter:
         if view.is_root:
             part = view.scene.part
             notes += wording.omissions(part, self.model)
-            diagram.hidden[:0] = (str(i) for i in range(len(part.flow.nodes)) if i not in part.links)
+            diagram.hidden[:0] = (
+                view.scene.ref(i) for i in range(len(part.flow.nodes)) if i not in part.links
+            )
         diagram.notes += [(Span(note),) for note in notes]
-        return Picture(diagram, canvas)
+        return Picture(diagram, canvas, view.scene, self)
 
     def _finish(self, plan: Plan) -> Picture:
         picture = self._picture(plan, coloured=True)
@@ -79,14 +86,28 @@ class Painter:
 
 def _describe(diagram: Diagram, view: View) -> str:
     def titles(*kinds: str, most: int) -> str:
-        found = [" ".join(b.title.split()) for b in diagram.boxes if b.kind in kinds or ("op" in kinds and b.repeat > 1)]
-        return ", ".join(found[:most]) + (f" and {len(found) - most} more" if len(found) > most else "")
+        found = [
+            " ".join(b.title.split())
+            for b in diagram.boxes
+            if b.kind in kinds or ("op" in kinds and b.repeat > 1)
+        ]
+        return ", ".join(found[:most]) + (
+            f" and {len(found) - most} more" if len(found) > most else ""
+        )
 
-    subject = f"ONNX graph {shorten(view.scene.graph.name, 60)}".strip() if view.is_root else "Part of an ONNX graph"
-    count = wording.counted(len(view.scene.part.chosen if view.is_root else view.block.nodes), "node")
+    subject = (
+        f"ONNX graph {shorten(view.scene.graph.name, 60)}".strip()
+        if view.is_root
+        else "Part of an ONNX graph"
+    )
+    count = wording.counted(
+        len(view.scene.part.chosen if view.is_root else view.block.nodes), "node"
+    )
     sentences = (
         ("Inputs", titles("input", most=4)),
         ("Steps", titles("op", "group", most=12)),
         ("Outputs", titles("output", most=4)),
     )
-    return " ".join([f"{subject}, {count}.", *(f"{name}: {text}." for name, text in sentences if text)])
+    return " ".join(
+        [f"{subject}, {count}.", *(f"{name}: {text}." for name, text in sentences if text)]
+    )

@@ -1,5 +1,6 @@
 """The text of a closed box: name, class, main operators, parameters and output shape."""
 
+import collections
 from collections.abc import Sequence
 
 from sphinx_onnx.analysis.blocks import Block
@@ -36,6 +37,13 @@ def parameters_text(rounds: Sequence[Sequence[Twin]]) -> str:
     return f"{' … '.join(ends)} parameter{'s' * (counts[-1] > 1)}"
 
 
+def _changes_text(twins: Sequence[Twin]) -> str:
+    changes = filter(None, (twin.scene.change(twin.at) for twin in twins))
+    counts = collections.Counter(change.kind.replace("inside", "changed") for change in changes)
+    listed = ", ".join(f"{count:,} {kind}" for kind, count in sorted(counts.items()))
+    return listed or f"{len(twins):,} unchanged"
+
+
 def _results(scene: Scene, block: Block, twins: Twins, dims: Dimensions) -> list[str]:
     wiring = scene.hierarchy.wiring
     inside = set(block.nodes)
@@ -55,9 +63,15 @@ def _results(scene: Scene, block: Block, twins: Twins, dims: Dimensions) -> list
         types = [t.scene.graph.types.get(t.node.outputs[position]) for t in twins[node]]
         if all(found and (found.shape is not None or found.kind != "tensor") for found in types):
             plain = ("float32", "float16", "bfloat16")
-            texts.append(labels.merge([dims.type(t, t.dtype not in plain) for t in dict.fromkeys(types) if t]))
+            texts.append(
+                labels.merge(
+                    [dims.type(t, t.dtype not in plain) for t in dict.fromkeys(types) if t]
+                )
+            )
     distinct = list(dict.fromkeys(texts))
-    return [f"→ {text}" for text in distinct[:1]] + [f"→ {text}{', …' * (len(distinct) > 2)}" for text in distinct[1:2]]
+    return [f"→ {text}" for text in distinct[:1]] + [
+        f"→ {text}{', …' * (len(distinct) > 2)}" for text in distinct[1:2]
+    ]
 
 
 def group_label(scene: Scene, block: Block, twins: Twins, base: Path, dims: Dimensions) -> Label:
@@ -70,11 +84,14 @@ def group_label(scene: Scene, block: Block, twins: Twins, base: Path, dims: Dime
     if not name and any(node.body for node in nodes):
         name = naming.main_operators(nodes)
     details = [work] if name else [wording.counted(len(nodes), "operator")] * work.endswith("…")
-    parameters = parameters_text(by_round(block.nodes, twins))
+    rounds = by_round(block.nodes, twins)
+    parameters = _changes_text(rounds[0]) if scene.changes else parameters_text(rounds)
     title = name or work
     if block.rounds:
         title = f"× {len(block.rounds)}  {title}"
         details = [f"each: {text}" for text in details] + repeat_remarks(block)
         parameters = parameters and f"{parameters} in all"
     results = _results(scene, block, twins, dims) if scene.options.shapes else []
-    return Label(title, telling_class(kind), [*details, *filter(None, [parameters])], results, dims.used)
+    return Label(
+        title, telling_class(kind), [*details, *filter(None, [parameters])], results, dims.used
+    )

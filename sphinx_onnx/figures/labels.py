@@ -30,10 +30,15 @@ class Label:
     symbols: set[str] = field(default_factory=set)  # short dimension names in it
 
     def rows(self, width: float, sign: str = "") -> list[Row]:
-        heading = [(Span(sign + self.title, "title"),), *([(Span(self.aside),)] if self.aside else [])]
+        heading = [
+            (Span(sign + self.title, "title"),),
+            *([(Span(self.aside),)] if self.aside else []),
+        ]
         rows = pack(heading, width, "  ")
         rows += pack(((Span(text),) for text in self.details), min(width, 200))
-        return rows + [row for text in self.results for row in pack([(Span(text, "accent"),)], width)]
+        return rows + [
+            row for text in self.results for row in pack([(Span(text, "accent"),)], width)
+        ]
 
 
 def merge(texts: Sequence[str]) -> str:
@@ -86,14 +91,20 @@ def operand_text(twin: Twin, slot: int, dims: Dimensions, alone: bool) -> str:
         words = []
     result = part.graph.types.get(node.outputs[0]) if node.outputs else None
     usual = found is not None and found.dtype in ("int64", result and result.dtype)
-    if tensor and wording.is_small(tensor) and (alone or not could_be_weight(tensor) or tensor.size == 1):
+    if (
+        tensor
+        and wording.is_small(tensor)
+        and (alone or not could_be_weight(tensor) or tensor.size == 1)
+    ):
         values = wording.tensor_values(tensor, _VALUE_WIDTH)
         if len(values) <= _VALUE_WIDTH or not could_be_weight(tensor):
             words += [*([] if usual else [tensor.dtype]), "=", values]
     if "=" not in words:
         words += ["computed"] * (is_computed or not found)
         if found:
-            words.append(dims.type(found, not usual or (len(found.shape or ()) == 1 and bool(words))))
+            words.append(
+                dims.type(found, not usual or (len(found.shape or ()) == 1 and bool(words)))
+            )
     if name in part.graph.defaults:
         words.append("(default)")
     return " ".join(words)
@@ -108,7 +119,9 @@ def operand_phrase(twin: Twin, slot: int, dims: Dimensions, alone: bool) -> str:
 def result_text(twin: Twin, position: int, dims: Dimensions, with_name: bool) -> str:
     node, types = twin.node, twin.scene.graph.types
     found = types.get(node.outputs[position]) if twin.scene.options.shapes else None
-    given = (types.get(link.value) for link in twin.scene.part.links[twin.at] if link.via != "shape")
+    given = (
+        types.get(link.value) for link in twin.scene.part.links[twin.at] if link.via != "shape"
+    )
     first = next(given, None)
     retyped = found is not None and (first is None or first.dtype != found.dtype)
     words = [shorten(node.outputs[position], NAME_WIDTH)] if with_name else []
@@ -126,7 +139,9 @@ def _results(twin: Twin, dims: Dimensions, with_names: bool) -> list[str]:
         return [f"→ {text}" for text in texts.values() if text]
     if len(present) > 1 and len(set(texts.values())) == 1:
         return [f"→ {len(present)} of {text}" for text in {*texts.values()} if text]
-    return capped([f"→ {position}: {text}" for position, text in texts.items() if text], "output", 6)
+    return capped(
+        [f"→ {position}: {text}" for position, text in texts.items() if text], "output", 6
+    )
 
 
 def _details(twin: Twin, dims: Dimensions, alone: bool, is_open: bool) -> list[str]:
@@ -141,11 +156,15 @@ def _details(twin: Twin, dims: Dimensions, alone: bool, is_open: bool) -> list[s
     if options.attributes == "auto" and node.op.startswith("TreeEnsemble"):
         attributes = [a for a in attributes if not a.name.startswith(_TREE_LISTS)]
         operands.append(_tree_count(twin))
-    settings = [f"{shorten(a.name, 30)} = {wording.attribute_text(a, _VALUE_WIDTH)}" for a in attributes]
+    settings = [
+        f"{shorten(a.name, 30)} = {wording.attribute_text(a, _VALUE_WIDTH)}" for a in attributes
+    ]
     remarks = [operators.runs_reversed(node)]
     if change := twin.scene.change(twin.at):
         remarks += (shorten(remark, 70) for remark in change.remarks[:4])
-    return list(filter(None, [*capped(operands, "input"), *capped(settings, "attribute"), *remarks]))
+    return list(
+        filter(None, [*capped(operands, "input"), *capped(settings, "attribute"), *remarks])
+    )
 
 
 def _tree_count(twin: Twin) -> str:

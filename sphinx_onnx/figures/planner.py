@@ -9,11 +9,11 @@ from dataclasses import dataclass, field
 
 from sphinx_onnx.analysis import operators
 from sphinx_onnx.analysis.blocks import Block, nodes_of
-from sphinx_onnx.analysis.flow import postorder, reach
+from sphinx_onnx.analysis.flow import postorder
 from sphinx_onnx.diagnostics import Error, Subtype
 from sphinx_onnx.figures import terminals
 from sphinx_onnx.figures.canvas import Style
-from sphinx_onnx.figures.diagram import PAGE_HEIGHT, PAGE_WIDTH, RANK_GAP, Diagram
+from sphinx_onnx.figures.diagram import RANK_GAP, Diagram, Room
 from sphinx_onnx.figures.scenes import Scene, View
 from sphinx_onnx.model import limits
 
@@ -31,7 +31,6 @@ _READABLE_STYLES = 3  # opening a block is not worth a style past these
 _MOST_BOXES = 64  # more never fit a page
 _ENOUGH_BOXES = 9  # from here on, a block must earn its room
 _COMFORTABLE_HEIGHT = 760.0  # and from here on, earn it well
-_LAYOUTS = 40
 
 
 @dataclass(frozen=True)
@@ -58,7 +57,9 @@ def _children(item: _Item) -> list[_Item]:
         copies = item.copies * (len(block.rounds) or 1)
         return [_Item(scene, child, copies, level) for child in block.children]
     scenes = [inner for _, inner in scene.inner(block.nodes[0])]
-    return [_Item(s, child, item.copies, level) for s in scenes for child in s.hierarchy.root.children]
+    return [
+        _Item(s, child, item.copies, level) for s in scenes for child in s.hierarchy.root.children
+    ]
 
 
 class Planner:
@@ -69,31 +70,39 @@ class Planner:
         view: View,
         draw: Callable[[Plan], Diagram],
         measure: Callable[[Diagram], tuple[float, float]],
-        width: float = PAGE_WIDTH,
+        room: Room,
     ) -> None:
-        self.view, self._draw, self._measure, self._width = view, draw, measure, width
+        self.view, self._draw, self._measure, self._room = view, draw, measure, room
         self._options = view.scene.options
         self._layouts = 0
         self._heights: dict[Plan, float] = {}
-        self._focus: dict[Scene, set[int]] = {}
         self._amounts: dict[Block, tuple[int, int, int]] = {}
 
     def plan(self) -> Plan:
         depth = self._options.depth if self.view.is_root else "auto"
         if depth != "auto":
             levels = depth if isinstance(depth, int) else math.inf
-            return self._demanded(lambda item: self._within(item, levels) or self._is_expanded(item))
+            return self._demanded(
+                lambda item: self._within(item, levels) or self._is_expanded(item)
+            )
         demanded = self._demanded(self._is_expanded)
         if self.view.scene.changes and self.view.is_root:
             return self._grow(self._narrowed(demanded))
         everything = self._opening(lambda _: True, _MOST_BOXES)
         if everything is not None:
             plan = Plan(self.view, everything)
-            if self._options.direction == "right" and sum(1 for _ in self._closed(plan)) <= _ENOUGH_BOXES:
+            if (
+                self._options.direction == "right"
+                and sum(1 for _ in self._closed(plan)) <= _ENOUGH_BOXES
+            ):
                 return plan  # too wide for a column, but as asked
             is_plain = all(block.kind == "span" for block in everything)
             fitting = self._restyled(plan, len(_STYLES) - 4 if is_plain else _READABLE_STYLES)
-            if fitting and (is_plain or self._heights[fitting] <= _COMFORTABLE_HEIGHT or not self._has_trivia(fitting)):
+            if fitting and (
+                is_plain
+                or self._heights[fitting] <= _COMFORTABLE_HEIGHT
+                or not self._has_trivia(fitting)
+            ):
                 return fitting
         return self._grow(self._narrowed(demanded))
 
@@ -101,14 +110,21 @@ class Planner:
         if plan not in self._heights:
             diagram = self._draw(plan)
             self._heights[plan] = math.inf
-            if len(diagram.boxes) <= 2 * _MOST_BOXES and _least_height(diagram) <= PAGE_HEIGHT:
+            if (
+                len(diagram.boxes) <= 2 * _MOST_BOXES
+                and _least_height(diagram) <= self._room.height
+            ):
                 self._layouts += 1
                 width, height = self._measure(diagram)
-                self._heights[plan] = height if height > PAGE_HEIGHT or width <= self._width else -1
-        return 0 <= self._heights[plan] <= PAGE_HEIGHT
+                self._heights[plan] = (
+                    height if height > self._room.height or width <= self._room.width else -1
+                )
+        return 0 <= self._heights[plan] <= self._room.height
 
     def _top(self, view: View) -> list[_Item]:
-        return [dataclasses.replace(item, level=0) for item in _children(_Item(view.scene, view.block))]
+        return [
+            dataclasses.replace(item, level=0) for item in _children(_Item(view.scene, view.block))
+        ]
 
     def _closed(self, plan: Plan) -> Iterator[_Item]:
         waiting = self._top(plan.view)[::-1]
@@ -140,7 +156,9 @@ class Planner:
     def _within(self, item: _Item, levels: float) -> bool:
         """Spans and unnamed repeats are no module level; they open when they hold a module."""
         block = item.block
-        holds_modules = block.kind == "span" and any(b.kind in ("scope", "repeat") for b in block.walk())
+        holds_modules = block.kind == "span" and any(
+            b.kind in ("scope", "repeat") for b in block.walk()
+        )
         return holds_modules or item.level < levels - (block.kind != "span")
 
     def _is_expanded(self, item: _Item) -> bool:
@@ -164,14 +182,15 @@ class Planner:
                 return plan  # it is as large as `expand` asks for
             pairs = (children[start : start + 2] for start in range(0, len(children), 2))
             view.block.children = [
-                pair[0] if len(pair) == 1 else Block("span", nodes_of(pair), children=pair) for pair in pairs
+                pair[0] if len(pair) == 1 else Block("span", nodes_of(pair), children=pair)
+                for pair in pairs
             ]
             self._heights.clear()
         return fitting
 
     def _grow(self, plan: Plan) -> Plan:
         refused: set[Block] = set()
-        while self._layouts < _LAYOUTS and self.fits(plan):
+        while self._layouts < self._room.layouts and self.fits(plan):
             closed = list(self._closed(plan))
             alike: dict[Hashable, list[_Item]] = {}
             for item in closed:
@@ -185,7 +204,9 @@ class Planner:
             # Equal blocks open together; of equal repeats, one can show the way for the rest.
             choices = [items, items[:1]] if len(items) > 1 and items[0].block.rounds else [items]
             for choice in choices:
-                wider = dataclasses.replace(plan, opened=plan.opened | {item.block for item in choice})
+                wider = dataclasses.replace(
+                    plan, opened=plan.opened | {item.block for item in choice}
+                )
                 if fitting := self._restyled(wider, _READABLE_STYLES):
                     plan = fitting
                     break
@@ -201,13 +222,15 @@ class Planner:
         """Tell whether a module is open that is only a formula, such as a norm spelt out."""
         scene = plan.view.scene
         own = plan.opened.intersection(plan.view.block.walk())
-        return any(b.kind == "scope" and not scene.hierarchy.likeness.is_heavy(b.nodes) for b in own)
+        return any(
+            b.kind == "scope" and not scene.hierarchy.likeness.is_heavy(b.nodes) for b in own
+        )
 
     def _worth(self, items: Sequence[_Item]) -> float:
         first = items[0]
         scene, block = first.scene, first.block
         if self.view.scene.changes and self.view.is_root:
-            near = self._near_changes(scene)
+            near = scene.near_changes
             return sum(not near.isdisjoint(item.block.nodes) for item in items) / (1 + first.level)
         nodes = scene.graph.nodes
         heavy = sum(operators.is_heavy(nodes[node]) for node in block.nodes)
@@ -232,7 +255,11 @@ class Planner:
 
         def amounts(nodes: Iterable[int]) -> tuple[int, int, int]:
             listed = list(nodes)
-            return scene.parameters.of(listed).parameters, sum(scene.macs[n].rough for n in listed), len(listed)
+            return (
+                scene.parameters.of(listed).parameters,
+                sum(scene.macs[n].rough for n in listed),
+                len(listed),
+            )
 
         for block in (item.block, self.view.block):
             if block not in self._amounts:
@@ -241,18 +268,11 @@ class Planner:
         shares = [min(1.0, item.copies * own / whole) for own, whole in pairs if whole]
         return (max(shares) + sum(shares) / len(shares)) / 2
 
-    def _near_changes(self, scene: Scene) -> set[int]:
-        if scene not in self._focus:
-            wiring = scene.hierarchy.wiring
-            changed = filter(scene.change, scene.part.shown)
-            self._focus[scene] = reach(changed, lambda n: wiring.before[n] + wiring.after[n], self._options.context_nodes)
-        return self._focus[scene]
-
 
 def too_many_boxes() -> Error:
     message = (
-        f"the figure would have more than {limits.MAX_BOXES:,} boxes; "
-        "lower depth, turn fold on, narrow expand, or choose a part with scope, around, start or end"
+        f"the figure would have more than {limits.MAX_BOXES:,} boxes; lower depth, "
+        "turn fold on, narrow expand, or choose a part with scope, around, start or end"
     )
     return Error(Subtype.LIMIT, message)
 

@@ -81,7 +81,9 @@ class Drawing:
             return
         canvas, scene, is_op = self.canvas, self.scene, block.kind == "op"
         every = [twin for node in block.nodes for twin in twins[node]]
-        label = canvas.studio.label((block, base, len(every)), lambda: self._label(block, twins, base))
+        label = canvas.studio.label(
+            (block, base, len(every)), lambda: self._label(block, twins, base)
+        )
         box = canvas.add(
             "op" if is_op else "group",
             label,
@@ -94,12 +96,16 @@ class Drawing:
         canvas.members.append((box, [twins[node][0] for node in block.nodes]))
         canvas.twins[box.id] = every
         if box.opens:
-            canvas.closed[box.id] = View(scene, block, {node: twins[node] for node in block.nodes}, base)
+            canvas.closed[box.id] = View(
+                scene, block, {node: twins[node] for node in block.nodes}, base
+            )
         self._settle(every, box.id, is_op)
         if is_op and scene.options.weights == "boxes":
             boundary.draw_weights(canvas, every, box)
 
-    def _settle(self, twins: Sequence[Twin], box: str, is_op: bool, ports: control.Ports | None = None) -> None:
+    def _settle(
+        self, twins: Sequence[Twin], box: str, is_op: bool, ports: control.Ports | None = None
+    ) -> None:
         for twin in twins:
             if twin.scene is self.scene and twin.at in self._inside:
                 self._places[twin.at] = _Place(box, twin.rounds, is_op, ports)
@@ -135,9 +141,14 @@ class Drawing:
                 ]
                 for position, first in enumerate(block.rounds[0])
             }
-            label = Label(f"× {len(block.rounds)}  {name}".strip(), " · ".join(filter(None, [aside, *remarks])))
+            label = Label(
+                f"× {len(block.rounds)}  {name}".strip(),
+                " · ".join(filter(None, [aside, *remarks])),
+            )
             parent = canvas.add("frame", label, parent, repeat=len(block.rounds)).id
-            base = block.path or common_prefix(scene.part.scopes.paths[node] for node in block.nodes)
+            base = block.path or common_prefix(
+                scene.part.scopes.paths[node] for node in block.nodes
+            )
         elif block.kind == "scope" and len(block.nodes) < _NEARLY_ALL * len(self._inside):
             parent, base = canvas.add("frame", Label(name, aside), parent).id, block.path
         elif block.kind == "scope":
@@ -159,8 +170,17 @@ class Drawing:
         if place.ports and link.slot in place.ports.operands:
             return place.ports.operands[link.slot]
         if is_capture or not (place.is_op or place.ports):
-            return [End(place.box, kind="capture" if is_capture and (place.is_op or place.ports) else "data")]
-        others = [other for other in links[:3] if other.slot != link.slot and other.slot < len(node.inputs)]
+            return [
+                End(
+                    place.box,
+                    kind="capture" if node.graphs and (place.is_op or place.ports) else "data",
+                )
+            ]
+        others = [
+            other
+            for other in links[:3]
+            if other.slot != link.slot and other.slot < len(node.inputs)
+        ]
         if operators.order_matters(node):
             is_marked = bool(others or link.slot or place.ports)
         else:  # only to show that one value comes in twice
@@ -183,7 +203,9 @@ class Drawing:
                         start = self.start(link.source, link.value)
                         self.join(start, stop, link, index, carry=carries, drawn=not carries)
 
-    def join(self, start: End, stop: End, link: Link, reader: int | None = None, **fields: bool) -> None:
+    def join(
+        self, start: End, stop: End, link: Link, reader: int | None = None, **fields: bool
+    ) -> None:
         ends = (self.scene.change(index) for index in (link.source, reader) if index is not None)
         kinds = [change.kind for change in ends if change and change.kind in ("added", "removed")]
         self.canvas.join(start, stop, dotted=bool(link.via), mark="".join(kinds[:1]), **fields)
@@ -194,9 +216,16 @@ class Drawing:
         if self.view.is_root:
             return part.outputs
         after = self.scene.hierarchy.wiring.after
-        readers = {r: None for node in self.view.block.nodes for r in after[node] if r not in self._inside}
+        readers = {
+            r: None for node in self.view.block.nodes for r in after[node] if r not in self._inside
+        }
         outside = [*(part.links[reader] for reader in readers), *part.outputs.values()]
-        return {k.value: [k._replace(via="")] for links in outside for k in links if k.source in self._inside}
+        return {
+            k.value: [k._replace(via="")]
+            for links in outside
+            for k in links
+            if k.source in self._inside
+        }
 
 
 def _in_other_round(source: _Place, target: _Place) -> bool:

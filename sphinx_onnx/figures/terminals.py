@@ -35,7 +35,11 @@ def _family_name(names: Sequence[str]) -> str | None:
     def span(match: re.Match[str]) -> str:
         numbers = set(next(columns))
         low, high = min(numbers), max(numbers)
-        return match[0] if low == high else f"{low}{'–' if high - low + 1 == len(numbers) else '…'}{high}"
+        return (
+            match[0]
+            if low == high
+            else f"{low}{'–' if high - low + 1 == len(numbers) else '…'}{high}"
+        )
 
     return _NUMBER.sub(span, names[0])
 
@@ -58,5 +62,5 @@ def terminal_label(names: Sequence[str], kind: str, scene: Scene, dims: Dimensio
         return Label(title, wording.counted(len(names), kind), details, symbols=dims.used)
     flow = scene.part.flow
     if names[0] not in (*scene.graph.inputs, *scene.graph.weights) and names[0] not in flow.maker:
-        details += ["not defined"] * (not scene.prefix)
+        details += ["not defined"] * (not scene.change_prefix)
     return Label(_short(names[0], scene) or '""', "", details, symbols=dims.used)

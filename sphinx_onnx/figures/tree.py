@@ -7,7 +7,7 @@ from sphinx_onnx.analysis.ensembles import Leaf
 from sphinx_onnx.analysis.trees import Row as TreeRow
 from sphinx_onnx.diagnostics import Error, Subtype, shorten
 from sphinx_onnx.figures import colouring
-from sphinx_onnx.figures.diagram import PAGE_WIDTH, Box, Diagram, Edge, Span, pack
+from sphinx_onnx.figures.diagram import PAGE_WIDTH, Box, Diagram, Edge, Row, Span, pack
 from sphinx_onnx.figures.graph import Measure
 from sphinx_onnx.model import limits
 from sphinx_onnx.text import wording
@@ -35,7 +35,9 @@ def tree_figure(forest: Forest, measure: Measure) -> Diagram:
         if room < 0 and not can_cut:
             message = f"the figure would have more than {limits.MAX_BOXES:,} boxes"
             raise Error(Subtype.LIMIT, f"{message}; lower trees or max-depth, or use the text view")
-        ends = max(sum(isinstance(r.node, Leaf) or r.leaves_cut > 0 for r in rows) for _, rows in trees)
+        ends = max(
+            sum(isinstance(r.node, Leaf) or r.leaves_cut > 0 for r in rows) for _, rows in trees
+        )
         if room >= 0 and not (can_cut and ends > _MOST_ENDS):
             diagram = _diagram(forest, trees)
             if not can_cut or measure(diagram)[0] <= PAGE_WIDTH:
@@ -48,7 +50,9 @@ def _diagram(forest: Forest, trees: list[tuple[int, list[TreeRow]]]) -> Diagram:
     leaves: list[tuple[Box, Leaf]] = []
     last_bottom = ""
     for tree, rows in trees:
-        frame = Box(f"t{len(diagram.boxes)}", "frame", f"tree {tree}", [(Span(f"tree {tree}", "title"),)])
+        frame = Box(
+            f"t{len(diagram.boxes)}", "frame", f"tree {tree}", [(Span(f"tree {tree}", "title"),)]
+        )
         framed = len(forest.ensemble.ids) > 1
         diagram.boxes += [frame] * framed
         first = len(diagram.boxes)
@@ -69,7 +73,9 @@ def _diagram(forest: Forest, trees: list[tuple[int, list[TreeRow]]]) -> Diagram:
         last_bottom = diagram.boxes[first + bottoms[len(bottoms) // 2]].id
     header = forest.header()
     diagram.notes = _colour(leaves, forest)
-    diagram.notes += [(Span(shorten(line, 200)),) for line in header if not line.startswith("classes")]
+    diagram.notes += [
+        (Span(shorten(line, 200)),) for line in header if not line.startswith("classes")
+    ]
     tests = [box.title for box in diagram.boxes if box.kind == "op"]
     diagram.alt = f"{header[0]}. The first test is {tests[0]}." if tests else header[0]
     return diagram
@@ -81,11 +87,16 @@ def _box(forest: Forest, row: TreeRow, box_id: str) -> Box:
         texts = forest.scores(row.node)
         best = max(range(len(texts)), key=lambda k: float(texts[k].rpartition("=")[2]))
         shown = sorted(sorted(range(len(texts)), key=lambda k: k != best)[:5])
-        rows = [(Span(texts[k].replace("=", " = "), "strong" if k == best else "plain"),) for k in shown]
+        rows: list[Row] = [
+            (Span(texts[k].replace("=", " = "), "strong" if k == best else "plain"),) for k in shown
+        ]
         rows += [(Span(f"… {len(texts) - len(shown)} more", "plain"),)] * (len(texts) > len(shown))
         return Box(box_id, "output", ", ".join(texts), rows, mark=mark)
     if row.leaves_cut:
-        rows = [(Span(wording.counted(row.leaves_cut - 1, "more test")),), (Span(f"{row.leaves_cut:,} leaves"),)]
+        rows = [
+            (Span(wording.counted(row.leaves_cut - 1, "more test")),),
+            (Span(f"{row.leaves_cut:,} leaves"),),
+        ]
         return Box(box_id, "group", f"{row.leaves_cut:,} leaves", rows, dashed=True, tint=0)
     title = forest.test(row.node)
     text = shorten(title, 120)
@@ -96,16 +107,26 @@ def _box(forest: Forest, row: TreeRow, box_id: str) -> Box:
 
 def _colour(leaves: list[tuple[Box, Leaf]], forest: Forest) -> list[tuple[Span, ...]]:
     """By the class that scores most or, where there is one score, by its size."""
-    scored = [(box, leaf.scores) for box, leaf in leaves if leaf.scores and all(math.isfinite(w) for _, w in leaf.scores)]
+    scored = [
+        (box, leaf.scores)
+        for box, leaf in leaves
+        if leaf.scores and all(math.isfinite(w) for _, w in leaf.scores)
+    ]
     if not scored:
         return []
-    if all(len(scores) == 1 for _, scores in scored) and (forest.ensemble.targets == 1 or forest.ensemble.is_binary or any(s[0][1] < 0 for _, s in scored)):
+    if all(len(scores) == 1 for _, scores in scored) and (
+        forest.ensemble.targets == 1
+        or forest.ensemble.is_binary
+        or any(s[0][1] < 0 for _, s in scored)
+    ):
         values = [scores[0][1] for _, scores in scored]
         low, high = min(values), max(values)
         middle = 0.0 if low < 0 < high else (low + high) / 2
         for (box, _), value in zip(scored, values):
             box.hue = "series1" if value >= middle else "series2"
-            box.tint = 0.05 + _STRONGEST * abs(value - middle) / (max(high - middle, middle - low) or 1)
+            box.tint = 0.05 + _STRONGEST * abs(value - middle) / (
+                max(high - middle, middle - low) or 1
+            )
         return [colouring.swatch("series2", "lower"), colouring.swatch("series1", "higher")]
     winners = set()
     for box, scores in scored:
@@ -113,7 +134,10 @@ def _colour(leaves: list[tuple[Box, Leaf]], forest: Forest) -> list[tuple[Span, 
         share = abs(weight) / (sum(abs(w) for _, w in scores) or 1)
         box.hue, box.tint = _hue(target), 0.05 + _STRONGEST * share**3
         winners.add(target)
-    return [colouring.swatch(_hue(target), forest.target_name(target)) for target in sorted(winners)[:20]]
+    return [
+        colouring.swatch(_hue(target), forest.target_name(target))
+        for target in sorted(winners)[:20]
+    ]
 
 
 def _hue(target: int) -> str:

@@ -13,6 +13,7 @@ from sphinx_onnx.figures.diagram import Box, Diagram, Edge, Row, Span
 from sphinx_onnx.layout import palette
 
 _MANY_BOXES = 200
+_TIGHT = 'border="0" cellspacing="0" cellpadding="0"'
 
 
 def _inches(points: float) -> str:
@@ -32,15 +33,18 @@ def _markup(span: Span, box: Box | None) -> str:
 
 def _table(rows: Sequence[Row], box: Box | None = None, align: str = "left") -> str:
     cells = ("".join(_markup(span, box) for span in row if span.text) for row in rows)
-    body = "".join(f'<tr><td align="{align}">{cell}</td></tr>' for cell in cells) or "<tr><td></td></tr>"
-    return f'<<table border="0" cellspacing="0" cellpadding="0">{body}</table>>'
+    body = (
+        "".join(f'<tr><td align="{align}">{cell}</td></tr>' for cell in cells)
+        or "<tr><td></td></tr>"
+    )
+    return f"<<table {_TIGHT}>{body}</table>>"
 
 
 def _placeholder(rows: Sequence[Row]) -> str:
     """Keep room for text without asking Graphviz to measure it."""
     width, height = shapes.text_size(rows)
     size = f'width="{width + 2:.0f}" height="{height:.0f}"'
-    return f'<<table border="0" cellspacing="0" cellpadding="0" fixedsize="true" {size}><tr><td></td></tr></table>>'
+    return f'<<table {_TIGHT} fixedsize="true" {size}><tr><td></td></tr></table>>'
 
 
 def note_rows(diagram: Diagram, width: float) -> list[Row]:
@@ -65,8 +69,17 @@ class _Writer:
         has_labels = any(edge.label for edge in self.drawn)
         gap = shapes.RANK_GAP + 8 * (diagram.direction == "right") - 4 * has_labels
         dot = graphviz.Digraph()
-        dot.attr(newrank="true", compound="true", ranksep=_inches(gap), nodesep=_inches(14), labeljust="l")
-        dot.attr(rankdir="LR" if diagram.direction == "right" else "TB", ordering="out" if diagram.ordered else "")
+        dot.attr(
+            newrank="true",
+            compound="true",
+            ranksep=_inches(gap),
+            nodesep=_inches(14),
+            labeljust="l",
+        )
+        dot.attr(
+            rankdir="LR" if diagram.direction == "right" else "TB",
+            ordering="out" if diagram.ordered else "",
+        )
         if len(diagram.boxes) > _MANY_BOXES:
             dot.attr(nslimit="1", mclimit="0.3")
         dot.attr("edge", arrowsize="0.6")
@@ -76,7 +89,9 @@ class _Writer:
             font = ",".join((*metrics.FONTS, "sans-serif"))
             dot.attr(fontname=font, pad="0.06")
             dot.attr("node", shape="box", fontname=font, margin="0.06,0.02")
-            dot.attr("edge", fontname=font, labelfontname=font, labeldistance="1.3", labelangle="-50")
+            dot.attr(
+                "edge", fontname=font, labelfontname=font, labeldistance="1.3", labelangle="-50"
+            )
         self._boxes(dot, None)
         for number, edge in enumerate(diagram.edges):
             if edge.drawn:
@@ -84,7 +99,10 @@ class _Writer:
         for above, below in diagram.stacked:
             dot.edge(above, below, style="invis", weight="0")
         if diagram.notes and not self.bare:  # last, or the frames would inherit it
-            dot.attr(label=_table([(Span(" "),), *note_rows(diagram, width)], align="center"), labeljust="c")
+            dot.attr(
+                label=_table([(Span(" "),), *note_rows(diagram, width)], align="center"),
+                labeljust="c",
+            )
         return str(dot.source)
 
     def _boxes(self, dot: graphviz.Digraph, parent: str | None) -> None:
@@ -92,7 +110,9 @@ class _Writer:
             look = {} if self.bare else _look(box)
             if box.kind == "frame":
                 with dot.subgraph(name=f"cluster_{box.id}") as cluster:
-                    cluster.attr(label=self.label(box.rows, box), margin=str(shapes.FRAME_MARGIN), **look)
+                    cluster.attr(
+                        label=self.label(box.rows, box), margin=str(shapes.FRAME_MARGIN), **look
+                    )
                     self._boxes(cluster, box.id)
                 continue
             width, height = map(_inches, box.size)
@@ -130,12 +150,17 @@ class _Writer:
         tail, head = tails[-1], heads[0]
         if edge.kind == "carry":  # laid out forwards, so that it does not upset the ranks
             for pair in (("ltail", "lhead"), ("taillabel", "headlabel")):
-                swapped = {new: attributes.pop(old) for old, new in (pair, pair[::-1]) if old in attributes}
+                swapped = {
+                    new: attributes.pop(old) for old, new in (pair, pair[::-1]) if old in attributes
+                }
                 attributes |= swapped
             dot.edge(head, tail, dir="back", weight="0", **attributes)
             return
         dot.edge(tail, head, **attributes)
-        for pair in (*((other, head) for other in tails[:-1]), *((tail, other) for other in heads[1:])):
+        for pair in (
+            *((other, head) for other in tails[:-1]),
+            *((tail, other) for other in heads[1:]),
+        ):
             dot.edge(*pair, style="invis")
 
 
@@ -150,7 +175,10 @@ def _look(box: Box) -> dict[str, str]:
 
 
 def _stroke(edge: Edge) -> dict[str, str]:
-    look = {"color": palette.light(edge.mark or "line"), "penwidth": "1.8" if edge.mark == "highlight" else "0.9"}
+    look = {
+        "color": palette.light(edge.mark or "line"),
+        "penwidth": "1.8" if edge.mark == "highlight" else "0.9",
+    }
     if edge.dotted or edge.kind == "carry":
         look["style"] = "dotted" if edge.dotted else "dashed"
     for name, text in (("headlabel", edge.head), ("taillabel", edge.tail)):

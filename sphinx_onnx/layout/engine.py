@@ -19,7 +19,9 @@ DEFAULT_TIMEOUT = 60.0
 
 @functools.cache
 def _embedded_version() -> str:
-    return importlib.metadata.version("pygraphviz") if importlib.util.find_spec("pygraphviz") else ""
+    return (
+        importlib.metadata.version("pygraphviz") if importlib.util.find_spec("pygraphviz") else ""
+    )
 
 
 class GraphvizMissing(Error):
@@ -48,11 +50,8 @@ class Engine:
         if self._program is None:
             workers.warm(_WORKER)
 
-    def key(self, dot: str, file_format: str) -> str:
-        return key_of("layout", dot, file_format, self.identity)
-
     def render(self, dot: str, file_format: str) -> bytes:
-        key = self.key(dot, file_format)
+        key = key_of("layout", dot, file_format, self.identity)
         if (data := self.cache.get(key)) is None:
             data = self.run(dot, file_format)
             self.cache.put(key, data)
@@ -63,10 +62,14 @@ class Engine:
             dot = dot.replace("{", f"{{dpi={_PNG_DPI};", 1)
         try:
             if self._program is None:
-                return bytes(workers.call(_WORKER, "render", dot, file_format, timeout=self.timeout))
+                return bytes(
+                    workers.call(_WORKER, "render", dot, file_format, timeout=self.timeout)
+                )
             return self._run_program(self._program, dot, file_format)
         except workers.Stopped as stop:
-            message = f"Graphviz {stop}; show less with depth or scope, or raise onnx_layout_timeout"
+            message = (
+                f"Graphviz {stop}; show less with depth or scope, or raise onnx_layout_timeout"
+            )
             raise Error(Subtype.LAYOUT, message) from None
 
     def _run_program(self, program: str, dot: str, file_format: str) -> bytes:
@@ -83,7 +86,9 @@ class Engine:
             raise workers.Stopped(f"ran for more than {self.timeout:g} s") from None
         except OSError as error:
             message = f"Graphviz '{program}' cannot be run ({error.strerror})"
-            raise GraphvizMissing(Subtype.LAYOUT, f"{message}; install it, or correct onnx_dot_command") from None
+            raise GraphvizMissing(
+                Subtype.LAYOUT, f"{message}; install it, or correct onnx_dot_command"
+            ) from None
         if done.returncode or not done.stdout:
             cause = shorten(" ".join(done.stderr.decode(errors="replace").split()), 200)
             raise workers.Stopped(f"failed with status {done.returncode} ({cause})")

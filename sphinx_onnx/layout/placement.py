@@ -17,7 +17,10 @@ def _samples(route: Route) -> Iterator[Point]:
         for step in range(steps + 1):
             t = step / steps
             p, q, r, s = (1 - t) ** 3, 3 * t * (1 - t) ** 2, 3 * t * t * (1 - t), t**3
-            yield p * a[0] + q * b[0] + r * c[0] + s * d[0], p * a[1] + q * b[1] + r * c[1] + s * d[1]
+            yield (
+                p * a[0] + q * b[0] + r * c[0] + s * d[0],
+                p * a[1] + q * b[1] + r * c[1] + s * d[1],
+            )
     yield (curve[-1][0] + route.tip[0]) / 2, (curve[-1][1] + route.tip[1]) / 2
     yield route.tip
 
@@ -53,8 +56,14 @@ class Placer:
 
     def title(self, frame: Rect, width: float, height: float) -> Rect:
         first, last = frame.left + FRAME_MARGIN, frame.right - FRAME_MARGIN - width
-        lefts = [first, *(first + (last - first) * k / 6 for k in (6, 1, 2, 3, 4, 5) if last > first)]
-        places = (Rect(left - 2, frame.top + 4, left + width + 2, frame.top + 4 + height) for left in lefts)
+        lefts = [
+            first,
+            *(first + (last - first) * k / 6 for k in (6, 1, 2, 3, 4, 5) if last > first),
+        ]
+        places = (
+            Rect(left - 2, frame.top + 4, left + width + 2, frame.top + 4 + height)
+            for left in lefts
+        )
         return self._occupy(min(places, key=self._clutter))
 
     def port(self, end: Point, towards: Point, width: float) -> Rect:

@@ -26,13 +26,23 @@ def _points(points: Sequence[Point]) -> str:
     return " ".join(f"{_n(x)},{_n(y)}" for x, y in points)
 
 
+def _tag(name: str, *content: str, **attributes: str | float | None) -> str:
+    """Write an element. An attribute that is None is left out; `_` in a name stands for `-`."""
+    written = "".join(
+        f' {key.strip("_").replace("_", "-")}="{value if isinstance(value, str) else _n(value)}"'
+        for key, value in attributes.items()
+        if value is not None
+    )
+    return f"<{name}{written}>{''.join(content)}</{name}>" if content else f"<{name}{written}/>"
+
+
 def _escaped(text: str) -> str:
     return html.escape(printable(text))
 
 
-def _rect(rect: Rect, attributes: str) -> str:
-    size = f'width="{_n(rect.right - rect.left)}" height="{_n(rect.bottom - rect.top)}"'
-    return f'<rect x="{_n(rect.left)}" y="{_n(rect.top)}" {size} {attributes}/>'
+def _rect(rect: Rect, **look: str | float | None) -> str:
+    width, height = rect.right - rect.left, rect.bottom - rect.top
+    return _tag("rect", x=rect.left, y=rect.top, width=width, height=height, **look)
 
 
 def _runs(row: Row) -> list[Span]:
@@ -49,47 +59,59 @@ def _text(rows: Sequence[Row], left: float, top: float, box: Box | None = None) 
         x = left
         for span in _runs(row):
             core = Span(span.text.strip(" "), span.role)
-            indent = shapes.span_width(Span(" " * (len(span.text) - len(span.text.lstrip(" "))), span.role))
+            indent = shapes.span_width(
+                Span(" " * (len(span.text) - len(span.text.lstrip(" "))), span.role)
+            )
             if core.text:
                 colour = palette.text_colour(span, box)
-                bold = ' font-weight="bold"' * shapes.is_bold(span)
-                yield (
-                    f'<text class="ox-{colour}" x="{_n(x + indent)}" y="{_n(top - 3.1)}" '
-                    f'font-size="{_n(shapes.font_size(span))}"{bold} fill="{palette.light(colour)}" '
-                    f'textLength="{_n(shapes.span_width(core))}" lengthAdjust="spacingAndGlyphs">'
-                    f"{_escaped(core.text).replace('  ', '&#160; ')}</text>"
+                yield _tag(
+                    "text",
+                    _escaped(core.text).replace("  ", "&#160; "),
+                    class_=f"ox-{colour}",
+                    x=x + indent,
+                    y=top - 3.1,
+                    font_size=shapes.font_size(span),
+                    font_weight="bold" if shapes.is_bold(span) else None,
+                    fill=palette.light(colour),
+                    textLength=shapes.span_width(core),
+                    lengthAdjust="spacingAndGlyphs",
                 )
             x += shapes.span_width(span)
 
 
 def _outline(box: Box, rect: Rect) -> Iterator[str]:
-    hue = palette.hue_of(box)
-    stroke = palette.light("highlight" if box.mark == "highlight" else hue)
-    height = rect.bottom - rect.top
-    radius = min(11, height / 2) if box.kind in ("input", "output") else 0 if box.kind == "weight" else 4
-    look = f'rx="{_n(7 if box.kind == "frame" else radius)}" fill="{palette.fill(box)}" stroke="{stroke}"'
+    hue = palette.light(palette.hue_of(box))
+    pill = min(11, (rect.bottom - rect.top) / 2)
+    look: dict[str, str | float] = {
+        "rx": {"input": pill, "output": pill, "weight": 0, "frame": 7}.get(box.kind, 4),
+        "fill": palette.fill(box),
+        "stroke": palette.light("highlight") if box.mark == "highlight" else hue,
+    }
     if box.repeat > 1 and box.kind != "frame":  # a stack of cards
-        yield _rect(Rect(*(side + 2.5 for side in rect)), f'{look} stroke-width=".8"')
-    look += f' stroke-width="{2.2 if box.mark else 1.5 if box.opens else 0.9}"'
-    if box.dashed:
-        look += ' stroke-dasharray="4 2.5"'
-    elif box.kind == "frame" and box.repeat == 1 and not box.mark:
-        look += ' stroke-opacity=".45"'
-    yield _rect(rect, look)
+        yield _rect(Rect(*(side + 2.5 for side in rect)), stroke_width=0.8, **look)
+    is_faint = box.kind == "frame" and box.repeat == 1 and not (box.mark or box.dashed)
+    yield _rect(
+        rect,
+        stroke_width=2.2 if box.mark else 1.5 if box.opens else 0.9,
+        stroke_dasharray="4 2.5" if box.dashed else None,
+        stroke_opacity=0.5 if is_faint else None,
+        **look,
+    )
     if box.opens:
-        corner = _points([(rect.right - 11.5, rect.top + 9.5)])
-        yield f'<path class="ox-more" d="M{corner}h6m-3,-3v6" stroke="{palette.light(hue)}" stroke-width="1.3"/>'
+        plus = f"M{_points([(rect.right - 11.5, rect.top + 9.5)])}h6m-3,-3v6"
+        yield _tag("path", class_="ox-more", d=plus, stroke=hue, stroke_width=1.3)
 
 
 def _box(box: Box, rect: Rect, with_text: bool) -> str:
-    classes = f"ox-box ox-is-{box.kind} ox-{palette.hue_of(box)}" + " ox-marked" * (box.mark == "highlight")
+    classes = f"ox-box ox-is-{box.kind} ox-{palette.hue_of(box)}"
+    classes += " ox-marked" * (box.mark == "highlight")
     tint = round(100 * palette.tint_of(box))
-    style = f' style="--ox-tint:{tint}%"' * (tint != 10)
     parts = list(_outline(box, rect))
     if with_text:
         spare = rect.right - rect.left - 11 * box.opens - shapes.text_size(box.rows)[0]
         parts += _text(box.rows, rect.left + spare / 2, rect.top + shapes.PADDING_Y, box)
-    return f'<g class="{classes}" data-id="{box.id}"{style}>{"".join(parts)}</g>'
+    style = None if tint == 10 else f"--ox-tint:{tint}%"
+    return _tag("g", *parts, class_=classes, data_id=box.id, style=style)
 
 
 def _straight(source: Rect, target: Rect) -> Route:
@@ -103,17 +125,26 @@ def _straight(source: Rect, target: Rect) -> Route:
 
 def _edge(edge: Edge, route: Route, placer: Placer) -> str:
     colour = palette.light(edge.mark or "line")
-    dashes = "1 2.5" if edge.dotted else "4 2.5" if edge.kind == "carry" else ""
-    look = f'stroke="{colour}" stroke-width="{2 if edge.mark == "highlight" else 1}"'
-    look += f' stroke-dasharray="{dashes}"' * bool(dashes)
     (x, y), (tip_x, tip_y) = route.curve[-1], route.tip
     scale = 2.4 / (math.dist((x, y), route.tip) or 1)
     dx, dy = (tip_y - y) * scale, (x - tip_x) * scale
     parts = [
-        f'<path d="M{_points(route.curve[:1])}C{_points(route.curve[1:])}" fill="none" {look}/>',
-        f'<polygon points="{_points([route.tip, (x + dx, y + dy), (x - dx, y - dy)])}" fill="{colour}"/>',
+        _tag(
+            "path",
+            d=f"M{_points(route.curve[:1])}C{_points(route.curve[1:])}",
+            fill="none",
+            stroke=colour,
+            stroke_width=2 if edge.mark == "highlight" else None,
+            stroke_dasharray="1 2.5" if edge.dotted else "4 2.5" if edge.kind == "carry" else None,
+        ),
+        _tag(
+            "polygon", points=_points([route.tip, (x + dx, y + dy), (x - dx, y - dy)]), fill=colour
+        ),
     ]
-    for text, end, towards in ((edge.head, route.tip, (x, y)), (edge.tail, route.curve[0], route.curve[2])):
+    for text, end, towards in (
+        (edge.head, route.tip, (x, y)),
+        (edge.tail, route.curve[0], route.curve[2]),
+    ):
         if text:
             place = placer.port(end, towards, shapes.span_width(Span(text)))
             parts += _text([(Span(text),)], place.left, place.top - 1.3)
@@ -121,8 +152,8 @@ def _edge(edge: Edge, route: Route, placer: Placer) -> str:
         width, height = shapes.text_size(rows := [(Span(edge.label),)])
         x, y = route.label or route.curve[len(route.curve) // 2]
         parts += _text(rows, x - width / 2 + 1, y - height / 2)
-    ends = f'data-from="{edge.source}" data-to="{edge.target}"'
-    return f'<g class="ox-edge ox-{edge.mark or "line"}" {ends}>{"".join(parts)}</g>'
+    classes = f"ox-edge ox-{edge.mark or 'line'}"
+    return _tag("g", *parts, class_=classes, data_from=edge.source, data_to=edge.target)
 
 
 def write_svg(diagram: Diagram, geometry: Geometry) -> str:
@@ -135,8 +166,9 @@ def write_svg(diagram: Diagram, geometry: Geometry) -> str:
     for frame in frames:
         place = placer.title(rects[frame.id], *shapes.text_size(frame.rows))
         text = "".join(_text(frame.rows, place.left + 2, place.top, frame))
-        backing = _rect(place, f'fill="{palette.fill(frame)}" fill-opacity=".8"')
-        titles.append(f'<g class="ox-title ox-{palette.hue_of(frame)}" data-id="{frame.id}">{backing}{text}</g>')
+        backing = _rect(place, fill=palette.fill(frame), fill_opacity=0.8)
+        classes = f"ox-title ox-{palette.hue_of(frame)}"
+        titles.append(_tag("g", backing, text, class_=classes, data_id=frame.id))
     for number, edge in enumerate(diagram.edges):
         if edge.drawn:
             route = geometry.routes.get(number) or _straight(rects[edge.source], rects[edge.target])
@@ -148,9 +180,16 @@ def write_svg(diagram: Diagram, geometry: Geometry) -> str:
         top += shapes.row_height(row)
     width, height = page_size(diagram, geometry)
     left = (geometry.width - width) / 2
-    paper = _rect(Rect(left, -MARGIN, left + width, height - MARGIN), 'class="ox-page" fill="#ffffff"')
-    return (
-        f'<svg xmlns="http://www.w3.org/2000/svg" class="ox-svg" width="{_n(width)}pt" height="{_n(height)}pt" '
-        f'viewBox="{_n(left)} {_n(-MARGIN)} {_n(width)} {_n(height)}" role="img" aria-label="{_escaped(diagram.alt)}" '
-        f'font-family="{",".join(metrics.FONTS)},sans-serif">{paper}{"".join(parts)}</svg>'
+    return _tag(
+        "svg",
+        _rect(Rect(left, -MARGIN, left + width, height - MARGIN), class_="ox-page", fill="#ffffff"),
+        *parts,
+        xmlns="http://www.w3.org/2000/svg",
+        class_="ox-svg",
+        width=f"{_n(width)}pt",
+        height=f"{_n(height)}pt",
+        viewBox=" ".join(map(_n, (left, -MARGIN, width, height))),
+        role="img",
+        aria_label=_escaped(diagram.alt),
+        font_family=",".join((*metrics.FONTS, "sans-serif")),
     )

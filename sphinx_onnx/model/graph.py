@@ -93,6 +93,20 @@ class Graph:
     types: Mapping[str, Type]
     defaults: frozenset[str] = frozenset()  # initializers that a caller may replace
 
+    def defined_names(self) -> set[str]:
+        return {
+            "",
+            *self.inputs,
+            *self.weights,
+            *(name for node in self.nodes for name in node.outputs),
+        }
+
+    def free_names(self) -> list[str]:
+        """Return the values that it takes from the graphs around it."""
+        local = self.defined_names()
+        used = (*(name for node in self.nodes for name in node.reads), *self.outputs)
+        return [name for name in used if name not in local]
+
     def walk(self, prefix: str = "") -> Iterator[tuple[str, Node, Graph]]:
         """Yield reference, node and graph for every node, those in subgraphs too."""
         for index, node in enumerate(self.nodes):

@@ -170,7 +170,7 @@ class _Converter:
             schema.slots(len(proto.input)),
             _metadata(proto.metadata_props),
             graphs,
-            tuple(dict.fromkeys(name for _, graph in graphs for name in _free_names(graph))),
+            tuple(dict.fromkeys(name for _, graph in graphs for name in graph.free_names())),
             function,
             body,
         )
@@ -229,9 +229,3 @@ def _as_graph(function: onnx.FunctionProto) -> onnx.GraphProto:
     graph.input.extend(onnx.ValueInfoProto(name=name) for name in function.input)
     graph.output.extend(onnx.ValueInfoProto(name=name) for name in function.output)
     return graph
-
-
-def _free_names(graph: Graph) -> list[str]:
-    local = {"", *graph.inputs, *graph.weights, *(name for n in graph.nodes for name in n.outputs)}
-    used = (*(name for node in graph.nodes for name in node.reads), *graph.outputs)
-    return [name for name in used if name not in local]

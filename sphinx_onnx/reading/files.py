@@ -5,17 +5,14 @@ import gzip
 import hashlib
 import io
 import zlib
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
-from typing import IO, Any, cast
+from typing import IO, cast
 
-from sphinx_onnx import workers
 from sphinx_onnx.diagnostics import Error, Subtype
 from sphinx_onnx.model import limits
-from sphinx_onnx.model.graph import Model
 from sphinx_onnx.reading import wire
 
-READER = "sphinx_onnx.reading.reader"
 _LFS_POINTER = b"version https://git-lfs"
 _TEXT_FORMATS = {
     **dict.fromkeys((".txtpb", ".textproto", ".prototxt", ".pbtxt"), "textproto"),
@@ -30,8 +27,8 @@ class Source:
 
     data: bytes
     format: str = "protobuf"
-    label: str = "the model"  # for errors only
-    files: tuple[Path, ...] = ()  # external data that was hashed
+    label: str = field(default="the model", compare=False)  # for errors only
+    files: tuple[Path, ...] = field(default=(), compare=False)  # external data that was hashed
 
     @functools.cached_property
     def digest(self) -> str:
@@ -51,13 +48,9 @@ def from_file(path: Path, label: str = "", hash_weights: bool = False) -> Source
                 raise Error(Subtype.LOAD, message)
             raw.seek(0)
             stream = cast(IO[bytes], gzip.GzipFile(fileobj=raw)) if packed else raw
-            size = None if packed else path.stat().st_size
             if text_format:
-                source = _read_text(stream, text_format, label)
-                if not hash_weights:
-                    return source
-                data = ask_reader("serialize", source)
-                stream, size = io.BytesIO(data), len(data)
+                return _read_text(stream, text_format, label)
+            size = None if packed else path.stat().st_size
             return _strip(stream, size, label, hash_weights, path.parent)
     except FileNotFoundError:
         raise Error(Subtype.LOAD, f"{label} does not exist; check the path") from None
@@ -95,7 +88,9 @@ def _strip(
             hashed[path] = None
             with path.open("rb") as file:
                 offset = file.seek(int(entry.get("offset", 0)))
-                return wire.hash_stream(file, int(entry.get("length", path.stat().st_size - offset)))
+                return wire.hash_stream(
+                    file, int(entry.get("length", path.stat().st_size - offset))
+                )
         except (OSError, ValueError, OverflowError, wire.Truncated):
             return ""  # the diff then says that these values were not compared
 
@@ -111,22 +106,3 @@ def _strip(
         )
         raise Error(Subtype.LOAD, message) from None
     return Source(data, label=label, files=tuple(hashed))
-
-
-def ask_reader(function: str, source: Source, *args: object) -> Any:
-    try:
-        return workers.call(READER, function, source, *args, timeout=limits.READ_SECONDS)
-    except workers.Stopped as stop:
-        message = f"reading {source.label} {stop}; check the model with onnx.checker"
-        raise Error(Subtype.LOAD, message) from None
-
-
-def read_model(source: Source, dims: tuple[tuple[str, int], ...] = (), refine: bool = True) -> Model:
-    """Parse and infer shapes. Inference that crashes costs the shapes, not the model."""
-    model: Model
-    try:
-        effort = "refine" if refine else "infer"
-        model = workers.call(READER, "read", source, dims, effort, timeout=limits.READ_SECONDS)
-    except workers.Stopped:
-        model = ask_reader("read", source, dims, "declared")
-    return model

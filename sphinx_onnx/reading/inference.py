@@ -109,8 +109,14 @@ def fix_dims(model: onnx.ModelProto, sizes: Mapping[str, int]) -> set[str]:
                 symbols |= {name, *_SYMBOL.findall(name)}
                 text = _SYMBOL.sub(lambda m: str(sizes.get(m[0], m[0])), name)
                 dim.dim_param = text
-                with contextlib.suppress(SyntaxError, KeyError, ArithmeticError, TypeError, ValueError):
-                    size = sizes[name] if name in sizes else _evaluate(ast.parse(text, mode="eval").body)
+                with contextlib.suppress(
+                    SyntaxError, KeyError, ArithmeticError, TypeError, ValueError
+                ):
+                    size = (
+                        sizes[name]
+                        if name in sizes
+                        else _evaluate(ast.parse(text, mode="eval").body)
+                    )
                     if size == int(size):
                         dim.dim_value = int(size)
     return symbols

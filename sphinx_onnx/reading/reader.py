@@ -1,6 +1,5 @@
-"""The calls that the reading worker answers. onnx's native code can crash on a bad model."""
+"""A Source becomes a Model, or text syntax. Call from a worker: onnx can crash on a bad model."""
 
-import gc
 import math
 
 import onnx
@@ -14,23 +13,22 @@ from sphinx_onnx.reading.parsing import all_nodes, parse, subgraphs
 
 _PRINTED_ELEMENTS = 64
 
-gc.set_threshold(200_000)  # a model is many long-lived objects and few cycles
 
-
-def read(source: Source, dims: tuple[tuple[str, int], ...], effort: str) -> Model:
-    proto = parse(source)
-    check_size(proto)
-    if dims:
-        symbols = inference.fix_dims(proto, dict(dims))
-        for name, _ in dims:
-            if name not in symbols:
-                message = f"dims: no dimension is named '{name}'; {suggest(name, sorted(symbols))}"
-                raise Error(Subtype.SELECT, message)
-    return convert(proto, effort)
-
-
-def serialize(source: Source) -> bytes:
-    return bytes(parse(source).SerializeToString())
+def read(
+    sources: tuple[Source, ...], dims: tuple[tuple[str, int], ...], effort: str
+) -> list[Model]:
+    """Each name in `dims` must be in at least one of the models."""
+    protos = [parse(source) for source in sources]
+    symbols: set[str] = set()
+    for proto in protos:
+        check_size(proto)
+        if dims:
+            symbols |= inference.fix_dims(proto, dict(dims))
+    for name, _ in dims:
+        if name not in symbols:
+            message = f"dims: no dimension is named '{name}'; {suggest(name, sorted(symbols))}"
+            raise Error(Subtype.SELECT, message)
+    return [convert(proto, effort) for proto in protos]
 
 
 def syntax(source: Source, functions: bool) -> tuple[str, int]:
@@ -41,10 +39,15 @@ def syntax(source: Source, functions: bool) -> tuple[str, int]:
     nodes = list(all_nodes([*model.graph.node, *(n for f in model.functions for n in f.node)]))
     graphs = [model.graph, *(graph for node in nodes for _, graph in subgraphs(node))]
     tensors = [tensor for graph in graphs for tensor in graph.initializer]
-    tensors += [a.t for node in nodes for a in node.attribute if a.name == "value" and a.HasField("t")]
+    tensors += [
+        a.t for node in nodes for a in node.attribute if a.name == "value" and a.HasField("t")
+    ]
     left_out = 0
     for tensor in tensors:
-        if math.prod(tensor.dims) > _PRINTED_ELEMENTS or tensor.data_location == onnx.TensorProto.EXTERNAL:
+        if (
+            math.prod(tensor.dims) > _PRINTED_ELEMENTS
+            or tensor.data_location == onnx.TensorProto.EXTERNAL
+        ):
             bare = onnx.TensorProto(name=tensor.name, dims=tensor.dims, data_type=tensor.data_type)
             bare.data_location = onnx.TensorProto.EXTERNAL
             bare.external_data.add(key="location", value="omitted")

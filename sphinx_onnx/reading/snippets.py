@@ -2,7 +2,6 @@
 
 import contextlib
 import hashlib
-import os
 import sys
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
@@ -15,6 +14,7 @@ from sphinx_onnx.reading.files import Source
 from sphinx_onnx.version import code_digest
 
 RUNNER = "sphinx_onnx.reading.runner"
+DEFAULT_TIMEOUT = 300.0
 
 
 @dataclass(frozen=True)
@@ -79,7 +79,7 @@ def installed_packages() -> str:
     names: list[str] = []
     for folder in sys.path:
         with contextlib.suppress(OSError):
-            names += (n for n in os.listdir(folder or ".") if n.endswith((".dist-info", ".egg-info")))  # noqa: PTH208
+            names += (path.name for path in Path(folder).glob("*.*-info"))
     return key_of(sys.version, sorted(names))
 
 
@@ -92,8 +92,9 @@ def run(request: Run, cache: Cache, timeout: float, fresh_process: bool = False)
         (request.variables, request.calls, request.pre_code, fresh_process),
         (sys.path, installed_packages(), code_digest()),
     )
-    if outcome := _recall(cache, key):
-        return outcome
+    if recalled := _recall(cache, key):
+        return recalled
+    outcome: Outcome
     try:
         if fresh_process:
             with contextlib.closing(workers.Worker(RUNNER)) as worker:
@@ -103,7 +104,6 @@ def run(request: Run, cache: Cache, timeout: float, fresh_process: bool = False)
     except workers.Stopped as stop:
         message = f"the snippet {stop}; fix it or, if it is only slow, raise onnx_snippet_timeout"
         raise Error(Subtype.SNIPPET, message) from None
-    assert outcome
     if cache.folder:
         _remember(cache, key, outcome)
     return outcome

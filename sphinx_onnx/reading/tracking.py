@@ -11,7 +11,7 @@ from typing import Any
 
 SNIPPET_MODULE = "__sphinx_onnx__"
 _INSTALLED = tuple(
-    os.path.realpath(folder) + os.sep
+    os.path.realpath(str(folder)) + os.sep
     for folder in (
         *(sysconfig.get_path(name) for name in ("stdlib", "platstdlib", "purelib", "platlib")),
         *site.getsitepackages(),
@@ -53,7 +53,9 @@ class Tracker:
             return
         if (path := _local("." if args[0] is None else args[0])) is None:
             return
-        importing = any(str(name).startswith(("importlib", "_frozen_importlib")) for name in _caller_modules())
+        importing = any(
+            str(name).startswith(("importlib", "_frozen_importlib")) for name in _caller_modules()
+        )
         if event == "open" and args[2] & (os.O_TRUNC | os.O_EXCL | os.O_APPEND):
             self._written.add(path)
         elif path not in self._written and (event == "open" or not importing):

@@ -123,7 +123,9 @@ class _Walker:
     def copy(self, number: int, wire_type: int, value: int) -> bytes:
         if wire_type == _LENGTH_DELIMITED:
             return _field(number, self.read(value))
-        return _varint(number << 3 | wire_type) + (self.read(value) if wire_type else _varint(value))
+        return _varint(number << 3 | wire_type) + (
+            self.read(value) if wire_type else _varint(value)
+        )
 
     def message(self, kind: str, end: int | None, nesting: int) -> bytes:
         if nesting > limits.MAX_NESTING + 1:

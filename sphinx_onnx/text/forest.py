@@ -46,7 +46,9 @@ def _find_ensembles(model: Model, patterns: tuple[str, ...]) -> list[tuple[Flow,
         raise errors[0]
     if not found:
         where = "the nodes that 'node' selects have" if patterns else "the model has"
-        message = f"{where} no tree ensemble ({', '.join(ensembles.OPERATORS)}); use onnx-dot instead"
+        message = (
+            f"{where} no tree ensemble ({', '.join(ensembles.OPERATORS)}); use onnx-dot instead"
+        )
         raise Error(Subtype.TREE, message)
     return found
 
@@ -73,7 +75,9 @@ class Forest:
                 raise
             self.features = Features(flow, self.index, self.ensemble, ())
         if options.class_names and len(options.class_names) != self.ensemble.targets:
-            message = f"class-names lists {len(options.class_names)} names for {self.ensemble.targets}"
+            message = (
+                f"class-names lists {len(options.class_names)} names for {self.ensemble.targets}"
+            )
             raise Error(Subtype.OPTION, f"{message} classes or targets; give one name for each")
         self.sample = self.features.row(options.sample) if options.sample else None
         self.ids = self._chosen_ids()
@@ -106,7 +110,13 @@ class Forest:
 
     def _number(self, value: object, dtype: str, auto_digits: int | None) -> str:
         precision = self.options.precision
-        digits = precision if isinstance(precision, int) else auto_digits if precision == "auto" else None
+        digits = (
+            precision
+            if isinstance(precision, int)
+            else auto_digits
+            if precision == "auto"
+            else None
+        )
         if isinstance(value, str | bytes):
             return shorten(str(value), 60)
         if digits and isinstance(value, float):
@@ -127,7 +137,10 @@ class Forest:
         if split.test not in ("in", "==", "!="):
             return f"{name} {split.test} {self._number(split.values[0], split.dtype, None)}"
         # Rounding a member would name another category.
-        members = [shorten(v, 60) if isinstance(v, str) else wording.number(v, split.dtype) for v in split.values]
+        members = [
+            shorten(v, 60) if isinstance(v, str) else wording.number(v, split.dtype)
+            for v in split.values
+        ]
         if len(members) == 1:
             return f"{name} {'!=' if split.test == '!=' else '=='} {members[0]}"
         return f"{name} in {{{', '.join(_runs(split.values, members))}}}"
@@ -157,7 +170,8 @@ class Forest:
         if not features.all_followed and not features.is_direct:
             lines.append(f"features: x0, x1, … are columns of '{shorten(features.source, 60)}'")
         if len(self._found) > 1:
-            lines.append(f"ensemble: index:{self.index}, the first of {len(self._found)}; 'node' selects another")
+            which = f"index:{self.index}, the first of {len(self._found)}"
+            lines.append(f"ensemble: {which}; 'node' selects another")
         return lines
 
 

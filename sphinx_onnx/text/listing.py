@@ -1,7 +1,7 @@
 """The `graph` and `io` views: one operator, or one input, a line."""
 
 import collections
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 
 from sphinx_onnx.analysis import operators
 from sphinx_onnx.analysis.flow import postorder
@@ -13,6 +13,7 @@ from sphinx_onnx.text import wording
 from sphinx_onnx.text.links import Line, draw_links
 
 _MAX_INDENT = 8
+Alias = Callable[[str], str]  # how a value's name is written
 _Defined = collections.ChainMap[str, Line]
 
 
@@ -20,9 +21,9 @@ def _name(name: str) -> str:
     return shorten(name, wording.NAME_WIDTH) if name else '""'
 
 
-def typed(name: str, graph: Graph, options: Options) -> str:
+def typed(name: str, graph: Graph, options: Options, alias: Alias = _name) -> str:
     found = graph.types.get(name) if options.shapes else None
-    return f"{_name(name)}: {wording.type_text(found)}" if found else _name(name)
+    return f"{alias(name)}: {wording.type_text(found)}" if found else alias(name)
 
 
 def chain_order(part: Part) -> list[tuple[int, int]]:
@@ -53,21 +54,25 @@ def _weight_text(name: str, tensor: Tensor, graph: Graph) -> str:
     return f"weight {_name(name)}: {wording.type_text(tensor.type)}{values}{default}"
 
 
-def node_text(part: Part, index: int, options: Options) -> str:
+def node_text(part: Part, index: int, options: Options, alias: Alias = _name) -> str:
     node = part.flow.nodes[index]
     arguments = []
     for slot, (producer, name) in enumerate(zip(part.flow.producers[index], node.inputs)):
         tensor = part.flow.stored(producer, name)
-        joined = [_name(k.value) for k in part.links.get(index, ()) if k.slot == slot and k.via == "hidden"]
+        joined = [
+            alias(k.value)
+            for k in part.links.get(index, ())
+            if k.slot == slot and k.via == "hidden"
+        ]
         if tensor and producer in part.plumbing and wording.is_small(tensor):
             arguments.append(wording.tensor_values(tensor))
         else:
-            arguments.append(f"…{' …'.join(joined)}" if joined else _name(name))
+            arguments.append(f"…{' …'.join(joined)}" if joined else alias(name))
     for attribute in wording.attributes_to_show(node, options.attributes):
         arguments.append(f"{shorten(attribute.name, 60)}={wording.attribute_text(attribute, 60)}")
-    results = ", ".join(typed(name, part.graph, options) for name in node.outputs)
+    results = ", ".join(typed(name, part.graph, options, alias) for name in node.outputs)
     remarks = [
-        f"reads {', '.join(map(_name, node.captures))}" if node.captures else "",
+        f"reads {', '.join(map(alias, node.captures))}" if node.captures else "",
         operators.runs_reversed(node),
         _name(node.name) if options.names and node.name else "",
         "highlighted" if index in part.marked else "",
@@ -86,10 +91,14 @@ class _Lister:
             is_known = name in part.graph.inputs or name in part.flow.maker
             if is_known or name not in defined:
                 remark = "" if is_known else "  # not defined"
-                defined[name] = Line(f"{margin}input {typed(name, part.graph, self.options)}{remark}")
+                defined[name] = Line(
+                    f"{margin}input {typed(name, part.graph, self.options)}{remark}"
+                )
                 yield defined[name]
 
-    def weights(self, names: Iterable[str], graph: Graph, margin: str, defined: _Defined) -> Iterator[Line]:
+    def weights(
+        self, names: Iterable[str], graph: Graph, margin: str, defined: _Defined
+    ) -> Iterator[Line]:
         for name in names if self.options.weights != "hide" else ():
             if name in graph.weights and name not in defined.maps[0]:
                 defined[name] = Line(margin + _weight_text(name, graph.weights[name], graph))
@@ -158,7 +167,9 @@ def _sections(part: Part, model: Model, options: Options, body: bool) -> list[Li
         middle = list(lister.body(part, "", defined))
     else:
         read = (name for index in sorted(part.chosen) for name in part.flow.nodes[index].reads)
-        middle = list(lister.weights(part.graph.weights if part.is_whole else read, part.graph, "", defined))
+        middle = list(
+            lister.weights(part.graph.weights if part.is_whole else read, part.graph, "", defined)
+        )
     tail = list(lister.outputs(part, "", defined))
     footer = _footer(part, model) if body or not part.is_whole else []
     lists_functions = body and options.functions and not options.function

@@ -25,7 +25,11 @@ def matrix_text(part: Part, model: Model, options: Options) -> str:
             *((name, "C") for name in node.captures),
             *((name, f"O{slot}") for slot, name in enumerate(node.outputs)),
         ]
-        uses = [(n, mark) for n, mark in uses if n and not (options.weights == "hide" and n in graph.weights)]
+        uses = [
+            (n, mark)
+            for n, mark in uses
+            if n and not (options.weights == "hide" and n in graph.weights)
+        ]
         added = {name for name, _ in uses if name not in cells}
         if columns and len(cells) + len(added) > options.line_limit:
             break

@@ -142,12 +142,12 @@ def macs_text(macs: Macs, count: Callable[[int], str] = "{:,}".format) -> str:
     return " + ".join(terms) or "0"
 
 
-def omissions(part: Part, model: Model) -> list[str]:
+def omissions(part: Part, model: Model, plumbing: bool = True) -> list[str]:
     """Say what the reader does not see, and what is wrong with the graph."""
     notes = []
     if not part.is_whole:
         notes.append(f"{len(part.chosen):,} of {counted(len(part.flow.nodes), 'node')}")
-    if part.plumbing:
+    if plumbing and part.plumbing:
         notes.append(f"{counted(len(part.plumbing), 'constant and shape node')} not shown")
     if part.hidden:
         notes.append(f"{counted(len(part.hidden), 'node')} hidden")

@@ -1,0 +1,94 @@
+"""The Python calls. They need no Sphinx project."""
+
+import os
+import warnings
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+from sphinx_onnx import jobs
+from sphinx_onnx.cache import Cache
+from sphinx_onnx.diagnostics import Error, Subtype
+from sphinx_onnx.layout.engine import Engine
+from sphinx_onnx.options import parse_options
+from sphinx_onnx.products.request import Product, Request
+from sphinx_onnx.reading import files, snippets
+from sphinx_onnx.results import Comparison, Figure, Summary
+
+_ENGINE = Engine()
+
+
+def _source_of(model: object, hash_weights: bool) -> files.Source:
+    if isinstance(model, files.Source):
+        return model
+    if isinstance(model, str | os.PathLike):
+        return files.from_file(Path(model), hash_weights=hash_weights)
+    from sphinx_onnx.reading import objects  # imports onnx, which a path does not need here
+
+    return files.from_bytes(objects.serialize(model), hash_weights)
+
+
+def _from_script(model: object) -> object:
+    script = (
+        snippets.split_script(os.fspath(model)) if isinstance(model, str | os.PathLike) else None
+    )
+    if script is None:
+        return model
+    path, function = script
+    cell = snippets.script_cell(Path(path).absolute(), path)
+    run = snippets.Run((cell,), (function or "model",), calls=bool(function))
+    return snippets.run(run, Cache(), snippets.DEFAULT_TIMEOUT).values[0]
+
+
+def make_request(command: str, models: Sequence[object], given: Mapping[str, object]) -> Request:
+    options = parse_options(command, given)
+    return Request(
+        command, options, tuple(_source_of(_from_script(m), command == "diff") for m in models)
+    )
+
+
+def _produce(request: Request) -> Product:
+    product, _ = jobs.produce(request, _ENGINE)
+    for _, message in product.notices:
+        warnings.warn(message, stacklevel=3)
+    return product
+
+
+def _with_view(options: Mapping[str, object], view: str, other_call: str) -> dict[str, object]:
+    if parse_options("tree", {"view": view, **options}).view != view:
+        raise Error(Subtype.OPTION, f"this call gives the {view} view only; call {other_call}")
+    return {**options, "view": view}
+
+
+def draw(model: object, **options: object) -> Figure:
+    """Draw a model. The options are those of ``onnx-dot``."""
+    request = make_request("dot", [model], options)
+    return Figure(request, _produce(request), _ENGINE)
+
+
+def draw_tree(model: object, **options: object) -> Figure:
+    """Draw a model's decision trees. The options are those of ``onnx-tree``."""
+    request = make_request("tree", [model], _with_view(options, "figure", "tree_to_text"))
+    return Figure(request, _produce(request), _ENGINE)
+
+
+def to_text(model: object, **options: object) -> str:
+    """List a model. The options are those of ``onnx-text``."""
+    return _produce(make_request("text", [model], options)).text
+
+
+def tree_to_text(model: object, **options: object) -> str:
+    """List a model's decision trees. The options are those of ``onnx-tree``."""
+    return _produce(make_request("tree", [model], _with_view(options, "text", "draw_tree"))).text
+
+
+def summarize(model: object, **options: object) -> Summary:
+    """Count a model's parameters and work. The options are those of ``onnx-summary``."""
+    product = _produce(make_request("summary", [model], options))
+    data = product.data
+    return Summary(data["parameters"], data["weight_bytes"], data["macs"], product.text, data)
+
+
+def compare(before: object, after: object, **options: object) -> Comparison:
+    """Compare two models. The options are those of ``onnx-diff``."""
+    request = make_request("diff", [before, after], options)
+    return Comparison(request, _produce(request.as_text()), _ENGINE)

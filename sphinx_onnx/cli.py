@@ -1,0 +1,200 @@
+"""The ``sphinx-onnx`` command."""
+
+import argparse
+import contextlib
+import dataclasses
+import io
+import itertools
+import os
+import sys
+import threading
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import NoReturn
+
+from sphinx_onnx import __version__, jobs, results
+from sphinx_onnx.api import make_request
+from sphinx_onnx.diagnostics import Error, Subtype
+from sphinx_onnx.layout.engine import DEFAULT_TIMEOUT, Engine
+from sphinx_onnx.options import YES_NO, parse_seconds, specs
+from sphinx_onnx.products.request import Request
+
+_PROGRAM = "sphinx-onnx"
+_COMMANDS = {
+    "dot": "draw a model",
+    "text": "list a model",
+    "tree": "list or draw a model's decision trees",
+    "diff": "compare two models",
+    "summary": "count a model's parameters and work",
+}
+
+
+class _Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        raise Error(Subtype.OPTION, f"{message}; see '{self.prog} --help'")
+
+
+def _parser() -> argparse.ArgumentParser:
+    parser = _Parser(
+        prog=_PROGRAM, description="Draw, list, compare and count ONNX models.", allow_abbrev=False
+    )
+    parser.add_argument("--version", action="version", version=f"{_PROGRAM} {__version__}")
+    commands = parser.add_subparsers(dest="command", required=True)
+    for command, purpose in _COMMANDS.items():
+        sub = commands.add_parser(command, help=purpose, description=purpose, allow_abbrev=False)
+        for name in ("BEFORE", "AFTER") if command == "diff" else ("MODEL",):
+            sub.add_argument(
+                "models",
+                metavar=name,
+                action="append",
+                help="a model file, or script.py[:function]",
+            )
+        sub.add_argument(
+            "-o",
+            "--output",
+            type=Path,
+            metavar="FILE",
+            help=f"by suffix: {', '.join(results.SUFFIXES)}",
+        )
+        sub.add_argument("--no-clobber", action="store_true", help="never overwrite a file")
+        if command == "diff":
+            sub.add_argument(
+                "--exit-code", action="store_true", help="exit with 1 if the models differ"
+            )
+        sub.add_argument(
+            "--dot-command", metavar="PATH", help="a Graphviz to use in place of the embedded one"
+        )
+        sub.add_argument(
+            "--layout-timeout",
+            type=parse_seconds,
+            default=DEFAULT_TIMEOUT,
+            metavar="SECONDS",
+            help="the time for one layout",
+        )
+        for name, spec in specs(command).items():
+            is_flag = spec.kind is YES_NO
+            sub.add_argument(
+                f"--{name}",
+                dest=name,
+                nargs="?" if is_flag else None,
+                metavar="yes|no" if is_flag else "VALUE",
+                help=spec.help + f" ({spec.kind.description})" * (not is_flag),
+            )
+    return parser
+
+
+def _bind_values(words: Sequence[str]) -> Iterator[str]:
+    """Keep a flag from taking the model for its value, and let a value start with a minus."""
+    known = {f"--{name}": spec for command in _COMMANDS for name, spec in specs(command).items()}
+    waiting = list(words)[::-1]
+    while waiting:
+        word = waiting.pop()
+        spec, following = known.get(word.replace("_", "-")), "".join(waiting[-1:])
+        if spec is None:
+            yield word
+        elif spec.kind is not YES_NO:
+            yield (
+                f"--{spec.name}={waiting.pop()}"
+                if waiting and not following.startswith("--")
+                else word
+            )
+        else:
+            try:
+                YES_NO.parse(following or "?")
+                yield f"--{spec.name}={waiting.pop()}"
+            except ValueError:
+                yield f"--{spec.name}=yes"
+
+
+@contextlib.contextmanager
+def _progress() -> Iterator[None]:
+    """Count the seconds on a terminal."""
+    done = threading.Event()
+
+    def tick() -> None:
+        for seconds in itertools.count(1):
+            if done.wait(1):
+                break
+            print(f"\r{_PROGRAM}: working, {seconds} s", end="", file=sys.stderr, flush=True)
+        print(f"\r{' ' * 40}\r" * (seconds > 1), end="", file=sys.stderr, flush=True)
+
+    ticker = threading.Thread(target=tick if sys.stderr.isatty() else None)
+    ticker.start()
+    try:
+        yield
+    finally:
+        done.set()
+        ticker.join()
+
+
+def _check_output(output: Path, inputs: Sequence[Path], no_clobber: bool) -> None:
+    if output.suffix.lower() not in results.SUFFIXES:
+        raise Error(
+            Subtype.OUTPUT,
+            f"'{output}' names no format; end it in one of {', '.join(results.SUFFIXES)}",
+        )
+    if os.path.lexists(output) and no_clobber:
+        raise Error(
+            Subtype.OUTPUT, f"'{output}' exists; choose another name, or leave out --no-clobber"
+        )
+    if output.exists() and any(path.exists() and output.samefile(path) for path in inputs):
+        raise Error(Subtype.OUTPUT, f"'{output}' is an input; choose another name")
+
+
+def _for_suffix(request: Request, suffix: str, has_view: bool) -> Request:
+    """The file decides between a figure and text, unless --view does."""
+    if suffix == ".txt" or (request.command == "diff" and not suffix and not has_view):
+        return request.as_text()
+    if request.command == "tree" and suffix and not has_view:
+        return dataclasses.replace(
+            request, options=dataclasses.replace(request.options, view="figure")
+        )
+    has_data = suffix == ".json" and request.command in ("diff", "summary")
+    if suffix and not (request.draws or has_data):
+        raise Error(
+            Subtype.OUTPUT, f"this view is text and cannot be a {suffix} file; write a .txt file"
+        )
+    return request
+
+
+def _run(arguments: argparse.Namespace) -> int:
+    command, output = arguments.command, arguments.output
+    given = {name: getattr(arguments, name) for name in specs(command)}
+    suffix = output.suffix.lower() if output else ""
+    if output:
+        _check_output(output, [Path(model) for model in arguments.models], arguments.no_clobber)
+    engine = Engine(arguments.dot_command, arguments.layout_timeout)
+    with _progress():
+        request = _for_suffix(
+            make_request(command, arguments.models, given), suffix, bool(given.get("view"))
+        )
+        product, _ = jobs.produce(request, engine)
+        if output and request.draws:
+            results.Figure(request, product, engine).save(output)
+        elif output:
+            results.write_file(
+                output,
+                results.json_text(product.data) if suffix == ".json" else product.text + "\n",
+            )
+    for _, message in product.notices:
+        print(f"{_PROGRAM}: warning: {message}", file=sys.stderr)
+    if not output:
+        print(product.dot.rstrip() or product.text, flush=True)
+    return int(command == "diff" and arguments.exit_code and product.data["differs"])
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(encoding="utf-8")
+    try:
+        return _run(
+            _parser().parse_args(list(_bind_values(sys.argv[1:] if argv is None else argv)))
+        )
+    except Error as error:
+        print(f"{_PROGRAM}: error: {error}", file=sys.stderr)
+        return 2
+    except BrokenPipeError:  # the reader, such as head, has seen enough
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 0
+    except KeyboardInterrupt:
+        return 130

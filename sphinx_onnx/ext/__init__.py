@@ -1,0 +1,33 @@
+"""The Sphinx extension."""
+
+from sphinx.application import Sphinx
+from sphinx.util.typing import ExtensionMetadata
+
+from sphinx_onnx import __version__
+from sphinx_onnx.ext import assets, directives, pages, settings
+from sphinx_onnx.ext.placing import Placer
+from sphinx_onnx.ext.scheduler import Scheduler
+from sphinx_onnx.options import COMMANDS
+from sphinx_onnx.version import code_digest
+
+
+def setup(app: Sphinx) -> ExtensionMetadata:
+    app.require_sphinx((8, 1))
+    settings.declare(app)
+    for command in COMMANDS:
+        app.add_directive(f"onnx-{command}", directives.directive_for(command))
+    scheduler = Scheduler(app)
+    app.connect("config-inited", settings.check)
+    app.connect("env-purge-doc", pages.purge)
+    app.connect("env-merge-info", pages.merge)
+    app.connect("env-updated", scheduler.run_pending)
+    app.connect("doctree-resolved", Placer(scheduler).place_all, priority=400)
+    app.connect("write-started", assets.write_files)
+    app.connect("html-page-context", assets.link_files)
+    app.connect("build-finished", scheduler.finish)
+    return {
+        "version": __version__,
+        "env_version": int(code_digest()[:12], 16) + 1,
+        "parallel_read_safe": True,
+        "parallel_write_safe": True,
+    }

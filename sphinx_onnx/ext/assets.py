@@ -1,0 +1,39 @@
+"""The viewer's two files, linked only from the pages that need them."""
+
+from pathlib import Path
+from typing import Any
+
+from docutils import nodes
+from sphinx.application import Sphinx
+from sphinx.builders import Builder
+
+from sphinx_onnx import markup
+from sphinx_onnx.ext.outcomes import form_of
+
+NEEDS_ASSETS = "onnx_needs_assets"  # an attribute of the nodes that do
+_STYLESHEET, _SCRIPT = "sphinx-onnx.css", "sphinx-onnx.js"
+
+
+def write_files(app: Sphinx, builder: Builder) -> None:
+    if form_of(builder) == "inline":
+        folder = Path(app.outdir, "_static")
+        folder.mkdir(parents=True, exist_ok=True)
+        (folder / _STYLESHEET).write_text(markup.stylesheet(), encoding="utf-8")
+        (folder / _SCRIPT).write_text(markup.script(), encoding="utf-8")
+
+
+def link_files(
+    app: Sphinx,
+    pagename: str,
+    template: str,
+    context: dict[str, Any],
+    doctree: nodes.document | None,
+) -> None:
+    if form_of(app.builder) != "inline":
+        return
+    needy = [n for n in doctree.findall(nodes.Element) if NEEDS_ASSETS in n] if doctree else []
+    always = app.registry.html_assets_policy == "always"
+    if always or needy:
+        app.add_css_file(_STYLESHEET)
+    if always or any(isinstance(node, nodes.raw) for node in needy):
+        app.add_js_file(_SCRIPT, loading_method="defer")

@@ -1,0 +1,183 @@
+"""The directives. They only record a job and leave a placeholder, which suits any builder."""
+
+import re
+from collections.abc import Callable
+from typing import Any, ClassVar
+
+from docutils import nodes
+from docutils.parsers.rst import directives
+from docutils.parsers.rst.states import RSTState
+from sphinx.directives.code import container_wrapper
+from sphinx.util.docutils import SphinxDirective
+
+from sphinx_onnx.diagnostics import Error, Subtype
+from sphinx_onnx.ext.origins import Finder
+from sphinx_onnx.ext.pages import Job, Origin, Page, pages_of
+from sphinx_onnx.ext.reporting import report
+from sphinx_onnx.options import (
+    VIEWS,
+    Kind,
+    Options,
+    SnippetOptions,
+    Spec,
+    option_name,
+    parse_values,
+    specs,
+)
+from sphinx_onnx.products.request import draws
+
+PLACEHOLDER = "onnx_job"  # the attribute that marks one
+_LOOKS_LIKE_CODE = re.compile(r"\n|=|^(import|from|def|class) |^[#<]")
+
+
+def _width(value: object) -> str:
+    return str(directives.length_or_percentage_or_unitless(str(value).strip().lower(), "px"))
+
+
+def _align(value: object) -> str:
+    return str(directives.choice(str(value), ("left", "center", "right")))
+
+
+_TEXT = Kind("text", lambda value: str(value).strip())
+PAGE_OPTIONS = {
+    spec.name: spec
+    for spec in (
+        Spec("id", "", _TEXT, "Lets later directives of the page show this model, as @id."),
+        Spec("caption", "", _TEXT, "A caption; with it the result is numbered."),
+        Spec("name", "", _TEXT, "A label for ref and numref."),
+        Spec("class", (), Kind("class names", directives.class_option), "CSS classes."),
+        Spec("alt", "", _TEXT, "For a figure: text in place of the generated description."),
+        Spec(
+            "align", "center", Kind("left, center, right", _align), "For a figure: where it stands."
+        ),
+        Spec("width", "", Kind("a length or a percentage", _width), "For a figure: its width."),
+    )
+}
+
+
+class _AnyOption(dict[str, Callable[[str], Any]]):
+    """Lets every option through, so that a wrong one gets a typed warning of ours."""
+
+    def __missing__(self, name: str) -> Callable[[str], Any]:
+        return lambda value: "" if value is None else value
+
+
+class _OnnxDirective(SphinxDirective):
+    command: ClassVar[str]
+    has_content = True
+    optional_arguments = 1
+    final_argument_whitespace = True
+    option_spec: ClassVar[dict[str, Callable[[str], Any]]] = _AnyOption(
+        caption=directives.unchanged
+    )
+
+    def run(self) -> list[nodes.Node]:
+        page = pages_of(self.env).setdefault(self.env.docname, Page())
+        given = self.config.onnx_defaults.get(self.command, {}) | {
+            option_name(n): v for n, v in self.options.items()
+        }
+        placeholder = nodes.literal_block("", "", language="none")
+        placeholder[PLACEHOLDER] = None
+        self.set_source_info(placeholder)
+        self._shown: list[tuple[str, str]] = []
+        try:
+            job = self._job(page, given)
+        except Error as error:
+            job = None
+            source, line = self.get_source_info()
+            report(error, f"{source}:{error.line or line}")
+            self.env.note_reread()  # or a second build would pass with -W
+        if job:
+            placeholder[PLACEHOLDER] = self.env.docname, len(page.jobs)
+            page.jobs.append(job)
+        view = option_name(given.get("view") or VIEWS.get(self.command, ("",))[0])
+        wrapped = self._wrap(placeholder, given, draws(self.command, Options(view=view)))
+        return [*(self._code_block(*shown) for shown in self._shown), wrapped]
+
+    def _job(self, page: Page, given: dict[str, Any]) -> Job | None:
+        name = str(given.get("id", "")).strip().removeprefix("@").lower()
+        snippet_specs = specs(self.command, SnippetOptions)
+        snippet = SnippetOptions(
+            **parse_values(snippet_specs, {n: v for n, v in given.items() if n in snippet_specs})
+        )
+        finder = Finder(self.env, page, snippet, 1 + (self.command == "diff"))
+        self._shown = finder.shown if snippet.show_source else []
+        origins: list[Origin | None] = [None]
+        try:
+            origins = self._find(finder)
+        finally:
+            if name:
+                page.named[name] = origins[-1]
+        own = specs(self.command)
+        values = parse_values(own | snippet_specs | PAGE_OPTIONS, given)
+        options = Options(
+            **{field: value for field, value in values.items() if option_name(field) in own}
+        )
+        found = tuple(origin for origin in origins if origin is not None)
+        if len(found) < len(origins):
+            return None  # the directive that it borrows from has warned
+        return Job(self.command, options, found, self.get_location(), finder.borrows)
+
+    def _find(self, finder: Finder) -> list[Origin | None]:
+        argument, body = "".join(self.arguments).strip(), "\n".join(self.content)
+        is_rst = isinstance(self.state, RSTState)
+        starts_below = is_rst and self.block_text.partition("\n")[0].rstrip().endswith("::")
+        if starts_below and argument and (body.strip() or _LOOKS_LIKE_CODE.search(argument)):
+            raise Error(
+                Subtype.OPTION,
+                "the body starts right under the directive; put a blank line before it",
+            )
+        if argument and body.strip():
+            raise Error(
+                Subtype.OPTION,
+                "there is both a path and a body; give one, and put options before any blank line",
+            )
+        if argument:
+            return finder.from_argument(argument)
+        if not body.strip():
+            raise Error(Subtype.OPTION, "there is no model; give a path, an @id, or a body")
+        source, line = self.get_source_info()
+        # reST counts from the top of the file, MyST from the directive.
+        offset = self.content_offset - self.lineno * is_rst
+        return finder.from_body(body + "\n", source or "", (line or 0) + offset + 1)
+
+    def _code_block(self, language: str, code: str) -> nodes.literal_block:
+        block = nodes.literal_block(code.rstrip(), code.rstrip(), language=language, force=True)
+        self.set_source_info(block)
+        return block
+
+    def _wrap(
+        self, placeholder: nodes.Element, given: dict[str, Any], is_figure: bool
+    ) -> nodes.Element:
+        """Keep the caption and the name of a directive that failed, or references would break."""
+        look: dict[str, Any] = {}
+        for name, spec in PAGE_OPTIONS.items():
+            try:
+                look |= parse_values({name: spec}, {name: given.get(name)})
+            except Error:
+                look[name] = spec.default
+        placeholder.attributes.update(
+            onnx_alt=look["alt"], onnx_width=look["width"], onnx_align=look["align"]
+        )
+        outer = placeholder
+        if look["caption"] and (is_figure or self.command == "summary"):
+            inline, messages = self.parse_inline(look["caption"], lineno=self.lineno)
+            heading = (nodes.caption if is_figure else nodes.title)(
+                look["caption"], "", *inline, *messages
+            )
+            self.set_source_info(heading)
+            if is_figure:
+                outer = nodes.figure("", placeholder, heading, align=look["align"])
+            else:
+                outer = nodes.table("", heading, placeholder)
+            self.set_source_info(outer)
+        elif look["caption"]:
+            outer = container_wrapper(self, placeholder, look["caption"])
+        outer["classes"] += look["class"]
+        self.options = {"name": look["name"]} if look["name"] else {}
+        self.add_name(outer)
+        return outer
+
+
+def directive_for(command: str) -> type[SphinxDirective]:
+    return type(f"Onnx{command.title()}", (_OnnxDirective,), {"command": command})

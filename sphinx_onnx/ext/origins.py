@@ -1,0 +1,171 @@
+"""Find the models of a directive: files, earlier directives, ONNX text or Python."""
+
+import ast
+import dataclasses
+import re
+import shlex
+import warnings
+from dataclasses import dataclass
+from pathlib import Path
+
+from sphinx.environment import BuildEnvironment
+
+from sphinx_onnx.cache import Cache
+from sphinx_onnx.diagnostics import Error, Subtype, shorten, suggest
+from sphinx_onnx.ext.pages import ModelFile, Origin, Page
+from sphinx_onnx.ext.settings import cache_of
+from sphinx_onnx.options import SnippetOptions
+from sphinx_onnx.reading import snippets
+from sphinx_onnx.reading.files import Source
+
+_TOKEN = re.compile(r'"(?:\\.|[^"\\])*"|#.*|=>|[<({>)}]')
+_FUNCTION_HEADER = re.compile(r"(\s|#.*\n)*<(?![^>]*\bir_version\b)[^>]*\bdomain\s*:")
+
+
+def is_onnx_text(body: str) -> bool:
+    if "=>" not in body:
+        return False
+    try:
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore")
+            ast.parse(body)
+    except (SyntaxError, ValueError, RecursionError):
+        return True
+    return False
+
+
+def _split_models(text: str) -> list[str]:
+    """Cut after each graph's closing brace. A function stays with the graph before it."""
+    models: list[str] = []
+    depth = start = 0
+    for token in _TOKEN.finditer(text):
+        depth += (token[0] in ("<", "(", "{")) - (token[0] in (">", ")", "}"))
+        if token[0] == "}" and not depth:
+            piece, start = text[start : token.end()], token.end()
+            models.append(
+                models.pop() + piece if models and _FUNCTION_HEADER.match(piece) else piece
+            )
+    return [*models[:-1], "".join(models[-1:]) + text[start:]]
+
+
+@dataclass
+class Finder:
+    """`count` models are wanted. `shown` collects the code for `show-source`."""
+
+    env: BuildEnvironment
+    page: Page
+    options: SnippetOptions
+    count: int
+
+    def __post_init__(self) -> None:
+        self.shown: list[tuple[str, str]] = []  # language and text
+        self.borrows = False
+
+    def from_argument(self, argument: str) -> list[Origin | None]:
+        if self.count == 1:
+            is_quoted = len(argument) > 2 and argument[0] == argument[-1] in "\"'"
+            words = [argument[1:-1] if is_quoted else argument]
+        else:
+            words = _shell_words(argument)
+        script = snippets.split_script(words[0]) if len(words) == 1 else None
+        if script and not script[1]:
+            return [*self._from_script(*script, self._variables())]
+        if len(words) != self.count:
+            message = (
+                f"two models are needed, not {len(words)}; give two, and quote a path with spaces"
+            )
+            raise Error(Subtype.OPTION, message)
+        return [self._from_word(word, position) for position, word in enumerate(words)]
+
+    def from_body(self, body: str, filename: str, first_line: int) -> list[Origin | None]:
+        if not is_onnx_text(body):
+            folder = str(Path(self.env.doc2path(self.env.docname)).parent)
+            return [
+                *self._run(snippets.Cell(body, folder, filename, first_line), self._variables())
+            ]
+        self.shown.append(("none", body))
+        texts = [body] if self.count == 1 else _split_models(body)
+        if len(texts) != self.count:
+            raise Error(
+                Subtype.OPTION,
+                f"two models are needed, not {len(texts)}; write one after the other",
+            )
+        return [Source(text.encode(), "onnxtxt", "the body") for text in texts]
+
+    def _variables(self) -> tuple[str, ...]:
+        names = self.options.variable or (("model",) if self.count == 1 else ("before", "after"))
+        if len(names) != self.count:
+            raise Error(
+                Subtype.OPTION, f"option 'variable' has {len(names)} names; give {self.count}"
+            )
+        return names
+
+    def _path(self, spelt: str) -> Path:
+        if "://" in spelt:
+            raise Error(
+                Subtype.LOAD,
+                f"'{shorten(spelt, 80)}' is a URL; download the model and give its path",
+            )
+        path = Path(self.env.relfn2path(spelt.replace("\\", "/"))[1])
+        self.env.note_dependency(str(path))
+        return path
+
+    def _from_word(self, word: str, position: int) -> Origin | None:
+        if word.startswith("@"):
+            name, named = word[1:].strip().lower(), self.page.named
+            if name not in named:
+                remedy = (
+                    suggest(name, named) if named else "give one above this directive that :id:"
+                )
+                raise Error(
+                    Subtype.OPTION,
+                    f"no earlier directive of the page has the id '{name}'; {remedy}",
+                )
+            self.borrows = True
+            return named[name]
+        if script := snippets.split_script(word):
+            variable = self._variables()[position] if self.options.variable else "model"
+            return self._from_script(*script, (variable,))[0]
+        return ModelFile(self._path(word), word)
+
+    def _from_script(self, spelt: str, function: str, variables: tuple[str, ...]) -> list[Origin]:
+        cell = snippets.script_cell(self._path(spelt), spelt)
+        return self._run(cell, (function,) if function else variables, calls=bool(function))
+
+    def _run(
+        self, cell: snippets.Cell, variables: tuple[str, ...], calls: bool = False
+    ) -> list[Origin]:
+        env, options = self.env, self.options
+        self.shown.append(("python", cell.code))
+        if not env.config.onnx_allow_snippets:
+            raise Error(
+                Subtype.SNIPPET, "onnx_allow_snippets is off; turn it on, or give a model file"
+            )
+        depends = [self._path(spelt) for spelt in options.depends]
+        for path, spelt in zip(depends, options.depends):
+            if not path.exists():
+                raise Error(Subtype.OPTION, f"depends: '{spelt}' does not exist; check the path")
+        if options.context == "reset":
+            self.page.cells.clear()
+        cell = dataclasses.replace(
+            cell, continues=options.context is True, depends=tuple(map(str, depends))
+        )
+        run = snippets.Run((*self.page.cells, cell), variables, calls, env.config.onnx_pre_code)
+        cache = cache_of(env) if options.cache else Cache()
+        outcome = snippets.run(run, cache, env.config.onnx_snippet_timeout, options.process)
+        self.page.cells.append(cell)
+        if not options.cache:
+            env.note_reread()
+        for path in (
+            *outcome.files,
+            *(value for value in outcome.values if isinstance(value, Path)),
+        ):
+            env.note_dependency(str(path))
+        return [ModelFile(v, v.name) if isinstance(v, Path) else v for v in outcome.values]
+
+
+def _shell_words(argument: str) -> list[str]:
+    try:
+        return shlex.split(argument.replace("\\", "\\\\") if "\\ " not in argument else argument)
+    except ValueError:
+        raise Error(Subtype.OPTION, "a quote in the paths is not closed; close it") from None

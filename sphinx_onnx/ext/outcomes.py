@@ -1,0 +1,92 @@
+"""Carry out one job for one builder. Nothing here logs, so that it can run in a thread."""
+
+import contextlib
+import time
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from sphinx.builders import Builder
+
+from sphinx_onnx import jobs
+from sphinx_onnx.cache import key_of, write_atomically
+from sphinx_onnx.diagnostics import Error, Subtype
+from sphinx_onnx.ext.pages import Job, ModelFile
+from sphinx_onnx.layout.engine import Engine
+from sphinx_onnx.products.request import Product, Request
+from sphinx_onnx.reading.files import Source
+
+_IMAGE_FORMS = {"image/svg+xml": "svg", "application/pdf": "pdf", "image/png": "png"}
+Load = Callable[[Path, str, bool], Source]
+
+
+def form_of(builder: Builder) -> str:
+    """Say how a builder takes a figure: inline, svg, pdf, png or text."""
+    if builder.format == "html" and not builder.name.startswith("epub"):
+        return "inline"
+    return next(
+        (_IMAGE_FORMS[t] for t in builder.supported_image_types if t in _IMAGE_FORMS), "text"
+    )
+
+
+@dataclass
+class Outcome:
+    product: Product | None = None
+    image: Path | None = None
+    error: Error | None = None
+    files: list[Path] = field(default_factory=list)  # external data that was read
+    is_cached: bool = False
+    seconds: float = 0
+
+
+def carry_out(job: Job, form: str, engine: Engine, images: Path, load: Load) -> Outcome:
+    outcome, start = Outcome(), time.perf_counter()
+    try:
+        sources = tuple(
+            load(*o, job.command == "diff") if isinstance(o, ModelFile) else o for o in job.origins
+        )
+        outcome.files = [path for source in sources for path in source.files]
+        medium = (
+            "viewer"
+            if form == "inline" and job.options.interactive
+            else "paper"
+            if form == "pdf"
+            else "screen"
+        )
+        request = Request(job.command, job.options, sources, medium)
+        if request.draws and form != "text":
+            _draw(request, form, engine, images, outcome)
+        else:
+            outcome.product, outcome.is_cached = jobs.produce(request.as_text(), engine)
+    except Error as error:
+        outcome.error = error
+    outcome.seconds = time.perf_counter() - start
+    return outcome
+
+
+def _draw(request: Request, form: str, engine: Engine, images: Path, outcome: Outcome) -> None:
+    try:
+        product, outcome.is_cached = jobs.produce(request, engine)
+        if form != "inline":
+            data = product.svg.encode() if form == "svg" else engine.render(product.dot, form)
+            outcome.image = _store(
+                images / f"{key_of(product.svg, product.dot, engine.identity)}.{form}", data
+            )
+        outcome.product = product
+    except Error as error:
+        if error.subtype in (Subtype.LAYOUT, Subtype.OUTPUT):
+            with contextlib.suppress(Error):
+                outcome.product, _ = jobs.produce(request.as_text(), engine)
+        raise
+
+
+def _store(path: Path, data: bytes) -> Path:
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        write_atomically(path, data)
+    except OSError as error:
+        raise Error(
+            Subtype.OUTPUT,
+            f"the image cannot be written ({error.strerror}); check the build folder",
+        ) from None
+    return path

@@ -1,0 +1,54 @@
+"""What the directives of each page ask for. It is kept in Sphinx's environment."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import NamedTuple
+
+from sphinx.application import Sphinx
+from sphinx.environment import BuildEnvironment
+
+from sphinx_onnx.options import Options
+from sphinx_onnx.reading.files import Source
+from sphinx_onnx.reading.snippets import Cell
+
+
+class ModelFile(NamedTuple):
+    path: Path
+    label: str  # as the page spells it
+
+
+Origin = ModelFile | Source
+
+
+@dataclass(eq=False)
+class Job:
+    command: str
+    options: Options
+    origins: tuple[Origin, ...]
+    location: str
+    borrows: bool  # it shows another directive's model, which that one warns about
+    settled: set[str] = field(default_factory=set)  # the forms that came out with no warning
+
+
+@dataclass
+class Page:
+    jobs: list[Job] = field(default_factory=list)
+    named: dict[str, Origin | None] = field(default_factory=dict)  # None: that directive failed
+    cells: list[Cell] = field(default_factory=list)
+
+
+def pages_of(env: BuildEnvironment) -> dict[str, Page]:
+    pages: dict[str, Page] = vars(env).setdefault("onnx_pages", {})
+    return pages
+
+
+def purge(app: Sphinx, env: BuildEnvironment, docname: str) -> None:
+    pages_of(env).pop(docname, None)
+
+
+def merge(
+    app: Sphinx, env: BuildEnvironment, docnames: Iterable[str], other: BuildEnvironment
+) -> None:
+    read = pages_of(other)
+    pages_of(env).update((docname, read[docname]) for docname in docnames if docname in read)

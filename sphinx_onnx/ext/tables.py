@@ -1,0 +1,61 @@
+"""A summary's tables as docutils nodes."""
+
+from collections.abc import Sequence
+
+from docutils import nodes
+from sphinx.builders import Builder
+
+from sphinx_onnx.ext.assets import NEEDS_ASSETS
+from sphinx_onnx.ext.outcomes import form_of
+from sphinx_onnx.ext.typesetting import speller
+from sphinx_onnx.text.tables import Table, bar_text
+
+_WIDEST_COLUMN = 40
+
+
+def _bar(share: float, builder: Builder) -> nodes.Node:
+    if form_of(builder) == "inline":
+        html = f'<span class="ox-bar"><span style="width:{share:.1%}"></span></span>'
+        return nodes.raw("", html, format="html")
+    if builder.format == "latex":
+        return nodes.raw("", rf"\rule{{{share:.3f}\linewidth}}{{1ex}}", format="latex")
+    return nodes.Text(bar_text(share))
+
+
+def _cell(content: nodes.Node, kind: str) -> nodes.entry:
+    paragraph = nodes.paragraph("", "", content, translatable=False)
+    return nodes.entry("", paragraph, classes=["ox-number"] * (kind == "n"))
+
+
+def _text(text: str, kind: str) -> nodes.Node:
+    if kind != "c" or not text:
+        return nodes.Text(text)
+    indent = "\N{NO-BREAK SPACE}" * 2 * (len(text) - len(text.lstrip()))
+    return nodes.inline("", indent, nodes.literal("", text.lstrip()))
+
+
+def table_node(table: Table, builder: Builder, classes: Sequence[str]) -> nodes.table:
+    """The first column's heading names the table, so that it needs no caption of its own."""
+    spell, kinds = speller(builder), table["kinds"]
+    headings = table["columns"] or [table["title"], *[""] * (len(kinds) - 1)]
+    rows = [
+        nodes.row("", *(_cell(_text(spell(text), kind), kind) for text, kind in zip(row, kinds)))
+        for row in table["rows"]
+    ]
+    head = nodes.row("", *(_cell(nodes.Text(text), kind) for text, kind in zip(headings, kinds)))
+    widths = [
+        min(_WIDEST_COLUMN, max(map(len, column))) + 4 for column in zip(headings, *table["rows"])
+    ]
+    if table["bars"]:
+        widths.append(12)
+        head += _cell(nodes.Text(""), "t")
+        for row, share in zip(rows, table["bars"]):
+            row += _cell(_bar(share, builder), "t")
+    columns = (nodes.colspec(colwidth=width) for width in widths)
+    group = nodes.tgroup(
+        "", *columns, nodes.thead("", head), nodes.tbody("", *rows), cols=len(widths)
+    )
+    sizing = "colwidths-given" if builder.format == "latex" else "colwidths-auto"
+    node = nodes.table("", group, classes=[*classes, "ox-table", sizing])
+    node[NEEDS_ASSETS] = True
+    return node

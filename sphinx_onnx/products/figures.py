@@ -1,0 +1,66 @@
+"""The products that are drawn."""
+
+from collections.abc import Sequence
+
+from sphinx_onnx.analysis.findings import Findings
+from sphinx_onnx.analysis.parts import graph_to_show
+from sphinx_onnx.figures.canvas import Studio
+from sphinx_onnx.figures.diagram import Diagram, Room
+from sphinx_onnx.figures.diff import diff_figure
+from sphinx_onnx.figures.dimensions import Dimensions
+from sphinx_onnx.figures.explorer import Explorer
+from sphinx_onnx.figures.graph import Painter, Picture
+from sphinx_onnx.figures.scenes import Scene
+from sphinx_onnx.figures.tree import tree_figure
+from sphinx_onnx.layout.dot import full_dot
+from sphinx_onnx.layout.engine import Engine
+from sphinx_onnx.layout.geometry import Surveyor
+from sphinx_onnx.layout.svg import write_svg
+from sphinx_onnx.model.graph import Model
+from sphinx_onnx.options import Options
+from sphinx_onnx.products.request import Product
+from sphinx_onnx.text.forest import Forest
+
+_PAPER = Room(height=820)  # shrunk to a page's text block, its text stays above 6 pt
+
+
+def _room(medium: str) -> Room:
+    return _PAPER if medium == "paper" else Room()
+
+
+def _product(
+    diagram: Diagram, pictures: Sequence[Picture], surveyor: Surveyor, medium: str
+) -> Product:
+    def svg_of(shown: Diagram) -> str:
+        return write_svg(shown, surveyor.geometry(shown))
+
+    return Product(
+        svg=svg_of(diagram),
+        dot=full_dot(diagram, surveyor.geometry(diagram).width),
+        alt=diagram.alt,
+        size=list(surveyor.measure(diagram)),
+        data=diagram.data(),
+        viewer=Explorer(pictures, svg_of).data() if medium == "viewer" else None,
+    )
+
+
+def graph(model: Model, options: Options, engine: Engine, medium: str) -> Product:
+    surveyor, shown = Surveyor(engine), graph_to_show(model, options.function)
+    painter = Painter(model, Studio(Dimensions([shown])), surveyor.measure)
+    picture = painter.figure(Scene(shown, options), _room(medium))
+    product = _product(picture.diagram, [picture], surveyor, medium)
+    product.notices = picture.scene.part.notices
+    return product
+
+
+def tree(model: Model, options: Options, engine: Engine, medium: str) -> Product:
+    surveyor = Surveyor(engine)
+    return _product(tree_figure(Forest(model, options), surveyor.measure), [], surveyor, medium)
+
+
+def diff(findings: Findings, engine: Engine, medium: str) -> Product:
+    surveyor = Surveyor(engine)
+    product = _product(*diff_figure(findings, surveyor.measure, _room(medium)), surveyor, medium)
+    product.notices = findings.notices
+    product.data |= findings.data()
+    return product

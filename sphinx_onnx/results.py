@@ -1,0 +1,133 @@
+"""What the Python calls return."""
+
+import dataclasses
+import functools
+import json
+import os
+from pathlib import Path
+from typing import Any
+
+from sphinx_onnx import jobs, markup
+from sphinx_onnx.cache import write_atomically
+from sphinx_onnx.diagnostics import Error, Subtype
+from sphinx_onnx.layout.engine import Engine
+from sphinx_onnx.products.request import Product, Request
+
+SUFFIXES = (".svg", ".png", ".pdf", ".dot", ".html", ".json", ".txt")
+
+
+def write_file(path: Path, content: str | bytes) -> None:
+    try:
+        write_atomically(path, content.encode() if isinstance(content, str) else content)
+    except OSError as error:
+        message = (
+            f"'{path}' cannot be written ({error.strerror}); check the folder and its free space"
+        )
+        raise Error(Subtype.OUTPUT, message) from None
+
+
+def json_text(data: dict[str, Any]) -> str:
+    return json.dumps(data, indent=1) + "\n"
+
+
+class Figure:
+    """A drawing. It shows itself, with the viewer, in Jupyter and Sphinx-Gallery."""
+
+    def __init__(self, request: Request, product: Product, engine: Engine) -> None:
+        self._request, self._product, self._engine = request, product, engine
+
+    @property
+    def svg(self) -> str:
+        """The picture, as an SVG document."""
+        return self._product.svg
+
+    @property
+    def dot(self) -> str:
+        """The picture, as Graphviz source."""
+        return self._product.dot
+
+    @property
+    def data(self) -> dict[str, Any]:
+        """The boxes and edges that the picture shows."""
+        return self._product.data
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write a file in the format of its suffix: svg, png, pdf, dot, html, json or txt."""
+        target = Path(path)
+        write_file(target, self._content(target.suffix.lower(), target.stem))
+
+    def _content(self, suffix: str, title: str) -> str | bytes:
+        match suffix:
+            case ".svg":
+                return self.svg
+            case ".dot":
+                return self.dot
+            case ".png" | ".pdf":
+                return self._engine.run(self.dot, suffix[1:])
+            case ".html":
+                return markup.standalone(self._html, title)
+            case ".json":
+                return json_text(self.data)
+            case ".txt":
+                return jobs.produce(self._request.as_text(), self._engine)[0].text + "\n"
+        raise Error(
+            Subtype.OUTPUT, f"'{suffix}' is no format of a figure; use one of {', '.join(SUFFIXES)}"
+        )
+
+    @functools.cached_property
+    def _html(self) -> str:
+        product = self._product
+        if self._request.options.interactive:
+            product, _ = jobs.produce(
+                dataclasses.replace(self._request, medium="viewer"), self._engine
+            )
+        return markup.embed(product.svg, product.viewer)
+
+    def _repr_html_(self) -> str:
+        return markup.self_contained(self._html)
+
+    def __repr__(self) -> str:
+        return f"<sphinx_onnx.Figure: {self._product.alt}>"
+
+
+@dataclasses.dataclass(frozen=True, repr=False)
+class Summary:
+    """A model card."""
+
+    parameters: int  #: The elements of the weight tensors.
+    weight_bytes: int  #: Their size as stored.
+    macs: int | None  #: Multiply-accumulates; None if symbolic or not all counted.
+    text: str  #: The tables, as plain text.
+    data: dict[str, Any]  #: The counts behind the tables.
+
+    def __repr__(self) -> str:
+        return self.text
+
+
+class Comparison:
+    """What differs between two models."""
+
+    def __init__(self, request: Request, product: Product, engine: Engine) -> None:
+        self._request, self._engine = request, engine
+        #: References to the nodes that only the second model has.
+        self.added: list[str] = product.data["added"]
+        #: References to the nodes that only the first model has.
+        self.removed: list[str] = product.data["removed"]
+        #: Pairs of references, one into each model.
+        self.changed: list[tuple[str, str]] = [(old, new) for old, new in product.data["changed"]]
+        #: The number of added, removed and changed nodes.
+        self.distance: int = product.data["distance"]
+        #: The aligned listing or, with ``view="summary"``, the summary.
+        self.text: str = product.text
+
+    @functools.cached_property
+    def figure(self) -> Figure:
+        """The drawing: side by side or, with ``view="merged"``, as one graph."""
+        request = self._request
+        if not request.draws:
+            options = dataclasses.replace(request.options, view="side-by-side")
+            request = dataclasses.replace(request, options=options)
+        return Figure(request, jobs.produce(request, self._engine)[0], self._engine)
+
+    def __repr__(self) -> str:
+        return self.text

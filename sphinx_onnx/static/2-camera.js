@@ -1,0 +1,103 @@
+const MOST_ZOOM = 40;
+const DRAG_PIXELS = 5;
+
+/** Pans and zooms one SVG. A plain wheel and a vertical swipe are left to the page. */
+class Camera {
+  constructor(svg, fillsScreen) {
+    this.svg = svg;
+    this.home = svg.getAttribute("viewBox").split(" ").map(Number);
+    this.box = [...this.home];
+    this.dragged = false;
+    svg.addEventListener("wheel", (event) => {
+      if (!(event.ctrlKey || event.metaKey || fillsScreen())) return;
+      event.preventDefault();
+      const steps = Math.max(-50, Math.min(50, event.deltaY));
+      this.zoom(Math.exp(-steps / 150), this.pointAt(event.clientX, event.clientY));
+    }, { passive: false });
+    this.followPointer();
+    this.followPinch();
+  }
+
+  get scale() { return this.home[2] / this.box[2]; }
+
+  pointAt(x, y) {
+    return new DOMPoint(x, y).matrixTransform(this.svg.getScreenCTM().inverse());
+  }
+
+  show(left, top, scale) {
+    const [homeLeft, homeTop, homeWidth, homeHeight] = this.home;
+    const [width, height] = [homeWidth / scale, homeHeight / scale];
+    this.box = [
+      Math.max(homeLeft, Math.min(left, homeLeft + homeWidth - width)),
+      Math.max(homeTop, Math.min(top, homeTop + homeHeight - height)),
+      width,
+      height,
+    ];
+    this.svg.setAttribute("viewBox", this.box.join(" "));
+    this.svg.classList.toggle("ox-zoomed", scale > 1);
+  }
+
+  /** With no centre given, zoom into the middle of what is on the screen. */
+  zoom(factor, centre) {
+    const seen = this.svg.getBoundingClientRect();
+    const middle = (Math.max(seen.top, 0) + Math.min(seen.bottom, innerHeight)) / 2;
+    const { x, y } = centre ?? this.pointAt((seen.left + seen.right) / 2, middle);
+    const scale = Math.max(1, Math.min(MOST_ZOOM, this.scale * factor));
+    const shrink = this.scale / scale;
+    this.show(x - (x - this.box[0]) * shrink, y - (y - this.box[1]) * shrink, scale);
+  }
+
+  pan(pixelsX, pixelsY) {
+    const size = this.svg.getScreenCTM().a;
+    this.show(this.box[0] - pixelsX / size, this.box[1] - pixelsY / size, this.scale);
+  }
+
+  reset() { this.show(0, 0, 1); }
+
+  reveal(shape) {
+    const { x, y, width, height } = shape.getBBox();
+    const [left, top, across, down] = this.box;
+    if (x < left || y < top || x + width > left + across || y + height > top + down) {
+      this.show(x + (width - across) / 2, y + (height - down) / 2, this.scale);
+    }
+  }
+
+  followPointer() {
+    let last = null;
+    this.svg.addEventListener("pointerdown", (event) => {
+      last = event.isPrimary && event.button === 0 ? event : null;
+      this.dragged = false;
+    });
+    this.svg.addEventListener("pointermove", (event) => {
+      if (!last || !event.buttons || !event.isPrimary || this.scale === 1) return;
+      const [dx, dy] = [event.clientX - last.clientX, event.clientY - last.clientY];
+      if (!this.dragged && Math.hypot(dx, dy) < DRAG_PIXELS) return;
+      this.dragged = true;
+      this.svg.setPointerCapture(event.pointerId);
+      this.pan(dx, dy);
+      last = event;
+    });
+  }
+
+  followPinch() {
+    let last = null;
+    const follow = (event) => {
+      const [a, b] = event.touches;
+      const now = b && {
+        x: (a.clientX + b.clientX) / 2,
+        y: (a.clientY + b.clientY) / 2,
+        span: Math.hypot(a.clientX - b.clientX, a.clientY - b.clientY) || 1,
+      };
+      if (now && event.cancelable) event.preventDefault();
+      if (now && last && event.type === "touchmove") {
+        this.zoom(now.span / last.span, this.pointAt(now.x, now.y));
+        this.pan(now.x - last.x, now.y - last.y);
+      }
+      last = now;
+    };
+    for (const type of ["touchstart", "touchmove", "touchend"]) {
+      this.svg.addEventListener(type, follow, { passive: false });
+    }
+  }
+}
+
