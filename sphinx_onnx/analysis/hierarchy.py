@@ -116,13 +116,15 @@ class Hierarchy:
         for tangle in cycles.tangles(blocks, self.wiring):
             if len(tangle) == 1:
                 result += tangle
-            elif any(map(self._is_list, tangle)):  # lists of layers that run in turn
-                opened = (
-                    self._partition(b.nodes, b.path) if self._is_list(b) else [b] for b in tangle
-                )
+                continue
+            pieces = cycles.untangle(tangle, self.wiring)
+            counts = collections.Counter(piece.path for piece in pieces)
+            # Lists of layers that run in turn fall into their layers, not into arbitrary pieces.
+            lists = [block for block in tangle if counts[block.path] > 1 and self._is_list(block)]
+            if lists:
+                opened = (self._partition(b.nodes, b.path) if b in lists else [b] for b in tangle)
                 result += self._without_cycles([block for blocks in opened for block in blocks])
             else:
-                pieces = cycles.untangle(tangle, self.wiring)
                 result += (
                     self._module(p.nodes, p.path) if p.kind == "scope" else p for p in pieces
                 )

@@ -32,6 +32,8 @@ class Merger:
             old = before.nodes[a]
             # As captures, the edges from removed nodes take no input's place.
             lost = [rename(name) for name in old.inputs if name in gone]
+            for slot in (slot for slot, name in enumerate(old.inputs) if name in gone):
+                self._changes[f"edge:{prefix}{b}:{slot}"] = Change("added")
             if lost or old.inner:
                 nodes[b] = self._with_inner(diff, a, f"{prefix}{b}", rename, lost)
         filled = {before.outputs[a]: after.outputs[b] for a, b in diff.outputs.items()}

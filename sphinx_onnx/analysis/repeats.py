@@ -136,6 +136,11 @@ def _repeat(
     fewest = 4 if parallel or size == 1 else 2 if size >= (3 if is_module else 6) else 3
     if len(forms) < fewest:
         return None
+    # A few rounds that cut across the branches of a network are a coincidence.
+    if len(forms) < 4 and not is_module and _side_exits(first, second, likeness):
+        return None
+    if len(forms) < 4 and len(likeness.wiring.components(rounds[0])) > 1:
+        return None
     varies = ""
     if len({tuple(likeness.exact[node] for node in form.nodes) for form in forms}) > 1:
         types, nodes = likeness.flow.graph.types, likeness.flow.nodes

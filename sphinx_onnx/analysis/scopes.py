@@ -32,8 +32,9 @@ def common_prefix(paths: Iterable[Path]) -> Path:
 def find_scopes(flow: Flow, data: set[int]) -> Scopes:
     classes: dict[Path, str] = {}
     stated = [_from_metadata(node, classes) if node.metadata else None for node in flow.nodes]
-    if not any(stated):
-        stated = [_from_name(node) for node in flow.nodes]
+    if 2 * sum(map(bool, stated)) < len(stated):
+        named = _join_calls(flow, [_from_name(node) for node in flow.nodes])
+        stated = max(stated, named, key=lambda paths: sum(map(bool, paths)))
     _follow_weights(flow, stated)
     return Scopes(_place_loose(flow, stated, data), classes)
 
@@ -91,6 +92,28 @@ def _from_name(node: Node) -> Path | None:
     for level in name.split("/")[:-1]:
         path = _extend(path, level)
     return path
+
+
+def _join_calls(flow: Flow, paths: list[Path | None]) -> list[Path | None]:
+    """The older PyTorch exporter names a module's later calls `act_1`, `act_2`, and so on."""
+    members: dict[Path, list[Node]] = {}
+    for path, node in zip(paths, flow.nodes):
+        if path and node.name.startswith("/"):
+            members.setdefault(path, []).append(node)
+    parents = {path[:end] for path in members for end in range(len(path))}
+    joined: dict[Path | None, Path] = {}
+    for path, nodes in members.items():
+        stem, _, number = path[-1].rpartition("_")
+        first = (*path[:-1], stem)
+        if number.isdigit() and first in members and path not in parents:
+            own, others = (_weights_read(flow, each) for each in (nodes, members[first]))
+            if not own or own & others:  # else it is a module of its own, with such a name
+                joined[path] = first
+    return [joined.get(path, path) for path in paths]
+
+
+def _weights_read(flow: Flow, nodes: list[Node]) -> set[str]:
+    return {name for node in nodes for name in node.inputs if name in flow.graph.weights}
 
 
 def _follow_weights(flow: Flow, paths: list[Path | None]) -> None:

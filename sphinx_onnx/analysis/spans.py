@@ -6,6 +6,7 @@ from collections.abc import Sequence
 
 from sphinx_onnx.analysis import operators
 from sphinx_onnx.analysis.blocks import Block, Wiring, nodes_of
+from sphinx_onnx.analysis.parameters import could_be_weight
 
 _FEW, _MANY = 4, 12
 _MAX_LEVELS = 16
@@ -34,7 +35,13 @@ def _is_heavy(block: Block, wiring: Wiring) -> bool:
 
 def _is_loose(block: Block, wiring: Wiring) -> bool:
     """A layer that is a module of its own keeps its name in sight."""
-    return block.kind == "op" and not (block.path and _is_heavy(block, wiring))
+    if block.kind != "op" or not block.path:
+        return block.kind == "op"
+    flow = wiring.part.flow
+    stored = (flow.stored(*operand) for operand in flow.operands(block.nodes[0]))
+    return not (
+        _is_heavy(block, wiring) or any(t and t.size > 1 and could_be_weight(t) for t in stored)
+    )
 
 
 def _span(blocks: Sequence[Block], children: list[Block]) -> Block:

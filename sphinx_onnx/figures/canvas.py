@@ -14,7 +14,7 @@ from sphinx_onnx.figures.dimensions import Dimensions
 from sphinx_onnx.figures.labels import Label
 from sphinx_onnx.figures.scenes import Twin, View
 
-SIGNS = {"added": "+ ", "removed": "− ", "changed": "~ ", "highlight": "► "}
+SIGNS = {"added": "+ ", "removed": "− ", "changed": "Δ ", "highlight": "► "}
 _MOST_ABREAST = 3
 
 
@@ -86,7 +86,8 @@ class Canvas:
     def diagram(self) -> Diagram:
         edges = []
         for edge, tails, heads in self._edges.values():
-            edge.tail, edge.head = _ports(tails), _ports(heads)
+            edge.head = _ports(heads)
+            edge.tail = _ports(tails) if len(tails) == 1 or edge.head else ""
             edges.append(edge)
         self._show_needed_carries(edges)
         if self.style.staggered:

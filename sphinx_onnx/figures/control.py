@@ -101,7 +101,7 @@ def _draw_body(body: Drawing, twins: Sequence[Twin], holder: str, ports: Ports) 
         if len(twins) > 1:
             label.details = []  # the other rounds' types may differ
         if slot in constants and slot is not None:
-            texts = [labels.operand_text(twin, slot, dims, False) for twin in twins]
+            texts = [labels.operand_text(twin, slot, dims, len(twins) == 1) for twin in twins]
             label.details.append(f"from {labels.merge(texts).removeprefix('= ') or 'a constant'}")
         return End(canvas.add(kind, label, holder, values=[name]).id)
 

@@ -29,7 +29,8 @@ class Dimensions:
 
     def _letter(self, name: str) -> str:
         if name not in self._short:
-            initials = [word[0].upper() for word in re.findall(r"[A-Za-z]+", name)]
+            words = re.findall(r"[A-Za-z]+", name) if _SYMBOL.fullmatch(name) else []
+            initials = [word[0].upper() for word in words]
             wishes = (*initials, *string.ascii_uppercase[3:], f"D{len(self._short)}")
             letter = next((w for w in wishes if w not in self._taken), wishes[-1])
             self._short[name], self._long[letter] = letter, name
@@ -40,6 +41,8 @@ class Dimensions:
     def _dim(self, dim: Dim) -> str:
         if not isinstance(dim, str):
             return wording.dim_text(dim)
+        if "(" in dim:
+            return self._letter(dim)
         if (
             len(dim) > _LONGEST_NAME
             and len(_SYMBOL.sub(lambda m: m[0][:1], dim)) > _LONGEST_EXPRESSION

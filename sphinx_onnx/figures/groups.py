@@ -22,6 +22,19 @@ def telling_class(name: str) -> str:
     return "" if name in _CONTAINERS else name
 
 
+def name_in_all_rounds(block: Block, twins: Twins, base: Path) -> tuple[str, str]:
+    """Where the rounds around a module give it other names, give the first and the last."""
+    rounds = twins[block.nodes[0]]
+    name, kind = naming.block_name(block, rounds[0].scene.part, base)
+    if block.kind in ("op", "scope") and len(block.path) > len(base):
+        paths = (twin.scene.part.scopes.paths[twin.at] for twin in rounds)
+        ends = list(
+            dict.fromkeys(block.path[: len(base)] + p[len(base) : len(block.path)] for p in paths)
+        )
+        name = naming.range_name(block.path, ends[-1], base, len(ends))
+    return name, kind
+
+
 def by_round(nodes: Sequence[int], twins: Twins) -> list[Sequence[Twin]]:
     """Return the same nodes in each round of the open repeats around them."""
     return list(zip(*(twins[node] for node in nodes)))
@@ -80,15 +93,16 @@ def group_label(scene: Scene, block: Block, twins: Twins, base: Path, dims: Dime
     in_order = sorted(members, key=scene.part.flow.position.__getitem__)
     nodes = [scene.graph.nodes[node] for node in in_order]
     work = naming.main_operators(list(naming.expanded(nodes)))
-    name, kind = naming.block_name(block, scene.part, base)
+    name, kind = name_in_all_rounds(block, twins, base)
     if not name and any(node.body for node in nodes):
         name = naming.main_operators(nodes)
-    details = [work] if name else [wording.counted(len(nodes), "operator")] * work.endswith("…")
+    is_counted = work.endswith("…") and not scene.changes
+    details = [work] if name else [wording.counted(len(nodes), "operator")] * is_counted
     rounds = by_round(block.nodes, twins)
     parameters = _changes_text(rounds[0]) if scene.changes else parameters_text(rounds)
     title = name or work
     if block.rounds:
-        title = f"× {len(block.rounds)}  {title}"
+        title = f"× {len(block.rounds)}  {name or f'({work})'}"
         details = [f"each: {text}" for text in details] + repeat_remarks(block)
         parameters = parameters and f"{parameters} in all"
     results = _results(scene, block, twins, dims) if scene.options.shapes else []

@@ -17,7 +17,7 @@ NAME_WIDTH = 44
 _MOST_PHRASES = 10
 _VALUE_WIDTH = 30
 _TREE_LISTS = ("nodes_", "class_", "target_", "leaf_", "tree_roots", "membership_values")
-_ANONYMOUS = re.compile(r"::|/|^_|^(val|const|tmp|var)\w*\d$|^\d+$", re.IGNORECASE)
+_ANONYMOUS = re.compile(r"::|/|\.|^_|^(val|const|tmp|var)\w*\d$|^\d+$", re.IGNORECASE)
 _TOKEN = re.compile(r"(-?\d+(?:\.\d+)?(?:e[-+]?\d+)?)")
 
 
@@ -89,22 +89,22 @@ def operand_text(twin: Twin, slot: int, dims: Dimensions, alone: bool) -> str:
     words = [shorten(name, NAME_WIDTH)] if alone and (options.names or is_telling) else []
     if words and words[0].lower() == node.slots[slot].lower():
         words = []
-    result = part.graph.types.get(node.outputs[0]) if node.outputs else None
-    usual = found is not None and found.dtype in ("int64", result and result.dtype)
+    beside = (*node.outputs[:1], *(link.value for link in part.links[twin.at][:1]))
+    dtypes = [other.dtype for other in map(part.graph.types.get, beside) if other]
+    usual = found is not None and found.dtype in ("int64", *dtypes)
     if (
         tensor
         and wording.is_small(tensor)
         and (alone or not could_be_weight(tensor) or tensor.size == 1)
     ):
         values = wording.tensor_values(tensor, _VALUE_WIDTH)
+        values = values.replace(str(2**63 - 1), "INT64_MAX").replace(str(-(2**63)), "INT64_MIN")
         if len(values) <= _VALUE_WIDTH or not could_be_weight(tensor):
             words += [*([] if usual else [tensor.dtype]), "=", values]
     if "=" not in words:
-        words += ["computed"] * (is_computed or not found)
+        words = [f"{word}:" for word in words if found] + ["computed"] * (is_computed or not found)
         if found:
-            words.append(
-                dims.type(found, not usual or (len(found.shape or ()) == 1 and bool(words)))
-            )
+            words.append(dims.type(found, not usual))
     if name in part.graph.defaults:
         words.append("(default)")
     return " ".join(words)
@@ -155,16 +155,12 @@ def _details(twin: Twin, dims: Dimensions, alone: bool, is_open: bool) -> list[s
         attributes = [a for a in attributes if a.name != "kernel_shape"]  # by default, the weight's
     if options.attributes == "auto" and node.op.startswith("TreeEnsemble"):
         attributes = [a for a in attributes if not a.name.startswith(_TREE_LISTS)]
-        operands.append(_tree_count(twin))
+        operands += filter(None, [_tree_count(twin)])
     settings = [
         f"{shorten(a.name, 30)} = {wording.attribute_text(a, _VALUE_WIDTH)}" for a in attributes
     ]
-    remarks = [operators.runs_reversed(node)]
-    if change := twin.scene.change(twin.at):
-        remarks += (shorten(remark, 70) for remark in change.remarks[:4])
-    return list(
-        filter(None, [*capped(operands, "input"), *capped(settings, "attribute"), *remarks])
-    )
+    remark = operators.runs_reversed(node)
+    return [*capped(operands, "input"), *capped(settings, "attribute"), *[remark] * bool(remark)]
 
 
 def _tree_count(twin: Twin) -> str:
@@ -195,6 +191,8 @@ def op_label(twins: Sequence[Twin], dims: Dimensions, is_open: bool = False) -> 
     results = merge_lists([_results(twin, dims, options.names and alone) for twin in variants])
     if is_open and first.node.op != "If":
         results = []
+    if change := first.scene.change(first.at):
+        results[:0] = capped([shorten(remark, 70) for remark in change.remarks], "change", 5)
     if options.names and first.node.name:
         details.insert(0, shorten(first.node.name, NAME_WIDTH) + ("" if alone else ", …"))
     if options.index:

@@ -75,6 +75,8 @@ class Planner:
         self.view, self._draw, self._measure, self._room = view, draw, measure, room
         self._options = view.scene.options
         self._layouts = 0
+        self._is_diff = bool(view.scene.changes) and view.is_root
+        self._has_heavy = view.scene.hierarchy.likeness.is_heavy(view.block.nodes)
         self._heights: dict[Plan, float] = {}
         self._amounts: dict[Block, tuple[int, int, int]] = {}
 
@@ -86,7 +88,7 @@ class Planner:
                 lambda item: self._within(item, levels) or self._is_expanded(item)
             )
         demanded = self._demanded(self._is_expanded)
-        if self.view.scene.changes and self.view.is_root:
+        if self._is_diff:
             return self._grow(self._narrowed(demanded))
         everything = self._opening(lambda _: True, _MOST_BOXES)
         if everything is not None:
@@ -207,11 +209,30 @@ class Planner:
                 wider = dataclasses.replace(
                     plan, opened=plan.opened | {item.block for item in choice}
                 )
-                if fitting := self._restyled(wider, _READABLE_STYLES):
+                # The inside of the main repeat is worth a more crowded style.
+                if fitting := self._restyled(
+                    wider, _READABLE_STYLES + 3 * (worth > 1 and not self._is_diff)
+                ):
                     plan = fitting
                     break
             refused.update(item.block for item in items)
-        return plan
+        return self._polished(plan)
+
+    def _polished(self, plan: Plan) -> Plan:
+        """A closed box of two or three operators saves little, so open them all if that is free."""
+        small = {
+            i.block
+            for i in self._closed(plan)
+            if i.block.kind == "span" and len(i.block.nodes) <= 3
+        }
+        if not small or not self.fits(plan) or self._is_diff:
+            return plan
+        spans = {block for outer in small for block in outer.walk() if block.kind == "span"}
+        wider = dataclasses.replace(plan, opened=plan.opened | spans)
+        is_cheap = self.fits(wider) and self._heights[wider] <= max(
+            _COMFORTABLE_HEIGHT, 1.2 * self._heights[plan]
+        )
+        return wider if is_cheap else plan
 
     def _kind(self, item: _Item) -> Hashable:
         block = item.block
@@ -229,9 +250,12 @@ class Planner:
     def _worth(self, items: Sequence[_Item]) -> float:
         first = items[0]
         scene, block = first.scene, first.block
-        if self.view.scene.changes and self.view.is_root:
-            near = scene.near_changes
-            return sum(not near.isdisjoint(item.block.nodes) for item in items) / (1 + first.level)
+        if self._is_diff:
+            changed = sum(
+                item.copies for item in items for n in item.block.nodes if scene.change(n)
+            )
+            is_context = block.kind == "span" and not scene.near_changes.isdisjoint(block.nodes)
+            return changed or 0.05 * is_context
         nodes = scene.graph.nodes
         heavy = sum(operators.is_heavy(nodes[node]) for node in block.nodes)
         share = sum(self._share(item) for item in items)
@@ -240,7 +264,9 @@ class Planner:
         if any(b.rounds for b in block.walk()):
             worth = 2 * worth + 0.1
         elif block.kind == "op":
-            worth += 0.2
+            worth += 1 if nodes[block.nodes[0]].graphs else 0.2
+        elif not heavy and block.kind == "scope" and self._has_heavy:
+            worth = 0  # a formula, such as a norm spelt out
         elif heavy < 2:  # its label already says what there is to say
             worth *= 0.1
         if block.kind == "span" and any(child.kind == "scope" for child in block.walk()):

@@ -117,9 +117,10 @@ class Drawing:
         label = labels.op_label(twins[block.nodes[0]], dims)
         first = twins[block.nodes[0]][0]
         if len(block.path) > len(base) and self.scene.parameters.of([first.at]).parameters:
-            label.aside = naming.relative(block.path, base)
-        if first.node.body:
-            label.details.append(naming.main_operators(list(naming.expanded([first.node]))))
+            label.aside = groups.name_in_all_rounds(block, twins, base)[0]
+        for name, graph in first.node.inner:
+            work = naming.main_operators(list(naming.expanded(graph.nodes))) or "no operator"
+            label.details.append(work if first.node.body else f"{shorten(name, 30)}: {work}")
         return label
 
     def _open(self, block: Block, twins: Twins, parent: str | None, base: Path) -> None:
@@ -129,7 +130,7 @@ class Drawing:
             frame, ports = control.open_node(self, every, parent, mark_of(every))
             self._settle(every, frame, False, ports)
             return
-        name, kind = naming.block_name(block, scene.part, base)
+        name, kind = groups.name_in_all_rounds(block, twins, base)
         aside = groups.telling_class(kind)
         if block.kind == "repeat":
             remarks = groups.repeat_remarks(block)
@@ -208,6 +209,8 @@ class Drawing:
     ) -> None:
         ends = (self.scene.change(index) for index in (link.source, reader) if index is not None)
         kinds = [change.kind for change in ends if change and change.kind in ("added", "removed")]
+        if f"edge:{self.scene.change_prefix}{reader}:{link.slot}" in self.scene.changes:
+            kinds.append("added")  # it goes past a removed node
         self.canvas.join(start, stop, dotted=bool(link.via), mark="".join(kinds[:1]), **fields)
 
     def leaving(self) -> dict[str, list[Link]]:

@@ -51,6 +51,25 @@ def _short(name: str, scene: Scene) -> str:
     return shorten("…/" + "/".join(name.split("/")[-2:]), labels.NAME_WIDTH)
 
 
+def _origin(index: int, scene: Scene) -> str:
+    """Name the module that a value comes from, or the input that a short chain makes it of."""
+    part = scene.part
+    if path := part.scopes.paths[index]:
+        return ".".join(path)
+    for _ in range(_FEW):
+        fed = [
+            (p, name)
+            for p, name in part.flow.operands(index)
+            if p in part.roles.data or (p is None and part.flow.is_fed(name))
+        ]
+        if len(fed) != 1:
+            break
+        if fed[0][0] is None:
+            return fed[0][1]
+        index = fed[0][0]
+    return ""
+
+
 def terminal_label(names: Sequence[str], kind: str, scene: Scene, dims: Dimensions) -> Label:
     dims.used = set()
     types = dict.fromkeys(scene.graph.types.get(name) for name in names)
@@ -63,4 +82,10 @@ def terminal_label(names: Sequence[str], kind: str, scene: Scene, dims: Dimensio
     flow = scene.part.flow
     if names[0] not in (*scene.graph.inputs, *scene.graph.weights) and names[0] not in flow.maker:
         details += ["not defined"] * (not scene.change_prefix)
+    if (
+        kind == "input"
+        and names[0] in flow.maker
+        and (origin := _origin(flow.maker[names[0]], scene))
+    ):
+        details.insert(0, f"from {shorten(origin, labels.NAME_WIDTH)}")
     return Label(_short(names[0], scene) or '""', "", details, symbols=dims.used)

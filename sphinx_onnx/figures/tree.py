@@ -81,20 +81,29 @@ def _diagram(forest: Forest, trees: list[tuple[int, list[TreeRow]]]) -> Diagram:
     return diagram
 
 
+def _class(name: str) -> str:
+    return f"class {name}" if name.lstrip("-").isdigit() else name
+
+
 def _box(forest: Forest, row: TreeRow, box_id: str) -> Box:
     mark = "highlight" * row.on_path
     if isinstance(row.node, Leaf):
         texts = forest.scores(row.node)
-        best = max(range(len(texts)), key=lambda k: float(texts[k].rpartition("=")[2]))
-        shown = sorted(sorted(range(len(texts)), key=lambda k: k != best)[:5])
+        pairs = [text.rpartition("=")[::2] for text in texts]
+        best = max(range(len(pairs)), key=lambda k: float(pairs[k][1]))
+        shown = sorted(sorted(range(len(pairs)), key=lambda k: k != best)[:5])
         rows: list[Row] = [
-            (Span(texts[k].replace("=", " = "), "strong" if k == best else "plain"),) for k in shown
+            (Span(f"{_class(pairs[k][0])}: {pairs[k][1]}", "strong" if k == best else "plain"),)
+            for k in shown
         ]
+        if len(pairs) == 1:  # two short rows let more leaves stand side by side
+            name, score = pairs[0]
+            rows = [*[(Span(_class(name), "plain"),)] * bool(name), (Span(score, "strong"),)]
         rows += [(Span(f"… {len(texts) - len(shown)} more", "plain"),)] * (len(texts) > len(shown))
         return Box(box_id, "output", ", ".join(texts), rows, mark=mark)
     if row.leaves_cut:
         rows = [
-            (Span(wording.counted(row.leaves_cut - 1, "more test")),),
+            (Span(f"… {wording.counted(row.leaves_cut - 1, 'test')}"),),
             (Span(f"{row.leaves_cut:,} leaves"),),
         ]
         return Box(box_id, "group", f"{row.leaves_cut:,} leaves", rows, dashed=True, tint=0)
@@ -135,7 +144,7 @@ def _colour(leaves: list[tuple[Box, Leaf]], forest: Forest) -> list[tuple[Span, 
         box.hue, box.tint = _hue(target), 0.05 + _STRONGEST * share**3
         winners.add(target)
     return [
-        colouring.swatch(_hue(target), forest.target_name(target))
+        colouring.swatch(_hue(target), _class(forest.target_name(target)))
         for target in sorted(winners)[:20]
     ]
 

@@ -11,6 +11,7 @@ from sphinx_onnx.figures import diagram as shapes
 from sphinx_onnx.figures import metrics
 from sphinx_onnx.figures.diagram import Box, Diagram, Edge, Row, Span
 from sphinx_onnx.layout import palette
+from sphinx_onnx.layout.gates import find_gates
 
 _MANY_BOXES = 200
 _TIGHT = 'border="0" cellspacing="0" cellpadding="0"'
@@ -60,6 +61,9 @@ class _Writer:
         self.frames = {box.id for box in diagram.boxes if box.kind == "frame"}
         self.drawn = [edge for edge in diagram.edges if edge.drawn]
         self.forward = [edge for edge in self.drawn if edge.kind != "carry"]
+        # Graphviz would give each branch label a column of its own.
+        self.places_labels = bare and diagram.direction == "down"
+        self.gates = find_gates(diagram) if bare else {}
 
     def label(self, rows: Sequence[Row], box: Box | None = None) -> str:
         return _placeholder(rows) if self.bare else _table(rows, box)
@@ -67,7 +71,11 @@ class _Writer:
     def write(self, width: float) -> str:
         diagram = self.diagram
         has_labels = any(edge.label for edge in self.drawn)
-        gap = shapes.RANK_GAP + 8 * (diagram.direction == "right") - 4 * has_labels
+        gap = (
+            shapes.RANK_GAP
+            + 8 * (diagram.direction == "right")
+            + has_labels * (12 if self.places_labels else -4)
+        )
         dot = graphviz.Digraph()
         dot.attr(
             newrank="true",
@@ -96,7 +104,7 @@ class _Writer:
         for number, edge in enumerate(diagram.edges):
             if edge.drawn:
                 self._edge(dot, number, edge)
-        for above, below in diagram.stacked:
+        for above, below in (*diagram.stacked, *self._feeders()):
             dot.edge(above, below, style="invis", weight="0")
         if diagram.notes and not self.bare:  # last, or the frames would inherit it
             dot.attr(
@@ -106,6 +114,9 @@ class _Writer:
         return str(dot.source)
 
     def _boxes(self, dot: graphviz.Digraph, parent: str | None) -> None:
+        for number, gate in self.gates.items():
+            if gate.frame == parent:
+                dot.node(f"g{number}", width="0.01", height="0.01")
         for box in self.children[parent]:
             look = {} if self.bare else _look(box)
             if box.kind == "frame":
@@ -134,6 +145,15 @@ class _Writer:
         taken = {getattr(e, inner_end) for e in self.forward if {e.source, e.target} <= members}
         return [leaf for leaf in inside if leaf not in taken] or inside
 
+    def _feeders(self) -> Iterator[tuple[str, str]]:
+        """Keep what feeds a repeat above it: beside it, it would widen the whole picture."""
+        for frame in self.diagram.boxes:
+            if frame.id in self.frames and frame.repeat > 1:
+                inside, first = set(self._leaves(frame.id)), self._anchors(frame.id, "target")[0]
+                sources = {e.source: None for e in self.forward if e.target in inside}
+                direct = {e.source for e in self.forward if e.target == first}
+                yield from ((s, first) for s in sources if s not in inside | direct | self.frames)
+
     def _edge(self, dot: graphviz.Digraph, number: int, edge: Edge) -> None:
         tails, heads = self._anchors(edge.source, "source"), self._anchors(edge.target, "target")
         attributes = {"id": f"e{number}"}
@@ -141,9 +161,9 @@ class _Writer:
             attributes["ltail"] = f"cluster_{edge.source}"
         if edge.target in self.frames:
             attributes["lhead"] = f"cluster_{edge.target}"
-        if edge.length > 1:
-            attributes["minlen"] = str(edge.length)
-        if edge.label:
+        if (length := max(edge.length, 2 * (edge.target in self.frames))) > 1:
+            attributes["minlen"] = str(length)
+        if edge.label and not self.places_labels:
             attributes["label"] = self.label([(Span(f" {edge.label}"),)])
         if not self.bare:
             attributes |= _stroke(edge)
@@ -156,12 +176,19 @@ class _Writer:
                 attributes |= swapped
             dot.edge(head, tail, dir="back", weight="0", **attributes)
             return
+        if gate := self.gates.get(number):
+            dot.edge(tail, f"g{number}", id=f"g{number}", arrowhead="none", headclip="false")
+            with dot.subgraph() as level:
+                level.attr(rank="same")
+                level.node(gate.beside)
+                level.node(f"g{number}")
+            tail, attributes["tailclip"] = f"g{number}", "false"
         dot.edge(tail, head, **attributes)
         for pair in (
             *((other, head) for other in tails[:-1]),
             *((tail, other) for other in heads[1:]),
         ):
-            dot.edge(*pair, style="invis")
+            dot.edge(*pair, style="invis", minlen=str(length))
 
 
 def _look(box: Box) -> dict[str, str]:

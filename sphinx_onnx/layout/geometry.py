@@ -1,6 +1,7 @@
 """Where Graphviz put the boxes and edges, in points from the top left."""
 
 import json
+import math
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -136,6 +137,7 @@ def _parse(output: bytes) -> Geometry:
             geometry.rects[item["name"].removeprefix("cluster_")] = Rect(
                 x1 - left, top - y2, x2 - left, top - y1
             )
+    routes = {}
     for edge in graph.get("edges", ()):
         if edge.get("id") and edge.get("pos"):
             parts = edge["pos"].replace(";", " ").split()
@@ -143,7 +145,23 @@ def _parse(output: bytes) -> Geometry:
             if edge.get("dir") == "back":
                 curve.reverse()
             tip = next((point(part) for part in parts if part[0] in "es"), curve[-1])
-            geometry.routes[int(edge["id"][1:])] = Route(
-                curve, tip, point(edge["lp"]) if edge.get("lp") else None
-            )
+            routes[edge["id"]] = Route(curve, tip, point(edge["lp"]) if edge.get("lp") else None)
+    for name, route in routes.items():
+        if name.startswith("e"):
+            if lead := routes.get(f"g{name[1:]}"):
+                route.curve = _spliced(lead.curve, route.curve)
+            geometry.routes[int(name[1:])] = route
     return geometry
+
+
+def _spliced(first: list[Point], second: list[Point]) -> list[Point]:
+    """Join the two halves of an edge through a gate, with one tangent where they meet."""
+    (x, y), before, after = second[0], first[-2], second[1]
+    back, on = math.dist(before, (x, y)) or 1, math.dist((x, y), after) or 1
+    dx, dy = (
+        (x - before[0]) / back + (after[0] - x) / on,
+        (y - before[1]) / back + (after[1] - y) / on,
+    )
+    length = math.hypot(dx, dy) or 1
+    before, after = ((x + dx / length * far, y + dy / length * far) for far in (-back, on))
+    return [*first[:-2], before, (x, y), after, *second[2:]]

@@ -150,8 +150,11 @@ def _edge(edge: Edge, route: Route, placer: Placer) -> str:
             parts += _text([(Span(text),)], place.left, place.top - 1.3)
     if edge.label:
         width, height = shapes.text_size(rows := [(Span(edge.label),)])
-        x, y = route.label or route.curve[len(route.curve) // 2]
-        parts += _text(rows, x - width / 2 + 1, y - height / 2)
+        if route.label:
+            parts += _text(rows, route.label[0] - width / 2 + 1, route.label[1] - height / 2)
+        else:
+            place = placer.branch(route, width)
+            parts += _text(rows, place.left, place.top - 1.3)
     classes = f"ox-edge ox-{edge.mark or 'line'}"
     return _tag("g", *parts, class_=classes, data_from=edge.source, data_to=edge.target)
 

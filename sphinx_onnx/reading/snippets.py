@@ -94,16 +94,16 @@ def run(request: Run, cache: Cache, timeout: float, fresh_process: bool = False)
     )
     if recalled := _recall(cache, key):
         return recalled
-    outcome: Outcome
     try:
         if fresh_process:
             with contextlib.closing(workers.Worker(RUNNER)) as worker:
-                outcome = worker.call("run", request, timeout=timeout)
+                answer = worker.call("run", request, timeout=timeout)
         else:
-            outcome = workers.call(RUNNER, "run", request, timeout=timeout)
+            answer = workers.call(RUNNER, "run", request, timeout=timeout)
     except workers.Stopped as stop:
         message = f"the snippet {stop}; fix it or, if it is only slow, raise onnx_snippet_timeout"
         raise Error(Subtype.SNIPPET, message) from None
+    outcome: Outcome = answer
     if cache.folder:
         _remember(cache, key, outcome)
     return outcome
