@@ -30,6 +30,9 @@ class Error(Exception):
         self.subtype = subtype
         self.line = line  # within the snippet's file, where one is to blame
 
+    def __repr__(self) -> str:
+        return f"{type(self).__name__}({str(self)!r})"
+
     def __str__(self) -> str:
         return printable(self.args[1])
 
@@ -56,9 +59,9 @@ def shorten(text: str, width: int) -> str:
 
 def suggest(word: str, known: Iterable[str]) -> str:
     """Name the nearest of the known words, as the end of a sentence."""
-    names = {name.lower(): name for name in known if name and len(name) < 300}
+    names = {name.lower(): name for name in reversed(list(known)) if name and len(name) < 300}
     nearest = difflib.get_close_matches(word.lower(), names, n=3, cutoff=0.6)
-    nearest = nearest or difflib.get_close_matches(word.lower(), list(names)[:500], cutoff=0)
+    nearest = nearest or difflib.get_close_matches(word.lower(), list(names)[-500:], cutoff=0)
     if not nearest:
         return "the model has none"
     return "nearest: " + ", ".join(shorten(names[name], 80) for name in nearest)

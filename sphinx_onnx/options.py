@@ -165,7 +165,7 @@ class Options:
         "Sizes for symbolic dimensions.")
     depth: int | str = _option(
         "auto", _choice("auto", "all", least=0), (*_FIGURES, "summary"),
-        "Module levels to open: as many as fit a page, all of them, or a number.")
+        "Module levels to show: as many as fit a page, all of them, or a number.")
     expand: tuple[str, ...] = _option((), _SELECTOR, _FIGURES, "Scopes to open whatever the depth.")
     fold: bool | None = _option(
         None, YES_NO, (*_FIGURES, "summary"),

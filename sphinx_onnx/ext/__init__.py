@@ -18,6 +18,7 @@ def setup(app: Sphinx) -> ExtensionMetadata:
         app.add_directive(f"onnx-{command}", directives.directive_for(command))
     scheduler = Scheduler(app)
     app.connect("config-inited", settings.check)
+    app.connect("env-get-outdated", pages.outdated)
     app.connect("env-purge-doc", pages.purge)
     app.connect("env-merge-info", pages.merge)
     app.connect("env-updated", scheduler.run_pending)

@@ -27,6 +27,7 @@ from sphinx_onnx.options import (
 from sphinx_onnx.products.request import draws
 
 PLACEHOLDER = "onnx_job"  # the attribute that marks one
+IN_TABLE = "onnx_in_table"  # it is the only cell of a captioned table
 _LOOKS_LIKE_CODE = re.compile(r"\n|=|^(import|from|def|class) |^[#<]")
 
 
@@ -169,7 +170,11 @@ class _OnnxDirective(SphinxDirective):
             if is_figure:
                 outer = nodes.figure("", placeholder, heading, align=look["align"])
             else:
-                outer = nodes.table("", heading, placeholder)
+                body = nodes.tbody("", nodes.row("", nodes.entry("", placeholder)))
+                outer = nodes.table(
+                    "", heading, nodes.tgroup("", nodes.colspec(colwidth=1), body, cols=1)
+                )
+                placeholder[IN_TABLE] = True
             self.set_source_info(outer)
         elif look["caption"]:
             outer = container_wrapper(self, placeholder, look["caption"])

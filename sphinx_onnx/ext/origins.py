@@ -154,6 +154,8 @@ class Finder:
         cache = cache_of(env) if options.cache else Cache()
         outcome = snippets.run(run, cache, env.config.onnx_snippet_timeout, options.process)
         self.page.cells.append(cell)
+        self.page.packages = self.page.packages or snippets.installed_packages()
+        self.page.absent.update(outcome.absent)
         if not options.cache:
             env.note_reread()
         for path in (

@@ -10,7 +10,7 @@ from sphinx.environment import BuildEnvironment
 
 from sphinx_onnx.options import Options
 from sphinx_onnx.reading.files import Source
-from sphinx_onnx.reading.snippets import Cell
+from sphinx_onnx.reading.snippets import Cell, installed_packages
 
 
 class ModelFile(NamedTuple):
@@ -36,11 +36,27 @@ class Page:
     jobs: list[Job] = field(default_factory=list)
     named: dict[str, Origin | None] = field(default_factory=dict)  # None: that directive failed
     cells: list[Cell] = field(default_factory=list)
+    packages: str = ""  # that were installed when its snippets ran
+    absent: set[Path] = field(default_factory=set)  # files that they looked for in vain
 
 
 def pages_of(env: BuildEnvironment) -> dict[str, Page]:
     pages: dict[str, Page] = vars(env).setdefault("onnx_pages", {})
     return pages
+
+
+def outdated(
+    app: Sphinx, env: BuildEnvironment, added: set[str], changed: set[str], removed: set[str]
+) -> list[str]:
+    """Name the pages whose snippets are stale for a reason that Sphinx cannot see."""
+    with_snippets = {docname: page for docname, page in pages_of(env).items() if page.packages}
+    packages = installed_packages() if with_snippets else ""
+    return [
+        docname
+        for docname, page in with_snippets.items()
+        if docname not in removed
+        and (page.packages != packages or any(map(Path.exists, page.absent)))
+    ]
 
 
 def purge(app: Sphinx, env: BuildEnvironment, docname: str) -> None:

@@ -5,17 +5,18 @@ from sphinx.application import Sphinx
 
 from sphinx_onnx import markup
 from sphinx_onnx.ext.assets import NEEDS_ASSETS
-from sphinx_onnx.ext.directives import PLACEHOLDER
+from sphinx_onnx.ext.directives import IN_TABLE, PLACEHOLDER
 from sphinx_onnx.ext.outcomes import Outcome
 from sphinx_onnx.ext.pages import pages_of
 from sphinx_onnx.ext.scheduler import Scheduler
 from sphinx_onnx.ext.tables import table_node
 from sphinx_onnx.ext.typesetting import speller
-from sphinx_onnx.text.tables import Table
 
 _NOT_SHOWN = "(The model is not shown; see the build's warnings.)"
 # In points: what a PDF page's text block leaves for a figure and its caption.
 _PAPER_WIDTH, _PAPER_HEIGHT, _PAPER_SCALE = 460, 580, 0.9
+# LaTeX never breaks a page after a heading, so a tall image there would run off it.
+_MAY_BREAK_PAGE = r"\mbox{}\par\mbox{}\par\vspace{-2\baselineskip}\penalty0"
 
 
 class Placer:
@@ -38,28 +39,22 @@ def _nodes(
     product, classes, spell = outcome.product, placeholder["classes"], speller(app.builder)
     in_figure = isinstance(placeholder.parent, nodes.figure)
     alt, width, align = (placeholder[f"onnx_{name}"] for name in ("alt", "width", "align"))
-    if (product and product.tables) or isinstance(placeholder.parent, nodes.table):
-        tables = (
-            product.tables
-            if product
-            else [Table(title="Summary", columns=[], kinds="t", rows=[[_NOT_SHOWN]], bars=[])]
-        )
-        return [table_node(table, app.builder, classes) for table in tables]
+    if product and product.tables:
+        return [table_node(table, app.builder, classes) for table in product.tables]
     if product and outcome.image:
         path = str(outcome.image)
         app.env.images.add_file(docname, path)
         image = nodes.image(
             uri=path, candidates={"*": path}, alt=alt or product.alt, classes=classes
         )
-        if outcome.image.suffix == ".pdf" and not width:
-            across, down = product.size
-            width = (
-                f"{across * min(_PAPER_SCALE, _PAPER_WIDTH / across, _PAPER_HEIGHT / down):.0f}pt"
-            )
         image.attributes.update(
             {"width": width} if width else {}, **({} if in_figure else {"align": align})
         )
-        return [image]
+        if outcome.image.suffix != ".pdf":
+            return [image]
+        if not width:
+            image.attributes.update(_paper_size(*product.size))
+        return [image] if in_figure else [nodes.raw("", _MAY_BREAK_PAGE, format="latex"), image]
     if product and product.svg:
         classes = [*classes, *[f"ox-align-{align}"] * (not in_figure)]
         html = markup.embed(
@@ -72,17 +67,24 @@ def _nodes(
     return [nodes.literal_block(text, text, language="none", classes=classes)]
 
 
+def _paper_size(width: float, height: float) -> dict[str, str]:
+    """Set the side that binds; Graphviz's own PDF is not quite in the SVG's proportions."""
+    if _PAPER_HEIGHT / height < min(_PAPER_SCALE, _PAPER_WIDTH / width):
+        return {"height": f"{_PAPER_HEIGHT}pt"}
+    return {"width": f"{min(_PAPER_WIDTH, _PAPER_SCALE * width):.0f}pt"}
+
+
 def _replace(placeholder: nodes.Element, made: list[nodes.Element]) -> None:
     parent = placeholder.parent
     for node in made:
         node.source, node.line = placeholder.source, placeholder.line
-    if isinstance(parent, nodes.table):  # a summary's caption goes to its first table
-        first = made.pop(0)
-        parent["classes"] += first["classes"]
-        parent[NEEDS_ASSETS] = True
-        parent.replace(placeholder, first.children)
-        holder = parent.parent
-        holder[holder.index(parent) + 1 : holder.index(parent) + 1] = made
+    if IN_TABLE in placeholder and isinstance(made[0], nodes.table):
+        group = parent.parent.parent.parent  # a summary's caption goes to its first table
+        table, first = group.parent, made.pop(0)
+        table["classes"] += first["classes"]
+        table[NEEDS_ASSETS] = True
+        table.replace(group, first.children)
+        table.parent.insert(table.parent.index(table) + 1, made)
     elif placeholder["ids"]:  # raw nodes and images would lose them
         parent.replace(placeholder, [nodes.target(ids=placeholder["ids"]), *made])
     else:

@@ -60,7 +60,9 @@ class Dimensions:
             if of.shape is None:
                 return f"{dtype} any rank".strip()
             dims = [self._dim(dim) for dim in of.shape[:12]] + ["…"] * (len(of.shape) > 12)
-            return f"{dtype} {' × '.join(dims) or 'scalar'}".strip()
+            # A lone number would read as a value.
+            shape = f"[{dims[0]}]" if len(dims) == 1 else " × ".join(dims) or "scalar"
+            return f"{dtype} {shape}".strip()
 
         return wording.type_text(found, tensor)
 

@@ -51,5 +51,6 @@ def width(text: str, bold: bool) -> float:
 
 
 def words(text: str) -> list[str]:
-    """Split where a line may break. A count stays with its noun."""
-    return _WORD.findall(text)
+    """Split where a line may break. A count stays with its noun, and … with the last word."""
+    found: list[str] = _WORD.findall(text)
+    return [*found[:-2], "".join(found[-2:])] if text.endswith(" …") else found

@@ -219,20 +219,19 @@ class Planner:
         return self._polished(plan)
 
     def _polished(self, plan: Plan) -> Plan:
-        """A closed box of two or three operators saves little, so open them all if that is free."""
+        """Open the spans of a few operators: all or none, and in a whole model only if cheap."""
         small = {
             i.block
             for i in self._closed(plan)
-            if i.block.kind == "span" and len(i.block.nodes) <= 3
+            if i.block.kind == "span" and len(i.block.nodes) <= 4
         }
         if not small or not self.fits(plan) or self._is_diff:
             return plan
         spans = {block for outer in small for block in outer.walk() if block.kind == "span"}
         wider = dataclasses.replace(plan, opened=plan.opened | spans)
-        is_cheap = self.fits(wider) and self._heights[wider] <= max(
-            _COMFORTABLE_HEIGHT, 1.2 * self._heights[plan]
-        )
-        return wider if is_cheap else plan
+        is_whole = self.view.is_root and self.view.scene.part.is_whole
+        most = max(_COMFORTABLE_HEIGHT, 1.2 * self._heights[plan]) if is_whole else math.inf
+        return wider if self.fits(wider) and self._heights[wider] <= most else plan
 
     def _kind(self, item: _Item) -> Hashable:
         block = item.block

@@ -4,7 +4,7 @@ import os
 
 import pygraphviz
 
-os.environ["SOURCE_DATE_EPOCH"] = "0"  # a PDF is then the same bytes on every run
+os.environ["SOURCE_DATE_EPOCH"] = "0"  # for the builds that compress a PDF's date
 
 
 def render(dot: str, file_format: str) -> bytes:

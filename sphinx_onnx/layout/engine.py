@@ -4,6 +4,7 @@ import functools
 import importlib.metadata
 import importlib.util
 import os
+import re
 import shutil
 import subprocess
 from dataclasses import dataclass, field
@@ -14,6 +15,7 @@ from sphinx_onnx.diagnostics import Error, Subtype, shorten
 
 _WORKER = "sphinx_onnx.layout.embedded"
 _PNG_DPI = 192
+_PDF_DATE = re.compile(rb"/CreationDate \(D:[^)]{,30}\)")
 DEFAULT_TIMEOUT = 60.0
 
 
@@ -60,6 +62,13 @@ class Engine:
     def run(self, dot: str, file_format: str) -> bytes:
         if file_format == "png":
             dot = dot.replace("{", f"{{dpi={_PNG_DPI};", 1)
+        data = self._run(dot, file_format)
+        # Blanks keep the PDF's offsets, and make it the same bytes on every run.
+        return (
+            _PDF_DATE.sub(lambda date: b" " * len(date[0]), data) if file_format == "pdf" else data
+        )
+
+    def _run(self, dot: str, file_format: str) -> bytes:
         try:
             if self._program is None:
                 return bytes(

@@ -66,17 +66,17 @@ class Placer:
         )
         return self._occupy(min(places, key=self._clutter))
 
-    def branch(self, route: Route, width: float) -> Rect:
+    def branch(self, route: Route, width: float, height: float) -> Rect:
         """Place a label beside the middle of an edge, on the outer side if that is free."""
         points = list(_samples(route))
         outward = 1 if route.tip[0] > route.curve[0][0] else -1
-        places = []
+        places, half = [], 0.4 * height
         for side in (outward, -outward):
             for share in (0.5, 0.65, 0.35):
                 y = route.curve[0][1] + share * (route.tip[1] - route.curve[0][1])
-                near = [px for px, py in points if abs(py - y) <= 5] or [route.tip[0]]
+                near = [px for px, py in points if abs(py - y) <= half] or [route.tip[0]]
                 left = max(near) + 3 if side > 0 else min(near) - 3 - width
-                places.append(Rect(left, y - 4, left + width, y + 4))
+                places.append(Rect(left, y - half, left + width, y + half))
         return self._occupy(min(places, key=self._clutter))
 
     def port(self, end: Point, towards: Point, width: float) -> Rect:

@@ -148,13 +148,16 @@ def _edge(edge: Edge, route: Route, placer: Placer) -> str:
         if text:
             place = placer.port(end, towards, shapes.span_width(Span(text)))
             parts += _text([(Span(text),)], place.left, place.top - 1.3)
-    if edge.label:
+    if edge.label and route.label:
         width, height = shapes.text_size(rows := [(Span(edge.label),)])
-        if route.label:
-            parts += _text(rows, route.label[0] - width / 2 + 1, route.label[1] - height / 2)
-        else:
-            place = placer.branch(route, width)
-            parts += _text(rows, place.left, place.top - 1.3)
+        parts += _text(rows, route.label[0] - width / 2 + 1, route.label[1] - height / 2)
+    elif edge.label:
+        rows = [(Span(word),) for word in edge.label.split()]
+        place = placer.branch(route, *shapes.text_size(rows))
+        for number, row in enumerate(rows):
+            is_left = place.right < route.curve[0][0]
+            left = place.right - shapes.row_width(row) if is_left else place.left
+            parts += _text([row], left, place.top - 2 + 9.5 * number)
     classes = f"ox-edge ox-{edge.mark or 'line'}"
     return _tag("g", *parts, class_=classes, data_from=edge.source, data_to=edge.target)
 

@@ -78,4 +78,6 @@ def block_name(block: Block, part: Part, base: Path) -> tuple[str, str]:
                 return f"{relative(first.path, base)}, …", ""
             return range_name(first.path, last.last_path or last.path, base, len(modules)), ""
         return "", ""
+    if not block.path:
+        return "", ""
     return relative(block.path, base), shorten(classes.get(block.path, ""), _WIDTH)

@@ -1,0 +1,6 @@
+project = "sphinx-onnx examples"
+version = "1"
+copyright = "the sphinx-onnx developers"
+extensions = ["sphinx_onnx"]
+exclude_patterns = ["_build"]
+numfig = True

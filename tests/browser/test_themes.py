@@ -1,0 +1,93 @@
+import pytest
+from models import CONTROL_FLOW, EXAMPLES, IRIS, VIT
+from projects import Project
+
+SWITCHES = {
+    "furo": "body",
+    "pydata_sphinx_theme": "documentElement",
+    "sphinx_book_theme": "documentElement",
+}
+PAGE = """
+    .. onnx-dot:: vit.onnx
+       :caption: A caption
+    .. onnx-dot:: vit.onnx
+       :color-by: parameters
+       :highlight: Softmax
+    .. onnx-dot:: vit.onnx
+       :color-by: scope
+    .. onnx-dot:: flow.onnxtxt
+    .. onnx-tree:: iris.onnx
+       :view: figure
+    .. onnx-diff:: unet.onnx vit.onnx
+    .. onnx-summary:: vit.onnx
+"""
+# The lowest contrast of any text against its box or the page, and the ink's luminance.
+MEASURE = """() => {
+  const canvas = new OffscreenCanvas(1, 1).getContext("2d", { willReadFrequently: true });
+  const luminance = (...layers) => {
+    for (const colour of ["white", ...layers]) {
+      canvas.fillStyle = colour;
+      canvas.fillRect(0, 0, 1, 1);
+    }
+    const [r, g, b] = [...canvas.getImageData(0, 0, 1, 1).data].map((c) => c / 255)
+      .map((c) => (c <= 0.04045 ? c / 12.92 : ((c + 0.055) / 1.055) ** 2.4));
+    return 0.2126 * r + 0.7152 * g + 0.0722 * b;
+  };
+  const behind = (e) =>
+    (e ? [...behind(e.parentElement), getComputedStyle(e).backgroundColor] : []);
+  const ratios = [...document.querySelectorAll(".ox-svg text")].map((text) => {
+    const rect = text.parentElement.matches(".ox-box, .ox-title") && text.parentElement.firstChild;
+    const ground = rect ? luminance(getComputedStyle(rect).fill) : luminance(...behind(text));
+    const ink = luminance(getComputedStyle(text).fill);
+    return (Math.max(ink, ground) + 0.05) / (Math.min(ink, ground) + 0.05);
+  });
+  const title = document.querySelector("text.ox-ink");
+  return [Math.min(...ratios), luminance(getComputedStyle(title).fill)];
+}"""
+OVERFLOWING = """() => [...document.querySelectorAll(".ox-box text")].filter((text) => {
+  const [inner, outer] = [text.getBBox(), text.parentElement.firstChild.getBBox()];
+  return inner.x < outer.x - 3 || inner.x + inner.width > outer.x + outer.width;
+}).length"""
+
+
+@pytest.fixture(scope="module")
+def themed(tmp_path_factory):
+    project = Project(tmp_path_factory.mktemp("themes") / "docs")
+    project.configure("html_title = 'T'\nhtml_context = {'default_mode': 'auto'}")
+    files = {
+        "vit.onnx": VIT,
+        "iris.onnx": IRIS,
+        "flow.onnxtxt": CONTROL_FLOW,
+        "unet.onnx": EXAMPLES / "unet.onnx",
+    }
+    for name, path in files.items():
+        project.write(name, path)
+    project.page(PAGE)
+    return lambda theme: (
+        project.build_cleanly("html", f"-Dhtml_theme={theme}").folder / "index.html"
+    )
+
+
+@pytest.mark.parametrize("theme", [*SWITCHES, "sphinx_rtd_theme", "alabaster"])
+def test_theme(themed, visit, theme):
+    page = visit(themed(theme), 375, color_scheme="dark")
+    assert page.evaluate("document.documentElement.scrollWidth") <= 375
+    page.add_style_tag(content="* { transition: none !important }")
+    for mode in ("light", "dark") if theme in SWITCHES else ("light",):
+        if theme in SWITCHES:
+            page.evaluate(f"document.{SWITCHES[theme]}.dataset.theme = '{mode}'")
+        contrast, ink = page.evaluate(MEASURE)
+        assert contrast >= 4.5
+        assert (ink > 0.5) == (mode == "dark")
+
+
+def test_other_fonts_and_colours(themed, visit):
+    page = visit(themed("alabaster"))
+    page.add_style_tag(
+        content=".ox-svg text { font-family: monospace } body { --onnx-linear: rgb(1, 2, 3) }"
+    )
+    assert page.evaluate(OVERFLOWING) == 0
+    assert (
+        page.locator(".ox-box.ox-linear > rect").first.evaluate("e => getComputedStyle(e).stroke")
+        == "rgb(1, 2, 3)"
+    )

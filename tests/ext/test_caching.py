@@ -1,0 +1,182 @@
+import os
+import shutil
+import subprocess
+import time
+
+import psutil
+import pytest
+from models import AFFINE, CNN, VIT, chain
+
+from sphinx_onnx.cache import Cache, key_of
+
+PAGE = f"""
+.. onnx-dot:: m.onnx
+.. onnx-summary:: m.onnx
+.. onnx-dot::
+
+   {AFFINE}
+
+.. onnx-dot::
+
+   model = "m.onnx"
+"""
+WATCHER = """
+    import sys
+    sys.addaudithook(lambda event, _: event == "subprocess.Popen" and print("STARTED A PROCESS"))
+    def setup(app):
+        app.connect("build-finished", lambda *_: print("onnx imported:", "onnx" in sys.modules))
+"""
+
+
+@pytest.fixture
+def built(project):
+    project.write("m.onnx", CNN)
+    project.page(PAGE)
+    return project.build_cleanly().read()
+
+
+def cache_files(project):
+    return list((project.out / "trees" / "onnx-cache").iterdir())
+
+
+def test_a_hit_starts_nothing_and_imports_no_onnx(project):
+    project.configure(WATCHER)
+    project.write("m.onnx", CNN)
+    project.page(PAGE)
+    first = project.build_cleanly("html", "-v")
+    assert "STARTED A PROCESS" in first.output
+    assert "s for onnx-dot at" in first.output
+    project.write("renamed.onnx", CNN)
+    project.page(PAGE.replace(":: m.onnx", ":: renamed.onnx"))
+    second = project.build_cleanly("html", "-E", "-v")
+    assert "STARTED A PROCESS" not in second.output
+    assert "onnx imported: False" in second.output
+    assert "4 of 4 views came from the cache" in second.output
+
+
+def test_a_changed_model_rebuilds_its_page(project, built):
+    project.write("m.onnx", chain(["Softsign"]))
+    page = project.build_cleanly().read()
+    assert ("Softsign" in page, "Conv" in page) == (True, False)
+
+
+def test_changed_external_weights_rebuild_a_diff(project):
+    model = chain(["Neg"])
+    model.graph.node[0].input.append("w")
+    for name in "ab":
+        del model.graph.initializer[:]
+        model.graph.initializer.add(
+            name="w", data_type=1, dims=[1], data_location=1
+        ).external_data.add(key="location", value=f"{name}.bin")
+        project.write(f"{name}.onnx", model)
+        project.write(f"{name}.bin", b"1234")
+    project.page(".. onnx-diff:: a.onnx b.onnx")
+    assert "no difference" in project.build_cleanly("text").text
+    project.write("b.bin", b"4321")
+    assert "other values" in project.build_cleanly("text").text
+
+
+def test_output_is_the_same_bytes(project, built, tmp_path):
+    assert project.build_cleanly(out=tmp_path / "other", PYTHONHASHSEED="7").read() == built
+    pdfs = [
+        {
+            p.name: p.read_bytes()
+            for p in project.build_cleanly("latex", out=tmp_path / n).folder.glob("*.pdf")
+        }
+        for n in "ab"
+    ]
+    assert pdfs[0] == pdfs[1] != {}
+
+
+def test_a_corrupt_cache_is_a_miss(project, built):
+    files = cache_files(project)
+    contents = [path.read_bytes() for path in files]
+    for number, path in enumerate(files):
+        path.write_bytes([contents[number - 1], contents[number][:-9], b""][number % 3])
+    assert project.build_cleanly("html", "-E").read() == built
+
+
+def test_a_cache_that_cannot_be_written_costs_nothing(project, built):
+    project.configure("onnx_cache_dir = 'index.rst/cache'")
+    assert project.build_cleanly("html", "-E").read() == built
+
+
+def test_a_full_disk_leaves_no_partial_entry(tmp_path, monkeypatch):
+    def fill_up(path, data):
+        with path.open("wb") as file:
+            file.write(data[:40])
+        raise OSError(28, "No space left on device")
+
+    monkeypatch.setattr("pathlib.Path.write_bytes", fill_up)
+    Cache(tmp_path).put(key_of(1), bytes(100))
+    assert (Cache(tmp_path).get(key_of(1)), list(tmp_path.iterdir())) == (None, [])
+
+
+def test_pruning_keeps_the_newest_and_spares_other_files(tmp_path):
+    cache = Cache(tmp_path)
+    (tmp_path / "notes.txt").write_bytes(bytes(999))
+    for age in range(5):
+        cache.put(key_of(age), bytes(68))
+        os.utime(tmp_path / key_of(age), (1e9 - age, 1e9 - age))
+    cache.prune(250)
+    assert {path.name for path in tmp_path.iterdir()} == {"notes.txt", key_of(0), key_of(1)}
+
+
+def test_two_builds_share_a_cache(project, built, tmp_path):
+    project.configure(f"onnx_cache_dir = {str(tmp_path / 'shared')!r}")
+    outs = [tmp_path / name for name in "ab"]
+    builds = [subprocess.Popen(project.command("html", "-W", "-q", out=out)) for out in outs]
+    assert [build.wait() for build in builds] == [0, 0]
+    assert [(out / "html" / "index.html").read_text("utf-8") for out in outs] == [built, built]
+
+
+def wait_for(condition):
+    deadline = time.monotonic() + 60
+    while not (found := condition()):
+        assert time.monotonic() < deadline
+        time.sleep(0.01)
+    return found
+
+
+def workers_of(build, module):
+    def is_worker(process):
+        try:
+            return module in process.cmdline()
+        except psutil.Error:
+            return False
+
+    return wait_for(
+        lambda: [p for p in psutil.Process(build.pid).children(recursive=True) if is_worker(p)]
+    )
+
+
+def has_ended(process):
+    try:
+        return process.status() == psutil.STATUS_ZOMBIE
+    except psutil.NoSuchProcess:
+        return True
+
+
+@pytest.mark.parametrize("ending", ["wait", "kill"])
+def test_no_process_outlives_a_build(project, ending):
+    project.write("m.onnx", VIT)
+    project.page(".. onnx-dot:: m.onnx")
+    build = subprocess.Popen(project.command("html", "-q"))
+    workers_of(build, "sphinx_onnx.layout.embedded")
+    started = psutil.Process(build.pid).children(recursive=True)
+    getattr(build, ending)()
+    build.wait()
+    assert wait_for(lambda: all(map(has_ended, started)))
+    assert "× 12" in project.build_cleanly().read()
+
+
+@pytest.mark.parametrize("module", ["sphinx_onnx.products.maker", "sphinx_onnx.layout.embedded"])
+def test_a_killed_worker_leaves_nothing_wrong(project, module, tmp_path):
+    project.write("m.onnx", VIT)
+    project.page(".. onnx-dot:: m.onnx")
+    build = subprocess.Popen(project.command("html", "-q"))
+    workers_of(build, module)[0].kill()
+    assert build.wait() == 0
+    page = project.build_cleanly().read()
+    shutil.rmtree(project.out)
+    assert page == project.build_cleanly().read()

@@ -1,0 +1,188 @@
+import copy
+
+import numpy as np
+import onnx
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from models import (
+    CONTROL_FLOW,
+    VIT,
+    chain,
+    edges,
+    model_of,
+    parse,
+    random_models,
+    repeats,
+    shown,
+    stack,
+    tensor,
+    titles,
+    value,
+)
+from onnx import helper
+from onnxruntime.quantization import quantize_dynamic
+from truth import assert_fits
+
+from sphinx_onnx import compare
+
+
+def disguised(model, pick):
+    """Return the model with new names and a new order, and where each node went."""
+    model = copy.deepcopy(model)
+    graph = model.graph
+    order = pick.sample(range(len(graph.node)), len(graph.node))
+    nodes = [copy.deepcopy(graph.node[i]) for i in order]
+    for node in nodes:
+        node.name = ""
+        for names in (node.input, node.output):
+            names[:] = [f"{name}_" for name in names]
+    for item in (*graph.input, *graph.output, *graph.initializer):
+        item.name += "_"
+    del graph.node[:]
+    graph.node.extend(nodes)
+    return model, {old: str(new) for new, old in enumerate(order)}
+
+
+def marks(figure):
+    return [(box["mark"], box["title"]) for box in figure.data["boxes"] if "mark" in box]
+
+
+@given(random_models(), st.randoms())
+def test_names_and_order_are_no_change(model, pick):
+    assert compare(model, disguised(model, pick)[0]).distance == 0
+
+
+@given(random_models(), st.randoms(), st.sampled_from(["attribute", "operator", "insertion"]))
+def test_an_edit_comes_back(model, pick, kind):
+    edited = copy.deepcopy(model)
+    read = {name for node in model.graph.node for name in node.input} | {
+        v.name for v in model.graph.output
+    }
+    index = pick.choice([i for i, node in enumerate(model.graph.node) if node.output[0] in read])
+    node = edited.graph.node[index]
+    if kind == "attribute":
+        node.attribute.append(helper.make_attribute("extra", 1))
+    elif kind == "operator":
+        node.op_type = "Other"
+    else:
+        edited.graph.node.append(helper.make_node("Other", ["fresh"], [node.output[0]]))
+        node.output[0] = "fresh"
+    edited, places = disguised(edited, pick)
+    found, back = compare(model, edited), compare(edited, model)
+    assert found.distance == back.distance == 1
+    if kind == "insertion":
+        assert found.added == back.removed == [places[len(model.graph.node)]]
+    else:
+        assert [new for _, new in found.changed] == [places[index]]
+
+
+@given(random_models(20), random_models(20), st.sampled_from(["side-by-side", "merged"]))
+def test_any_two_models_have_one_distance_and_a_figure(first, second, view):
+    found = compare(first, second, view=view)
+    assert found.distance == compare(second, first).distance
+    assert len(first.graph.node) - len(found.removed) == len(second.graph.node) - len(found.added)
+    refs = {ref for box in found.figure.data["boxes"] for ref in box["nodes"]}
+    assert {*found.added, *(f"before:{ref}" for ref in found.removed)} <= refs
+    assert_fits(found.figure)
+
+
+def test_one_edit_among_thousands():
+    edited = stack(
+        1000, lambda layer, nodes: layer == 600 and nodes[2].input.reverse(), scoped=False
+    )
+    found = compare(stack(1000, scoped=False), edited, view="merged")
+    assert (found.distance, found.changed) == (1, [("1802", "1802")])
+    assert marks(found.figure) == [("changed", "Sub")]
+    assert "LeakyRelu" in titles(found.figure, "op")
+    assert titles(
+        compare(stack(1000, scoped=False), edited, view="merged", context_nodes=0).figure, "op"
+    ) == ["Sub"]
+    assert_fits(found.figure)
+
+
+def test_the_same_change_in_every_layer_is_drawn_once():
+    edited = stack(24, lambda _, nodes: setattr(nodes[1].attribute[0], "f", 0.2))
+    figure = compare(stack(24), edited).figure
+    assert repeats(figure) == [24, 24]
+    assert marks(figure) == [("changed", "LeakyRelu")] * 2
+    assert "alpha: 0.1 → 0.2" in shown(figure)
+
+
+def test_changes_inside_subgraphs_and_functions():
+    text = CONTROL_FLOW.read_text()
+    edited = onnx.parser.parse_model(text.replace("Neg(H)", "Abs(H)").replace("Sigmoid", "Tanh"))
+    found = compare(CONTROL_FLOW, edited, view="merged")
+    assert [old for old, _ in found.changed] == ["3/else_branch/0", "local.Swish/0"]
+    assert {("changed", "Abs"), ("changed", "Tanh")} <= set(marks(found.figure))
+    assert "Sigmoid → Tanh" in found.text
+
+
+def test_inputs_outputs_and_opsets():
+    edited = chain(["Neg"])
+    edited.graph.input[0].CopyFrom(value("x", ["N"]))
+    edited.graph.input.append(value("extra"))
+    edited.opset_import[0].version = 13
+    text = compare(chain(["Neg"]), edited, view="summary").text
+    for expected in (
+        "input x: float32[2] → float32[N]",
+        "input extra added",
+        "opset ai.onnx: 21 → 13",
+    ):
+        assert expected in text
+
+
+@pytest.mark.parametrize("external", [False, True])
+def test_weights_compare_by_value(tmp_path, external):
+    for name, last in (("a", 0), ("b", 0), ("c", 1)):
+        weight = tensor("w", np.append(np.zeros(999), last))
+        model = model_of([helper.make_node("Add", ["x", "w"], ["y"])], weights=[weight])
+        onnx.save(
+            model,
+            tmp_path / f"{name}.onnx",
+            save_as_external_data=external and name != "a",
+            location=f"{name}.bin",
+        )
+    assert compare(tmp_path / "a.onnx", tmp_path / "b.onnx").text.endswith("no difference")
+    assert "B: other values" in compare(tmp_path / "a.onnx", tmp_path / "c.onnx").text
+    assert "values were not compared" in compare(VIT, VIT).text
+
+
+def test_a_fusion_in_each_view():
+    before = parse("g (float[2] x) => (float[2] y) { a = Exp(x) b = Neg(a) y = Relu(b) }")
+    after = parse("g (float[2] x) => (float[2] y) { a = Exp(x) y = Relu(a) }")
+    found = compare(before, after, labels="old, new", shapes=False)
+    assert found.text.splitlines()[-4:] == [
+        "  old          | new",
+        "  Exp(x) -> a  | Exp(x) -> a",
+        "- Neg(a) -> b  |",
+        "  Relu(b) -> y | Relu(a) -> y",
+    ]
+    assert titles(found.figure, "frame") == ["old", "new"]
+    merged = compare(before, after, view="merged").figure
+    assert edges(merged) == {
+        ("x", "Exp"),
+        ("Exp", "Neg"),
+        ("Neg", "Relu"),
+        ("Exp", "Relu"),
+        ("Relu", "y"),
+    }
+    assert "− Neg" in shown(merged)
+
+
+def test_a_part():
+    edited = stack(6, lambda layer, nodes: layer in (1, 4) and nodes[2].input.reverse())
+    assert compare(stack(6), edited, scope="layers.4").changed == [("14", "14")]
+    assert compare(stack(6), edited, scope="layers.2").distance == 0
+
+
+def test_a_real_quantisation(tmp_path):
+    onnx.save(stack(5), tmp_path / "a.onnx")
+    quantize_dynamic(tmp_path / "a.onnx", tmp_path / "b.onnx")
+    text = compare(tmp_path / "a.onnx", tmp_path / "b.onnx", view="summary").text
+    for expected in (
+        "5 MatMul became MatMulInteger",
+        "5 DynamicQuantizeLinear",
+        "320 B → 80 B (-75.0%)",
+    ):
+        assert expected in text

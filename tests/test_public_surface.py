@@ -1,0 +1,87 @@
+"""What pages and programs may rely on. Entries may be added here, never removed."""
+
+import inspect
+
+import pytest
+from models import CNN, IRIS
+
+import sphinx_onnx
+from sphinx_onnx.diagnostics import Subtype
+from sphinx_onnx.ext.directives import PAGE_OPTIONS
+from sphinx_onnx.ext.settings import SETTINGS
+from sphinx_onnx.options import SnippetOptions, specs
+
+PART = "scope around up down start end function hide plumbing dims"
+GRAPH = "highlight weights attributes shapes names index subgraphs"
+FIGURE = "depth expand fold color-by direction interactive"
+OPTIONS = {
+    "dot": f"{PART} {GRAPH} {FIGURE}",
+    "text": f"{PART} {GRAPH} view links indent functions max-lines",
+    "tree": "view trees max-depth feature-names class-names precision sample node "
+    "direction interactive",
+    "diff": f"{PART} {GRAPH} {FIGURE} view labels context-nodes max-lines",
+    "summary": f"{PART} sections depth fold",
+}
+
+
+def words(text):
+    return set(text.split())
+
+
+def public(thing):
+    return {name for name in dir(thing) if not name.startswith("_")}
+
+
+@pytest.mark.parametrize("command", OPTIONS)
+def test_options(command):
+    assert set(specs(command)) == words(OPTIONS[command])
+    assert set(specs(command, SnippetOptions)) == words(
+        "show-source variable context process cache depends"
+    )
+    assert set(PAGE_OPTIONS) == words("id caption name class alt align width")
+
+
+def test_settings_and_warnings():
+    names = """defaults cache_dir pre_code allow_snippets snippet_timeout layout_timeout
+        dot_command operator_url"""
+    assert set(SETTINGS) == {f"onnx_{name}" for name in words(names)}
+    assert {s.name.lower() for s in Subtype} == words(
+        "load option snippet select tree layout limit output"
+    )
+
+
+def test_calls():
+    calls = words("draw draw_tree to_text tree_to_text summarize")
+    assert set(sphinx_onnx.__all__) == calls | words(
+        "compare setup Error Figure Summary Comparison"
+    )
+    for name in calls:
+        assert list(inspect.signature(getattr(sphinx_onnx, name)).parameters) == [
+            "model",
+            "options",
+        ]
+    assert list(inspect.signature(sphinx_onnx.compare).parameters) == ["before", "after", "options"]
+
+
+def test_results_and_their_json():
+    figure, summary, comparison = (
+        sphinx_onnx.draw(CNN),
+        sphinx_onnx.summarize(CNN),
+        sphinx_onnx.compare(CNN, IRIS),
+    )
+    assert public(figure) == words("dot svg data save")
+    assert public(summary) == words("parameters weight_bytes macs text data")
+    assert public(comparison) == words("added removed changed distance text figure")
+    assert set(figure.data) == words("schema boxes edges hidden")
+    assert set(figure.data["boxes"][0]) == words("id kind title parent nodes values repeat")
+    assert set(figure.data["edges"][0]) == words("from to kind")
+    assert set(comparison.figure.data) - set(figure.data) == words(
+        "added removed changed distance differs"
+    )
+    assert set(summary.data) == words(
+        """schema producer opsets nodes parameters weight_bytes weight_bytes_by_type macs
+        macs_formula macs_uncounted inputs outputs operators modules metadata"""
+    )
+    assert set(summary.data["modules"][0]) == words(
+        "name kind level repeat copies parameters parameters_each macs"
+    )

@@ -1,0 +1,99 @@
+import numpy as np
+import onnx
+import pytest
+from models import CNN, EXAMPLES, VIT, model_of, parse, shown, tensor, value
+from onnx import helper
+
+from sphinx_onnx import draw, summarize
+
+
+def single(op, *shapes, domain="", **attributes):
+    inputs = [value(f"i{k}", shape) for k, shape in enumerate(shapes)]
+    node = helper.make_node(op, [v.name for v in inputs], ["y"], domain=domain, **attributes)
+    return model_of(
+        [node], inputs, [value("y", None)], opsets={"": 23, domain: 1 if domain else 23}
+    )
+
+
+def test_a_network_counted_by_hand():
+    summary = summarize(CNN)
+    assert summary.parameters == (3 * 9 + 1) * 32 + 8 * (32 * 9 + 1) * 32 + 33 * 10
+    assert summary.weight_bytes == 4 * summary.parameters
+    assert summary.macs == 112**2 * 32 * 9 * (3 + 8 * 32) + 32 * 10
+    assert summarize(EXAMPLES / "cnn_legacy.onnx").macs == summary.macs
+
+
+@pytest.mark.parametrize(
+    ("model", "macs"),
+    [
+        (single("Conv", [1, 4, 8, 8], [6, 2, 3, 3], group=2), 6 * 36 * 2 * 9),
+        (single("ConvTranspose", [1, 4, 8, 8], [4, 6, 2, 2], strides=[2, 2]), 4 * 64 * 6 * 4),
+        (single("MatMul", [5, 2, 3], [3, 7]), 5 * 2 * 3 * 7),
+        (single("MatMul", [3], [3]), 3),
+        (single("Gemm", [3, 2], [7, 3], transA=1, transB=1), 2 * 3 * 7),
+        (single("Einsum", [5, 2, 3], [5, 3, 7], equation="bij,bjk->bik"), 5 * 2 * 3 * 7),
+        (single("Attention", [1, 2, 5, 8], [1, 2, 6, 8], [1, 2, 6, 4]), 2 * 5 * 6 * (8 + 4)),
+        (single("LSTM", [5, 2, 3], [1, 16, 3], [1, 16, 4], hidden_size=4), 5 * 2 * 16 * (3 + 4)),
+        (single("Relu", [9]), 0),
+    ],
+)
+def test_macs(model, macs):
+    assert summarize(model).macs == macs
+
+
+def test_symbols_stay_symbolic_or_come_from_dims():
+    model = single("MatMul", ["batch", 3], [3, 7])
+    assert summarize(model).macs is None
+    assert "21 × batch" in summarize(model).text
+    assert summarize(model, dims="batch=2").macs == 42
+
+
+@pytest.mark.parametrize(
+    "model", [single("MatMul", None, [3, 7]), single("Mystery", [2], domain="x")]
+)
+def test_what_cannot_be_counted_is_named(model):
+    summary = summarize(model)
+    assert summary.macs is None
+    assert f"unknown; not counted: 1 {model.graph.node[0].op_type}" in summary.text
+
+
+def test_which_tensors_are_parameters():
+    model = parse("""g (float[2] x, bool c) => (float[2] y)
+        <float[2] shared = {1, 2}, float scalar = {3}, int64[1] shape = {2}> {
+        k = Constant<value = float[2] {4, 5}>()
+        a = Add(x, shared) b = Mul(a, shared) d = Mul(b, scalar) e = Reshape(d, shape) f = Add(e, k)
+        y = If(c) <
+            then_branch = t () => (float[2] o) <float[2] inner = {6, 7}> { o = Add(f, inner) },
+            else_branch = e () => (float[2] p) { p = Add(f, shared) }> }""")
+    assert summarize(model).parameters == 6
+
+
+def test_packed_types_count_their_real_size():
+    weights = [
+        helper.make_tensor("w", onnx.TensorProto.INT4, [5, 3], [1] * 15),
+        tensor("s", np.ones(3)),
+    ]
+    summary = summarize(
+        model_of([helper.make_node("DequantizeLinear", ["w", "s"], ["y"])], [], weights=weights)
+    )
+    assert (summary.parameters, summary.data["weight_bytes_by_type"]) == (15, {"int4": 8})
+
+
+def test_modules_fold_and_match_the_figure():
+    modules = summarize(VIT, depth=1).data["modules"]
+    assert [(m["name"], m["repeat"]) for m in modules] == [
+        ("patches", 1),
+        ("layers.0–11", 12),
+        ("head", 1),
+    ]
+    assert sum(m["parameters"] for m in modules) == summarize(VIT).parameters
+    assert modules[1]["parameters_each"] == summarize(VIT, scope="layers.3").parameters == 1_774_464
+    assert "21.3 M parameters" in shown(draw(VIT, depth=0)).replace("\n", " ")
+
+
+def test_sections():
+    assert [
+        line
+        for line in summarize(CNN, sections="IO, operators").text.splitlines()
+        if line[:1].strip()
+    ] == ["Inputs and outputs", "Operators"]

@@ -1,0 +1,71 @@
+import pytest
+from forests import classic, version_5
+from models import CNN, IRIS, shown, titles
+
+from sphinx_onnx import Error, draw_tree, tree_to_text
+
+
+def body(model, **options):
+    return tree_to_text(model, **options).split("\n\n", 1)[1].splitlines()
+
+
+def test_the_format():
+    rows = [(0, "LEQ", 0.8, 1, 2), 0.25, (1, "EQ", 3, 4, 3), (1, "EQ", 7, 4, 5), 0.001, -1.5]
+    assert tree_to_text(classic(rows, base_values=[100.0])).splitlines() == [
+        "TreeEnsembleRegressor: 1 tree",
+        "aggregation: sum",
+        "base values: 100",
+        "transform: none",
+        "",
+        "tree 0",
+        "x0 <= 0.8",
+        "├─ true: 0.25",
+        "└─ false: x1 in {3, 7}",
+        "   ├─ true: 0.001",
+        "   └─ false: -1.5",
+    ]
+
+
+def test_a_binary_weight_belongs_to_the_second_label():
+    model = classic([(0, "GTE", 0.5, 1, 2), 0.1, 0.9], labels=["no", "yes"])
+    assert body(model)[1:] == ["x0 >= 0.5", "├─ true: yes=0.1", "└─ false: yes=0.9"]
+    assert "lives=0.1" in tree_to_text(model, class_names="dies, lives")
+
+
+def test_a_long_chain_of_equalities_is_one_set():
+    rows = [*((0, "EQ", i, 1201, i + 1) for i in range(1200)), 2, 1]
+    assert body(classic(rows))[1:] == ["x0 in {0..1199}", "├─ true: 1", "└─ false: 2"]
+
+
+def test_options():
+    assert body(IRIS, max_depth=1)[-1] == "└─ false: … 3 more tests, 4 leaves"
+    assert "versicolor=0.98," in tree_to_text(IRIS, precision=2)
+    assert body(IRIS, feature_names="a, b, c, petal width")[1] == "petal width <= 0.8"
+    assert [line for line in body(version_5(), trees="1") if line.startswith("tree")] == ["tree 1"]
+    marked = [line for line in body(IRIS, sample="5, 3, 1, 0.2") if "<- sample" in line]
+    assert (len(marked), "setosa=1" in marked[-1]) == (2, True)
+
+
+def test_the_figure_has_the_same_tests_and_says_what_is_cut():
+    figure = draw_tree(IRIS, sample=[5, 3, 1, 0.2])
+    assert all(f"{title}\n" in tree_to_text(IRIS) for title in titles(figure, "op"))
+    assert (len(titles(figure, "op")), len(titles(figure, "output"))) == (4, 5)
+    assert sum("mark" in box for box in figure.data["boxes"]) == 2
+    assert "4 leaves" in shown(draw_tree(IRIS, max_depth=1))
+
+
+@pytest.mark.parametrize(
+    ("model", "options", "cause"),
+    [
+        (CNN, {}, "no tree ensemble"),
+        (IRIS, {"trees": "7"}, "no tree 7"),
+        (IRIS, {"feature_names": "a, b"}, "2 names for 4"),
+        (IRIS, {"sample": "1, 2, x, 4"}, "'x' is no value"),
+        (IRIS, {"node": "Nothing"}, "nothing matches"),
+        (classic([(0, "LEQ", 0, 1, 2), (0, "LEQ", 0, 1, 2), 1]), {}, "malformed"),
+        (classic([(0, "LEQ", 0, 1, 9), 1]), {}, "malformed"),
+    ],
+)
+def test_refusals(model, options, cause):
+    with pytest.raises(Error, match=cause):
+        tree_to_text(model, **options)
