@@ -56,6 +56,17 @@ def hostile():
     return model
 
 
+def heavy(fill=0.0):
+    big = np.full((40, 40), fill)
+    branch = helper.make_graph([], "b", [], [], [tensor("inner", big)])
+    nodes = [
+        helper.make_node("Constant", [], ["c"], value=tensor("", big)),
+        helper.make_node("If", ["x"], ["y"], then_branch=branch),
+    ]
+    listed = helper.make_tensor("listed", onnx.TensorProto.FLOAT, big.shape, big.ravel())
+    return model_of(nodes, weights=[tensor("w", big), listed]).SerializeToString()
+
+
 def stack(layers, edit=lambda layer, nodes: None, scoped=True):
     """Residual layers. `edit` may change the nodes of any layer."""
     nodes, weights, last = [], [], "x"

@@ -94,7 +94,8 @@ class Findings:
 
     @functools.cached_property
     def lacks_values(self) -> bool:
-        return any(not tensor.digest for part in self.parts for tensor in _stored(part.graph))
+        graphs = self.difference.graph.before, self.difference.graph.after
+        return any(not tensor.digest for graph in graphs for tensor in _stored(graph))
 
 
 def _stored(graph: Graph) -> list[Tensor]:

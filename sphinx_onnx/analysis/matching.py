@@ -207,6 +207,9 @@ class Matcher:
     def _across_gaps(self, pair: Pair) -> Iterator[Pair]:
         """Pair the nearest nodes of one kind, though others were put in between or taken out."""
         evidence = self._evidence
+        near = (*self._sides[0].sources[pair[0]], *self._sides[0].readers[pair[0]])
+        if not any(self._is_free(0, wire.other) for wire in near):
+            return
         sources = [side.sources[item] for side, item in zip(self._sides, pair)]
         searches = [
             ([[w.other for w in wires if w.slot == slot] for wires in sources], False)

@@ -12,11 +12,19 @@ from sphinx_onnx.products import figures, listings
 from sphinx_onnx.products.request import Product, Request
 from sphinx_onnx.reading import reader
 
-gc.set_threshold(500_000)  # a model is many long-lived objects and few cycles
+gc.freeze()
 _read = functools.lru_cache(maxsize=1)(reader.read)  # a page shows one model in several ways
 
 
 def make(request: Request, engine: Engine, effort: str) -> Product:
+    gc.disable()  # a job's objects live as long as it does, so collecting would only cost time
+    try:
+        return _make(request, engine, effort)
+    finally:
+        gc.enable()
+
+
+def _make(request: Request, engine: Engine, effort: str) -> Product:
     options = request.options
     if request.draws:
         engine.warm()

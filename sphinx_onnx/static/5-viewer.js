@@ -1,6 +1,13 @@
 const FEW_BOXES = 8; // up to here, a figure with nothing to open needs no toolbar
 const ARROWS = { ArrowLeft: [-1, 0], ArrowRight: [1, 0], ArrowUp: [0, -1], ArrowDown: [0, 1] };
 
+/** The boxes that take the focus, from the top down. */
+function stopsOf(svg) {
+  const top = (box) => box.firstChild.getAttribute("y");
+  const boxes = svg.querySelectorAll(".ox-box:not(.ox-is-frame), .ox-is-frame.ox-control");
+  return [...boxes].sort((a, b) => top(a) - top(b));
+}
+
 /** Brings one figure to life. Its data is parsed when it is first used. */
 class Viewer {
   constructor(root, json) {
@@ -28,15 +35,13 @@ class Viewer {
 
   get catalogue() { return (this.parsed ??= new Catalogue(this.json)); }
   get camera() { return this.cameras.get(this.view); }
-  get boxes() { return [...this.camera.svg.querySelectorAll(".ox-box[tabindex]")]; }
+  get boxes() { return stopsOf(this.camera.svg); }
   get fillsScreen() { return this.root.matches(":fullscreen, .ox-filling"); }
 
   /** The figure is one tab stop; the arrow keys move within it. */
   prepare(svg) {
     svg.setAttribute("role", "group");
-    const boxes = [...svg.querySelectorAll(".ox-box:not(.ox-is-frame), .ox-is-frame.ox-control")];
-    boxes.sort((a, b) => a.firstChild.getAttribute("y") - b.firstChild.getAttribute("y"));
-    for (const [position, box] of boxes.entries()) {
+    for (const [position, box] of stopsOf(svg).entries()) {
       const texts = svg.querySelectorAll(`[data-id="${box.dataset.id}"] text`);
       const label = [...texts].map((text) => text.textContent).join(", ");
       const opens = box.querySelector(".ox-more");

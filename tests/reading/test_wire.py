@@ -1,29 +1,16 @@
 import gzip
 import io
 
-import numpy as np
-import onnx
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from models import chain, model_of, random_models, tensor
+from models import chain, heavy, random_models
 from onnx import helper
 from oracles import check_walker, structure
 
 from sphinx_onnx import Error, draw
 from sphinx_onnx.model import limits
 from sphinx_onnx.reading import files, wire
-
-
-def heavy(fill=0.0):
-    big = np.full((40, 40), fill)
-    branch = helper.make_graph([], "b", [], [], [tensor("inner", big)])
-    nodes = [
-        helper.make_node("Constant", [], ["c"], value=tensor("", big)),
-        helper.make_node("If", ["x"], ["y"], then_branch=branch),
-    ]
-    listed = helper.make_tensor("listed", onnx.TensorProto.FLOAT, big.shape, big.ravel())
-    return model_of(nodes, weights=[tensor("w", big), listed]).SerializeToString()
 
 
 def test_weights_are_left_out_wherever_they_are():

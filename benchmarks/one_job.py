@@ -1,0 +1,28 @@
+"""Do one job in this process, after imports. Print its seconds and the megabytes that it added."""
+
+import json
+import sys
+import time
+from pathlib import Path
+
+import onnx_shape_inference  # noqa: F401
+
+from sphinx_onnx.api import make_request
+from sphinx_onnx.layout.engine import Engine
+from sphinx_onnx.products.maker import make
+
+
+def peak():
+    """Linux only: getrusage would start from the peak of the process that started this one."""
+    return int(Path("/proc/self/status").read_text().partition("VmHWM:")[2].split()[0]) / 1024
+
+
+command, options, *paths = sys.argv[1:]
+make(
+    make_request("dot", [Path(__file__).parent.parent / "examples/models/iris.onnx"], {}),
+    Engine(),
+    "refine",
+)
+start, before = time.perf_counter(), peak()
+make(make_request(command, paths, json.loads(options)), Engine(), "refine")
+print(json.dumps([time.perf_counter() - start, max(peak() - before, 0.01)]))

@@ -1,0 +1,34 @@
+"""Print each speed ratio, from one run. Needs Linux, Graphviz's dot and 5 GB of disk."""
+
+import argparse
+import tempfile
+from pathlib import Path
+
+import builds
+import sizes
+
+ROOT = Path(__file__).parent.parent
+PARTS = {
+    "networks": builds.networks,
+    "snippets": builds.snippets,
+    "figures": sizes.figures,
+    "weights": sizes.weights,
+    "scaling": sizes.scaling,
+}
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--only", choices=PARTS, action="append")
+    parser.add_argument("folders", nargs="*", type=Path, help="more networks, before the examples'")
+    arguments = parser.parse_args()
+    folders = [*arguments.folders, ROOT / "examples" / "models"]
+    models = [path.resolve() for folder in folders for path in sorted(folder.rglob("*.onnx"))]
+    for name in arguments.only or PARTS:
+        with tempfile.TemporaryDirectory() as scratch:
+            for line in PARTS[name](Path(scratch), models):
+                print(f"{name}: {line}", flush=True)
+
+
+if __name__ == "__main__":
+    main()

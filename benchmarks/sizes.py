@@ -1,0 +1,118 @@
+"""How time and memory follow a model's size."""
+
+import json
+import random
+import subprocess
+import sys
+from pathlib import Path
+
+import onnx
+from measuring import megabytes, ratio, seconds
+from onnx import helper
+
+ONE_JOB = Path(__file__).with_name("one_job.py")
+
+
+def job(command, *paths, **options):
+    """Return the least seconds and the added megabytes of one job, after imports."""
+    arguments = [sys.executable, ONE_JOB, command, json.dumps(options), *paths]
+    return min(json.loads(subprocess.check_output(arguments)) for _ in range(3))
+
+
+def save(path, nodes, weights=()):
+    x, y = (helper.make_tensor_value_info(n, 1, ["N", 16]) for n in ("x", nodes[-1].output[0]))
+    y.type.tensor_type.ClearField("shape")
+    opsets = [helper.make_opsetid("", 21), helper.make_opsetid("ai.onnx.ml", 3)]
+    onnx.save(
+        helper.make_model(helper.make_graph(nodes, "g", [x], [y], weights), opset_imports=opsets),
+        path,
+    )
+    return path
+
+
+def absent_weight(name, dims):
+    weight = onnx.TensorProto(name=name, data_type=1, dims=dims, data_location=1)
+    weight.external_data.add(key="location", value="absent.bin")
+    return weight
+
+
+def network(path, size, edited=False):
+    """Residual blocks, with activations picked at random so that little folds."""
+    pick, nodes, weights, last = random.Random(0), [], [], "x"
+    for i in range(size // 4):
+        first, second = pick.choices(["Relu", "Tanh", "Sigmoid", "Erf"], k=2)
+        nodes += [
+            helper.make_node("MatMul", [last, f"w{i}"], [f"a{i}"]),
+            helper.make_node("Abs" if edited and i == size // 8 else first, [f"a{i}"], [f"b{i}"]),
+            helper.make_node("Add", [last, f"b{i}"], [f"c{i}"]),
+            helper.make_node(second, [f"c{i}"], [last := f"d{i}"]),
+        ]
+        weights.append(absent_weight(f"w{i}", [16, 16]))
+    return save(path, nodes, weights)
+
+
+def forest(path, trees, splits=255):
+    pick, ids = random.Random(0), range(2 * splits + 1)
+    leaves = ids[splits:]
+    node = helper.make_node(
+        "TreeEnsembleRegressor",
+        ["x"],
+        ["y"],
+        domain="ai.onnx.ml",
+        n_targets=1,
+        nodes_treeids=[tree for tree in range(trees) for _ in ids],
+        nodes_nodeids=[*ids] * trees,
+        nodes_featureids=pick.choices(range(16), k=len(ids) * trees),
+        nodes_modes=["BRANCH_LEQ" if i < splits else "LEAF" for i in ids] * trees,
+        nodes_values=[pick.random() for _ in range(len(ids) * trees)],
+        nodes_truenodeids=[2 * i + 1 if i < splits else 0 for i in ids] * trees,
+        nodes_falsenodeids=[2 * i + 2 if i < splits else 0 for i in ids] * trees,
+        target_treeids=[tree for tree in range(trees) for _ in leaves],
+        target_nodeids=[*leaves] * trees,
+        target_ids=[0] * len(leaves) * trees,
+        target_weights=[pick.random() for _ in range(len(leaves) * trees)],
+    )
+    return save(path, [node])
+
+
+def scaling(scratch, models):
+    nets = [
+        [network(scratch / f"{n}{e}.onnx", n, e) for e in (False, True)] for n in (100_000, 10_000)
+    ]
+    forests = [[forest(scratch / f"{n}{s}.onnx", n, s) for s in (255, 127)] for n in (1000, 100)]
+    jobs = [
+        ("100,000 / 10,000 nodes", nets, command, {})
+        for command in ("dot", "text", "summary", "diff")
+    ]
+    trees = [("tree", {"view": "figure"}), ("tree", {}), ("summary", {}), ("diff", {})]
+    jobs += [("1,000 / 100 trees", forests, command, options) for command, options in trees]
+    for label, pairs, command, options in jobs:
+        large, small = (job(command, *pair[: 1 + (command == "diff")], **options) for pair in pairs)
+        for unit, top, bottom in zip(("s", "MB"), large, small):
+            yield ratio(f"{label}, {options.get('view', command)}", top, bottom, unit, "at most 12")
+
+
+def figures(scratch, models):
+    for path in models:
+        (figure, _), (text, _) = job("dot", path), job("text", path, max_lines="all")
+        yield f"{path.stem}: figure {figure:.2f} s, text {text:.2f} s, reading included"
+
+
+def weights(scratch, models):
+    nodes = [
+        helper.make_node("Gather", [f"w{i}", f"v{i - 1}" if i else "x"], [f"v{i}"])
+        for i in range(18)
+    ]
+    dims = [25_000, 1000]
+    light = save(scratch / "light.onnx", nodes, [absent_weight(f"w{i}", dims) for i in range(18)])
+    heavy = save(scratch / "heavy.onnx", nodes)
+    with heavy.open("ab") as file:  # protobuf merges messages that follow each other
+        for i in range(18):
+            weight = onnx.TensorProto(name=f"w{i}", data_type=1, dims=dims, raw_data=bytes(10**8))
+            file.write(
+                onnx.ModelProto(graph=onnx.GraphProto(initializer=[weight])).SerializeToString()
+            )
+    commands = [("-m", "sphinx_onnx", "dot", path) for path in (heavy, light)]
+    runs = ((seconds(*command, repeats=5), megabytes(*command)) for command in commands)
+    for unit, top, bottom in zip(("s", "MB"), *runs):
+        yield ratio("1.8 GB / its weightless twin", top, bottom, unit, "at most 1.2")
