@@ -1,0 +1,78 @@
+"""Known results for published models and awkward cases, which are not in the repository."""
+
+import gzip
+import json
+import re
+import sys
+from pathlib import Path
+
+import pytest
+
+from sphinx_onnx import Error, compare, draw, summarize, to_text, tree_to_text
+
+MODELS = {path.stem: path for folder in sys.argv[1:] for path in Path(folder).rglob("*.onnx")}
+REPEATS = {
+    "minilm": [6],
+    "minilm_q8": [6],
+    "distilgpt2_dynamo": [6],
+    "qwen2_kv_dynamo": [12],
+    "llama_32l_dynamo": [32],
+    "smallcnn_dynamo": [3],
+    "smallcnn_legacy": [3],
+    "resnet50_dynamo": [2, 3, 5, 2],
+    "light_resnet50": [2, 3, 5, 2],
+    "light_densenet121": [6, 12, 24, 16],
+}
+TREES = {
+    "tree_unsorted_ids": "x0 <= 0.5|true: x1 <= 0.5|true: 1|false: 2|false: 3",
+    "tree_binary_classifier": "x0 <= 0.5|true: yes=0.1|false: yes=0.9",
+    "tree_gte": "x0 >= 0.5|true: 1|false: 2",
+    "tree_missing_values": "x0 <= inf|true: x1 <= 0.5|true (or missing): 1|false: 2|"
+    "false (or missing): 3",
+    "tree_as_tensor": "x0 <= 0.1000000001|true: 0.001|false: 0.004",
+    "tree_shared_children": "x0 in {0..1199}|true: 1|false: 2",
+    "tree_v5": "x0 <= 0.5|true: 1|false: x1 in {3, 7}|true: 2|false: 3",
+}
+LISTED = {
+    "names_markup": [r"dir\new", "<b>&amp;</b>"],
+    "optional_omitted": ['Clip(a, "", high)'],
+    "initializer_as_input": ["weight w: float32[2] = [1, 2]  (default of an input)"],
+    "local_function": ["slope=0.5", "alpha=@slope"],
+    "container_types": ["sequence of map int64 to float32[]", "optional of float32[2]"],
+    "narrow_types": [f"{dtype}[3] = [1, -2, 3]" for dtype in ("bfloat16", "float8e4m3fn", "int4")],
+    "sparse_initializer": ["w: sparse float32[2]"],
+    "binary_attribute": ["org.example.Widget(x, blob=<4 bytes>)"],
+}
+
+for name, expected in REPEATS.items():
+    found = [box["repeat"] for box in draw(MODELS[name]).data["boxes"] if box["repeat"] > 1]
+    assert found == expected, (name, found)
+for name, expected in TREES.items():
+    lines = tree_to_text(MODELS[name]).partition("tree 0\n")[2].splitlines()
+    assert "|".join(line.lstrip("│├└─ ") for line in lines) == expected, (name, lines)
+for name, phrases in LISTED.items():
+    assert all(phrase in to_text(MODELS[name]) for phrase in phrases), name
+for name, cause in {
+    "lfs_pointer": "git lfs pull",
+    "empty_file": "no model",
+    "tensor_file": "no model",
+}.items():
+    with pytest.raises(Error, match=cause):
+        draw(MODELS[name])
+
+assert "base values: 100\n" in tree_to_text(MODELS["tree_as_tensor"])
+assert "age <= 12.2\n" in tree_to_text(MODELS["rf_pipeline"], precision=3)
+assert "sex == female" in tree_to_text(MODELS["rf_pipeline"])
+minilm, resnet = summarize(MODELS["minilm"]), summarize(MODELS["resnet50_dynamo"], dims="batch=1")
+assert minilm.parameters == 22_565_376
+assert [m["parameters_each"] for m in minilm.data["modules"] if m["repeat"] == 6] == [1_774_464]
+assert (resnet.parameters, resnet.macs) == (25_530_472, 4_089_184_256)
+assert "36 MatMul became MatMulInteger" in compare(MODELS["minilm"], MODELS["minilm_q8"]).text
+
+page = draw(MODELS["minilm"])._repr_html_()
+viewer = json.loads(re.search('application/json">(.*?)</script>', page)[1])
+assert all(has_own_box for _, _, box, has_own_box, *_ in viewer["nodes"] if box)
+assert len(viewer["nodes"]) == 637
+size = len(gzip.compress(page.encode()))
+assert size <= 100_000
+print(f"the reference models hold; MiniLM with its viewer is {size:,} B gzipped")

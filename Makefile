@@ -1,0 +1,33 @@
+# Each target installs what it needs into one virtual environment.
+PYTHON ?= python3
+VENV ?= .venv
+BIN = $(VENV)/bin
+
+.PHONY: examples test docs lint bench
+
+examples: $(VENV)/has-base
+	$(BIN)/sphinx-build -W -q examples examples/_build/html
+	@echo "Open examples/_build/html/index.html"
+
+test: $(VENV)/has-test
+	$(BIN)/pytest -q -n auto --maxprocesses 4
+
+docs: $(VENV)/has-docs
+	$(BIN)/sphinx-build -W -q docs docs/_build/html
+	@echo "Open docs/_build/html/index.html"
+
+lint: $(VENV)/has-lint
+	$(BIN)/ruff check
+	$(BIN)/ruff format --check
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+bench: $(VENV)/has-bench
+	$(BIN)/python benchmarks/run.py $(MODELS)
+
+$(BIN)/python:
+	$(PYTHON) -m venv $(VENV)
+
+$(VENV)/has-%: pyproject.toml | $(BIN)/python
+	$(BIN)/python -m pip install -q -e ".$(if $(filter base,$*),,[$*])" $(PINS)
+	@touch $@
