@@ -27,7 +27,7 @@ def build(folder, conf, pages, *flags, repeats=1):
     for name, body in {**pages, "index": ".. toctree::\n   :glob:\n\n   *"}.items():
         (folder / f"{name}.rst").write_text(f"Page\n====\n\n{body}\n")
     log = folder / "warnings.txt"
-    arguments = ["-Q", "-w", log, *flags, folder, folder / "_build"]
+    arguments = ["-q", "-w", log, *flags, folder, folder / "_build"]
     taken = seconds("-m", "sphinx", *arguments, repeats=repeats)
     return taken, log.read_text().count("WARNING")
 

@@ -11,7 +11,13 @@ import psutil
 def seconds(*arguments, repeats=1):
     """Run Python, and return the least time."""
     command = [sys.executable, *arguments]
-    return min(timeit.repeat(lambda: subprocess.check_output(command), number=1, repeat=repeats))
+    return min(
+        timeit.repeat(
+            lambda: subprocess.run(command, capture_output=True, check=True),
+            number=1,
+            repeat=repeats,
+        )
+    )
 
 
 def megabytes(*arguments):

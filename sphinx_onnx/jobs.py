@@ -29,25 +29,23 @@ def produce(request: Request, engine: Engine) -> tuple[Product, bool]:
     )
     if stored := engine.cache.get_json(key):
         return Product(**stored), True
-    product: Product
-    timeout = limits.JOB_SECONDS + 2 * engine.timeout
-    try:
-        product = workers.call(_MAKER, "make", request, engine, "refine", timeout=timeout)
-    except workers.Stopped:
-        product = _without_inference(request, engine, timeout)
-        return product, False  # the worker may have been killed from outside, so do not keep it
+    product = _make(request, engine)
     engine.cache.put_json(key, vars(product))
     return product, False
 
 
-def _without_inference(request: Request, engine: Engine, timeout: float) -> Product:
-    """Shape inference that crashes costs the shapes, not the model."""
-    try:
-        product: Product = workers.call(
-            _MAKER, "make", request, engine, "declared", timeout=timeout
-        )
-    except workers.Stopped as stop:
-        labels = " and ".join(source.label for source in request.sources)
-        message = f"the work on {labels} {stop}; check the model with onnx.checker"
-        raise Error(Subtype.LOAD, message) from None
-    return product
+def _make(request: Request, engine: Engine) -> Product:
+    """A worker may be killed from outside. Inference that crashes twice costs only the shapes."""
+    timeout = limits.JOB_SECONDS + 2 * engine.timeout
+    for effort in ("refine", "refine", "declared"):
+        try:
+            product: Product = workers.call(
+                _MAKER, "make", request, engine, effort, timeout=timeout
+            )
+            return product
+        except workers.Stopped as stop:
+            cause = stop
+            if isinstance(stop, workers.Expired):
+                break
+    labels = " and ".join(source.label for source in request.sources)
+    raise Error(Subtype.LOAD, f"the work on {labels} {cause}; check the model with onnx.checker")

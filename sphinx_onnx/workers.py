@@ -25,6 +25,11 @@ class Stopped(Exception):
     """A call ended without an answer. The message completes "It ..."."""
 
 
+class Expired(Stopped):
+    def __init__(self, timeout: float) -> None:
+        super().__init__(f"ran for more than {timeout:g} s")
+
+
 class Worker:
     """One process that runs the functions of one module."""
 
@@ -51,10 +56,9 @@ class Worker:
             _send(requests, (function, args, timeout))
             succeeded, value = pickle.load(answers)
         except (OSError, EOFError, pickle.UnpicklingError):
-            expired = timer.finished.wait(0.05)
-            cause = f"ran for more than {timeout:g} s" if expired else self._last_words()
+            stop = Expired(timeout) if timer.finished.wait(0.05) else Stopped(self._last_words())
             self.close()
-            raise Stopped(cause) from None
+            raise stop from None
         except BaseException:
             self.close()  # its answer would be taken for that of the next call
             raise

@@ -180,6 +180,7 @@ def test_a_real_quantisation(tmp_path):
     onnx.save(stack(5), tmp_path / "a.onnx")
     quantize_dynamic(tmp_path / "a.onnx", tmp_path / "b.onnx")
     text = compare(tmp_path / "a.onnx", tmp_path / "b.onnx", view="summary").text
+    assert repeats(compare(tmp_path / "a.onnx", tmp_path / "b.onnx").figure) == [5, 5]
     for expected in (
         "5 MatMul became MatMulInteger",
         "5 DynamicQuantizeLinear",

@@ -7,7 +7,7 @@ from models import CNN, IRIS
 
 import sphinx_onnx
 from sphinx_onnx.diagnostics import Subtype
-from sphinx_onnx.ext.directives import PAGE_OPTIONS
+from sphinx_onnx.ext.page_options import PAGE_OPTIONS
 from sphinx_onnx.ext.settings import SETTINGS
 from sphinx_onnx.options import SnippetOptions, specs
 

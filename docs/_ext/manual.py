@@ -5,7 +5,7 @@ from docutils.statemachine import StringList
 from sphinx.util.docutils import SphinxDirective
 
 from sphinx_onnx.diagnostics import Subtype
-from sphinx_onnx.ext.directives import PAGE_OPTIONS
+from sphinx_onnx.ext.page_options import PAGE_OPTIONS
 from sphinx_onnx.ext.settings import SETTINGS
 from sphinx_onnx.options import SnippetOptions, specs
 

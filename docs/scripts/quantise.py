@@ -11,7 +11,8 @@ before = onnx.parser.parse_model(
     f"mlp (float[N, 256] x0) => (float[N, 256] x6) {{ {layers} }}"
 )
 for i, weight in enumerate(np.random.default_rng(0).normal(size=(6, 256, 256))):
-    before.graph.initializer.append(onnx.numpy_helper.from_array(weight.astype("f"), f"w{i}"))
+    tensor = onnx.numpy_helper.from_array(weight.astype("float32"), f"w{i}")
+    before.graph.initializer.append(tensor)
 
 with tempfile.TemporaryDirectory() as folder:
     original, quantised = Path(folder, "float.onnx"), Path(folder, "int8.onnx")

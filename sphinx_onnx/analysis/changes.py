@@ -16,7 +16,8 @@ class Change:
     """Equal changes may be drawn once. The last two fields are for a merged graph."""
 
     kind: str  # added, removed, changed, or inside: in its subgraphs or function
-    remarks: tuple[str, ...] = ()
+    remarks: tuple[str, ...] = field(default=(), compare=False)
+    topics: tuple[tuple[str, str], ...] = ()  # of the remarks, whose numbers may differ by layer
     ref: str = field(default="", compare=False)  # in place of the node's position
     feeds: tuple[tuple[str, str], ...] = field(default=(), compare=False)  # output and value
 
@@ -68,8 +69,14 @@ class ChangeFiler:
             ]
             inside.append(bool(new.function) and self._function_differs(new.function))
             if a in diff.edits or any(inside):
-                remarks = tuple(map(self._describe, diff.edits.get(a, ())))
-                self.changes[f"{prefix}{b}"] = Change("changed" if remarks else "inside", remarks)
+                edits = diff.edits.get(a, ())
+                topics = tuple(
+                    (e.kind, self._describe(e) if e.kind == "op" else e.name) for e in edits
+                )
+                remarks = tuple(map(self._describe, edits))
+                self.changes[f"{prefix}{b}"] = Change(
+                    "changed" if edits else "inside", remarks, topics
+                )
                 differs = True
             elif not (
                 read.isdisjoint(filter(None, old.outputs))

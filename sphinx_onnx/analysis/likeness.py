@@ -72,7 +72,7 @@ class Round:
 
 
 class Likeness:
-    """`exact` keys compare everything; `loose` keys leave sizes out."""
+    """`exact` keys compare everything; `loose` keys leave out sizes and the values of constants."""
 
     def __init__(self, wiring: Wiring, marks: Mapping[int, Hashable]) -> None:
         self.wiring, self.flow = wiring, wiring.part.flow
@@ -107,10 +107,7 @@ class Likeness:
                 loose.append(kind)
             elif tensor:
                 exact.append((tensor.dtype, tensor.shape, _setting(tensor)))
-                is_size = tensor.dtype == "int64"
-                loose.append(
-                    (tensor.dtype, len(tensor.shape), None if is_size else _setting(tensor))
-                )
+                loose.append((tensor.dtype, len(tensor.shape), None))
             else:  # derived from weights
                 dtype, shape = (found.dtype, found.shape or ()) if found else ("", ())
                 exact.append((dtype, shape, None))

@@ -12,14 +12,13 @@ from sphinx.util.docutils import SphinxDirective
 
 from sphinx_onnx.diagnostics import Error, Subtype
 from sphinx_onnx.ext.origins import Finder
+from sphinx_onnx.ext.page_options import PAGE_OPTIONS
 from sphinx_onnx.ext.pages import Job, Origin, Page, pages_of
 from sphinx_onnx.ext.reporting import report
 from sphinx_onnx.options import (
     VIEWS,
-    Kind,
     Options,
     SnippetOptions,
-    Spec,
     option_name,
     parse_values,
     specs,
@@ -29,31 +28,6 @@ from sphinx_onnx.products.request import draws
 PLACEHOLDER = "onnx_job"  # the attribute that marks one
 IN_TABLE = "onnx_in_table"  # it is the only cell of a captioned table
 _LOOKS_LIKE_CODE = re.compile(r"\n|=|^(import|from|def|class) |^[#<]")
-
-
-def _width(value: object) -> str:
-    return str(directives.length_or_percentage_or_unitless(str(value).strip().lower(), "px"))
-
-
-def _align(value: object) -> str:
-    return str(directives.choice(str(value), ("left", "center", "right")))
-
-
-_TEXT = Kind("text", lambda value: str(value).strip())
-PAGE_OPTIONS = {
-    spec.name: spec
-    for spec in (
-        Spec("id", "", _TEXT, "Lets later directives of the page show this model, as @id."),
-        Spec("caption", "", _TEXT, "A caption; with it the result is numbered."),
-        Spec("name", "", _TEXT, "A label for ref and numref."),
-        Spec("class", (), Kind("class names", directives.class_option), "CSS classes."),
-        Spec("alt", "", _TEXT, "For a figure: text in place of the generated description."),
-        Spec(
-            "align", "center", Kind("left, center, right", _align), "For a figure: where it stands."
-        ),
-        Spec("width", "", Kind("a length or a percentage", _width), "For a figure: its width."),
-    )
-}
 
 
 class _AnyOption(dict[str, Callable[[str], Any]]):

@@ -13,6 +13,7 @@ from sphinx.environment import BuildEnvironment
 from sphinx_onnx import markup
 from sphinx_onnx.cache import Cache
 from sphinx_onnx.diagnostics import Error, Subtype, shorten, suggest
+from sphinx_onnx.ext.page_options import PAGE_OPTIONS
 from sphinx_onnx.ext.reporting import report
 from sphinx_onnx.layout import engine
 from sphinx_onnx.options import (
@@ -54,7 +55,7 @@ def _defaults(value: Mapping[str, Mapping[str, object]]) -> dict[str, dict[str, 
             nearest = suggest(directive, (f"onnx-{name}" for name in COMMANDS))
             raise Error(Subtype.OPTION, f"there is no directive '{directive}'; {nearest}")
         found[command] = {option_name(name): option for name, option in dict(given).items()}
-        parse_values(specs(command) | specs(command, SnippetOptions), found[command])
+        parse_values(specs(command) | specs(command, SnippetOptions) | PAGE_OPTIONS, found[command])
     return found
 
 

@@ -18,8 +18,8 @@ def repeat_remarks(block: Block) -> list[str]:
     return ["in parallel"] * block.parallel + [f"{block.varies} vary"] * bool(block.varies)
 
 
-def telling_class(name: str) -> str:
-    return "" if name in _CONTAINERS else name
+def telling_class(kind: str, name: str) -> str:
+    return "" if kind in _CONTAINERS or kind.lower() == name.lower() else kind
 
 
 def name_in_all_rounds(block: Block, twins: Twins, base: Path) -> tuple[str, str]:
@@ -107,5 +107,9 @@ def group_label(scene: Scene, block: Block, twins: Twins, base: Path, dims: Dime
         parameters = parameters and f"{parameters} in all"
     results = _results(scene, block, twins, dims) if scene.options.shapes else []
     return Label(
-        title, telling_class(kind), [*details, *filter(None, [parameters])], results, dims.used
+        title,
+        telling_class(kind, name),
+        [*details, *filter(None, [parameters])],
+        results,
+        dims.used,
     )

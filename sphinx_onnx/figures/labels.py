@@ -191,8 +191,9 @@ def op_label(twins: Sequence[Twin], dims: Dimensions, is_open: bool = False) -> 
     results = merge_lists([_results(twin, dims, options.names and alone) for twin in variants])
     if is_open and first.node.op != "If":
         results = []
-    if change := first.scene.change(first.at):
-        results[:0] = capped([shorten(remark, 70) for remark in change.remarks], "change", 5)
+    if changes := [change for twin in twins if (change := twin.scene.change(twin.at))]:
+        remarks = merge_lists([change.remarks for change in changes])
+        results[:0] = capped([shorten(remark, 70) for remark in remarks], "change", 5)
     if options.names and first.node.name:
         details.insert(0, shorten(first.node.name, NAME_WIDTH) + ("" if alone else ", …"))
     if options.index:

@@ -249,14 +249,16 @@ class Planner:
     def _worth(self, items: Sequence[_Item]) -> float:
         first = items[0]
         scene, block = first.scene, first.block
+        nodes = scene.graph.nodes
+        heavy = sum(operators.is_heavy(nodes[node]) for node in block.nodes)
         if self._is_diff:
             changed = sum(
                 item.copies for item in items for n in item.block.nodes if scene.change(n)
             )
             is_context = block.kind == "span" and not scene.near_changes.isdisjoint(block.nodes)
-            return changed or 0.05 * is_context
-        nodes = scene.graph.nodes
-        heavy = sum(operators.is_heavy(nodes[node]) for node in block.nodes)
+            # Open where the other model differs all over, so that the two pictures match.
+            seams = sum(map(scene.is_seam, block.nodes)) * first.copies if heavy else 0
+            return changed or (seams if seams > 2 else 0.05 * is_context)
         share = sum(self._share(item) for item in items)
         added = len(_children(first)) * len(items)
         worth = share / math.sqrt(max(1, added / 4))

@@ -40,6 +40,9 @@ class Scene:
     def change(self, index: int) -> Change | None:
         return None if (found := self._found_at(index)) is SEAM else found
 
+    def is_seam(self, index: int) -> bool:
+        return self._found_at(index) is SEAM
+
     def ref(self, index: int) -> str:
         change = self.change(index)
         return f"{self.prefix}{change.ref if change and change.ref else index}"
@@ -64,7 +67,7 @@ class Scene:
             return [n for n in part.flow.before[index] + part.flow.after[index] if n in part.links]
 
         near = reach(filter(self.change, part.shown), neighbours, steps)
-        seams = (index for index in part.shown if steps and self._found_at(index) is SEAM)
+        seams = (index for index in part.shown if steps and self.is_seam(index))
         return near | reach(seams, neighbours, steps - 1)
 
     @functools.cached_property

@@ -131,7 +131,7 @@ class Drawing:
             self._settle(every, frame, False, ports)
             return
         name, kind = groups.name_in_all_rounds(block, twins, base)
-        aside = groups.telling_class(kind)
+        aside = groups.telling_class(kind, name)
         if block.kind == "repeat":
             remarks = groups.repeat_remarks(block)
             twins = {

@@ -92,7 +92,7 @@ class Engine:
                 check=False,
             )
         except subprocess.TimeoutExpired:
-            raise workers.Stopped(f"ran for more than {self.timeout:g} s") from None
+            raise workers.Expired(self.timeout) from None
         except OSError as error:
             message = f"Graphviz '{program}' cannot be run ({error.strerror})"
             raise GraphvizMissing(

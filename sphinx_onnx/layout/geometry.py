@@ -156,12 +156,11 @@ def _parse(output: bytes) -> Geometry:
 
 def _spliced(first: list[Point], second: list[Point]) -> list[Point]:
     """Join the two halves of an edge through a gate, with one tangent where they meet."""
-    (x, y), before, after = second[0], first[-2], second[1]
-    back, on = math.dist(before, (x, y)) or 1, math.dist((x, y), after) or 1
-    dx, dy = (
-        (x - before[0]) / back + (after[0] - x) / on,
-        (y - before[1]) / back + (after[1] - y) / on,
-    )
+    (x, y), start, end = second[0], first[-4], second[3]
+    back, on = math.dist(start, (x, y)) or 1, math.dist((x, y), end) or 1
+    dx, dy = (x - start[0]) / back + (end[0] - x) / on, (y - start[1]) / back + (end[1] - y) / on
+    if abs(end[0] - x) < abs(end[1] - y) / 4:  # or the curve would swing out over the frame
+        dx, dy = 0, 1
     length = math.hypot(dx, dy) or 1
-    before, after = ((x + dx / length * far, y + dy / length * far) for far in (-back, on))
+    before, after = ((x + dx / length * far, y + dy / length * far) for far in (-back / 3, on / 3))
     return [*first[:-2], before, (x, y), after, *second[2:]]

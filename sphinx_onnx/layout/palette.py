@@ -34,6 +34,12 @@ COLOURS = {
     "series7": ("#7d5c00", "#e3c25a"),
     "series8": ("#7a4a2b", "#dcb08e"),
 }
+_DARK_PAGES = (
+    'html[data-theme="dark"]',  # PyData and the book theme
+    'body[data-theme="dark"]',  # Furo
+    'body[data-jp-theme-light="false"]',  # JupyterLab
+    "body.vscode-dark",
+)
 FRAME_TINT = 0.045
 
 
@@ -72,7 +78,7 @@ def stylesheet() -> str:
     hues = "".join(f".ox-{name}{{--ox:var(--onnx-{name})}}" for name in COLOURS)
     return (
         f":where(:root){{{light_mode}}}\n"
-        f'@media screen{{:where(html[data-theme="dark"],body[data-theme="dark"]){{{dark_mode}}}}}\n'
+        f"@media screen{{:where({','.join(_DARK_PAGES)}){{{dark_mode}}}}}\n"
         "@media screen and (prefers-color-scheme:dark)"
         f'{{:where(body[data-theme="auto"]){{{dark_mode}}}}}\n{hues}\n'
     )

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 
 from sphinx_onnx.analysis.edits import Edit
 from sphinx_onnx.analysis.findings import Findings
-from sphinx_onnx.analysis.parameters import Parameters
+from sphinx_onnx.analysis.parameters import Parameters, could_be_weight
 from sphinx_onnx.diagnostics import shorten
 from sphinx_onnx.model.graph import Attribute, Tensor
 from sphinx_onnx.text import wording
@@ -17,6 +17,8 @@ _MOST_LISTED = 8
 def _state(value: object) -> str:
     if isinstance(value, Attribute):
         return wording.attribute_text(value, 30)
+    if isinstance(value, Tensor) and could_be_weight(value) and value.size > 1:
+        return wording.type_text(value.type)
     return "none" if value is None else wording.value_text(value, 30)
 
 

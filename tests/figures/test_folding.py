@@ -97,6 +97,18 @@ def test_layers_of_other_sizes_are_marked():
     assert "sizes vary" in shown(draw(model))
 
 
+def test_layers_with_their_own_scales_fold_and_give_the_range():
+    model = stack(
+        6,
+        lambda i, nodes: nodes[1].CopyFrom(helper.make_node("Mul", [f"a{i}", f"s{i}"], [f"b{i}"])),
+    )
+    model.graph.initializer.extend(tensor(f"s{i}", i + 1) for i in range(6))
+    figure = draw(model)
+    assert repeats(figure) == [6]
+    assert "constants vary" in shown(figure)
+    assert "B = 1…6" in shown(figure)
+
+
 def test_families_of_inputs_and_outputs_share_a_box():
     model = stack(12, lambda i, nodes: nodes[2].input.__setitem__(0, f"past.{i}.key"))
     model.graph.input.extend(value(f"past.{i}.key", ["N", 4]) for i in range(12))

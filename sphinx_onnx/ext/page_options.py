@@ -1,0 +1,30 @@
+"""The options that place a result in its page."""
+
+from docutils.parsers.rst import directives
+
+from sphinx_onnx.options import Kind, Spec
+
+
+def _width(value: object) -> str:
+    return str(directives.length_or_percentage_or_unitless(str(value).strip().lower(), "px"))
+
+
+def _align(value: object) -> str:
+    return str(directives.choice(str(value), ("left", "center", "right")))
+
+
+_TEXT = Kind("text", lambda value: str(value).strip())
+PAGE_OPTIONS = {
+    spec.name: spec
+    for spec in (
+        Spec("id", "", _TEXT, "Lets later directives of the page show this model, as @id."),
+        Spec("caption", "", _TEXT, "A caption; with it the result is numbered."),
+        Spec("name", "", _TEXT, "A label for ref and numref."),
+        Spec("class", (), Kind("class names", directives.class_option), "CSS classes."),
+        Spec("alt", "", _TEXT, "For a figure: text in place of the generated description."),
+        Spec(
+            "align", "center", Kind("left, center, right", _align), "For a figure: where it stands."
+        ),
+        Spec("width", "", Kind("a length or a percentage", _width), "For a figure: its width."),
+    )
+}
