@@ -7,6 +7,7 @@ import os
 import re
 import time
 import uuid
+import zlib
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -44,7 +45,8 @@ class Cache:
             return None
         with contextlib.suppress(OSError):
             os.utime(self.folder / key)  # pruning spares what was used last
-        return stored[32:] if stored[:32] == _checksum(key, stored[32:]) else None
+        checksum, data = stored[:4], stored[4:]
+        return data if checksum == _checksum(key, data) else None
 
     def put(self, key: str, data: bytes) -> None:
         if self.folder is not None:
@@ -79,4 +81,4 @@ class Cache:
 
 
 def _checksum(key: str, data: bytes) -> bytes:
-    return hashlib.sha256(key.encode() + data).digest()
+    return zlib.crc32(data, zlib.crc32(key.encode())).to_bytes(4, "big")

@@ -1,11 +1,9 @@
 """A figure as HTML: for a page that loads the viewer's files, or with them inside."""
 
 import html
-import json
 import re
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
 
 from sphinx_onnx.layout import palette
 
@@ -25,7 +23,7 @@ def script() -> str:
 
 def embed(
     svg: str,
-    viewer: dict[str, Any] | None,
+    viewer: str,
     operator_url: str = OPERATOR_URL,
     classes: Sequence[str] = (),
     width: str = "",
@@ -34,10 +32,10 @@ def embed(
     if alt:
         svg = _LABEL.sub(lambda _: f'aria-label="{html.escape(alt)}"', svg, count=1)
     data = ""
-    if viewer is not None:
-        text = json.dumps(viewer | {"operatorUrl": operator_url}, separators=(",", ":"))
-        text = text.replace("<", "\\u003c")  # nothing in it can then end the element
-        data = f'<script type="application/json">{text}</script>'
+    if viewer:
+        text = viewer.replace("<", "\\u003c")  # nothing in it can then end the element
+        url = html.escape(operator_url)
+        data = f'<script data-operator-url="{url}" type="application/json">{text}</script>'
     names = html.escape(" ".join(["ox-figure", *classes, *["ox-sized"] * bool(width)]))
     style = f' style="--ox-width:{html.escape(width)}"' * bool(width)
     return f'<div class="{names}"{style}><div class="ox-stage">{svg}</div>{data}</div>'

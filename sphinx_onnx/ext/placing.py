@@ -64,7 +64,7 @@ def _nodes(
         raw[NEEDS_ASSETS] = True
         return [raw]
     text = spell(product.text) if product else _NOT_SHOWN
-    return [nodes.literal_block(text, text, language="none", classes=classes)]
+    return [nodes.literal_block(text, text, language="none", classes=[*classes, "no-search"])]
 
 
 def _paper_size(width: float, height: float) -> dict[str, str]:

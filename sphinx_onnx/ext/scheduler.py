@@ -21,7 +21,7 @@ from sphinx_onnx.ext.outcomes import Outcome, carry_out, form_of
 from sphinx_onnx.ext.pages import Job, ModelFile, pages_of
 from sphinx_onnx.ext.reporting import logger, report, warn
 from sphinx_onnx.layout.engine import GraphvizMissing
-from sphinx_onnx.reading.files import from_file
+from sphinx_onnx.reading.files import from_file_cached
 
 _MOST_THREADS = 4  # each keeps a process with onnx and a model in it
 _SLOWEST_LISTED = 5
@@ -85,7 +85,7 @@ class Scheduler:
         form, engine, load = (
             form_of(self._app.builder),
             settings.engine_of(self._app.env),
-            functools.cache(from_file),
+            functools.cache(functools.partial(from_file_cached, settings.cache_of(self._app.env))),
         )
         for job in group:
             self._outcomes[job] = carry_out(job, form, engine, self._images, load)

@@ -59,7 +59,7 @@ class Explorer:
             for twin in twins:
                 self._places[twin.ref] = twin, view, box, box not in groups
 
-    def data(self) -> dict[str, Any]:
+    def json(self) -> str:
         """Texts are positions in `strings`. Nodes that have a box of their own come first."""
         nodes = []
         size = 0
@@ -77,12 +77,10 @@ class Explorer:
             nodes.append([twin.ref, view, box, int(is_own), *facts])
             fresh = {t for row in (heading, *texts) for t in row if self._strings[t] >= known}
             size += len(json.dumps(nodes[-1])) + sum(map(len, fresh))
-        return {
-            "strings": list(self._strings),
-            "views": self._views,
-            "nodes": nodes,
-            "unlisted": len(self._places) - len(nodes),
-        }
+        data = {"strings": list(self._strings), "views": self._views, "nodes": nodes}
+        return json.dumps(
+            data | {"unlisted": len(self._places) - len(nodes)}, separators=(",", ":")
+        )
 
 
 def _facts(twin: Twin) -> Iterator[tuple[str, str, str]]:

@@ -40,7 +40,7 @@ def _product(
         alt=diagram.alt,
         size=list(surveyor.measure(diagram)),
         data=diagram.data(),
-        viewer=Explorer(pictures, svg_of).data() if medium == "viewer" else None,
+        viewer=Explorer(pictures, svg_of).json() if medium == "viewer" else "",
     )
 
 

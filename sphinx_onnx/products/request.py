@@ -44,6 +44,6 @@ class Product:
     alt: str = ""
     size: list[float] = field(default_factory=list)  # in points
     data: dict[str, Any] = field(default_factory=dict)
-    viewer: dict[str, Any] | None = None
+    viewer: str = ""  # JSON, kept as text because it goes into the page as it is
     tables: list[Table] = field(default_factory=list)
     notices: list[Any] = field(default_factory=list)  # subtype and message

@@ -4,15 +4,19 @@ import functools
 import gzip
 import hashlib
 import io
+import time
 import zlib
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import IO, cast
 
+from sphinx_onnx.cache import Cache, key_of
 from sphinx_onnx.diagnostics import Error, Subtype
 from sphinx_onnx.model import limits
 from sphinx_onnx.reading import wire
+from sphinx_onnx.version import code_digest
 
+_CLOCK_GRAIN = 2.0  # seconds in which a file can change again and keep its time
 _LFS_POINTER = b"version https://git-lfs"
 _TEXT_FORMATS = {
     **dict.fromkeys((".txtpb", ".textproto", ".prototxt", ".pbtxt"), "textproto"),
@@ -60,6 +64,24 @@ def from_file(path: Path, label: str = "", hash_weights: bool = False) -> Source
     except OSError as error:
         message = f"{label} cannot be read ({error.strerror}); check the path and its permissions"
         raise Error(Subtype.LOAD, message) from None
+
+
+def from_file_cached(cache: Cache, path: Path, label: str, hash_weights: bool) -> Source:
+    """Spare the walk through a protobuf file that has not been touched since the last one."""
+    try:
+        status = path.stat()
+    except (OSError, ValueError):
+        return from_file(path, label, hash_weights)
+    stamp = status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns
+    key = key_of("file", str(path), stamp, hash_weights, code_digest())
+    if (data := cache.get(key)) is not None:
+        return Source(data, label=f"'{label}'")
+    is_settled = time.time() - status.st_mtime > _CLOCK_GRAIN
+    source = from_file(path, label, hash_weights)
+    may_hash_other_files = hash_weights and b"location" in source.data
+    if is_settled and source.format == "protobuf" and not may_hash_other_files:
+        cache.put(key, source.data)
+    return source
 
 
 def from_bytes(data: bytes, hash_weights: bool = False) -> Source:

@@ -1,7 +1,7 @@
 /** The views and the nodes of a figure, as the build wrote them. */
 class Catalogue {
-  constructor(json) {
-    const { strings, views, nodes, unlisted, operatorUrl } = JSON.parse(json);
+  constructor(json, operatorUrl) {
+    const { strings, views, nodes, unlisted } = JSON.parse(json);
     const texts = (row) => row.map((position) => strings[position]);
     Object.assign(this, { unlisted, operatorUrl });
     this.views = views.map((view) => ({ ...view, svg: strings[view.svg] }));

@@ -10,8 +10,8 @@ function stopsOf(svg) {
 
 /** Brings one figure to life. Its data is parsed when it is first used. */
 class Viewer {
-  constructor(root, json) {
-    Object.assign(this, { root, json, view: 0, stage: root.querySelector(".ox-stage") });
+  constructor(root, json, operatorUrl) {
+    Object.assign(this, { root, json, operatorUrl, view: 0, stage: root.querySelector(".ox-stage") });
     const svg = this.stage.firstElementChild;
     this.firstSvg = svg.cloneNode(true);
     this.hasNodes = !json.includes('"nodes":[]');
@@ -33,7 +33,7 @@ class Viewer {
     }
   }
 
-  get catalogue() { return (this.parsed ??= new Catalogue(this.json)); }
+  get catalogue() { return (this.parsed ??= new Catalogue(this.json, this.operatorUrl)); }
   get camera() { return this.cameras.get(this.view); }
   get boxes() { return stopsOf(this.camera.svg); }
   get fillsScreen() { return this.root.matches(":fullscreen, .ox-filling"); }
@@ -177,5 +177,5 @@ class Viewer {
 
 // A notebook runs this script once for each figure.
 for (const data of document.querySelectorAll('.ox-figure:not(.ox-live) > script[type="application/json"]')) {
-  new Viewer(data.parentElement, data.textContent);
+  new Viewer(data.parentElement, data.textContent, data.dataset.operatorUrl);
 }

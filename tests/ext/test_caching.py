@@ -60,6 +60,13 @@ def test_a_changed_model_rebuilds_its_page(project, built):
     assert ("Softsign" in page, "Conv" in page) == (True, False)
 
 
+def test_a_model_replaced_with_the_same_size_and_time_is_seen(project):
+    project.page(".. onnx-text:: m.onnx")
+    for op in ("Sin", "Cos"):
+        os.utime(project.write("m.onnx", chain([op])), (1e9, 1e9))
+        assert op in project.build_cleanly("text", "-E").text
+
+
 def test_changed_external_weights_rebuild_a_diff(project):
     model = chain(["Neg"])
     model.graph.node[0].input.append("w")
@@ -116,7 +123,7 @@ def test_pruning_keeps_the_newest_and_spares_other_files(tmp_path):
     cache = Cache(tmp_path)
     (tmp_path / "notes.txt").write_bytes(bytes(999))
     for age in range(5):
-        cache.put(key_of(age), bytes(68))
+        cache.put(key_of(age), bytes(96))
         os.utime(tmp_path / key_of(age), (1e9 - age, 1e9 - age))
     cache.prune(250)
     assert {path.name for path in tmp_path.iterdir()} == {"notes.txt", key_of(0), key_of(1)}

@@ -56,10 +56,10 @@ def test_all_directives_in_rest_myst_and_docstrings(project):
         assert expected in index
     for expected in ("► Conv", "<em>small</em>", "┌"):
         assert expected in notes
-    assert "→ 1 × 32" not in notes.partition("<script type")[0]
+    assert "→ 1 × 32" not in notes.partition("<script data-op")[0]
     assert "sphinx-onnx.js" in notes
     assert "sphinx-onnx" not in build.read("plain.html")
-    assert "reducemean" not in build.read("searchindex.js").partition('"terms"')[0].lower()
+    assert "kernel_shap" not in build.read("searchindex.js")
 
 
 LOOKS = """
