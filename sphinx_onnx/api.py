@@ -20,7 +20,7 @@ _ENGINE = Engine()
 def _source_of(model: object, hash_weights: bool) -> files.Source:
     if isinstance(model, files.Source):
         return model
-    if isinstance(model, str | os.PathLike):
+    if files.is_path(model):
         return files.from_file(Path(model), hash_weights=hash_weights)
     from sphinx_onnx.reading import objects  # imports onnx, which a path does not need here
 
@@ -28,9 +28,7 @@ def _source_of(model: object, hash_weights: bool) -> files.Source:
 
 
 def _from_script(model: object) -> object:
-    script = (
-        snippets.split_script(os.fspath(model)) if isinstance(model, str | os.PathLike) else None
-    )
+    script = snippets.split_script(os.fspath(model)) if files.is_path(model) else None
     if script is None:
         return model
     path, function = script

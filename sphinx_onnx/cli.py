@@ -76,6 +76,7 @@ def _parser() -> argparse.ArgumentParser:
             sub.add_argument(
                 f"--{name}",
                 dest=name,
+                action="append",
                 nargs="?" if is_flag else None,
                 metavar="yes|no" if is_flag else "VALUE",
                 help=spec.help + f" ({spec.kind.description})" * (not is_flag),
@@ -159,7 +160,11 @@ def _for_suffix(request: Request, suffix: str, has_view: bool) -> Request:
 
 def _run(arguments: argparse.Namespace) -> int:
     command, output = arguments.command, arguments.output
-    given = {name: getattr(arguments, name) for name in specs(command)}
+    given = {
+        name: ",".join(values) if isinstance(spec.default, tuple) else values[-1]
+        for name, spec in specs(command).items()
+        if (values := getattr(arguments, name))
+    }
     suffix = output.suffix.lower() if output else ""
     if output:
         _check_output(output, [Path(model) for model in arguments.models], arguments.no_clobber)

@@ -44,7 +44,10 @@ def _yes_no(value: object) -> bool:
 
 def _items(value: Any) -> tuple[str, ...]:
     if isinstance(value, str):
-        value = next(csv.reader([" ".join(value.splitlines())], skipinitialspace=True), [])
+        text = " ".join(value.splitlines()).strip()
+        if listed := re.fullmatch(r"\[([^][]*)\]", text):  # as in Python or YAML
+            text = re.sub(r"(^|,)\s*'([^']*)'", r'\1"\2"', listed[1])
+        value = next(csv.reader([text], skipinitialspace=True), [])
     elif not isinstance(value, Iterable):
         value = [value]
     return tuple(str(item).strip() for item in value)
@@ -103,7 +106,13 @@ def _trees(value: object) -> str | tuple[tuple[int, int], ...]:
 
 
 def _row(value: Any) -> tuple[str, ...]:
-    return _items(value.strip().strip("[]") if isinstance(value, str) else value)
+    if isinstance(value, Iterable) and not isinstance(value, str):
+        value = list(value)
+        is_nested = (
+            len(value) == 1 and isinstance(value[0], Iterable) and not isinstance(value[0], str)
+        )
+        value = value[0] if is_nested else value  # a table of one row
+    return _items(value)
 
 
 def _sections(value: object) -> tuple[str, ...]:

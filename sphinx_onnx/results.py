@@ -10,6 +10,7 @@ from typing import Any
 from sphinx_onnx import jobs, markup
 from sphinx_onnx.cache import write_atomically
 from sphinx_onnx.diagnostics import Error, Subtype
+from sphinx_onnx.layout import printing
 from sphinx_onnx.layout.engine import Engine
 from sphinx_onnx.products.request import Product, Request
 
@@ -63,7 +64,7 @@ class Figure:
             case ".dot":
                 return self.dot
             case ".png" | ".pdf":
-                return self._engine.run(self.dot, suffix[1:])
+                return printing.render(self.svg, suffix[1:], self._engine)
             case ".html":
                 return markup.standalone(self._html, title)
             case ".json":

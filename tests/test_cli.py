@@ -49,6 +49,12 @@ def test_suffix_picks_the_format(run, tmp_path, words, suffix, start):
     assert (tmp_path / f"out.{suffix}").read_bytes().startswith(start)
 
 
+def test_a_repeated_list_adds_up(run):
+    assert run("text", CNN, "--hide", "Relu", "--hide", "Conv") == run(
+        "text", CNN, "--hide", "Relu, Conv"
+    )
+
+
 def test_text_and_data_files(run, tmp_path):
     run("dot", CNN, "-o", tmp_path / "a.txt")
     run("summary", CNN, "-o", tmp_path / "a.json")

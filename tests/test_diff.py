@@ -187,3 +187,48 @@ def test_a_real_quantisation(tmp_path):
         "320 B → 80 B (-75.0%)",
     ):
         assert expected in text
+
+
+def small(body, inputs="float[2] x, float[2] z", stored=""):
+    return parse(f"g ({inputs}) => (float[2] y) {stored} {{ {body} }}")
+
+
+@pytest.mark.parametrize(
+    ("before", "after", "expected"),
+    [
+        (
+            small("y = Mul(x, w)", stored="<float[2] w = {1, 2}>"),
+            small("v = Cast<to = 1>(w) y = Mul(x, v)", stored="<float[2] w = {5, 6}>"),
+            "B: other values",
+        ),
+        (small("y = Sub(x, z)"), small("a = Neg(z) b = Neg(x) y = Sub(a, b)"), "A: other source"),
+        (small("a = Neg(x) y = Sub(a, z)"), small("y = Sub(z, z)"), "A: other source"),
+        (small("y = Sub(x, z)"), small("y = Sub(z, x)", "float[2] z, float[2] x"), "other source"),
+        (small("y = Sub(x, z)"), small("y = Sub(x, z)", "float[2] z, float[2] x"), "another order"),
+        (
+            small("y = Sub(x, z)", "float[2] x, float[2] z = {1, 2}"),
+            small("y = Sub(x, z)", "float[2] x", "<float[2] z = {1, 2}>"),
+            "inputs with a default: 1 → 0",
+        ),
+        (
+            small("w = Constant<value_floats = [1.0, 2.0]>() y = Mul(x, w)"),
+            small("y = Mul(x, w)", stored="<float[2] w = {1, 2}>"),
+            "nodes: 1 removed\n",
+        ),
+    ],
+)
+def test_changes_that_are_easy_to_miss(before, after, expected):
+    assert expected in compare(before, after, view="summary").text
+
+
+def test_a_merged_figure_keeps_the_edges_of_removed_nodes():
+    before = small("a, b, c = Split(x) d = Relu(c) y = Add(a, d)")
+    assert ("Split", "Relu") in edges(
+        compare(before, small("a, c = Split(x) y = Add(a, c)"), view="merged").figure
+    )
+    choice = """y = If(z) <then_branch = t () => (float[2] p) { p = Abs(b) },
+        else_branch = e () => (float[2] q) { q = Neg(b) }>"""
+    found = compare(
+        small(f"a = Exp(x) b = Tanh(a) {choice}"), small(f"b = Exp(x) {choice}"), view="merged"
+    )
+    assert ("Tanh", "If") in edges(found.figure, "capture")

@@ -1,8 +1,9 @@
 import numpy as np
 import onnx
 import pytest
-from models import CNN, EXAMPLES, VIT, model_of, parse, shown, tensor, value
+from models import CNN, EXAMPLES, VIT, model_of, parse, shown, stack, tensor, value
 from onnx import helper
+from onnxruntime.quantization import CalibrationDataReader, QuantFormat, quantize_static
 
 from sphinx_onnx import draw, summarize
 
@@ -97,3 +98,44 @@ def test_sections():
         for line in summarize(CNN, sections="IO, operators").text.splitlines()
         if line[:1].strip()
     ] == ["Inputs and outputs", "Operators"]
+
+
+def test_weights_handed_to_functions_or_returned_by_branches():
+    calls = parse("""g (float[2, 2] x) => (float[2, 2] y) {
+        a = local.F<w = float[2, 2] {1, 2, 3, 4}>(x)
+        y = local.F<w = float[2, 2] {5, 6, 7, 8}>(a) }
+        <domain: "local", opset_import: ["": 21]>
+        F <w> (p) => (q) { k = Constant<value: tensor = @w>() q = MatMul(p, k) }""")
+    choice = parse("""g (float[2] x, bool c) => (float[2] y) <float[2] w = {1, 2}> {
+        k = If(c) <then_branch = t () => (float[2] p) { p = Identity(w) },
+            else_branch = e () => (float[2] q) { q = Constant<value = float[2] {3, 4}>() }>
+        y = Mul(x, k) }""")
+    assert (summarize(calls).parameters, summarize(choice).parameters) == (8, 4)
+
+
+def test_shapes_pass_pads_that_are_worked_out():
+    model = parse("""g (float[2, 3] x, float[5, 7] w) => (float[?, ?] y)
+        <int64[2, 2] pairs = {0, 0, 1, 1}, int64[1] flat = {-1}> {
+        turned = Transpose(pairs) pads = Reshape(turned, flat)
+        padded = Pad(x, pads) y = MatMul(padded, w) }""")
+    assert summarize(model).macs == 2 * 5 * 7
+    assert summarize(model).data["operators"] == dict.fromkeys(
+        ["MatMul", "Pad", "Reshape", "Transpose"], 1
+    )
+
+
+@pytest.mark.parametrize("form", [QuantFormat.QDQ, QuantFormat.QOperator])
+def test_quantisation_keeps_the_counts(tmp_path, form):
+    def add_in_place_of_sub(_, nodes):
+        nodes[2].op_type = "Add"
+
+    class Samples(CalibrationDataReader):
+        rows = iter([{"x": np.eye(4, dtype="f")}])
+
+        def get_next(self):
+            return next(self.rows, None)
+
+    onnx.save(stack(3, add_in_place_of_sub), tmp_path / "a.onnx")
+    quantize_static(tmp_path / "a.onnx", tmp_path / "b.onnx", Samples(), quant_format=form)
+    summary = summarize(tmp_path / "b.onnx", dims="N=1")
+    assert (summary.parameters, summary.weight_bytes, summary.macs) == (48, 48, 48)

@@ -37,7 +37,7 @@ class ChangeFiler:
         for edit in difference.graph.port_edits():
             if edit.kind in ("input", "output") and edit.new:
                 self.changes[f"{edit.kind}:{edit.name}"] = Change(own_kind)
-            elif edit.kind not in ("input", "output"):
+            elif edit.kind not in ("input", "output", "order"):
                 kind = "input" if edit.kind == "input type" else "output"
                 self.changes[f"{kind}:{edit.name}"] = Change("changed")
 

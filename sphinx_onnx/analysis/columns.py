@@ -97,6 +97,9 @@ def _follow(node: Node, inputs: list[Any], constants: list[Any], flow: Flow) -> 
             keeps_rows = math.prod(rest) == len(first) or (rows == 0 and rest == [-1])
             return first if keeps_rows and rows in (-1, 0) and len(rest) <= 1 else None
         case "Concat" | "FeatureVectorizer" if node.attribute("axis", 1) != 0:
+            widths = [len(columns) for columns in inputs]
+            if list(node.attribute("inputdimensions", widths)) != widths:
+                return None  # it pads or cuts them
             joined = [column for columns in inputs for column in columns]
             # One-hot blocks are N × features × categories, and are joined along the last axis.
             shapes: Iterable[Any] = (
@@ -149,7 +152,7 @@ def _follow_each(node: Node, columns: Columns) -> Columns | None:
         case "LabelEncoder":
             lists: Any = {a.name.partition("_")[0]: a.value for a in node.attributes}
             table = dict(zip(lists.get("keys"), lists.get("values")))
-            if any(isinstance(value, str) for value in table.values()):
+            if node.attribute("default_tensor") or any(isinstance(v, str) for v in table.values()):
                 return None
             is_float = node.attribute("values_floats") is not None
             default = (
@@ -157,7 +160,8 @@ def _follow_each(node: Node, columns: Columns) -> Columns | None:
                 if is_float
                 else node.attribute("default_int64", -1)
             )
-            return [_encoded(column, table, default) for column in columns]
+            dtype = "float32" if is_float else "int64"
+            return [_encoded(column, table, default, dtype) for column in columns]
     return None
 
 
@@ -203,10 +207,12 @@ def _cast(column: Column, dtype: str) -> Column | None:
     return None
 
 
-def _encoded(column: Column | None, table: dict[Any, Any], default: float) -> Column | None:
+def _encoded(
+    column: Column | None, table: dict[Any, Any], default: float, dtype: str = "float32"
+) -> Column | None:
     if column is None or column.moves or not table or any(key != key for key in table):
         return None
     if column.categories is None and "float" in column.dtype and isinstance(next(iter(table)), int):
         return None  # the runtime truncates first, so a category is a range of inputs
     categories = tuple(table) if column.categories is None else column.categories
-    return column.then(lambda x: table.get(x, default), dtype="float32", categories=categories)
+    return column.then(lambda x: table.get(x, default), dtype=dtype, categories=categories)

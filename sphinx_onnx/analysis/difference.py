@@ -101,7 +101,10 @@ class GraphDiff:
                     yield Edit(kind, old, before, None)
                 elif before.types.get(old) != after.types.get(new):
                     yield Edit(f"{kind} type", new, before.types.get(old), after.types.get(new))
-            kept = {new for _, new in pairs}
+            order = [new for _, new in pairs if new is not None]
+            kept = set(order)
+            if order != [name for name in names if name in kept]:
+                yield Edit("order", f"{kind}s")
             yield from (Edit(kind, name, None, after) for name in names if name not in kept)
         yield from (Edit("source", after.outputs[self.outputs[k]]) for k in self.rerouted)
 
@@ -121,7 +124,8 @@ def _port_pairings(old: Sequence[str], new: Sequence[str], by_name: bool) -> lis
     named = {k: places.pop(name) for k, name in enumerate(old) if name in places}
     spare = sorted(set(range(len(new))) - set(named.values()))
     named |= dict(zip((k for k in range(len(old)) if k not in named), spare))
-    return [named, by_position] if len(old) == len(new) and named != by_position else [named]
+    is_renamed = len(old) == len(new) and set(old) != set(new)
+    return [named, by_position] if is_renamed and named != by_position else [named]
 
 
 def compare_graphs(
@@ -244,9 +248,13 @@ class Difference:
         for old in self.before.functions:
             if (new := functions.get(old.name)) and (
                 any(attribute_edits(old.attributes, new.attributes))
+                or any(new.opsets.get(domain, v) != v for domain, v in old.opsets.items())
                 or any(not e.kind.endswith("type") for e in self.functions[old.name].port_edits())
             ):
                 yield Edit("function", old.name)
+        counts = len(self.graph.before.defaults), len(self.graph.after.defaults)
+        if counts[0] != counts[1]:
+            yield Edit("defaults", "", *counts)
         unused = [_unused(graph) for graph in (self.graph.before, self.graph.after)]
         if len(unused[0]) != len(unused[1]) or not all(map(same_value, *unused)):
             yield Edit("unused", "", *map(len, unused))

@@ -1,13 +1,15 @@
 """What differs between two paired nodes."""
 
 import itertools
-from collections.abc import Iterator, Mapping
+from collections.abc import Container, Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 from sphinx_onnx.analysis.likeness import hashable
 from sphinx_onnx.analysis.sides import Side
 from sphinx_onnx.model.graph import Attribute, Node, Tensor
+
+_FARTHEST = 32  # a longer stretch of new nodes says enough by itself
 
 
 class Edit(NamedTuple):
@@ -43,6 +45,31 @@ def attribute_edits(before: tuple[Attribute, ...], after: tuple[Attribute, ...])
 
 def _present(node: Node) -> list[int]:
     return [position for position, name in enumerate(node.outputs) if name]
+
+
+class _Roots(NamedTuple):
+    origins: set[tuple[int, int]]
+    tensors: list[Tensor]
+
+
+def _roots(
+    side: Side, paired: Container[int], origin: tuple[int, int] | None, tensor: Tensor | None
+) -> _Roots:
+    """Go back through unpaired nodes to the paired values and the constants that they read."""
+    roots = _Roots(set(), [])
+    waiting, seen = [(origin, tensor)], set()
+    while waiting:
+        origin, tensor = waiting.pop()
+        if origin and origin[0] in paired:
+            roots.origins.add(origin)
+        elif tensor:
+            roots.tensors.append(tensor)
+        elif origin and origin[0] not in seen:
+            seen.add(origin[0])
+            waiting += ((side.origin(*o), side.flow.stored(*o)) for o in side.operands[origin[0]])
+        if len(seen) > _FARTHEST:
+            return _Roots(set(), [])
+    return roots
 
 
 @dataclass
@@ -98,3 +125,21 @@ class Pairing:
                 )
         elif not (is_removed or is_added):
             yield Edit("wiring", name)
+        else:
+            yield from self._edits_behind(
+                name,
+                _roots(before, self.partners, old, old_tensor),
+                _roots(after, self._paired, new, new_tensor),
+            )
+
+    def _edits_behind(self, name: str, old: _Roots, new: _Roots) -> Iterator[Edit]:
+        """Such nodes excuse their reader only if they start from what it read before."""
+        if old.origins and new.origins:
+            if new.origins.isdisjoint(
+                (self.partners[item], output) for item, output in old.origins
+            ):
+                yield Edit("wiring", name)
+        elif not (old.origins or new.origins):
+            alike = [(a, b) for a in old.tensors for b in new.tensors if a.type == b.type]
+            if alike and not any(same_value(a, b) for a, b in alike):
+                yield Edit("constant", name, *alike[0])

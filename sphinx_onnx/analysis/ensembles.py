@@ -78,6 +78,8 @@ class Ensemble:
             if self._is_v5
             else sorted(set(self._list("nodes_treeids")))
         )
+        if min(self._list("nodes_featureids"), default=0) < 0:
+            raise malformed("a feature id is negative")
         if not self.ids:
             raise malformed("it has no tree")
 

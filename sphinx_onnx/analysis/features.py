@@ -3,12 +3,12 @@
 import dataclasses
 import math
 import struct
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Hashable, Sequence
 from typing import Any
 
 from sphinx_onnx.analysis import columns
 from sphinx_onnx.analysis.columns import Column
-from sphinx_onnx.analysis.ensembles import Ensemble, Split
+from sphinx_onnx.analysis.ensembles import Ensemble, Split, malformed
 from sphinx_onnx.analysis.flow import Flow
 from sphinx_onnx.diagnostics import Error, Subtype
 
@@ -18,30 +18,51 @@ _MISSING = ("", "nan", "none", "missing", "?", "na", "null")
 class Features:
     """A feature is an input's name and column or, where that is not known, the tree's own index."""
 
-    def __init__(self, flow: Flow, index: int, ensemble: Ensemble, names: tuple[str, ...]) -> None:
+    def __init__(self, flow: Flow, index: int, ensemble: Ensemble, is_main: bool) -> None:
+        """Outside the main graph, a graph's inputs are not the model's, so nothing is followed."""
         self.source = "".join(ensemble.node.inputs[:1])
-        traced = columns.trace(flow, index) or []
-        width = max(len(traced), ensemble.width)
+        self._types = flow.graph.types
+        traced = (is_main and columns.trace(flow, index)) or []
+        self._width = max(len(traced), ensemble.width)
+        if (
+            0 < len(traced) < self._width
+            or getattr(self._types.get(self.source), "dtype", "") == "string"
+        ):
+            raise malformed("it tests a column that its input lacks, or a string")
         self._columns = [
             None if c and c.moves and c.categories is None and ensemble.tests_equality else c
             for c in traced
         ]
-        widths = {name: columns.width_of(flow, name) or 0 for name in flow.graph.inputs}
-        inputs: list[Hashable] = [(name, k) for name, n in widths.items() for k in range(n)]
-        if len(names) == width != len(inputs):
-            self._columns = []  # the names are for the tree's own columns
-        self.is_followed = any(self._columns)
-        self.all_followed = len(self._columns) == width and all(self._columns)
-        self.is_direct = self.source in flow.graph.inputs
-        self.order: Any = inputs if self.is_followed else range(width)
-        open_ended = not traced and len(names) >= width
-        if names and len(names) != len(self.order) and not open_ended:
+        self._widths = {
+            name: columns.width_of(flow, name) or 0 for name in flow.graph.inputs if is_main
+        }
+        self._inputs = [(name, k) for name, n in self._widths.items() for k in range(n)]
+        self.is_direct = self.source in self._widths
+        self._open_ended = not traced
+        self._names: dict[Hashable, str] = {}
+        self.all_followed = bool(self._columns) and all(self._columns)
+
+    @property
+    def imputes(self) -> bool:
+        return any(column and column.imputed for column in self._columns)
+
+    @property
+    def order(self) -> Sequence[Any]:
+        return self._inputs if any(self._columns) else range(self._width)
+
+    def name_inputs(self, names: Sequence[str]) -> bool:
+        """Return whether there is one name for each column of the model's inputs."""
+        if self.is_direct and self._open_ended and len(names) >= self._width:
+            self._names = dict(enumerate(names))
+        elif len(names) == len(self._inputs):
+            self._names = dict(zip(self._inputs, names))
+        return bool(self._names)
+
+    def name_own_columns(self, names: Sequence[str]) -> None:
+        if len(names) < self._width or (len(names) > self._width and not self._open_ended):
             message = f"feature-names lists {len(names)} names for {len(self.order)} columns"
             raise Error(Subtype.OPTION, f"{message}; give one name for each")
-        self._open_ended = not traced
-        self._names = dict(zip(self.order, names))
-        self._widths, self._types = widths, flow.graph.types
-        self.imputes = any(c and c.imputed for c in self._columns)
+        self._columns, self._names, self.all_followed = [], dict(enumerate(names)), False
 
     def name(self, feature: Any) -> str:
         if feature in self._names:
@@ -98,11 +119,25 @@ class Features:
             missing=passes(math.nan) if can_miss else None,
         )
         if column.categories is not None:
-            other = passes(math.inf if column.input_dtype != "string" else None)
+            is_whole = "int" in column.input_dtype
+            other = passes(
+                max(column.categories) + 1 if is_whole else math.inf if can_miss else None
+            )
             values = tuple(value for value in column.categories if passes(value) != other)
             return _oriented(restated, "in", values, column.input_dtype, swap=other)
-        if not column.moves:
-            return restated
+        # Past 2**24 a cast to float32 merges whole numbers.
+        merges = (
+            "int" in column.input_dtype
+            and column.steps
+            and split.test[0] in "<>"
+            and abs(split.values[0]) >= 2**24
+        )
+        if not (column.moves or merges):
+            return (
+                dataclasses.replace(restated, dtype="float64")
+                if column.input_dtype == "float64"
+                else restated
+            )
         last, low_passes = _boundary(passes, column)
         return _oriented(restated, "<=", (last,), column.input_dtype, swap=not low_passes)
 

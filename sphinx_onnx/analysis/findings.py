@@ -37,7 +37,9 @@ class Findings:
     @property
     def notices(self) -> list[Notice]:
         """A pattern need match in only one of the models."""
-        if not (self.options.highlight or self.options.hide or self.options.expand):
+        options = self.options
+        names_things = options.color_by or isinstance(options.attributes, tuple)
+        if not (options.highlight or options.hide or options.expand or names_things):
             return []
         causes = {notice.message.partition(";")[0] for notice in self.parts[0].notices}
         return [n for n in self.parts[1].notices if n.message.partition(";")[0] in causes]

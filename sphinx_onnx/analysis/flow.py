@@ -1,5 +1,7 @@
 """Who makes and who reads each value of a graph."""
 
+import array
+import hashlib
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import TypeVar
 
@@ -53,8 +55,12 @@ def constant_value(node: Node) -> Tensor | None:
     listed = isinstance(value, Sequence) and not isinstance(value, str | bytes)
     values = tuple(value) if listed else (value,)
     dtype = _LITERALS.get(name.removesuffix("s"), "")
-    nbytes = len(values) * (8 if dtype == "int64" else 4)
-    return Tensor(dtype, (len(values),) if listed else (), nbytes, values, repr(values))
+    try:
+        raw = array.array("q" if dtype == "int64" else "f", values).tobytes()
+    except TypeError:  # strings, or an attribute of the wrong kind
+        raw = repr(values).encode()
+    shape = (len(values),) if listed else ()
+    return Tensor(dtype, shape, len(raw), values, hashlib.sha256(raw).hexdigest())
 
 
 class Flow:

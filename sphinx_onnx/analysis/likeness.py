@@ -8,7 +8,7 @@ from typing import Any
 from sphinx_onnx.analysis import operators
 from sphinx_onnx.analysis.blocks import Wiring
 from sphinx_onnx.analysis.flow import constant_value, postorder
-from sphinx_onnx.analysis.parameters import could_be_weight
+from sphinx_onnx.analysis.parameters import could_be_weight, takes_weights
 from sphinx_onnx.model.graph import Graph, Node, Tensor
 
 _SIZE_ATTRIBUTES = ("group", "hidden_size", "split", "num_heads", "K", "N")
@@ -80,6 +80,11 @@ class Likeness:
         self.exact: dict[int, int] = {}
         self.loose: dict[int, int] = {}
         graphs: dict[int, Hashable] = {}
+        self._derived: dict[int | None, int] = {}  # how each constant is worked out
+        for index in (i for i in self.flow.order if i not in wiring.part.roles.varying):
+            stored = ((p, self.flow.stored(p, name)) for p, name in self.flow.operands(index))
+            sources = tuple((t.type, _setting(t)) if t else self._derived.get(p) for p, t in stored)
+            self._derived[index] = self._numbers[_node_key(self.flow.nodes[index], graphs), sources]
         for index in wiring.part.shown:
             node = self.flow.nodes[index]
             exact, loose = self._operands(index)
@@ -106,11 +111,14 @@ class Likeness:
                 exact.append(kind)
                 loose.append(kind)
             elif tensor:
-                exact.append((tensor.dtype, tensor.shape, _setting(tensor)))
+                is_setting = not takes_weights(self.flow.nodes[index], slot)
+                exact.append(
+                    (tensor.dtype, tensor.shape, tensor.digest if is_setting else _setting(tensor))
+                )
                 loose.append((tensor.dtype, len(tensor.shape), None))
             else:  # derived from weights
                 dtype, shape = (found.dtype, found.shape or ()) if found else ("", ())
-                exact.append((dtype, shape, None))
+                exact.append((dtype, shape, self._derived.get(producer)))
                 loose.append((dtype, len(shape), None))
         return tuple(exact), tuple(loose)
 

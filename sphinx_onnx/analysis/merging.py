@@ -12,7 +12,7 @@ Rename = Callable[[str], str]
 
 
 class Tangled(Exception):
-    """The two graphs run their common nodes in different orders."""
+    """One graph of both would be false: their common nodes run in different orders, say."""
 
 
 class Merger:
@@ -24,6 +24,9 @@ class Merger:
     def merge(self, diff: GraphDiff, prefix: str = "", outer: Rename = str) -> Graph:
         before, after = diff.before, diff.after
         rename = _renamer(diff, outer)
+        own = after.defined_names()
+        if prefix and any(rename(name) in own for name in before.free_names() if name):
+            raise Tangled  # an inner name would shadow an outer value that a removed node reads
         gone = {name for a in diff.removed for name in before.nodes[a].outputs if name}
         lost_inputs = [name for name in before.inputs if name not in diff.values]
         gone.update(lost_inputs)
@@ -31,11 +34,15 @@ class Merger:
         for a, b in diff.partners.items():
             old = before.nodes[a]
             # As captures, the edges from removed nodes take no input's place.
-            lost = [rename(name) for name in old.inputs if name in gone]
+            lost = [rename(name) for name in old.reads if name in gone]
             for slot in (slot for slot, name in enumerate(old.inputs) if name in gone):
                 self._changes[f"edge:{prefix}{b}:{slot}"] = Change("added")
             if lost or old.inner:
                 nodes[b] = self._with_inner(diff, a, f"{prefix}{b}", rename, lost)
+            if dropped := [
+                rename(name) for name in old.outputs if name and name not in diff.values
+            ]:
+                nodes[b] = dataclasses.replace(nodes[b], outputs=(*nodes[b].outputs, *dropped))
         filled = {before.outputs[a]: after.outputs[b] for a, b in diff.outputs.items()}
         for a in diff.removed:
             old, ref = before.nodes[a], f"{prefix}{len(nodes)}"
@@ -83,7 +90,10 @@ class Merger:
 def _renamer(diff: GraphDiff, outer: Rename) -> Rename:
     """Give each value of the first graph its name in the second, or one that is free there."""
     own = diff.before.defined_names()
-    taken = diff.after.defined_names() | set(diff.after.free_names())
+    taken = diff.after.defined_names() | {
+        *diff.after.free_names(),
+        *map(outer, diff.before.free_names()),
+    }
     names = {"": "", **diff.values}
     names |= {
         n: n for n, tensor in diff.before.weights.items() if diff.after.weights.get(n) == tensor

@@ -44,7 +44,8 @@ _COMMUTATIVE = frozenset(
 
 @functools.cache
 def _category_of_op(op: str) -> str:
-    return _BY_NAME.get(op) or next((c for part, c in _BY_PART.items() if part in op), "other")
+    listed = _BY_NAME.get(op) or _BY_NAME.get(op.removeprefix("QLinear"))
+    return listed or next((c for part, c in _BY_PART.items() if part in op), "other")
 
 
 def category(node: Node) -> str:
@@ -71,9 +72,7 @@ def is_random(node: Node) -> bool:
 def runs_reversed(node: Node) -> str:
     """Say which way a Scan or a recurrent operator reads its sequence, unless forward."""
     if node.op in ("LSTM", "GRU", "RNN"):
-        return {"reverse": "reversed", "bidirectional": "both directions"}.get(
-            str(node.attribute("direction")), ""
-        )
+        return "reversed" if node.attribute("direction") == "reverse" else ""
     if node.op != "Scan":
         return ""
     words = []

@@ -1,5 +1,6 @@
 """Which stored tensors are parameters, and which nodes use them."""
 
+import math
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import NamedTuple
@@ -20,6 +21,7 @@ _WEIGHT_SLOTS = {
     "QLinearConv": (0, 3, 8),
     "QGemm": (0, 3, 6),
     "MatMulNBits": (1, 5),
+    "MatMulBnb4": (1,),
     "DynamicQuantizeMatMul": (1, 4),
     "MatMulIntegerToFloat": (0, 1, 6),
     "DynamicQuantizeLSTM": (1, 2, 3, 7),
@@ -63,12 +65,16 @@ def tally(weights: Iterable[Weight]) -> Tally:
     return total
 
 
+def takes_weights(node: Node, slot: int) -> bool:
+    return slot in _WEIGHT_SLOTS.get(node.op, (slot,))
+
+
 def could_be_weight(tensor: Tensor) -> bool:
     return bool(tensor.shape) and tensor.dtype not in _INDEX_TYPES
 
 
 def _weight(key: str, tensor: Tensor, reader: Node, slot: int, scales: set[str]) -> Weight | None:
-    if slot not in _WEIGHT_SLOTS.get(reader.op, (slot,)):
+    if not takes_weights(reader, slot):
         return None
     quantized = tensor.dtype == "int32" and tensor.shape and reader.op in _INTEGER_WEIGHT_READERS
     if not (could_be_weight(tensor) or quantized) or scales.intersection(reader.inputs):
@@ -80,13 +86,19 @@ def _weight(key: str, tensor: Tensor, reader: Node, slot: int, scales: set[str])
         and (reader.op not in ("PRelu", "DequantizeLinear") and not key.endswith("bias"))
     ):
         return None  # a scalar in all but rank
-    if reader.op == "MatMulNBits" and slot == 1:  # packed into bytes
-        size = reader.attribute("K", 0) * reader.attribute("N", 0)
+    sides = reader.attribute("K"), reader.attribute("N")
+    if reader.op in ("MatMulNBits", "MatMulBnb4") and slot == 1 and {*map(type, sides)} == {int}:
+        size = math.prod(sides)  # packed into bytes
+    elif reader.op == "GatherBlockQuantized" and tensor.dtype == "uint8":
+        size *= 4 if reader.attribute("bits") == 2 else 2 if reader.attribute("bits", 4) == 4 else 1
     return Weight(key, tensor.dtype, size, tensor.nbytes)
 
 
 def weights_by_node(
-    graph: Graph, prefix: str = "", outer: Mapping[str, tuple[str, Tensor]] | None = None
+    graph: Graph,
+    prefix: str = "",
+    outer: Mapping[str, tuple[str, Tensor]] | None = None,
+    site: str = "",
 ) -> list[list[Weight]]:
     """Return the parameters that each node reads, in its subgraphs and function too."""
     stored = dict(outer or {}) | {name: (prefix + name, t) for name, t in graph.weights.items()}
@@ -96,14 +108,16 @@ def weights_by_node(
         if not node.outputs:
             continue
         if tensor := constant_value(node):
-            stored[node.outputs[0]] = prefix + node.outputs[0], tensor
+            # A function's calls share its constants, but not those that each call hands it.
+            owner = site if node.attributes[0].ref else prefix
+            stored[node.outputs[0]] = owner + node.outputs[0], tensor
         elif node.op == "Identity" and node.inputs and node.inputs[0] in stored:
             stored[node.outputs[0]] = stored[node.inputs[0]]
         elif node.op == "ConstantOfShape" and node.inputs and node.inputs[0] in stored:
             generated.add(node.outputs[0])
         elif node.op == "DynamicQuantizeLinear":  # its scale is multiplied by the weight's
             scales.update(node.outputs[1:2])
-    found = []
+    found, returned = [], set(graph.outputs)
     for index, node in enumerate(graph.nodes):
         weights = []
         for slot, name in enumerate(node.inputs if node.op != "Identity" and not node.body else ()):
@@ -111,14 +125,18 @@ def weights_by_node(
                 weights.append(weight)
             elif name in generated and operators.category(node) in ("linear", "normalization"):
                 weights.append(GENERATED)
+        for name in (name for name in node.outputs if name in stored and name in returned):
+            weights += filter(None, [_weight(*stored[name], node, 0, scales)])
         for name, inner in node.graphs:
             visible = {n: stored[n] for n in node.captures if n in stored}
-            weights += _all_weights(inner, f"{prefix}{index}/{name}/", visible)
+            weights += _all_weights(
+                inner, f"{prefix}{index}/{name}/", visible, f"{site}{index}/{name}/"
+            )
         if node.body:
             passed = {
                 formal: stored[n] for formal, n in zip(node.body.inputs, node.inputs) if n in stored
             }
-            weights += _all_weights(node.body, f"{node.function}/", passed)
+            weights += _all_weights(node.body, f"{node.function}/", passed, f"{site}{index}/")
         found.append(weights)
     return found
 
@@ -133,9 +151,9 @@ def _unread(graph: Graph, prefix: str) -> list[Weight]:
 
 
 def _all_weights(
-    graph: Graph, prefix: str, outer: Mapping[str, tuple[str, Tensor]]
+    graph: Graph, prefix: str, outer: Mapping[str, tuple[str, Tensor]], site: str
 ) -> list[Weight]:
-    read = [weight for weights in weights_by_node(graph, prefix, outer) for weight in weights]
+    read = [weight for weights in weights_by_node(graph, prefix, outer, site) for weight in weights]
     return read + _unread(graph, prefix)
 
 

@@ -1,7 +1,7 @@
 """The part of a graph that the options choose, with its edges and its boundary."""
 
 import contextlib
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -10,7 +10,7 @@ from sphinx_onnx.analysis.flow import Flow, reach
 from sphinx_onnx.analysis.plumbing import Roles, find_roles
 from sphinx_onnx.analysis.scopes import Scopes, find_scopes
 from sphinx_onnx.analysis.selectors import FIELDS, Selectors
-from sphinx_onnx.diagnostics import Error, Notice, Subtype, suggest
+from sphinx_onnx.diagnostics import Error, Notice, Subtype, shorten, suggest
 from sphinx_onnx.model.graph import Graph, Model, Tensor
 from sphinx_onnx.options import Options
 
@@ -144,8 +144,29 @@ def _apply_selectors(part: Part, options: Options) -> set[int]:
                 part.hidden |= shallow.find("hide", pattern) & part.chosen
     asked_for |= in_data(find("highlight", False) & part.chosen)
     part.marked = asked_for
+    part.notices += _unknown_names(part.graph, options)
     part.expanded = find("expand", False, ("scope", "op", "node"))
     return asked_for
+
+
+def _unknown_names(graph: Graph, options: Options) -> Iterator[Notice]:
+    key = options.color_by.partition(":")[2]
+    if not key and isinstance(options.attributes, str):
+        return
+    listed = [inner for node in graph.nodes for inner in node.with_inner()]
+    known = {name: None for node in listed for name in node.metadata}
+    if key and key not in known:
+        yield Notice(
+            "select",
+            f"color-by: no node has the metadata '{shorten(key, 80)}'; {suggest(key, known)}",
+        )
+    known = {a.name.lower(): None for node in listed for a in node.attributes}
+    wanted = () if isinstance(options.attributes, str) else options.attributes
+    if wanted and not any(name.lower() in known for name in wanted):
+        yield Notice(
+            "select",
+            f"attributes: no node has '{shorten(wanted[0], 80)}'; {suggest(wanted[0], known)}",
+        )
 
 
 def _plumbing(part: Part, policy: str) -> set[int]:
@@ -198,7 +219,9 @@ def _link_through_shapes(part: Part, visible: set[int]) -> None:
     """Join what would float: a node, or an input, that is tied in only by shapes."""
     flow = part.flow
     nearest: dict[int, Link] = {}  # one shown source for each plumbing node
-    unread = set(flow.graph.inputs) - {link.value for ls in part.links.values() for link in ls}
+    read = {link.value for ls in (*part.links.values(), *part.outputs.values()) for link in ls}
+    ends = (flow.nodes[i].outputs for i in visible if read.isdisjoint(flow.nodes[i].outputs))
+    unread = (set(flow.graph.inputs) - read).union(*ends)
 
     def source(producer: int | None, name: str) -> Link | None:
         if producer in visible or (producer is None and flow.is_fed(name)):

@@ -7,7 +7,6 @@ from collections.abc import Iterable, Iterator
 from sphinx_onnx.analysis.flow import Flow
 from sphinx_onnx.analysis.scopes import Scopes
 from sphinx_onnx.diagnostics import Error, Subtype, shorten, suggest
-from sphinx_onnx.model.graph import Node
 
 FIELDS = ("op", "node", "value", "scope", "index")
 _RANGE = re.compile(r"(\d{1,9})\s*[-–]\s*(\d{1,9})")
@@ -19,13 +18,6 @@ def parse_pattern(pattern: str, default: tuple[str, ...]) -> tuple[tuple[str, ..
     if colon and field.strip().lower() in FIELDS:
         return (field.strip().lower(),), glob.strip()
     return default, pattern
-
-
-def _with_inner(node: Node) -> Iterator[Node]:
-    yield node
-    for _, graph in node.inner:
-        for inner in graph.nodes:
-            yield from _with_inner(inner)
 
 
 class Selectors:
@@ -75,7 +67,7 @@ class Selectors:
 
     def _names(self, field: str, index: int) -> Iterable[str]:
         node = self._flow.nodes[index]
-        nodes = list(_with_inner(node)) if self._deep else [node]
+        nodes = list(node.with_inner()) if self._deep else [node]
         match field:
             case "op":
                 return [name for n in nodes for name in (n.op, n.domain and f"{n.domain}.{n.op}")]

@@ -105,7 +105,7 @@ class _OnnxDirective(SphinxDirective):
         if argument and body.strip():
             raise Error(
                 Subtype.OPTION,
-                "there is both a path and a body; give one, and put options before any blank line",
+                "there is both a path and a body; give one, with no blank line before options",
             )
         if argument:
             return finder.from_argument(argument)

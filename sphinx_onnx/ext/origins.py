@@ -19,11 +19,12 @@ from sphinx_onnx.reading import snippets
 from sphinx_onnx.reading.files import Source
 
 _TOKEN = re.compile(r'"(?:\\.|[^"\\])*"|#.*|=>|[<({>)}]')
+_STARTS_AS_PYTHON = re.compile(r"(\s|#.*\n)*((import|from|def|class) +\w|\w+ *=[^>])")
 _FUNCTION_HEADER = re.compile(r"(\s|#.*\n)*<(?![^>]*\bir_version\b)[^>]*\bdomain\s*:")
 
 
 def is_onnx_text(body: str) -> bool:
-    if "=>" not in body:
+    if "=>" not in body or _STARTS_AS_PYTHON.match(body):
         return False
     try:
         with warnings.catch_warnings():
@@ -79,7 +80,7 @@ class Finder:
 
     def from_body(self, body: str, filename: str, first_line: int) -> list[Origin | None]:
         if not is_onnx_text(body):
-            folder = str(Path(self.env.doc2path(self.env.docname)).parent)
+            folder = str(self._folder)
             return [
                 *self._run(snippets.Cell(body, folder, filename, first_line), self._variables())
             ]
@@ -106,9 +107,35 @@ class Finder:
                 Subtype.LOAD,
                 f"'{shorten(spelt, 80)}' is a URL; download the model and give its path",
             )
-        path = Path(self.env.relfn2path(spelt.replace("\\", "/"))[1])
+        path = self._located(spelt)
         self.env.note_dependency(str(path))
+        self.page.watch([path])
         return path
+
+    def _located(self, spelt: str) -> Path:
+        """As Sphinx places a path, but with links left in, as they may be redirected."""
+        spelt = spelt.replace("\\", "/")
+        return (
+            Path(self.env.srcdir, spelt.lstrip("/"))
+            if spelt.startswith("/")
+            else self._folder / spelt
+        )
+
+    @property
+    def _folder(self) -> Path:
+        return Path(self.env.doc2path(self.env.docname)).parent
+
+    def _depended_on(self, spelt: str) -> list[Path]:
+        """Return a file, the files in a folder, or the matches of a pattern."""
+        path = self._located(spelt)
+        is_pattern = not path.exists() and any(sign in path.name for sign in "*?[")
+        if not (is_pattern or path.exists()):
+            raise Error(Subtype.OPTION, f"depends: '{spelt}' does not exist; check the path")
+        found = (
+            sorted(path.parent.glob(path.name)) if is_pattern else [path, *sorted(path.rglob("*"))]
+        )
+        self.page.watch([path.parent] * is_pattern)
+        return found
 
     def _from_word(self, word: str, position: int) -> Origin | None:
         if word.startswith("@"):
@@ -141,10 +168,7 @@ class Finder:
             raise Error(
                 Subtype.SNIPPET, "onnx_allow_snippets is off; turn it on, or give a model file"
             )
-        depends = [self._path(spelt) for spelt in options.depends]
-        for path, spelt in zip(depends, options.depends):
-            if not path.exists():
-                raise Error(Subtype.OPTION, f"depends: '{spelt}' does not exist; check the path")
+        depends = [path for spelt in options.depends for path in self._depended_on(spelt)]
         if options.context == "reset":
             self.page.cells.clear()
         cell = dataclasses.replace(
@@ -155,13 +179,11 @@ class Finder:
         outcome = snippets.run(run, cache, env.config.onnx_snippet_timeout, options.process)
         self.page.cells.append(cell)
         self.page.packages = self.page.packages or snippets.installed_packages()
-        self.page.absent.update(outcome.absent)
         if not options.cache:
             env.note_reread()
-        for path in (
-            *outcome.files,
-            *(value for value in outcome.values if isinstance(value, Path)),
-        ):
+        used = [*outcome.files, *(value for value in outcome.values if isinstance(value, Path))]
+        self.page.watch([*used, *outcome.absent])
+        for path in used:
             env.note_dependency(str(path))
         return [ModelFile(v, v.name) if isinstance(v, Path) else v for v in outcome.values]
 

@@ -12,6 +12,7 @@ from sphinx_onnx import jobs
 from sphinx_onnx.cache import key_of, write_atomically
 from sphinx_onnx.diagnostics import Error, Subtype
 from sphinx_onnx.ext.pages import Job, ModelFile
+from sphinx_onnx.layout import printing
 from sphinx_onnx.layout.engine import Engine
 from sphinx_onnx.products.request import Product, Request
 from sphinx_onnx.reading.files import Source
@@ -68,10 +69,12 @@ def _draw(request: Request, form: str, engine: Engine, images: Path, outcome: Ou
     try:
         product, outcome.is_cached = jobs.produce(request, engine)
         if form != "inline":
-            data = product.svg.encode() if form == "svg" else engine.render(product.dot, form)
-            outcome.image = _store(
-                images / f"{key_of(product.svg, product.dot, engine.identity)}.{form}", data
+            data = (
+                product.svg.encode()
+                if form == "svg"
+                else printing.render(product.svg, form, engine)
             )
+            outcome.image = _store(images / f"{key_of(product.svg, engine.identity)}.{form}", data)
         outcome.product = product
     except Error as error:
         if error.subtype in (Subtype.LAYOUT, Subtype.OUTPUT):

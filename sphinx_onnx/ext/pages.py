@@ -9,7 +9,7 @@ from sphinx.application import Sphinx
 from sphinx.environment import BuildEnvironment
 
 from sphinx_onnx.options import Options
-from sphinx_onnx.reading.files import Source
+from sphinx_onnx.reading.files import Source, stamp_of
 from sphinx_onnx.reading.snippets import Cell, installed_packages
 
 
@@ -37,7 +37,16 @@ class Page:
     named: dict[str, Origin | None] = field(default_factory=dict)  # None: that directive failed
     cells: list[Cell] = field(default_factory=list)
     packages: str = ""  # that were installed when its snippets ran
-    absent: set[Path] = field(default_factory=set)  # files that they looked for in vain
+    watched: dict[Path, object] = field(default_factory=dict)  # each with its stamp when read
+
+    def watch(self, paths: Iterable[Path]) -> None:
+        for path in paths:
+            self.watched.setdefault(path, stamp_of(path))
+
+    @property
+    def has_changed_files(self) -> bool:
+        """Sphinx misses a file that is replaced by an older one, and a link that is redirected."""
+        return any(stamp_of(path) != stamp for path, stamp in self.watched.items())
 
 
 def pages_of(env: BuildEnvironment) -> dict[str, Page]:
@@ -48,14 +57,13 @@ def pages_of(env: BuildEnvironment) -> dict[str, Page]:
 def outdated(
     app: Sphinx, env: BuildEnvironment, added: set[str], changed: set[str], removed: set[str]
 ) -> list[str]:
-    """Name the pages whose snippets are stale for a reason that Sphinx cannot see."""
-    with_snippets = {docname: page for docname, page in pages_of(env).items() if page.packages}
-    packages = installed_packages() if with_snippets else ""
+    """Name the pages that are stale for a reason that Sphinx cannot see."""
+    pages = {docname: page for docname, page in pages_of(env).items() if docname not in removed}
+    packages = installed_packages() if any(page.packages for page in pages.values()) else ""
     return [
-        docname
-        for docname, page in with_snippets.items()
-        if docname not in removed
-        and (page.packages != packages or any(map(Path.exists, page.absent)))
+        name
+        for name, page in pages.items()
+        if page.packages not in ("", packages) or page.has_changed_files
     ]
 
 

@@ -40,7 +40,13 @@ def _nodes(
     in_figure = isinstance(placeholder.parent, nodes.figure)
     alt, width, align = (placeholder[f"onnx_{name}"] for name in ("alt", "width", "align"))
     if product and product.tables:
-        return [table_node(table, app.builder, classes) for table in product.tables]
+        made: list[nodes.Element] = []
+        for table in product.tables:
+            made += [
+                nodes.rubric("", table["title"], translatable=False),
+                table_node(table, app.builder, classes),
+            ]
+        return made[1:] if IN_TABLE in placeholder or len(product.tables) == 1 else made
     if product and outcome.image:
         path = str(outcome.image)
         app.env.images.add_file(docname, path)
@@ -53,7 +59,7 @@ def _nodes(
         if outcome.image.suffix != ".pdf":
             return [image]
         if not width:
-            image.attributes.update(_paper_size(*product.size))
+            image["width"] = _paper_width(*product.size)
         return [image] if in_figure else [nodes.raw("", _MAY_BREAK_PAGE, format="latex"), image]
     if product and product.svg:
         classes = [*classes, *[f"ox-align-{align}"] * (not in_figure)]
@@ -67,11 +73,8 @@ def _nodes(
     return [nodes.literal_block(text, text, language="none", classes=[*classes, "no-search"])]
 
 
-def _paper_size(width: float, height: float) -> dict[str, str]:
-    """Set the side that binds; Graphviz's own PDF is not quite in the SVG's proportions."""
-    if _PAPER_HEIGHT / height < min(_PAPER_SCALE, _PAPER_WIDTH / width):
-        return {"height": f"{_PAPER_HEIGHT}pt"}
-    return {"width": f"{min(_PAPER_WIDTH, _PAPER_SCALE * width):.0f}pt"}
+def _paper_width(width: float, height: float) -> str:
+    return f"{width * min(_PAPER_SCALE, _PAPER_WIDTH / width, _PAPER_HEIGHT / height):.0f}pt"
 
 
 def _replace(placeholder: nodes.Element, made: list[nodes.Element]) -> None:

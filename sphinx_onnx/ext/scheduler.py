@@ -40,12 +40,10 @@ class Scheduler:
     def run_pending(self, app: Sphinx, env: BuildEnvironment) -> list[str]:
         """A job stays pending while it warns, so the warning comes on every build."""
         form = form_of(app.builder)
-        pending = {
-            job: docname
-            for docname, page in sorted(pages_of(env).items())
-            for job in page.jobs
-            if form not in job.settled
-        }
+        pending: dict[Job, str] = {}
+        for docname, page in sorted(pages_of(env).items()):
+            is_stale = page.has_changed_files  # another page's snippet may have just written one
+            pending |= {job: docname for job in page.jobs if is_stale or form not in job.settled}
         if not pending:
             return []
         finished = self._run_all(list(pending))
@@ -63,8 +61,7 @@ class Scheduler:
             self._warn(job, outcome, docname)
             if outcome.product and not (outcome.error or outcome.product.notices):
                 job.settled.add(form)
-            for path in outcome.files:
-                env.dependencies.setdefault(docname, set()).add(path)  # type: ignore[arg-type]
+            pages_of(env)[docname].watch(outcome.files)
         self._log_times(list(pending))
         return sorted(set(pending.values()))
 

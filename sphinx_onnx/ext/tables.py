@@ -35,16 +35,16 @@ def _text(text: str, kind: str) -> nodes.Node:
 
 
 def table_node(table: Table, builder: Builder, classes: Sequence[str]) -> nodes.table:
-    """The first column's heading names the table, so that it needs no caption of its own."""
     spell, kinds = speller(builder), table["kinds"]
-    headings = table["columns"] or [table["title"], *[""] * (len(kinds) - 1)]
+    headings = table["columns"]
     rows = [
         nodes.row("", *(_cell(_text(spell(text), kind), kind) for text, kind in zip(row, kinds)))
         for row in table["rows"]
     ]
     head = nodes.row("", *(_cell(nodes.Text(text), kind) for text, kind in zip(headings, kinds)))
     widths = [
-        min(_WIDEST_COLUMN, max(map(len, column))) + 4 for column in zip(headings, *table["rows"])
+        min(_WIDEST_COLUMN, max(map(len, column))) + 4
+        for column in zip(headings or table["rows"][0], *table["rows"])
     ]
     if table["bars"]:
         widths.append(12)
@@ -53,7 +53,11 @@ def table_node(table: Table, builder: Builder, classes: Sequence[str]) -> nodes.
             row += _cell(_bar(share, builder), "t")
     columns = (nodes.colspec(colwidth=width) for width in widths)
     group = nodes.tgroup(
-        "", *columns, nodes.thead("", head), nodes.tbody("", *rows), cols=len(widths)
+        "",
+        *columns,
+        *[nodes.thead("", head)] * bool(headings),
+        nodes.tbody("", *rows),
+        cols=len(widths),
     )
     sizing = "colwidths-given" if builder.format == "latex" else "colwidths-auto"
     node = nodes.table("", group, classes=[*classes, "ox-table", sizing])

@@ -40,7 +40,7 @@ def diff_figure(findings: Findings, measure: Measure, room: Room) -> tuple[Diagr
             diagram = pictures[0].diagram
             notes.insert(0, " → ".join(shorten(label, 40) for label in options.labels))
         except Tangled:
-            notes.append("not merged: one graph of both would have a cycle")
+            notes.append("not merged: one graph of both would mislead")
     if not pictures:
         lost = ChangeFiler(difference.reversed(), "removed", _reversed_edit_text).changes
         before = Scene(diff.before, options, lost, "before:", within=findings.chosen[0])

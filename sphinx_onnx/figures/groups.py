@@ -32,6 +32,8 @@ def name_in_all_rounds(block: Block, twins: Twins, base: Path) -> tuple[str, str
             dict.fromkeys(block.path[: len(base)] + p[len(base) : len(block.path)] for p in paths)
         )
         name = naming.range_name(block.path, ends[-1], base, len(ends))
+        if len(ends) > 2 and " … " in name and all(end[:-1] == ends[0][:-1] for end in ends):
+            name = name.replace(" … ", f", {ends[1][-1]}, {'…, ' * (len(ends) > 3)}")
     return name, kind
 
 

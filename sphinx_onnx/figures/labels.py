@@ -16,7 +16,6 @@ from sphinx_onnx.text import wording
 NAME_WIDTH = 44
 _MOST_PHRASES = 10
 _VALUE_WIDTH = 30
-_TREE_LISTS = ("nodes_", "class_", "target_", "leaf_", "tree_roots", "membership_values")
 _ANONYMOUS = re.compile(r"::|/|\.|^_|^(val|const|tmp|var)\w*\d$|^\d+$", re.IGNORECASE)
 _TOKEN = re.compile(r"(-?\d+(?:\.\d+)?(?:e[-+]?\d+)?)")
 
@@ -153,19 +152,12 @@ def _details(twin: Twin, dims: Dimensions, alone: bool, is_open: bool) -> list[s
     attributes = wording.attributes_to_show(node, options.attributes)
     if options.attributes == "auto" and 1 in slots and "Conv" in node.op:
         attributes = [a for a in attributes if a.name != "kernel_shape"]  # by default, the weight's
-    if options.attributes == "auto" and node.op.startswith("TreeEnsemble"):
-        attributes = [a for a in attributes if not a.name.startswith(_TREE_LISTS)]
-        operands += filter(None, [_tree_count(twin)])
+    operands += filter(None, [wording.tree_count(node)])
     settings = [
         f"{shorten(a.name, 30)} = {wording.attribute_text(a, _VALUE_WIDTH)}" for a in attributes
     ]
     remark = operators.runs_reversed(node)
     return [*capped(operands, "input"), *capped(settings, "attribute"), *[remark] * bool(remark)]
-
-
-def _tree_count(twin: Twin) -> str:
-    roots = twin.node.attribute("tree_roots") or twin.node.attribute("nodes_treeids", ())
-    return wording.counted(len(set(roots)), "tree") if isinstance(roots, Sequence) else ""
 
 
 def distinct(twins: Sequence[Twin]) -> list[Twin]:

@@ -1,4 +1,4 @@
-"""A Diagram as DOT: bare boxes to get a geometry, or with all text for PNG, PDF and users."""
+"""A Diagram as DOT: bare boxes to get a geometry, or with all text for users."""
 
 import collections
 import html
@@ -21,13 +21,13 @@ def _inches(points: float) -> str:
     return f"{points / 72:.3f}"
 
 
-def _escaped(text: str) -> str:
+def escaped(text: str) -> str:
     """Graphviz expands \\N and its like even inside HTML-like labels."""
     return html.escape(printable(text), quote=False).replace('"', "&quot;").replace("\\", "\\\\")
 
 
 def _markup(span: Span, box: Box | None) -> str:
-    text = f"<b>{_escaped(span.text)}</b>" if shapes.is_bold(span) else _escaped(span.text)
+    text = f"<b>{escaped(span.text)}</b>" if shapes.is_bold(span) else escaped(span.text)
     colour = palette.light(palette.text_colour(span, box))
     return f'<font point-size="{shapes.font_size(span)}" color="{colour}">{text}</font>'
 

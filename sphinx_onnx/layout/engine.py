@@ -14,7 +14,6 @@ from sphinx_onnx.cache import Cache, key_of
 from sphinx_onnx.diagnostics import Error, Subtype, shorten
 
 _WORKER = "sphinx_onnx.layout.embedded"
-_PNG_DPI = 192
 _PDF_DATE = re.compile(rb"/CreationDate \(D:[^)]{,30}\)")
 DEFAULT_TIMEOUT = 60.0
 
@@ -60,8 +59,6 @@ class Engine:
         return data
 
     def run(self, dot: str, file_format: str) -> bytes:
-        if file_format == "png":
-            dot = dot.replace("{", f"{{dpi={_PNG_DPI};", 1)
         data = self._run(dot, file_format)
         # Blanks keep the PDF's offsets, and make it the same bytes on every run.
         return (

@@ -98,7 +98,8 @@ def _outline(box: Box, rect: Rect) -> Iterator[str]:
         **look,
     )
     if box.opens:
-        plus = f"M{_points([(rect.right - 11.5, rect.top + 9.5)])}h6m-3,-3v6"
+        x, y = rect.right - 8.5, rect.top + 9.5
+        plus = f"M{_points([(x - 3, y), (x + 3, y), (x, y), (x, y - 3), (x, y + 3)])}"
         yield _tag("path", class_="ox-more", d=plus, stroke=hue, stroke_width=1.3)
 
 

@@ -76,6 +76,12 @@ class Node:
     def inner(self) -> tuple[tuple[str, Graph], ...]:
         return self.graphs if self.body is None else (*self.graphs, ("function", self.body))
 
+    def with_inner(self) -> Iterator[Node]:
+        yield self
+        for _, graph in self.inner:
+            for node in graph.nodes:
+                yield from node.with_inner()
+
     def attribute(self, name: str, default: Any = None) -> Any:
         for attribute in self.attributes:
             if attribute.name == name and attribute.value is not None:
@@ -120,6 +126,7 @@ class Function:
     name: str  # with its domain, and its overload after a colon
     graph: Graph
     attributes: tuple[Attribute, ...]  # a value is the default
+    opsets: Mapping[str, int]
 
 
 @dataclass(frozen=True, slots=True, eq=False)

@@ -8,7 +8,7 @@ import onnx
 
 from sphinx_onnx.model import limits
 from sphinx_onnx.model.graph import Attribute, Function, Graph, Model, Node, Type
-from sphinx_onnx.reading import inference
+from sphinx_onnx.reading import inference, standins
 from sphinx_onnx.reading.parsing import all_nodes, subgraphs, text_of
 from sphinx_onnx.reading.schemas import Schema, schema_of
 from sphinx_onnx.reading.values import dtype_name, sparse_tensor_of, tensor_of, value_of
@@ -75,11 +75,16 @@ def convert(proto: onnx.ModelProto, effort: str) -> Model:
     """`effort` is what to spend on shapes: declared, infer or refine."""
     opsets = _opsets(proto.opset_import)
     ir_version = proto.ir_version
+    originals = {}
     if effort != "declared":
+        originals = standins.put_in(proto.graph)
         proto = inference.infer(proto)
+    types = inference.declared_types(proto.graph)
+    if effort == "refine":
+        inference.refine(proto, types)
+    standins.take_out(proto.graph, originals)
     converter = _Converter(proto, effort)
-    place = _Place(_opsets(proto.opset_import))
-    graph = converter.graph(proto.graph, place, proto if effort == "refine" else None)
+    graph = converter.graph(proto.graph, _Place(_opsets(proto.opset_import)), types)
     unshown = {
         "training information": proto.training_info,
         "quantization annotations": proto.graph.quantization_annotation,
@@ -119,19 +124,16 @@ class _Converter:
         self.bodies: dict[object, Graph] = {}
 
     def graph(
-        self, proto: onnx.GraphProto, place: _Place, whole: onnx.ModelProto | None = None
+        self, proto: onnx.GraphProto, place: _Place, types: dict[str, Type] | None = None
     ) -> Graph:
-        values = (*proto.value_info, *proto.output, *proto.input)
-        types = inference.declared_types(values)
-        if whole is not None:
-            inference.refine(whole, types)
+        types = types or inference.declared_types(proto)
         weights = {text_of(t.name): tensor_of(t) for t in proto.initializer}
         weights |= {text_of(t.values.name): sparse_tensor_of(t) for t in proto.sparse_initializer}
         types |= {name: tensor.type for name, tensor in weights.items()}
         visible = collections.ChainMap(types, place.outer_types) if place.outer_types else types  # type: ignore[arg-type]
         place = replace(place, outer_types=visible)
         if self.functions:
-            own = {v.name: v.type for v in values} | {
+            own = {v.name: v.type for v in (*proto.value_info, *proto.output, *proto.input)} | {
                 t.name: onnx.helper.make_tensor_type_proto(t.data_type, t.dims)
                 for t in proto.initializer
             }
@@ -180,7 +182,12 @@ class _Converter:
         place = _Place(_opsets(proto.opset_import), calls=(key,), expands_calls=False)
         attributes = [Attribute(text_of(name), None) for name in proto.attribute]
         attributes += [_attribute(attribute, Schema()) for attribute in proto.attribute_proto]
-        return Function(_function_name(key), self.graph(_as_graph(proto), place), tuple(attributes))
+        return Function(
+            _function_name(key),
+            self.graph(_as_graph(proto), place),
+            tuple(attributes),
+            place.opsets,
+        )
 
     def body(self, key: _FunctionKey, call: onnx.NodeProto, place: _Place) -> Graph:
         """Type the function's body for one call, whose attributes fill its references."""

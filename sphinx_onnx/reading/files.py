@@ -4,11 +4,12 @@ import functools
 import gzip
 import hashlib
 import io
+import os
 import time
 import zlib
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import IO, cast
+from typing import IO, TypeGuard, cast
 
 from sphinx_onnx.cache import Cache, key_of
 from sphinx_onnx.diagnostics import Error, Subtype
@@ -39,6 +40,11 @@ class Source:
         return f"{self.format}:{hashlib.sha256(self.data).hexdigest()}"
 
 
+def is_path(value: object) -> "TypeGuard[str | os.PathLike[str]]":
+    """Tell a path from a model, which may be a string of ONNX text."""
+    return isinstance(value, os.PathLike) or (isinstance(value, str) and "=>" not in value)
+
+
 def from_file(path: Path, label: str = "", hash_weights: bool = False) -> Source:
     label = f"'{label or path}'"
     packed = path.suffix.lower() == ".gz"
@@ -66,17 +72,22 @@ def from_file(path: Path, label: str = "", hash_weights: bool = False) -> Source
         raise Error(Subtype.LOAD, message) from None
 
 
-def from_file_cached(cache: Cache, path: Path, label: str, hash_weights: bool) -> Source:
-    """Spare the walk through a protobuf file that has not been touched since the last one."""
+def stamp_of(path: Path) -> tuple[int, ...]:
+    """Return what changes whenever the file does, its time first; nothing if it is absent."""
     try:
         status = path.stat()
     except (OSError, ValueError):
-        return from_file(path, label, hash_weights)
-    stamp = status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns
+        return ()
+    return status.st_mtime_ns, status.st_ctime_ns, status.st_size, status.st_ino
+
+
+def from_file_cached(cache: Cache, path: Path, label: str, hash_weights: bool) -> Source:
+    """Spare the walk through a protobuf file that has not been touched since the last one."""
+    stamp = stamp_of(path)
     key = key_of("file", str(path), stamp, hash_weights, code_digest())
     if (data := cache.get(key)) is not None:
         return Source(data, label=f"'{label}'")
-    is_settled = time.time() - status.st_mtime > _CLOCK_GRAIN
+    is_settled = stamp and time.time() - stamp[0] / 1e9 > _CLOCK_GRAIN
     source = from_file(path, label, hash_weights)
     may_hash_other_files = hash_weights and b"location" in source.data
     if is_settled and source.format == "protobuf" and not may_hash_other_files:

@@ -38,10 +38,10 @@ def infer(model: onnx.ModelProto) -> onnx.ModelProto:
     return model
 
 
-def declared_types(values: Iterable[onnx.ValueInfoProto]) -> dict[str, Type]:
+def declared_types(graph: onnx.GraphProto) -> dict[str, Type]:
     types = {}
     known: dict[bytes, Type | None] = {}  # a model has few distinct types
-    for value in values:
+    for value in (*graph.value_info, *graph.output, *graph.input):
         key = value.type.SerializeToString()
         if key not in known:
             known[key] = type_of(value.type)

@@ -5,7 +5,8 @@ from typing import Any
 import onnx
 
 from sphinx_onnx.diagnostics import Error, Subtype
-from sphinx_onnx.reading.parsing import complete_header
+from sphinx_onnx.reading.files import Source
+from sphinx_onnx.reading.parsing import complete_header, parse
 
 
 def serialize(value: Any) -> bytes:
@@ -17,6 +18,8 @@ def serialize(value: Any) -> bytes:
 def _model_of(value: Any) -> onnx.ModelProto:
     if isinstance(value, onnx.ModelProto):
         return value
+    if isinstance(value, str):
+        return parse(Source(value.encode(), "onnxtxt", "the text"))
     if isinstance(value, onnx.GraphProto):
         return _wrap(onnx.ModelProto(graph=value))
     if isinstance(value, onnx.FunctionProto):

@@ -6,6 +6,7 @@ import io
 import linecache
 import os
 import sys
+import time
 import traceback
 import types
 from collections.abc import Iterator
@@ -19,6 +20,7 @@ from sphinx_onnx.reading.snippets import Cell, Outcome, Run
 from sphinx_onnx.reading.tracking import SNIPPET_MODULE, Tracker
 
 sys.dont_write_bytecode = True  # stale within a second of an edit, and litter beside the pages
+_CLOCK_SLACK = 20_000_000  # nanoseconds by which a file's time may lag
 
 
 def _new_module() -> types.ModuleType:
@@ -42,6 +44,7 @@ _sources: dict[str, Cell] = {}  # by the file name that the code was compiled un
 def run(request: Run) -> Outcome:
     global _page
     *earlier, cell = request.cells
+    started = time.time_ns()
     page, _page = _page, _Page()  # a failure leaves no half-run state
     if page.cells != [c.identity for c in earlier]:
         page = _Page()
@@ -49,7 +52,7 @@ def run(request: Run) -> Outcome:
             with _entered(replayed, page, request.pre_code):
                 pass
     with _entered(cell, page, request.pre_code) as (variables, read):
-        values = [_value(variables, name, request.calls) for name in request.variables]
+        values = [_value(variables, name, request.calls, started) for name in request.variables]
     _page = page
     used = sorted(page.read if cell.continues else read)
     return Outcome(values, [p for p in used if p.exists()], [p for p in used if not p.exists()])
@@ -108,13 +111,16 @@ def _failure(error: BaseException, cell: Cell) -> Error:
     return Error(Subtype.SNIPPET, message, lines[-1] if lines else None)
 
 
-def _value(variables: dict[str, Any], name: str, calls: bool) -> files.Source | Path:
+def _value(variables: dict[str, Any], name: str, calls: bool, started: int) -> files.Source | Path:
     if name not in variables:
         remedy = "check the name after the colon" if calls else "assign it, or set :variable:"
         raise Error(Subtype.SNIPPET, f"the code does not define '{name}'; {remedy}")
     value = variables[name]
     if calls and callable(value) and not hasattr(value, "to_model_proto"):
         value = value()
-    if isinstance(value, str | os.PathLike):
-        return Path(value).resolve()
+    if files.is_path(value):
+        path = Path(value).absolute()
+        # A later snippet may save another model under the same name.
+        is_fresh = files.stamp_of(path)[:1] > (started - _CLOCK_SLACK,)
+        return files.from_file(path, os.fspath(value), hash_weights=True) if is_fresh else path
     return files.from_bytes(objects.serialize(value), hash_weights=True)

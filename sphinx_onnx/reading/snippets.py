@@ -10,7 +10,7 @@ from pathlib import Path
 from sphinx_onnx import workers
 from sphinx_onnx.cache import Cache, key_of
 from sphinx_onnx.diagnostics import Error, Subtype
-from sphinx_onnx.reading.files import Source
+from sphinx_onnx.reading.files import Source, stamp_of
 from sphinx_onnx.version import code_digest
 
 RUNNER = "sphinx_onnx.reading.runner"
@@ -120,7 +120,7 @@ def _state(path: Path) -> str:
         if path.is_dir():
             return key_of(sorted(p.name for p in path.iterdir()))
         if status.st_size > 2**22:
-            return f"{status.st_size}@{status.st_mtime_ns}"
+            return repr(stamp_of(path))
         return hashlib.sha256(path.read_bytes()).hexdigest()
     except OSError:
         return "absent"
@@ -131,7 +131,11 @@ def _remember(cache: Cache, key: str, outcome: Outcome) -> None:
     for value in outcome.values:
         if isinstance(value, Source):
             cache.put(key_of(value.digest), value.data)
-        values.append({"path": str(value)} if isinstance(value, Path) else {"model": value.digest})
+        values.append(
+            {"path": str(value)}
+            if isinstance(value, Path)
+            else {"model": value.digest, "format": value.format}
+        )
     states = {"files": _states(outcome.files), "absent": _states(outcome.absent)}
     cache.put_json(key, {"values": values, **states})
 
@@ -148,7 +152,7 @@ def _recall(cache: Cache, key: str) -> Outcome | None:
         if "path" in value:
             values.append(Path(value["path"]))
         elif (data := cache.get(key_of(value["model"]))) is not None:
-            values.append(Source(data, label="the value"))
+            values.append(Source(data, value["format"], "the value"))
         else:
             return None
     paths = [value for value in values if isinstance(value, Path)]

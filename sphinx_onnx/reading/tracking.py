@@ -23,19 +23,27 @@ _INSTALLED = tuple(
 
 
 def _local(path: Any) -> Path | None:
-    """Return the full path, unless a package's version already stands for it."""
+    """Return the full path, links left in, unless a package's version already stands for it."""
     if not isinstance(path, str | bytes | os.PathLike):
         return None
     real = os.path.realpath(os.fsdecode(path))
     derived = "__pycache__" in real or ".egg-info" in real
-    return None if derived or (real + os.sep).startswith(_INSTALLED) else Path(real)
+    return (
+        None
+        if derived or (real + os.sep).startswith(_INSTALLED)
+        else Path(os.fsdecode(path)).absolute()
+    )
 
 
-def _caller_modules() -> Iterator[str]:
+def _callers() -> Iterator[dict[str, Any]]:
     frame: Any = sys._getframe()
     while frame:
-        yield frame.f_globals.get("__name__", "")
+        yield frame.f_globals
         frame = frame.f_back
+
+
+def _is_local_module(namespace: dict[str, Any]) -> bool:
+    return namespace.get("__name__") != SNIPPET_MODULE and bool(_local(namespace.get("__file__")))
 
 
 class Tracker:
@@ -45,7 +53,7 @@ class Tracker:
         self._seen_modules = {*sys.modules, SNIPPET_MODULE}
         # Later snippets get these without an import that we could see, so all depend on them.
         self._kept: set[Path] = set()
-        self._read_by_imports: set[Path] = set()
+        self._read_by_modules: set[Path] = set()
         sys.addaudithook(self._audit)
 
     def _audit(self, event: str, args: tuple[Any, ...]) -> None:
@@ -53,28 +61,28 @@ class Tracker:
             return
         if (path := _local("." if args[0] is None else args[0])) is None:
             return
-        importing = any(
-            str(name).startswith(("importlib", "_frozen_importlib")) for name in _caller_modules()
-        )
+        names = (str(caller.get("__name__")) for caller in _callers())
+        importing = any(name.startswith(("importlib", "_frozen_importlib")) for name in names)
         if event == "open" and args[2] & (os.O_TRUNC | os.O_EXCL | os.O_APPEND):
             self._written.add(path)
         elif path not in self._written and (event == "open" or not importing):
-            (self._read_by_imports if importing else self._read).add(path)
+            # A module may keep what it read, and hand it to a later snippet with no open.
+            is_kept = importing or any(map(_is_local_module, _callers()))
+            (self._read_by_modules if is_kept else self._read).add(path)
 
     @contextlib.contextmanager
     def watch(self, folder: str) -> Iterator[set[Path]]:
         """Collect what is read. Modules from `folder` are forgotten: other pages have their own."""
         read: set[Path] = set()
-        self._read, self._written, self._read_by_imports = read, set(), set()
+        self._read, self._written, self._read_by_modules = read, set(), set()
         try:
             yield read
         finally:
             self._read = None
-            stays_loaded = False
             for name in sorted(sys.modules.keys() - self._seen_modules):
                 file = getattr(sys.modules[name], "__dict__", {}).get("__file__")
                 path = _local(file) if file and Path(file).is_absolute() else None
-                beside = Path(folder, name.partition(".")[0]).resolve()
+                beside = Path(folder, name.partition(".")[0])
                 if path and (path.is_relative_to(beside) or path == beside.with_suffix(".py")):
                     read.add(path)
                     del sys.modules[name]
@@ -82,7 +90,6 @@ class Tracker:
                 self._seen_modules.add(name)
                 if path:
                     self._kept.add(path)
-                    stays_loaded = True
-            if stays_loaded:
-                self._kept |= self._read_by_imports
-            read |= self._read_by_imports | self._kept
+            if self._kept:
+                self._kept |= self._read_by_modules
+            read |= self._read_by_modules | self._kept

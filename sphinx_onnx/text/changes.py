@@ -51,12 +51,16 @@ def model_edit_text(edit: Edit) -> str:
         case "input" | "output":
             found = wording.type_text((edit.new or edit.old).types.get(edit.name))
             return f"{edit.kind} {name} {'added' if edit.new else 'removed'}: {found}"
+        case "order":
+            return f"{name}: in another order"
+        case "defaults":
+            return f"inputs with a default: {edit.old} → {edit.new}"
         case "source":
             return f"output {name}: other source"
         case "opset":
             return f"opset {name or 'ai.onnx'}: {edit.old or 'none'} → {edit.new or 'none'}"
         case "function":
-            return f"function {name}: other inputs, outputs or attributes"
+            return f"function {name}: other inputs, outputs, attributes or opsets"
         case "unused":
             return "unused initializers: " + (
                 f"{edit.old} → {edit.new}" if edit.old != edit.new else "other values"

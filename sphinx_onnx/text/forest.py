@@ -65,15 +65,11 @@ class Forest:
         self.options = options
         self._found = _find_ensembles(model, options.node)
         flow, self.index = self._found[0]
-        self.in_main_graph = flow.graph is model.graph
         self.ensemble = Ensemble(flow.nodes[self.index])
-        try:
-            names = options.feature_names or _stored_names(model)
-            self.features = Features(flow, self.index, self.ensemble, names)
-        except Error:
-            if options.feature_names:
-                raise
-            self.features = Features(flow, self.index, self.ensemble, ())
+        self.features = Features(flow, self.index, self.ensemble, flow.graph is model.graph)
+        names = options.feature_names
+        if not self.features.name_inputs(names or _stored_names(model)) and names:
+            self.features.name_own_columns(names)
         if options.class_names and len(options.class_names) != self.ensemble.targets:
             message = (
                 f"class-names lists {len(options.class_names)} names for {self.ensemble.targets}"
@@ -91,7 +87,7 @@ class Forest:
         for first, last in spans:
             inside = [tree for tree in ids if first <= tree <= last]
             if not inside:
-                message = f"trees: there is no tree {first}; the model has trees {ids[0]}-{ids[-1]}"
+                message = f"trees: there is no tree {first}; the last is tree {ids[-1]}"
                 raise Error(Subtype.OPTION, message)
             chosen += inside
         return list(dict.fromkeys(chosen))

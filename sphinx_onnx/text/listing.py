@@ -74,6 +74,7 @@ def node_text(part: Part, index: int, options: Options, alias: Alias = _name) ->
     remarks = [
         f"reads {', '.join(map(alias, node.captures))}" if node.captures else "",
         operators.runs_reversed(node),
+        wording.tree_count(node),
         _name(node.name) if options.names and node.name else "",
         "highlighted" if index in part.marked else "",
     ]
@@ -148,7 +149,7 @@ class _Lister:
 
 
 def cut(lines: Sequence[Line], limit: float) -> list[Line]:
-    if len(lines) <= limit:
+    if len(lines) <= max(1, limit):
         return list(lines)
     kept = max(0, int(limit) - 1)
     rest = wording.counted(len(lines) - kept, "more line")

@@ -13,6 +13,7 @@ from sphinx_onnx.model.graph import Attribute, Dim, Model, Node, Tensor, Type
 
 NAME_WIDTH = 120
 SMALL_TENSOR = 8  # elements that are shown by value
+_TREE_LISTS = ("nodes_", "class_", "target_", "leaf_", "tree_roots", "membership_values")
 _PACKING = {"float16": "e", "float64": "d"}
 
 
@@ -115,8 +116,15 @@ def attributes_to_show(node: Node, policy: str | tuple[str, ...]) -> list[Attrib
     if isinstance(policy, tuple):
         wanted = {name.lower() for name in policy}
         return [a for a in node.attributes if a.name.lower() in wanted]
+    if policy == "auto" and node.op.startswith("TreeEnsemble"):
+        return [a for a in node.attributes if not (a.is_default or a.name.startswith(_TREE_LISTS))]
     shows = {"all": (True, False), "auto": (False,), "none": ()}[policy]
     return [a for a in node.attributes if a.is_default in shows]
+
+
+def tree_count(node: Node) -> str:
+    roots = node.attribute("tree_roots") or node.attribute("nodes_treeids")
+    return counted(len(set(roots)), "tree") if isinstance(roots, Sequence) else ""
 
 
 def operator_name(node: Node) -> str:

@@ -64,7 +64,7 @@ def test_a_model_replaced_with_the_same_size_and_time_is_seen(project):
     project.page(".. onnx-text:: m.onnx")
     for op in ("Sin", "Cos"):
         os.utime(project.write("m.onnx", chain([op])), (1e9, 1e9))
-        assert op in project.build_cleanly("text", "-E").text
+        assert op in project.build_cleanly("text").text
 
 
 def test_changed_external_weights_rebuild_a_diff(project):

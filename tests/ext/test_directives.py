@@ -131,6 +131,7 @@ BAD = {
     ".. onnx-dot::": ("option", "there is no model"),
     ".. onnx-dot::\n   model = 1": ("option", "blank line"),
     ".. onnx-diff:: m.onnx": ("option", "two models"),
+    ".. onnx-dot::\n\n   import onnx; parse('=>'": ("snippet", "SyntaxError"),
     ".. onnx-dot::\n\n   other = 1": ("snippet", "does not define 'model'"),
 }
 
@@ -147,7 +148,7 @@ def test_each_bad_input_costs_one_warning_on_every_build(project):
         build = project.build("html", "-W")
         assert (build.status, len(build.warnings)) == (1, len(BAD))
         for number, (subtype, cause) in enumerate(BAD.values()):
-            pattern = rf"p{number}\.rst:4: WARNING: .*{re.escape(cause)}.*\[onnx\.{subtype}\]"
+            pattern = rf"p{number}\.rst:[46]: WARNING: .*{re.escape(cause)}.*\[onnx\.{subtype}\]"
             assert re.search(pattern, "\n".join(build.warnings))
             assert 'class="ox-svg"' in build.read(f"p{number}.html")
     project.configure("suppress_warnings = ['onnx']")

@@ -171,3 +171,42 @@ def test_snippets_can_be_forbidden(project, runs):
     (warning,) = project.build("text", "-Donnx_allow_snippets=0").warnings
     assert "onnx_allow_snippets is off" in warning
     assert runs() == []
+
+
+def test_snippets_that_save_to_one_path_keep_their_own_models(project, runs):
+    code = "import onnx\ngraph = helper.make_graph([one({!r})], 'g', [], [])\n"
+    code += "onnx.save(helper.make_model(graph), model := 'tmp.onnx')"
+    project.page(directive(code.format("Sin")) + directive(code.format("Cos")))
+    for _ in range(2):
+        assert operators(project.build_cleanly("text", "-E")) == ["Sin", "Cos"]
+
+
+def test_files_behind_a_kept_module_a_folder_or_a_link(project, runs, tmp_path):
+    library = tmp_path / "library"
+    library.mkdir()
+    (library / "loader.py").write_text(
+        "import functools\n@functools.cache\ndef op():\n    return open('a.txt').read()"
+    )
+    for name, op in {
+        "a.txt": "Sin",
+        "data/b.txt": "Sin",
+        "old.txt": "Sin",
+        "new.txt": "Cos",
+    }.items():
+        project.write(name, op)
+    (project.root / "link.txt").symlink_to("old.txt")
+    unseen = "import subprocess, sys\n"
+    unseen += """code = "print(open('data/b.txt').read())"\n"""
+    unseen += "op = subprocess.check_output([sys.executable, '-c', code])\n"
+    project.page(
+        directive("import loader\nmodel = one(loader.op())")
+        + directive("import loader\nmodel = one(loader.op() + '')")
+        + directive(unseen + "model = one(op.decode().strip())", "depends: data")
+        + directive("model = one(open('link.txt').read())")
+    )
+    assert operators(project.build_cleanly("text", PYTHONPATH=str(library))) == ["Sin"] * 4
+    project.write("a.txt", "Cos")
+    project.write("data/b.txt", "Cos")
+    (project.root / "link.txt").unlink()
+    (project.root / "link.txt").symlink_to("new.txt")
+    assert operators(project.build_cleanly("text", PYTHONPATH=str(library))) == ["Cos"] * 4

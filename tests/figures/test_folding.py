@@ -119,6 +119,7 @@ def test_families_of_inputs_and_outputs_share_a_box():
 
 
 def test_a_closed_box_tells_what_it_holds():
+    assert "DoubleConv" in shown(draw(load("unet")))
     text = shown(draw(VIT, depth=2))
     for expected in ("attention", "Attention", "6 MatMul", "591 k parameters", "→ 1 × 196 × 384"):
         assert expected in text
@@ -147,3 +148,11 @@ def test_a_tangle_with_no_structure_still_fits():
 def test_too_many_boxes_is_refused_with_the_options_that_help():
     with pytest.raises(Error, match=r"1,500 boxes.*depth.*scope"):
         draw(chain(["Neg"] * 1501), depth="all")
+
+
+def test_rounds_that_differ_only_in_hidden_work_are_marked():
+    def derive_weight(i, nodes):
+        nodes[0].input[1] = f"d{i}"
+        nodes.insert(0, helper.make_node("Neg" if i % 2 else "Abs", [f"w{i}"], [f"d{i}"]))
+
+    assert "constants vary" in shown(draw(stack(6, derive_weight)))

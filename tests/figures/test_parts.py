@@ -88,7 +88,7 @@ def test_dims():
         ("scope", "stem"),
         ("parameters", "more parameters"),
         ("macs", "more MACs"),
-        ("metadata:x", "no x"),
+        ("metadata:pkg.torch.onnx.name_scopes", "stem"),
     ],
 )
 def test_colours_come_with_a_legend(mode, legend):
@@ -99,3 +99,18 @@ def test_colours_come_with_a_legend(mode, legend):
 @given(st.text('*?[]!-:,"\\/.^ 09aConv') | st.text().map("index:".__add__) | st.text())
 def test_any_selector_selects_or_is_refused(text):
     check_selector(GRAPH, text)
+
+
+@pytest.mark.parametrize(
+    ("options", "nearest"),
+    [({"attributes": "stride"}, "strides"), ({"color_by": "metadata:x"}, "pkg")],
+)
+def test_a_name_that_no_node_has_warns(options, nearest):
+    with pytest.warns(UserWarning, match=f"nearest: {nearest}"):
+        draw(CNN, **options)
+
+
+def test_a_node_that_is_read_only_for_its_shape_is_no_dead_end():
+    model = parse("""g (float[2, 3] x, float[6] z) => (float[3, 2] y) {
+        t = Transpose(x) s = Shape(t) y = Reshape(z, s) }""")
+    assert ("Transpose", "Reshape") in edges(draw(model, plumbing="hide"))

@@ -75,6 +75,7 @@ def test_every_kind_of_value():
     for given in (model, model.graph, function, stored, onnx_ir.from_proto(model), Program()):
         assert titles(draw(given), "op") == ["Sigmoid", "Neg"]
     assert titles(draw(model.graph.node[0]), "op") == ["Sigmoid"]
+    assert titles(draw(AFFINE), "op") == ["MatMul", "Relu"]
     assert titles(draw(swish), "op") == ["Sigmoid", "Mul"]
     assert model.SerializeToString() == stored
     with pytest.raises(Error, match="type int is not a model"):

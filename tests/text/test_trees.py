@@ -1,6 +1,7 @@
+import numpy as np
 import pytest
 from forests import classic, version_5
-from models import CNN, IRIS, shown, titles
+from models import CNN, IRIS, parse, shown, titles
 
 from sphinx_onnx import Error, draw_tree, tree_to_text
 
@@ -58,6 +59,7 @@ def test_the_figure_has_the_same_tests_and_says_what_is_cut():
     ("model", "options", "cause"),
     [
         (CNN, {}, "no tree ensemble"),
+        (classic([(5, "LEQ", 0, 1, 2), 1, 2]), {}, "malformed"),
         (IRIS, {"trees": "7"}, "no tree 7"),
         (IRIS, {"feature_names": "a, b"}, "2 names for 4"),
         (IRIS, {"sample": "1, 2, x, 4"}, "'x' is no value"),
@@ -69,3 +71,56 @@ def test_the_figure_has_the_same_tests_and_says_what_is_cut():
 def test_refusals(model, options, cause):
     with pytest.raises(Error, match=cause):
         tree_to_text(model, **options)
+
+
+def behind(steps, rows, inputs="float[N, 2] given", stored=""):
+    """Put steps, which make `x`, before a tree."""
+    tree = classic(rows)
+    model = parse(f"g ({inputs}) => (float[N, 1] y) {stored} {{ {steps} }}")
+    model.graph.node.extend(tree.graph.node)
+    model.opset_import.append(tree.opset_import[-1])
+    return model
+
+
+STUMP = [(1, "LEQ", 0.7, 1, 2), 1, 2]
+
+
+def test_input_names_are_not_put_on_columns_that_cannot_be_followed():
+    model = behind("x = MatMul(given, w)", STUMP, stored="<float[2, 2] w = {1, 1, 1, -1}>")
+    text = tree_to_text(model, feature_names="age, fare")
+    assert "x1 <= 0.7" in text
+    assert "columns of 'x'" in text
+
+
+@pytest.mark.parametrize(
+    ("model", "expected"),
+    [
+        (behind("x = Identity(given)", STUMP, "double[N, 2] given"), "x1 <= 0.699999988079071"),
+        (
+            behind("x = Cast<to = 1>(given)", [(0, "LEQ", 1.7e9, 1, 2), 1, 2], "int64[N, 2] given"),
+            "x0 <= 1700000064",
+        ),
+        (
+            behind(
+                """wide = Cast<to = 7>(given)
+                hot = ai.onnx.ml.OneHotEncoder<cats_int64s = [4, 9]>(wide) x = Flatten(hot)""",
+                STUMP,
+                "int32[N, 1] given",
+            ),
+            "x0 == 9",
+        ),
+    ],
+)
+def test_a_test_is_exact_in_the_type_of_the_input(model, expected):
+    assert body(model)[1] == expected
+
+
+def test_a_sample_may_be_a_table_of_one_row():
+    assert tree_to_text(IRIS, sample=np.ones((1, 4))) == tree_to_text(IRIS, sample="[1, 1, 1, 1]")
+
+
+@pytest.mark.parametrize(
+    "names", ["""["a", "b", "c", "d, e"]""", "['a', 'b', 'c', 'd, e']", 'a,b , c,"d, e"']
+)
+def test_lists_as_people_type_them(names):
+    assert body(IRIS, feature_names=names)[1] == "d, e <= 0.8"
