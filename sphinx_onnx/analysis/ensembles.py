@@ -91,6 +91,8 @@ class Ensemble:
             return found.values
         if not isinstance(found, Sequence) or isinstance(found, str | bytes):
             raise malformed(f"{name} is not a list")
+        if name.endswith("ids") and not all(isinstance(first, int) for first in found[:1]):
+            raise malformed(f"{name} is not a list of whole numbers")
         return found
 
     def dtype(self, name: str) -> str:

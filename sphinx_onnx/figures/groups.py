@@ -34,6 +34,11 @@ def name_in_all_rounds(block: Block, twins: Twins, base: Path) -> tuple[str, str
         name = naming.range_name(block.path, ends[-1], base, len(ends))
         if len(ends) > 2 and " … " in name and all(end[:-1] == ends[0][:-1] for end in ends):
             name = name.replace(" … ", f", {ends[1][-1]}, {'…, ' * (len(ends) > 3)}")
+        lists = {twin.scene.part.scopes.paths[twin.at][: len(base)] for twin in rounds}
+        if len(lists) > 1 and block.path[len(base)].isdigit():  # its name has the round's number
+            name = name.replace(
+                f"{base[-1]}.{block.path[len(base)]}", f"*.{block.path[len(base)]}", 1
+            )
     return name, kind
 
 

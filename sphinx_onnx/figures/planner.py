@@ -29,6 +29,8 @@ _STYLES = (
 )
 _READABLE_STYLES = 3  # opening a block is not worth a style past these
 _MOST_BOXES = 64  # more never fit a page
+_FEWEST_BOXES = 6  # fewer say too little
+_VITAL = 0.6  # the worth of a block that holds most of a model
 _ENOUGH_BOXES = 9  # from here on, a block must earn its room
 _COMFORTABLE_HEIGHT = 760.0  # and from here on, earn it well
 
@@ -59,6 +61,14 @@ def _children(item: _Item) -> list[_Item]:
     scenes = [inner for _, inner in scene.inner(block.nodes[0])]
     return [
         _Item(s, child, item.copies, level) for s in scenes for child in s.hierarchy.root.children
+    ]
+
+
+def _paired(blocks: Sequence[Block]) -> list[Block]:
+    pairs = (list(blocks[start : start + 2]) for start in range(0, len(blocks), 2))
+    return [
+        pair[0] if len(pair) == 1 else Block("span", nodes_of(pair), children=pair)
+        for pair in pairs
     ]
 
 
@@ -182,11 +192,7 @@ class Planner:
             children = view.block.children
             if plan.opened or len(children) < 2 or view.block.kind == "op":
                 return plan  # it is as large as `expand` asks for
-            pairs = (children[start : start + 2] for start in range(0, len(children), 2))
-            view.block.children = [
-                pair[0] if len(pair) == 1 else Block("span", nodes_of(pair), children=pair)
-                for pair in pairs
-            ]
+            view.block.children = _paired(children)
             self._heights.clear()
         return fitting
 
@@ -205,18 +211,28 @@ class Planner:
                 break
             # Equal blocks open together; of equal repeats, one can show the way for the rest.
             choices = [items, items[:1]] if len(items) > 1 and items[0].block.rounds else [items]
-            for choice in choices:
-                wider = dataclasses.replace(
-                    plan, opened=plan.opened | {item.block for item in choice}
-                )
-                # The inside of the main repeat is worth a more crowded style.
-                if fitting := self._restyled(
-                    wider, _READABLE_STYLES + 3 * (worth > 1 and not self._is_diff)
-                ):
-                    plan = fitting
-                    break
+            is_vital = len(closed) < _FEWEST_BOXES or (worth > _VITAL and not self._is_diff)
+            attempts = (
+                self._opened(plan, [i.block for i in choice], is_vital) for choice in choices
+            )
+            plan = next(filter(None, attempts), plan)
             refused.update(item.block for item in items)
         return self._polished(plan)
+
+    def _opened(self, plan: Plan, blocks: Sequence[Block], is_vital: bool) -> Plan | None:
+        """What the figure cannot do without is worth a crowded style, or merged children."""
+        wider = dataclasses.replace(plan, opened=plan.opened.union(blocks))
+        fitting = self._restyled(wider, _READABLE_STYLES + 3 * is_vital)
+        if fitting or len(blocks) > 1 or sum(1 for _ in self._closed(plan)) >= _FEWEST_BOXES:
+            return fitting
+        block, children = blocks[0], blocks[0].children
+        while not fitting and len(block.children) > 3:
+            block.children = _paired(block.children)
+            self._heights.clear()
+            fitting = self._restyled(wider, _READABLE_STYLES + 3)
+        if not fitting:
+            block.children = children
+        return fitting
 
     def _polished(self, plan: Plan) -> Plan:
         """Open the spans of a few operators: all or none, and in a whole model only if cheap."""
@@ -291,8 +307,10 @@ class Planner:
         for block in (item.block, self.view.block):
             if block not in self._amounts:
                 self._amounts[block] = amounts(block.nodes)
-        pairs = zip(self._amounts[item.block], self._amounts[self.view.block])
-        shares = [min(1.0, item.copies * own / whole) for own, whole in pairs if whole]
+        triples = zip(self._amounts[item.block], self._amounts[self.view.block], (1, 1, 0.6))
+        shares = [
+            weight * min(1.0, item.copies * own / whole) for own, whole, weight in triples if whole
+        ]
         return (max(shares) + sum(shares) / len(shares)) / 2
 
 

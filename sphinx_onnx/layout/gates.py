@@ -21,6 +21,7 @@ def find_gates(diagram: Diagram) -> dict[int, Gate]:
     """Return the gates by the position of their edge."""
     parents = {box.id: box.parent for box in diagram.boxes}
     frames = {box.id for box in diagram.boxes if box.kind == "frame"}
+    repeats = {box.id for box in diagram.boxes if box.repeat > 1}
     if not frames or len(parents) > _MOST_BOXES:
         return {}
 
@@ -39,9 +40,15 @@ def find_gates(diagram: Diagram) -> dict[int, Gate]:
     gates = {}
     for number, edge in edges.items():
         entered = [frame for frame in around(edge.target) if frame not in around(edge.source)]
-        if entered and (
-            first := _furthest(
-                edge.target, sources, {b for b in parents if entered[0] in around(b)}
+        # An input stands best beside its reader, unless it feeds a repeat and so stands above it.
+        is_held_above = sources[edge.source] or not repeats.isdisjoint(entered)
+        if (
+            entered
+            and is_held_above
+            and (
+                first := _furthest(
+                    edge.target, sources, {b for b in parents if entered[0] in around(b)}
+                )
             )
         ):
             gates[number] = Gate(next(f for f in reversed(entered) if f in around(first)), first)

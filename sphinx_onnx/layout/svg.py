@@ -100,7 +100,7 @@ def _outline(box: Box, rect: Rect) -> Iterator[str]:
     if box.opens:
         x, y = rect.right - 8.5, rect.top + 9.5
         plus = f"M{_points([(x - 3, y), (x + 3, y), (x, y), (x, y - 3), (x, y + 3)])}"
-        yield _tag("path", class_="ox-more", d=plus, stroke=hue, stroke_width=1.3)
+        yield _tag("path", class_="ox-more", d=plus, fill="none", stroke=hue, stroke_width=1.3)
 
 
 def _box(box: Box, rect: Rect, with_text: bool) -> str:

@@ -56,4 +56,7 @@ def syntax(source: Source, functions: bool) -> tuple[str, int]:
     for node in nodes:
         del node.metadata_props[:]  # holds the author's paths
     left_out += sum(len(graph.sparse_initializer) for graph in graphs)
-    return onnx.printer.to_text(model), left_out
+    try:
+        return onnx.printer.to_text(model), left_out
+    except UnicodeDecodeError as error:  # a string attribute holds any bytes
+        return error.object.decode(errors="backslashreplace"), left_out

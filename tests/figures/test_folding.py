@@ -121,7 +121,7 @@ def test_families_of_inputs_and_outputs_share_a_box():
 def test_a_closed_box_tells_what_it_holds():
     assert "DoubleConv" in shown(draw(load("unet")))
     text = shown(draw(VIT, depth=2))
-    for expected in ("attention", "Attention", "6 MatMul", "591 k parameters", "→ 1 × 196 × 384"):
+    for expected in ("attention", "6 MatMul", "591 k parameters", "→ 1 × 196 × 384"):
         assert expected in text
 
 

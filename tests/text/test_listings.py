@@ -88,6 +88,12 @@ def test_onnx_syntax_parses_back(model):
     assert compare(model, onnx.parser.parse_model(to_text(model, view="onnx"))).distance == 0
 
 
+def test_onnx_syntax_with_bytes_that_are_no_text():
+    assert "\\xff" in to_text(
+        onnx.helper.make_node("Widget", ["x"], ["y"], blob=b"\xff"), view="onnx"
+    )
+
+
 def test_onnx_syntax_leaves_large_weights_out():
     assert "tensors left out" in to_text(VIT, view="onnx")
     with pytest.raises(Error, match="whole model"):
