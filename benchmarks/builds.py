@@ -116,8 +116,9 @@ def snippet(number):
     chosen = [ops[number // len(ops) ** k % len(ops)] for k in range(3)]
     return textwrap.dedent(f"""\
         from onnx import helper as h
-        nodes = [h.make_node(op, [a], [b]) for op, a, b in zip({chosen}, "xab", "aby")]
-        x, y = (h.make_tensor_value_info(name, 1, ["N", {number + 1}]) for name in "xy")
+        nodes = list(map(h.make_node, {chosen}, "xab", "aby"))
+        x = h.make_tensor_value_info("x", 1, ["N", {number + 1}])
+        y = h.make_tensor_value_info("y", 1, ["N", {number + 1}])
         model = h.make_model(h.make_graph(nodes, "g", [x], [y]))
     """)
 

@@ -56,10 +56,10 @@ def test_names_and_order_are_no_change(model, pick):
 @given(random_models(), st.randoms(), st.sampled_from(["attribute", "operator", "insertion"]))
 def test_an_edit_comes_back(model, pick, kind):
     edited = copy.deepcopy(model)
-    read = {name for node in model.graph.node for name in node.input} | {
-        v.name for v in model.graph.output
-    }
-    index = pick.choice([i for i, node in enumerate(model.graph.node) if node.output[0] in read])
+    needed = {output.name for output in model.graph.output}
+    for node in reversed(model.graph.node):
+        needed.update(node.input if needed.intersection(node.output) else ())
+    index = pick.choice([i for i, node in enumerate(model.graph.node) if node.output[0] in needed])
     node = edited.graph.node[index]
     if kind == "attribute":
         node.attribute.append(helper.make_attribute("extra", 1))

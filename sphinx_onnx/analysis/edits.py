@@ -13,10 +13,7 @@ _FARTHEST = 32  # a longer stretch of new nodes says enough by itself
 
 
 class Edit(NamedTuple):
-    """Kinds of a node: op, attribute, constant, wiring, outputs, subgraph.
-
-    Kinds of a model: input, output, opset, function, unused. None stands for "absent".
-    """
+    """One difference in a node or a model. None stands for "absent"."""
 
     kind: str
     name: str = ""
