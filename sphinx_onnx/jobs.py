@@ -2,6 +2,7 @@
 
 import functools
 import importlib.metadata
+import multiprocessing
 
 from sphinx_onnx import workers
 from sphinx_onnx.cache import key_of
@@ -18,6 +19,12 @@ _PACKAGES = ("onnx", "onnx-ir", "onnx-shape-inference", "graphviz")
 @functools.cache
 def _versions() -> list[str]:
     return [code_digest(), *map(importlib.metadata.version, _PACKAGES)]
+
+
+def warm() -> None:
+    """Importing onnx takes a second, which can pass while a snippet runs."""
+    if multiprocessing.parent_process() is None:  # the readers of -j do no jobs
+        workers.warm(_MAKER)
 
 
 def produce(request: Request, engine: Engine) -> tuple[Product, bool]:

@@ -10,6 +10,7 @@ from pathlib import Path
 
 from sphinx.environment import BuildEnvironment
 
+from sphinx_onnx import jobs
 from sphinx_onnx.cache import Cache
 from sphinx_onnx.diagnostics import Error, Subtype, shorten, suggest
 from sphinx_onnx.ext.pages import ModelFile, Origin, Page
@@ -176,7 +177,8 @@ class Finder:
         )
         run = snippets.Run((*self.page.cells, cell), variables, calls, env.config.onnx_pre_code)
         cache = cache_of(env) if options.cache else Cache()
-        outcome = snippets.run(run, cache, env.config.onnx_snippet_timeout, options.process)
+        timeout = env.config.onnx_snippet_timeout
+        outcome = snippets.run(run, cache, timeout, options.process, on_miss=jobs.warm)
         self.page.cells.append(cell)
         self.page.packages = self.page.packages or snippets.installed_packages()
         if not options.cache:

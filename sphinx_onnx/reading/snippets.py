@@ -2,8 +2,9 @@
 
 import contextlib
 import hashlib
+import os
 import sys
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -79,11 +80,17 @@ def installed_packages() -> str:
     names: list[str] = []
     for folder in sys.path:
         with contextlib.suppress(OSError):
-            names += (path.name for path in Path(folder).glob("*.*-info"))
+            names += (n for n in os.listdir(folder or ".") if n.endswith("-info"))  # noqa: PTH208
     return key_of(sys.version, sorted(names))
 
 
-def run(request: Run, cache: Cache, timeout: float, fresh_process: bool = False) -> Outcome:
+def run(
+    request: Run,
+    cache: Cache,
+    timeout: float,
+    fresh_process: bool = False,
+    on_miss: Callable[[], None] = lambda: None,
+) -> Outcome:
     last = request.cells[-1]
     cells = request.cells if last.continues else (last,)
     key = key_of(
@@ -94,6 +101,7 @@ def run(request: Run, cache: Cache, timeout: float, fresh_process: bool = False)
     )
     if recalled := _recall(cache, key):
         return recalled
+    on_miss()
     try:
         if fresh_process:
             with contextlib.closing(workers.Worker(RUNNER)) as worker:
