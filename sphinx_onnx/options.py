@@ -183,7 +183,7 @@ class Options:
         (), _SELECTOR, _GRAPHS, "Mark these nodes, or the closed boxes that hold them.")
     color_by: str = _option(
         "", Kind("category, scope, parameters, macs, metadata:KEY, none", _color_by),
-        _FIGURES, "What the colours mean, with a legend. By default the category, with none.")
+        _FIGURES, "What the colours mean; the category by default. Adds a legend.")
     direction: str = _option(
         "down", _choice("down", "right"), (*_FIGURES, "tree"), "Which way the figure runs.")
     weights: str = _option(
