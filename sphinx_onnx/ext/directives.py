@@ -145,9 +145,8 @@ class _OnnxDirective(SphinxDirective):
                 outer = nodes.figure("", placeholder, heading, align=look["align"])
             else:
                 body = nodes.tbody("", nodes.row("", nodes.entry("", placeholder)))
-                outer = nodes.table(
-                    "", heading, nodes.tgroup("", nodes.colspec(colwidth=1), body, cols=1)
-                )
+                column = nodes.colspec(colwidth=60)  # at 1, Sphinx 8.1's text writer hangs
+                outer = nodes.table("", heading, nodes.tgroup("", column, body, cols=1))
                 placeholder[IN_TABLE] = True
             self.set_source_info(outer)
         elif look["caption"]:
