@@ -55,10 +55,11 @@ def version_5():
         nodes_splits=tensor("", [0.5, 40, 0, -1, 0, 2, 5]),
         membership_values=tensor("", [3, 7, np.nan]),
         nodes_missing_value_tracks_true=[1, 0, 1, 0, 0, 0, 0],
-        nodes_truenodeids=[1, 2, 3, 0, 5, 6, 7],
+        nodes_truenodeids=[1, 2, 3, 8, 3, 2, 1],
         nodes_trueleafs=[0, 0, 0, 1, 1, 1, 1],
-        nodes_falsenodeids=[1, 2, 3, 4, 5, 6, 8],
+        # onnxruntime 1.23 goes wrong where a node's two ids, one of them a leaf's, are equal.
+        nodes_falsenodeids=[7, 6, 5, 4, 5, 6, 0],
         nodes_falseleafs=[1, 1, 1, 1, 0, 0, 1],
         leaf_targetids=[0, 1, 0, 1, 0, 1, 0, 1, 0],
-        leaf_weights=tensor("", range(1, 10)),
+        leaf_weights=tensor("", range(9, 0, -1)),
     )

@@ -20,12 +20,17 @@ def visit(browser):
         faults.append(route.request.url)
         route.abort()
 
+    def note(message):
+        # PyData's theme before 0.16 preloads its icon font in a way that file:// forbids.
+        if message.type == "error" and "fontawesome" not in f"{message.text} {message.location}":
+            faults.append(message.text)
+
     def open_page(path, width=1100, **settings):
         contexts.append(browser.new_context(viewport={"width": width, "height": 800}, **settings))
         page = contexts[-1].new_page()
         page.set_default_timeout(15_000)
         page.route(lambda url: url.startswith("http"), refuse)
-        page.on("console", lambda message: message.type == "error" and faults.append(message.text))
+        page.on("console", note)
         page.on("pageerror", lambda error: faults.append(error))
         page.on("dialog", lambda dialog: faults.append(dialog.message))
         page.goto(path.as_uri())

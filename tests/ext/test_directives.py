@@ -1,6 +1,7 @@
 import re
 
 import pytest
+import sphinx
 from models import AFFINE, CNN, IRIS, chain
 
 
@@ -59,7 +60,8 @@ def test_all_directives_in_rest_myst_and_docstrings(project):
     assert "→ 1 × 32" not in notes.partition("<script data-op")[0]
     assert "sphinx-onnx.js" in notes
     assert "sphinx-onnx" not in build.read("plain.html")
-    assert "kernel_shap" not in build.read("searchindex.js")
+    if sphinx.version_info >= (8, 2):  # before, nothing could be kept out of the index
+        assert "kernel_shap" not in build.read("searchindex.js")
 
 
 LOOKS = """
