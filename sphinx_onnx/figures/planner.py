@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import dataclasses
 import math
+import string
 from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 
@@ -70,6 +71,13 @@ def _paired(blocks: Sequence[Block]) -> list[Block]:
         pair[0] if len(pair) == 1 else Block("span", nodes_of(pair), children=pair)
         for pair in pairs
     ]
+
+
+def _series(block: Block) -> str | None:
+    """What the numbered modules that hold repeats, such as a network's stages, have in common."""
+    if block.kind == "scope" and any(inner.rounds for inner in block.walk()):
+        return ".".join(block.path).rstrip(string.digits)
+    return None
 
 
 class Planner:
@@ -204,7 +212,12 @@ class Planner:
             for item in closed:
                 if item.scene.can_open(item.block) and item.block not in refused:
                     alike.setdefault(self._kind(item), []).append(item)
-            ranked = [(self._worth(items), items) for items in alike.values()]
+            # Once one stage shows its repeats, the others do before any room goes to detail.
+            begun = set() if self._is_diff else set(map(_series, plan.opened)) - {None}
+            ranked = [
+                (self._worth(items) + (_series(items[0].block) in begun), items)
+                for items in alike.values()
+            ]
             worth, items = max(ranked, key=lambda pair: pair[0], default=(0.0, []))
             is_full = self._heights[plan] > _COMFORTABLE_HEIGHT
             if worth <= (0 if len(closed) < _ENOUGH_BOXES else 0.12 if is_full else 0.02):

@@ -70,6 +70,23 @@ def test_a_module_called_often_does_not_break_up_its_neighbours(name):
     assert titles(draw(load(name), scope="pool"), "op") == ["MaxPool"] * 3
 
 
+def test_a_light_stage_opens_with_the_heavy_ones():
+    nodes, weights, last = [], [], "x"
+    for stage, (width, layers) in enumerate([(4, 3), (64, 4), (96, 6), (128, 5)]):
+        for layer in range(layers + 1):
+            name = f"/stages.{stage}/layers.{layer}/"
+            rows = width if layer or not stage else weights[-1].dims[1]
+            weights.append(tensor(f"{name}w", np.ones((rows, width))))
+            steps = [
+                ("MatMul", f"{name}w"),
+                *((op,) for op in ["Relu", "Tanh", "Erf"][: layer * 3]),
+            ]
+            for op, *others in steps:
+                nodes.append(helper.make_node(op, [last, *others], [last := name + op], last))
+    model = model_of(nodes, [value("x", ["N", 4])], [value(last, ["N", 128])], weights)
+    assert repeats(draw(model)) == [3, 4, 6, 5]
+
+
 def other_attribute(nodes):
     nodes[1].attribute[0].f = 0.2
 
