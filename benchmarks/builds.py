@@ -2,6 +2,7 @@
 
 import itertools
 import math
+import re
 import shutil
 import textwrap
 from pathlib import Path
@@ -29,7 +30,7 @@ def build(folder, conf, pages, *flags, repeats=1):
     log = folder / "warnings.txt"
     arguments = ["-q", "-w", log, *flags, folder, folder / "_build"]
     taken = seconds("-m", "sphinx", *arguments, repeats=repeats)
-    return taken, log.read_text().count("WARNING")
+    return taken, len(re.findall("WARNING|ERROR", log.read_text()))
 
 
 def write_for_both(source, target):
@@ -82,7 +83,7 @@ def networks(scratch, models):
 
     def peer(folder, names):
         page = ".. gdot::\n   :script:\n\n   import peer; peer.figure({0!r})\n\n"
-        page += ".. runpython::\n\n   import peer; peer.text({0!r})"
+        page += ".. runpython::\n   :noblack:\n\n   import peer; peer.text({0!r})"
         conf = PEER + f"graphviz_dot = {str(HERE / 'peer.py')!r}\n"
         return build(scratch / folder, conf, {n: page.format(str(files[n])) for n in names})
 
