@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import dataclasses
 import math
-import string
 from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 
@@ -73,13 +72,6 @@ def _paired(blocks: Sequence[Block]) -> list[Block]:
     ]
 
 
-def _series(block: Block) -> str | None:
-    """What the numbered modules that hold repeats, such as a network's stages, have in common."""
-    if block.kind == "scope" and any(inner.rounds for inner in block.walk()):
-        return ".".join(block.path).rstrip(string.digits)
-    return None
-
-
 class Planner:
     """`draw` makes a plan's diagram and `measure` lays one out."""
 
@@ -97,6 +89,7 @@ class Planner:
         self._has_heavy = view.scene.hierarchy.likeness.is_heavy(view.block.nodes)
         self._heights: dict[Plan, float] = {}
         self._amounts: dict[Block, tuple[int, int, int]] = {}
+        self._hidden: dict[Block, set[Hashable]] = {}
 
     def plan(self) -> Plan:
         depth = self._options.depth if self.view.is_root else "auto"
@@ -212,10 +205,10 @@ class Planner:
             for item in closed:
                 if item.scene.can_open(item.block) and item.block not in refused:
                     alike.setdefault(self._kind(item), []).append(item)
-            # Once one stage shows its repeats, the others do before any room goes to detail.
-            begun = set() if self._is_diff else set(map(_series, plan.opened)) - {None}
+            shown = {self._kind(item) for item in closed if item.block.rounds}
+            # Once one stage shows its repeat, its peers do before any room goes to detail.
             ranked = [
-                (self._worth(items) + (_series(items[0].block) in begun), items)
+                (self._worth(items) + any(self._hidden_repeats(i) & shown for i in items), items)
                 for items in alike.values()
             ]
             worth, items = max(ranked, key=lambda pair: pair[0], default=(0.0, []))
@@ -266,6 +259,17 @@ class Planner:
         block = item.block
         nodes = block.rounds[0] if block.rounds else block.nodes
         return item.scene, block.kind, item.scene.hierarchy.likeness.fingerprint(nodes)
+
+    def _hidden_repeats(self, item: _Item) -> set[Hashable]:
+        block, likeness = item.block, item.scene.hierarchy.likeness
+        if block not in self._hidden:
+            inside = () if block.rounds or self._is_diff else block.walk()
+            self._hidden[block] = {
+                self._kind(_Item(item.scene, inner))
+                for inner in inside
+                if inner.rounds and likeness.is_heavy(inner.rounds[0])
+            }
+        return self._hidden[block]
 
     def _has_trivia(self, plan: Plan) -> bool:
         """Tell whether a module is open that is only a formula, such as a norm spelt out."""
