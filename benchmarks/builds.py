@@ -91,10 +91,10 @@ def networks(scratch, models):
     slow, warnings = peer("peer", files)
     capped = sorted(path.name for path in scratch.glob("*.capped"))
     yield ratio(f"{len(files)} pages, peer / ours", slow, cold, "s", "at least 10")
-    yield f"the peer warned {warnings} times; capped at 60 s: {', '.join(capped) or 'none'}"
+    yield f"the peer warned {warnings} times; cut off: {', '.join(capped) or 'none'}"
     if capped:
         rest = [name for name in files if not any(c.startswith(f"{name}.") for c in capped)]
-        label = f"the {len(rest)} pages with nothing capped, peer / ours"
+        label = f"the {len(rest)} pages with nothing cut off, peer / ours"
         yield ratio(label, peer("peer-rest", rest)[0], ours("ours-rest", rest), "s", "at least 10")
     bare, _ = build(
         scratch / "bare",

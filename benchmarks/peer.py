@@ -1,8 +1,9 @@
 #!/usr/bin/env python3
-"""The peer's snippets, and its dot command, each cut off when a figure has taken 60 s."""
+"""The peer's snippets, and its dot command, cut off when a figure takes 60 s or dot 2 GB."""
 
 import contextlib
 import json
+import resource
 import signal
 import subprocess
 import sys
@@ -10,6 +11,7 @@ import time
 from pathlib import Path
 
 CAP = 60
+DOT_MEMORY = 2 * 2**30
 EMPTY = "digraph {}"
 
 
@@ -32,11 +34,11 @@ def figure(path):
     import onnx
     from onnx_array_api.plotting.dot_plot import to_dot
 
-    start, dot, marker = time.monotonic(), EMPTY, f"{path}.figure.capped"
+    start, source, marker = time.monotonic(), EMPTY, f"{path}.figure.capped"
     with capped(marker):
-        dot = to_dot(onnx.load(path))
+        source = to_dot(onnx.load(path))
     print("//", json.dumps([max(1, CAP - (time.monotonic() - start)), marker]))
-    print(dot)
+    print(source)
 
 
 def text(path):
@@ -47,12 +49,18 @@ def text(path):
         print(onnx_simple_text_plot(onnx.load(path)))
 
 
-if __name__ == "__main__":
+def dot():
     first, _, source = sys.stdin.read().lstrip().partition("\n")
     seconds, marker = json.loads(first.removeprefix("//"))
     command = ["dot", *sys.argv[1:]]
+    # On a large network, dot can take all of a machine's memory well inside the time cap.
+    resource.setrlimit(resource.RLIMIT_AS, (DOT_MEMORY, DOT_MEMORY))
     try:
-        sys.exit(subprocess.run(command, input=source, text=True, timeout=seconds).returncode)
-    except subprocess.TimeoutExpired:
+        subprocess.run(command, input=source, text=True, timeout=seconds, check=True)
+    except subprocess.SubprocessError:
         Path(marker).touch()
         subprocess.run(command, input=EMPTY, text=True)
+
+
+if __name__ == "__main__":
+    dot()
