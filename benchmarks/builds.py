@@ -89,7 +89,7 @@ def networks(scratch, models):
 
     cold = ours("ours", files)
     slow, warnings = peer("peer", files)
-    capped = sorted(path.name for path in scratch.glob("*.capped"))
+    capped = sorted(f"{path.stem} ({path.read_text()})" for path in scratch.glob("*.capped"))
     yield ratio(f"{len(files)} pages, peer / ours", slow, cold, "s", "at least 10")
     yield f"the peer warned {warnings} times; cut off: {', '.join(capped) or 'none'}"
     if capped:

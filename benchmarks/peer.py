@@ -25,7 +25,7 @@ def capped(marker):
     try:
         yield
     except TimeoutError:
-        Path(marker).touch()
+        Path(marker).write_text("Python out of time")
     finally:
         signal.alarm(0)
 
@@ -57,8 +57,9 @@ def dot():
     resource.setrlimit(resource.RLIMIT_AS, (DOT_MEMORY, DOT_MEMORY))
     try:
         subprocess.run(command, input=source, text=True, timeout=seconds, check=True)
-    except subprocess.SubprocessError:
-        Path(marker).touch()
+    except subprocess.SubprocessError as error:
+        late = isinstance(error, subprocess.TimeoutExpired)
+        Path(marker).write_text("dot out of time" if late else f"dot exit {error.returncode}")
         subprocess.run(command, input=EMPTY, text=True)
 
 
