@@ -53,7 +53,7 @@ def dot():
     first, _, source = sys.stdin.read().lstrip().partition("\n")
     seconds, marker = json.loads(first.removeprefix("//"))
     command = ["dot", *sys.argv[1:]]
-    # On a large network, dot can take all of a machine's memory well inside the time cap.
+    # On a large network, dot takes over a gigabyte within seconds.
     resource.setrlimit(resource.RLIMIT_AS, (DOT_MEMORY, DOT_MEMORY))
     try:
         subprocess.run(command, input=source, text=True, timeout=seconds, check=True)
