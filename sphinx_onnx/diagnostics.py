@@ -1,10 +1,14 @@
 """Errors and warnings, as data."""
 
+import contextlib
 import difflib
 import enum
+import pickle
 import re
-from collections.abc import Iterable
-from typing import NamedTuple
+import traceback
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+from typing import Any, NamedTuple
 
 _UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]")
 
@@ -20,6 +24,8 @@ class Subtype(enum.Enum):
     LAYOUT = "Graphviz is missing, failed or ran out of time; the page shows the text plot."
     LIMIT = "The model or the request is past a documented limit."
     OUTPUT = "A result could not be written."
+    SHAPES = "Shape inference was killed or ran out of time; only the file's own shapes are shown."
+    INTERNAL = "A bug in sphinx-onnx. With ``-v`` the build prints its traceback."
 
 
 class Error(Exception):
@@ -35,6 +41,51 @@ class Error(Exception):
 
     def __str__(self) -> str:
         return printable(self.args[1])
+
+
+class Bug(Error):
+    """An exception in our own code. That exception is its cause, in another process too."""
+
+    def __init__(self, cause: Exception, message: str, trace: str) -> None:
+        super().__init__(Subtype.INTERNAL, message)
+        self.__cause__ = cause
+        self.trace = trace
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        try:
+            cause = pickle.loads(pickle.dumps(self.__cause__))
+        except Exception:  # any class may refuse, and in any way
+            cause = RuntimeError(repr(self.__cause__))
+        return _arrived, (cause, self.args[1], self.trace)
+
+
+class WorkerTraceback(Exception):
+    """Shows where an exception was raised, as pickling drops its traceback."""
+
+
+def _arrived(cause: Exception, message: str, trace: str) -> Bug:
+    cause.__cause__ = WorkerTraceback(f"\n{trace}")
+    return Bug(cause, message, trace)
+
+
+@contextlib.contextmanager
+def own_bugs() -> Iterator[None]:
+    """Turn any exception that is not an `Error` into one that says whose fault it is."""
+    try:
+        yield
+    except Error:
+        raise
+    except MemoryError:
+        raise Error(Subtype.LIMIT, "memory ran out; free some, or show a smaller model") from None
+    except Exception as error:
+        frame = traceback.extract_tb(error.__traceback__)[-1]
+        text = shorten(" ".join(str(error).split()), 200)
+        message = (
+            f"this is a bug in sphinx-onnx: {type(error).__name__}: {text} "
+            f"(at {Path(frame.filename).name}:{frame.lineno}); "
+            "please report it, with the traceback that -v prints"
+        )
+        raise Bug(error, message, traceback.format_exc()) from error
 
 
 class Notice(NamedTuple):

@@ -2,23 +2,27 @@
 
 import atexit
 import contextlib
-import faulthandler
 import importlib
 import os
 import pickle
-import queue
+import signal
 import subprocess
 import sys
 import tempfile
 import threading
 from typing import IO, Any
 
-from sphinx_onnx.diagnostics import Error
+from sphinx_onnx.diagnostics import Bug, Error, own_bugs
 
 _BOOT = (
     "import sys; sys.path[:] = sys.argv[2:]; "
     "from sphinx_onnx.workers import serve; serve(sys.argv[1])"
 )
+# Nothing is ever written to a guard, so its read returns only once the parent is gone. As a
+# process of its own, it acts even while native code holds the worker's interpreter.
+_GUARD = "import os, sys; os.read(0, 1); getattr(os, 'killpg', os.kill)(int(sys.argv[1]), 9)"
+_CRASH_SIGNALS = ("SIGABRT", "SIGBUS", "SIGFPE", "SIGILL", "SIGSEGV", "SIGTRAP")
+_CRASH_STATUSES = {-getattr(signal, name) for name in _CRASH_SIGNALS if hasattr(signal, name)}
 
 
 class Stopped(Exception):
@@ -30,18 +34,41 @@ class Expired(Stopped):
         super().__init__(f"ran for more than {timeout:g} s")
 
 
+class Killed(Stopped):
+    """A signal from outside ended the worker, so the job may not be to blame."""
+
+
+class Cancelled(BaseException):
+    """Another thread ended the worker, because nobody wants the answer any more."""
+
+
+def search_path() -> list[str]:
+    """Return `sys.path` as another process needs it. A conf.py may have put a Path on it."""
+    return [os.path.abspath(folder) for folder in sys.path]  # noqa: PTH100
+
+
 class Worker:
-    """One process that runs the functions of one module."""
+    """One process that runs the functions of one module. What it starts ends with it."""
 
     def __init__(self, module: str) -> None:
         self._log = tempfile.TemporaryFile()  # noqa: SIM115
+        self._is_cancelled = False
         self._process = subprocess.Popen(
-            [sys.executable, "-c", _BOOT, module, *(os.path.abspath(p) for p in sys.path)],  # noqa: PTH100
+            [sys.executable, "-c", _BOOT, module, *search_path()],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             stderr=self._log,
             env={"PYTHONHASHSEED": "0", **os.environ, "PYTHONIOENCODING": "utf-8"},
+            start_new_session=True,
         )
+        self._guard = subprocess.Popen(
+            [sys.executable, "-ISc", _GUARD, str(self._process.pid)],
+            stdin=subprocess.PIPE,
+            stdout=subprocess.DEVNULL,
+            stderr=subprocess.DEVNULL,
+            start_new_session=True,
+        )
+        _open.add(self)
 
     @property
     def alive(self) -> bool:
@@ -50,13 +77,20 @@ class Worker:
     def call(self, function: str, *args: object, timeout: float) -> Any:
         requests, answers = self._process.stdin, self._process.stdout
         assert requests and answers
-        timer = threading.Timer(timeout, self._process.kill)
+        expired = threading.Event()
+
+        def expire() -> None:
+            expired.set()
+            self._kill()
+
+        timer = threading.Timer(timeout, expire)
+        timer.daemon = True
         timer.start()
         try:
-            _send(requests, (function, args, timeout))
+            _send(requests, (function, args))
             succeeded, value = pickle.load(answers)
         except (OSError, EOFError, pickle.UnpicklingError):
-            stop = Expired(timeout) if timer.finished.wait(0.05) else Stopped(self._last_words())
+            stop = Expired(timeout) if expired.is_set() else self._cause_of_death()
             self.close()
             raise stop from None
         except BaseException:
@@ -66,105 +100,143 @@ class Worker:
             timer.cancel()
             timer.join()  # no thread may be running when Sphinx forks
         if not succeeded:
+            if isinstance(value, Bug):
+                self.close()  # it may have stopped anywhere
             raise value
         return value
 
-    def _last_words(self) -> str:
-        self._process.kill()
+    def _cause_of_death(self) -> BaseException:
+        if self._is_cancelled:
+            return Cancelled()
+        with contextlib.suppress(subprocess.TimeoutExpired):
+            self._process.wait(1)  # its pipe closes a moment before it has a status
+        self._kill()
         status = self._process.wait()
         self._log.seek(max(0, self._log.seek(0, os.SEEK_END) - 2000))
         lines = self._log.read().decode(errors="replace").strip().splitlines()
-        return f"ended its process with status {status}" + (f" ({lines[-1]})" if lines else "")
+        if status < 0 and status not in _CRASH_STATUSES:
+            return Killed(f"was killed by signal {-status}")
+        last_words = f" ({lines[-1]})" if lines else ""
+        return Stopped(f"ended its process with status {status}{last_words}")
+
+    def _kill(self) -> None:
+        with contextlib.suppress(OSError):  # it has ended already
+            if sys.platform == "win32":
+                self._process.kill()
+            else:
+                os.killpg(self._process.pid, signal.SIGKILL)
+
+    def cancel(self) -> None:
+        self._is_cancelled = True
+        self._kill()
 
     def close(self) -> None:
-        self._process.kill()
-        self._process.wait()
-        for stream in (self._process.stdin, self._process.stdout, self._log):
+        if self in _open:
+            self._kill()
+            self._guard.kill()
+            self._process.wait()
+            self._guard.wait()
+            self.disown()
+
+    def disown(self) -> None:
+        """Let go of the processes without ending them."""
+        _open.discard(self)
+        for stream in (self._guard.stdin, self._process.stdin, self._process.stdout, self._log):
             with contextlib.suppress(OSError):
                 assert stream
                 stream.close()
 
 
-# By process id too: a forked Sphinx reader must not talk through its parent's pipes.
-_idle: dict[tuple[int, str], list[Worker]] = {}
-
-
-def _pool(module: str) -> list[Worker]:
-    return _idle.setdefault((os.getpid(), module), [])
+_open: set[Worker] = set()
+_idle: dict[str, list[Worker]] = {}
 
 
 def warm(module: str) -> None:
     """Start a worker now, so that its imports overlap with other work."""
-    if not _pool(module):
-        _pool(module).append(Worker(module))
+    if not _idle.setdefault(module, []):
+        _idle[module].append(Worker(module))
 
 
-def call(module: str, function: str, *args: object, timeout: float) -> Any:
-    """Run a function in an idle worker, or in a new one when other threads hold them all."""
-    try:
-        worker = _pool(module).pop()
-    except IndexError:
-        worker = Worker(module)
-    if not worker.alive:
-        worker.close()
-        worker = Worker(module)
+def call(module: str, function: str, *args: object, timeout: float, alone: bool = False) -> Any:
+    """Run a function in a shared worker or, with `alone`, in one of its own.
+
+    A worker that is killed from outside gets one more try.
+    """
+    with contextlib.suppress(Killed):
+        return _call(module, function, args, timeout, alone)
+    return _call(module, function, args, timeout, alone)
+
+
+def _call(module: str, function: str, args: tuple[object, ...], timeout: float, alone: bool) -> Any:
+    worker = Worker(module) if alone else _take(module)
     try:
         return worker.call(function, *args, timeout=timeout)
     finally:
-        if worker.alive:
-            _pool(module).append(worker)
+        if worker.alive and not alone:
+            _idle.setdefault(module, []).append(worker)
+        else:
+            worker.close()
+
+
+def _take(module: str) -> Worker:
+    """Return an idle worker, or a new one when other threads hold them all."""
+    with contextlib.suppress(KeyError, IndexError):
+        while not (worker := _idle[module].pop()).alive:
+            worker.close()
+        return worker
+    return Worker(module)
+
+
+def retire(module: str) -> None:
+    """End a module's idle workers, so that the next call starts afresh."""
+    for worker in _idle.pop(module, ()):
+        worker.close()
+
+
+def cancel_all() -> None:
+    """Make every call that is under way raise `Cancelled`."""
+    for worker in list(_open):
+        worker.cancel()
 
 
 @atexit.register
 def close_all() -> None:
-    for pid, module in list(_idle):
-        if pid == os.getpid():
-            for worker in _idle.pop((pid, module)):
-                worker.close()
+    for module in list(_idle):
+        retire(module)
+
+
+def _after_fork() -> None:
+    """A forked Sphinx reader must neither use its parent's pipes nor hold them open."""
+    _idle.clear()
+    for worker in list(_open):
+        worker.disown()
+
+
+if sys.platform != "win32":
+    os.register_at_fork(after_in_child=_after_fork)
 
 
 def _send(stream: IO[bytes], message: object) -> None:
-    pickle.dump(message, stream, pickle.HIGHEST_PROTOCOL)
+    stream.write(pickle.dumps(message, pickle.HIGHEST_PROTOCOL))
     stream.flush()
-
-
-def _end_with_parent(requests: IO[bytes], at_once: bool) -> None:
-    """During a call the pipe stirs only when it closes, and on Linux that can end the process."""
-    if sys.platform == "linux":
-        import fcntl
-
-        fcntl.fcntl(requests, fcntl.F_SETOWN, os.getpid())
-        fcntl.fcntl(requests, fcntl.F_SETFL, os.O_ASYNC * at_once)
 
 
 def serve(module_name: str) -> None:
     """Answer calls until the parent is gone."""
     requests, answers = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "wb")
-    os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
-    os.dup2(2, 1)  # what the work prints must not mix with the answers
-    inbox: queue.SimpleQueue[Any] = queue.SimpleQueue()
-
-    def listen() -> None:
+    nowhere = os.open(os.devnull, os.O_RDWR)
+    os.dup2(nowhere, 0)
+    os.dup2(nowhere, 1)  # what the work prints must not mix with the answers
+    if sys.platform != "win32":  # or a forked child would hide this process's end
+        os.register_at_fork(after_in_child=answers.close)
+    with contextlib.suppress(Exception):  # raised again below, where it can be answered
+        importlib.import_module(module_name)
+    while requests.peek(1):
         try:
-            while True:
-                inbox.put(pickle.load(requests))
-        finally:
-            os._exit(0)
-
-    module = importlib.import_module(module_name)
-    threading.Thread(target=listen, daemon=True).start()
-    while True:
-        function, args, timeout = inbox.get()
-        # Native code can starve the listener; this timer needs no interpreter lock.
-        faulthandler.dump_traceback_later(timeout + 1, exit=True, file=2)
-        _end_with_parent(requests, True)
-        try:
-            answer = True, getattr(module, function)(*args)
+            with own_bugs():
+                function, args = pickle.load(requests)
+                _send(
+                    answers, (True, getattr(importlib.import_module(module_name), function)(*args))
+                )
         except Error as error:
-            answer = False, error
-        except Exception as error:
-            answer = False, Stopped(f"failed with {type(error).__name__}: {str(error)[:300]}")
-        faulthandler.cancel_dump_traceback_later()
-        _end_with_parent(requests, False)
-        _send(answers, answer)
-        del args, answer
+            _send(answers, (False, error))

@@ -46,7 +46,7 @@ def test_settings_and_warnings():
         dot_command operator_url"""
     assert set(SETTINGS) == {f"onnx_{name}" for name in words(names)}
     assert {s.name.lower() for s in Subtype} == words(
-        "load option snippet select tree layout limit output"
+        "load option snippet select tree layout limit output shapes internal"
     )
 
 

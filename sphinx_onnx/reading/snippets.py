@@ -103,11 +103,7 @@ def run(
         return recalled
     on_miss()
     try:
-        if fresh_process:
-            with contextlib.closing(workers.Worker(RUNNER)) as worker:
-                answer = worker.call("run", request, timeout=timeout)
-        else:
-            answer = workers.call(RUNNER, "run", request, timeout=timeout)
+        answer = workers.call(RUNNER, "run", request, timeout=timeout, alone=fresh_process)
     except workers.Stopped as stop:
         message = f"the snippet {stop}; fix it or, if it is only slow, raise onnx_snippet_timeout"
         raise Error(Subtype.SNIPPET, message) from None
