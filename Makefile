@@ -3,7 +3,7 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN = $(VENV)/bin
 
-.PHONY: examples test docs lint bench
+.PHONY: examples test outlines docs lint bench
 
 examples: $(VENV)/has-base
 	$(BIN)/sphinx-build -W -q examples examples/_build/html
@@ -11,6 +11,9 @@ examples: $(VENV)/has-base
 
 test: $(VENV)/has-test
 	$(BIN)/pytest -q -n auto --maxprocesses 4
+
+outlines: $(VENV)/has-test
+	$(BIN)/python tests/outlines.py
 
 docs: $(VENV)/has-docs
 	$(BIN)/sphinx-build -W -q docs docs/_build/html
