@@ -1,28 +1,15 @@
 """What a diff found, filed under the references of one graph."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, field
 
 from sphinx_onnx.analysis.difference import Difference, GraphDiff, with_inner
 from sphinx_onnx.analysis.edits import Edit
+from sphinx_onnx.analysis.marks import SEAM, Change
 from sphinx_onnx.analysis.parts import choose_part
 from sphinx_onnx.diagnostics import Error
 from sphinx_onnx.model.graph import Graph
 from sphinx_onnx.options import Options
 
-
-@dataclass(frozen=True)
-class Change:
-    """Equal changes may be drawn once. The last two fields are for a merged graph."""
-
-    kind: str  # added, removed, changed, or inside: in its subgraphs or function
-    remarks: tuple[str, ...] = field(default=(), compare=False)
-    topics: tuple[tuple[str, str], ...] = ()  # of the remarks, whose numbers may differ by layer
-    ref: str = field(default="", compare=False)  # in place of the node's position
-    feeds: tuple[tuple[str, str], ...] = field(default=(), compare=False)  # output and value
-
-
-SEAM = Change("seam")  # unchanged, but beside a node that only the other model has
 Describe = Callable[[Edit], str]
 
 

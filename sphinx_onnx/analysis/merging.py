@@ -3,9 +3,9 @@
 import dataclasses
 from collections.abc import Callable, Mapping
 
-from sphinx_onnx.analysis.changes import Change
 from sphinx_onnx.analysis.difference import GraphDiff, with_inner
 from sphinx_onnx.analysis.flow import Flow
+from sphinx_onnx.analysis.marks import Change
 from sphinx_onnx.model.graph import Graph, Node
 
 Rename = Callable[[str], str]

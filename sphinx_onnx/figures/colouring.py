@@ -6,16 +6,11 @@ from collections.abc import Sequence
 from sphinx_onnx.analysis import operators
 from sphinx_onnx.analysis.scopes import common_prefix
 from sphinx_onnx.diagnostics import shorten
-from sphinx_onnx.figures.diagram import Box, Row, Span
+from sphinx_onnx.figures.diagram import SERIES, Box, Row, swatch
 from sphinx_onnx.figures.scenes import Twin
 from sphinx_onnx.text import naming, wording
 
-SERIES = 8  # hues that tell classes, scopes or tags apart
 _FAINTEST, _STRONGEST = 0.03, 0.3
-
-
-def swatch(hue: str, text: str) -> Row:
-    return Span("■ ", f"swatch:{hue}"), Span(text)
 
 
 def category_of(twins: Sequence[Twin]) -> str:

@@ -1,6 +1,6 @@
 """A picture before layout: boxes with their text, and edges."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
@@ -11,6 +11,7 @@ PAGE_WIDTH, PAGE_HEIGHT = 600.0, 1190.0
 PADDING_X, PADDING_Y = 7.0, 3.5
 RANK_GAP = 19.0
 FRAME_MARGIN = 9.0
+SERIES = 8  # hues that tell classes, scopes or tags apart
 
 
 class Room(NamedTuple):
@@ -29,6 +30,10 @@ class Span(NamedTuple):
 
 
 Row = tuple[Span, ...]
+
+
+def swatch(hue: str, text: str) -> Row:
+    return Span("■ ", f"swatch:{hue}"), Span(text)
 
 
 def font_size(span: Span) -> float:
@@ -144,3 +149,6 @@ class Diagram:
         ]
         edges = [{"from": e.source, "to": e.target, "kind": e.kind} for e in self.edges]
         return {"schema": 1, "boxes": boxes, "edges": edges, "hidden": self.hidden}
+
+
+Measure = Callable[[Diagram], tuple[float, float]]

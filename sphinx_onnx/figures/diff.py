@@ -8,9 +8,9 @@ from sphinx_onnx.analysis.findings import Findings
 from sphinx_onnx.analysis.merging import Merger, Tangled
 from sphinx_onnx.diagnostics import shorten
 from sphinx_onnx.figures.canvas import SIGNS, Studio
-from sphinx_onnx.figures.diagram import FRAME_MARGIN, Box, Diagram, Room, Row, Span
+from sphinx_onnx.figures.diagram import FRAME_MARGIN, Box, Diagram, Measure, Room, Row, Span
 from sphinx_onnx.figures.dimensions import Dimensions
-from sphinx_onnx.figures.graph import Measure, Painter, Picture
+from sphinx_onnx.figures.graph import Painter, Picture
 from sphinx_onnx.figures.scenes import Scene
 from sphinx_onnx.text import changes
 

@@ -1,13 +1,12 @@
 """The figure of a graph."""
 
 import dataclasses
-from collections.abc import Callable
 from dataclasses import dataclass
 
 from sphinx_onnx.diagnostics import shorten
 from sphinx_onnx.figures import colouring
 from sphinx_onnx.figures.canvas import Canvas, Studio
-from sphinx_onnx.figures.diagram import Diagram, Room, Span
+from sphinx_onnx.figures.diagram import Diagram, Measure, Room, Span
 from sphinx_onnx.figures.labels import Label
 from sphinx_onnx.figures.planner import Plan, Planner, too_many_boxes
 from sphinx_onnx.figures.scenes import Scene, View
@@ -15,8 +14,6 @@ from sphinx_onnx.figures.sketch import sketch
 from sphinx_onnx.model import limits
 from sphinx_onnx.model.graph import Model
 from sphinx_onnx.text import wording
-
-Measure = Callable[[Diagram], tuple[float, float]]
 
 
 @dataclass

@@ -10,9 +10,9 @@ from typing import Any, NamedTuple
 
 from sphinx_onnx.analysis import macs
 from sphinx_onnx.analysis.blocks import Block
-from sphinx_onnx.analysis.changes import SEAM, Change
 from sphinx_onnx.analysis.flow import reach
 from sphinx_onnx.analysis.hierarchy import Hierarchy
+from sphinx_onnx.analysis.marks import SEAM, Change
 from sphinx_onnx.analysis.parameters import Parameters
 from sphinx_onnx.analysis.parts import Link, Part, choose_part
 from sphinx_onnx.analysis.scopes import Path

@@ -6,9 +6,18 @@ import math
 from sphinx_onnx.analysis.ensembles import Leaf
 from sphinx_onnx.analysis.trees import Row as TreeRow
 from sphinx_onnx.diagnostics import Error, Subtype, shorten
-from sphinx_onnx.figures import colouring
-from sphinx_onnx.figures.diagram import PAGE_WIDTH, Box, Diagram, Edge, Row, Span, pack
-from sphinx_onnx.figures.graph import Measure
+from sphinx_onnx.figures.diagram import (
+    PAGE_WIDTH,
+    SERIES,
+    Box,
+    Diagram,
+    Edge,
+    Measure,
+    Row,
+    Span,
+    pack,
+    swatch,
+)
 from sphinx_onnx.model import limits
 from sphinx_onnx.text import wording
 from sphinx_onnx.text.forest import Forest
@@ -136,7 +145,7 @@ def _colour(leaves: list[tuple[Box, Leaf]], forest: Forest) -> list[tuple[Span, 
             box.tint = 0.05 + _STRONGEST * abs(value - middle) / (
                 max(high - middle, middle - low) or 1
             )
-        return [colouring.swatch("series2", "lower"), colouring.swatch("series1", "higher")]
+        return [swatch("series2", "lower"), swatch("series1", "higher")]
     winners = set()
     for box, scores in scored:
         target, weight = max(scores, key=lambda score: score[1])
@@ -144,10 +153,9 @@ def _colour(leaves: list[tuple[Box, Leaf]], forest: Forest) -> list[tuple[Span, 
         box.hue, box.tint = _hue(target), 0.05 + _STRONGEST * share**3
         winners.add(target)
     return [
-        colouring.swatch(_hue(target), _class(forest.target_name(target)))
-        for target in sorted(winners)[:20]
+        swatch(_hue(target), _class(forest.target_name(target))) for target in sorted(winners)[:20]
     ]
 
 
 def _hue(target: int) -> str:
-    return f"series{target % colouring.SERIES + 1}"
+    return f"series{target % SERIES + 1}"
