@@ -5,14 +5,15 @@ import warnings
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
-from sphinx_onnx import jobs
 from sphinx_onnx.cache import Cache
 from sphinx_onnx.diagnostics import Error, Subtype
-from sphinx_onnx.layout.engine import Engine
+from sphinx_onnx.drawing.engine import Engine
+from sphinx_onnx.jobs import producer
+from sphinx_onnx.jobs.request import Product, Request
 from sphinx_onnx.options import parse_options
-from sphinx_onnx.products.request import Product, Request
-from sphinx_onnx.reading import files, snippets
+from sphinx_onnx.reading import files
 from sphinx_onnx.results import Comparison, Figure, Summary
+from sphinx_onnx.snippets import client
 
 _ENGINE = Engine()
 
@@ -28,13 +29,13 @@ def _source_of(model: object, hash_weights: bool) -> files.Source:
 
 
 def _from_script(model: object) -> object:
-    script = snippets.split_script(os.fspath(model)) if files.is_path(model) else None
+    script = client.split_script(os.fspath(model)) if files.is_path(model) else None
     if script is None:
         return model
     path, function = script
-    cell = snippets.script_cell(Path(path).absolute(), path)
-    run = snippets.Run((cell,), (function or "model",), calls=bool(function))
-    return snippets.run(run, Cache(), snippets.DEFAULT_TIMEOUT).values[0]
+    cell = client.script_cell(Path(path).absolute(), path)
+    run = client.Run((cell,), (function or "model",), calls=bool(function))
+    return client.run(run, Cache(), client.DEFAULT_TIMEOUT).values[0]
 
 
 def make_request(command: str, models: Sequence[object], given: Mapping[str, object]) -> Request:
@@ -45,7 +46,7 @@ def make_request(command: str, models: Sequence[object], given: Mapping[str, obj
 
 
 def _produce(request: Request) -> Product:
-    product, _ = jobs.produce(request, _ENGINE)
+    product, _ = producer.produce(request, _ENGINE)
     for _, message in product.notices:
         warnings.warn(message, stacklevel=3)
     return product

@@ -12,12 +12,13 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import NoReturn
 
-from sphinx_onnx import __version__, jobs, results
+from sphinx_onnx import __version__, results
 from sphinx_onnx.api import make_request
 from sphinx_onnx.diagnostics import Error, Subtype
-from sphinx_onnx.layout.engine import DEFAULT_TIMEOUT, Engine
+from sphinx_onnx.drawing.engine import DEFAULT_TIMEOUT, Engine
+from sphinx_onnx.jobs import producer
+from sphinx_onnx.jobs.request import Request
 from sphinx_onnx.options import YES_NO, parse_seconds, specs
-from sphinx_onnx.products.request import Request
 
 _PROGRAM = "sphinx-onnx"
 _COMMANDS = {
@@ -173,7 +174,7 @@ def _run(arguments: argparse.Namespace) -> int:
         request = _for_suffix(
             make_request(command, arguments.models, given), suffix, bool(given.get("view"))
         )
-        product, _ = jobs.produce(request, engine)
+        product, _ = producer.produce(request, engine)
         if output and request.draws:
             results.Figure(request, product, engine).save(output)
         elif output:

@@ -7,12 +7,13 @@ import os
 from pathlib import Path
 from typing import Any
 
-from sphinx_onnx import jobs, markup
 from sphinx_onnx.cache import write_atomically
 from sphinx_onnx.diagnostics import Error, Subtype
-from sphinx_onnx.layout import printing
-from sphinx_onnx.layout.engine import Engine
-from sphinx_onnx.products.request import Product, Request
+from sphinx_onnx.drawing import printing
+from sphinx_onnx.drawing.engine import Engine
+from sphinx_onnx.jobs import producer
+from sphinx_onnx.jobs.request import Product, Request
+from sphinx_onnx.viewer import markup
 
 SUFFIXES = (".svg", ".png", ".pdf", ".dot", ".html", ".json", ".txt")
 
@@ -70,7 +71,7 @@ class Figure:
             case ".json":
                 return json_text(self.data)
             case ".txt":
-                return jobs.produce(self._request.as_text(), self._engine)[0].text + "\n"
+                return producer.produce(self._request.as_text(), self._engine)[0].text + "\n"
         raise Error(
             Subtype.OUTPUT, f"'{suffix}' is no format of a figure; use one of {', '.join(SUFFIXES)}"
         )
@@ -79,7 +80,7 @@ class Figure:
     def _html(self) -> str:
         product = self._product
         if self._request.options.interactive:
-            product, _ = jobs.produce(
+            product, _ = producer.produce(
                 dataclasses.replace(self._request, medium="viewer"), self._engine
             )
         return markup.embed(product.svg, product.viewer)
@@ -128,7 +129,7 @@ class Comparison:
         if not request.draws:
             options = dataclasses.replace(request.options, view="side-by-side")
             request = dataclasses.replace(request, options=options)
-        return Figure(request, jobs.produce(request, self._engine)[0], self._engine)
+        return Figure(request, producer.produce(request, self._engine)[0], self._engine)
 
     def __repr__(self) -> str:
         return self.text

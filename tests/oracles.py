@@ -7,7 +7,7 @@ import onnx
 from google.protobuf.message import DecodeError
 
 from sphinx_onnx import Error
-from sphinx_onnx.analysis.parts import choose_part
+from sphinx_onnx.graph.parts import choose_part
 from sphinx_onnx.options import parse_options
 from sphinx_onnx.reading import wire
 

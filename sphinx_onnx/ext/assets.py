@@ -7,8 +7,8 @@ from docutils import nodes
 from sphinx.application import Sphinx
 from sphinx.builders import Builder
 
-from sphinx_onnx import markup
 from sphinx_onnx.ext.outcomes import form_of
+from sphinx_onnx.viewer import markup
 
 NEEDS_ASSETS = "onnx_needs_assets"  # an attribute of the nodes that do
 _STYLESHEET, _SCRIPT = "sphinx-onnx.css", "sphinx-onnx.js"

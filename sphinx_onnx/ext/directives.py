@@ -15,6 +15,7 @@ from sphinx_onnx.ext.origins import Finder
 from sphinx_onnx.ext.page_options import PAGE_OPTIONS
 from sphinx_onnx.ext.pages import Job, Origin, Page, pages_of
 from sphinx_onnx.ext.reporting import report
+from sphinx_onnx.jobs.request import draws
 from sphinx_onnx.options import (
     VIEWS,
     Options,
@@ -23,7 +24,6 @@ from sphinx_onnx.options import (
     parse_values,
     specs,
 )
-from sphinx_onnx.products.request import draws
 
 PLACEHOLDER = "onnx_job"  # the attribute that marks one
 IN_TABLE = "onnx_in_table"  # it is the only cell of a captioned table

@@ -10,14 +10,14 @@ from pathlib import Path
 
 from sphinx.environment import BuildEnvironment
 
-from sphinx_onnx import jobs
 from sphinx_onnx.cache import Cache
 from sphinx_onnx.diagnostics import Error, Subtype, shorten, suggest
 from sphinx_onnx.ext.pages import ModelFile, Origin, Page
 from sphinx_onnx.ext.settings import cache_of
+from sphinx_onnx.jobs import producer
 from sphinx_onnx.options import SnippetOptions
-from sphinx_onnx.reading import snippets
 from sphinx_onnx.reading.files import Source
+from sphinx_onnx.snippets import client
 
 _TOKEN = re.compile(r'"(?:\\.|[^"\\])*"|#.*|=>|[<({>)}]')
 _STARTS_AS_PYTHON = re.compile(r"(\s|#.*\n)*((import|from|def|class) +\w|\w+ *=[^>])")
@@ -69,7 +69,7 @@ class Finder:
             words = [argument[1:-1] if is_quoted else argument]
         else:
             words = _shell_words(argument)
-        script = snippets.split_script(words[0]) if len(words) == 1 else None
+        script = client.split_script(words[0]) if len(words) == 1 else None
         if script and not script[1]:
             return [*self._from_script(*script, self._variables())]
         if len(words) != self.count:
@@ -82,9 +82,7 @@ class Finder:
     def from_body(self, body: str, filename: str, first_line: int) -> list[Origin | None]:
         if not is_onnx_text(body):
             folder = str(self._folder)
-            return [
-                *self._run(snippets.Cell(body, folder, filename, first_line), self._variables())
-            ]
+            return [*self._run(client.Cell(body, folder, filename, first_line), self._variables())]
         self.shown.append(("none", body))
         texts = [body] if self.count == 1 else _split_models(body)
         if len(texts) != self.count:
@@ -151,17 +149,17 @@ class Finder:
                 )
             self.borrows = True
             return named[name]
-        if script := snippets.split_script(word):
+        if script := client.split_script(word):
             variable = self._variables()[position] if self.options.variable else "model"
             return self._from_script(*script, (variable,))[0]
         return ModelFile(self._path(word), word)
 
     def _from_script(self, spelt: str, function: str, variables: tuple[str, ...]) -> list[Origin]:
-        cell = snippets.script_cell(self._path(spelt), spelt)
+        cell = client.script_cell(self._path(spelt), spelt)
         return self._run(cell, (function,) if function else variables, calls=bool(function))
 
     def _run(
-        self, cell: snippets.Cell, variables: tuple[str, ...], calls: bool = False
+        self, cell: client.Cell, variables: tuple[str, ...], calls: bool = False
     ) -> list[Origin]:
         env, options = self.env, self.options
         self.shown.append(("python", cell.code))
@@ -175,12 +173,12 @@ class Finder:
         cell = dataclasses.replace(
             cell, continues=options.context is True, depends=tuple(map(str, depends))
         )
-        run = snippets.Run((*self.page.cells, cell), variables, calls, env.config.onnx_pre_code)
+        run = client.Run((*self.page.cells, cell), variables, calls, env.config.onnx_pre_code)
         cache = cache_of(env) if options.cache else Cache()
         timeout = env.config.onnx_snippet_timeout
-        outcome = snippets.run(run, cache, timeout, options.process, on_miss=jobs.warm)
+        outcome = client.run(run, cache, timeout, options.process, on_miss=producer.warm)
         self.page.cells.append(cell)
-        self.page.packages = self.page.packages or snippets.installed_packages()
+        self.page.packages = self.page.packages or client.installed_packages()
         if not options.cache:
             env.note_reread()
         used = [*outcome.files, *(value for value in outcome.values if isinstance(value, Path))]

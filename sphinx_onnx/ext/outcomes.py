@@ -8,13 +8,13 @@ from pathlib import Path
 
 from sphinx.builders import Builder
 
-from sphinx_onnx import jobs
 from sphinx_onnx.cache import key_of, write_atomically
 from sphinx_onnx.diagnostics import Error, Subtype
+from sphinx_onnx.drawing import printing
+from sphinx_onnx.drawing.engine import Engine
 from sphinx_onnx.ext.pages import Job, ModelFile
-from sphinx_onnx.layout import printing
-from sphinx_onnx.layout.engine import Engine
-from sphinx_onnx.products.request import Product, Request
+from sphinx_onnx.jobs import producer
+from sphinx_onnx.jobs.request import Product, Request
 from sphinx_onnx.reading.files import Source
 
 _IMAGE_FORMS = {"image/svg+xml": "svg", "application/pdf": "pdf", "image/png": "png"}
@@ -58,7 +58,7 @@ def carry_out(job: Job, form: str, engine: Engine, images: Path, load: Load) -> 
         if request.draws and form != "text":
             _draw(request, form, engine, images, outcome)
         else:
-            outcome.product, outcome.is_cached = jobs.produce(request.as_text(), engine)
+            outcome.product, outcome.is_cached = producer.produce(request.as_text(), engine)
     except Error as error:
         outcome.error = error
     outcome.seconds = time.perf_counter() - start
@@ -67,7 +67,7 @@ def carry_out(job: Job, form: str, engine: Engine, images: Path, load: Load) -> 
 
 def _draw(request: Request, form: str, engine: Engine, images: Path, outcome: Outcome) -> None:
     try:
-        product, outcome.is_cached = jobs.produce(request, engine)
+        product, outcome.is_cached = producer.produce(request, engine)
         if form != "inline":
             data = (
                 product.svg.encode()
@@ -79,7 +79,7 @@ def _draw(request: Request, form: str, engine: Engine, images: Path, outcome: Ou
     except Error as error:
         if error.subtype in (Subtype.LAYOUT, Subtype.OUTPUT):
             with contextlib.suppress(Error):
-                outcome.product, _ = jobs.produce(request.as_text(), engine)
+                outcome.product, _ = producer.produce(request.as_text(), engine)
         raise
 
 

@@ -10,7 +10,7 @@ from sphinx.environment import BuildEnvironment
 
 from sphinx_onnx.options import Options
 from sphinx_onnx.reading.files import Source, stamp_of
-from sphinx_onnx.reading.snippets import Cell, installed_packages
+from sphinx_onnx.snippets.client import Cell, installed_packages
 
 
 class ModelFile(NamedTuple):

@@ -3,7 +3,6 @@
 from docutils import nodes
 from sphinx.application import Sphinx
 
-from sphinx_onnx import markup
 from sphinx_onnx.ext.assets import NEEDS_ASSETS
 from sphinx_onnx.ext.directives import IN_TABLE, PLACEHOLDER
 from sphinx_onnx.ext.outcomes import Outcome
@@ -11,6 +10,7 @@ from sphinx_onnx.ext.pages import pages_of
 from sphinx_onnx.ext.scheduler import Scheduler
 from sphinx_onnx.ext.tables import table_node
 from sphinx_onnx.ext.typesetting import speller
+from sphinx_onnx.viewer import markup
 
 _NOT_SHOWN = "(The model is not shown; see the build's warnings.)"
 # In points: what a PDF page's text block leaves for a figure and its caption.

@@ -16,11 +16,11 @@ from sphinx.util.display import status_iterator
 from sphinx_onnx import workers
 from sphinx_onnx.cache import Cache
 from sphinx_onnx.diagnostics import Subtype
+from sphinx_onnx.drawing.engine import GraphvizMissing
 from sphinx_onnx.ext import settings
 from sphinx_onnx.ext.outcomes import Outcome, carry_out, form_of
 from sphinx_onnx.ext.pages import Job, ModelFile, pages_of
 from sphinx_onnx.ext.reporting import logger, report, warn
-from sphinx_onnx.layout.engine import GraphvizMissing
 from sphinx_onnx.reading.files import from_file_cached
 
 _MOST_THREADS = 4  # each keeps a process with onnx and a model in it

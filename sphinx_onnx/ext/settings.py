@@ -10,12 +10,11 @@ from sphinx.application import Sphinx
 from sphinx.config import Config
 from sphinx.environment import BuildEnvironment
 
-from sphinx_onnx import markup
 from sphinx_onnx.cache import Cache
 from sphinx_onnx.diagnostics import Error, Subtype, shorten, suggest
+from sphinx_onnx.drawing import engine
 from sphinx_onnx.ext.page_options import PAGE_OPTIONS
 from sphinx_onnx.ext.reporting import report
-from sphinx_onnx.layout import engine
 from sphinx_onnx.options import (
     COMMANDS,
     YES_NO,
@@ -25,7 +24,8 @@ from sphinx_onnx.options import (
     parse_values,
     specs,
 )
-from sphinx_onnx.reading import snippets
+from sphinx_onnx.snippets import client
+from sphinx_onnx.viewer import markup
 
 
 @dataclass(frozen=True)
@@ -72,7 +72,7 @@ SETTINGS = {
     "onnx_allow_snippets": Setting(
         True, YES_NO.parse, "True or False", "Whether Python bodies and scripts may run."),
     "onnx_snippet_timeout": Setting(
-        snippets.DEFAULT_TIMEOUT, parse_seconds, _SECONDS, "The seconds that a snippet has.", ""),
+        client.DEFAULT_TIMEOUT, parse_seconds, _SECONDS, "The seconds that a snippet has.", ""),
     "onnx_layout_timeout": Setting(
         engine.DEFAULT_TIMEOUT, parse_seconds, _SECONDS, "The seconds that a layout has.", ""),
     "onnx_dot_command": Setting(

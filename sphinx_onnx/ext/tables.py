@@ -8,7 +8,7 @@ from sphinx.builders import Builder
 from sphinx_onnx.ext.assets import NEEDS_ASSETS
 from sphinx_onnx.ext.outcomes import form_of
 from sphinx_onnx.ext.typesetting import speller
-from sphinx_onnx.text.tables import Table, bar_text
+from sphinx_onnx.wording.tables import Table, bar_text
 
 _WIDEST_COLUMN = 40
 

@@ -1,1 +1,1 @@
-"""Files and snippets become models. Modules that import onnx run in worker processes."""
+"""Files become models. Modules that import onnx run in worker processes."""

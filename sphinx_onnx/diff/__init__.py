@@ -1,0 +1,1 @@
+"""onnx-diff: what differs between two models, as text and as a figure."""

@@ -1,0 +1,277 @@
+"""Compare two models: their graphs, subgraphs and functions, and what lies around them."""
+
+from __future__ import annotations
+
+import collections
+import itertools
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from sphinx_onnx.diff.edits import Edit, Pairing, attribute_edits, same_value
+from sphinx_onnx.diff.matching import Evidence
+from sphinx_onnx.diff.sides import Side
+from sphinx_onnx.folding.likeness import Interner
+from sphinx_onnx.model.graph import Graph, Model, Node, Tensor
+
+NO_GRAPH = Graph("", (), (), (), {}, {})
+_Outer = tuple[Mapping[str, Tensor | None], Mapping[str, Tensor | None]]
+
+
+class Item(NamedTuple):
+    """One added, removed or changed node: its reference and itself, on each side that has it."""
+
+    old_ref: str | None
+    new_ref: str | None
+    old: Node | None
+    new: Node | None
+    edits: Sequence[Edit] = ()
+
+
+@dataclass(eq=False)
+class GraphDiff:
+    """Nodes are positions; `partners`, `edits` and `inner` go by those of `before`."""
+
+    before: Graph
+    after: Graph
+    partners: dict[int, int]
+    edits: dict[int, list[Edit]]
+    values: dict[str, str]  # names in `before` to those of the same values in `after`
+    outputs: dict[int, int]
+    rerouted: dict[int, list[Edit]]  # outputs that another value fills
+    inner: dict[int, dict[str, GraphDiff]] = field(default_factory=dict)
+
+    @property
+    def removed(self) -> list[int]:
+        return [index for index in range(len(self.before.nodes)) if index not in self.partners]
+
+    @property
+    def added(self) -> list[int]:
+        paired = set(self.partners.values())
+        return [index for index in range(len(self.after.nodes)) if index not in paired]
+
+    def reversed(self) -> GraphDiff:
+        def turned(edits: list[Edit]) -> list[Edit]:
+            return [Edit(e.kind, e.name, e.new, e.old) for e in edits]
+
+        return GraphDiff(
+            self.after,
+            self.before,
+            {b: a for a, b in self.partners.items()},
+            {self.partners[a]: turned(edits) for a, edits in self.edits.items()},
+            {new: old for old, new in self.values.items()},
+            {b: a for a, b in self.outputs.items()},
+            {self.outputs[a]: turned(edits) for a, edits in self.rerouted.items()},
+            {
+                self.partners[a]: {name: diff.reversed() for name, diff in graphs.items()}
+                for a, graphs in self.inner.items()
+            },
+        )
+
+    def items(self, old_prefix: str = "", new_prefix: str = "") -> Iterator[Item]:
+        for a, old in enumerate(self.before.nodes):
+            if a not in self.partners:
+                yield from (
+                    Item(ref, None, n, None) for ref, n in with_inner(old, f"{old_prefix}{a}")
+                )
+                continue
+            b = self.partners[a]
+            old_ref, new_ref = f"{old_prefix}{a}", f"{new_prefix}{b}"
+            if a in self.edits:
+                yield Item(old_ref, new_ref, old, self.after.nodes[b], self.edits[a])
+            for name, diff in self.inner.get(a, {}).items():
+                yield from diff.items(f"{old_ref}/{name}/", f"{new_ref}/{name}/")
+        for b in self.added:
+            walked = with_inner(self.after.nodes[b], f"{new_prefix}{b}")
+            yield from (Item(None, ref, None, node) for ref, node in walked)
+
+    def port_edits(self) -> Iterator[Edit]:
+        """Yield the inputs and outputs that came, went, or changed their type or source."""
+        before, after = self.before, self.after
+        ports = {
+            "input": [(n, self.values.get(n)) for n in before.inputs],
+            "output": [
+                (name, after.outputs[self.outputs[k]] if k in self.outputs else None)
+                for k, name in enumerate(before.outputs)
+            ],
+        }
+        for (kind, pairs), names in zip(ports.items(), (after.inputs, after.outputs)):
+            for old, new in pairs:
+                if new is None:
+                    yield Edit(kind, old, before, None)
+                elif before.types.get(old) != after.types.get(new):
+                    yield Edit(f"{kind} type", new, before.types.get(old), after.types.get(new))
+            order = [new for _, new in pairs if new is not None]
+            kept = set(order)
+            if order != [name for name in names if name in kept]:
+                yield Edit("order", f"{kind}s")
+            yield from (Edit(kind, name, None, after) for name in names if name not in kept)
+        yield from (Edit("source", after.outputs[self.outputs[k]]) for k in self.rerouted)
+
+
+def with_inner(node: Node, ref: str) -> Iterator[tuple[str, Node]]:
+    yield ref, node
+    for name, graph in node.graphs:
+        yield from ((inner, found) for inner, found, _ in graph.walk(f"{ref}/{name}/"))
+
+
+def _port_pairings(old: Sequence[str], new: Sequence[str], by_name: bool) -> list[dict[int, int]]:
+    """A main graph's ports go by name, unless they were all renamed and go by position."""
+    by_position = {k: k for k in range(min(len(old), len(new)))}
+    if not by_name:
+        return [by_position]
+    places = {name: k for k, name in enumerate(new)}
+    named = {k: places.pop(name) for k, name in enumerate(old) if name in places}
+    spare = sorted(set(range(len(new))) - set(named.values()))
+    named |= dict(zip((k for k in range(len(old)) if k not in named), spare))
+    is_renamed = len(old) == len(new) and set(old) != set(new)
+    return [named, by_position] if is_renamed and named != by_position else [named]
+
+
+def compare_graphs(
+    before: Graph,
+    after: Graph,
+    by_name: bool = False,
+    outer: _Outer = ({}, {}),
+    captured: Mapping[str, str] | None = None,
+) -> GraphDiff:
+    """`captured` pairs the names of the outer values that both graphs can see."""
+    numbers = Interner()
+    sides = old, new = Side(before, outer[0], numbers), Side(after, outer[1], numbers)
+    free = {
+        item: new.given[other]
+        for name, item in old.given.items()
+        if name not in before.inputs
+        and (other := name if captured is None else captured.get(name)) in new.given
+        and other not in after.inputs
+    }
+    best: tuple[int, Pairing, dict[int, list[Edit]], dict[int, list[Edit]]] | None = None
+    for inputs, outputs in itertools.product(
+        _port_pairings(before.inputs, after.inputs, by_name),
+        _port_pairings(before.outputs, after.outputs, by_name),
+    ):
+        anchors = {
+            old.given[before.inputs[a]]: new.given[after.inputs[b]] for a, b in inputs.items()
+        }
+        anchors |= free | {old.results[a]: new.results[b] for a, b in outputs.items()}
+        for attempt, partners in enumerate(Evidence(sides, anchors).pairings()):
+            pairing = Pairing(sides, partners)
+            edits = pairing.node_edits()
+            rerouted = {
+                a: found
+                for a in outputs
+                if (found := list(pairing.operand_edits(old.results[a], 0, "")))
+            }
+            paired = sum(item < len(old.nodes) for item in partners)
+            cost = len(old.nodes) + len(new.nodes) - 2 * paired + len(edits) + len(rerouted)
+            # The second attempt follows the names, which settle a tie.
+            if best is None or cost < best[0] + (attempt == 1):
+                best = cost, pairing, edits, rerouted
+            if best[0] <= min(attempt, 1):
+                break
+        if best and not best[0]:
+            break
+    assert best
+    return _complete(*best[1:])
+
+
+def _complete(
+    pairing: Pairing,
+    edits: dict[int, list[Edit]],
+    rerouted: dict[int, list[Edit]],
+) -> GraphDiff:
+    old, new = pairing.sides
+    found = pairing.partners
+    partners = {a: found[a] for a in range(len(old.nodes)) if a in found}
+    names = {item: name for name, item in new.given.items()}
+    values = {name: names[found[item]] for name, item in old.given.items() if item in found}
+    for a, b in partners.items():
+        values.update(filter(all, zip(old.nodes[a].outputs, new.nodes[b].outputs)))
+    outputs = {
+        k: found[item] - new.results.start for k, item in enumerate(old.results) if item in found
+    }
+    diff = GraphDiff(old.graph, new.graph, partners, edits, values, outputs, rerouted)
+    for a, b in partners.items():
+        olds, news = dict(old.nodes[a].graphs), dict(new.nodes[b].graphs)
+        for name in olds | news:
+            stored = _stored_captures(old, a), _stored_captures(new, b)
+            graphs = olds.get(name, NO_GRAPH), news.get(name, NO_GRAPH)
+            inner = compare_graphs(*graphs, False, stored, _captures(diff, old, new, a, b))
+            diff.inner.setdefault(a, {})[name] = inner
+            if any(not edit.kind.endswith("type") for edit in inner.port_edits()):
+                edits.setdefault(a, []).append(Edit("subgraph", name))
+    return diff
+
+
+def _stored_captures(side: Side, index: int) -> dict[str, Tensor | None]:
+    """A Constant is compared where it stands; only initializers are their readers' own."""
+    return {
+        name: side.flow.stored(None, name) for made, name in side.operands[index] if made is None
+    }
+
+
+def _captures(diff: GraphDiff, old: Side, new: Side, a: int, b: int) -> dict[str, str]:
+    """Pair the captured values, through a node that was put in or taken out too."""
+    olds, news = old.nodes[a].captures, new.nodes[b].captures
+    paired = {name: diff.values[name] for name in olds if diff.values.get(name) in news}
+    kept = set(diff.values.values())
+    spare = [name for name in news if name not in paired.values() and new.flow.is_fed(name)]
+    for name in olds:
+        if name not in paired and old.flow.is_fed(name):
+            is_removed = name in old.flow.maker and name not in diff.values
+            fits = [n for n in spare if is_removed or (n in new.flow.maker and n not in kept)]
+            if fits:
+                paired[name] = fits[0]
+                spare.remove(fits[0])
+    return paired
+
+
+@dataclass(eq=False)
+class Difference:
+    before: Model
+    after: Model
+    graph: GraphDiff
+    functions: dict[str, GraphDiff]  # those of either model
+
+    def reversed(self) -> Difference:
+        functions = {name: diff.reversed() for name, diff in self.functions.items()}
+        return Difference(self.after, self.before, self.graph.reversed(), functions)
+
+    def model_edits(self) -> Iterator[Edit]:
+        """Yield what differs outside the nodes."""
+        yield from self.graph.port_edits()
+        olds, news = dict(self.before.opsets), dict(self.after.opsets)
+        for domain in olds | news:
+            if olds.get(domain) != news.get(domain):
+                yield Edit("opset", domain, olds.get(domain), news.get(domain))
+        functions = {function.name: function for function in self.after.functions}
+        for old in self.before.functions:
+            if (new := functions.get(old.name)) and (
+                any(attribute_edits(old.attributes, new.attributes))
+                or any(new.opsets.get(domain, v) != v for domain, v in old.opsets.items())
+                or any(not e.kind.endswith("type") for e in self.functions[old.name].port_edits())
+            ):
+                yield Edit("function", old.name)
+        counts = len(self.graph.before.defaults), len(self.graph.after.defaults)
+        if counts[0] != counts[1]:
+            yield Edit("defaults", "", *counts)
+        unused = [_unused(graph) for graph in (self.graph.before, self.graph.after)]
+        if len(unused[0]) != len(unused[1]) or not all(map(same_value, *unused)):
+            yield Edit("unused", "", *map(len, unused))
+
+
+def _unused(graph: Graph) -> list[Tensor]:
+    read = {*graph.outputs, *(name for node in graph.nodes for name in node.reads)}
+    tensors = (tensor for name, tensor in graph.weights.items() if name not in read)
+    return sorted(tensors, key=lambda tensor: (tensor.dtype, tensor.shape, tensor.digest))
+
+
+def compare_models(before: Model, after: Model, graphs: tuple[Graph, Graph]) -> Difference:
+    """`graphs` are the main graphs, or the bodies of one function."""
+    bodies: dict[str, list[Graph]] = collections.defaultdict(lambda: [NO_GRAPH, NO_GRAPH])
+    is_main = graphs[0] is before.graph
+    for side, model in enumerate((before, after)):
+        for function in model.functions:
+            bodies[function.name][side] = function.graph
+    functions = {name: compare_graphs(old, new) for name, (old, new) in bodies.items()}
+    return Difference(before, after, compare_graphs(*graphs, by_name=is_main), functions)

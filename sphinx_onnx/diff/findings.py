@@ -1,0 +1,108 @@
+"""The differences that lie in the chosen part of two models."""
+
+import dataclasses
+import functools
+from dataclasses import dataclass
+from typing import Any
+
+from sphinx_onnx.diagnostics import Notice
+from sphinx_onnx.diff.changes import chosen_nodes
+from sphinx_onnx.diff.difference import Difference, GraphDiff, Item
+from sphinx_onnx.diff.edits import Edit
+from sphinx_onnx.graph.parts import Part, choose_part
+from sphinx_onnx.model.graph import Graph, Tensor
+from sphinx_onnx.options import Options
+
+
+@dataclass
+class Findings:
+    difference: Difference
+    asked: Options
+
+    def __post_init__(self) -> None:
+        self.chosen = chosen_nodes(self.difference.graph, self.asked)
+        marked = (*self.asked.highlight, *self.asked.around)
+        self.options = dataclasses.replace(
+            self.asked, scope=(), start=(), end=(), around=(), highlight=marked
+        )
+
+    @functools.cached_property
+    def parts(self) -> list[Part]:
+        graphs = self.difference.graph.before, self.difference.graph.after
+        options = dataclasses.replace(self.options, plumbing="show")
+        return [
+            choose_part(graph, options, within=within) for graph, within in zip(graphs, self.chosen)
+        ]
+
+    @property
+    def notices(self) -> list[Notice]:
+        """A pattern need match in only one of the models."""
+        options = self.options
+        names_things = options.color_by or isinstance(options.attributes, tuple)
+        if not (options.highlight or options.hide or options.expand or names_things):
+            return []
+        causes = {notice.message.partition(";")[0] for notice in self.parts[0].notices}
+        return [n for n in self.parts[1].notices if n.message.partition(";")[0] in causes]
+
+    @functools.cached_property
+    def functions(self) -> dict[str, GraphDiff]:
+        """Return all of a model's, or those that the part calls."""
+        known = self.difference.functions
+        if not (self.asked.narrows or self.asked.function):
+            return known
+        graphs = self.difference.graph.before, self.difference.graph.after
+        waiting = [graph.nodes[i] for graph, within in zip(graphs, self.chosen) for i in within]
+        called = set()
+        while waiting:
+            node = waiting.pop()
+            waiting += (inner for _, graph in node.graphs for inner in graph.nodes)
+            if node.function and node.function not in called:
+                called.add(node.function)
+                waiting += (*known[node.function].before.nodes, *known[node.function].after.nodes)
+        return {name: diff for name, diff in known.items() if name in called}
+
+    @functools.cached_property
+    def items(self) -> list[Item]:
+        def is_chosen(item: Item) -> bool:
+            refs = zip((item.old_ref, item.new_ref), self.chosen)
+            return any(ref and int(ref.partition("/")[0]) in within for ref, within in refs)
+
+        found = list(filter(is_chosen, self.difference.graph.items()))
+        for name, diff in self.functions.items():
+            found += diff.items(f"{name}/", f"{name}/")
+        return found
+
+    @functools.cached_property
+    def _by_kind(self) -> dict[str, list[Any]]:
+        return {
+            "added": [item.new_ref for item in self.items if not item.old],
+            "removed": [item.old_ref for item in self.items if not item.new],
+            "changed": [
+                [item.old_ref, item.new_ref] for item in self.items if item.old and item.new
+            ],
+        }
+
+    @property
+    def counts(self) -> dict[str, int]:
+        return {kind: len(refs) for kind, refs in self._by_kind.items() if refs}
+
+    def data(self) -> dict[str, Any]:
+        differs = bool(self.items or self.model_edits)
+        return {"schema": 1, **self._by_kind, "distance": len(self.items), "differs": differs}
+
+    @functools.cached_property
+    def model_edits(self) -> list[Edit]:
+        return [] if self.asked.narrows else list(self.difference.model_edits())
+
+    @functools.cached_property
+    def lacks_values(self) -> bool:
+        graphs = self.difference.graph.before, self.difference.graph.after
+        return any(not tensor.digest for graph in graphs for tensor in _stored(graph))
+
+
+def _stored(graph: Graph) -> list[Tensor]:
+    tensors = [*graph.weights.values()]
+    for node in graph.nodes:
+        tensors += (a.value for a in node.attributes if isinstance(a.value, Tensor))
+        tensors += (tensor for _, inner in node.inner for tensor in _stored(inner))
+    return tensors

@@ -1,0 +1,243 @@
+"""Pair the nodes of two graphs. A poor pairing makes a diff longer, never false."""
+
+import collections
+import functools
+import itertools
+from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
+
+from sphinx_onnx.diff.sides import CAPTURE, Side, Wire
+
+Pair = tuple[int, int]
+Key = Callable[[int, int], Hashable]  # of a side (0 or 1) and a node; None matches nothing
+_GAP = 16  # unpaired nodes that a search looks through
+
+
+class Evidence:
+    """Keys on which nodes can agree. `anchors` pairs the inputs and outputs."""
+
+    def __init__(self, sides: tuple[Side, Side], anchors: Mapping[int, int]) -> None:
+        self.sides, self.anchors = sides, anchors
+        self._marks = ({a: a for a in anchors}, {b: a for a, b in anchors.items()})
+        self._up, self._down = (
+            [side.hashes(side.labels, marks, forward) for side, marks in zip(sides, self._marks)]
+            for forward in (True, False)
+        )
+
+    def up(self, side: int, node: int) -> Hashable:
+        return self._up[side][node]
+
+    def down(self, side: int, node: int) -> Hashable:
+        return self._down[side][node]
+
+    def both(self, side: int, node: int) -> Hashable:
+        return self._up[side][node], self._down[side][node]
+
+    def label(self, side: int, node: int) -> Hashable:
+        return self.sides[side].labels[node]
+
+    def op(self, side: int, node: int) -> Hashable:
+        return self.sides[side].ops[node]
+
+    def family(self, side: int, node: int) -> Hashable:
+        return self.sides[side].families[node]
+
+    def weights(self, side: int, node: int) -> Hashable:
+        return self.sides[side].weights[node]
+
+    def name(self, side: int, node: int) -> Hashable:
+        return self.sides[side].names[node], self.sides[side].families[node]
+
+    def wiring(self, side: int, node: int) -> Hashable:
+        return self._wiring[side][node]
+
+    @functools.cached_property
+    def _wiring(self) -> list[list[tuple[int, ...]]]:
+        return [
+            list(zip(*(side.hashes([1] * len(side.nodes), marks, way) for way in (True, False))))
+            for side, marks in zip(self.sides, self._marks)
+        ]
+
+    def pairings(self) -> Iterator[dict[int, int]]:
+        """Yield pairings that trust different evidence first; each suits some kind of edit."""
+        before, after = self.sides
+        yield Matcher(self).match([[self.both, self.up, self.down]])
+        if not set(before.names).isdisjoint(after.names):
+            yield Matcher(self).match([[self.name, self.both, self.up, self.down]])
+        if len(before.nodes) == len(after.nodes):
+            yield Matcher(self).match([[self.wiring, self.both, self.up, self.down]])
+        if set(before.weights).intersection(after.weights) - {None}:
+            yield Matcher(self).match([[self.weights], [self.both, self.up, self.down]])
+        yield Matcher(self).match([[self.both, self.down, self.up]])
+
+
+def _grouped(nodes: Sequence[Iterable[int]], key: Key) -> Iterator[tuple[list[int], list[int]]]:
+    groups: dict[Hashable, tuple[list[int], list[int]]] = {}
+    for side, members in enumerate(nodes):
+        for node in members:
+            if (found := key(side, node)) is not None:
+                groups.setdefault(found, ([], []))[side].append(node)
+    return (group for group in groups.values() if all(group))
+
+
+def _unique(nodes: Sequence[Iterable[int]], key: Key) -> Iterator[Pair]:
+    return ((a[0], b[0]) for a, b in _grouped(nodes, key) if len(a) == len(b) == 1)
+
+
+class Matcher:
+    """Pairs spread to their neighbours, by the strictest rule that still finds one."""
+
+    def __init__(self, evidence: Evidence) -> None:
+        self._evidence, self._sides = evidence, evidence.sides
+        self._partners: tuple[dict[int, int], dict[int, int]] = {}, {}
+        self._pairs: list[Pair] = []
+        self._rules = (self._equal, self._twins, self._across_gaps, self._replaced)
+        self._done = [0] * len(self._rules)  # pairs that each rule has seen
+        self._pair(evidence.anchors.items())
+
+    def match(self, stages: Sequence[Sequence[Key]]) -> dict[int, int]:
+        evidence = self._evidence
+        for keys in (*stages, [evidence.weights, evidence.name]):
+            for key in keys:
+                self._pair(_unique(self._all_free(), key))
+            self._spread(2)
+        self._spread(len(self._rules))
+        for key in (evidence.both, self._in_place(evidence.label), self._in_place(evidence.op)):
+            for group in list(_grouped(self._all_free(), key)):
+                for pair in self._one_by_one(group):
+                    self._pair([pair])
+                    self._spread(len(self._rules))
+        return self._partners[0]
+
+    def _pair(self, pairs: Iterable[Pair]) -> None:
+        left, right = self._partners
+        for a, b in pairs:
+            if a not in left and b not in right:
+                left[a], right[b] = b, a
+                self._pairs.append((a, b))
+
+    def _spread(self, rules: int) -> None:
+        rule = 0
+        while rule < rules:
+            if self._done[rule] == len(self._pairs):
+                rule += 1
+                continue
+            pair = self._pairs[self._done[rule]]
+            self._done[rule] += 1
+            for found in self._rules[rule](pair):
+                self._pair([found])
+                self._spread(rule)  # stricter rules settle what follows from it first
+
+    def _is_free(self, side: int, item: int) -> bool:
+        return item < len(self._sides[side].nodes) and item not in self._partners[side]
+
+    def _all_free(self) -> list[list[int]]:
+        return [
+            [node for node in side.flow.order if node not in partners]
+            for side, partners in zip(self._sides, self._partners)
+        ]
+
+    def _neighbours(self, pair: Pair) -> Iterator[tuple[list[int], list[int]]]:
+        """Yield the free nodes that stand in the same place beside both of a pair."""
+        for wires in ([s.sources for s in self._sides], [s.readers for s in self._sides]):
+            places: dict[Hashable, tuple[list[int], list[int]]] = {}
+            for side, item in enumerate(pair):
+                for other, slot, output in wires[side][item]:
+                    if self._is_free(side, other):
+                        places.setdefault((slot, output), ([], []))[side].append(other)
+            yield from (place for place in places.values() if all(place))
+
+    def _surroundings(self, side: int, wires: Sequence[Wire]) -> tuple[tuple[int, ...], ...]:
+        partners = self._partners[side]
+        paired = (w for w in wires if w.other in partners)
+        return tuple(sorted((partners[w.other] if side else w.other, *w[1:]) for w in paired))
+
+    def _in_place(self, key: Key) -> Key:
+        """Add the paired neighbours to a key."""
+
+        def placed(side: int, node: int) -> Hashable:
+            wires = self._sides[side].sources[node], self._sides[side].readers[node]
+            near = tuple(self._surroundings(side, each) for each in wires)
+            return (key(side, node), near) if any(near) else None
+
+        return placed
+
+    def _equal(self, pair: Pair) -> Iterator[Pair]:
+        evidence = self._evidence
+        for place in self._neighbours(pair):
+            for group in _grouped(place, evidence.label):
+                if len(group[0]) == len(group[1]) == 1:
+                    yield group[0][0], group[1][0]
+                    continue
+                keys = evidence.down, evidence.up, evidence.weights, self._in_place(evidence.label)
+                for key in keys:
+                    free = [[n for n in group[side] if self._is_free(side, n)] for side in (0, 1)]
+                    yield from list(_unique(free, key))
+
+    def _one_by_one(self, group: tuple[list[int], list[int]]) -> Iterator[Pair]:
+        """Pair nodes that nothing tells apart but, maybe, their names."""
+        yield from list(_unique(group, self._evidence.name))
+        left, right = (collections.deque(nodes) for nodes in group)
+        while left and right:
+            if not self._is_free(0, left[0]):
+                left.popleft()
+            elif not self._is_free(1, right[0]):
+                right.popleft()
+            else:
+                yield left.popleft(), right.popleft()
+
+    def _twins(self, pair: Pair) -> Iterator[Pair]:
+        for place in self._neighbours(pair):
+            for group in list(_grouped(place, self._in_place(self._evidence.both))):
+                yield from self._one_by_one(group)
+
+    def _free_beyond(self, side: int, starts: Iterable[int], forward: bool) -> list[int]:
+        """List free nodes by their distance, passing only through free ones."""
+        wires = self._sides[side].readers if forward else self._sides[side].sources
+        found = list(itertools.islice((n for n in starts if self._is_free(side, n)), _GAP))
+        for node in found:
+            for wire in wires[node][:_GAP]:
+                if (
+                    len(found) < _GAP
+                    and wire.other not in found
+                    and self._is_free(side, wire.other)
+                ):
+                    found.append(wire.other)
+        return found
+
+    def _across_gaps(self, pair: Pair) -> Iterator[Pair]:
+        """Pair the nearest nodes of one kind, though others were put in between or taken out."""
+        evidence = self._evidence
+        near = (*self._sides[0].sources[pair[0]], *self._sides[0].readers[pair[0]])
+        if not any(self._is_free(0, wire.other) for wire in near):
+            return
+        sources = [side.sources[item] for side, item in zip(self._sides, pair)]
+        searches = [
+            ([[w.other for w in wires if w.slot == slot] for wires in sources], False)
+            for slot in sorted({wire.slot for wire in sources[0][:_GAP]})
+        ]
+        readers = [[w.other for w in side.readers[item]] for side, item in zip(self._sides, pair)]
+        for starts, forward in (*searches, (readers, True)):
+            for _ in range(_GAP):
+                left, right = (self._free_beyond(side, starts[side], forward) for side in (0, 1))
+                candidates = [
+                    (i + j + 3 * (evidence.label(0, a) != evidence.label(1, b)), a, b)
+                    for i, a in enumerate(left)
+                    for j, b in enumerate(right)
+                    if evidence.family(0, a) == evidence.family(1, b)
+                ]
+                if not candidates:
+                    break
+                yield min(candidates)[1:]
+
+    def _replaced(self, pair: Pair) -> Iterator[Pair]:
+        """Pair another operator that has taken exactly a node's place."""
+
+        def place(side: int, node: int) -> Hashable:
+            sources, readers = self._sides[side].sources[node], self._sides[side].readers[node]
+            first = [wire for wire in sources if wire.slot != CAPTURE][:1]
+            if any(self._is_free(side, wire.other) for wire in (*first, *readers)):
+                return None
+            return self._surroundings(side, first), self._surroundings(side, readers)
+
+        for near in self._neighbours(pair):
+            yield from list(_unique(near, place))

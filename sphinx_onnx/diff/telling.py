@@ -1,0 +1,137 @@
+"""Differences in words: one edit, or all of them in a few lines."""
+
+import collections
+from collections.abc import Iterable, Iterator
+
+from sphinx_onnx.diagnostics import shorten
+from sphinx_onnx.diff.edits import Edit
+from sphinx_onnx.diff.findings import Findings
+from sphinx_onnx.graph.parameters import Parameters, could_be_weight
+from sphinx_onnx.model.graph import Attribute, Tensor
+from sphinx_onnx.wording import spelling
+
+VALUES_ABSENT = "weight values were not compared: they are not in the files"
+_MOST_LISTED = 8
+
+
+def _state(value: object) -> str:
+    if isinstance(value, Attribute):
+        return spelling.attribute_text(value, 30)
+    if isinstance(value, Tensor) and could_be_weight(value) and value.size > 1:
+        return spelling.type_text(value.type)
+    return "none" if value is None else spelling.value_text(value, 30)
+
+
+def edit_text(edit: Edit) -> str:
+    """Name no node or value, so that the same edit in another layer reads the same."""
+    name = shorten(f"input {edit.name}" if edit.name.isdigit() else edit.name, 30)
+    match edit.kind:
+        case "op":
+            old, new = (spelling.operator_name(node) for node in (edit.old, edit.new))
+            return f"{old} → {new}" if old != new else "another overload"
+        case "wiring":
+            return f"{name}: other source"
+        case "outputs":
+            return f"outputs: {edit.old} → {edit.new}"
+        case "subgraph":
+            return f"{name}: other inputs or outputs" if name else "other subgraphs"
+    old, new = _state(edit.old), _state(edit.new)
+    if (
+        isinstance(edit.old, Tensor)
+        and isinstance(edit.new, Tensor)
+        and edit.old.dtype != edit.new.dtype
+    ):
+        old, new = (spelling.type_text(tensor.type) for tensor in (edit.old, edit.new))
+    return f"{name}: {old} → {new}" if old != new else f"{name}: other values"
+
+
+def model_edit_text(edit: Edit) -> str:
+    name = shorten(edit.name, 60)
+    match edit.kind:
+        case "input" | "output":
+            found = spelling.type_text((edit.new or edit.old).types.get(edit.name))
+            return f"{edit.kind} {name} {'added' if edit.new else 'removed'}: {found}"
+        case "order":
+            return f"{name}: in another order"
+        case "defaults":
+            return f"inputs with a default: {edit.old} → {edit.new}"
+        case "source":
+            return f"output {name}: other source"
+        case "opset":
+            return f"opset {name or 'ai.onnx'}: {edit.old or 'none'} → {edit.new or 'none'}"
+        case "function":
+            return f"function {name}: other inputs, outputs, attributes or opsets"
+        case "unused":
+            return "unused initializers: " + (
+                f"{edit.old} → {edit.new}" if edit.old != edit.new else "other values"
+            )
+    old, new = map(spelling.type_text, (edit.old, edit.new))
+    return f"{edit.kind.split()[0]} {name}: {old} → {new}"
+
+
+def _tallied(texts: Iterable[str]) -> list[str]:
+    counts = sorted(collections.Counter(texts).items(), key=lambda pair: (-pair[1], pair[0]))
+    listed = [f"{count:,} {text}" for text, count in counts[:_MOST_LISTED]]
+    rest = sum(count for _, count in counts[_MOST_LISTED:])
+    return listed + [f"{rest:,} more"] * bool(rest)
+
+
+def headline(findings: Findings) -> str:
+    counts = ", ".join(f"{count:,} {kind}" for kind, count in findings.counts.items())
+    return (
+        f"nodes: {counts}"
+        if counts
+        else "no node differs"
+        if findings.model_edits
+        else "no difference"
+    )
+
+
+def outside_nodes(findings: Findings, most: int = _MOST_LISTED) -> list[str]:
+    texts = [model_edit_text(edit) for edit in findings.model_edits]
+    if len(texts) > most:
+        texts[most - 1 :] = [f"{len(texts) - most + 1:,} more changes outside the nodes"]
+    return texts
+
+
+def _weights(findings: Findings) -> Iterator[str]:
+    old, new = (Parameters(part).total for part in findings.parts)
+    if old.nbytes != new.nbytes:
+        share = f" ({new.nbytes / old.nbytes - 1:+.1%})" if old.nbytes else ""
+        yield f"weight bytes: {' → '.join(spelling.byte_size(t.nbytes) for t in (old, new))}{share}"
+    if old.parameters != new.parameters:
+        yield f"parameters: {old.parameters:,} → {new.parameters:,}"
+    if findings.lacks_values:
+        yield VALUES_ABSENT
+
+
+def summary_lines(findings: Findings) -> list[str]:
+    sides = zip(findings.options.labels, findings.parts)
+    sizes = [
+        f"{shorten(label, 60)} ({spelling.counted(len(part.chosen), 'node')})"
+        for label, part in sides
+    ]
+    replaced, edited, added, removed = [], [], [], []
+    for _, _, old, new, edits in findings.items:
+        if old and new and edits[0].kind == "op":
+            replaced.append(edit_text(edits[0]).replace("→", "became"))
+        elif old and new:
+            listed = "; ".join([*map(edit_text, edits[:3]), *["…"] * (len(edits) > 3)])
+            edited.append(f"{spelling.operator_name(new)} changed ({listed})")
+        elif old:
+            removed.append(spelling.operator_name(old))
+        elif new:
+            added.append(spelling.operator_name(new))
+    return [
+        " → ".join(sizes),
+        headline(findings),
+        *_tallied(replaced),
+        *_tallied(edited),
+        *(
+            f"{kind}: {', '.join(_tallied(ops))}"
+            for kind, ops in (("added", added), ("removed", removed))
+            if ops
+        ),
+        *outside_nodes(findings),
+        *_weights(findings),
+    ]

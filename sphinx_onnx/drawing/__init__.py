@@ -1,0 +1,1 @@
+"""A Diagram becomes a geometry, SVG, PDF and PNG."""

@@ -1,0 +1,1 @@
+"""onnx-dot: which boxes a graph becomes, and what they say."""

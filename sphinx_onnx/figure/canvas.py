@@ -1,0 +1,121 @@
+"""Collects the boxes and edges of one picture."""
+
+from __future__ import annotations
+
+import collections
+import math
+from collections.abc import Callable, Hashable, Sequence
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+from sphinx_onnx.drawing.diagram import Box, Diagram, Edge
+from sphinx_onnx.figure import terminals
+from sphinx_onnx.figure.dimensions import Dimensions
+from sphinx_onnx.figure.labels import Label
+from sphinx_onnx.figure.scenes import Twin, View
+
+SIGNS = {"added": "+ ", "removed": "− ", "changed": "Δ ", "highlight": "► "}
+_MOST_ABREAST = 3
+
+
+@dataclass(frozen=True)
+class Style:
+    """Ways to make a picture narrower."""
+
+    text_width: float = 250
+    crowding: int = terminals.FAMILIES
+    staggered: bool = False  # the sources of a wide fan stand on several ranks
+
+
+class End(NamedTuple):
+    """Where an edge starts or stops: a box, and which of its inputs or outputs."""
+
+    box: str
+    port: str = ""
+    kind: str = "data"
+
+
+@dataclass
+class Studio:
+    """What the pictures of one figure share."""
+
+    dims: Dimensions
+    _labels: dict[Hashable, Label] = field(default_factory=dict)
+
+    def label(self, key: Hashable, make: Callable[[], Label]) -> Label:
+        if key not in self._labels:
+            self._labels[key] = make()
+        return self._labels[key]
+
+
+@dataclass
+class Canvas:
+    studio: Studio
+    style: Style
+    id_prefix: str = "n"
+    boxes: list[Box] = field(default_factory=list)
+    symbols: set[str] = field(default_factory=set)
+    hidden: list[str] = field(default_factory=list)
+    members: list[tuple[Box, Sequence[Twin]]] = field(default_factory=list)  # first round only
+    twins: dict[str, Sequence[Twin]] = field(default_factory=dict)  # every node of a box
+    closed: dict[str, View] = field(default_factory=dict)
+    weights: dict[Hashable, str] = field(default_factory=dict)  # their boxes
+    _edges: dict[tuple[str, str, bool], tuple[Edge, dict[str, None], dict[str, None]]] = field(
+        default_factory=dict
+    )
+
+    def add(self, kind: str, label: Label, parent: str | None, **fields: Any) -> Box:
+        self.symbols |= label.symbols
+        width = self.style.text_width + 60 * (kind == "frame")
+        rows = label.rows(width, SIGNS.get(fields.get("mark", ""), ""))
+        box = Box(f"{self.id_prefix}{len(self.boxes)}", kind, label.title, rows, parent, **fields)
+        self.boxes.append(box)
+        return box
+
+    def join(self, source: End, target: End, **fields: Any) -> None:
+        kind = "carry" if fields.pop("carry", False) else target.kind
+        key = source.box, target.box, kind == "carry"
+        if key not in self._edges:
+            self._edges[key] = Edge(source.box, target.box, kind, **fields), {}, {}
+        edge, tails, heads = self._edges[key]
+        edge.dotted &= fields.get("dotted", False)
+        if edge.mark != fields.get("mark", ""):
+            edge.mark = ""
+        tails[source.port] = heads[target.port] = None
+
+    def diagram(self) -> Diagram:
+        edges = []
+        for edge, tails, heads in self._edges.values():
+            edge.head = _ports(heads)
+            edge.tail = _ports(tails) if len(tails) == 1 or edge.head else ""
+            edges.append(edge)
+        self._show_needed_carries(edges)
+        if self.style.staggered:
+            _stagger(edges)
+        return Diagram(self.boxes, edges, self.hidden)
+
+    def _show_needed_carries(self, edges: list[Edge]) -> None:
+        """Draw a repeat's carry only where a box would look like a dead end without it."""
+        sources = {edge.source for edge in edges if edge.drawn}
+        targets = {edge.target for edge in edges if edge.drawn}
+        for edge in edges:
+            if not edge.drawn:
+                edge.drawn = edge.source not in sources or edge.target not in targets
+
+
+def _ports(names: dict[str, None]) -> str:
+    listed = [name for name in names if name]
+    return ", ".join(listed) if len(listed) <= 3 else f"{listed[0]}, …, {listed[-1]}"
+
+
+def _stagger(edges: list[Edge]) -> None:
+    for side in ("target", "source"):
+        fans = collections.defaultdict(list)
+        for edge in edges:
+            if edge.drawn and edge.kind != "carry":
+                fans[getattr(edge, side)].append(edge)
+        for fan in fans.values():
+            ranks = math.ceil(len(fan) / _MOST_ABREAST)
+            for position, edge in enumerate(fan):
+                step = position % ranks
+                edge.length = max(edge.length, 1 + (step if side == "source" else ranks - 1 - step))

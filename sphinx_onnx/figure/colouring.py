@@ -1,0 +1,112 @@
+"""Which hue each box gets, and the legend that says why."""
+
+import collections
+from collections.abc import Sequence
+
+from sphinx_onnx.diagnostics import shorten
+from sphinx_onnx.drawing.diagram import SERIES, Box, Row, swatch
+from sphinx_onnx.figure.scenes import Twin
+from sphinx_onnx.folding import naming
+from sphinx_onnx.graph.scopes import common_prefix
+from sphinx_onnx.operators import traits
+from sphinx_onnx.wording import spelling
+
+_FAINTEST, _STRONGEST = 0.03, 0.3
+
+
+def category_of(twins: Sequence[Twin]) -> str:
+    """Colour a block as the work that it is built around."""
+    first = twins[0]
+    if len(twins) == 1:
+        looks_up = first.node.op == "Gather" and first.scene.parameters.of([first.at]).parameters
+        if looks_up and not any(link.slot == 0 for link in first.scene.part.links[first.at]):
+            return "embedding"
+        return "attention" if "Attention" in first.node.op else traits.category(first.node)
+    nodes = list(naming.expanded(twin.node for twin in twins))
+    ops = collections.Counter(node.op for node in nodes)
+    found = {traits.category(node) for node in nodes} | {
+        category_of([t]) for t in twins if "Gather" in t.node.op or "Attention" in t.node.op
+    }
+    if ops["Softmax"] and any("MatMul" in op or op == "Einsum" for op in ops) and "linear" in found:
+        found.add("attention")
+    if ops["ReduceMean"] and ops["Sqrt"]:
+        found.add("normalization")
+    order = (
+        "attention",
+        "linear",
+        "embedding",
+        "control",
+        "normalization",
+        "activation",
+        "pooling",
+    )
+    return next(
+        (c for c in (*order, "quantization", "other", "arithmetic") if c in found), "layout"
+    )
+
+
+def paint(members: Sequence[tuple[Box, Sequence[Twin]]], mode: str) -> list[Row]:
+    """Colour the boxes, each given with the nodes of its first round. Return the legend."""
+    if mode == "none" or not members:
+        return []
+    if mode in ("parameters", "macs"):
+        return _paint_amounts(members, mode)
+    if mode in ("", "category"):
+        for box, twins in members:
+            box.hue = category_of(twins)
+        return [swatch(hue, hue) for hue in dict.fromkeys(box.hue for box, _ in members) if mode]
+    if mode == "scope":
+        paths = [
+            common_prefix(t.scene.part.scopes.paths[t.at] for t in twins) for _, twins in members
+        ]
+        base = common_prefix(path for path in paths if path)
+        keys = [naming.relative(path[: len(base) + 1], base) if path else None for path in paths]
+    else:
+        tags = [{twin.scene.tag(twin.at) for twin in twins} - {None} for _, twins in members]
+        keys = ["mixed" if len(found) > 1 else next(iter(found), None) for found in tags]
+    names = [key for key in dict.fromkeys(keys) if key is not None]
+    hues = {name: f"series{position + 1}" for position, name in enumerate(names[:SERIES])}
+    for (box, _), key in zip(members, keys):
+        box.hue = hues.get(key or "", "neutral")
+    legend = [swatch(hue, shorten(name, 40)) for name, hue in hues.items()]
+    if any(key not in hues for key in keys):
+        legend.append(
+            swatch(
+                "neutral",
+                "others" if len(names) > SERIES else f"no {shorten(mode.rpartition(':')[2], 40)}",
+            )
+        )
+    return legend
+
+
+def _paint_amounts(members: Sequence[tuple[Box, Sequence[Twin]]], mode: str) -> list[Row]:
+    amounts, is_exact, is_complete = [], True, True
+    for _, twins in members:
+        scene = twins[0].scene
+        if mode == "parameters":
+            tally = scene.parameters.of(twin.at for twin in twins)
+            amounts.append(tally.parameters)
+            is_complete &= not tally.has_generated
+        else:
+            counts = [scene.macs[twin.at] for twin in twins]
+            amounts.append(sum(count.rough for count in counts))
+            is_exact &= all(count.exact is not None for count in counts)
+            is_complete &= not any(count.uncounted for count in counts)
+    most = max(amounts)
+    for (box, _), amount in zip(members, amounts):
+        if amount:
+            box.hue, box.tint = (
+                "heat",
+                _FAINTEST + (_STRONGEST - _FAINTEST) * (amount / most) ** 0.5,
+            )
+    noun = "MACs" if mode == "macs" else mode
+    scale = (
+        f"up to {spelling.amount(most)}"
+        if is_exact
+        else "a rough ranking, as some sizes are unknown"
+    )
+    legend = [
+        swatch("heat", f"stronger: more {noun}, {scale}"),
+        swatch("neutral", "none" if is_complete else "none, or not counted"),
+    ]
+    return legend[not most :]

@@ -1,0 +1,154 @@
+"""An open If, Loop, Scan or function call: a dashed frame around its graphs."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING
+
+from sphinx_onnx.diagnostics import shorten
+from sphinx_onnx.figure import labels, terminals
+from sphinx_onnx.figure.canvas import End
+from sphinx_onnx.figure.labels import Label
+from sphinx_onnx.figure.scenes import Twin
+from sphinx_onnx.model.graph import Graph, Node
+
+if TYPE_CHECKING:
+    from sphinx_onnx.figure.sketch import Drawing
+
+
+@dataclass
+class Ports:
+    """Where outer edges go inside the frame. The others stop at its border."""
+
+    operands: dict[int, list[End]] = field(default_factory=dict)
+    results: dict[int, End] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class _Binding:
+    """How a node's inputs and outputs stand to its body's, by position."""
+
+    operands: dict[int, int] = field(default_factory=dict)
+    results: dict[int, int] = field(default_factory=dict)
+    carried: dict[int, int] = field(default_factory=dict)  # body output to body input
+    inputs: dict[int, str] = field(default_factory=dict)  # what a body input is
+    outputs: dict[int, str] = field(default_factory=dict)
+
+
+def _binding(node: Node, body: Graph) -> _Binding:
+    ins, outs = range(len(body.inputs)), range(len(body.outputs))
+    if body is node.body:
+        return _Binding({k: k for k in ins}, {k: k for k in outs})
+    if node.op == "Loop" and len(ins) == len(node.inputs) >= 2:
+        return _Binding(
+            {k: k for k in ins[1:]},
+            {k - 1: k for k in outs[1:]},
+            dict(zip(outs, ins[1:])),
+            {0: "round"},
+            {0: "go on?"} | dict.fromkeys(outs[len(ins) - 1 :], "stacked"),
+        )
+    if node.op == "Scan" and isinstance(scanned := node.attribute("num_scan_inputs"), int):
+        shift = len(node.inputs) - len(ins)  # the first version had a leading sequence_lens
+        states = max(0, len(ins) - scanned)
+        return _Binding(
+            {k + shift: k for k in ins},
+            {k: k for k in outs},
+            dict(zip(outs, ins[:states])),
+            dict.fromkeys(ins[states:], "one slice"),
+            dict.fromkeys(outs[states:], "stacked"),
+        )
+    return _Binding()
+
+
+def open_node(
+    drawing: Drawing, twins: Sequence[Twin], parent: str | None, mark: str
+) -> tuple[str, Ports]:
+    canvas, first = drawing.canvas, twins[0]
+    node, inner = first.node, first.scene.inner(first.at)
+    label = labels.op_label(twins, canvas.studio.dims, is_open=True)
+    label.aside = "function" if node.body else shorten(inner[0][0], 30) if len(inner) == 1 else ""
+    refs = [twin.ref for twin in twins]
+    frame = canvas.add("frame", label, parent, nodes=refs, dashed=True, hue="control", mark=mark)
+    canvas.twins[frame.id] = twins
+    ports = Ports()
+    for position, (name, scene) in enumerate(inner):
+        holder = frame.id
+        if len(inner) > 1:
+            holder = canvas.add("frame", Label(shorten(name, 30)), frame.id, dashed=True).id
+        copies = [twin.scene.inner(twin.at)[position][1] for twin in twins]
+        if any(copy.part.links.keys() != scene.part.links.keys() for copy in copies):
+            copies = [scene]  # the same nodes, but fed constants in other places
+        shown = {index: [Twin(copy, index) for copy in copies] for index in scene.part.shown}
+        for copy in copies:
+            canvas.hidden += (copy.ref(i) for i in range(len(copy.graph.nodes)) if i not in shown)
+        _draw_body(drawing.nested(scene, shown), twins, holder, ports)
+    return frame.id, ports
+
+
+def _draw_body(body: Drawing, twins: Sequence[Twin], holder: str, ports: Ports) -> None:
+    canvas, scene, node = body.canvas, body.scene, twins[0].node
+    graph, dims = scene.graph, canvas.studio.dims
+    binding, is_call = _binding(node, graph), graph is node.body
+    slot_of = {formal: slot for slot, formal in binding.operands.items()}
+    constants = labels.constant_slots(twins[0])
+    before = len(canvas.boxes)
+    body.draw(holder)
+
+    def pill(kind: str, name: str, role: str, slot: int | None = None) -> End:
+        label = terminals.terminal_label([name], kind, scene, dims)
+        label.aside = role
+        if len(twins) > 1:
+            label.details = []  # the other rounds' types may differ
+        if slot in constants and slot is not None:
+            texts = [labels.operand_text(twin, slot, dims, len(twins) == 1) for twin in twins]
+            label.details.append(f"from {labels.merge(texts).removeprefix('= ') or 'a constant'}")
+        return End(canvas.add(kind, label, holder, values=[name]).id)
+
+    inputs: dict[str, End] = {}
+    leaving = scene.part.outputs
+    passed_through = {
+        link.value for links in leaving.values() for link in links if link.source is None
+    }
+    for position, name in enumerate(graph.inputs):
+        is_used = name in body.entries or name in passed_through
+        if not is_call and (is_used or position in slot_of or not binding.operands):
+            inputs[name] = pill(
+                "input", name, binding.inputs.get(position, ""), slot_of.get(position)
+            )
+            if position in slot_of:
+                ports.operands[slot_of[position]] = [inputs[name]]
+
+    def feed(name: str, stop: End) -> None:
+        """Join a value from outside the body to one of its boxes."""
+        if name in inputs:
+            canvas.join(inputs[name], stop)
+        elif is_call and name in graph.inputs:
+            ports.operands.setdefault(graph.inputs.index(name), []).append(stop)
+        elif name in node.captures:
+            slot = len(node.inputs) + node.captures.index(name)
+            ports.operands.setdefault(slot, []).append(stop._replace(kind="capture"))
+
+    for name, stops in body.entries.items():
+        for stop, _ in stops:
+            feed(name, stop)
+    outputs: dict[int, End] = {}
+    for position, name in enumerate(graph.outputs):
+        links = leaving.get(name, [])
+        made = [body.start(link.source, link.value) for link in links if link.source is not None]
+        is_plain = is_call or (node.op == "If" and len(graph.outputs) == 1)
+        if is_plain and len(made) == len(links) == 1:
+            outputs[position] = made[0]
+            continue
+        role = binding.outputs.get(position, f"output {position}" if node.op == "If" else "")
+        outputs[position] = pill("output", name, role)
+        for start in made:
+            canvas.join(start, outputs[position])
+        for link in links:
+            if link.source is None:
+                feed(link.value, outputs[position])
+    ports.results |= {k: outputs[position] for k, position in binding.results.items()}
+    for source, target in binding.carried.items():
+        canvas.join(outputs[source], inputs[graph.inputs[target]], carry=True)
+    if len(canvas.boxes) == before:  # Graphviz drops an empty frame
+        canvas.add("output", Label("nothing"), holder)

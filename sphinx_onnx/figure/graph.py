@@ -1,0 +1,110 @@
+"""The figure of a graph."""
+
+import dataclasses
+from dataclasses import dataclass
+
+from sphinx_onnx.diagnostics import shorten
+from sphinx_onnx.drawing.diagram import Diagram, Measure, Room, Span
+from sphinx_onnx.figure import colouring
+from sphinx_onnx.figure.canvas import Canvas, Studio
+from sphinx_onnx.figure.labels import Label
+from sphinx_onnx.figure.planner import Plan, Planner, too_many_boxes
+from sphinx_onnx.figure.scenes import Scene, View
+from sphinx_onnx.figure.sketch import sketch
+from sphinx_onnx.model import limits
+from sphinx_onnx.model.graph import Model
+from sphinx_onnx.wording import spelling
+
+
+@dataclass
+class Picture:
+    diagram: Diagram
+    canvas: Canvas
+    scene: Scene
+    painter: "Painter"
+
+
+@dataclass
+class Painter:
+    """Makes the pictures of one model: the figure, and the insides of its closed boxes."""
+
+    model: Model
+    studio: Studio
+    measure: Measure
+    id_prefix: str = "n"
+
+    def figure(self, scene: Scene, room: Room) -> Picture:
+        planner = self._planner(View.of(scene), room)
+        plan = planner.plan()
+        is_cramped = scene.options.depth == "auto" and any(
+            block.kind == "span" and block not in plan.opened
+            for block in scene.hierarchy.root.walk()
+        )
+        if is_cramped and not scene.hierarchy.folds and scene.options.folds:
+            plan = self._planner(
+                View.of(dataclasses.replace(scene, always_folds=True)), room
+            ).plan()
+        return self._finish(plan)
+
+    def inside(self, view: View) -> Picture:
+        return self._finish(self._planner(view, Room(layouts=5)).plan())
+
+    def _planner(self, view: View, room: Room) -> Planner:
+        return Planner(view, lambda plan: self._picture(plan).diagram, self.measure, room)
+
+    def _picture(self, plan: Plan, coloured: bool = False) -> Picture:
+        view, options = plan.view, plan.view.scene.options
+        canvas = Canvas(self.studio, plan.style, self.id_prefix)
+        sketch(view, plan.opened, canvas)
+        if not canvas.boxes:
+            canvas.add("group", Label("no nodes"), None)
+        diagram = canvas.diagram()
+        diagram.direction = options.direction
+        if coloured or options.color_by:  # a legend takes room
+            mode = options.color_by or "none" * bool(view.scene.changes)
+            diagram.notes += colouring.paint(canvas.members, mode)
+        notes = self.studio.dims.legend(canvas.symbols)
+        if view.is_root:
+            part = view.scene.part
+            notes += spelling.omissions(part, self.model)
+            diagram.hidden[:0] = (
+                view.scene.ref(i) for i in range(len(part.flow.nodes)) if i not in part.links
+            )
+        diagram.notes += [(Span(note),) for note in notes]
+        return Picture(diagram, canvas, view.scene, self)
+
+    def _finish(self, plan: Plan) -> Picture:
+        picture = self._picture(plan, coloured=True)
+        if len(picture.diagram.boxes) > 2 * limits.MAX_BOXES:  # inputs, outputs and weights too
+            raise too_many_boxes()
+        picture.diagram.alt = _describe(picture.diagram, plan.view)
+        return picture
+
+
+def _describe(diagram: Diagram, view: View) -> str:
+    def titles(*kinds: str, most: int) -> str:
+        found = [
+            " ".join(b.title.split())
+            for b in diagram.boxes
+            if b.kind in kinds or ("op" in kinds and b.repeat > 1)
+        ]
+        return ", ".join(found[:most]) + (
+            f" and {len(found) - most} more" if len(found) > most else ""
+        )
+
+    subject = (
+        f"ONNX graph {shorten(view.scene.graph.name, 60)}".strip()
+        if view.is_root
+        else "Part of an ONNX graph"
+    )
+    count = spelling.counted(
+        len(view.scene.part.chosen if view.is_root else view.block.nodes), "node"
+    )
+    sentences = (
+        ("Inputs", titles("input", most=4)),
+        ("Steps", titles("op", "group", most=12)),
+        ("Outputs", titles("output", most=4)),
+    )
+    return " ".join(
+        [f"{subject}, {count}.", *(f"{name}: {text}." for name, text in sentences if text)]
+    )

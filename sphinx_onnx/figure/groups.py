@@ -1,0 +1,123 @@
+"""The text of a closed box: name, class, main operators, parameters and output shape."""
+
+import collections
+from collections.abc import Sequence
+
+from sphinx_onnx.figure import labels
+from sphinx_onnx.figure.dimensions import Dimensions
+from sphinx_onnx.figure.labels import Label
+from sphinx_onnx.figure.scenes import Scene, Twin, Twins
+from sphinx_onnx.folding import naming
+from sphinx_onnx.folding.blocks import Block
+from sphinx_onnx.graph.scopes import Path
+from sphinx_onnx.wording import spelling
+
+_CONTAINERS = ("Sequential", "ModuleList", "ModuleDict")
+
+
+def repeat_remarks(block: Block) -> list[str]:
+    return ["in parallel"] * block.parallel + [f"{block.varies} vary"] * bool(block.varies)
+
+
+def telling_class(kind: str, name: str) -> str:
+    return "" if kind in _CONTAINERS or kind.lower() == name.lower() else kind
+
+
+def name_in_all_rounds(block: Block, twins: Twins, base: Path) -> tuple[str, str]:
+    """Where the rounds around a module give it other names, give the first and the last."""
+    rounds = twins[block.nodes[0]]
+    name, kind = naming.block_name(block, rounds[0].scene.part, base)
+    if block.kind in ("op", "scope") and len(block.path) > len(base):
+        paths = (twin.scene.part.scopes.paths[twin.at] for twin in rounds)
+        ends = list(
+            dict.fromkeys(block.path[: len(base)] + p[len(base) : len(block.path)] for p in paths)
+        )
+        name = naming.range_name(block.path, ends[-1], base, len(ends))
+        if len(ends) > 2 and " … " in name and all(end[:-1] == ends[0][:-1] for end in ends):
+            name = name.replace(" … ", f", {ends[1][-1]}, {'…, ' * (len(ends) > 3)}")
+        lists = {twin.scene.part.scopes.paths[twin.at][: len(base)] for twin in rounds}
+        if len(lists) > 1 and block.path[len(base)].isdigit():  # its name has the round's number
+            name = name.replace(
+                f"{base[-1]}.{block.path[len(base)]}", f"*.{block.path[len(base)]}", 1
+            )
+    return name, kind
+
+
+def by_round(nodes: Sequence[int], twins: Twins) -> list[Sequence[Twin]]:
+    """Return the same nodes in each round of the open repeats around them."""
+    return list(zip(*(twins[node] for node in nodes)))
+
+
+def parameters_text(rounds: Sequence[Sequence[Twin]]) -> str:
+    """Say nothing where weights are made at run time, as the count would be far too low."""
+    tallies = [twins[0].scene.parameters.of(twin.at for twin in twins) for twins in rounds]
+    counts = sorted({tally.parameters for tally in tallies})
+    if counts[-1] == 0 or any(tally.has_generated for tally in tallies):
+        return ""
+    ends = dict.fromkeys(map(spelling.amount, (counts[0], counts[-1])))
+    return f"{' … '.join(ends)} parameter{'s' * (counts[-1] > 1)}"
+
+
+def _changes_text(twins: Sequence[Twin]) -> str:
+    changes = filter(None, (twin.scene.change(twin.at) for twin in twins))
+    counts = collections.Counter(change.kind.replace("inside", "changed") for change in changes)
+    listed = ", ".join(f"{count:,} {kind}" for kind, count in sorted(counts.items()))
+    return listed or f"{len(twins):,} unchanged"
+
+
+def _results(scene: Scene, block: Block, twins: Twins, dims: Dimensions) -> list[str]:
+    wiring = scene.hierarchy.wiring
+    inside = set(block.nodes)
+    leaving: dict[tuple[int, int], None] = {}
+    for node in sorted(block.nodes, key=wiring.position.__getitem__, reverse=True):
+        readers = (scene.part.links[r] for r in wiring.after[node] if r not in inside)
+        links = [link for links in readers for link in links]
+        if node in wiring.final:
+            links += (link for ends in scene.part.outputs.values() for link in ends)
+        for link in links:
+            if link.source == node and link.via != "shape":
+                leaving[node, scene.graph.nodes[node].outputs.index(link.value)] = None
+        if len(leaving) > 64:
+            break
+    texts = []
+    for node, position in leaving:
+        types = [t.scene.graph.types.get(t.node.outputs[position]) for t in twins[node]]
+        if all(found and (found.shape is not None or found.kind != "tensor") for found in types):
+            plain = ("float32", "float16", "bfloat16")
+            texts.append(
+                labels.merge(
+                    [dims.type(t, t.dtype not in plain) for t in dict.fromkeys(types) if t]
+                )
+            )
+    distinct = list(dict.fromkeys(texts))
+    return [f"→ {text}" for text in distinct[:1]] + [
+        f"→ {text}{', …' * (len(distinct) > 2)}" for text in distinct[1:2]
+    ]
+
+
+def group_label(scene: Scene, block: Block, twins: Twins, base: Path, dims: Dimensions) -> Label:
+    dims.used = set()
+    members = block.rounds[0] if block.rounds else block.nodes
+    in_order = sorted(members, key=scene.part.flow.position.__getitem__)
+    nodes = [scene.graph.nodes[node] for node in in_order]
+    work = naming.main_operators(list(naming.expanded(nodes)))
+    name, kind = name_in_all_rounds(block, twins, base)
+    if not name and any(node.body for node in nodes):
+        name = naming.main_operators(nodes)
+    is_counted = work.endswith("…") and not scene.changes
+    details = [work] if name else [spelling.counted(len(nodes), "operator")] * is_counted
+    rounds = by_round(block.nodes, twins)
+    parameters = _changes_text(rounds[0]) if scene.changes else parameters_text(rounds)
+    title = name or work
+    if block.rounds:
+        title = f"× {len(block.rounds)}  {name or f'({work})'}"
+        details = [f"each: {text}" for text in details] + repeat_remarks(block)
+        parameters = parameters and f"{parameters} in all"
+    results = _results(scene, block, twins, dims) if scene.options.shapes else []
+    return Label(
+        title,
+        telling_class(kind, name),
+        [*details, *filter(None, [parameters])],
+        results,
+        dims.used,
+    )

@@ -1,0 +1,178 @@
+"""One graph with all that is known about it, worked out when first needed."""
+
+from __future__ import annotations
+
+import dataclasses
+import functools
+from collections.abc import Hashable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+from sphinx_onnx.figure.marks import SEAM, Change
+from sphinx_onnx.folding.blocks import Block
+from sphinx_onnx.folding.hierarchy import Hierarchy
+from sphinx_onnx.graph.flow import reach
+from sphinx_onnx.graph.parameters import Parameters
+from sphinx_onnx.graph.parts import Link, Part, choose_part
+from sphinx_onnx.graph.scopes import Path
+from sphinx_onnx.model.graph import Graph, Node, Tensor
+from sphinx_onnx.operators import macs
+from sphinx_onnx.options import Options
+
+_PLAIN_SIZE = 16  # up to here, a graph with no modules reads best as it is
+
+
+@dataclass(eq=False)
+class Scene:
+    graph: Graph
+    options: Options
+    changes: Mapping[str, Change] = field(default_factory=dict)  # by reference
+    prefix: str = ""  # of its nodes' references
+    change_prefix: str = ""  # the same, but one for all calls of a function
+    outer: Mapping[str, Tensor | None] = field(default_factory=dict)
+    always_folds: bool = False
+    within: frozenset[int] | None = None  # the part, where a diff has chosen it
+    _inner: dict[int, list[tuple[str, Scene]]] = field(default_factory=dict, init=False)
+
+    def _found_at(self, index: int) -> Change | None:
+        return self.changes.get(f"{self.change_prefix}{index}") if self.changes else None
+
+    def change(self, index: int) -> Change | None:
+        return None if (found := self._found_at(index)) is SEAM else found
+
+    def is_seam(self, index: int) -> bool:
+        return self._found_at(index) is SEAM
+
+    def ref(self, index: int) -> str:
+        change = self.change(index)
+        return f"{self.prefix}{change.ref if change and change.ref else index}"
+
+    @functools.cached_property
+    def part(self) -> Part:
+        changed = {i: change for i in range(len(self.graph.nodes)) if (change := self.change(i))}
+        part = choose_part(
+            self.graph, self.options, outer=self.outer, keep=frozenset(changed), within=self.within
+        )
+        for index, change in changed.items():
+            for output, value in change.feeds if index in part.links else ():
+                part.outputs.setdefault(output, []).append(Link(index, value, 0))
+        return part
+
+    @functools.cached_property
+    def near_changes(self) -> set[int]:
+        """Return the changed nodes of a diff, and their context."""
+        part, steps = self.part, self.options.context_nodes
+
+        def neighbours(index: int) -> list[int]:
+            return [n for n in part.flow.before[index] + part.flow.after[index] if n in part.links]
+
+        near = reach(filter(self.change, part.shown), neighbours, steps)
+        seams = (index for index in part.shown if steps and self.is_seam(index))
+        return near | reach(seams, neighbours, steps - 1)
+
+    @functools.cached_property
+    def hierarchy(self) -> Hierarchy:
+        part, nodes = self.part, self.graph.nodes
+        has_modules = any(part.scopes.paths[i] or nodes[i].body for i in part.shown)
+        folds = self.always_folds or has_modules or len(part.shown) > _PLAIN_SIZE
+        return Hierarchy(
+            part,
+            self.options.folds and folds,
+            {i: self._mark(i) for i in part.shown},
+            self.near_changes,
+        )
+
+    def _mark(self, index: int) -> Hashable:
+        return (
+            index in self.part.marked,
+            index in self.part.expanded,
+            self.change(index),
+            self.tag(index),
+        )
+
+    def tag(self, index: int) -> str | None:
+        """Return the metadata value that the figure is coloured by."""
+        key = self.options.color_by.partition(":")[2]
+        return self.graph.nodes[index].metadata.get(key) if key else None
+
+    @functools.cached_property
+    def parameters(self) -> Parameters:
+        return Parameters(self.part)
+
+    @functools.cached_property
+    def macs(self) -> list[macs.Macs]:
+        return [macs.count_node(node, self.graph.types) for node in self.graph.nodes]
+
+    def inner(self, index: int) -> list[tuple[str, Scene]]:
+        if index not in self._inner:
+            node = self.graph.nodes[index]
+            self._inner[index] = [
+                (name, self._enter(index, name, graph)) for name, graph in node.inner
+            ]
+        return self._inner[index]
+
+    def _enter(self, index: int, name: str, graph: Graph) -> Scene:
+        node, flow = self.graph.nodes[index], self.part.flow
+        is_call = graph is node.body
+        known_as = graph.inputs if is_call else ("",) * len(node.inputs) + node.captures
+        linked = {link.slot for link in self.part.links[index] if link.via != "shape"}
+        outer = {
+            inner_name: flow.stored(*operand)
+            for slot, (inner_name, operand) in enumerate(zip(known_as, flow.operands(index)))
+            if inner_name and slot not in linked
+        }
+        by_name: dict[str, Any] = {
+            option: tuple(
+                p for p in getattr(self.options, option) if not p.lower().startswith("index:")
+            )
+            for option in ("highlight", "hide", "expand")
+        }
+        options = dataclasses.replace(
+            self.options, scope=(), around=(), start=(), end=(), **by_name
+        )
+        change_prefix = f"{node.function}/" if is_call else f"{self.change_prefix}{index}/{name}/"
+        return Scene(
+            graph, options, self.changes, f"{self.ref(index)}/{name}/", change_prefix, outer
+        )
+
+    def can_open(self, block: Block) -> bool:
+        return block.kind != "op" or (
+            self.options.subgraphs and bool(self.graph.nodes[block.nodes[0]].inner)
+        )
+
+
+class Twin(NamedTuple):
+    """A node that a box stands for. `rounds` says which round it is of each open repeat."""
+
+    scene: Scene
+    at: int
+    rounds: tuple[tuple[int, int], ...] = ()
+
+    @property
+    def node(self) -> Node:
+        return self.scene.graph.nodes[self.at]
+
+    @property
+    def ref(self) -> str:
+        return self.scene.ref(self.at)
+
+
+Twins = Mapping[int, Sequence[Twin]]  # by the node of the first round, which comes first
+
+
+@dataclass(frozen=True, eq=False)
+class View:
+    """What one picture shows: a whole scene, or the inside of one of its blocks."""
+
+    scene: Scene
+    block: Block
+    twins: Twins
+    base: Path = ()  # the module that names start from
+
+    @classmethod
+    def of(cls, scene: Scene) -> View:
+        return cls(scene, scene.hierarchy.root, {i: [Twin(scene, i)] for i in scene.part.shown})
+
+    @property
+    def is_root(self) -> bool:
+        return self.block is self.scene.hierarchy.root

@@ -1,0 +1,235 @@
+"""Turn a view, and the set of its blocks that are open, into boxes and edges."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Iterable, Sequence
+from dataclasses import dataclass, field
+
+from sphinx_onnx.diagnostics import shorten
+from sphinx_onnx.figure import boundary, control, groups, labels
+from sphinx_onnx.figure.canvas import Canvas, End
+from sphinx_onnx.figure.labels import Label
+from sphinx_onnx.figure.scenes import Scene, Twin, Twins, View
+from sphinx_onnx.folding import naming
+from sphinx_onnx.folding.blocks import Block
+from sphinx_onnx.graph.parts import Link
+from sphinx_onnx.graph.scopes import Path, common_prefix
+from sphinx_onnx.operators import traits
+
+_NEARLY_ALL = 0.85  # a frame around this much of the picture would say nothing
+
+
+def sketch(view: View, opened: Collection[Block], canvas: Canvas) -> None:
+    drawing = Drawing(view, opened, canvas)
+    drawing.draw(None)
+    boundary.draw_terminals(drawing)
+
+
+def mark_of(twins: Iterable[Twin]) -> str:
+    marks = set()
+    for twin in twins:
+        if twin.scene.changes:
+            change = twin.scene.change(twin.at)
+            marks.add(change.kind if change else "")
+        if twin.at in twin.scene.part.marked:
+            marks.add("highlight")
+    if marks in ({"added"}, {"removed"}):
+        return marks.pop()
+    return "changed" if marks - {"", "highlight"} else "highlight" if "highlight" in marks else ""
+
+
+@dataclass
+class _Place:
+    box: str
+    rounds: tuple[tuple[int, int], ...]
+    is_op: bool = False
+    ports: control.Ports | None = None  # of an open If, Loop or call
+
+
+@dataclass
+class Drawing:
+    """The boxes of one scene. `entries` are the edges from outside it, by value name."""
+
+    view: View
+    opened: Collection[Block]
+    canvas: Canvas
+    entries: dict[str, list[tuple[End, Link]]] = field(default_factory=dict)
+    _places: dict[int, _Place] = field(default_factory=dict)
+
+    def __post_init__(self) -> None:
+        self._inside = set(self.view.block.nodes)
+
+    @property
+    def scene(self) -> Scene:
+        return self.view.scene
+
+    def draw(self, parent: str | None) -> None:
+        block, twins = self.view.block, self.view.twins
+        if block.kind == "scope":
+            for child in block.children:
+                self._place(child, twins, parent, block.path)
+        else:
+            self._open(block, twins, parent, self.view.base)
+        self._connect()
+
+    def nested(self, scene: Scene, twins: Twins) -> Drawing:
+        return Drawing(View(scene, scene.hierarchy.root, twins), self.opened, self.canvas)
+
+    def _place(self, block: Block, twins: Twins, parent: str | None, base: Path) -> None:
+        if block in self.opened:
+            self._open(block, twins, parent, base)
+            return
+        canvas, scene, is_op = self.canvas, self.scene, block.kind == "op"
+        every = [twin for node in block.nodes for twin in twins[node]]
+        label = canvas.studio.label(
+            (block, base, len(every)), lambda: self._label(block, twins, base)
+        )
+        box = canvas.add(
+            "op" if is_op else "group",
+            label,
+            parent,
+            nodes=[twin.ref for twin in every],
+            repeat=len(block.rounds) or 1,
+            mark=mark_of(every),
+            opens=scene.can_open(block),
+        )
+        canvas.members.append((box, [twins[node][0] for node in block.nodes]))
+        canvas.twins[box.id] = every
+        if box.opens:
+            canvas.closed[box.id] = View(
+                scene, block, {node: twins[node] for node in block.nodes}, base
+            )
+        self._settle(every, box.id, is_op)
+        if is_op and scene.options.weights == "boxes":
+            boundary.draw_weights(canvas, every, box)
+
+    def _settle(
+        self, twins: Sequence[Twin], box: str, is_op: bool, ports: control.Ports | None = None
+    ) -> None:
+        for twin in twins:
+            if twin.scene is self.scene and twin.at in self._inside:
+                self._places[twin.at] = _Place(box, twin.rounds, is_op, ports)
+
+    def _label(self, block: Block, twins: Twins, base: Path) -> Label:
+        dims = self.canvas.studio.dims
+        if block.kind != "op":
+            return groups.group_label(self.scene, block, twins, base, dims)
+        label = labels.op_label(twins[block.nodes[0]], dims)
+        first = twins[block.nodes[0]][0]
+        if len(block.path) > len(base) and self.scene.parameters.of([first.at]).parameters:
+            label.aside = groups.name_in_all_rounds(block, twins, base)[0]
+        for name, graph in first.node.inner:
+            work = naming.main_operators(list(naming.expanded(graph.nodes))) or "no operator"
+            label.details.append(work if first.node.body else f"{shorten(name, 30)}: {work}")
+        return label
+
+    def _open(self, block: Block, twins: Twins, parent: str | None, base: Path) -> None:
+        scene, canvas = self.scene, self.canvas
+        if block.kind == "op":
+            every = twins[block.nodes[0]]
+            frame, ports = control.open_node(self, every, parent, mark_of(every))
+            self._settle(every, frame, False, ports)
+            return
+        name, kind = groups.name_in_all_rounds(block, twins, base)
+        aside = groups.telling_class(kind, name)
+        if block.kind == "repeat":
+            remarks = groups.repeat_remarks(block)
+            twins = {
+                first: [
+                    twin._replace(rounds=(*twin.rounds, (len(canvas.boxes), number)))
+                    for number, nodes in enumerate(block.rounds)
+                    for twin in twins[nodes[position]]
+                ]
+                for position, first in enumerate(block.rounds[0])
+            }
+            label = Label(
+                f"× {len(block.rounds)}  {name}".strip(),
+                " · ".join(filter(None, [aside, *remarks])),
+            )
+            parent = canvas.add("frame", label, parent, repeat=len(block.rounds)).id
+            base = block.path or common_prefix(
+                scene.part.scopes.paths[node] for node in block.nodes
+            )
+        elif block.kind == "scope" and len(block.nodes) < _NEARLY_ALL * len(self._inside):
+            parent, base = canvas.add("frame", Label(name, aside), parent).id, block.path
+        elif block.kind == "scope":
+            base = block.path
+        for child in block.children:
+            self._place(child, twins, parent, base)
+
+    def start(self, source: int, value: str) -> End:
+        """Return where the edges of a value leave from."""
+        place, outputs = self._places[source], self.scene.graph.nodes[source].outputs
+        if place.ports:
+            return place.ports.results.get(outputs.index(value), End(place.box))
+        numbered = place.is_op and any(outputs[1:])
+        return End(place.box, str(outputs.index(value)) if numbered else "")
+
+    def _stops(self, index: int, link: Link, links: Sequence[Link]) -> list[End]:
+        place, node = self._places[index], self.scene.graph.nodes[index]
+        is_capture = link.slot >= len(node.inputs)
+        if place.ports and link.slot in place.ports.operands:
+            return place.ports.operands[link.slot]
+        if is_capture or not (place.is_op or place.ports):
+            return [
+                End(
+                    place.box,
+                    kind="capture" if node.graphs and (place.is_op or place.ports) else "data",
+                )
+            ]
+        others = [
+            other
+            for other in links[:3]
+            if other.slot != link.slot and other.slot < len(node.inputs)
+        ]
+        if traits.order_matters(node):
+            is_marked = bool(others or link.slot or place.ports)
+        else:  # only to show that one value comes in twice
+            is_marked = any(other[:2] == link[:2] for other in others)
+        return [End(place.box, shorten(node.slots[link.slot], 14) if is_marked else "")]
+
+    def _connect(self) -> None:
+        part, places = self.scene.part, self._places
+        for index in self.view.block.nodes:
+            place, links = places[index], part.links[index]
+            for link in links:
+                source = places.get(link.source) if link.source is not None else None
+                carries = source is not None and _in_other_round(source, place)
+                if source and source.box == place.box and not carries and link.source != index:
+                    continue
+                for stop in self._stops(index, link, links):
+                    if link.source is None or source is None:
+                        self.entries.setdefault(link.value, []).append((stop, link))
+                    else:
+                        start = self.start(link.source, link.value)
+                        self.join(start, stop, link, index, carry=carries, drawn=not carries)
+
+    def join(
+        self, start: End, stop: End, link: Link, reader: int | None = None, **fields: bool
+    ) -> None:
+        ends = (self.scene.change(index) for index in (link.source, reader) if index is not None)
+        kinds = [change.kind for change in ends if change and change.kind in ("added", "removed")]
+        if f"edge:{self.scene.change_prefix}{reader}:{link.slot}" in self.scene.changes:
+            kinds.append("added")  # it goes past a removed node
+        self.canvas.join(start, stop, dotted=bool(link.via), mark="".join(kinds[:1]), **fields)
+
+    def leaving(self) -> dict[str, list[Link]]:
+        """Return the values that leave the view, each with what makes it."""
+        part = self.scene.part
+        if self.view.is_root:
+            return part.outputs
+        after = self.scene.hierarchy.wiring.after
+        readers = {
+            r: None for node in self.view.block.nodes for r in after[node] if r not in self._inside
+        }
+        outside = [*(part.links[reader] for reader in readers), *part.outputs.values()]
+        return {
+            k.value: [k._replace(via="")]
+            for links in outside
+            for k in links
+            if k.source in self._inside
+        }
+
+
+def _in_other_round(source: _Place, target: _Place) -> bool:
+    return any(a[0] == b[0] and a[1] != b[1] for a, b in zip(source.rounds, target.rounds))

@@ -1,0 +1,91 @@
+"""Boxes for the inputs and outputs of a picture. Values of one family share a box."""
+
+import re
+from collections.abc import Hashable, Mapping, Sequence
+
+from sphinx_onnx.diagnostics import shorten
+from sphinx_onnx.figure import labels
+from sphinx_onnx.figure.dimensions import Dimensions
+from sphinx_onnx.figure.labels import Label
+from sphinx_onnx.figure.scenes import Scene
+from sphinx_onnx.wording import spelling
+
+_NUMBER = re.compile(r"\d{1,9}")
+_FEW = 6
+# How far boxes are shared, from the least to the last resort.
+FAMILIES, NEIGHBOURS, ALL = range(3)
+
+
+def share_boxes(neighbours: Mapping[str, frozenset[str]], crowding: int) -> list[list[str]]:
+    """Group value names, given the boxes that each is joined to."""
+    if len(neighbours) <= _FEW and crowding == FAMILIES:
+        return [[name] for name in neighbours]
+    groups: dict[Hashable, list[str]] = {}
+    for name, boxes in neighbours.items():
+        key = (_NUMBER.sub("0", name), boxes), boxes, None
+        groups.setdefault(key[crowding], []).append(name)
+    return list(groups.values())
+
+
+def _family_name(names: Sequence[str]) -> str | None:
+    if len({_NUMBER.sub("0", name) for name in names}) > 1:
+        return None
+    columns = iter(zip(*(map(int, _NUMBER.findall(name)) for name in names)))
+
+    def span(match: re.Match[str]) -> str:
+        numbers = set(next(columns))
+        low, high = min(numbers), max(numbers)
+        return (
+            match[0]
+            if low == high
+            else f"{low}{'–' if high - low + 1 == len(numbers) else '…'}{high}"
+        )
+
+    return _NUMBER.sub(span, names[0])
+
+
+def _short(name: str, scene: Scene) -> str:
+    """An inner value's name repeats its module's whole path; the end of it is enough."""
+    if name in scene.graph.inputs or name in scene.graph.outputs or name.count("/") < 3:
+        return shorten(name, labels.NAME_WIDTH)
+    return shorten("…/" + "/".join(name.split("/")[-2:]), labels.NAME_WIDTH)
+
+
+def _origin(index: int, scene: Scene) -> str:
+    """Name the module that a value comes from, or the input that a short chain makes it of."""
+    part = scene.part
+    if path := part.scopes.paths[index]:
+        return ".".join(path)
+    for _ in range(_FEW):
+        fed = [
+            (p, name)
+            for p, name in part.flow.operands(index)
+            if p in part.roles.data or (p is None and part.flow.is_fed(name))
+        ]
+        if len(fed) != 1:
+            break
+        if fed[0][0] is None:
+            return fed[0][1]
+        index = fed[0][0]
+    return ""
+
+
+def terminal_label(names: Sequence[str], kind: str, scene: Scene, dims: Dimensions) -> Label:
+    dims.used = set()
+    types = dict.fromkeys(scene.graph.types.get(name) for name in names)
+    details = [labels.merge([dims.type(found) for found in types])] if all(types) else []
+    details = ["types vary" if text == "varies" else text for text in details]
+    if len(names) > 1:
+        family = _family_name(names)
+        title = _short(family, scene) if family else f"{_short(names[0], scene)}, …"
+        return Label(title, spelling.counted(len(names), kind), details, symbols=dims.used)
+    flow = scene.part.flow
+    if names[0] not in (*scene.graph.inputs, *scene.graph.weights) and names[0] not in flow.maker:
+        details += ["not defined"] * (not scene.change_prefix)
+    if (
+        kind == "input"
+        and names[0] in flow.maker
+        and (origin := _origin(flow.maker[names[0]], scene))
+    ):
+        details.insert(0, f"from {shorten(origin, labels.NAME_WIDTH)}")
+    return Label(_short(names[0], scene) or '""', "", details, symbols=dims.used)

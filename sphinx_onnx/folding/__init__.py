@@ -1,0 +1,1 @@
+"""Modules, repeats and spans as one tree of blocks."""

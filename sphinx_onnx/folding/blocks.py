@@ -1,0 +1,125 @@
+"""Blocks of nodes, and the wiring between the blocks of one level."""
+
+from __future__ import annotations
+
+import itertools
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+
+from sphinx_onnx.graph.flow import postorder
+from sphinx_onnx.graph.parts import Link, Part
+from sphinx_onnx.graph.scopes import Path
+
+_WIDELY_READ = 6  # a mask or a style vector does not tie its readers into one block
+
+
+@dataclass(eq=False)
+class Block:
+    """An `op`, a module (`scope`), a stretch found from structure (`span`) or a `repeat`."""
+
+    kind: str
+    nodes: list[int]
+    path: Path = ()
+    children: list[Block] = field(default_factory=list)  # of a repeat: its first round
+    rounds: list[list[int]] = field(default_factory=list)  # matching nodes at matching positions
+    last_path: Path = ()  # of a repeat's last round
+    varies: str = ""  # what differs between rounds
+    parallel: bool = False  # the rounds do not feed each other
+
+    def walk(self) -> Iterator[Block]:
+        yield self
+        for child in self.children:
+            yield from child.walk()
+
+
+def nodes_of(blocks: Sequence[Block]) -> list[int]:
+    return [node for block in blocks for node in block.nodes]
+
+
+class Wiring:
+    """The links of a part, without the ones that close a cycle in an invalid model."""
+
+    def __init__(self, part: Part) -> None:
+        self.part, self.position = part, part.flow.position
+        self.links: dict[int, list[Link]] = {
+            index: [
+                k
+                for k in links
+                if k.source is None or self.position[k.source] < self.position[index]
+            ]
+            for index, links in part.links.items()
+        }
+        self.before = {
+            index: list(dict.fromkeys(link.source for link in links if link.source is not None))
+            for index, links in self.links.items()
+        }
+        self.after: dict[int, list[int]] = {index: [] for index in self.links}
+        for index, sources in self.before.items():
+            for source in sources:
+                self.after[source].append(index)
+        self.final = {link.source for links in part.outputs.values() for link in links}
+
+    def predecessors(self, blocks: Sequence[Block]) -> list[list[int]]:
+        """For each block, the positions of the other blocks that feed it, in operand order."""
+        owner = {node: position for position, block in enumerate(blocks) for node in block.nodes}
+        found = []
+        for position, block in enumerate(blocks):
+            sources = (owner.get(s, position) for node in block.nodes for s in self.before[node])
+            found.append([other for other in dict.fromkeys(sources) if other != position])
+        return found
+
+    def in_reading_order(self, blocks: Sequence[Block]) -> list[Block]:
+        """Sort so that each branch is unbroken and equal layers come out in the same order."""
+        before = self.predecessors(blocks)
+        after = successors(before)
+        depth = [0] * len(blocks)
+        for item in postorder(range(len(blocks)), before.__getitem__):
+            depth[item] = max((depth[other] + 1 for other in before[item]), default=0)
+        # What is read far apart goes first, or it would land inside its first reader's layer.
+        far = max(depth, default=0) / 4
+        spread = [[depth[reader] for reader in readers] for readers in after]
+        shared = [
+            item for item, depths in enumerate(spread) if depths and max(depths) - min(depths) > far
+        ]
+        ends = [item for item, readers in enumerate(after) if not readers]
+        order = postorder([*sorted(shared, key=depth.__getitem__), *ends], before.__getitem__)
+        rank: dict[int, float] = {item: position for position, item in enumerate(order)}
+        for end in ends:  # a layer's side output stays with its layer
+            rank[end] = max((rank[other] + 0.5 for other in before[end]), default=rank[end])
+        return [blocks[item] for item in sorted(order, key=rank.__getitem__)]
+
+    def crossings(self, blocks: Sequence[Block]) -> list[int]:
+        """Count the values that are live just before each block, and after the last."""
+        owner = {node: position for position, block in enumerate(blocks) for node in block.nodes}
+        readers: dict[tuple[int | None, str], list[int]] = {}
+        for position, block in enumerate(blocks):
+            for value in {link[:2] for node in block.nodes for link in self.links[node]}:
+                readers.setdefault(value, []).append(position)
+        change = [0] * (len(blocks) + 2)
+        for (source, _), positions in readers.items():
+            if len(positions) < _WIDELY_READ:
+                first = positions[0] if source is None else owner.get(source, positions[0])
+                change[first + 1] += 1
+                change[positions[-1] + 1] -= 1
+        return list(itertools.accumulate(change))[:-1]
+
+    def components(self, blocks: Sequence[Block]) -> list[list[Block]]:
+        """Split into groups with no link between them, each in the given order."""
+        before = self.predecessors(blocks)
+        after = successors(before)
+        seen: set[int] = set()
+        groups = []
+        for start in range(len(blocks)):
+            if start not in seen:
+                members = postorder([start], lambda item: before[item] + after[item])
+                seen.update(members)
+                groups.append([blocks[item] for item in sorted(members)])
+        return groups
+
+
+def successors(before: Sequence[Sequence[int]]) -> list[list[int]]:
+    after: list[list[int]] = [[] for _ in before]
+    for item, sources in enumerate(before):
+        for source in sources:
+            after[source].append(item)
+    return after

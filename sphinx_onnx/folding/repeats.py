@@ -1,0 +1,172 @@
+"""Find runs of equal blocks. A run is reported only when its wiring is the same throughout."""
+
+import collections
+import heapq
+import itertools
+from collections.abc import Hashable, Iterator, Sequence
+
+from sphinx_onnx.folding.blocks import Block, nodes_of
+from sphinx_onnx.folding.likeness import Likeness, Round
+
+_PERIODS_TRIED = 24
+_ROTATIONS_TRIED = 3
+
+
+def fold_repeats(blocks: Sequence[Block], likeness: Likeness) -> list[Block]:
+    """Replace each run by one repeat, whose children are the blocks of its first round."""
+    while len(folded := _fold_once(blocks, likeness)) < len(blocks):  # runs of runs
+        blocks = folded
+    return folded
+
+
+def _fold_once(blocks: Sequence[Block], likeness: Likeness) -> list[Block]:
+    """The run with the most rounds goes first, or two halves of a network could break it."""
+    keys = [likeness.fingerprint(block.nodes) for block in blocks]
+    if len(set(keys)) == len(keys):
+        return list(blocks)
+    crossings = likeness.wiring.crossings(blocks)
+
+    def candidate(start: int, stop: int, period: int) -> tuple[int, int, int, int]:
+        return -((stop - start) // period), period, start, stop
+
+    heap = [candidate(*stretch) for stretch in _periodic_stretches(keys)]
+    heapq.heapify(heap)
+    taken = [False] * len(blocks)
+    repeats: dict[int, tuple[int, Block]] = {}
+    # A long uniform stretch that fails has many periods; do not try them all.
+    budget = 8 * len(blocks) + 10_000
+    while heap and budget > 0:
+        _, period, start, stop = heapq.heappop(heap)
+        if any(taken[start:stop]):
+            for is_taken, group in itertools.groupby(range(start, stop), taken.__getitem__):
+                free = list(group)
+                if not is_taken and len(free) >= 2 * period:
+                    heapq.heappush(heap, candidate(free[0], free[-1] + 1, period))
+            continue
+        count, slack = divmod(stop - start, period)
+        # A round best starts where few values cross, and with the operator it is built around.
+        firsts = sorted(
+            range(start, start + slack + 1),
+            key=lambda i: (crossings[i + period], not likeness.is_heavy(blocks[i].nodes), -i),
+        )
+        for first in firsts[:_ROTATIONS_TRIED]:
+            budget -= stop - start
+            rounds = [blocks[i : i + period] for i in range(first, first + count * period, period)]
+            runs = list(_true_runs(rounds, likeness))
+            for offset, repeat in runs:
+                begin, length = first + offset * period, len(repeat.rounds) * period
+                repeats[begin] = length, repeat
+                taken[begin : begin + length] = [True] * length
+            if runs:
+                heapq.heappush(heap, candidate(start, stop, period))  # for what is left of it
+                break
+    folded, position = [], 0
+    while position < len(blocks):
+        length, block = repeats.get(position, (1, blocks[position]))
+        folded.append(block)
+        position += length
+    return folded
+
+
+def _size(block: Block, likeness: Likeness) -> int:
+    nodes = likeness.flow.nodes
+    return sum(1 + sum(len(graph.nodes) for _, graph in nodes[i].inner) for i in block.nodes)
+
+
+def _periodic_stretches(keys: Sequence[int]) -> Iterator[tuple[int, int, int]]:
+    """Yield start, stop and period. A period is a common gap between equal keys."""
+    seen: dict[int, int] = {}
+    covered: collections.Counter[int] = collections.Counter()
+    for position, key in enumerate(keys):
+        if key in seen:
+            covered[position - seen[key]] += 1
+        seen[key] = position
+    ranked = sorted(covered, key=lambda gap: -gap * (covered[gap] - 0.9))
+    for period in {*ranked[:_PERIODS_TRIED], *range(1, 9)}:
+        position = 0
+        for equal, group in itertools.groupby(map(int.__eq__, keys, keys[period:])):
+            length = len(list(group))
+            if equal and length >= period:
+                yield position, position + length + period, period
+            position += length
+
+
+def _true_runs(
+    rounds: Sequence[Sequence[Block]], likeness: Likeness
+) -> Iterator[tuple[int, Block]]:
+    forms = [likeness.canonical(nodes_of(blocks)) for blocks in rounds]
+    joints = [_joint(a, b, likeness) for a, b in itertools.pairwise(forms)]
+    first = 0
+    while first < len(joints):
+        last = first
+        while last < len(joints) and joints[last] is not None and joints[last] == joints[first]:
+            last += 1
+        repeat = _repeat(rounds[first : last + 1], forms[first : last + 1], likeness)
+        if repeat:
+            yield first, repeat
+        first = last + 1 if repeat or last == first else last
+
+
+def _side_exits(a: Round, b: Round, likeness: Likeness) -> tuple[int, ...]:
+    both = {*a.nodes, *b.nodes}
+    after = likeness.wiring.after
+    return tuple(
+        position for position, node in enumerate(a.nodes) if not both.issuperset(after[node])
+    )
+
+
+def _joint(a: Round, b: Round, likeness: Likeness) -> Hashable:
+    """Describe how round `b` follows round `a`; None if they differ."""
+    if a.form != b.form:
+        return None
+    feeds = tuple(a.exits.get(new) or new == old for old, new in zip(a.entries, b.entries))
+    finals = tuple(node in likeness.wiring.final for node in a.nodes)
+    return feeds, finals, _side_exits(a, b, likeness)
+
+
+def _repeat(
+    rounds: Sequence[Sequence[Block]], forms: Sequence[Round], likeness: Likeness
+) -> Block | None:
+    if len(forms) < 2:
+        return None
+    first, second = forms[:2]
+    size = sum(_size(block, likeness) for block in rounds[0])
+    is_module = len(rounds[0]) == 1 and size > 1
+    parallel = not any(entry in first.exits for entry in second.entries)
+    fewest = 4 if parallel or size == 1 else 2 if size >= (3 if is_module else 6) else 3
+    if len(forms) < fewest:
+        return None
+    # A few rounds that cut across the branches of a network are a coincidence.
+    if len(forms) < 4 and not is_module and _side_exits(first, second, likeness):
+        return None
+    if len(forms) < 4 and len(likeness.wiring.components(rounds[0])) > 1:
+        return None
+    varies = ""
+    if len({tuple(likeness.exact[node] for node in form.nodes) for form in forms}) > 1:
+        types, nodes = likeness.flow.graph.types, likeness.flow.nodes
+        shapes = {
+            tuple(types.get(name) for node in form.nodes for name in nodes[node].inputs)
+            for form in forms
+        }
+        varies = "sizes" if len(shapes) > 1 else "constants"
+        # A U-Net's levels are alike, but folding them would hide which skip goes where.
+        skips_in = any(
+            new[0] is not None and new != old and new not in first.exits
+            for old, new in zip(first.entries, second.entries)
+        )
+        if not parallel and len(forms) <= 8 and (skips_in or _side_exits(first, second, likeness)):
+            return None
+    return Block(
+        "repeat",
+        [node for form in forms for node in form.nodes],
+        children=list(rounds[0]),
+        rounds=[form.nodes for form in forms],
+        path=_round_path(rounds[0]),
+        last_path=_round_path(rounds[-1]),
+        varies=varies,
+        parallel=parallel,
+    )
+
+
+def _round_path(blocks: Sequence[Block]) -> tuple[str, ...]:
+    return blocks[0].path if len(blocks) == 1 else ()

@@ -1,0 +1,1 @@
+"""Dataflow, scopes, selectors and parts."""

@@ -1,0 +1,41 @@
+"""Tell the nodes that carry data from those that compute only constants and shapes."""
+
+from dataclasses import dataclass
+
+from sphinx_onnx.graph.flow import Flow, reach
+from sphinx_onnx.operators import traits
+
+
+@dataclass(frozen=True)
+class Roles:
+    varying: set[int]  # depends on an input, if only on its shape
+    data: set[int]  # the rest is plumbing
+
+
+def find_roles(flow: Flow) -> Roles:
+    sources = {
+        index
+        for index, node in enumerate(flow.nodes)
+        if traits.is_random(node)
+        or any(producer is None and flow.is_fed(name) for producer, name in flow.operands(index))
+    }
+    varying = reach(sources, flow.after.__getitem__)
+    sources.update(index for index in varying if _applies_weights(flow, index))
+
+    def passes_data(index: int) -> bool:
+        return flow.nodes[index].op not in ("Shape", "Size")
+
+    data = reach(filter(passes_data, sources), lambda i: filter(passes_data, flow.after[i]))
+    return Roles(varying, data)
+
+
+def _applies_weights(flow: Flow, index: int) -> bool:
+    """A learned position embedding needs only the input's length, yet is part of the network."""
+    node = flow.nodes[index]
+    if node.op != "Gather" and traits.category(node) != "linear":
+        return False
+    tensors = filter(None, (flow.stored(*operand) for operand in flow.operands(index)))
+    return any(
+        t.dtype not in ("int64", "int32", "bool") and sum(dim > 1 for dim in t.shape) > 1
+        for t in tensors
+    )

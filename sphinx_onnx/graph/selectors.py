@@ -1,0 +1,82 @@
+"""Match glob patterns against operator types, node names, value names, scopes and positions."""
+
+import fnmatch
+import re
+from collections.abc import Iterable, Iterator
+
+from sphinx_onnx.diagnostics import Error, Subtype, shorten, suggest
+from sphinx_onnx.graph.flow import Flow
+from sphinx_onnx.graph.scopes import Scopes
+
+FIELDS = ("op", "node", "value", "scope", "index")
+_RANGE = re.compile(r"(\d{1,9})\s*[-–]\s*(\d{1,9})")
+
+
+def parse_pattern(pattern: str, default: tuple[str, ...]) -> tuple[tuple[str, ...], str]:
+    """Return the fields to search and the glob."""
+    field, colon, glob = pattern.partition(":")
+    if colon and field.strip().lower() in FIELDS:
+        return (field.strip().lower(),), glob.strip()
+    return default, pattern
+
+
+class Selectors:
+    """With `deep`, a node also answers to the names in its subgraphs."""
+
+    def __init__(self, flow: Flow, scopes: Scopes, deep: bool = False) -> None:
+        self._flow, self._scopes, self._deep = flow, scopes, deep
+        self._tables: dict[str, dict[str, list[int]]] = {}
+
+    def find(self, option: str, pattern: str, default: tuple[str, ...] = FIELDS[:4]) -> set[int]:
+        """Return the nodes that match, or raise. Exact text wins, then a glob, then any case."""
+        fields, glob = parse_pattern(pattern, default)
+        if fields == ("index",) and (span := _RANGE.fullmatch(glob)):
+            found = set(range(len(self._flow.nodes))[int(span[1]) : int(span[2]) + 1])
+        else:
+            found = next(filter(None, self._attempts(fields, glob)), set())
+        if not found:
+            known = [name for field in fields for name in self._table(field)]
+            message = f"{option}: nothing matches '{shorten(pattern, 80)}'; {suggest(glob, known)}"
+            raise Error(Subtype.SELECT, message)
+        return found
+
+    def _attempts(self, fields: tuple[str, ...], glob: str) -> Iterator[set[int]]:
+        yield {index for field in fields for index in self._table(field).get(glob, ())}
+        yield self._matching(fields, glob, 0)
+        if "scope" in fields:
+            # Figures drop the outer levels of a path, and Netron shows it with slashes.
+            dotted = glob.strip("/").replace("/", ".")
+            yield self._matching(("scope",), dotted, 0)
+            yield self._matching(("scope",), f"*.{dotted}", 0)
+        yield self._matching(fields, glob, re.IGNORECASE)
+        if "scope" in fields:
+            yield self._matching(("scope",), f"*.{glob}", re.IGNORECASE)
+
+    def _matching(self, fields: tuple[str, ...], glob: str, flags: int) -> set[int]:
+        matches = re.compile(fnmatch.translate(glob), flags).match
+        tables = (self._table(field) for field in fields)
+        return {i for table in tables for name in filter(matches, table) for i in table[name]}
+
+    def _table(self, field: str) -> dict[str, list[int]]:
+        if field not in self._tables:
+            table = self._tables[field] = {}
+            for index in range(len(self._flow.nodes)):
+                for name in filter(None, self._names(field, index)):
+                    table.setdefault(name, []).append(index)
+        return self._tables[field]
+
+    def _names(self, field: str, index: int) -> Iterable[str]:
+        node = self._flow.nodes[index]
+        nodes = list(node.with_inner()) if self._deep else [node]
+        match field:
+            case "op":
+                return [name for n in nodes for name in (n.op, n.domain and f"{n.domain}.{n.op}")]
+            case "node":
+                return [n.name for n in nodes]
+            case "value":  # a value is its producer's; an input or weight is its readers'
+                given = (name for maker, name in self._flow.operands(index) if maker is None)
+                return [*given, *(name for n in nodes for name in n.outputs)]
+            case "scope":
+                path = self._scopes.paths[index]
+                return [".".join(path[: end + 1]) for end in range(len(path))]
+        return [str(index)]

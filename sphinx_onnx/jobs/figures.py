@@ -1,0 +1,66 @@
+"""The products that are drawn."""
+
+from collections.abc import Sequence
+
+from sphinx_onnx.diff.findings import Findings
+from sphinx_onnx.diff.panes import diff_figure
+from sphinx_onnx.drawing.diagram import Diagram, Room
+from sphinx_onnx.drawing.dot import full_dot
+from sphinx_onnx.drawing.engine import Engine
+from sphinx_onnx.drawing.geometry import Surveyor
+from sphinx_onnx.drawing.svg import write_svg
+from sphinx_onnx.figure.canvas import Studio
+from sphinx_onnx.figure.dimensions import Dimensions
+from sphinx_onnx.figure.explorer import Explorer
+from sphinx_onnx.figure.graph import Painter, Picture
+from sphinx_onnx.figure.scenes import Scene
+from sphinx_onnx.graph.parts import graph_to_show
+from sphinx_onnx.jobs.request import Product
+from sphinx_onnx.model.graph import Model
+from sphinx_onnx.options import Options
+from sphinx_onnx.trees.figure import tree_figure
+from sphinx_onnx.trees.forest import Forest
+
+_PAPER = Room(height=820)  # shrunk to a page's text block, its text stays above 6 pt
+
+
+def _room(medium: str) -> Room:
+    return _PAPER if medium == "paper" else Room()
+
+
+def _product(
+    diagram: Diagram, pictures: Sequence[Picture], surveyor: Surveyor, medium: str
+) -> Product:
+    def svg_of(shown: Diagram) -> str:
+        return write_svg(shown, surveyor.geometry(shown))
+
+    return Product(
+        svg=svg_of(diagram),
+        dot=full_dot(diagram, surveyor.geometry(diagram).width),
+        alt=diagram.alt,
+        size=list(surveyor.measure(diagram)),
+        data=diagram.data(),
+        viewer=Explorer(pictures, svg_of).json() if medium == "viewer" else "",
+    )
+
+
+def graph(model: Model, options: Options, engine: Engine, medium: str) -> Product:
+    surveyor, shown = Surveyor(engine), graph_to_show(model, options.function)
+    painter = Painter(model, Studio(Dimensions([shown])), surveyor.measure)
+    picture = painter.figure(Scene(shown, options), _room(medium))
+    product = _product(picture.diagram, [picture], surveyor, medium)
+    product.notices = picture.scene.part.notices
+    return product
+
+
+def tree(model: Model, options: Options, engine: Engine, medium: str) -> Product:
+    surveyor = Surveyor(engine)
+    return _product(tree_figure(Forest(model, options), surveyor.measure), [], surveyor, medium)
+
+
+def diff(findings: Findings, engine: Engine, medium: str) -> Product:
+    surveyor = Surveyor(engine)
+    product = _product(*diff_figure(findings, surveyor.measure, _room(medium)), surveyor, medium)
+    product.notices = findings.notices
+    product.data |= findings.data()
+    return product

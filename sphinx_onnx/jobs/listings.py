@@ -1,0 +1,54 @@
+"""The products that are text or tables."""
+
+from sphinx_onnx.diagnostics import Error, Subtype, printable
+from sphinx_onnx.diff.alignment import aligned_text
+from sphinx_onnx.diff.findings import Findings
+from sphinx_onnx.diff.telling import summary_lines
+from sphinx_onnx.graph.parts import choose_part, graph_to_show
+from sphinx_onnx.jobs.request import Product
+from sphinx_onnx.listing import views
+from sphinx_onnx.listing.matrix import matrix_text
+from sphinx_onnx.model.graph import Model
+from sphinx_onnx.options import Options
+from sphinx_onnx.reading import reader
+from sphinx_onnx.reading.files import Source
+from sphinx_onnx.summary.card import Card
+from sphinx_onnx.trees.forest import Forest, forest_text
+from sphinx_onnx.wording import spelling
+from sphinx_onnx.wording.tables import tables_text
+
+
+def graph(model: Model, options: Options) -> Product:
+    part = choose_part(graph_to_show(model, options.function), options, inline_constants=False)
+    write = {"graph": views.graph_text, "io": views.io_text, "matrix": matrix_text}[options.view]
+    return Product(write(part, model, options), notices=part.notices)
+
+
+def syntax(source: Source, options: Options) -> Product:
+    if options.narrows or options.function or options.hide or options.dims:
+        message = "the onnx view prints the whole model as stored; use the graph view for a part"
+        raise Error(Subtype.OPTION, message)
+    text, left_out = reader.syntax(source, options.functions)
+    lines = [printable(line).rstrip() for line in text.split("\n")]
+    footer = [f"# values of {spelling.counted(left_out, 'tensor')} left out"] * bool(left_out)
+    if len(lines) + len(footer) > options.line_limit:
+        kept = max(0, int(options.line_limit) - len(footer) - 1)
+        lines[kept:] = [f"# … {spelling.counted(len(lines) - kept, 'more line')} (max-lines)"]
+    return Product("\n".join([*lines, *footer]))
+
+
+def tree(model: Model, options: Options) -> Product:
+    return Product(forest_text(Forest(model, options)))
+
+
+def summary(model: Model, options: Options) -> Product:
+    part = choose_part(graph_to_show(model, options.function), options)
+    card = Card(model, part, options)
+    tables = card.tables()
+    return Product(tables_text(tables), tables=tables, data=card.data(), notices=part.notices)
+
+
+def diff(findings: Findings) -> Product:
+    is_summary = findings.options.view == "summary"
+    text = "\n".join(summary_lines(findings)) if is_summary else aligned_text(findings)
+    return Product(text, data=findings.data(), notices=findings.notices)

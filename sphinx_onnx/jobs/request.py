@@ -1,0 +1,49 @@
+"""What is asked for and what comes back. Both pass between processes, and need no onnx."""
+
+import dataclasses
+from dataclasses import dataclass, field
+from typing import Any
+
+from sphinx_onnx.options import Options
+from sphinx_onnx.reading.files import Source
+from sphinx_onnx.wording.tables import Table
+
+_FIGURE_VIEWS = ("figure", "side-by-side", "merged")
+
+
+def draws(command: str, options: Options) -> bool:
+    return command == "dot" or options.view in _FIGURE_VIEWS
+
+
+@dataclass(frozen=True)
+class Request:
+    command: str
+    options: Options
+    sources: tuple[Source, ...]
+    medium: str = "screen"  # or viewer: with the viewer's data; or paper: for a shorter page
+
+    @property
+    def draws(self) -> bool:
+        return draws(self.command, self.options)
+
+    def as_text(self) -> "Request":
+        """Return the listing that stands in for a figure."""
+        if not self.draws:
+            return self
+        command, view = ("text", "graph") if self.command == "dot" else (self.command, "text")
+        return Request(command, dataclasses.replace(self.options, view=view), self.sources)
+
+
+@dataclass
+class Product:
+    """Every field is JSON. A figure has `svg`; a summary has `tables`; all else has `text`."""
+
+    text: str = ""
+    svg: str = ""
+    dot: str = ""
+    alt: str = ""
+    size: list[float] = field(default_factory=list)  # in points
+    data: dict[str, Any] = field(default_factory=dict)
+    viewer: str = ""  # JSON, kept as text because it goes into the page as it is
+    tables: list[Table] = field(default_factory=list)
+    notices: list[Any] = field(default_factory=list)  # subtype and message

@@ -1,1 +1,0 @@
-"""Diagram to DOT, to geometry, to SVG, PNG and PDF."""

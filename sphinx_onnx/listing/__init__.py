@@ -1,0 +1,1 @@
+"""onnx-text: a graph as lines of text."""

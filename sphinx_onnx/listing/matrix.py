@@ -1,0 +1,73 @@
+"""The `matrix` view: values by rows, operators by columns."""
+
+import itertools
+
+from sphinx_onnx.diagnostics import Error, Subtype, shorten
+from sphinx_onnx.graph.parts import Part
+from sphinx_onnx.listing.views import chain_order
+from sphinx_onnx.model import limits
+from sphinx_onnx.model.graph import Model
+from sphinx_onnx.options import Options
+from sphinx_onnx.wording import spelling
+
+_HEADING_HEIGHT = 24
+
+
+def matrix_text(part: Part, model: Model, options: Options) -> str:
+    graph = part.graph
+    order = [index for index, _ in chain_order(part)]
+    cells: dict[str, dict[int, list[str]]] = {name: {} for name in part.inputs}
+    columns: list[int] = []
+    for index in order:
+        node = graph.nodes[index]
+        uses = [
+            *((name, f"I{slot}") for slot, name in enumerate(node.inputs)),
+            *((name, "C") for name in node.captures),
+            *((name, f"O{slot}") for slot, name in enumerate(node.outputs)),
+        ]
+        uses = [
+            (n, mark)
+            for n, mark in uses
+            if n and not (options.weights == "hide" and n in graph.weights)
+        ]
+        added = {name for name, _ in uses if name not in cells}
+        if columns and len(cells) + len(added) > options.line_limit:
+            break
+        if len(columns) == limits.MAX_BOXES:
+            message = f"a matrix has at most {limits.MAX_BOXES:,} columns; set max-lines or scope"
+            raise Error(Subtype.LIMIT, message)
+        for name, mark in uses:
+            cells.setdefault(name, {}).setdefault(len(columns), []).append(mark)
+        columns.append(index)
+    for name in part.outputs:
+        cells.setdefault(name, {})
+
+    widths = [2] * len(columns)
+    for row in cells.values():
+        for column, marks in row.items():
+            widths[column] = max(widths[column], len(",".join(marks)))
+    inputs = set(part.inputs)
+
+    def label(name: str) -> str:
+        stored = "weight" if name in graph.weights else "value"
+        kind = "input" if name in inputs else "output" if name in part.outputs else stored
+        return f"{kind:6} {shorten(name, 60)}"
+
+    labels = [label(name) for name in cells]
+    margin = max(map(len, labels), default=0)
+
+    def line(left: str, texts: list[str]) -> str:
+        return " ".join([left.ljust(margin), "|", *map(str.ljust, texts, widths)]).rstrip()
+
+    lines = []
+    for heading in ([graph.nodes[i].op for i in columns], [graph.nodes[i].name for i in columns]):
+        words = (shorten(word, _HEADING_HEIGHT) for word in heading)
+        letters = [line("", list(row)) for row in itertools.zip_longest(*words, fillvalue="")]
+        if letters:
+            lines += [*letters, "-" * (margin + 1) + "+" + "-" * (sum(widths) + len(widths))]
+    for left, row in zip(labels, cells.values()):
+        lines.append(line(left, [",".join(row.get(c, ".")) for c in range(len(columns))]))
+    notes = spelling.omissions(part, model)
+    if len(columns) < len(order):
+        notes.insert(0, f"{spelling.counted(len(order) - len(columns), 'more node')} (max-lines)")
+    return "\n".join([*lines, *(["# " + "; ".join(notes)] if notes else [])])

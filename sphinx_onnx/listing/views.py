@@ -1,0 +1,189 @@
+"""The `graph` and `io` views: one operator, or one input, a line."""
+
+import collections
+from collections.abc import Callable, Iterable, Iterator, Sequence
+
+from sphinx_onnx.diagnostics import shorten
+from sphinx_onnx.graph.flow import postorder
+from sphinx_onnx.graph.parts import Part, choose_part
+from sphinx_onnx.listing.links import Line, draw_links
+from sphinx_onnx.model.graph import Function, Graph, Model, Tensor
+from sphinx_onnx.operators import traits
+from sphinx_onnx.options import Options
+from sphinx_onnx.wording import spelling
+
+_MAX_INDENT = 8
+Alias = Callable[[str], str]  # how a value's name is written
+_Defined = collections.ChainMap[str, Line]
+
+
+def _name(name: str) -> str:
+    return shorten(name, spelling.NAME_WIDTH) if name else '""'
+
+
+def typed(name: str, graph: Graph, options: Options, alias: Alias = _name) -> str:
+    found = graph.types.get(name) if options.shapes else None
+    return f"{alias(name)}: {spelling.type_text(found)}" if found else alias(name)
+
+
+def chain_order(part: Part) -> list[tuple[int, int]]:
+    """Return each node and its indent. A chain is indented past the longer one that it joins."""
+    before = {
+        index: [link.source for link in links if link.source is not None]
+        for index, links in part.links.items()
+    }
+    depth: dict[int, int] = {}
+    for index in part.shown:
+        before[index].sort(key=lambda source: -depth.get(source, 0))
+        depth[index] = 1 + max((depth.get(source, 0) for source in before[index]), default=0)
+    read = {source for sources in before.values() for source in sources}
+    ends = [index for index in part.shown if index not in read]
+    order = postorder([*ends, *part.shown], before.__getitem__)
+    indents: dict[int, int] = {}
+    for index in reversed(order):
+        indent = indents.setdefault(index, 0)
+        for source in before[index]:
+            wanted = min(_MAX_INDENT, indent + (source != before[index][0]))
+            indents[source] = min(indents.get(source, wanted), wanted)
+    return [(index, indents[index]) for index in order]
+
+
+def _weight_text(name: str, tensor: Tensor, graph: Graph) -> str:
+    values = f" = {spelling.tensor_values(tensor)}" if spelling.is_small(tensor) else ""
+    default = "  (default of an input)" if name in graph.defaults else ""
+    return f"weight {_name(name)}: {spelling.type_text(tensor.type)}{values}{default}"
+
+
+def node_text(part: Part, index: int, options: Options, alias: Alias = _name) -> str:
+    node = part.flow.nodes[index]
+    arguments = []
+    for slot, (producer, name) in enumerate(zip(part.flow.producers[index], node.inputs)):
+        tensor = part.flow.stored(producer, name)
+        joined = [
+            alias(k.value)
+            for k in part.links.get(index, ())
+            if k.slot == slot and k.via == "hidden"
+        ]
+        if tensor and producer in part.plumbing and spelling.is_small(tensor):
+            arguments.append(spelling.tensor_values(tensor))
+        else:
+            arguments.append(f"…{' …'.join(joined)}" if joined else alias(name))
+    for attribute in spelling.attributes_to_show(node, options.attributes):
+        arguments.append(f"{shorten(attribute.name, 60)}={spelling.attribute_text(attribute, 60)}")
+    results = ", ".join(typed(name, part.graph, options, alias) for name in node.outputs)
+    remarks = [
+        f"reads {', '.join(map(alias, node.captures))}" if node.captures else "",
+        traits.runs_reversed(node),
+        spelling.tree_count(node),
+        _name(node.name) if options.names and node.name else "",
+        "highlighted" if index in part.marked else "",
+    ]
+    remark = "; ".join(filter(None, remarks))
+    text = f"{spelling.operator_name(node)}({', '.join(arguments)}) -> {results}"
+    return (f"[{index}] " if options.index else "") + text + (f"  # {remark}" if remark else "")
+
+
+class _Lister:
+    def __init__(self, options: Options) -> None:
+        self.options = options
+
+    def inputs(self, part: Part, margin: str, defined: _Defined) -> Iterator[Line]:
+        for name in part.inputs:
+            is_known = name in part.graph.inputs or name in part.flow.maker
+            if is_known or name not in defined:
+                remark = "" if is_known else "  # not defined"
+                defined[name] = Line(
+                    f"{margin}input {typed(name, part.graph, self.options)}{remark}"
+                )
+                yield defined[name]
+
+    def weights(
+        self, names: Iterable[str], graph: Graph, margin: str, defined: _Defined
+    ) -> Iterator[Line]:
+        for name in names if self.options.weights != "hide" else ():
+            if name in graph.weights and name not in defined.maps[0]:
+                defined[name] = Line(margin + _weight_text(name, graph.weights[name], graph))
+                yield defined[name]
+
+    def body(self, part: Part, margin: str, defined: _Defined) -> Iterator[Line]:
+        for index, indent in chain_order(part):
+            node = part.flow.nodes[index]
+            here = margin + "  " * indent * self.options.indent
+            yield from self.weights(node.reads, part.graph, here, defined)
+            opened = node.graphs if self.options.subgraphs else ()
+            reads = [*(node.inputs if opened else node.reads)]
+            reads += (link.value for link in part.links[index] if link.via == "hidden")
+            sources = [defined[name] for name in reads if name in defined]
+            line = Line(here + node_text(part, index, self.options), sources)
+            yield line
+            for name, graph in opened:
+                yield Line(f"{here}  {_name(name)}:")
+                outer = dict.fromkeys(node.captures)
+                yield from self.whole(graph, f"{here}    ", defined.new_child(), outer)
+            defined.update(dict.fromkeys(filter(None, node.outputs), line))
+        if part.is_whole:
+            read = {name for node in part.flow.nodes for name in node.reads}
+            unread = (name for name in part.graph.weights if name not in read)
+            yield from self.weights(unread, part.graph, margin, defined)
+
+    def outputs(self, part: Part, margin: str, defined: _Defined) -> Iterator[Line]:
+        for name, links in part.outputs.items():
+            sources = [defined[n] for n in (name, *(link.value for link in links)) if n in defined]
+            yield Line(f"{margin}output {typed(name, part.graph, self.options)}", sources)
+
+    def whole(
+        self, graph: Graph, margin: str, defined: _Defined, outer: dict[str, Tensor | None]
+    ) -> Iterator[Line]:
+        part = choose_part(graph, Options(plumbing="show"), outer=outer)
+        for section in (self.inputs, self.body, self.outputs):
+            yield from section(part, margin, defined)
+
+    def function(self, function: Function) -> Iterator[Line]:
+        attributes = ", ".join(
+            _name(a.name) + ("" if a.value is None else f"={spelling.attribute_text(a, 60)}")
+            for a in function.attributes
+        )
+        yield Line("")
+        yield Line(f"function {_name(function.name)}{f' <{attributes}>' if attributes else ''}")
+        yield from self.whole(function.graph, "  ", _Defined(), {})
+
+
+def cut(lines: Sequence[Line], limit: float) -> list[Line]:
+    if len(lines) <= max(1, limit):
+        return list(lines)
+    kept = max(0, int(limit) - 1)
+    rest = spelling.counted(len(lines) - kept, "more line")
+    return [*lines[:kept], Line(f"… {rest} (max-lines)")]
+
+
+def _footer(part: Part, model: Model) -> list[Line]:
+    notes = spelling.omissions(part, model)
+    return [Line("# " + "; ".join(notes))] if notes else []
+
+
+def _sections(part: Part, model: Model, options: Options, body: bool) -> list[Line]:
+    lister, defined, limit = _Lister(options), _Defined(), options.line_limit
+    head = [Line(f"opsets: {spelling.opsets_text(model)}"), *lister.inputs(part, "", defined)]
+    if body:
+        middle = list(lister.body(part, "", defined))
+    else:
+        read = (name for index in sorted(part.chosen) for name in part.flow.nodes[index].reads)
+        middle = list(
+            lister.weights(part.graph.weights if part.is_whole else read, part.graph, "", defined)
+        )
+    tail = list(lister.outputs(part, "", defined))
+    footer = _footer(part, model) if body or not part.is_whole else []
+    lists_functions = body and options.functions and not options.function
+    functions = [line for f in model.functions if lists_functions for line in lister.function(f)]
+    room = limit - len(head) - len(tail) - len(footer)
+    middle = cut(middle, room - bool(functions))
+    return [*head, *middle, *tail, *footer, *cut(functions, room - len(middle))]
+
+
+def graph_text(part: Part, model: Model, options: Options) -> str:
+    lines = _sections(part, model, options, body=True)
+    return "\n".join(draw_links(lines) if options.links else (line.text for line in lines))
+
+
+def io_text(part: Part, model: Model, options: Options) -> str:
+    return "\n".join(line.text for line in _sections(part, model, options, body=False))

@@ -1,0 +1,1 @@
+"""Running Python, and knowing when to run it again."""

@@ -1,0 +1,1 @@
+"""onnx-summary: the model card."""

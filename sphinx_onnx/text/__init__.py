@@ -1,1 +1,0 @@
-"""Text plots, tables, and the wording that figures share with them."""

@@ -1,0 +1,1 @@
+"""onnx-tree: tree ensembles, as text and as a figure."""

@@ -1,0 +1,214 @@
+"""The trees that the options choose, in words. The listing and the figure both start here."""
+
+import contextlib
+import json
+import math
+from collections.abc import Iterator
+
+from sphinx_onnx.diagnostics import Error, Subtype, shorten
+from sphinx_onnx.graph.flow import Flow
+from sphinx_onnx.graph.scopes import Scopes
+from sphinx_onnx.graph.selectors import Selectors
+from sphinx_onnx.model import limits
+from sphinx_onnx.model.graph import Graph, Model
+from sphinx_onnx.options import Options
+from sphinx_onnx.trees import ensembles
+from sphinx_onnx.trees.ensembles import Ensemble, Leaf, Split
+from sphinx_onnx.trees.features import Features
+from sphinx_onnx.trees.walk import Row, TreeWalk
+from sphinx_onnx.wording import spelling
+
+_DEFAULT_TREES, _DEFAULT_DEPTH = 3, 6
+_ZEROS_SHOWN = 4  # with more classes, a leaf lists only those that it scores
+
+
+def _graphs(graph: Graph) -> Iterator[Graph]:
+    yield graph
+    for node in graph.nodes:
+        for _, inner in node.inner:
+            yield from _graphs(inner)
+
+
+def _find_ensembles(model: Model, patterns: tuple[str, ...]) -> list[tuple[Flow, int]]:
+    found, errors = [], []
+    for graph in _graphs(model.graph):
+        indices = {i for i, node in enumerate(graph.nodes) if node.op in ensembles.OPERATORS}
+        if indices:
+            flow = Flow(graph)
+            selectors = Selectors(flow, Scopes([()] * len(graph.nodes), {}))
+            try:
+                if patterns:
+                    indices &= set().union(*(selectors.find("node", p) for p in patterns))
+                found += [(flow, index) for index in sorted(indices)]
+            except Error as error:
+                errors.append(error)
+    if errors and not found:
+        raise errors[0]
+    if not found:
+        where = "the nodes that 'node' selects have" if patterns else "the model has"
+        message = (
+            f"{where} no tree ensemble ({', '.join(ensembles.OPERATORS)}); use onnx-dot instead"
+        )
+        raise Error(Subtype.TREE, message)
+    return found
+
+
+def _stored_names(model: Model) -> tuple[str, ...]:
+    text = model.metadata.get("feature_names", "")
+    with contextlib.suppress(ValueError, TypeError, RecursionError):
+        return tuple(map(str, json.loads(text)))
+    return tuple(name.strip() for name in text.split(",")) if text else ()
+
+
+class Forest:
+    def __init__(self, model: Model, options: Options) -> None:
+        self.options = options
+        self._found = _find_ensembles(model, options.node)
+        flow, self.index = self._found[0]
+        self.ensemble = Ensemble(flow.nodes[self.index])
+        self.features = Features(flow, self.index, self.ensemble, flow.graph is model.graph)
+        names = options.feature_names
+        if not self.features.name_inputs(names or _stored_names(model)) and names:
+            self.features.name_own_columns(names)
+        if options.class_names and len(options.class_names) != self.ensemble.targets:
+            message = (
+                f"class-names lists {len(options.class_names)} names for {self.ensemble.targets}"
+            )
+            raise Error(Subtype.OPTION, f"{message} classes or targets; give one name for each")
+        self.sample = self.features.row(options.sample) if options.sample else None
+        self.ids = self._chosen_ids()
+        self.marks_missing = self.ensemble.tracks_missing or self.features.imputes
+
+    def _chosen_ids(self) -> list[int]:
+        ids, spans = self.ensemble.ids, self.options.trees
+        if isinstance(spans, str) or not spans:
+            return list(ids if spans else ids[:_DEFAULT_TREES])
+        chosen = []
+        for first, last in spans:
+            inside = [tree for tree in ids if first <= tree <= last]
+            if not inside:
+                message = f"trees: there is no tree {first}; the last is tree {ids[-1]}"
+                raise Error(Subtype.OPTION, message)
+            chosen += inside
+        return list(dict.fromkeys(chosen))
+
+    def walks(self) -> Iterator[tuple[int, TreeWalk]]:
+        return ((tree, TreeWalk(self.ensemble.tree(tree), self.features)) for tree in self.ids)
+
+    @property
+    def max_depth(self) -> float:
+        depth = self.options.max_depth
+        return depth if isinstance(depth, int) else math.inf if depth == "all" else _DEFAULT_DEPTH
+
+    def target_name(self, target: int) -> str:
+        names = self.options.class_names or self.ensemble.labels
+        return shorten(str(names[target]), 60) if 0 <= target < len(names) else f"y{target}"
+
+    def _number(self, value: object, dtype: str, auto_digits: int | None) -> str:
+        precision = self.options.precision
+        digits = (
+            precision
+            if isinstance(precision, int)
+            else auto_digits
+            if precision == "auto"
+            else None
+        )
+        if isinstance(value, str | bytes):
+            return shorten(str(value), 60)
+        if digits and isinstance(value, float):
+            return spelling.significant(value, digits)
+        return spelling.number(value, dtype)
+
+    def scores(self, leaf: Leaf) -> list[str]:
+        dtype = self.ensemble.leaf_dtype
+        if self.ensemble.targets == 1 and not self.ensemble.labels and len(leaf.scores) == 1:
+            return [self._number(leaf.scores[0][1], dtype, 4)]
+        scores = leaf.scores
+        if len(scores) > _ZEROS_SHOWN and self.ensemble.aggregation in ("sum", "average"):
+            scores = tuple(score for score in scores if score[1])
+        return [f"{self.target_name(t)}={self._number(w, dtype, 4)}" for t, w in scores] or ["0"]
+
+    def test(self, split: Split) -> str:
+        name = shorten(self.features.name(split.feature), 60)
+        if split.test not in ("in", "==", "!="):
+            return f"{name} {split.test} {self._number(split.values[0], split.dtype, None)}"
+        # Rounding a member would name another category.
+        members = [
+            shorten(v, 60) if isinstance(v, str) else spelling.number(v, split.dtype)
+            for v in split.values
+        ]
+        if len(members) == 1:
+            return f"{name} {'!=' if split.test == '!=' else '=='} {members[0]}"
+        return f"{name} in {{{', '.join(_runs(split.values, members))}}}"
+
+    def branch(self, row: Row) -> str:
+        marked = row.takes_missing and (self.marks_missing or row.branch)
+        return str(row.branch).lower() + " (or missing)" * marked
+
+    def header(self) -> list[str]:
+        ensemble = self.ensemble
+        count = spelling.counted(len(ensemble.ids), "tree")
+        shown = f" ({len(self.ids)} shown)" if len(self.ids) < len(ensemble.ids) else ""
+        bases = [spelling.number(v, ensemble.dtype("base_values")) for v in ensemble.base_values]
+        if len(bases) > 1 or ensemble.labels:
+            first = int(ensemble.is_binary and len(bases) == 1)
+            bases = [f"{self.target_name(t)}={base}" for t, base in enumerate(bases, first)]
+        lines = [
+            f"{ensemble.node.op}: {count}{shown}",
+            f"aggregation: {shorten(ensemble.aggregation, 40)}",
+            f"base values: {', '.join(bases) or 'none'}",
+            f"transform: {shorten(ensemble.transform, 40)}",
+        ]
+        if ensemble.labels:
+            names = [self.target_name(target) for target in range(min(20, ensemble.targets))]
+            lines.insert(1, f"classes: {', '.join(names)}{', …' * (ensemble.targets > 20)}")
+        features = self.features
+        if not features.all_followed and not features.is_direct:
+            lines.append(f"features: x0, x1, … are columns of '{shorten(features.source, 60)}'")
+        if len(self._found) > 1:
+            which = f"index:{self.index}, the first of {len(self._found)}"
+            lines.append(f"ensemble: {which}; 'node' selects another")
+        return lines
+
+
+def _runs(values: tuple[object, ...], texts: list[str]) -> list[str]:
+    """Write a long run of whole numbers by its ends."""
+    numbers = sorted(v for v in values if isinstance(v, int | float) and v % 1 == 0)
+    if len(numbers) < len(values) or len(values) <= 16:
+        return texts
+    runs: list[list[int]] = []
+    for value in map(int, numbers):
+        if runs and value == runs[-1][-1] + 1:
+            runs[-1].append(value)
+        else:
+            runs.append([value])
+    return [f"{r[0]}..{r[-1]}" if len(r) > 3 else ", ".join(map(str, r)) for r in runs]
+
+
+def cut_text(row: Row) -> str:
+    return f"… {spelling.counted(row.leaves_cut - 1, 'more test')}, {row.leaves_cut:,} leaves"
+
+
+def forest_text(forest: Forest) -> str:
+    lines = forest.header()
+    size = 0
+    for tree, walk in forest.walks():
+        lines += ["", f"tree {tree}"]
+        margins: list[str] = []
+        for row in walk.rows(forest.max_depth, forest.sample):
+            if isinstance(row.node, Leaf):
+                text = ", ".join(forest.scores(row.node))
+            else:
+                text = cut_text(row) if row.leaves_cut else forest.test(row.node)
+            if row.parent is None:
+                margins.append("")
+            else:
+                margin = margins[row.parent]
+                text = f"{margin}{'├─' if row.branch else '└─'} {forest.branch(row)}: {text}"
+                margins.append(margin + ("│  " if row.branch else "   "))
+            lines.append(text + "  <- sample" * row.on_path)
+            size += 1 + row.depth // 30
+            if size > limits.MAX_TREE_LINES:
+                message = f"the trees are past the limit of {limits.MAX_TREE_LINES:,} lines"
+                raise Error(Subtype.LIMIT, f"{message}; lower trees or max-depth")
+    return "\n".join(lines)

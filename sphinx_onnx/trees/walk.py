@@ -1,0 +1,117 @@
+"""Unroll one tree into the rows that a listing or a figure shows."""
+
+import dataclasses
+from collections.abc import Hashable, Iterator, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from sphinx_onnx.graph.flow import postorder
+from sphinx_onnx.trees.ensembles import Leaf, Split, Tree, malformed
+from sphinx_onnx.trees.features import Features
+
+
+@dataclass(frozen=True)
+class Row:
+    node: Split | Leaf
+    depth: int
+    parent: int | None  # its position among the rows
+    branch: bool
+    takes_missing: bool
+    on_path: bool
+    leaves_cut: int  # the leaves below, when the tree is cut here
+
+
+class TreeWalk:
+    def __init__(self, tree: Tree, features: Features) -> None:
+        self._features = features
+        # Equal subtrees become one node: converters copy a subtree for each member of a set.
+        numbers: dict[Split | Leaf, int] = {}
+        renumbered: dict[int, int] = {}
+        for old in postorder([tree.root], lambda n: _children(tree.nodes[n])):
+            node = tree.nodes[old]
+            if isinstance(node, Split):
+                if node.true not in renumbered or node.false not in renumbered:
+                    raise malformed("a branch leads back to its own ancestor")
+                true, false = renumbered[node.true], renumbered[node.false]
+                if node.true == node.false:  # how TreeEnsemble stores a tree of one leaf
+                    renumbered[old] = true
+                    continue
+                node = dataclasses.replace(node, true=true, false=false)
+            renumbered[old] = numbers.setdefault(node, len(numbers))
+        self._nodes = list(numbers)
+        self._root = renumbered[tree.root]
+        self._shown: dict[int, Split | Leaf] = {}
+        self._leaves: dict[int, int] = {}
+
+    def _node(self, number: int) -> Split | Leaf:
+        """Restate a test, and read a chain of equality tests on one feature as one set."""
+        if number not in self._shown:
+            node = self._nodes[number]
+            if isinstance(node, Split):
+                node = self._as_set(self._features.restate(node))
+            self._shown[number] = node
+        return self._shown[number]
+
+    def _as_set(self, first: Split) -> Split:
+        if first.test not in ("==", "in", "!="):
+            return first
+        hit, miss, missing_hits = _sides(first)
+        values = list(first.values)
+        while isinstance(following := self._nodes[miss], Split) and hit in _children(following):
+            following = self._features.restate(following)
+            if following.feature != first.feature or following.test not in ("==", "in", "!="):
+                break
+            next_hit, next_miss, also_missing = _sides(following)
+            if next_hit != hit:
+                break
+            values += following.values
+            miss, missing_hits = next_miss, missing_hits or also_missing
+        if len(values) == len(first.values):
+            return first
+        return Split(
+            first.feature, "in", tuple(dict.fromkeys(values)), first.dtype, hit, miss, missing_hits
+        )
+
+    def _leaves_below(self, number: int) -> int:
+        def children(n: int) -> tuple[int, ...]:
+            if n in self._leaves:
+                return ()
+            stored = self._nodes[n]
+            is_plain = isinstance(stored, Split) and stored.test not in ("==", "in", "!=")
+            return _children(stored if is_plain and self._features.is_direct else self._node(n))
+
+        for n in postorder([number], children):
+            if n not in self._leaves:
+                self._leaves[n] = sum(self._leaves[child] for child in children(n)) or 1
+        return self._leaves[number]
+
+    def rows(self, max_depth: float, sample: Mapping[Hashable, Any] | None) -> Iterator[Row]:
+        """Go depth first, true before false. A sample's path is never cut."""
+        waiting: list[tuple[int, int, int | None, bool, bool, bool]] = [
+            (self._root, 0, None, True, False, sample is not None)
+        ]
+        position = 0
+        while waiting:
+            number, depth, parent, branch, takes_missing, on_path = waiting.pop()
+            node = self._node(number)
+            is_cut = isinstance(node, Split) and depth >= max_depth and not on_path
+            cut = self._leaves_below(number) if is_cut else 0
+            yield Row(node, depth, parent, branch, takes_missing, on_path, cut)
+            if isinstance(node, Split) and not is_cut:
+                taken = node.passes(sample[node.feature]) if sample and on_path else None
+                for side, child in ((False, node.false), (True, node.true)):
+                    waiting.append(
+                        (child, depth + 1, position, side, node.missing is side, taken is side)
+                    )
+            position += 1
+
+
+def _children(node: Split | Leaf) -> tuple[int, ...]:
+    return (node.true, node.false) if isinstance(node, Split) else ()
+
+
+def _sides(split: Split) -> tuple[int, int, bool | None]:
+    """Return where members go, where the rest go, and whether a missing value is a member."""
+    if split.test != "!=":
+        return split.true, split.false, split.missing
+    return split.false, split.true, None if split.missing is None else not split.missing

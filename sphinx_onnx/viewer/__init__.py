@@ -1,0 +1,1 @@
+"""A figure as HTML, with its script and style."""

@@ -1,0 +1,55 @@
+"""A figure as HTML: for a page that loads the viewer's files, or with them inside."""
+
+import html
+import re
+from collections.abc import Sequence
+from pathlib import Path
+
+from sphinx_onnx.drawing import palette
+
+OPERATOR_URL = "https://onnx.ai/onnx/operators/onnx_{domain}_{op}.html"
+_LABEL = re.compile('aria-label="[^"]*"')
+_STATIC = Path(__file__).parent / "static"
+
+
+def stylesheet() -> str:
+    return palette.stylesheet() + (_STATIC / "viewer.css").read_text(encoding="utf-8")
+
+
+def script() -> str:
+    parts = (path.read_text(encoding="utf-8") for path in sorted(_STATIC.glob("*.js")))
+    return f'(() => {{\n"use strict";\n{"".join(parts)}}})();\n'
+
+
+def embed(
+    svg: str,
+    viewer: str,
+    operator_url: str = OPERATOR_URL,
+    classes: Sequence[str] = (),
+    width: str = "",
+    alt: str = "",
+) -> str:
+    if alt:
+        svg = _LABEL.sub(lambda _: f'aria-label="{html.escape(alt)}"', svg, count=1)
+    data = ""
+    if viewer:
+        text = viewer.replace("<", "\\u003c")  # nothing in it can then end the element
+        url = html.escape(operator_url)
+        data = f'<script data-operator-url="{url}" type="application/json">{text}</script>'
+    names = html.escape(" ".join(["ox-figure", *classes, *["ox-sized"] * bool(width)]))
+    style = f' style="--ox-width:{html.escape(width)}"' * bool(width)
+    return f'<div class="{names}"{style}><div class="ox-stage">{svg}</div>{data}</div>'
+
+
+def self_contained(figure: str) -> str:
+    return f"<style>{stylesheet()}</style>{figure}<script>{script()}</script>"
+
+
+def standalone(figure: str, title: str) -> str:
+    return (
+        '<!doctype html>\n<html lang="en"><head><meta charset="utf-8">'
+        '<meta name="viewport" content="width=device-width,initial-scale=1">'
+        f'<link rel="icon" href="data:,"><title>{html.escape(title)}</title></head>'
+        '<body data-theme="auto" style="background:var(--onnx-paper);margin:3em 1em">'
+        f"{self_contained(figure)}</body></html>\n"
+    )

@@ -1,0 +1,1 @@
+"""How numbers, types and tables read."""

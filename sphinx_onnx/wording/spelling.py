@@ -1,0 +1,168 @@
+"""How numbers, types, tensors and attributes read, in text plots and figures alike."""
+
+import contextlib
+import math
+import struct
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from sphinx_onnx.diagnostics import shorten
+from sphinx_onnx.graph.parts import Part
+from sphinx_onnx.model.graph import Attribute, Dim, Model, Node, Tensor, Type
+from sphinx_onnx.operators.macs import Macs
+
+NAME_WIDTH = 120
+SMALL_TENSOR = 8  # elements that are shown by value
+_TREE_LISTS = ("nodes_", "class_", "target_", "leaf_", "tree_roots", "membership_values")
+_PACKING = {"float16": "e", "float64": "d"}
+
+
+def number(value: Any, dtype: str = "float32") -> str:
+    """Give the fewest digits that read back as the stored number."""
+    if isinstance(value, bool):
+        return str(value).lower()
+    if not isinstance(value, float) or not math.isfinite(value):
+        return str(value)
+    code = _PACKING.get(dtype, "f")
+    for digits in range(1, 18):
+        short = float(f"{value:.{digits}g}")
+        with contextlib.suppress(OverflowError):
+            if struct.unpack(code, struct.pack(code, short))[0] == value:
+                break
+    return repr(short).removesuffix(".0")
+
+
+def significant(value: float, digits: int) -> str:
+    return repr(float(f"{value:.{min(digits, 17)}g}")).removesuffix(".0")
+
+
+def amount(count: float, units: Sequence[str] = ("k", "M", "G", "T", "P")) -> str:
+    """Round to three digits: 11.9 M."""
+    if count < 1000:
+        return f"{count:g}"
+    rounded = float(f"{count:.3g}")
+    power = min(len(units), int(math.log10(rounded) + 1e-9) // 3)
+    return f"{rounded / 1000**power:.4g} {units[power - 1]}"
+
+
+def byte_size(count: int) -> str:
+    return f"{count} B" if count < 1000 else amount(count, ("kB", "MB", "GB", "TB"))
+
+
+def counted(count: int, noun: str, plural: str = "") -> str:
+    return f"{count:,} {noun if count == 1 else plural or noun + 's'}"
+
+
+def dim_text(dim: Dim) -> str:
+    return "?" if dim is None else shorten(str(dim), 60)
+
+
+def type_text(found: Type | None, tensor: Callable[[Type], str] | None = None) -> str:
+    """`float32[]` is a scalar and `float32[...]` has an unknown rank."""
+    if found is None:
+        return "?"
+    inner = found.inner and type_text(found.inner, tensor)
+    match found.kind:
+        case "sequence" | "optional":
+            return f"{found.kind} of {inner or '?'}"
+        case "map":
+            return f"map {found.dtype} to {inner or '?'}"
+        case "opaque":
+            return f"opaque {shorten(found.dtype, 40)}".strip()
+    sparse = "sparse " if found.kind == "sparse" else ""
+    if tensor:
+        return sparse + tensor(found)
+    dims = "..." if found.shape is None else ", ".join(map(dim_text, found.shape))
+    return f"{sparse}{found.dtype or '?'}[{dims}]"
+
+
+def is_small(tensor: Tensor) -> bool:
+    return tensor.values is not None and 0 < len(tensor.values) <= SMALL_TENSOR
+
+
+def tensor_values(tensor: Tensor, width: int = 40) -> str:
+    items = [value_text(value, width, tensor.dtype) for value in tensor.values or ()]
+    for dim in reversed(tensor.shape):
+        items = [f"[{', '.join(items[i : i + dim])}]" for i in range(0, len(items), max(1, dim))]
+    return items[0] if items else "[]"
+
+
+def value_text(value: Any, width: int, dtype: str = "float32") -> str:
+    if isinstance(value, str):
+        return f'"{shorten(value, width)}"'
+    if isinstance(value, bytes):
+        return f"<{counted(len(value), 'byte')}>"
+    if isinstance(value, Tensor):
+        return tensor_values(value, width) if is_small(value) else type_text(value.type)
+    if isinstance(value, Type) or value is None:
+        return type_text(value)
+    if isinstance(value, Sequence):
+        items: list[str] = []
+        for item in value[:width]:
+            items.append(value_text(item, width, dtype))
+            if sum(len(text) + 2 for text in items) > width and len(items) < len(value):
+                return f"[{', '.join(items[:-1] or items)}, … {len(value):,} in all]"
+        return f"[{', '.join(items)}]"
+    return number(value, dtype)
+
+
+def attribute_text(attribute: Attribute, width: int) -> str:
+    if attribute.ref:
+        return f"@{shorten(attribute.ref, width)}"
+    return attribute.label or value_text(attribute.value, width)
+
+
+def attributes_to_show(node: Node, policy: str | tuple[str, ...]) -> list[Attribute]:
+    if isinstance(policy, tuple):
+        wanted = {name.lower() for name in policy}
+        return [a for a in node.attributes if a.name.lower() in wanted]
+    if policy == "auto" and node.op.startswith("TreeEnsemble"):
+        return [a for a in node.attributes if not (a.is_default or a.name.startswith(_TREE_LISTS))]
+    shows = {"all": (True, False), "auto": (False,), "none": ()}[policy]
+    return [a for a in node.attributes if a.is_default in shows]
+
+
+def tree_count(node: Node) -> str:
+    roots = node.attribute("tree_roots") or node.attribute("nodes_treeids")
+    return counted(len(set(roots)), "tree") if isinstance(roots, Sequence) else ""
+
+
+def operator_name(node: Node) -> str:
+    qualified = node.domain not in ("", "ai.onnx.ml")
+    return shorten(f"{node.domain}.{node.op}" if qualified else node.op or "?", NAME_WIDTH)
+
+
+def opsets_text(model: Model) -> str:
+    listed = (f"{shorten(domain, 60) or 'ai.onnx'} {version}" for domain, version in model.opsets)
+    return ", ".join(listed) or "none"
+
+
+def macs_text(macs: Macs, count: Callable[[int], str] = "{:,}".format) -> str:
+    terms = []
+    for symbols, factor in sorted(macs.terms.items(), key=lambda term: (len(term[0]), term[0])):
+        factors = []
+        for symbol in dict.fromkeys(symbols):
+            name = dim_text(symbol) if symbol.isidentifier() else f"({dim_text(symbol)})"
+            power = symbols.count(symbol)
+            factors.append(name + {1: "", 2: "²", 3: "³"}.get(power, f"^{power}"))
+        if factor:
+            terms.append(" × ".join([count(factor), *factors]))
+    return " + ".join(terms) or "0"
+
+
+def omissions(part: Part, model: Model, plumbing: bool = True) -> list[str]:
+    """Say what the reader does not see, and what is wrong with the graph."""
+    notes = []
+    if not part.is_whole:
+        notes.append(f"{len(part.chosen):,} of {counted(len(part.flow.nodes), 'node')}")
+    if plumbing and part.plumbing:
+        notes.append(f"{counted(len(part.plumbing), 'constant and shape node')} not shown")
+    if part.hidden:
+        notes.append(f"{counted(len(part.hidden), 'node')} hidden")
+    if model.unshown:
+        notes.append(f"{' and '.join(model.unshown)} not shown")
+    if part.flow.cyclic:
+        notes.append("invalid graph: it has a cycle")
+    if part.flow.redefines:
+        notes.append("invalid graph: a value is defined twice")
+    return notes
