@@ -21,8 +21,8 @@ command, options, *paths = sys.argv[1:]
 make(
     make_request("dot", [Path(__file__).parent.parent / "examples/models/iris.onnx"], {}),
     Engine(),
-    "refine",
+    True,
 )
 start, before = time.perf_counter(), peak()
-make(make_request(command, paths, json.loads(options)), Engine(), "refine")
+make(make_request(command, paths, json.loads(options)), Engine(), True)
 print(json.dumps([time.perf_counter() - start, max(peak() - before, 0.01)]))

@@ -1,19 +1,16 @@
 """The Python calls. They need no Sphinx project."""
 
 import os
-import warnings
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
-from sphinx_onnx.cache import Cache
-from sphinx_onnx.diagnostics import Error, Subtype
+from sphinx_onnx.diagnostics import Error, Subtype, own_bugs
 from sphinx_onnx.drawing.engine import Engine
-from sphinx_onnx.jobs import producer
-from sphinx_onnx.jobs.request import Product, Request
+from sphinx_onnx.jobs.request import Request
 from sphinx_onnx.options import parse_options
-from sphinx_onnx.reading import files
-from sphinx_onnx.results import Comparison, Figure, Summary
-from sphinx_onnx.snippets import client
+from sphinx_onnx.reading import files, looks
+from sphinx_onnx.results import Comparison, Figure, Summary, produce
+from sphinx_onnx.snippets import cells, client
 
 _ENGINE = Engine()
 
@@ -28,28 +25,23 @@ def _source_of(model: object, hash_weights: bool) -> files.Source:
     return files.from_bytes(objects.serialize(model), hash_weights)
 
 
+@own_bugs()
 def _from_script(model: object) -> object:
-    script = client.split_script(os.fspath(model)) if files.is_path(model) else None
+    script = cells.split_script(os.fspath(model)) if files.is_path(model) else None
     if script is None:
         return model
     path, function = script
-    cell = client.script_cell(Path(path).absolute(), path)
-    run = client.Run((cell,), (function or "model",), calls=bool(function))
-    return client.run(run, Cache(), client.DEFAULT_TIMEOUT).values[0]
+    cell = cells.script_cell(Path(looks.full_path(path)), path)
+    run = cells.Run((cell,), (function or "model",), calls=bool(function))
+    return client.execute(run, client.interpreter_key(), client.DEFAULT_TIMEOUT).values[0]
 
 
 def make_request(command: str, models: Sequence[object], given: Mapping[str, object]) -> Request:
-    options = parse_options(command, given)
+    with own_bugs():
+        options = parse_options(command, given)
     return Request(
         command, options, tuple(_source_of(_from_script(m), command == "diff") for m in models)
     )
-
-
-def _produce(request: Request) -> Product:
-    product, _ = producer.produce(request, _ENGINE)
-    for _, message in product.notices:
-        warnings.warn(message, stacklevel=3)
-    return product
 
 
 def _with_view(options: Mapping[str, object], view: str, other_call: str) -> dict[str, object]:
@@ -61,28 +53,30 @@ def _with_view(options: Mapping[str, object], view: str, other_call: str) -> dic
 def draw(model: object, **options: object) -> Figure:
     """Draw a model. The options are those of ``onnx-dot``."""
     request = make_request("dot", [model], options)
-    return Figure(request, _produce(request), _ENGINE)
+    return Figure(request, produce(request, _ENGINE), _ENGINE)
 
 
 def draw_tree(model: object, **options: object) -> Figure:
     """Draw a model's decision trees. The options are those of ``onnx-tree``."""
     request = make_request("tree", [model], _with_view(options, "figure", "tree_to_text"))
-    return Figure(request, _produce(request), _ENGINE)
+    return Figure(request, produce(request, _ENGINE), _ENGINE)
 
 
 def to_text(model: object, **options: object) -> str:
     """List a model. The options are those of ``onnx-text``."""
-    return _produce(make_request("text", [model], options)).text
+    return produce(make_request("text", [model], options), _ENGINE).text
 
 
 def tree_to_text(model: object, **options: object) -> str:
     """List a model's decision trees. The options are those of ``onnx-tree``."""
-    return _produce(make_request("tree", [model], _with_view(options, "text", "draw_tree"))).text
+    return produce(
+        make_request("tree", [model], _with_view(options, "text", "draw_tree")), _ENGINE
+    ).text
 
 
 def summarize(model: object, **options: object) -> Summary:
     """Count a model's parameters and work. The options are those of ``onnx-summary``."""
-    product = _produce(make_request("summary", [model], options))
+    product = produce(make_request("summary", [model], options), _ENGINE)
     data = product.data
     return Summary(data["parameters"], data["weight_bytes"], data["macs"], product.text, data)
 
@@ -90,4 +84,4 @@ def summarize(model: object, **options: object) -> Summary:
 def compare(before: object, after: object, **options: object) -> Comparison:
     """Compare two models. The options are those of ``onnx-diff``."""
     request = make_request("diff", [before, after], options)
-    return Comparison(request, _produce(request.as_text()), _ENGINE)
+    return Comparison(request, produce(request.as_text(), _ENGINE), _ENGINE)

@@ -3,20 +3,21 @@
 import argparse
 import contextlib
 import dataclasses
+import functools
 import io
 import itertools
 import os
 import sys
 import threading
+import warnings
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import NoReturn
 
 from sphinx_onnx import __version__, results
 from sphinx_onnx.api import make_request
-from sphinx_onnx.diagnostics import Error, Subtype
+from sphinx_onnx.diagnostics import Bug, Error, Subtype, own_bugs
 from sphinx_onnx.drawing.engine import DEFAULT_TIMEOUT, Engine
-from sphinx_onnx.jobs import producer
 from sphinx_onnx.jobs.request import Request
 from sphinx_onnx.options import YES_NO, parse_seconds, specs
 
@@ -33,6 +34,27 @@ _COMMANDS = {
 class _Parser(argparse.ArgumentParser):
     def error(self, message: str) -> NoReturn:
         raise Error(Subtype.OPTION, f"{message}; see '{self.prog} --help'")
+
+    def _print_message(self, message: str, file: object = None) -> None:
+        _print(message)  # argparse would pass over a failure
+
+
+def _print(text: str) -> None:
+    if sys.stdout is None:
+        raise Error(Subtype.OUTPUT, "standard output is closed; give a file with -o")
+    try:
+        print(text, end="", flush=True)
+    except OSError as error:
+        # Or Python would try again as it ends, and print more.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        if not isinstance(error, BrokenPipeError):  # a reader such as head has seen enough
+            message = f"standard output cannot be written ({error.strerror}); check where it goes"
+            raise Error(Subtype.OUTPUT, message) from None
+
+
+def _path(typed: str) -> Path:
+    """A shell leaves the tilde of `--output=~/a.svg` alone."""
+    return Path(os.path.expanduser(typed))  # noqa: PTH111
 
 
 def _parser() -> argparse.ArgumentParser:
@@ -53,17 +75,21 @@ def _parser() -> argparse.ArgumentParser:
         sub.add_argument(
             "-o",
             "--output",
-            type=Path,
+            type=_path,
             metavar="FILE",
             help=f"by suffix: {', '.join(results.SUFFIXES)}",
         )
         sub.add_argument("--no-clobber", action="store_true", help="never overwrite a file")
+        sub.add_argument("-v", "--verbose", action="store_true", help="print a bug's traceback")
         if command == "diff":
             sub.add_argument(
                 "--exit-code", action="store_true", help="exit with 1 if the models differ"
             )
         sub.add_argument(
-            "--dot-command", metavar="PATH", help="a Graphviz to use in place of the embedded one"
+            "--dot-command",
+            type=os.path.expanduser,
+            metavar="PATH",
+            help="a Graphviz to use in place of the embedded one",
         )
         sub.add_argument(
             "--layout-timeout",
@@ -80,7 +106,7 @@ def _parser() -> argparse.ArgumentParser:
                 action="append",
                 nargs="?" if is_flag else None,
                 metavar="yes|no" if is_flag else "VALUE",
-                help=spec.help + f" ({spec.kind.description})" * (not is_flag),
+                help=spec.help if is_flag else f"{spec.help} ({spec.kind.description})",
             )
     return parser
 
@@ -118,7 +144,8 @@ def _progress() -> Iterator[None]:
             if done.wait(1):
                 break
             print(f"\r{_PROGRAM}: working, {seconds} s", end="", file=sys.stderr, flush=True)
-        print(f"\r{' ' * 40}\r" * (seconds > 1), end="", file=sys.stderr, flush=True)
+        if seconds > 1:
+            print(f"\r{' ' * 40}\r", end="", file=sys.stderr, flush=True)
 
     ticker = threading.Thread(target=tick if sys.stderr.isatty() else None)
     ticker.start()
@@ -127,6 +154,13 @@ def _progress() -> Iterator[None]:
     finally:
         done.set()
         ticker.join()
+
+
+def _is_same_file(first: Path, second: Path) -> bool:
+    try:
+        return first.samefile(second)
+    except OSError:  # reading or writing it will say why
+        return False
 
 
 def _check_output(output: Path, inputs: Sequence[Path], no_clobber: bool) -> None:
@@ -139,7 +173,7 @@ def _check_output(output: Path, inputs: Sequence[Path], no_clobber: bool) -> Non
         raise Error(
             Subtype.OUTPUT, f"'{output}' exists; choose another name, or leave out --no-clobber"
         )
-    if output.exists() and any(path.exists() and output.samefile(path) for path in inputs):
+    if any(map(functools.partial(_is_same_file, output), inputs)):
         raise Error(Subtype.OUTPUT, f"'{output}' is an input; choose another name")
 
 
@@ -170,11 +204,12 @@ def _run(arguments: argparse.Namespace) -> int:
     if output:
         _check_output(output, [Path(model) for model in arguments.models], arguments.no_clobber)
     engine = Engine(arguments.dot_command, arguments.layout_timeout)
-    with _progress():
+    with _progress(), warnings.catch_warnings(record=True) as caught:
+        warnings.simplefilter("always", UserWarning)
         request = _for_suffix(
             make_request(command, arguments.models, given), suffix, bool(given.get("view"))
         )
-        product, _ = producer.produce(request, engine)
+        product = results.produce(request, engine)
         if output and request.draws:
             results.Figure(request, product, engine).save(output)
         elif output:
@@ -182,25 +217,25 @@ def _run(arguments: argparse.Namespace) -> int:
                 output,
                 results.json_text(product.data) if suffix == ".json" else product.text + "\n",
             )
-    for _, message in product.notices:
+    for message in dict.fromkeys(str(warning.message) for warning in caught):
         print(f"{_PROGRAM}: warning: {message}", file=sys.stderr)
     if not output:
-        print(product.dot.rstrip() or product.text, flush=True)
+        _print(f"{product.dot.rstrip() or product.text}\n")
     return int(command == "diff" and arguments.exit_code and product.data["differs"])
 
 
 def main(argv: Sequence[str] | None = None) -> int:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(encoding="utf-8")
+    arguments = argparse.Namespace(verbose=False)
     try:
-        return _run(
-            _parser().parse_args(list(_bind_values(sys.argv[1:] if argv is None else argv)))
-        )
+        with own_bugs():
+            words = list(_bind_values(sys.argv[1:] if argv is None else argv))
+            return _run(_parser().parse_args(words, arguments))
     except Error as error:
+        if arguments.verbose and isinstance(error, Bug):
+            print(error.trace, end="", file=sys.stderr)
         print(f"{_PROGRAM}: error: {error}", file=sys.stderr)
         return 2
-    except BrokenPipeError:  # the reader, such as head, has seen enough
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-        return 0
     except KeyboardInterrupt:
         return 130

@@ -8,7 +8,7 @@ import re
 import traceback
 from collections.abc import Iterable, Iterator
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 _UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]")
 
@@ -91,8 +91,9 @@ def own_bugs() -> Iterator[None]:
 class Notice(NamedTuple):
     """A warning that comes with a result."""
 
-    subtype: str
+    subtype: Literal["select", "shapes"]
     message: str
+    topic: str = ""  # the same for the same complaint about another model
 
 
 def printable(text: str) -> str:

@@ -4,11 +4,12 @@ import dataclasses
 import functools
 import json
 import os
+import warnings
 from pathlib import Path
 from typing import Any
 
 from sphinx_onnx.cache import write_atomically
-from sphinx_onnx.diagnostics import Error, Subtype
+from sphinx_onnx.diagnostics import Error, Subtype, own_bugs
 from sphinx_onnx.drawing import printing
 from sphinx_onnx.drawing.engine import Engine
 from sphinx_onnx.jobs import producer
@@ -26,6 +27,15 @@ def write_file(path: Path, content: str | bytes) -> None:
             f"'{path}' cannot be written ({error.strerror}); check the folder and its free space"
         )
         raise Error(Subtype.OUTPUT, message) from None
+
+
+def produce(request: Request, engine: Engine, only_new: bool = False) -> Product:
+    """Do a job and pass on its warnings; with `only_new`, not those that its options have had."""
+    product, _ = producer.produce(request, engine)
+    for notice in product.notices:
+        if not (only_new and notice.subtype == "select"):
+            warnings.warn(notice.message, stacklevel=3)
+    return product
 
 
 def json_text(data: dict[str, Any]) -> str:
@@ -58,6 +68,7 @@ class Figure:
         target = Path(path)
         write_file(target, self._content(target.suffix.lower(), target.stem))
 
+    @own_bugs()
     def _content(self, suffix: str, title: str) -> str | bytes:
         match suffix:
             case ".svg":
@@ -71,7 +82,7 @@ class Figure:
             case ".json":
                 return json_text(self.data)
             case ".txt":
-                return producer.produce(self._request.as_text(), self._engine)[0].text + "\n"
+                return produce(self._request.as_text(), self._engine, only_new=True).text + "\n"
         raise Error(
             Subtype.OUTPUT, f"'{suffix}' is no format of a figure; use one of {', '.join(SUFFIXES)}"
         )
@@ -80,11 +91,11 @@ class Figure:
     def _html(self) -> str:
         product = self._product
         if self._request.options.interactive:
-            product, _ = producer.produce(
-                dataclasses.replace(self._request, medium="viewer"), self._engine
-            )
+            request = dataclasses.replace(self._request, medium="viewer")
+            product = produce(request, self._engine, only_new=True)
         return markup.embed(product.svg, product.viewer)
 
+    @own_bugs()
     def _repr_html_(self) -> str:
         return markup.self_contained(self._html)
 
@@ -129,7 +140,7 @@ class Comparison:
         if not request.draws:
             options = dataclasses.replace(request.options, view="side-by-side")
             request = dataclasses.replace(request, options=options)
-        return Figure(request, producer.produce(request, self._engine)[0], self._engine)
+        return Figure(request, produce(request, self._engine, only_new=True), self._engine)
 
     def __repr__(self) -> str:
         return self.text

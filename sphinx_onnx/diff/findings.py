@@ -41,8 +41,8 @@ class Findings:
         names_things = options.color_by or isinstance(options.attributes, tuple)
         if not (options.highlight or options.hide or options.expand or names_things):
             return []
-        causes = {notice.message.partition(";")[0] for notice in self.parts[0].notices}
-        return [n for n in self.parts[1].notices if n.message.partition(";")[0] in causes]
+        topics = {notice.topic for notice in self.parts[0].notices}
+        return [n for n in self.parts[1].notices if n.topic in topics]
 
     @functools.cached_property
     def functions(self) -> dict[str, GraphDiff]:

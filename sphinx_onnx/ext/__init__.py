@@ -1,11 +1,13 @@
 """The Sphinx extension."""
 
+import functools
+
 from sphinx.application import Sphinx
 from sphinx.util.typing import ExtensionMetadata
 
 from sphinx_onnx import __version__
-from sphinx_onnx.ext import assets, directives, pages, settings
-from sphinx_onnx.ext.placing import Placer
+from sphinx_onnx.ext import assets, directives, pages, settings, staleness
+from sphinx_onnx.ext.placing import place_all
 from sphinx_onnx.ext.scheduler import Scheduler
 from sphinx_onnx.options import COMMANDS
 from sphinx_onnx.version import code_digest
@@ -18,11 +20,12 @@ def setup(app: Sphinx) -> ExtensionMetadata:
         app.add_directive(f"onnx-{command}", directives.directive_for(command))
     scheduler = Scheduler(app)
     app.connect("config-inited", settings.check)
-    app.connect("env-get-outdated", pages.outdated)
+    app.connect("env-get-outdated", staleness.outdated)
     app.connect("env-purge-doc", pages.purge)
     app.connect("env-merge-info", pages.merge)
+    app.connect("env-updated", staleness.catch_up, priority=100)
     app.connect("env-updated", scheduler.run_pending)
-    app.connect("doctree-resolved", Placer(scheduler).place_all, priority=400)
+    app.connect("doctree-resolved", functools.partial(place_all, scheduler), priority=400)
     app.connect("write-started", assets.write_files)
     app.connect("html-page-context", assets.link_files)
     app.connect("build-finished", scheduler.finish)

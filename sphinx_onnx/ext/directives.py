@@ -10,10 +10,11 @@ from docutils.parsers.rst.states import RSTState
 from sphinx.directives.code import container_wrapper
 from sphinx.util.docutils import SphinxDirective
 
-from sphinx_onnx.diagnostics import Error, Subtype
+from sphinx_onnx.diagnostics import Error, Subtype, own_bugs
 from sphinx_onnx.ext.origins import Finder
 from sphinx_onnx.ext.page_options import PAGE_OPTIONS
 from sphinx_onnx.ext.pages import Job, Origin, Page, pages_of
+from sphinx_onnx.ext.placeholders import Placeholder
 from sphinx_onnx.ext.reporting import report
 from sphinx_onnx.jobs.request import draws
 from sphinx_onnx.options import (
@@ -25,8 +26,6 @@ from sphinx_onnx.options import (
     specs,
 )
 
-PLACEHOLDER = "onnx_job"  # the attribute that marks one
-IN_TABLE = "onnx_in_table"  # it is the only cell of a captioned table
 _LOOKS_LIKE_CODE = re.compile(r"\n|=|^(import|from|def|class) |^[#<]")
 
 
@@ -51,19 +50,19 @@ class _OnnxDirective(SphinxDirective):
         given = self.config.onnx_defaults.get(self.command, {}) | {
             option_name(n): v for n, v in self.options.items()
         }
-        placeholder = nodes.literal_block("", "", language="none")
-        placeholder[PLACEHOLDER] = None
+        placeholder = Placeholder("", "", language="none", job=None, in_table=False)
         self.set_source_info(placeholder)
         self._shown: list[tuple[str, str]] = []
         try:
-            job = self._job(page, given)
+            with own_bugs():
+                job = self._job(page, given)
         except Error as error:
             job = None
             source, line = self.get_source_info()
             report(error, f"{source}:{error.line or line}")
             self.env.note_reread()  # or a second build would pass with -W
         if job:
-            placeholder[PLACEHOLDER] = self.env.docname, len(page.jobs)
+            placeholder["job"] = self.env.docname, len(page.jobs)
             page.jobs.append(job)
         view = option_name(given.get("view") or VIEWS.get(self.command, ("",))[0])
         wrapped = self._wrap(placeholder, given, draws(self.command, Options(view=view)))
@@ -113,7 +112,7 @@ class _OnnxDirective(SphinxDirective):
             raise Error(Subtype.OPTION, "there is no model; give a path, an @id, or a body")
         source, line = self.get_source_info()
         # reST counts from the top of the file, MyST from the directive.
-        offset = self.content_offset - self.lineno * is_rst
+        offset = self.content_offset - self.lineno if is_rst else self.content_offset
         return finder.from_body(body + "\n", source or "", (line or 0) + offset + 1)
 
     def _code_block(self, language: str, code: str) -> nodes.literal_block:
@@ -131,9 +130,7 @@ class _OnnxDirective(SphinxDirective):
                 look |= parse_values({name: spec}, {name: given.get(name)})
             except Error:
                 look[name] = spec.default
-        placeholder.attributes.update(
-            onnx_alt=look["alt"], onnx_width=look["width"], onnx_align=look["align"]
-        )
+        placeholder.attributes.update(alt=look["alt"], width=look["width"], align=look["align"])
         outer = placeholder
         if look["caption"] and (is_figure or self.command == "summary"):
             inline, messages = self.parse_inline(look["caption"], lineno=self.lineno)
@@ -147,7 +144,7 @@ class _OnnxDirective(SphinxDirective):
                 body = nodes.tbody("", nodes.row("", nodes.entry("", placeholder)))
                 column = nodes.colspec(colwidth=60)  # at 1, Sphinx 8.1's text writer hangs
                 outer = nodes.table("", heading, nodes.tgroup("", column, body, cols=1))
-                placeholder[IN_TABLE] = True
+                placeholder["in_table"] = True
             self.set_source_info(outer)
         elif look["caption"]:
             outer = container_wrapper(self, placeholder, look["caption"])

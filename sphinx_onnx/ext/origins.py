@@ -10,16 +10,21 @@ from pathlib import Path
 
 from sphinx.environment import BuildEnvironment
 
-from sphinx_onnx.cache import Cache
 from sphinx_onnx.diagnostics import Error, Subtype, shorten, suggest
-from sphinx_onnx.ext.pages import ModelFile, Origin, Page
+from sphinx_onnx.ext.pages import ModelFile, Origin, Page, new_token, writers_of
 from sphinx_onnx.ext.settings import cache_of
+from sphinx_onnx.ext.staleness import history_of
 from sphinx_onnx.jobs import producer
 from sphinx_onnx.options import SnippetOptions
+from sphinx_onnx.reading import files, looks
 from sphinx_onnx.reading.files import Source
+from sphinx_onnx.reading.looks import Look
 from sphinx_onnx.snippets import client
+from sphinx_onnx.snippets.cells import Cell, Run, script_cell, split_script
+from sphinx_onnx.snippets.history import History, Writer, left_by
 
 _TOKEN = re.compile(r'"(?:\\.|[^"\\])*"|#.*|=>|[<({>)}]')
+_WILDCARD = re.compile(r"[*?[]")
 _STARTS_AS_PYTHON = re.compile(r"(\s|#.*\n)*((import|from|def|class) +\w|\w+ *=[^>])")
 _FUNCTION_HEADER = re.compile(r"(\s|#.*\n)*<(?![^>]*\bir_version\b)[^>]*\bdomain\s*:")
 
@@ -69,7 +74,7 @@ class Finder:
             words = [argument[1:-1] if is_quoted else argument]
         else:
             words = _shell_words(argument)
-        script = client.split_script(words[0]) if len(words) == 1 else None
+        script = split_script(words[0]) if len(words) == 1 else None
         if script and not script[1]:
             return [*self._from_script(*script, self._variables())]
         if len(words) != self.count:
@@ -82,7 +87,7 @@ class Finder:
     def from_body(self, body: str, filename: str, first_line: int) -> list[Origin | None]:
         if not is_onnx_text(body):
             folder = str(self._folder)
-            return [*self._run(client.Cell(body, folder, filename, first_line), self._variables())]
+            return [*self._run(Cell(body, folder, filename, first_line), self._variables())]
         self.shown.append(("none", body))
         texts = [body] if self.count == 1 else _split_models(body)
         if len(texts) != self.count:
@@ -106,10 +111,29 @@ class Finder:
                 Subtype.LOAD,
                 f"'{shorten(spelt, 80)}' is a URL; download the model and give its path",
             )
-        path = self._located(spelt)
+        return Path(looks.full_path(self._located(spelt)))
+
+    def _use(self, path: Path) -> bool:
+        """Make the page depend on a file. Return whether an earlier snippet writes it."""
+        content = Look("content", str(path))
+        is_written = content in left_by(writers_of(self.env, self.env.docname))
+        if is_written:
+            self._history().restore({str(path)})
         self.env.note_dependency(str(path))
-        self.page.watch([path])
-        return path
+        self.page.watch(looks.see([content if is_written else Look("stamp", str(path))]))
+        return is_written
+
+    def _model_file(self, path: Path, label: str) -> Origin:
+        if not self._use(path):
+            return ModelFile(path, label)
+        # Read it now, as a later snippet may save another model under the same name.
+        source = files.from_file_cached(cache_of(self.env), path, label, hash_weights=True)
+        self.page.watch(source.seen)
+        return source
+
+    def _history(self) -> History:
+        self.page.interpreter = self.page.interpreter or client.interpreter_key()
+        return history_of(self.env, self.page.interpreter, self.env.docname)
 
     def _located(self, spelt: str) -> Path:
         """As Sphinx places a path, but with links left in, as they may be redirected."""
@@ -124,17 +148,20 @@ class Finder:
     def _folder(self) -> Path:
         return Path(self.env.doc2path(self.env.docname)).parent
 
-    def _depended_on(self, spelt: str) -> list[Path]:
-        """Return a file, the files in a folder, or the matches of a pattern."""
-        path = self._located(spelt)
-        is_pattern = not path.exists() and any(sign in path.name for sign in "*?[")
-        if not (is_pattern or path.exists()):
-            raise Error(Subtype.OPTION, f"depends: '{spelt}' does not exist; check the path")
-        found = (
-            sorted(path.parent.glob(path.name)) if is_pattern else [path, *sorted(path.rglob("*"))]
-        )
-        self.page.watch([path.parent] * is_pattern)
-        return found
+    def _depended_on(self, spelt: str) -> list[Look]:
+        """Return the looks at a file, at all in a folder, or at the matches of a pattern."""
+        path = self._path(spelt)
+        self._history().restore({str(path)})
+        if path.is_file():
+            return [Look("content", str(path))]
+        folder, pattern = path, "**/*"
+        if not path.exists():
+            if not _WILDCARD.search(spelt):
+                raise Error(Subtype.OPTION, f"depends: '{spelt}' does not exist; check the path")
+            folder = next(parent for parent in path.parents if parent.is_dir())
+            pattern = path.relative_to(folder).as_posix()
+        contents = (Look("content", str(found)) for found in looks.matches(folder, pattern))
+        return [Look("matches", str(folder), pattern), *contents]
 
     def _from_word(self, word: str, position: int) -> Origin | None:
         if word.startswith("@"):
@@ -149,43 +176,46 @@ class Finder:
                 )
             self.borrows = True
             return named[name]
-        if script := client.split_script(word):
+        if script := split_script(word):
             variable = self._variables()[position] if self.options.variable else "model"
             return self._from_script(*script, (variable,))[0]
-        return ModelFile(self._path(word), word)
+        return self._model_file(self._path(word), word)
 
     def _from_script(self, spelt: str, function: str, variables: tuple[str, ...]) -> list[Origin]:
-        cell = client.script_cell(self._path(spelt), spelt)
+        path = self._path(spelt)
+        self._use(path)
+        cell = script_cell(path, spelt)
         return self._run(cell, (function,) if function else variables, calls=bool(function))
 
-    def _run(
-        self, cell: client.Cell, variables: tuple[str, ...], calls: bool = False
-    ) -> list[Origin]:
+    def _run(self, cell: Cell, variables: tuple[str, ...], calls: bool = False) -> list[Origin]:
         env, options = self.env, self.options
         self.shown.append(("python", cell.code))
         if not env.config.onnx_allow_snippets:
             raise Error(
                 Subtype.SNIPPET, "onnx_allow_snippets is off; turn it on, or give a model file"
             )
-        depends = [path for spelt in options.depends for path in self._depended_on(spelt)]
+        page = self.page
         if options.context == "reset":
-            self.page.cells.clear()
+            page.cells, page.context = [], new_token()
         cell = dataclasses.replace(
-            cell, continues=options.context is True, depends=tuple(map(str, depends))
+            cell,
+            continues=options.context is True,
+            is_cached=options.cache,
+            depends=tuple(look for spelt in options.depends for look in self._depended_on(spelt)),
         )
-        run = client.Run((*self.page.cells, cell), variables, calls, env.config.onnx_pre_code)
-        cache = cache_of(env) if options.cache else Cache()
-        timeout = env.config.onnx_snippet_timeout
-        outcome = client.run(run, cache, timeout, options.process, on_miss=producer.warm)
-        self.page.cells.append(cell)
-        self.page.packages = self.page.packages or client.installed_packages()
+        pre_code = env.config.onnx_pre_code
+        run = Run((*page.cells, cell), variables, calls, pre_code, options.process, page.context)
+        outcome = self._history().run(run, on_miss=producer.warm)
+        page.cells.append(cell)
+        page.watch(outcome.seen)
+        if outcome.left:
+            page.writers.append(Writer(run, outcome.seen, outcome.left))
         if not options.cache:
             env.note_reread()
-        used = [*outcome.files, *(value for value in outcome.values if isinstance(value, Path))]
-        self.page.watch([*used, *outcome.absent])
-        for path in used:
-            env.note_dependency(str(path))
-        return [ModelFile(v, v.name) if isinstance(v, Path) else v for v in outcome.values]
+        for look in outcome.seen:
+            if look.how == "content" and Path(look.path).is_file():
+                env.note_dependency(look.path)
+        return [self._model_file(v, v.name) if isinstance(v, Path) else v for v in outcome.values]
 
 
 def _shell_words(argument: str) -> list[str]:

@@ -5,24 +5,31 @@ import time
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Literal
 
 from sphinx.builders import Builder
 
 from sphinx_onnx.cache import key_of, write_atomically
-from sphinx_onnx.diagnostics import Error, Subtype
+from sphinx_onnx.diagnostics import Error, Subtype, own_bugs
 from sphinx_onnx.drawing import printing
 from sphinx_onnx.drawing.engine import Engine
 from sphinx_onnx.ext.pages import Job, ModelFile
 from sphinx_onnx.jobs import producer
-from sphinx_onnx.jobs.request import Product, Request
+from sphinx_onnx.jobs.request import Medium, Product, Request
 from sphinx_onnx.reading.files import Source
+from sphinx_onnx.reading.looks import Seen
 
-_IMAGE_FORMS = {"image/svg+xml": "svg", "application/pdf": "pdf", "image/png": "png"}
+Form = Literal["inline", "svg", "pdf", "png", "text"]
+_IMAGE_FORMS: dict[str, Form] = {
+    "image/svg+xml": "svg",
+    "application/pdf": "pdf",
+    "image/png": "png",
+}
 Load = Callable[[Path, str, bool], Source]
 
 
-def form_of(builder: Builder) -> str:
-    """Say how a builder takes a figure: inline, svg, pdf, png or text."""
+def form_of(builder: Builder) -> Form:
+    """Say how a builder takes a figure."""
     if builder.format == "html" and not builder.name.startswith("epub"):
         return "inline"
     return next(
@@ -30,42 +37,50 @@ def form_of(builder: Builder) -> str:
     )
 
 
+def extracts_messages(builder: Builder) -> bool:
+    """Such a builder wants the author's words, and no result."""
+    return builder.name == "gettext"
+
+
 @dataclass
 class Outcome:
     product: Product | None = None
     image: Path | None = None
     error: Error | None = None
-    files: list[Path] = field(default_factory=list)  # external data that was read
+    seen: Seen = field(default_factory=dict)  # external data
     is_cached: bool = False
     seconds: float = 0
 
 
-def carry_out(job: Job, form: str, engine: Engine, images: Path, load: Load) -> Outcome:
+def carry_out(job: Job, form: Form, engine: Engine, images: Path, load: Load) -> Outcome:
     outcome, start = Outcome(), time.perf_counter()
     try:
-        sources = tuple(
-            load(*o, job.command == "diff") if isinstance(o, ModelFile) else o for o in job.origins
-        )
-        outcome.files = [path for source in sources for path in source.files]
-        medium = (
-            "viewer"
-            if form == "inline" and job.options.interactive
-            else "paper"
-            if form == "pdf"
-            else "screen"
-        )
-        request = Request(job.command, job.options, sources, medium)
-        if request.draws and form != "text":
-            _draw(request, form, engine, images, outcome)
-        else:
-            outcome.product, outcome.is_cached = producer.produce(request.as_text(), engine)
+        with own_bugs():
+            sources = tuple(
+                load(*o, job.command == "diff") if isinstance(o, ModelFile) else o
+                for o in job.origins
+            )
+            for origin, source in zip(job.origins, sources):
+                if isinstance(origin, ModelFile):
+                    outcome.seen |= source.seen
+            request = Request(job.command, job.options, sources, _medium(job, form))
+            if request.draws and form != "text":
+                _draw(request, form, engine, images, outcome)
+            else:
+                outcome.product, outcome.is_cached = producer.produce(request.as_text(), engine)
     except Error as error:
         outcome.error = error
     outcome.seconds = time.perf_counter() - start
     return outcome
 
 
-def _draw(request: Request, form: str, engine: Engine, images: Path, outcome: Outcome) -> None:
+def _medium(job: Job, form: Form) -> Medium:
+    if form == "inline" and job.options.interactive:
+        return "viewer"
+    return "paper" if form == "pdf" else "screen"
+
+
+def _draw(request: Request, form: Form, engine: Engine, images: Path, outcome: Outcome) -> None:
     try:
         product, outcome.is_cached = producer.produce(request, engine)
         if form != "inline":

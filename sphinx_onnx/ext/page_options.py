@@ -13,6 +13,11 @@ def _align(value: object) -> str:
     return str(directives.choice(str(value), ("left", "center", "right")))
 
 
+def _classes(value: object) -> list[str]:
+    names = " ".join(map(str, value)) if isinstance(value, list | tuple) else str(value)
+    return directives.class_option(names)
+
+
 _TEXT = Kind("text", lambda value: str(value).strip())
 PAGE_OPTIONS = {
     spec.name: spec
@@ -20,7 +25,7 @@ PAGE_OPTIONS = {
         Spec("id", "", _TEXT, "Lets later directives of the page show this model, as @id."),
         Spec("caption", "", _TEXT, "A caption; with it the result is numbered."),
         Spec("name", "", _TEXT, "A label for ref and numref."),
-        Spec("class", (), Kind("class names", directives.class_option), "CSS classes."),
+        Spec("class", (), Kind("class names", _classes), "CSS classes."),
         Spec("alt", "", _TEXT, "For a figure: text in place of the generated description."),
         Spec(
             "align", "center", Kind("left, center, right", _align), "For a figure: where it stands."

@@ -1,6 +1,7 @@
-"""What the directives of each page ask for. It is kept in Sphinx's environment."""
+"""What the directives of each page ask for, and what it depends on. Kept in the environment."""
 
-from collections.abc import Iterable
+import uuid
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple
@@ -9,8 +10,10 @@ from sphinx.application import Sphinx
 from sphinx.environment import BuildEnvironment
 
 from sphinx_onnx.options import Options
-from sphinx_onnx.reading.files import Source, stamp_of
-from sphinx_onnx.snippets.client import Cell, installed_packages
+from sphinx_onnx.reading.files import Source
+from sphinx_onnx.reading.looks import Look, Seen
+from sphinx_onnx.snippets.cells import Cell
+from sphinx_onnx.snippets.history import Writer, left_by
 
 
 class ModelFile(NamedTuple):
@@ -28,25 +31,29 @@ class Job:
     origins: tuple[Origin, ...]
     location: str
     borrows: bool  # it shows another directive's model, which that one warns about
-    settled: set[str] = field(default_factory=set)  # the forms that came out with no warning
+
+
+def new_token() -> str:
+    return uuid.uuid4().hex
 
 
 @dataclass
 class Page:
+    edition: str = field(default_factory=new_token)  # another each time that it is read
     jobs: list[Job] = field(default_factory=list)
     named: dict[str, Origin | None] = field(default_factory=dict)  # None: that directive failed
-    cells: list[Cell] = field(default_factory=list)
-    packages: str = ""  # that were installed when its snippets ran
-    watched: dict[Path, object] = field(default_factory=dict)  # each with its stamp when read
+    cells: list[Cell] = field(default_factory=list)  # since the last reset
+    context: str = field(default_factory=new_token)  # of those cells
+    writers: list[Writer] = field(default_factory=list)
+    interpreter: str = ""  # that its snippets ran in
+    seen: Seen = field(default_factory=dict)
 
-    def watch(self, paths: Iterable[Path]) -> None:
-        for path in paths:
-            self.watched.setdefault(path, stamp_of(path))
-
-    @property
-    def has_changed_files(self) -> bool:
-        """Sphinx misses a file that is replaced by an older one, and a link that is redirected."""
-        return any(stamp_of(path) != stamp for path, stamp in self.watched.items())
+    def watch(self, seen: Mapping[Look, str]) -> None:
+        """The first sight counts. What its own snippets wrote follows from what they saw."""
+        own = left_by(self.writers)
+        for look, state in seen.items():
+            if look not in own:
+                self.seen.setdefault(look, state)
 
 
 def pages_of(env: BuildEnvironment) -> dict[str, Page]:
@@ -54,17 +61,11 @@ def pages_of(env: BuildEnvironment) -> dict[str, Page]:
     return pages
 
 
-def outdated(
-    app: Sphinx, env: BuildEnvironment, added: set[str], changed: set[str], removed: set[str]
-) -> list[str]:
-    """Name the pages that are stale for a reason that Sphinx cannot see."""
-    pages = {docname: page for docname, page in pages_of(env).items() if docname not in removed}
-    packages = installed_packages() if any(page.packages for page in pages.values()) else ""
-    return [
-        name
-        for name, page in pages.items()
-        if page.packages not in ("", packages) or page.has_changed_files
-    ]
+def writers_of(env: BuildEnvironment, last: str | None = None) -> list[Writer]:
+    """Return the snippets that write files, up to those of the page `last`."""
+    pages = pages_of(env)
+    names = sorted(n for n, page in pages.items() if page.writers and (last is None or n <= last))
+    return [writer for name in names for writer in pages[name].writers]
 
 
 def purge(app: Sphinx, env: BuildEnvironment, docname: str) -> None:

@@ -3,10 +3,10 @@
 from docutils import nodes
 from sphinx.application import Sphinx
 
+from sphinx_onnx.diagnostics import Error, own_bugs
 from sphinx_onnx.ext.assets import NEEDS_ASSETS
-from sphinx_onnx.ext.directives import IN_TABLE, PLACEHOLDER
-from sphinx_onnx.ext.outcomes import Outcome
-from sphinx_onnx.ext.pages import pages_of
+from sphinx_onnx.ext.outcomes import Outcome, extracts_messages
+from sphinx_onnx.ext.placeholders import Placeholder
 from sphinx_onnx.ext.scheduler import Scheduler
 from sphinx_onnx.ext.tables import table_node
 from sphinx_onnx.ext.typesetting import speller
@@ -19,18 +19,21 @@ _PAPER_WIDTH, _PAPER_HEIGHT, _PAPER_SCALE = 460, 580, 0.9
 _MAY_BREAK_PAGE = r"\mbox{}\par\mbox{}\par\vspace{-2\baselineskip}\penalty0"
 
 
-class Placer:
-    def __init__(self, scheduler: Scheduler) -> None:
-        self._scheduler = scheduler
-
-    def place_all(self, app: Sphinx, doctree: nodes.document, docname: str) -> None:
-        for placeholder in [n for n in doctree.findall(nodes.literal_block) if PLACEHOLDER in n]:
-            outcome, origin = Outcome(), docname
-            if placeholder[PLACEHOLDER]:
-                origin, position = placeholder[PLACEHOLDER]
-                outcome = self._scheduler.outcome(pages_of(app.env)[origin].jobs[position], origin)
-            made = _nodes(app, placeholder, outcome, origin)
-            _replace(placeholder, made)
+def place_all(scheduler: Scheduler, app: Sphinx, doctree: nodes.document, docname: str) -> None:
+    if extracts_messages(app.builder):
+        return
+    for placeholder in list(doctree.findall(Placeholder)):
+        outcome, origin = Outcome(), docname
+        if placeholder["job"]:
+            origin, position = placeholder["job"]
+            outcome = scheduler.outcome(origin, position)
+        try:
+            with own_bugs():
+                made = _nodes(app, placeholder, outcome, origin)
+        except Error as error:
+            scheduler.fail(origin, error, f"{placeholder.source}:{placeholder.line}")
+            made = _nodes(app, placeholder, Outcome(), origin)
+        _replace(placeholder, made)
 
 
 def _nodes(
@@ -38,7 +41,7 @@ def _nodes(
 ) -> list[nodes.Element]:
     product, classes, spell = outcome.product, placeholder["classes"], speller(app.builder)
     in_figure = isinstance(placeholder.parent, nodes.figure)
-    alt, width, align = (placeholder[f"onnx_{name}"] for name in ("alt", "width", "align"))
+    alt, width, align = (placeholder[name] for name in ("alt", "width", "align"))
     if product and product.tables:
         made: list[nodes.Element] = []
         for table in product.tables:
@@ -46,7 +49,7 @@ def _nodes(
                 nodes.rubric("", table["title"], translatable=False),
                 table_node(table, app.builder, classes),
             ]
-        return made[1:] if IN_TABLE in placeholder or len(product.tables) == 1 else made
+        return made[1:] if placeholder["in_table"] or len(product.tables) == 1 else made
     if product and outcome.image:
         path = str(outcome.image)
         app.env.images.add_file(docname, path)
@@ -62,7 +65,7 @@ def _nodes(
             image["width"] = _paper_width(*product.size)
         return [image] if in_figure else [nodes.raw("", _MAY_BREAK_PAGE, format="latex"), image]
     if product and product.svg:
-        classes = [*classes, *[f"ox-align-{align}"] * (not in_figure)]
+        classes = classes if in_figure else [*classes, f"ox-align-{align}"]
         html = markup.embed(
             product.svg, product.viewer, app.config.onnx_operator_url, classes, width, alt
         )
@@ -81,7 +84,7 @@ def _replace(placeholder: nodes.Element, made: list[nodes.Element]) -> None:
     parent = placeholder.parent
     for node in made:
         node.source, node.line = placeholder.source, placeholder.line
-    if IN_TABLE in placeholder and isinstance(made[0], nodes.table):
+    if placeholder["in_table"] and isinstance(made[0], nodes.table):
         group = parent.parent.parent.parent  # a summary's caption goes to its first table
         table, first = group.parent, made.pop(0)
         table["classes"] += first["classes"]

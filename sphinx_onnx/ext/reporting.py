@@ -2,7 +2,7 @@
 
 from sphinx.util import logging
 
-from sphinx_onnx.diagnostics import Error
+from sphinx_onnx.diagnostics import Bug, Error
 
 logger = logging.getLogger("sphinx_onnx")
 
@@ -13,3 +13,5 @@ def warn(subtype: str, message: str, location: str | None) -> None:
 
 def report(error: Error, location: str | None) -> None:
     warn(error.subtype.name.lower(), str(error), location)
+    if isinstance(error, Bug):
+        logger.verbose("%s", error.trace)

@@ -2,11 +2,12 @@
 
 import collections
 import concurrent.futures
+import contextlib
 import functools
 import os
 import queue
 import threading
-from collections.abc import Iterator, Sequence
+from collections.abc import Generator, Iterator, Sequence
 from pathlib import Path
 
 from sphinx.application import Sphinx
@@ -15,16 +16,18 @@ from sphinx.util.display import status_iterator
 
 from sphinx_onnx import workers
 from sphinx_onnx.cache import Cache
-from sphinx_onnx.diagnostics import Subtype
+from sphinx_onnx.diagnostics import Error, Subtype
 from sphinx_onnx.drawing.engine import GraphvizMissing
 from sphinx_onnx.ext import settings
-from sphinx_onnx.ext.outcomes import Outcome, carry_out, form_of
+from sphinx_onnx.ext.outcomes import Outcome, carry_out, extracts_messages, form_of
 from sphinx_onnx.ext.pages import Job, ModelFile, pages_of
 from sphinx_onnx.ext.reporting import logger, report, warn
+from sphinx_onnx.ext.staleness import Written
 from sphinx_onnx.reading.files import from_file_cached
 
 _MOST_THREADS = 4  # each keeps a process with onnx and a model in it
 _SLOWEST_LISTED = 5
+_CANCEL_SECONDS = 0.05
 
 
 class Scheduler:
@@ -32,51 +35,64 @@ class Scheduler:
         self._app = app
         self._outcomes: dict[Job, Outcome] = {}
         self._said: set[object] = set()
+        self._written: Written | None = None
+        self._placed: set[str] = set()  # pages
+        self._warned: set[str] = set()
 
     @property
     def _images(self) -> Path:
         return Path(self._app.doctreedir, "onnx-images")
 
     def run_pending(self, app: Sphinx, env: BuildEnvironment) -> list[str]:
-        """A job stays pending while it warns, so the warning comes on every build."""
-        form = form_of(app.builder)
-        pending: dict[Job, str] = {}
-        for docname, page in sorted(pages_of(env).items()):
-            is_stale = page.has_changed_files  # another page's snippet may have just written one
-            pending |= {job: docname for job in page.jobs if is_stale or form not in job.settled}
-        if not pending:
-            return []
-        finished = self._run_all(list(pending))
-        for _ in status_iterator(
-            finished,
-            "making ONNX views... ",
-            "darkgreen",
-            len(pending),
-            app.verbosity,
-            pending.__getitem__,
-        ):
-            pass
-        for job, docname in pending.items():
-            outcome = self._outcomes[job]
-            self._warn(job, outcome, docname)
-            if outcome.product and not (outcome.error or outcome.product.notices):
-                job.settled.add(form)
-            pages_of(env)[docname].watch(outcome.files)
-        self._log_times(list(pending))
-        return sorted(set(pending.values()))
+        """Run the jobs of the pages that this builder has yet to write, and name those pages.
 
-    def outcome(self, job: Job, docname: str) -> Outcome:
-        if job not in self._outcomes:  # settled in an earlier build, so most likely in the cache
+        A page stays pending while it warns, so the warning comes on every build.
+        """
+        if extracts_messages(app.builder) or not pages_of(env):
+            return []
+        self._written = Written(app)
+        editions, pages = self._written.editions, pages_of(env)
+        docnames = sorted(n for n, page in pages.items() if editions.get(n) != page.edition)
+        pending = {job: docname for docname in docnames for job in pages[docname].jobs}
+        if not pending:
+            return docnames
+        with contextlib.closing(self._run_all(list(pending))) as finished:
+            title, name_of = "making ONNX views... ", pending.__getitem__
+            for _ in status_iterator(
+                finished, title, "darkgreen", len(pending), app.verbosity, name_of
+            ):
+                pass
+        for job, docname in pending.items():
+            self._warn(job, self._outcomes[job], docname)
+            pages[docname].watch(self._outcomes[job].seen)
+        self._log_times(list(pending))
+        return docnames
+
+    def outcome(self, docname: str, position: int) -> Outcome:
+        job = pages_of(self._app.env)[docname].jobs[position]
+        if job not in self._outcomes:  # Sphinx writes it for a reason of its own
             (_,) = self._run_group([job])
             self._warn(job, self._outcomes[job], docname)
+        self._placed.add(docname)
         return self._outcomes.pop(job)
+
+    def fail(self, docname: str, error: Error, location: str) -> None:
+        report(error, location)
+        self._warned.add(docname)
 
     def finish(self, app: Sphinx, error: Exception | None) -> None:
         workers.close_all()
+        if self._written and error is None:
+            for docname, page in pages_of(app.env).items():
+                if docname in self._warned:
+                    self._written.editions.pop(docname, None)
+                elif docname in self._placed:
+                    self._written.editions[docname] = page.edition
+            self._written.save()
         settings.cache_of(app.env).prune()
         Cache(self._images).prune()
-        self._outcomes.clear()
-        self._said.clear()
+        for notes in (self._outcomes, self._said, self._placed, self._warned):
+            notes.clear()
 
     def _run_group(self, group: Sequence[Job]) -> Iterator[Job]:
         form, engine, load = (
@@ -88,7 +104,7 @@ class Scheduler:
             self._outcomes[job] = carry_out(job, form, engine, self._images, load)
             yield job
 
-    def _run_all(self, jobs: Sequence[Job]) -> Iterator[Job]:
+    def _run_all(self, jobs: Sequence[Job]) -> Generator[Job, None, None]:
         """Yield the jobs as they end. Those of one model run in a row, so it is read once."""
         groups: dict[object, list[Job]] = collections.defaultdict(list)
         for job in jobs:
@@ -109,18 +125,25 @@ class Scheduler:
                 ended.put(error)
 
         pool = concurrent.futures.ThreadPoolExecutor(min(_MOST_THREADS, os.cpu_count() or 1))
+        futures: list[concurrent.futures.Future[None]] = []
         try:
-            for group in groups.values():
-                pool.submit(work, group)
+            futures += (pool.submit(work, group) for group in groups.values())
             for _ in jobs:
                 if isinstance(done := ended.get(), BaseException):
                     raise done
                 yield done
-        finally:
+        except BaseException:  # Ctrl-C, most likely
             abandoned.set()
-            pool.shutdown(cancel_futures=True)
+            running = [future for future in futures if not future.cancel()]
+            while concurrent.futures.wait(running, _CANCEL_SECONDS).not_done:
+                workers.cancel_all()  # again and again, as a thread may just be starting one
+            raise
+        finally:
+            pool.shutdown()
 
     def _warn(self, job: Job, outcome: Outcome, docname: str) -> None:
+        if outcome.error or (outcome.product and outcome.product.notices):
+            self._warned.add(docname)
         if error := outcome.error:
             topic = GraphvizMissing if isinstance(error, GraphvizMissing) else (docname, str(error))
             is_shared = topic is GraphvizMissing or (job.borrows and error.subtype is Subtype.LOAD)
@@ -128,8 +151,8 @@ class Scheduler:
                 report(error, job.location)
             self._said.add(topic)
         elif outcome.product:
-            for subtype, message in outcome.product.notices:
-                warn(subtype, message, job.location)
+            for notice in outcome.product.notices:
+                warn(notice.subtype, notice.message, job.location)
 
     def _log_times(self, jobs: Sequence[Job]) -> None:
         made = [job for job in jobs if not self._outcomes[job].is_cached]

@@ -44,7 +44,7 @@ def _text(value: object) -> str:
 
 
 def _path(value: Any) -> str:
-    return "" if value is None else os.fsdecode(value)
+    return "" if value is None else os.path.expanduser(os.fsdecode(value))  # noqa: PTH111
 
 
 def _defaults(value: Mapping[str, Mapping[str, object]]) -> dict[str, dict[str, object]]:
@@ -105,7 +105,7 @@ def check(app: Sphinx, config: Config) -> None:
             False if setting.parse is YES_NO.parse else setting.default
         )  # in doubt, no code runs
     if config.onnx_cache_dir:
-        config.onnx_cache_dir = str(Path(app.confdir, Path(config.onnx_cache_dir).expanduser()))
+        config.onnx_cache_dir = str(Path(app.confdir, config.onnx_cache_dir))
 
 
 def cache_of(env: BuildEnvironment) -> Cache:

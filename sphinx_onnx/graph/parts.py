@@ -104,15 +104,15 @@ def _apply_selectors(part: Part, options: Options) -> set[int]:
 
     def find(option: str, needed: bool, fields: tuple[str, ...] = FIELDS[:4]) -> set[int]:
         found: set[int] = set()
-        errors = []
+        errors = {}
         for pattern in getattr(options, option):
             try:
                 found |= selectors.find(option, pattern, fields)
             except Error as error:
-                errors.append(error)
+                errors[pattern] = error
         if errors and needed and not found:
-            raise errors[0]
-        part.notices += (Notice("select", str(error)) for error in errors)
+            raise next(iter(errors.values()))
+        part.notices += (Notice("select", str(e), f"{option} {p}") for p, e in errors.items())
         return found
 
     def in_data(nodes: set[int]) -> set[int]:
@@ -159,6 +159,7 @@ def _unknown_names(graph: Graph, options: Options) -> Iterator[Notice]:
         yield Notice(
             "select",
             f"color-by: no node has the metadata '{shorten(key, 80)}'; {suggest(key, known)}",
+            "color-by",
         )
     known = {a.name.lower(): None for node in listed for a in node.attributes}
     wanted = () if isinstance(options.attributes, str) else options.attributes
@@ -166,6 +167,7 @@ def _unknown_names(graph: Graph, options: Options) -> Iterator[Notice]:
         yield Notice(
             "select",
             f"attributes: no node has '{shorten(wanted[0], 80)}'; {suggest(wanted[0], known)}",
+            "attributes",
         )
 
 

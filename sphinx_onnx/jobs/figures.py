@@ -15,7 +15,7 @@ from sphinx_onnx.figure.explorer import Explorer
 from sphinx_onnx.figure.graph import Painter, Picture
 from sphinx_onnx.figure.scenes import Scene
 from sphinx_onnx.graph.parts import graph_to_show
-from sphinx_onnx.jobs.request import Product
+from sphinx_onnx.jobs.request import Medium, Product
 from sphinx_onnx.model.graph import Model
 from sphinx_onnx.options import Options
 from sphinx_onnx.trees.figure import tree_figure
@@ -24,12 +24,12 @@ from sphinx_onnx.trees.forest import Forest
 _PAPER = Room(height=820)  # shrunk to a page's text block, its text stays above 6 pt
 
 
-def _room(medium: str) -> Room:
+def _room(medium: Medium) -> Room:
     return _PAPER if medium == "paper" else Room()
 
 
 def _product(
-    diagram: Diagram, pictures: Sequence[Picture], surveyor: Surveyor, medium: str
+    diagram: Diagram, pictures: Sequence[Picture], surveyor: Surveyor, medium: Medium
 ) -> Product:
     def svg_of(shown: Diagram) -> str:
         return write_svg(shown, surveyor.geometry(shown))
@@ -44,7 +44,7 @@ def _product(
     )
 
 
-def graph(model: Model, options: Options, engine: Engine, medium: str) -> Product:
+def graph(model: Model, options: Options, engine: Engine, medium: Medium) -> Product:
     surveyor, shown = Surveyor(engine), graph_to_show(model, options.function)
     painter = Painter(model, Studio(Dimensions([shown])), surveyor.measure)
     picture = painter.figure(Scene(shown, options), _room(medium))
@@ -53,12 +53,12 @@ def graph(model: Model, options: Options, engine: Engine, medium: str) -> Produc
     return product
 
 
-def tree(model: Model, options: Options, engine: Engine, medium: str) -> Product:
+def tree(model: Model, options: Options, engine: Engine, medium: Medium) -> Product:
     surveyor = Surveyor(engine)
     return _product(tree_figure(Forest(model, options), surveyor.measure), [], surveyor, medium)
 
 
-def diff(findings: Findings, engine: Engine, medium: str) -> Product:
+def diff(findings: Findings, engine: Engine, medium: Medium) -> Product:
     surveyor = Surveyor(engine)
     product = _product(*diff_figure(findings, surveyor.measure, _room(medium)), surveyor, medium)
     product.notices = findings.notices

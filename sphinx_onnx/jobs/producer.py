@@ -6,7 +6,7 @@ import multiprocessing
 
 from sphinx_onnx import workers
 from sphinx_onnx.cache import key_of
-from sphinx_onnx.diagnostics import Error, Subtype
+from sphinx_onnx.diagnostics import Error, Notice, Subtype, own_bugs
 from sphinx_onnx.drawing.engine import Engine
 from sphinx_onnx.jobs.request import Product, Request
 from sphinx_onnx.model import limits
@@ -17,7 +17,7 @@ _PACKAGES = ("onnx", "onnx-ir", "onnx-shape-inference", "graphviz")
 
 
 @functools.cache
-def _versions() -> list[str]:
+def versions() -> list[str]:
     return [code_digest(), *map(importlib.metadata.version, _PACKAGES)]
 
 
@@ -27,32 +27,42 @@ def warm() -> None:
         workers.warm(_MAKER)
 
 
+@own_bugs()
 def produce(request: Request, engine: Engine) -> tuple[Product, bool]:
     """Return the product, and whether the cache had it."""
     key = key_of(
         (request.command, repr(request.options), [source.digest for source in request.sources]),
         request.draws and (request.medium, engine.identity),
-        _versions(),
+        versions(),
     )
     if stored := engine.cache.get_json(key):
-        return Product(**stored), True
-    product = _make(request, engine)
+        notices = [Notice(*notice) for notice in stored.pop("notices")]
+        return Product(**stored, notices=notices), True
+    try:
+        product = _make(request, engine, infers=True)
+    except workers.Stopped as stop:
+        return _without_shapes(request, engine, stop), False
     engine.cache.put_json(key, vars(product))
     return product, False
 
 
-def _make(request: Request, engine: Engine) -> Product:
-    """A worker may be killed from outside. Inference that crashes twice costs only the shapes."""
+def _make(request: Request, engine: Engine, infers: bool) -> Product:
     timeout = limits.JOB_SECONDS + 2 * engine.timeout
-    for effort in ("refine", "refine", "declared"):
-        try:
-            product: Product = workers.call(
-                _MAKER, "make", request, engine, effort, timeout=timeout
-            )
-            return product
-        except workers.Stopped as stop:
-            cause = stop
-            if isinstance(stop, workers.Expired):
-                break
+    product: Product = workers.call(_MAKER, "make", request, engine, infers, timeout=timeout)
+    return product
+
+
+def _without_shapes(request: Request, engine: Engine, stop: workers.Stopped) -> Product:
+    """Try what is left when inference is to blame. This lesser result is never cached."""
     labels = " and ".join(source.label for source in request.sources)
-    raise Error(Subtype.LOAD, f"the work on {labels} {cause}; check the model with onnx.checker")
+    try:
+        product = _make(request, engine, infers=False)
+    except workers.Stopped:
+        message = f"the work on {labels} {stop}; check the model with onnx.checker, and the memory"
+        raise Error(Subtype.LOAD, message) from None
+    message = (
+        f"the work on {labels} {stop}, so only the shapes stored in the file are shown; "
+        "build again, or check the model with onnx.checker"
+    )
+    product.notices.append(Notice("shapes", message))
+    return product

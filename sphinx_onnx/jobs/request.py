@@ -2,12 +2,14 @@
 
 import dataclasses
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, Literal
 
+from sphinx_onnx.diagnostics import Notice
 from sphinx_onnx.options import Options
 from sphinx_onnx.reading.files import Source
 from sphinx_onnx.wording.tables import Table
 
+Medium = Literal["screen", "viewer", "paper"]  # with the viewer's data; for a shorter page
 _FIGURE_VIEWS = ("figure", "side-by-side", "merged")
 
 
@@ -20,7 +22,7 @@ class Request:
     command: str
     options: Options
     sources: tuple[Source, ...]
-    medium: str = "screen"  # or viewer: with the viewer's data; or paper: for a shorter page
+    medium: Medium = "screen"
 
     @property
     def draws(self) -> bool:
@@ -46,4 +48,4 @@ class Product:
     data: dict[str, Any] = field(default_factory=dict)
     viewer: str = ""  # JSON, kept as text because it goes into the page as it is
     tables: list[Table] = field(default_factory=list)
-    notices: list[Any] = field(default_factory=list)  # subtype and message
+    notices: list[Notice] = field(default_factory=list)

@@ -71,21 +71,21 @@ def check_size(model: onnx.ModelProto) -> None:
     measure(model.graph.node, 0)
 
 
-def convert(proto: onnx.ModelProto, effort: str) -> Model:
-    """`effort` is what to spend on shapes: declared, infer or refine."""
+def convert(proto: onnx.ModelProto, infers: bool) -> Model:
     opsets = _opsets(proto.opset_import)
     ir_version = proto.ir_version
     originals = {}
-    if effort != "declared":
+    if infers:
         originals = standins.put_in(proto.graph)
         proto = inference.infer(proto)
     types = inference.declared_types(proto.graph)
-    if effort == "refine":
+    if infers:
         inference.refine(proto, types)
     standins.take_out(proto.graph, originals)
-    converter = _Converter(proto, effort)
+    converter = _Converter(proto, infers)
     graph = converter.graph(proto.graph, _Place(_opsets(proto.opset_import)), types)
     unshown = {
+        "inferred shapes": not infers,
         "training information": proto.training_info,
         "quantization annotations": proto.graph.quantization_annotation,
         "device configurations": proto.configuration,
@@ -118,8 +118,8 @@ class _Place:
 
 
 class _Converter:
-    def __init__(self, model: onnx.ModelProto, effort: str) -> None:
-        self.model, self.effort = model, effort
+    def __init__(self, model: onnx.ModelProto, infers: bool) -> None:
+        self.model, self.infers = model, infers
         self.functions = _functions(model)
         self.bodies: dict[object, Graph] = {}
 
@@ -207,7 +207,7 @@ class _Converter:
                     # Inference wants no reference here; the label still does.
                     attribute.ClearField("ref_attr_name")
                     attribute.doc_string = _REFERENCE + text_of(reference)
-            if self.effort != "declared":
+            if self.infers:
                 used = {_called(node) for node in all_nodes(graph.node)} & self.functions.keys()
                 alone = onnx.ModelProto(
                     graph=graph,

@@ -5,19 +5,18 @@ import gzip
 import hashlib
 import io
 import os
-import time
 import zlib
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import IO, TypeGuard, cast
 
 from sphinx_onnx.cache import Cache, key_of
-from sphinx_onnx.diagnostics import Error, Subtype
+from sphinx_onnx.diagnostics import Error, Subtype, own_bugs
 from sphinx_onnx.model import limits
-from sphinx_onnx.reading import wire
+from sphinx_onnx.reading import looks, wire
+from sphinx_onnx.reading.looks import Look, Seen
 from sphinx_onnx.version import code_digest
 
-_CLOCK_GRAIN = 2.0  # seconds in which a file can change again and keep its time
 _LFS_POINTER = b"version https://git-lfs"
 _TEXT_FORMATS = {
     **dict.fromkeys((".txtpb", ".textproto", ".prototxt", ".pbtxt"), "textproto"),
@@ -33,7 +32,7 @@ class Source:
     data: bytes
     format: str = "protobuf"
     label: str = field(default="the model", compare=False)  # for errors only
-    files: tuple[Path, ...] = field(default=(), compare=False)  # external data that was hashed
+    seen: Seen = field(default_factory=dict, compare=False)  # external data, hashed or absent
 
     @functools.cached_property
     def digest(self) -> str:
@@ -45,6 +44,7 @@ def is_path(value: object) -> "TypeGuard[str | os.PathLike[str]]":
     return isinstance(value, os.PathLike) or (isinstance(value, str) and "=>" not in value)
 
 
+@own_bugs()
 def from_file(path: Path, label: str = "", hash_weights: bool = False) -> Source:
     label = f"'{label or path}'"
     packed = path.suffix.lower() == ".gz"
@@ -72,29 +72,20 @@ def from_file(path: Path, label: str = "", hash_weights: bool = False) -> Source
         raise Error(Subtype.LOAD, message) from None
 
 
-def stamp_of(path: Path) -> tuple[int, ...]:
-    """Return what changes whenever the file does, its time first; nothing if it is absent."""
-    try:
-        status = path.stat()
-    except (OSError, ValueError):
-        return ()
-    return status.st_mtime_ns, status.st_ctime_ns, status.st_size, status.st_ino
-
-
 def from_file_cached(cache: Cache, path: Path, label: str, hash_weights: bool) -> Source:
     """Spare the walk through a protobuf file that has not been touched since the last one."""
-    stamp = stamp_of(path)
+    stamp = looks.stamp_of(path)
     key = key_of("file", str(path), stamp, hash_weights, code_digest())
     if (data := cache.get(key)) is not None:
         return Source(data, label=f"'{label}'")
-    is_settled = stamp and time.time() - stamp[0] / 1e9 > _CLOCK_GRAIN
+    is_settled = stamp and stamp.is_settled
     source = from_file(path, label, hash_weights)
-    may_hash_other_files = hash_weights and b"location" in source.data
-    if is_settled and source.format == "protobuf" and not may_hash_other_files:
+    if is_settled and source.format == "protobuf" and not source.seen:
         cache.put(key, source.data)
     return source
 
 
+@own_bugs()
 def from_bytes(data: bytes, hash_weights: bool = False) -> Source:
     return _strip(io.BytesIO(data), len(data), "the value", hash_weights, None)
 
@@ -109,16 +100,19 @@ def _read_text(stream: IO[bytes], text_format: str, label: str) -> Source:
 def _strip(
     stream: IO[bytes], size: int | None, label: str, hash_weights: bool, folder: Path | None
 ) -> Source:
-    hashed: dict[Path, None] = {}
+    seen: Seen = {}
 
     def hash_external(entry: dict[str, str]) -> str:
         if folder is None:
             return ""
         try:
             path = (folder / entry["location"]).resolve()
+            named = Path(os.path.normpath(folder / entry["location"]))
+            if named.is_relative_to(os.path.normpath(folder)):
+                look = Look("stamp", str(named))
+                seen.setdefault(look, looks.state_of(look))
             if not path.is_relative_to(folder.resolve()) or not path.is_file():
                 return ""
-            hashed[path] = None
             with path.open("rb") as file:
                 offset = file.seek(int(entry.get("offset", 0)))
                 return wire.hash_stream(
@@ -138,4 +132,4 @@ def _strip(
             "name it .onnxtxt, .json or .textproto"
         )
         raise Error(Subtype.LOAD, message) from None
-    return Source(data, label=label, files=tuple(hashed))
+    return Source(data, label=label, seen=seen)

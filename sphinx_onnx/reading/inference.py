@@ -33,8 +33,9 @@ _FUNCTIONS: dict[object, Callable[..., Any]] = {
 
 def infer(model: onnx.ModelProto) -> onnx.ModelProto:
     complete_header(model)
+    infer_shapes = onnx.shape_inference.infer_shapes
     with contextlib.suppress(Exception):  # it raises many types on models that we still draw
-        return onnx.shape_inference.infer_shapes(model, data_prop=True)
+        return infer_shapes(model, data_prop=True)
     return model
 
 
@@ -62,11 +63,11 @@ def refine(model: onnx.ModelProto, types: dict[str, Type]) -> None:
     symbols = {s for dim in _dims(graph.input) for s in _SYMBOL.findall(text_of(dim.dim_param))}
     try:
         refined = onnx_ir.from_proto(model)
-        for value in (value for node in refined.graph for value in node.outputs):
-            if not _is_complete(types.get(value.name or "")):
-                value.shape = None  # onnx's invented names would win the merge
-    except Exception:
-        return  # onnx_ir rejects some valid models
+    except onnx_ir.serde.SerdeError:
+        return  # it rejects some valid models
+    for value in (value for node in refined.graph for value in node.outputs):
+        if not _is_complete(types.get(value.name or "")):
+            value.shape = None  # onnx's invented names would win the merge
     with contextlib.suppress(Exception):  # what it found before it stopped still holds
         onnx_shape_inference.infer_symbolic_shapes(refined, warn_on_missing=False)
     for value in (value for node in refined.graph for value in node.outputs):

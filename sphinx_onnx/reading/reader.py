@@ -15,7 +15,7 @@ _PRINTED_ELEMENTS = 64
 
 
 def read(
-    sources: tuple[Source, ...], dims: tuple[tuple[str, int], ...], effort: str
+    sources: tuple[Source, ...], dims: tuple[tuple[str, int], ...], infers: bool
 ) -> list[Model]:
     """Each name in `dims` must be in at least one of the models."""
     protos = [parse(source) for source in sources]
@@ -28,7 +28,7 @@ def read(
         if name not in symbols:
             message = f"dims: no dimension is named '{name}'; {suggest(name, sorted(symbols))}"
             raise Error(Subtype.SELECT, message)
-    return [convert(proto, effort) for proto in protos]
+    return [convert(proto, infers) for proto in protos]
 
 
 def syntax(source: Source, functions: bool) -> tuple[str, int]:

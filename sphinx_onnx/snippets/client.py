@@ -1,155 +1,81 @@
-"""Get models from Python code: through the cache, else from the snippet worker."""
+"""Get models from Python code: from the cache, or from the snippet worker."""
 
 import contextlib
-import hashlib
 import os
 import sys
-from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping
 from pathlib import Path
 
 from sphinx_onnx import workers
 from sphinx_onnx.cache import Cache, key_of
 from sphinx_onnx.diagnostics import Error, Subtype
-from sphinx_onnx.reading.files import Source, stamp_of
+from sphinx_onnx.reading import looks
+from sphinx_onnx.reading.files import Source
+from sphinx_onnx.reading.looks import Look
+from sphinx_onnx.snippets.cells import Outcome, Run
 from sphinx_onnx.version import code_digest
 
 RUNNER = "sphinx_onnx.snippets.runner"
 DEFAULT_TIMEOUT = 300.0
 
 
-@dataclass(frozen=True)
-class Cell:
-    """A piece of code, and where it was written."""
-
-    code: str
-    folder: str  # its working directory
-    filename: str
-    first_line: int = 1
-    is_script: bool = False
-    continues: bool = False  # it sees the variables of the cells before it
-    depends: tuple[str, ...] = ()
-
-    @property
-    def identity(self) -> tuple[object, ...]:
-        """Leave the line out, so that editing the prose above does not run it again."""
-        script = self.filename if self.is_script else ""
-        return self.code, self.folder, script, self.continues, self.depends
-
-
-@dataclass(frozen=True)
-class Run:
-    """The last cell gives the models; the cells before it are its page's earlier snippets."""
-
-    cells: tuple[Cell, ...]
-    variables: tuple[str, ...]
-    calls: bool = False  # the variable is a function that returns the model
-    pre_code: str = ""
-
-
-@dataclass(frozen=True)
-class Outcome:
-    """`values` holds a stripped model, or a path, for each variable."""
-
-    values: Sequence[Source | Path]
-    files: Sequence[Path]  # what the code read or imported
-    absent: Sequence[Path] = ()  # what it looked for in vain
-
-
-def script_cell(path: Path, label: str) -> Cell:
-    try:
-        code = path.read_text(encoding="utf-8-sig")
-    except OSError as error:
-        message = f"'{label}' cannot be read ({error.strerror}); check the path"
-        raise Error(Subtype.LOAD, message) from None
-    except UnicodeDecodeError:
-        raise Error(Subtype.LOAD, f"'{label}' is not UTF-8 text; save it as UTF-8") from None
-    return Cell(code, str(path.parent), str(path), is_script=True)
-
-
-def split_script(argument: str) -> tuple[str, str] | None:
-    """Return the path and the function of ``build.py`` or ``build.py:function``."""
-    if argument.lower().endswith(".py"):
-        return argument, ""
-    path, _, function = (part.strip() for part in argument.rpartition(":"))
-    return (path, function) if path.lower().endswith(".py") else None
-
-
-def installed_packages() -> str:
-    """Identify every installed version by the names of the metadata folders."""
-    names: list[str] = []
-    for folder in sys.path:
+def interpreter_key() -> str:
+    """Identify this Python, its path and its packages, down to two builds of one version."""
+    folders = workers.search_path()
+    records: list[Look] = []
+    for folder in folders:
         with contextlib.suppress(OSError):
-            names += (n for n in os.listdir(folder or ".") if n.endswith("-info"))  # noqa: PTH208
-    return key_of(sys.version, sorted(names))
+            names = sorted(n for n in os.listdir(folder) if n.endswith("-info"))  # noqa: PTH208
+            records += (Look("content", f"{folder}/{name}/RECORD") for name in names)
+    return key_of(sys.version, folders, list(looks.see(records).items()), code_digest())
 
 
-def run(
-    request: Run,
-    cache: Cache,
-    timeout: float,
-    fresh_process: bool = False,
-    on_miss: Callable[[], None] = lambda: None,
-) -> Outcome:
-    last = request.cells[-1]
-    cells = request.cells if last.continues else (last,)
-    key = key_of(
-        "snippet",
-        [cell.identity for cell in cells],
-        (request.variables, request.calls, request.pre_code, fresh_process),
-        (sys.path, installed_packages(), code_digest()),
-    )
-    if recalled := _recall(cache, key):
-        return recalled
-    on_miss()
+def execute(run: Run, interpreter: str, timeout: float) -> Outcome:
+    """A worker whose modules or surroundings are out of date answers None, and is replaced."""
+    surroundings = key_of(interpreter, dict(os.environ))
+    outcome: Outcome | None = None
     try:
-        answer = workers.call(RUNNER, "run", request, timeout=timeout, alone=fresh_process)
+        while outcome is None:
+            outcome = workers.call(
+                RUNNER, "run", run, surroundings, timeout=timeout, alone=run.alone
+            )
+            if outcome is None:
+                workers.retire(RUNNER)
     except workers.Stopped as stop:
-        message = f"the snippet {stop}; fix it or, if it is only slow, raise onnx_snippet_timeout"
-        raise Error(Subtype.SNIPPET, message) from None
-    outcome: Outcome = answer
-    if cache.folder:
-        _remember(cache, key, outcome)
+        is_slow = isinstance(stop, workers.Expired)
+        remedy = " or, if it is only slow, raise onnx_snippet_timeout" if is_slow else ""
+        raise Error(Subtype.SNIPPET, f"the snippet {stop}; fix it{remedy}") from None
     return outcome
 
 
-def _states(paths: Iterable[Path]) -> dict[str, str]:
-    return {str(path): _state(path) for path in paths}
+def _key(run: Run, interpreter: str) -> str | None:
+    if not all(cell.is_cached for cell in run.needed_cells):
+        return None
+    identities = [cell.identity for cell in run.needed_cells]
+    return key_of(identities, run.variables, run.calls, run.pre_code, run.alone, interpreter)
 
 
-def _state(path: Path) -> str:
-    """Identify a small file by its content and a large one by its size and time."""
-    try:
-        status = path.stat()
-        if path.is_dir():
-            return key_of(sorted(p.name for p in path.iterdir()))
-        if status.st_size > 2**22:
-            return repr(stamp_of(path))
-        return hashlib.sha256(path.read_bytes()).hexdigest()
-    except OSError:
-        return "absent"
-
-
-def _remember(cache: Cache, key: str, outcome: Outcome) -> None:
+def remember(run: Run, interpreter: str, cache: Cache, outcome: Outcome) -> None:
+    if (key := _key(run, interpreter)) is None:
+        return
     values = []
     for value in outcome.values:
         if isinstance(value, Source):
             cache.put(key_of(value.digest), value.data)
-        values.append(
-            {"path": str(value)}
-            if isinstance(value, Path)
-            else {"model": value.digest, "format": value.format}
-        )
-    states = {"files": _states(outcome.files), "absent": _states(outcome.absent)}
-    cache.put_json(key, {"values": values, **states})
+            values.append({"model": value.digest, "format": value.format})
+        else:
+            values.append({"path": str(value)})
+    seen, left = list(outcome.seen.items()), list(outcome.left.items())
+    cache.put_json(key, {"values": values, "seen": seen, "left": left})
 
 
-def _recall(cache: Cache, key: str) -> Outcome | None:
-    entry = cache.get_json(key)
-    if entry is None:
+def recall(run: Run, interpreter: str, cache: Cache, assumed: Mapping[Look, str]) -> Outcome | None:
+    """Return the stored outcome if the code would see the same again."""
+    key = _key(run, interpreter)
+    if key is None or (entry := cache.get_json(key)) is None:
         return None
-    files, absent = ([Path(path) for path in entry[part]] for part in ("files", "absent"))
-    if _states(files) != entry["files"] or _states(absent) != entry["absent"]:
+    seen, left = ({Look(*look): state for look, state in entry[part]} for part in ("seen", "left"))
+    if any(looks.changes(seen, assumed)):
         return None
     values: list[Source | Path] = []
     for value in entry["values"]:
@@ -159,5 +85,4 @@ def _recall(cache: Cache, key: str) -> Outcome | None:
             values.append(Source(data, value["format"], "the value"))
         else:
             return None
-    paths = [value for value in values if isinstance(value, Path)]
-    return Outcome(values, files, absent) if all(map(Path.exists, paths)) else None
+    return Outcome(values, seen, left)

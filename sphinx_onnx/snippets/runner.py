@@ -2,95 +2,147 @@
 
 import contextlib
 import importlib
-import io
 import linecache
 import os
 import sys
 import time
 import traceback
 import types
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+from sphinx_onnx.cache import key_of
 from sphinx_onnx.diagnostics import Error, Subtype, shorten
-from sphinx_onnx.reading import files, objects
-from sphinx_onnx.snippets.client import Cell, Outcome, Run
-from sphinx_onnx.snippets.tracking import SNIPPET_MODULE, Tracker
+from sphinx_onnx.reading import files, looks, objects
+from sphinx_onnx.reading.looks import Seen
+from sphinx_onnx.snippets.cells import Cell, Outcome, Run
+from sphinx_onnx.snippets.modules import Modules
+from sphinx_onnx.snippets.tracking import Tracker
 
-sys.dont_write_bytecode = True  # stale within a second of an edit, and litter beside the pages
+sys.dont_write_bytecode = True  # litter beside the pages
 _CLOCK_SLACK = 20_000_000  # nanoseconds by which a file's time may lag
-
-
-def _new_module() -> types.ModuleType:
-    return types.ModuleType(SNIPPET_MODULE)
+_MODULE = "__sphinx_onnx__"
 
 
 @dataclass
-class _Page:
-    """What the cells that ran last left behind."""
+class _Legacy:
+    """What a cell hands on to the cells that continue it."""
 
-    cells: list[tuple[object, ...]] = field(default_factory=list)
-    module: types.ModuleType = field(default_factory=_new_module)
-    read: set[Path] = field(default_factory=set)
+    variables: dict[str, Any] = field(default_factory=dict)
+    modules: dict[str, types.ModuleType] = field(default_factory=dict)
+    search_path: list[str] = field(default_factory=list)  # what it added
+    seen: Seen = field(default_factory=dict)
+    left: Seen = field(default_factory=dict)
 
 
-_tracker = Tracker()
-_page = _Page()
+@dataclass
+class _Context:
+    """The cells of a page. They run in one module, so their functions share their globals."""
+
+    name: str = ""
+    module: types.ModuleType = field(default_factory=lambda: types.ModuleType(_MODULE))
+    legacies: dict[int, _Legacy] = field(default_factory=dict)  # of the cells that ran here
+
+    def inherited(self, cells: Sequence[Cell]) -> _Legacy:
+        """Return what the last of these cells starts with."""
+        total = _Legacy()
+        for position, cell in enumerate(cells[:-1] if cells[-1].continues else ()):
+            legacy = self.legacies[position]
+            total = _Legacy(
+                legacy.variables if cell.continues else total.variables | legacy.variables,
+                total.modules | legacy.modules,
+                list(dict.fromkeys(legacy.search_path + total.search_path)),
+                {k: state for k, state in legacy.seen.items() if k not in total.left} | total.seen,
+                total.left | legacy.left,
+            )
+        return total
+
+
+_context = _Context()
+sys.modules[_MODULE] = _context.module
+_tracker, _modules = Tracker(), Modules()
+_surroundings: set[str] = set()
 _sources: dict[str, Cell] = {}  # by the file name that the code was compiled under
 
 
-def run(request: Run) -> Outcome:
-    global _page
-    *earlier, cell = request.cells
-    started = time.time_ns()
-    page, _page = _page, _Page()  # a failure leaves no half-run state
-    if page.cells != [c.identity for c in earlier]:
-        page = _Page()
-        for replayed in earlier if cell.continues else ():  # the cache had answered for them
-            with _entered(replayed, page, request.pre_code):
-                pass
-    with _entered(cell, page, request.pre_code) as (variables, read):
-        values = [_value(variables, name, request.calls, started) for name in request.variables]
-    _page = page
-    used = sorted(page.read if cell.continues else read)
-    return Outcome(values, [p for p in used if p.exists()], [p for p in used if not p.exists()])
+def run(request: Run, surroundings: str) -> Outcome | None:
+    """Return None if a new process would not behave as this one."""
+    global _context
+    _surroundings.add(surroundings)
+    if len(_surroundings) > 1 or _modules.are_outdated:
+        return None
+    if not request.context or request.context != _context.name:
+        _context = _Context(request.context)
+    cells, legacies = request.cells, _context.legacies
+    try:
+        for position in range(len(cells) - 1) if cells[-1].continues else ():
+            if position not in legacies:  # the cache, or another process, answered for it
+                _run_cell(Run(cells[: position + 1], (), pre_code=request.pre_code))
+                if legacies[position].left:  # it may have written over a later cell's files
+                    for later in range(position + 1, len(cells)):
+                        legacies.pop(later, None)
+        return _run_cell(request)
+    except Error:
+        if cells[-1].continues:  # it may have changed any earlier object
+            legacies.clear()
+        raise
+
+
+def _run_cell(request: Run) -> Outcome:
+    cell, inherited = request.cells[-1], _context.inherited(request.cells)
+    started, search_path = time.time_ns(), sys.path[:]
+    declared = looks.see(cell.depends)
+    variables = _enter(cell, inherited)
+    try:
+        with _tracker.watch() as record:
+            with _blaming(cell):
+                os.chdir(cell.folder)
+                if request.pre_code and not (cell.continues and len(request.cells) > 1):
+                    exec(_compile(Cell(request.pre_code, "", "onnx_pre_code")), variables)
+                exec(_compile(cell), variables)
+                given = [_given(variables, name, request.calls) for name in request.variables]
+            values = [_value(model, started) for model in given]
+    finally:
+        modules = _modules.sort_out(record, cell.folder)
+        added = [entry for entry in sys.path if entry not in (*search_path, cell.folder)]
+        sys.path[:] = search_path
+    seen = _modules.seen | record.imports() | record.seen | declared
+    legacy = _Legacy(dict(variables), modules, added, seen, record.left())
+    _context.legacies[len(request.cells) - 1] = legacy
+    own = {look: state for look, state in seen.items() if look not in inherited.left}
+    return Outcome(values, own | inherited.seen, legacy.left)
+
+
+def _enter(cell: Cell, inherited: _Legacy) -> dict[str, Any]:
+    """Set the process up for a cell, and return its globals."""
+    sys.path[:0] = inherited.search_path
+    sys.path.insert(0 if cell.is_script else len(sys.path), cell.folder)
+    sys.argv = [cell.filename]
+    sys.stdout = open(1, "w", encoding="utf-8", closefd=False)  # noqa: SIM115
+    importlib.invalidate_caches()
+    # Dataclasses and ONNX Script look for a function's globals in sys.modules.
+    sys.modules.update(inherited.modules | {_MODULE: _context.module})
+    variables = vars(_context.module)
+    variables.clear()
+    variables.update(vars(types.ModuleType(_MODULE)) | inherited.variables, __file__=cell.filename)
+    return variables
 
 
 @contextlib.contextmanager
-def _entered(cell: Cell, page: _Page, pre_code: str) -> Iterator[tuple[dict[str, Any], set[Path]]]:
-    """Run a cell, and keep its folder and module in place while its variables are read."""
-    search_path = sys.path[:]
-    sys.path.insert(0 if cell.is_script else len(sys.path), cell.folder)
-    sys.argv = [cell.filename]
-    importlib.invalidate_caches()
-    module = page.module if cell.continues else _new_module()
-    sys.modules[module.__name__] = module  # where dataclasses and ONNX Script look for globals
-    module.__file__ = cell.filename
-    variables = vars(module)
+def _blaming(cell: Cell) -> Iterator[None]:
     try:
-        os.chdir(cell.folder)
-        with _tracker.watch(cell.folder) as read, contextlib.redirect_stdout(io.StringIO()):
-            if pre_code and not (cell.continues and page.cells):
-                exec(_compile(Cell(pre_code, "", "onnx_pre_code")), variables)
-            exec(_compile(cell), variables)
-            yield variables, read
+        yield
     except Error:
         raise
     except BaseException as error:
         raise _failure(error, cell) from None
-    finally:
-        sys.path[:] = search_path
-    read.update(map(Path, cell.depends))
-    page.cells.append(cell.identity)
-    vars(page.module).update(variables)
-    page.read |= read
 
 
 def _compile(cell: Cell) -> types.CodeType:
     """Register the text under a name of its own: ONNX Script reads a function's source."""
-    name = f"<snippet {len(_sources)}>"
+    name = f"<snippet {key_of(cell.identity)[:12]}>"
     _sources[name] = cell
     linecache.cache[name] = (len(cell.code), None, cell.code.splitlines(keepends=True), name)
     return compile(cell.code, name, "exec", dont_inherit=True)
@@ -111,16 +163,20 @@ def _failure(error: BaseException, cell: Cell) -> Error:
     return Error(Subtype.SNIPPET, message, lines[-1] if lines else None)
 
 
-def _value(variables: dict[str, Any], name: str, calls: bool, started: int) -> files.Source | Path:
+def _given(variables: dict[str, Any], name: str, calls: bool) -> Path | bytes:
     if name not in variables:
         remedy = "check the name after the colon" if calls else "assign it, or set :variable:"
         raise Error(Subtype.SNIPPET, f"the code does not define '{name}'; {remedy}")
     value = variables[name]
     if calls and callable(value) and not hasattr(value, "to_model_proto"):
         value = value()
-    if files.is_path(value):
-        path = Path(value).absolute()
-        # A later snippet may save another model under the same name.
-        is_fresh = files.stamp_of(path)[:1] > (started - _CLOCK_SLACK,)
-        return files.from_file(path, os.fspath(value), hash_weights=True) if is_fresh else path
-    return files.from_bytes(objects.serialize(value), hash_weights=True)
+    return Path(looks.full_path(Path(value))) if files.is_path(value) else objects.serialize(value)
+
+
+def _value(model: Path | bytes, started: int) -> files.Source | Path:
+    if isinstance(model, bytes):
+        return files.from_bytes(model, hash_weights=True)
+    # Read what was just saved: a later snippet may save another model under the same name.
+    stamp = looks.stamp_of(model)
+    is_fresh = stamp and stamp.changed > started - _CLOCK_SLACK
+    return files.from_file(model, model.name, hash_weights=True) if is_fresh else model

@@ -1,17 +1,27 @@
-"""See which files and local modules a snippet uses. Runs in the snippet worker."""
+"""Record what a snippet reads, looks for and writes. Runs in the snippet worker."""
 
 import contextlib
+import functools
+import importlib.util
 import os
 import site
 import sys
 import sysconfig
-from collections.abc import Iterator
+import threading
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
-SNIPPET_MODULE = "__sphinx_onnx__"
-_INSTALLED = tuple(
-    os.path.realpath(str(folder)) + os.sep
+import onnx
+
+from sphinx_onnx.diagnostics import own_bugs
+from sphinx_onnx.reading import looks
+from sphinx_onnx.reading.looks import Look, Seen
+
+_UNTRACKED = tuple(
+    spell(str(folder)) + os.sep
+    for spell in (os.path.abspath, os.path.realpath)
     for folder in (
         *(sysconfig.get_path(name) for name in ("stdlib", "platstdlib", "purelib", "platlib")),
         *site.getsitepackages(),
@@ -22,74 +32,197 @@ _INSTALLED = tuple(
 )
 
 
-def _local(path: Any) -> Path | None:
-    """Return the full path, links left in, unless a package's version already stands for it."""
+def local_path(path: object) -> str | None:
+    """Return the full path, unless it is no file or an installed package stands for it."""
     if not isinstance(path, str | bytes | os.PathLike):
         return None
-    real = os.path.realpath(os.fsdecode(path))
-    derived = "__pycache__" in real or ".egg-info" in real
-    return (
-        None
-        if derived or (real + os.sep).startswith(_INSTALLED)
-        else Path(os.fsdecode(path)).absolute()
-    )
+    full = looks.full_path(os.fsdecode(path))
+    is_untracked = (full + os.sep).startswith(_UNTRACKED) and not full.startswith("/dev/shm/")
+    return None if is_untracked or ".egg-info" in full else full
 
 
-def _callers() -> Iterator[dict[str, Any]]:
-    frame: Any = sys._getframe()
-    while frame:
-        yield frame.f_globals
-        frame = frame.f_back
+@dataclass
+class Record:
+    """What one piece of code did. Each state is the one that it saw first."""
 
+    seen: Seen = field(default_factory=dict)
+    readers: dict[Look, set[str]] = field(default_factory=dict)  # the code files on the stack
+    written: set[str] = field(default_factory=set)
+    sought: dict[str, set[str]] = field(default_factory=dict)  # module names, by folder
+    _offered: dict[str, list[str]] = field(default_factory=dict)  # by those folders
 
-def _is_local_module(namespace: dict[str, Any]) -> bool:
-    return namespace.get("__name__") != SNIPPET_MODULE and bool(_local(namespace.get("__file__")))
+    def is_own(self, path: str) -> bool:
+        return path in self.written or not self.written.isdisjoint(map(str, Path(path).parents))
+
+    def seek(self, folder: str, name: str) -> None:
+        if folder not in self.sought:
+            self.sought[folder], self._offered[folder] = set(), looks.importable(Path(folder))
+        self.sought[folder].add(name)
+
+    def imports(self) -> Seen:
+        return {
+            Look("modules", folder, " ".join(sorted(names))): looks.modules_state(
+                self._offered[folder], names
+            )
+            for folder, names in self.sought.items()
+        }
+
+    def left(self) -> Seen:
+        """Return how the files and folders that it made look now."""
+        made = [path for path in sorted(self.written) if Path(path).exists()]
+        contents = (Look("content", path) for path in made if Path(path).is_file())
+        return looks.see([*contents, *(Look("presence", path) for path in made)])
 
 
 class Tracker:
-    def __init__(self) -> None:
-        self._read: set[Path] | None = None
-        self._written: set[Path] = set()
-        self._seen_modules = {*sys.modules, SNIPPET_MODULE}
-        # Later snippets get these without an import that we could see, so all depend on them.
-        self._kept: set[Path] = set()
-        self._read_by_modules: set[Path] = set()
-        sys.addaudithook(self._audit)
+    """Hooks into the whole process, for good: audit events, tests of files, imports and onnx."""
 
-    def _audit(self, event: str, args: tuple[Any, ...]) -> None:
-        if self._read is None or event not in ("open", "os.listdir", "os.scandir"):
-            return
-        if (path := _local("." if args[0] is None else args[0])) is None:
-            return
-        names = (str(caller.get("__name__")) for caller in _callers())
-        importing = any(name.startswith(("importlib", "_frozen_importlib")) for name in names)
-        if event == "open" and args[2] & (os.O_TRUNC | os.O_EXCL | os.O_APPEND):
-            self._written.add(path)
-        elif path not in self._written and (event == "open" or not importing):
-            # A module may keep what it read, and hand it to a later snippet with no open.
-            is_kept = importing or any(map(_is_local_module, _callers()))
-            (self._read_by_modules if is_kept else self._read).add(path)
+    def __init__(self) -> None:
+        self._record: Record | None = None
+        self._busy = threading.local()  # our own look at a file is not the snippet's
+        sys.addaudithook(self._audit)
+        sys.meta_path.insert(0, self)
+        # These raise no audit event. In Python 3.10, pathlib holds its own reference to os.stat.
+        for name in ("stat", "lstat", "access", "readlink"):
+            self._intercept(os, name, self._test)
+        self._intercept(Path, "stat", self._test)
+        native = onnx.onnx_cpp2py_export
+        self._intercept(native.checker, "check_model_path", self._open_natively)
+        self._intercept(native.shape_inference, "infer_shapes_path", self._infer_natively)
+        if hasattr(native.checker, "_open_external_data"):  # an older onnx opens it in Python
+            self._intercept(native.checker, "_open_external_data", self._open_external_data)
 
     @contextlib.contextmanager
-    def watch(self, folder: str) -> Iterator[set[Path]]:
-        """Collect what is read. Modules from `folder` are forgotten: other pages have their own."""
-        read: set[Path] = set()
-        self._read, self._written, self._read_by_modules = read, set(), set()
+    def watch(self) -> Iterator[Record]:
+        self._record = Record()
         try:
-            yield read
+            yield self._record
         finally:
-            self._read = None
-            for name in sorted(sys.modules.keys() - self._seen_modules):
-                file = getattr(sys.modules[name], "__dict__", {}).get("__file__")
-                path = _local(file) if file and Path(file).is_absolute() else None
-                beside = Path(folder, name.partition(".")[0])
-                if path and (path.is_relative_to(beside) or path == beside.with_suffix(".py")):
-                    read.add(path)
-                    del sys.modules[name]
-                    continue
-                self._seen_modules.add(name)
-                if path:
-                    self._kept.add(path)
-            if self._kept:
-                self._kept |= self._read_by_modules
-            read |= self._read_by_modules | self._kept
+            self._record = None
+
+    def _tell(self, observe: Callable[..., None], *args: Any) -> None:
+        record = self._record
+        if record is not None and not getattr(self._busy, "now", False):
+            self._busy.now = True
+            try:
+                observe(record, *args)
+            except OSError:
+                raise  # the snippet's own call would meet it too
+            except Exception:
+                with own_bugs():
+                    raise
+            finally:
+                self._busy.now = False
+
+    def _intercept(self, owner: object, name: str, observe: Callable[..., None]) -> None:
+        original = getattr(owner, name)
+
+        @functools.wraps(original)
+        def intercepted(*args: Any, **keywords: Any) -> Any:
+            if args and keywords.get("dir_fd") is None:
+                self._tell(observe, *args)
+            return original(*args, **keywords)
+
+        setattr(owner, name, intercepted)
+        for able in (os.supports_dir_fd, os.supports_fd, os.supports_follow_symlinks):
+            if original in able:  # shutil asks these sets what it may pass
+                able.add(intercepted)
+
+    def _audit(self, event: str, args: tuple[Any, ...]) -> None:
+        match event:
+            case "open":
+                self._tell(_open, args[0], args[2])
+            case "os.listdir" | "os.scandir":
+                # Imports and package metadata list every folder on the path; see find_spec.
+                if "importlib" not in sys._getframe(1).f_globals.get("__name__", ""):
+                    self._tell(_look, "content", "." if args[0] is None else args[0])
+            case "os.mkdir" | "os.remove" | "os.rename" if args[-1] not in (None, -1):
+                pass  # the name is within an open folder, as when a scratch tree is cleared
+            case "os.mkdir":
+                self._tell(_make_folder, args[0])
+            case "os.remove":
+                self._tell(_remove, args[0])
+            case "os.rename" | "os.link":
+                self._tell(_look, "content", args[0])
+                self._tell(_write, args[1])
+            case "os.symlink":
+                self._tell(_write, args[1])
+
+    def find_spec(self, name: str, path: Sequence[str] | None, target: object = None) -> None:
+        """Find nothing, but note where the import looks: a module may appear there later."""
+        self._tell(_seek, name.rpartition(".")[2], sys.path if path is None else path)
+
+    @staticmethod
+    def _test(record: Record, path: object, *_: object) -> None:
+        _look(record, "presence", path)
+
+    @staticmethod
+    def _open_natively(record: Record, path: object, *_: object) -> None:
+        _look(record, "content", path)
+
+    @staticmethod
+    def _infer_natively(record: Record, source: object, target: object, *_: object) -> None:
+        _look(record, "content", source)
+        _write(record, target or source)
+
+    @staticmethod
+    def _open_external_data(record: Record, base: str, name: str, _: str, reads: bool) -> None:
+        _open(record, Path(base, name), os.O_RDONLY if reads else os.O_WRONLY | os.O_CREAT)
+
+
+def _look(record: Record, how: Literal["content", "presence"], given: object) -> None:
+    if (path := local_path(given)) is None or record.is_own(path):
+        return
+    look = Look(how, path)
+    if look not in record.seen:
+        record.seen[look] = looks.state_of(look)
+    frame: Any = sys._getframe()
+    while frame := frame.f_back:
+        record.readers.setdefault(look, set()).add(frame.f_code.co_filename)
+
+
+def _open(record: Record, given: object, flags: int) -> None:
+    is_log = flags & os.O_APPEND and flags & os.O_WRONLY
+    if is_log or (path := local_path(given)) is None:
+        return
+    if path.endswith(".pyc") and "__pycache__" in path:
+        _open_bytecode(record, path)
+        return
+    starts_empty = flags & os.O_TRUNC or (flags & os.O_CREAT and not Path(path).exists())
+    if not starts_empty:
+        _look(record, "content", path)
+    if flags & (os.O_WRONLY | os.O_RDWR) and not Path(path).is_dir():
+        _write(record, path)
+
+
+def _open_bytecode(record: Record, path: str) -> None:
+    """Bytecode stands for its source, which Python checks only by its size and its second."""
+    with contextlib.suppress(ValueError):  # not named as Python names it
+        source = importlib.util.source_from_cache(path)
+        _look(record, "content", source)
+        compiled, edited = looks.stamp_of(path), looks.stamp_of(source)
+        if compiled and edited and edited.changed >= compiled.modified:
+            raise FileNotFoundError(path)  # the import then compiles the source
+
+
+def _write(record: Record, given: object) -> None:
+    if path := local_path(given):
+        record.written.add(path)
+        record.seen.pop(Look("presence", path), None)  # it only asked whether to make room
+
+
+def _make_folder(record: Record, given: object) -> None:
+    if (path := local_path(given)) and not Path(path).exists():
+        _write(record, path)
+
+
+def _remove(record: Record, given: object) -> None:
+    if path := local_path(given):
+        _write(record, path)
+        record.seen.pop(Look("content", path), None)  # a scratch file that native code made
+
+
+def _seek(record: Record, name: str, folders: Sequence[str]) -> None:
+    for folder in filter(None, map(local_path, folders)):
+        if not record.is_own(folder):
+            record.seek(folder, name)

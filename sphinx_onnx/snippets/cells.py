@@ -1,0 +1,70 @@
+"""What the snippet worker is asked, and what it answers."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from sphinx_onnx.diagnostics import Error, Subtype
+from sphinx_onnx.reading.files import Source
+from sphinx_onnx.reading.looks import Look, Seen
+
+
+@dataclass(frozen=True)
+class Cell:
+    """A piece of code, and where it was written."""
+
+    code: str
+    folder: str  # its working directory
+    filename: str
+    first_line: int = 1
+    is_script: bool = False
+    continues: bool = False  # it sees the variables of the cells before it
+    is_cached: bool = True
+    depends: tuple[Look, ...] = ()
+
+    @property
+    def identity(self) -> tuple[object, ...]:
+        """All that the code can see of its cell. It cannot see its line, which prose shifts."""
+        return self.code, self.folder, self.filename, self.is_script, self.continues, self.depends
+
+
+@dataclass(frozen=True)
+class Run:
+    """The last cell gives the models; the cells before it are its page's earlier snippets."""
+
+    cells: tuple[Cell, ...]
+    variables: tuple[str, ...]
+    calls: bool = False  # the variable is a function that returns the model
+    pre_code: str = ""
+    alone: bool = False  # in a process of its own
+    context: str = ""  # the same for the runs that share their earlier cells; empty for none
+
+    @property
+    def needed_cells(self) -> tuple[Cell, ...]:
+        return self.cells if self.cells[-1].continues else self.cells[-1:]
+
+
+@dataclass(frozen=True)
+class Outcome:
+    values: Sequence[Source | Path]  # for each variable: a model without its weights, or a path
+    seen: Seen  # all that it depends on
+    left: Seen  # the files that it wrote
+
+
+def script_cell(path: Path, label: str) -> Cell:
+    try:
+        code = path.read_text(encoding="utf-8-sig")
+    except OSError as error:
+        message = f"'{label}' cannot be read ({error.strerror}); check the path"
+        raise Error(Subtype.LOAD, message) from None
+    except UnicodeDecodeError:
+        raise Error(Subtype.LOAD, f"'{label}' is not UTF-8 text; save it as UTF-8") from None
+    return Cell(code, str(path.parent), str(path), is_script=True)
+
+
+def split_script(argument: str) -> tuple[str, str] | None:
+    """Return the path and the function of ``build.py`` or ``build.py:function``."""
+    if argument.lower().endswith(".py"):
+        return argument, ""
+    path, _, function = (part.strip() for part in argument.rpartition(":"))
+    return (path, function) if path.lower().endswith(".py") else None

@@ -1,0 +1,69 @@
+"""Run snippets as a clean build would, though the cache answered for some before them.
+
+A snippet that the cache answers for writes no file. What it would have left is assumed, until
+something is about to read the disk; then it runs again if its files are not as it left them.
+"""
+
+import dataclasses
+from collections.abc import Callable, Container, Iterable, Sequence
+from dataclasses import dataclass
+
+from sphinx_onnx.cache import Cache
+from sphinx_onnx.diagnostics import Error, Subtype
+from sphinx_onnx.reading import looks
+from sphinx_onnx.reading.looks import Seen
+from sphinx_onnx.snippets import client
+from sphinx_onnx.snippets.cells import Outcome, Run
+
+
+@dataclass
+class Writer:
+    """A snippet that leaves files."""
+
+    run: Run
+    seen: Seen
+    left: Seen
+
+
+def left_by(writers: Iterable[Writer]) -> Seen:
+    return {look: state for writer in writers for look, state in writer.left.items()}
+
+
+@dataclass(frozen=True)
+class History:
+    writers: Sequence[Writer]  # so far, in the order of a clean build
+    interpreter: str
+    cache: Cache
+    timeout: float
+
+    def run(self, run: Run, on_miss: Callable[[], None]) -> Outcome:
+        if recalled := client.recall(run, self.interpreter, self.cache, left_by(self.writers)):
+            return recalled
+        on_miss()
+        self.restore()
+        return self._execute(run)
+
+    def restore(self, paths: Container[str] | None = None) -> None:
+        """Bring back these files, or all, as their last writers left them."""
+        last = {look: writer for writer in self.writers for look in writer.left}
+        for position, writer in enumerate(self.writers):
+            owed = {
+                look: state
+                for look, state in writer.left.items()
+                if last[look] is writer and (paths is None or look.path in paths)
+            }
+            if any(looks.changes(owed, {})):
+                earlier = dataclasses.replace(self, writers=self.writers[:position])
+                earlier.restore({look.path for look in writer.seen})
+                try:
+                    writer.left = self._execute(dataclasses.replace(writer.run, context="")).left
+                except Error as error:
+                    if error.subtype is not Subtype.SNIPPET:
+                        raise
+                    message = f"an earlier snippet had to write its files again, and {error}"
+                    raise Error(Subtype.SNIPPET, message) from None
+
+    def _execute(self, run: Run) -> Outcome:
+        outcome = client.execute(run, self.interpreter, self.timeout)
+        client.remember(run, self.interpreter, self.cache, outcome)
+        return outcome
