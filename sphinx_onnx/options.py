@@ -96,13 +96,13 @@ def _dims(value: Any) -> tuple[tuple[str, int], ...]:
 def _trees(value: object) -> str | tuple[tuple[int, int], ...]:
     if _word(value) == "all":
         return "all"
-    spans = []
+    ranges = []
     for item in _names(value):
         match = re.fullmatch(r"(\d+)(?:\s*[-–]\s*(\d+))?", item)
         if not match or int(match[2] or match[1]) < int(match[1]):
             raise ValueError
-        spans.append((int(match[1]), int(match[2] or match[1])))
-    return tuple(spans)
+        ranges.append((int(match[1]), int(match[2] or match[1])))
+    return tuple(ranges)
 
 
 def _row(value: Any) -> tuple[str, ...]:

@@ -12,6 +12,7 @@ from sphinx_onnx.cache import write_atomically
 from sphinx_onnx.diagnostics import Error, Subtype, own_bugs
 from sphinx_onnx.drawing import printing
 from sphinx_onnx.drawing.engine import Engine
+from sphinx_onnx.drawing.svg import described
 from sphinx_onnx.jobs import producer
 from sphinx_onnx.jobs.request import Product, Request
 from sphinx_onnx.viewer import markup
@@ -51,7 +52,7 @@ class Figure:
     @property
     def svg(self) -> str:
         """The picture, as an SVG document."""
-        return self._product.svg
+        return described(self._product.svg, self._product.alt)
 
     @property
     def dot(self) -> str:
@@ -93,7 +94,7 @@ class Figure:
         if self._request.options.interactive:
             request = dataclasses.replace(self._request, medium="viewer")
             product = produce(request, self._engine, only_new=True)
-        return markup.embed(product.svg, product.viewer)
+        return markup.embed(described(product.svg, product.alt), product.viewer)
 
     @own_bugs()
     def _repr_html_(self) -> str:

@@ -20,7 +20,7 @@ _COLUMN = 40
 _LONGEST_NAME = 16
 
 
-class _Row(NamedTuple):
+class _Entry(NamedTuple):
     sign: str
     left: str
     right: str | None = None  # None: `left` runs across both columns
@@ -51,12 +51,12 @@ def _cell(part: Part, index: int, options: Options) -> str:
         if maker is None or options.names or len(name) <= _LONGEST_NAME:
             return shorten(name, spelling.NAME_WIDTH if options.names else 24) or '""'
         output = part.flow.nodes[maker].outputs.index(name)
-        return f"%{maker}" + f".{output}" * bool(output)
+        return f"%{maker}.{output}" if output else f"%{maker}"
 
     return node_text(part, index, options, alias)
 
 
-def _inner_rows(title: str, diff: GraphDiff, options: Options) -> list[_Row]:
+def _inner_rows(title: str, diff: GraphDiff, options: Options) -> list[_Entry]:
     if not any(diff.items()):
         return []
     parts = [choose_part(graph, Options(plumbing="show")) for graph in (diff.before, diff.after)]
@@ -64,17 +64,17 @@ def _inner_rows(title: str, diff: GraphDiff, options: Options) -> list[_Row]:
         row._replace(left=row.left and f"  {row.left}", right=row.right and f"  {row.right}")
         for row in _rows(diff, parts, options)
     )
-    return [_Row(" ", f"{shorten(title, 80)}:"), *rows]
+    return [_Entry(" ", f"{shorten(title, 80)}:"), *rows]
 
 
-def _rows(diff: GraphDiff, parts: Sequence[Part], options: Options) -> Iterator[_Row]:
+def _rows(diff: GraphDiff, parts: Sequence[Part], options: Options) -> Iterator[_Entry]:
     pairs = _paired(diff, parts)
-    below: dict[int, list[_Row]] = {}
+    below: dict[int, list[_Entry]] = {}
     for position, (a, b) in enumerate(pairs):
         if a is None or b is None:
             below[position] = []
             continue
-        rows = [_Row(" ", f"  ^ {telling.edit_text(edit)}") for edit in diff.edits.get(a, ())]
+        rows = [_Entry(" ", f"  ^ {telling.edit_phrase(edit)}") for edit in diff.edits.get(a, ())]
         rows += (
             row
             for name, inner in diff.inner.get(a, {}).items()
@@ -87,7 +87,7 @@ def _rows(diff: GraphDiff, parts: Sequence[Part], options: Options) -> Iterator[
     for is_kept, group in itertools.groupby(range(len(pairs)), kept.__contains__):
         run = list(group)
         if not is_kept and len(run) > 1:
-            yield _Row(" ", f"… {len(run):,} unchanged nodes")
+            yield _Entry(" ", f"… {len(run):,} unchanged nodes")
             continue
         for position in run:
             a, b = pairs[position]
@@ -95,11 +95,11 @@ def _rows(diff: GraphDiff, parts: Sequence[Part], options: Options) -> Iterator[
             left, right = (
                 "" if i is None else _cell(part, i, options) for part, i in zip(parts, (a, b))
             )
-            yield _Row(sign, left, right)
+            yield _Entry(sign, left, right)
             yield from below.get(position, ())
 
 
-def _lines(row: _Row, width: int) -> Iterator[str]:
+def _lines(row: _Entry, width: int) -> Iterator[str]:
     if row.right is None:
         yield f"{row.sign} {row.left}"
         return
@@ -115,13 +115,13 @@ def aligned_text(findings: Findings) -> str:
     lines = telling.summary_lines(findings)
     if not findings.items:
         return "\n".join(lines)
-    rows = [_Row(" ", *(shorten(label, _COLUMN) for label in options.labels))]
+    rows = [_Entry(" ", *(shorten(label, _COLUMN) for label in options.labels))]
     rows += _rows(findings.difference.graph, findings.parts, options)
     for name, diff in findings.functions.items():
         rows += _inner_rows(f"function {name}", diff, options)
     width = min(_COLUMN, max(len(row.left) for row in rows if row.right is not None))
     listed = [Line(text) for row in rows for text in _lines(row, width)]
     hidden = max(len(part.hidden) for part in findings.parts)
-    footer = [f"# {spelling.counted(hidden, 'node')} hidden"] * bool(hidden)
+    footer = [f"# {spelling.counted(hidden, 'node')} hidden"] if hidden else []
     room = options.line_limit - len(lines) - 1 - len(footer)
     return "\n".join([*lines, "", *(line.text for line in cut(listed, room)), *footer])

@@ -1,32 +1,35 @@
 """What a diff found, filed under the references of one graph."""
 
 from collections.abc import Callable
+from typing import Literal
 
 from sphinx_onnx.diagnostics import Error
 from sphinx_onnx.diff.difference import Difference, GraphDiff, with_inner
 from sphinx_onnx.diff.edits import Edit
-from sphinx_onnx.figure.marks import SEAM, Change
+from sphinx_onnx.figure.marks import Change, Marks, NodeData
 from sphinx_onnx.graph.parts import choose_part
 from sphinx_onnx.model.graph import Graph
 from sphinx_onnx.options import Options
+from sphinx_onnx.wording.phrases import Phrase
 
-Describe = Callable[[Edit], str]
+Describe = Callable[[Edit], Phrase]
 
 
 class ChangeFiler:
     """Files the changes of `difference.after`; a node that only it has is `own_kind`."""
 
-    def __init__(self, difference: Difference, own_kind: str, describe: Describe) -> None:
+    def __init__(
+        self, difference: Difference, own_kind: Literal["added", "removed"], describe: Describe
+    ) -> None:
         self._functions, self._own_kind, self._describe = difference.functions, own_kind, describe
         self._differs: dict[str, bool] = {}
-        self.changes: dict[str, Change] = {}
+        self.marks = Marks()
         self._file(difference.graph, "")
         for edit in difference.graph.port_edits():
-            if edit.kind in ("input", "output") and edit.new:
-                self.changes[f"{edit.kind}:{edit.name}"] = Change(own_kind)
-            elif edit.kind not in ("input", "output", "order"):
-                kind = "input" if edit.kind == "input type" else "output"
-                self.changes[f"{kind}:{edit.name}"] = Change("changed")
+            if edit.kind == "added port":
+                self.marks.terminals[edit.port, edit.name] = own_kind
+            elif edit.kind in ("type", "source"):
+                self.marks.terminals[edit.port, edit.name] = "changed"
 
     def _function_differs(self, name: str) -> bool:
         if name not in self._differs:
@@ -39,8 +42,8 @@ class ChangeFiler:
         added, removed = diff.added, diff.removed
         differs = bool(added or removed)
         for b in added:
-            self.changes |= {
-                ref: Change(self._own_kind)
+            self.marks.nodes |= {
+                ref: NodeData(Change(self._own_kind))
                 for ref, _ in with_inner(diff.after.nodes[b], f"{prefix}{b}")
             }
         gone = [diff.before.nodes[a] for a in removed]
@@ -58,18 +61,17 @@ class ChangeFiler:
             if a in diff.edits or any(inside):
                 edits = diff.edits.get(a, ())
                 topics = tuple(
-                    (e.kind, self._describe(e) if e.kind == "op" else e.name) for e in edits
+                    (e.kind, str(self._describe(e)) if e.kind == "op" else e.name) for e in edits
                 )
                 remarks = tuple(map(self._describe, edits))
-                self.changes[f"{prefix}{b}"] = Change(
-                    "changed" if edits else "inside", remarks, topics
-                )
+                change = Change("changed" if edits else "inside", remarks, topics)
+                self.marks.nodes[f"{prefix}{b}"] = NodeData(change)
                 differs = True
             elif not (
                 read.isdisjoint(filter(None, old.outputs))
                 and made.isdisjoint(filter(None, old.reads))
             ):
-                self.changes[f"{prefix}{b}"] = SEAM
+                self.marks.nodes[f"{prefix}{b}"] = NodeData(is_seam=True)
         return differs
 
 

@@ -8,7 +8,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from sphinx_onnx.diff.edits import Edit, Pairing, attribute_edits, same_value
+from sphinx_onnx.diff.edits import Edit, Pairing, Port, attribute_edits, same_value
 from sphinx_onnx.diff.matching import Evidence
 from sphinx_onnx.diff.sides import Side
 from sphinx_onnx.folding.likeness import Interner
@@ -18,7 +18,7 @@ NO_GRAPH = Graph("", (), (), (), {}, {})
 _Outer = tuple[Mapping[str, Tensor | None], Mapping[str, Tensor | None]]
 
 
-class Item(NamedTuple):
+class NodeDiff(NamedTuple):
     """One added, removed or changed node: its reference and itself, on each side that has it."""
 
     old_ref: str | None
@@ -52,7 +52,7 @@ class GraphDiff:
 
     def reversed(self) -> GraphDiff:
         def turned(edits: list[Edit]) -> list[Edit]:
-            return [Edit(e.kind, e.name, e.new, e.old) for e in edits]
+            return [edit.reversed() for edit in edits]
 
         return GraphDiff(
             self.after,
@@ -68,27 +68,27 @@ class GraphDiff:
             },
         )
 
-    def items(self, old_prefix: str = "", new_prefix: str = "") -> Iterator[Item]:
+    def items(self, old_prefix: str = "", new_prefix: str = "") -> Iterator[NodeDiff]:
         for a, old in enumerate(self.before.nodes):
             if a not in self.partners:
                 yield from (
-                    Item(ref, None, n, None) for ref, n in with_inner(old, f"{old_prefix}{a}")
+                    NodeDiff(ref, None, n, None) for ref, n in with_inner(old, f"{old_prefix}{a}")
                 )
                 continue
             b = self.partners[a]
             old_ref, new_ref = f"{old_prefix}{a}", f"{new_prefix}{b}"
             if a in self.edits:
-                yield Item(old_ref, new_ref, old, self.after.nodes[b], self.edits[a])
+                yield NodeDiff(old_ref, new_ref, old, self.after.nodes[b], self.edits[a])
             for name, diff in self.inner.get(a, {}).items():
                 yield from diff.items(f"{old_ref}/{name}/", f"{new_ref}/{name}/")
         for b in self.added:
             walked = with_inner(self.after.nodes[b], f"{new_prefix}{b}")
-            yield from (Item(None, ref, None, node) for ref, node in walked)
+            yield from (NodeDiff(None, ref, None, node) for ref, node in walked)
 
     def port_edits(self) -> Iterator[Edit]:
         """Yield the inputs and outputs that came, went, or changed their type or source."""
         before, after = self.before, self.after
-        ports = {
+        ports: dict[Port, list[tuple[str, str | None]]] = {
             "input": [(n, self.values.get(n)) for n in before.inputs],
             "output": [
                 (name, after.outputs[self.outputs[k]] if k in self.outputs else None)
@@ -98,15 +98,17 @@ class GraphDiff:
         for (kind, pairs), names in zip(ports.items(), (after.inputs, after.outputs)):
             for old, new in pairs:
                 if new is None:
-                    yield Edit(kind, old, before, None)
+                    yield Edit("removed port", old, before.types.get(old), None, kind)
                 elif before.types.get(old) != after.types.get(new):
-                    yield Edit(f"{kind} type", new, before.types.get(old), after.types.get(new))
+                    yield Edit("type", new, before.types.get(old), after.types.get(new), kind)
             order = [new for _, new in pairs if new is not None]
             kept = set(order)
             if order != [name for name in names if name in kept]:
-                yield Edit("order", f"{kind}s")
-            yield from (Edit(kind, name, None, after) for name in names if name not in kept)
-        yield from (Edit("source", after.outputs[self.outputs[k]]) for k in self.rerouted)
+                yield Edit("order", port=kind)
+            for name in (name for name in names if name not in kept):
+                yield Edit("added port", name, None, after.types.get(name), kind)
+        for position in self.rerouted:
+            yield Edit("source", after.outputs[self.outputs[position]], port="output")
 
 
 def with_inner(node: Node, ref: str) -> Iterator[tuple[str, Node]]:
@@ -198,7 +200,7 @@ def _complete(
             graphs = olds.get(name, NO_GRAPH), news.get(name, NO_GRAPH)
             inner = compare_graphs(*graphs, False, stored, _captures(diff, old, new, a, b))
             diff.inner.setdefault(a, {})[name] = inner
-            if any(not edit.kind.endswith("type") for edit in inner.port_edits()):
+            if any(edit.kind != "type" for edit in inner.port_edits()):
                 edits.setdefault(a, []).append(Edit("subgraph", name))
     return diff
 
@@ -249,7 +251,7 @@ class Difference:
             if (new := functions.get(old.name)) and (
                 any(attribute_edits(old.attributes, new.attributes))
                 or any(new.opsets.get(domain, v) != v for domain, v in old.opsets.items())
-                or any(not e.kind.endswith("type") for e in self.functions[old.name].port_edits())
+                or any(e.kind != "type" for e in self.functions[old.name].port_edits())
             ):
                 yield Edit("function", old.name)
         counts = len(self.graph.before.defaults), len(self.graph.after.defaults)
@@ -257,7 +259,7 @@ class Difference:
             yield Edit("defaults", "", *counts)
         unused = [_unused(graph) for graph in (self.graph.before, self.graph.after)]
         if len(unused[0]) != len(unused[1]) or not all(map(same_value, *unused)):
-            yield Edit("unused", "", *map(len, unused))
+            yield Edit("unused", "", len(unused[0]), len(unused[1]))
 
 
 def _unused(graph: Graph) -> list[Tensor]:

@@ -3,22 +3,30 @@
 import itertools
 from collections.abc import Container, Iterator, Mapping
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 from sphinx_onnx.diff.sides import Side
 from sphinx_onnx.folding.likeness import hashable
 from sphinx_onnx.model.graph import Attribute, Node, Tensor
 
 _FARTHEST = 32  # a longer stretch of new nodes says enough by itself
+NodeEdit = Literal["op", "attribute", "constant", "wiring", "outputs", "subgraph"]
+PortEdit = Literal["added port", "removed port", "type", "order", "source"]
+ModelEdit = Literal["opset", "function", "defaults", "unused"]
+Port = Literal["input", "output"]
 
 
 class Edit(NamedTuple):
     """One difference in a node or a model. None stands for "absent"."""
 
-    kind: str
+    kind: NodeEdit | PortEdit | ModelEdit
     name: str = ""
     old: Any = None
     new: Any = None
+    port: Port = "input"  # where the edit is to one
+
+    def reversed(self) -> "Edit":
+        return self._replace(old=self.new, new=self.old)
 
 
 def same_value(old: Any, new: Any) -> bool:

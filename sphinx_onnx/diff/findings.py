@@ -7,7 +7,7 @@ from typing import Any
 
 from sphinx_onnx.diagnostics import Notice
 from sphinx_onnx.diff.changes import chosen_nodes
-from sphinx_onnx.diff.difference import Difference, GraphDiff, Item
+from sphinx_onnx.diff.difference import Difference, GraphDiff, NodeDiff
 from sphinx_onnx.diff.edits import Edit
 from sphinx_onnx.graph.parts import Part, choose_part
 from sphinx_onnx.model.graph import Graph, Tensor
@@ -62,8 +62,8 @@ class Findings:
         return {name: diff for name, diff in known.items() if name in called}
 
     @functools.cached_property
-    def items(self) -> list[Item]:
-        def is_chosen(item: Item) -> bool:
+    def items(self) -> list[NodeDiff]:
+        def is_chosen(item: NodeDiff) -> bool:
             refs = zip((item.old_ref, item.new_ref), self.chosen)
             return any(ref and int(ref.partition("/")[0]) in within for ref, within in refs)
 

@@ -4,7 +4,7 @@ import dataclasses
 from collections.abc import Callable, Mapping
 
 from sphinx_onnx.diff.difference import GraphDiff, with_inner
-from sphinx_onnx.figure.marks import Change
+from sphinx_onnx.figure.marks import Change, Marks, NodeData
 from sphinx_onnx.graph.flow import Flow
 from sphinx_onnx.model.graph import Graph, Node
 
@@ -16,10 +16,10 @@ class Tangled(Exception):
 
 
 class Merger:
-    """Adds the removed nodes, inputs and outputs to `changes`."""
+    """Adds the removed nodes, inputs and outputs to `marks`."""
 
-    def __init__(self, functions: Mapping[str, GraphDiff], changes: dict[str, Change]) -> None:
-        self._functions, self._changes = functions, changes
+    def __init__(self, functions: Mapping[str, GraphDiff], marks: Marks) -> None:
+        self._functions, self._marks = functions, marks
 
     def merge(self, diff: GraphDiff, prefix: str = "", outer: Rename = str) -> Graph:
         before, after = diff.before, diff.after
@@ -36,7 +36,7 @@ class Merger:
             # As captures, the edges from removed nodes take no input's place.
             lost = [rename(name) for name in old.reads if name in gone]
             for slot in (slot for slot, name in enumerate(old.inputs) if name in gone):
-                self._changes[f"edge:{prefix}{b}:{slot}"] = Change("added")
+                self._marks.edges[f"{prefix}{b}", slot] = "added"  # it goes past a removed node
             if lost or old.inner:
                 nodes[b] = self._with_inner(diff, a, f"{prefix}{b}", rename, lost)
             if dropped := [
@@ -47,14 +47,16 @@ class Merger:
         for a in diff.removed:
             old, ref = before.nodes[a], f"{prefix}{len(nodes)}"
             feeds = tuple((filled[name], rename(name)) for name in old.outputs if name in filled)
-            self._changes |= {inner: Change("removed") for inner, _ in with_inner(old, ref)}
-            self._changes[ref] = Change("removed", ref=f"before:{a}", feeds=feeds)
+            for inner, _ in with_inner(old, ref):
+                self._marks.nodes[inner] = NodeData(Change("removed"))
+            self._marks.nodes[ref] = NodeData(Change("removed", ref=f"before:{a}", feeds=feeds))
             nodes.append(_renamed(old, rename))
         inputs = [rename(name) for name in lost_inputs]
         outputs = [rename(name) for name in before.outputs if name not in filled]
         outputs = [name for name in outputs if name not in after.outputs]
-        for kind, names in (("input", inputs), ("output", outputs)) if not prefix else ():
-            self._changes |= {f"{kind}:{name}": Change("removed") for name in names}
+        if not prefix:
+            self._marks.terminals |= {("input", name): "removed" for name in inputs}
+            self._marks.terminals |= {("output", name): "removed" for name in outputs}
         read = {name for node in nodes for name in node.reads}
         merged = dataclasses.replace(
             after,

@@ -9,50 +9,56 @@ from sphinx_onnx.diff.findings import Findings
 from sphinx_onnx.graph.parameters import Parameters, could_be_weight
 from sphinx_onnx.model.graph import Attribute, Tensor
 from sphinx_onnx.wording import spelling
+from sphinx_onnx.wording.phrases import Phrase, joined, phrase, whole
 
 VALUES_ABSENT = "weight values were not compared: they are not in the files"
 _MOST_LISTED = 8
 
 
-def _state(value: object) -> str:
+def _state(value: object) -> Phrase:
     if isinstance(value, Attribute):
-        return spelling.attribute_text(value, 30)
+        return spelling.attribute_phrase(value, 30)
     if isinstance(value, Tensor) and could_be_weight(value) and value.size > 1:
-        return spelling.type_text(value.type)
-    return "none" if value is None else spelling.value_text(value, 30)
+        return spelling.type_phrase(value.type)
+    return phrase("none") if value is None else spelling.value_phrase(value, 30)
 
 
-def edit_text(edit: Edit) -> str:
+def _replacement(edit: Edit, verb: str) -> str:
+    old, new = (spelling.operator_name(node) for node in (edit.old, edit.new))
+    return f"{old} {verb} {new}" if old != new else "another overload"
+
+
+def edit_phrase(edit: Edit) -> Phrase:
     """Name no node or value, so that the same edit in another layer reads the same."""
     name = shorten(f"input {edit.name}" if edit.name.isdigit() else edit.name, 30)
     match edit.kind:
         case "op":
-            old, new = (spelling.operator_name(node) for node in (edit.old, edit.new))
-            return f"{old} → {new}" if old != new else "another overload"
+            return phrase(_replacement(edit, "→"))
         case "wiring":
-            return f"{name}: other source"
+            return phrase(f"{name}: other source")
         case "outputs":
-            return f"outputs: {edit.old} → {edit.new}"
+            return phrase("outputs: ", whole(edit.old), " → ", whole(edit.new))
         case "subgraph":
-            return f"{name}: other inputs or outputs" if name else "other subgraphs"
+            return phrase(f"{name}: other inputs or outputs" if name else "other subgraphs")
     old, new = _state(edit.old), _state(edit.new)
     if (
         isinstance(edit.old, Tensor)
         and isinstance(edit.new, Tensor)
         and edit.old.dtype != edit.new.dtype
     ):
-        old, new = (spelling.type_text(tensor.type) for tensor in (edit.old, edit.new))
-    return f"{name}: {old} → {new}" if old != new else f"{name}: other values"
+        old, new = (spelling.type_phrase(tensor.type) for tensor in (edit.old, edit.new))
+    return phrase(f"{name}: ", phrase(old, " → ", new) if old != new else "other values")
 
 
 def model_edit_text(edit: Edit) -> str:
     name = shorten(edit.name, 60)
     match edit.kind:
-        case "input" | "output":
-            found = spelling.type_text((edit.new or edit.old).types.get(edit.name))
-            return f"{edit.kind} {name} {'added' if edit.new else 'removed'}: {found}"
+        case "added port":
+            return f"{edit.port} {name} added: {spelling.type_text(edit.new)}"
+        case "removed port":
+            return f"{edit.port} {name} removed: {spelling.type_text(edit.old)}"
         case "order":
-            return f"{name}: in another order"
+            return f"{edit.port}s: in another order"
         case "defaults":
             return f"inputs with a default: {edit.old} → {edit.new}"
         case "source":
@@ -66,14 +72,14 @@ def model_edit_text(edit: Edit) -> str:
                 f"{edit.old} → {edit.new}" if edit.old != edit.new else "other values"
             )
     old, new = map(spelling.type_text, (edit.old, edit.new))
-    return f"{edit.kind.split()[0]} {name}: {old} → {new}"
+    return f"{edit.port} {name}: {old} → {new}"
 
 
 def _tallied(texts: Iterable[str]) -> list[str]:
     counts = sorted(collections.Counter(texts).items(), key=lambda pair: (-pair[1], pair[0]))
     listed = [f"{count:,} {text}" for text, count in counts[:_MOST_LISTED]]
     rest = sum(count for _, count in counts[_MOST_LISTED:])
-    return listed + [f"{rest:,} more"] * bool(rest)
+    return [*listed, f"{rest:,} more"] if rest else listed
 
 
 def headline(findings: Findings) -> str:
@@ -114,9 +120,9 @@ def summary_lines(findings: Findings) -> list[str]:
     replaced, edited, added, removed = [], [], [], []
     for _, _, old, new, edits in findings.items:
         if old and new and edits[0].kind == "op":
-            replaced.append(edit_text(edits[0]).replace("→", "became"))
+            replaced.append(_replacement(edits[0], "became"))
         elif old and new:
-            listed = "; ".join([*map(edit_text, edits[:3]), *["…"] * (len(edits) > 3)])
+            listed = joined("; ", [*map(edit_phrase, edits[:3]), "…" if len(edits) > 3 else ""])
             edited.append(f"{spelling.operator_name(new)} changed ({listed})")
         elif old:
             removed.append(spelling.operator_name(old))

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 from sphinx_onnx.drawing import metrics
 
@@ -13,6 +13,11 @@ RANK_GAP = 19.0
 FRAME_MARGIN = 9.0
 SERIES = 8  # hues that tell classes, scopes or tags apart
 
+BoxKind = Literal["input", "output", "weight", "op", "group", "frame"]
+EdgeKind = Literal["data", "capture", "carry"]
+Mark = Literal["", "highlight", "added", "removed", "changed"]
+Role = Literal["title", "strong", "plain", "muted", "accent"]
+
 
 class Room(NamedTuple):
     """What a picture may take: points, and trial layouts."""
@@ -22,34 +27,41 @@ class Room(NamedTuple):
     layouts: int = 40
 
 
-class Span(NamedTuple):
-    """A run of text. Roles: title, strong, plain, muted, accent, or `swatch:HUE`."""
+class Text(NamedTuple):
+    """A run of text in one style. A `hue` overrides the role's colour."""
 
     text: str
-    role: str = "muted"
+    role: Role = "muted"
+    hue: str = ""
+
+    def saying(self, text: str) -> "Text":
+        return Text(text, self.role, self.hue)
+
+    def looks_like(self, other: "Text") -> bool:
+        return self.role == other.role and self.hue == other.hue
 
 
-Row = tuple[Span, ...]
+Row = tuple[Text, ...]
 
 
 def swatch(hue: str, text: str) -> Row:
-    return Span("■ ", f"swatch:{hue}"), Span(text)
+    return Text("■ ", hue=hue), Text(text)
 
 
-def font_size(span: Span) -> float:
-    return 10.5 if span.role == "title" else 9.0
+def font_size(run: Text) -> float:
+    return 10.5 if run.role == "title" else 9.0
 
 
-def is_bold(span: Span) -> bool:
-    return span.role in ("title", "strong")
+def is_bold(run: Text) -> bool:
+    return run.role in ("title", "strong")
 
 
-def span_width(span: Span) -> float:
-    return metrics.width(span.text, is_bold(span)) * font_size(span)
+def text_width(run: Text) -> float:
+    return metrics.width(run.text, is_bold(run)) * font_size(run)
 
 
 def row_width(row: Row) -> float:
-    return sum(map(span_width, row))
+    return sum(map(text_width, row))
 
 
 def row_height(row: Row) -> float:
@@ -64,7 +76,7 @@ def pack(phrases: Iterable[Row], width: float, separator: str = " · ") -> list[
     """Put phrases side by side while they fit, and break a long one between its words."""
     rows: list[Row] = []
     for phrase in phrases:
-        if rows and row_width(joined := (*rows[-1], Span(separator), *phrase)) <= width:
+        if rows and row_width(joined := (*rows[-1], Text(separator), *phrase)) <= width:
             rows[-1] = joined
         else:
             rows += _wrap(phrase, width)
@@ -74,26 +86,26 @@ def pack(phrases: Iterable[Row], width: float, separator: str = " · ") -> list[
 def _wrap(phrase: Row, width: float) -> list[Row]:
     if row_width(phrase) <= width:
         return [phrase]
-    rows: list[list[Span]] = [[]]
+    rows: list[list[Text]] = [[]]
     used = 0.0
-    for span in phrase:
-        for word in metrics.words(span.text):
-            piece = Span(word, span.role)
-            if used and used + span_width(Span(word.rstrip(), span.role)) > width:
+    for run in phrase:
+        for word in metrics.words(run.text):
+            piece = run.saying(word)
+            if used and used + text_width(run.saying(word.rstrip())) > width:
                 rows.append([])
-                piece, used = Span(word.lstrip(), span.role), 0
-            used += span_width(piece)
-            if rows[-1] and rows[-1][-1].role == span.role:
-                piece = Span(rows[-1].pop().text + piece.text, span.role)
+                piece, used = run.saying(word.lstrip()), 0
+            used += text_width(piece)
+            if rows[-1] and rows[-1][-1].looks_like(run):
+                piece = run.saying(rows[-1].pop().text + piece.text)
             rows[-1].append(piece)
-    trimmed = ((*row[:-1], Span(row[-1].text.rstrip(), row[-1].role)) for row in rows)
-    return [row for row in trimmed if any(span.text for span in row)]
+    trimmed = ((*row[:-1], row[-1].saying(row[-1].text.rstrip())) for row in rows)
+    return [row for row in trimmed if any(run.text for run in row)]
 
 
 @dataclass
 class Box:
     id: str
-    kind: str  # input, output, weight, op, group or frame
+    kind: BoxKind
     title: str
     rows: list[Row]
     parent: str | None = None
@@ -102,7 +114,7 @@ class Box:
     repeat: int = 1
     hue: str = "neutral"
     tint: float = 0.1  # how much of the hue the fill takes
-    mark: str = ""  # highlight, added, removed or changed
+    mark: Mark = ""
     dashed: bool = False
     opens: bool = False  # there is more inside
 
@@ -116,12 +128,12 @@ class Box:
 class Edge:
     source: str
     target: str
-    kind: str = "data"  # or capture, carry
+    kind: EdgeKind = "data"
     head: str = ""  # which input it is
     tail: str = ""  # which output
     label: str = ""
     dotted: bool = False  # it stands for nodes that are left out
-    mark: str = ""
+    mark: Mark = ""
     drawn: bool = True  # a repeat's carry is told by its "× N"
     length: int = 1  # in ranks
 
@@ -131,12 +143,18 @@ class Diagram:
     boxes: list[Box] = field(default_factory=list)
     edges: list[Edge] = field(default_factory=list)
     hidden: list[str] = field(default_factory=list)
-    notes: list[Row] = field(default_factory=list)  # phrases, set under the picture
+    legend: list[Row] = field(default_factory=list)  # what its colours and letters mean
+    remarks: list[str] = field(default_factory=list)  # about this model, such as what is left out
     direction: str = "down"
     ordered: bool = False  # a box's edges leave it in the order given
     stacked: list[tuple[str, str]] = field(default_factory=list)  # boxes, the first above
     alt: str = ""
     panels: list["Diagram"] = field(default_factory=list)  # laid out apart, one in each top frame
+
+    @property
+    def notes(self) -> list[Row]:
+        """Return the phrases that are set under the picture."""
+        return [*self.legend, *((Text(remark),) for remark in self.remarks)]
 
     def data(self) -> dict[str, Any]:
         boxes = [

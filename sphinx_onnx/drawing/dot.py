@@ -9,7 +9,7 @@ import graphviz
 from sphinx_onnx.diagnostics import printable
 from sphinx_onnx.drawing import diagram as shapes
 from sphinx_onnx.drawing import metrics, palette
-from sphinx_onnx.drawing.diagram import Box, Diagram, Edge, Row, Span
+from sphinx_onnx.drawing.diagram import Box, Diagram, Edge, Row, Text
 from sphinx_onnx.drawing.gates import find_gates
 
 _MANY_BOXES = 200
@@ -25,14 +25,14 @@ def escaped(text: str) -> str:
     return html.escape(printable(text), quote=False).replace('"', "&quot;").replace("\\", "\\\\")
 
 
-def _markup(span: Span, box: Box | None) -> str:
-    text = f"<b>{escaped(span.text)}</b>" if shapes.is_bold(span) else escaped(span.text)
-    colour = palette.light(palette.text_colour(span, box))
-    return f'<font point-size="{shapes.font_size(span)}" color="{colour}">{text}</font>'
+def _markup(run: Text, box: Box | None) -> str:
+    text = f"<b>{escaped(run.text)}</b>" if shapes.is_bold(run) else escaped(run.text)
+    colour = palette.light(palette.text_colour(run, box))
+    return f'<font point-size="{shapes.font_size(run)}" color="{colour}">{text}</font>'
 
 
 def _table(rows: Sequence[Row], box: Box | None = None, align: str = "left") -> str:
-    cells = ("".join(_markup(span, box) for span in row if span.text) for row in rows)
+    cells = ("".join(_markup(run, box) for run in row if run.text) for row in rows)
     body = (
         "".join(f'<tr><td align="{align}">{cell}</td></tr>' for cell in cells)
         or "<tr><td></td></tr>"
@@ -107,7 +107,7 @@ class _Writer:
             dot.edge(above, below, style="invis", weight="0")
         if diagram.notes and not self.bare:  # last, or the frames would inherit it
             dot.attr(
-                label=_table([(Span(" "),), *note_rows(diagram, width)], align="center"),
+                label=_table([(Text(" "),), *note_rows(diagram, width)], align="center"),
                 labeljust="c",
             )
         return str(dot.source)
@@ -163,7 +163,7 @@ class _Writer:
         if (length := max(edge.length, 2 * (edge.target in self.frames))) > 1:
             attributes["minlen"] = str(length)
         if edge.label and not self.places_labels:
-            attributes["label"] = self.label([(Span(f" {edge.label}"),)])
+            attributes["label"] = self.label([(Text(f" {edge.label}"),)])
         if not self.bare:
             attributes |= _stroke(edge)
         tail, head = tails[-1], heads[0]
@@ -192,10 +192,11 @@ class _Writer:
 
 def _look(box: Box) -> dict[str, str]:
     outline = "highlight" if box.mark == "highlight" else palette.hue_of(box)
+    opacity = "80" if box.kind == "frame" and not box.dashed else ""
     return {
-        "style": "rounded,filled" + ",dashed" * box.dashed,
+        "style": "rounded,filled,dashed" if box.dashed else "rounded,filled",
         "fillcolor": palette.fill(box),
-        "color": palette.light(outline) + "80" * (box.kind == "frame" and not box.dashed),
+        "color": palette.light(outline) + opacity,
         "penwidth": "2.2" if box.mark else "1.6" if box.opens else "0.9",
     }
 
@@ -209,7 +210,7 @@ def _stroke(edge: Edge) -> dict[str, str]:
         look["style"] = "dotted" if edge.dotted else "dashed"
     for name, text in (("headlabel", edge.head), ("taillabel", edge.tail)):
         if text:
-            look[name] = _table([(Span(text),)])
+            look[name] = _table([(Text(text),)])
     return look
 
 

@@ -1,6 +1,6 @@
 """Colours. Files get the light ones; in a page, CSS variables of the same names take over."""
 
-from sphinx_onnx.drawing.diagram import Box, Span
+from sphinx_onnx.drawing.diagram import Box, Text
 
 # name: (light, dark)
 COLOURS = {
@@ -61,13 +61,13 @@ def fill(box: Box) -> str:
     return "#" + bytes(round(255 + (channel - 255) * tint_of(box)) for channel in channels).hex()
 
 
-def text_colour(span: Span, box: Box | None) -> str:
+def text_colour(run: Text, box: Box | None) -> str:
     """Return a colour's name. Accents give way on a strong fill, where they would not read."""
-    if span.role.startswith("swatch:"):
-        return span.role.partition(":")[2]
-    if span.role == "accent":
+    if run.hue:
+        return run.hue
+    if run.role == "accent":
         return hue_of(box) if box and box.tint <= 0.1 else "ink"
-    return "muted" if span.role == "muted" else "ink"
+    return "muted" if run.role == "muted" else "ink"
 
 
 def stylesheet() -> str:

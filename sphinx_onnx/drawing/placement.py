@@ -31,7 +31,7 @@ def _cells(rect: Rect) -> Iterator[tuple[int, int]]:
             yield x, y
 
 
-class Placer:
+class LabelPlacer:
     def __init__(self, geometry: Geometry, solid: Iterable[str]) -> None:
         self._page = Rect(-4, -4, geometry.width + 4, geometry.height + 4)
         self._points: dict[tuple[int, int], list[Point]] = collections.defaultdict(list)

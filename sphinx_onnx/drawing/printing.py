@@ -20,8 +20,8 @@ _NUMBER = re.compile(r"-?[\d.]+")
 def render(svg: str, file_format: str, engine: Engine) -> bytes:
     root = ElementTree.fromstring(svg)
     left, top, width, height = map(float, root.attrib["viewBox"].split())
-    painter = _Painter(left, top + height, _font_scale(engine))
-    shapes = " ".join(step for element in root.iter() for step in painter.shape(element))
+    writer = _XdotWriter(left, top + height, _font_scale(engine))
+    shapes = " ".join(step for element in root.iter() for step in writer.shape(element))
     background = " + ".join(f'"{shapes[i : i + _CHUNK]}"' for i in range(0, len(shapes), _CHUNK))
     dpi = min(_PNG_DPI, 72 * _MOST_PIXELS / max(width, height)) if file_format == "png" else 72
     page = f'pos="{width / 2},{height / 2}" width={width / 72:.4f} height={height / 72:.4f}'
@@ -29,10 +29,7 @@ def render(svg: str, file_format: str, engine: Engine) -> bytes:
         f"layout=nop notranslate=true dpi={dpi:.1f} pad=0 margin=0 _background={background}",
         f'node [shape=plain fontname="{_FONT}"]',
         f'page [shape=box style=invis label="" {page}]',
-        *(
-            f"t{n} [{painter.text(element)}]"
-            for n, element in enumerate(root.findall(".//{*}text"))
-        ),
+        *(f"t{n} [{writer.text(element)}]" for n, element in enumerate(root.findall(".//{*}text"))),
     ]
     return engine.render("digraph {\n" + "\n".join(lines) + "\n}", file_format)
 
@@ -50,7 +47,7 @@ def _counted(text: str) -> str:
     return f"{len(text)} -{text}"
 
 
-class _Painter:
+class _XdotWriter:
     """Turns SVG elements into xdot operations, whose y runs up."""
 
     def __init__(self, left: float, bottom: float, font_scale: float) -> None:

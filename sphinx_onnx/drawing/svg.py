@@ -11,10 +11,10 @@ from collections.abc import Iterator, Sequence
 from sphinx_onnx.diagnostics import printable
 from sphinx_onnx.drawing import diagram as shapes
 from sphinx_onnx.drawing import metrics, palette
-from sphinx_onnx.drawing.diagram import Box, Diagram, Edge, Row, Span
+from sphinx_onnx.drawing.diagram import Box, Diagram, Edge, Row, Text
 from sphinx_onnx.drawing.dot import note_rows
 from sphinx_onnx.drawing.geometry import MARGIN, NOTES_GAP, Geometry, Point, Rect, Route, page_size
-from sphinx_onnx.drawing.placement import Placer
+from sphinx_onnx.drawing.placement import LabelPlacer
 
 
 def _n(value: float) -> str:
@@ -44,11 +44,11 @@ def _rect(rect: Rect, **look: str | float | None) -> str:
     return _tag("rect", x=rect.left, y=rect.top, width=width, height=height, **look)
 
 
-def _runs(row: Row) -> list[Span]:
-    runs: list[Span] = []
-    for span in row:
-        joins = runs and runs[-1].role == span.role
-        runs.append(Span(runs.pop().text + span.text, span.role) if joins else span)
+def _runs(row: Row) -> list[Text]:
+    runs: list[Text] = []
+    for run in row:
+        joins = runs and runs[-1].looks_like(run)
+        runs.append(run.saying(runs.pop().text + run.text) if joins else run)
     return runs
 
 
@@ -56,26 +56,26 @@ def _text(rows: Sequence[Row], left: float, top: float, box: Box | None = None) 
     for row in rows:
         top += shapes.row_height(row)
         x = left
-        for span in _runs(row):
-            core = Span(span.text.strip(" "), span.role)
-            indent = shapes.span_width(
-                Span(" " * (len(span.text) - len(span.text.lstrip(" "))), span.role)
+        for run in _runs(row):
+            core = run.saying(run.text.strip(" "))
+            indent = shapes.text_width(
+                run.saying(" " * (len(run.text) - len(run.text.lstrip(" "))))
             )
             if core.text:
-                colour = palette.text_colour(span, box)
+                colour = palette.text_colour(run, box)
                 yield _tag(
                     "text",
                     _escaped(core.text).replace("  ", "&#160; "),
                     class_=f"ox-{colour}",
                     x=x + indent,
                     y=top - 3.1,
-                    font_size=shapes.font_size(span),
-                    font_weight="bold" if shapes.is_bold(span) else None,
+                    font_size=shapes.font_size(run),
+                    font_weight="bold" if shapes.is_bold(run) else None,
                     fill=palette.light(colour),
-                    textLength=shapes.span_width(core),
+                    textLength=shapes.text_width(core),
                     lengthAdjust="spacingAndGlyphs",
                 )
-            x += shapes.span_width(span)
+            x += shapes.text_width(run)
 
 
 def _outline(box: Box, rect: Rect) -> Iterator[str]:
@@ -104,7 +104,8 @@ def _outline(box: Box, rect: Rect) -> Iterator[str]:
 
 def _box(box: Box, rect: Rect, with_text: bool) -> str:
     classes = f"ox-box ox-is-{box.kind} ox-{palette.hue_of(box)}"
-    classes += " ox-marked" * (box.mark == "highlight")
+    if box.mark == "highlight":
+        classes += " ox-marked"
     tint = round(100 * palette.tint_of(box))
     parts = list(_outline(box, rect))
     if with_text:
@@ -123,7 +124,7 @@ def _straight(source: Rect, target: Rect) -> Route:
     return Route([start, start, end, end], tip, None)
 
 
-def _edge(edge: Edge, route: Route, placer: Placer) -> str:
+def _edge(edge: Edge, route: Route, placer: LabelPlacer) -> str:
     colour = palette.light(edge.mark or "line")
     (x, y), (tip_x, tip_y) = route.curve[-1], route.tip
     scale = 2.4 / (math.dist((x, y), route.tip) or 1)
@@ -146,13 +147,13 @@ def _edge(edge: Edge, route: Route, placer: Placer) -> str:
         (edge.tail, route.curve[0], route.curve[2]),
     ):
         if text:
-            place = placer.port(end, towards, shapes.span_width(Span(text)))
-            parts += _text([(Span(text),)], place.left, place.top - 1.3)
+            place = placer.port(end, towards, shapes.text_width(Text(text)))
+            parts += _text([(Text(text),)], place.left, place.top - 1.3)
     if edge.label and route.label:
-        width, height = shapes.text_size(rows := [(Span(edge.label),)])
+        width, height = shapes.text_size(rows := [(Text(edge.label),)])
         parts += _text(rows, route.label[0] - width / 2 + 1, route.label[1] - height / 2)
     elif edge.label:
-        rows = [(Span(word),) for word in edge.label.split()]
+        rows = [(Text(word),) for word in edge.label.split()]
         place = placer.branch(route, *shapes.text_size(rows))
         for number, row in enumerate(rows):
             is_left = place.right < route.curve[0][0]
@@ -162,11 +163,16 @@ def _edge(edge: Edge, route: Route, placer: Placer) -> str:
     return _tag("g", *parts, class_=classes, data_from=edge.source, data_to=edge.target)
 
 
+def described(svg: str, alt: str) -> str:
+    """Give a drawing from `write_svg` its accessible name, which an author may choose."""
+    return f'<svg aria-label="{_escaped(alt)}"{svg.removeprefix("<svg")}'
+
+
 def write_svg(diagram: Diagram, geometry: Geometry) -> str:
     rects = geometry.rects
     frames = [box for box in diagram.boxes if box.kind == "frame" and box.id in rects]
     solid = [box for box in diagram.boxes if box.kind != "frame"]
-    placer = Placer(geometry, (box.id for box in solid))
+    placer = LabelPlacer(geometry, (box.id for box in solid))
     parts = [_box(frame, rects[frame.id], with_text=False) for frame in frames]
     titles = []
     for frame in frames:
@@ -196,6 +202,5 @@ def write_svg(diagram: Diagram, geometry: Geometry) -> str:
         height=f"{_n(height)}pt",
         viewBox=" ".join(map(_n, (left, -MARGIN, width, height))),
         role="img",
-        aria_label=_escaped(diagram.alt),
         font_family=",".join((*metrics.FONTS, "sans-serif")),
     )

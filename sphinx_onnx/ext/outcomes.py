@@ -13,6 +13,7 @@ from sphinx_onnx.cache import key_of, write_atomically
 from sphinx_onnx.diagnostics import Error, Subtype, own_bugs
 from sphinx_onnx.drawing import printing
 from sphinx_onnx.drawing.engine import Engine
+from sphinx_onnx.drawing.svg import described
 from sphinx_onnx.ext.pages import Job, ModelFile
 from sphinx_onnx.jobs import producer
 from sphinx_onnx.jobs.request import Medium, Product, Request
@@ -85,11 +86,13 @@ def _draw(request: Request, form: Form, engine: Engine, images: Path, outcome: O
         product, outcome.is_cached = producer.produce(request, engine)
         if form != "inline":
             data = (
-                product.svg.encode()
+                described(product.svg, product.alt).encode()
                 if form == "svg"
                 else printing.render(product.svg, form, engine)
             )
-            outcome.image = _store(images / f"{key_of(product.svg, engine.identity)}.{form}", data)
+            outcome.image = _store(
+                images / f"{key_of(product.svg, product.alt, engine.identity)}.{form}", data
+            )
         outcome.product = product
     except Error as error:
         if error.subtype in (Subtype.LAYOUT, Subtype.OUTPUT):

@@ -4,6 +4,7 @@ from docutils import nodes
 from sphinx.application import Sphinx
 
 from sphinx_onnx.diagnostics import Error, own_bugs
+from sphinx_onnx.drawing.svg import described
 from sphinx_onnx.ext.assets import NEEDS_ASSETS
 from sphinx_onnx.ext.outcomes import Outcome, extracts_messages
 from sphinx_onnx.ext.placeholders import Placeholder
@@ -66,9 +67,8 @@ def _nodes(
         return [image] if in_figure else [nodes.raw("", _MAY_BREAK_PAGE, format="latex"), image]
     if product and product.svg:
         classes = classes if in_figure else [*classes, f"ox-align-{align}"]
-        html = markup.embed(
-            product.svg, product.viewer, app.config.onnx_operator_url, classes, width, alt
-        )
+        svg = described(product.svg, alt or product.alt)
+        html = markup.embed(svg, product.viewer, app.config.onnx_operator_url, classes, width)
         raw = nodes.raw("", html, format="html", classes=["no-search"])
         raw[NEEDS_ASSETS] = True
         return [raw]

@@ -8,7 +8,7 @@ from sphinx.builders import Builder
 from sphinx_onnx.ext.assets import NEEDS_ASSETS
 from sphinx_onnx.ext.outcomes import form_of
 from sphinx_onnx.ext.typesetting import speller
-from sphinx_onnx.wording.tables import Table, bar_text
+from sphinx_onnx.wording.tables import CellKind, Table, bar_text
 
 _WIDEST_COLUMN = 40
 
@@ -22,25 +22,24 @@ def _bar(share: float, builder: Builder) -> nodes.Node:
     return nodes.Text(bar_text(share))
 
 
-def _cell(content: nodes.Node, kind: str) -> nodes.entry:
+def _cell(content: nodes.Node, kind: CellKind) -> nodes.entry:
     paragraph = nodes.paragraph("", "", content, translatable=False)
-    return nodes.entry("", paragraph, classes=["ox-number"] * (kind == "n"))
+    return nodes.entry("", paragraph, classes=["ox-number"] if kind == "number" else [])
 
 
-def _text(text: str, kind: str) -> nodes.Node:
-    if kind != "c" or not text:
+def _text(text: str, kind: CellKind, level: int) -> nodes.Node:
+    if kind != "code" or not text:
         return nodes.Text(text)
-    indent = "\N{NO-BREAK SPACE}" * 2 * (len(text) - len(text.lstrip()))
-    return nodes.inline("", indent, nodes.literal("", text.lstrip()))
+    return nodes.inline("", "\N{NO-BREAK SPACE}" * 4 * level, nodes.literal("", text))
 
 
 def table_node(table: Table, builder: Builder, classes: Sequence[str]) -> nodes.table:
     spell, kinds = speller(builder), table["kinds"]
     headings = table["columns"]
-    rows = [
-        nodes.row("", *(_cell(_text(spell(text), kind), kind) for text, kind in zip(row, kinds)))
-        for row in table["rows"]
-    ]
+    rows = [nodes.row() for _ in table["rows"]]
+    for row, texts, level in zip(rows, table["rows"], table["levels"] or [0] * len(rows)):
+        for column, (text, kind) in enumerate(zip(texts, kinds)):
+            row += _cell(_text(spell(text), kind, 0 if column else level), kind)
     head = nodes.row("", *(_cell(nodes.Text(text), kind) for text, kind in zip(headings, kinds)))
     widths = [
         min(_WIDEST_COLUMN, max(map(len, column))) + 4
@@ -48,14 +47,14 @@ def table_node(table: Table, builder: Builder, classes: Sequence[str]) -> nodes.
     ]
     if table["bars"]:
         widths.append(12)
-        head += _cell(nodes.Text(""), "t")
+        head += _cell(nodes.Text(""), "text")
         for row, share in zip(rows, table["bars"]):
-            row += _cell(_bar(share, builder), "t")
+            row += _cell(_bar(share, builder), "text")
     columns = (nodes.colspec(colwidth=width) for width in widths)
     group = nodes.tgroup(
         "",
         *columns,
-        *[nodes.thead("", head)] * bool(headings),
+        *([nodes.thead("", head)] if headings else []),
         nodes.tbody("", *rows),
         cols=len(widths),
     )

@@ -1,4 +1,4 @@
-"""Collects the boxes and edges of one picture."""
+"""Collects the boxes and edges of one diagram."""
 
 from __future__ import annotations
 
@@ -8,7 +8,7 @@ from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
-from sphinx_onnx.drawing.diagram import Box, Diagram, Edge
+from sphinx_onnx.drawing.diagram import Box, BoxKind, Diagram, Edge, EdgeKind
 from sphinx_onnx.figure import terminals
 from sphinx_onnx.figure.dimensions import Dimensions
 from sphinx_onnx.figure.labels import Label
@@ -32,29 +32,17 @@ class End(NamedTuple):
 
     box: str
     port: str = ""
-    kind: str = "data"
-
-
-@dataclass
-class Studio:
-    """What the pictures of one figure share."""
-
-    dims: Dimensions
-    _labels: dict[Hashable, Label] = field(default_factory=dict)
-
-    def label(self, key: Hashable, make: Callable[[], Label]) -> Label:
-        if key not in self._labels:
-            self._labels[key] = make()
-        return self._labels[key]
+    kind: EdgeKind = "data"
 
 
 @dataclass
 class Canvas:
-    studio: Studio
+    dims: Dimensions
+    labels: dict[Hashable, Label]  # shared by the trial diagrams of one figure
     style: Style
     id_prefix: str = "n"
     boxes: list[Box] = field(default_factory=list)
-    symbols: set[str] = field(default_factory=set)
+    letters: set[str] = field(default_factory=set)
     hidden: list[str] = field(default_factory=list)
     members: list[tuple[Box, Sequence[Twin]]] = field(default_factory=list)  # first round only
     twins: dict[str, Sequence[Twin]] = field(default_factory=dict)  # every node of a box
@@ -64,16 +52,21 @@ class Canvas:
         default_factory=dict
     )
 
-    def add(self, kind: str, label: Label, parent: str | None, **fields: Any) -> Box:
-        self.symbols |= label.symbols
-        width = self.style.text_width + 60 * (kind == "frame")
+    def label(self, key: Hashable, make: Callable[[], Label]) -> Label:
+        if key not in self.labels:
+            self.labels[key] = make()
+        return self.labels[key]
+
+    def add(self, kind: BoxKind, label: Label, parent: str | None, **fields: Any) -> Box:
+        self.letters |= label.letters
+        width = self.style.text_width + (60 if kind == "frame" else 0)
         rows = label.rows(width, SIGNS.get(fields.get("mark", ""), ""))
         box = Box(f"{self.id_prefix}{len(self.boxes)}", kind, label.title, rows, parent, **fields)
         self.boxes.append(box)
         return box
 
     def join(self, source: End, target: End, **fields: Any) -> None:
-        kind = "carry" if fields.pop("carry", False) else target.kind
+        kind: EdgeKind = "carry" if fields.pop("carry", False) else target.kind
         key = source.box, target.box, kind == "carry"
         if key not in self._edges:
             self._edges[key] = Edge(source.box, target.box, kind, **fields), {}, {}

@@ -62,7 +62,7 @@ def paint(members: Sequence[tuple[Box, Sequence[Twin]]], mode: str) -> list[Row]
         base = common_prefix(path for path in paths if path)
         keys = [naming.relative(path[: len(base) + 1], base) if path else None for path in paths]
     else:
-        tags = [{twin.scene.tag(twin.at) for twin in twins} - {None} for _, twins in members]
+        tags = [{twin.data.tag for twin in twins} - {None} for _, twins in members]
         keys = ["mixed" if len(found) > 1 else next(iter(found), None) for found in tags]
     names = [key for key in dict.fromkeys(keys) if key is not None]
     hues = {name: f"series{position + 1}" for position, name in enumerate(names[:SERIES])}

@@ -7,14 +7,16 @@ from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
 from sphinx_onnx.diagnostics import shorten
+from sphinx_onnx.drawing.diagram import BoxKind, Mark
 from sphinx_onnx.figure import labels, terminals
 from sphinx_onnx.figure.canvas import End
 from sphinx_onnx.figure.labels import Label
 from sphinx_onnx.figure.scenes import Twin
 from sphinx_onnx.model.graph import Graph, Node
+from sphinx_onnx.wording.phrases import Phrase, merge, phrase
 
 if TYPE_CHECKING:
-    from sphinx_onnx.figure.sketch import Drawing
+    from sphinx_onnx.figure.sketch import SceneBoxes
 
 
 @dataclass
@@ -62,11 +64,11 @@ def _binding(node: Node, body: Graph) -> _Binding:
 
 
 def open_node(
-    drawing: Drawing, twins: Sequence[Twin], parent: str | None, mark: str
+    boxes: SceneBoxes, twins: Sequence[Twin], parent: str | None, mark: Mark
 ) -> tuple[str, Ports]:
-    canvas, first = drawing.canvas, twins[0]
+    canvas, first = boxes.canvas, twins[0]
     node, inner = first.node, first.scene.inner(first.at)
-    label = labels.op_label(twins, canvas.studio.dims, is_open=True)
+    label = labels.op_label(twins, canvas.dims, is_open=True)
     label.aside = "function" if node.body else shorten(inner[0][0], 30) if len(inner) == 1 else ""
     refs = [twin.ref for twin in twins]
     frame = canvas.add("frame", label, parent, nodes=refs, dashed=True, hue="control", mark=mark)
@@ -82,27 +84,33 @@ def open_node(
         shown = {index: [Twin(copy, index) for copy in copies] for index in scene.part.shown}
         for copy in copies:
             canvas.hidden += (copy.ref(i) for i in range(len(copy.graph.nodes)) if i not in shown)
-        _draw_body(drawing.nested(scene, shown), twins, holder, ports)
+        _draw_body(boxes.nested(scene, shown), twins, holder, ports)
     return frame.id, ports
 
 
-def _draw_body(body: Drawing, twins: Sequence[Twin], holder: str, ports: Ports) -> None:
+def _origin(operand: labels.Operand | None) -> Phrase:
+    if operand is None:
+        return phrase("a constant")
+    return operand.told() if operand.name or operand.dtype else operand.content
+
+
+def _draw_body(body: SceneBoxes, twins: Sequence[Twin], holder: str, ports: Ports) -> None:
     canvas, scene, node = body.canvas, body.scene, twins[0].node
-    graph, dims = scene.graph, canvas.studio.dims
+    graph, dims = scene.graph, canvas.dims
     binding, is_call = _binding(node, graph), graph is node.body
     slot_of = {formal: slot for slot, formal in binding.operands.items()}
     constants = labels.constant_slots(twins[0])
     before = len(canvas.boxes)
     body.draw(holder)
 
-    def pill(kind: str, name: str, role: str, slot: int | None = None) -> End:
+    def pill(kind: BoxKind, name: str, role: str, slot: int | None = None) -> End:
         label = terminals.terminal_label([name], kind, scene, dims)
         label.aside = role
         if len(twins) > 1:
             label.details = []  # the other rounds' types may differ
         if slot in constants and slot is not None:
-            texts = [labels.operand_text(twin, slot, dims, len(twins) == 1) for twin in twins]
-            label.details.append(f"from {labels.merge(texts).removeprefix('= ') or 'a constant'}")
+            operands = [labels.operand(twin, slot, dims, len(twins) == 1) for twin in twins]
+            label.details.append(phrase("from ", merge(list(map(_origin, operands)))))
         return End(canvas.add(kind, label, holder, values=[name]).id)
 
     inputs: dict[str, End] = {}

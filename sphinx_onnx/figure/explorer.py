@@ -7,7 +7,7 @@ from typing import Any
 
 from sphinx_onnx.diagnostics import shorten
 from sphinx_onnx.drawing.diagram import Diagram
-from sphinx_onnx.figure.graph import Picture
+from sphinx_onnx.figure.graph import TracedDiagram
 from sphinx_onnx.figure.scenes import Twin
 from sphinx_onnx.folding.likeness import Interner
 from sphinx_onnx.model import limits
@@ -20,7 +20,9 @@ _VALUE_WIDTH = 300
 class Explorer:
     """View 0 is the figure itself. Others are made breadth first, until the budget is spent."""
 
-    def __init__(self, pictures: Sequence[Picture], write_svg: Callable[[Diagram], str]) -> None:
+    def __init__(
+        self, pictures: Sequence[TracedDiagram], write_svg: Callable[[Diagram], str]
+    ) -> None:
         self._strings = Interner()
         self._views: list[dict[str, Any]] = [{"opens": {}}]
         self._places: dict[str, tuple[Twin, int, str, bool]] = {}  # by reference; the deepest wins
@@ -34,7 +36,7 @@ class Explorer:
                 opens = self._views[number]["opens"]
                 opens[box] = None
                 if len(self._views) <= limits.MAX_VIEWS and size < limits.MAX_VIEW_BYTES:
-                    inside = picture.painter.inside(view)
+                    inside = picture.maker.inside(view)
                     svg = write_svg(inside.diagram)
                     size += len(svg) * (svg not in self._strings)
                     opens[box] = len(self._views)
@@ -53,7 +55,7 @@ class Explorer:
                 twin = Twin(picture.scene, index)
                 self._places.setdefault(twin.ref, (twin, 0, "", False))
 
-    def _note_places(self, picture: Picture, view: int) -> None:
+    def _note_places(self, picture: TracedDiagram, view: int) -> None:
         groups = {box.id for box in picture.diagram.boxes if box.kind == "group"}
         for box, twins in picture.canvas.twins.items():
             for twin in twins:
@@ -88,7 +90,7 @@ def _facts(twin: Twin) -> Iterator[tuple[str, str, str]]:
     node, flow = twin.node, twin.scene.part.flow
     types = flow.graph.types
     for attribute in node.attributes:
-        yield "Attributes", attribute.name, spelling.attribute_text(attribute, _VALUE_WIDTH)
+        yield "Attributes", attribute.name, str(spelling.attribute_phrase(attribute, _VALUE_WIDTH))
     for slot, producer, name in zip(
         node.slots[:_MOST_LISTED], flow.producers[twin.at], node.inputs
     ):

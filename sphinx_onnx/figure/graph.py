@@ -1,12 +1,14 @@
 """The figure of a graph."""
 
 import dataclasses
-from dataclasses import dataclass
+from collections.abc import Hashable
+from dataclasses import dataclass, field
 
 from sphinx_onnx.diagnostics import shorten
-from sphinx_onnx.drawing.diagram import Diagram, Measure, Room, Span
+from sphinx_onnx.drawing.diagram import BoxKind, Diagram, Measure, Room, Text
 from sphinx_onnx.figure import colouring
-from sphinx_onnx.figure.canvas import Canvas, Studio
+from sphinx_onnx.figure.canvas import Canvas
+from sphinx_onnx.figure.dimensions import Dimensions
 from sphinx_onnx.figure.labels import Label
 from sphinx_onnx.figure.planner import Plan, Planner, too_many_boxes
 from sphinx_onnx.figure.scenes import Scene, View
@@ -17,63 +19,62 @@ from sphinx_onnx.wording import spelling
 
 
 @dataclass
-class Picture:
+class TracedDiagram:
+    """A diagram, with the nodes behind each of its boxes."""
+
     diagram: Diagram
     canvas: Canvas
     scene: Scene
-    painter: "Painter"
+    maker: "DiagramMaker"
 
 
 @dataclass
-class Painter:
+class DiagramMaker:
     """Makes the pictures of one model: the figure, and the insides of its closed boxes."""
 
     model: Model
-    studio: Studio
+    dims: Dimensions
     measure: Measure
     id_prefix: str = "n"
+    _labels: dict[Hashable, Label] = field(default_factory=dict, init=False)
 
-    def figure(self, scene: Scene, room: Room) -> Picture:
+    def figure(self, scene: Scene, room: Room) -> TracedDiagram:
         planner = self._planner(View.of(scene), room)
         plan = planner.plan()
-        is_cramped = scene.options.depth == "auto" and any(
-            block.kind == "span" and block not in plan.opened
-            for block in scene.hierarchy.root.walk()
-        )
+        is_cramped = scene.options.depth == "auto" and plan.hides_spans
         if is_cramped and not scene.hierarchy.folds and scene.options.folds:
             plan = self._planner(
                 View.of(dataclasses.replace(scene, always_folds=True)), room
             ).plan()
         return self._finish(plan)
 
-    def inside(self, view: View) -> Picture:
+    def inside(self, view: View) -> TracedDiagram:
         return self._finish(self._planner(view, Room(layouts=5)).plan())
 
     def _planner(self, view: View, room: Room) -> Planner:
         return Planner(view, lambda plan: self._picture(plan).diagram, self.measure, room)
 
-    def _picture(self, plan: Plan, coloured: bool = False) -> Picture:
+    def _picture(self, plan: Plan, coloured: bool = False) -> TracedDiagram:
         view, options = plan.view, plan.view.scene.options
-        canvas = Canvas(self.studio, plan.style, self.id_prefix)
-        sketch(view, plan.opened, canvas)
+        canvas = Canvas(self.dims, self._labels, plan.style, self.id_prefix)
+        sketch(view, plan.contents, canvas)
         if not canvas.boxes:
             canvas.add("group", Label("no nodes"), None)
         diagram = canvas.diagram()
         diagram.direction = options.direction
         if coloured or options.color_by:  # a legend takes room
-            mode = options.color_by or "none" * bool(view.scene.changes)
-            diagram.notes += colouring.paint(canvas.members, mode)
-        notes = self.studio.dims.legend(canvas.symbols)
+            mode = options.color_by or ("none" if view.scene.marks else "")
+            diagram.legend += colouring.paint(canvas.members, mode)
+        diagram.legend += [(Text(text),) for text in self.dims.legend(canvas.letters)]
         if view.is_root:
             part = view.scene.part
-            notes += spelling.omissions(part, self.model)
+            diagram.remarks += spelling.omissions(part, self.model)
             diagram.hidden[:0] = (
                 view.scene.ref(i) for i in range(len(part.flow.nodes)) if i not in part.links
             )
-        diagram.notes += [(Span(note),) for note in notes]
-        return Picture(diagram, canvas, view.scene, self)
+        return TracedDiagram(diagram, canvas, view.scene, self)
 
-    def _finish(self, plan: Plan) -> Picture:
+    def _finish(self, plan: Plan) -> TracedDiagram:
         picture = self._picture(plan, coloured=True)
         if len(picture.diagram.boxes) > 2 * limits.MAX_BOXES:  # inputs, outputs and weights too
             raise too_many_boxes()
@@ -82,7 +83,7 @@ class Painter:
 
 
 def _describe(diagram: Diagram, view: View) -> str:
-    def titles(*kinds: str, most: int) -> str:
+    def titles(*kinds: BoxKind, most: int) -> str:
         found = [
             " ".join(b.title.split())
             for b in diagram.boxes

@@ -3,7 +3,6 @@
 import collections
 from collections.abc import Sequence
 
-from sphinx_onnx.figure import labels
 from sphinx_onnx.figure.dimensions import Dimensions
 from sphinx_onnx.figure.labels import Label
 from sphinx_onnx.figure.scenes import Scene, Twin, Twins
@@ -11,12 +10,14 @@ from sphinx_onnx.folding import naming
 from sphinx_onnx.folding.blocks import Block
 from sphinx_onnx.graph.scopes import Path
 from sphinx_onnx.wording import spelling
+from sphinx_onnx.wording.phrases import Phrase, merge, phrase
 
 _CONTAINERS = ("Sequential", "ModuleList", "ModuleDict")
 
 
 def repeat_remarks(block: Block) -> list[str]:
-    return ["in parallel"] * block.parallel + [f"{block.varies} vary"] * bool(block.varies)
+    remarks = ["in parallel"] if block.parallel else []
+    return [*remarks, f"{block.varies} vary"] if block.varies else remarks
 
 
 def telling_class(kind: str, name: str) -> str:
@@ -32,14 +33,11 @@ def name_in_all_rounds(block: Block, twins: Twins, base: Path) -> tuple[str, str
         ends = list(
             dict.fromkeys(block.path[: len(base)] + p[len(base) : len(block.path)] for p in paths)
         )
-        name = naming.range_name(block.path, ends[-1], base, len(ends))
-        if len(ends) > 2 and " … " in name and all(end[:-1] == ends[0][:-1] for end in ends):
-            name = name.replace(" … ", f", {ends[1][-1]}, {'…, ' * (len(ends) > 3)}")
         lists = {twin.scene.part.scopes.paths[twin.at][: len(base)] for twin in rounds}
-        if len(lists) > 1 and block.path[len(base)].isdigit():  # its name has the round's number
-            name = name.replace(
-                f"{base[-1]}.{block.path[len(base)]}", f"*.{block.path[len(base)]}", 1
-            )
+        if len(lists) > 1 and block.path[len(base)].isdigit():  # its list has the round's number
+            ends = [(*base[:-1], "*", *end[len(base) :]) for end in ends]
+            base = (*base[:-1], "*")
+        name = naming.series_name(ends, base)
     return name, kind
 
 
@@ -55,17 +53,17 @@ def parameters_text(rounds: Sequence[Sequence[Twin]]) -> str:
     if counts[-1] == 0 or any(tally.has_generated for tally in tallies):
         return ""
     ends = dict.fromkeys(map(spelling.amount, (counts[0], counts[-1])))
-    return f"{' … '.join(ends)} parameter{'s' * (counts[-1] > 1)}"
+    return f"{' … '.join(ends)} {'parameters' if counts[-1] > 1 else 'parameter'}"
 
 
 def _changes_text(twins: Sequence[Twin]) -> str:
-    changes = filter(None, (twin.scene.change(twin.at) for twin in twins))
-    counts = collections.Counter(change.kind.replace("inside", "changed") for change in changes)
+    changes = filter(None, (twin.data.change for twin in twins))
+    counts = collections.Counter(change.mark for change in changes)
     listed = ", ".join(f"{count:,} {kind}" for kind, count in sorted(counts.items()))
     return listed or f"{len(twins):,} unchanged"
 
 
-def _results(scene: Scene, block: Block, twins: Twins, dims: Dimensions) -> list[str]:
+def _results(scene: Scene, block: Block, twins: Twins, dims: Dimensions) -> list[Phrase]:
     wiring = scene.hierarchy.wiring
     inside = set(block.nodes)
     leaving: dict[tuple[int, int], None] = {}
@@ -85,39 +83,35 @@ def _results(scene: Scene, block: Block, twins: Twins, dims: Dimensions) -> list
         if all(found and (found.shape is not None or found.kind != "tensor") for found in types):
             plain = ("float32", "float16", "bfloat16")
             texts.append(
-                labels.merge(
-                    [dims.type(t, t.dtype not in plain) for t in dict.fromkeys(types) if t]
-                )
+                merge([dims.type(t, t.dtype not in plain) for t in dict.fromkeys(types) if t])
             )
     distinct = list(dict.fromkeys(texts))
-    return [f"→ {text}" for text in distinct[:1]] + [
-        f"→ {text}{', …' * (len(distinct) > 2)}" for text in distinct[1:2]
-    ]
+    results = [phrase("→ ", text) for text in distinct[:2]]
+    if len(distinct) > 2:
+        results[-1] = phrase(results[-1], ", …")
+    return results
 
 
 def group_label(scene: Scene, block: Block, twins: Twins, base: Path, dims: Dimensions) -> Label:
-    dims.used = set()
     members = block.rounds[0] if block.rounds else block.nodes
     in_order = sorted(members, key=scene.part.flow.position.__getitem__)
     nodes = [scene.graph.nodes[node] for node in in_order]
     work = naming.main_operators(list(naming.expanded(nodes)))
     name, kind = name_in_all_rounds(block, twins, base)
     if not name and any(node.body for node in nodes):
-        name = naming.main_operators(nodes)
-    is_counted = work.endswith("…") and not scene.changes
-    details = [work] if name else [spelling.counted(len(nodes), "operator")] * is_counted
+        name = str(naming.main_operators(nodes))
+    details = []
+    if name:
+        details.append(str(work))
+    elif not work.is_complete and not scene.marks:
+        details.append(spelling.counted(len(nodes), "operator"))
     rounds = by_round(block.nodes, twins)
-    parameters = _changes_text(rounds[0]) if scene.changes else parameters_text(rounds)
-    title = name or work
+    parameters = _changes_text(rounds[0]) if scene.marks else parameters_text(rounds)
+    title = name or str(work)
     if block.rounds:
         title = f"× {len(block.rounds)}  {name or f'({work})'}"
         details = [f"each: {text}" for text in details] + repeat_remarks(block)
         parameters = parameters and f"{parameters} in all"
     results = _results(scene, block, twins, dims) if scene.options.shapes else []
-    return Label(
-        title,
-        telling_class(kind, name),
-        [*details, *filter(None, [parameters])],
-        results,
-        dims.used,
-    )
+    facts = [phrase(text) for text in (*details, parameters) if text]
+    return Label(title, telling_class(kind, name), facts, results)

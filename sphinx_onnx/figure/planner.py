@@ -6,6 +6,7 @@ import dataclasses
 import math
 from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 from sphinx_onnx.diagnostics import Error, Subtype
 from sphinx_onnx.drawing.diagram import RANK_GAP, Diagram, Room
@@ -27,12 +28,12 @@ _STYLES = (
     Style(120, terminals.ALL, staggered=True),
     Style(90, terminals.ALL, staggered=True),
 )
-_READABLE_STYLES = 3  # opening a block is not worth a style past these
+_READABLE_STYLES = 3  # only these may be used to make room for opening a block
 _MOST_BOXES = 64  # more never fit a page
 _FEWEST_BOXES = 6  # fewer say too little
 _VITAL = 0.6  # the worth of a block that holds most of a model
-_ENOUGH_BOXES = 9  # from here on, a block must earn its room
-_COMFORTABLE_HEIGHT = 760.0  # and from here on, earn it well
+_ENOUGH_BOXES = 9  # with this many, blocks of little worth stay closed
+_COMFORTABLE_HEIGHT = 760.0  # above this, the least worth that opens a block is higher
 
 
 @dataclass(frozen=True)
@@ -40,10 +41,37 @@ class Plan:
     view: View
     opened: frozenset[Block] = frozenset()
     style: Style = field(default_factory=Style)
+    # Blocks with too many children for the page, and the merged ones that show instead.
+    merged: tuple[tuple[Block, tuple[Block, ...]], ...] = ()
+
+    def children(self, block: Block) -> Sequence[Block]:
+        return dict(self.merged).get(block, block.children)
+
+    @property
+    def contents(self) -> dict[Block, Sequence[Block]]:
+        return {block: block.children for block in self.opened} | dict(self.merged)
+
+    @property
+    def hides_spans(self) -> bool:
+        spans = (block for block in self.view.block.walk() if block.kind == "span")
+        return bool(self.merged) or not self.opened.issuperset(spans)
+
+    def with_pairs(self, block: Block) -> Plan:
+        """Halve the number of a block's children, by merging neighbours."""
+        merged = dict(self.merged) | {block: _paired(self.children(block))}
+        return dataclasses.replace(self, merged=tuple(merged.items()))
+
+
+class _Trial(NamedTuple):
+    """How a plan came out. `height` may be a lower bound where it is too tall."""
+
+    height: float
+    is_too_tall: bool
+    is_too_wide: bool = False
 
 
 @dataclass(frozen=True)
-class _Item:
+class _Candidate:
     """A block, with the number of rounds that it stands for and its share of the picture."""
 
     scene: Scene
@@ -52,24 +80,27 @@ class _Item:
     level: int = 0
 
 
-def _children(item: _Item) -> list[_Item]:
+def _children(item: _Candidate, plan: Plan | None = None) -> list[_Candidate]:
     scene, block = item.scene, item.block
     level = item.level + (block.kind != "span")
     if block.kind != "op":
         copies = item.copies * (len(block.rounds) or 1)
-        return [_Item(scene, child, copies, level) for child in block.children]
+        children = plan.children(block) if plan else block.children
+        return [_Candidate(scene, child, copies, level) for child in children]
     scenes = [inner for _, inner in scene.inner(block.nodes[0])]
     return [
-        _Item(s, child, item.copies, level) for s in scenes for child in s.hierarchy.root.children
+        _Candidate(s, child, item.copies, level)
+        for s in scenes
+        for child in s.hierarchy.root.children
     ]
 
 
-def _paired(blocks: Sequence[Block]) -> list[Block]:
+def _paired(blocks: Sequence[Block]) -> tuple[Block, ...]:
     pairs = (list(blocks[start : start + 2]) for start in range(0, len(blocks), 2))
-    return [
+    return tuple(
         pair[0] if len(pair) == 1 else Block("span", nodes_of(pair), children=pair)
         for pair in pairs
-    ]
+    )
 
 
 class Planner:
@@ -85,9 +116,9 @@ class Planner:
         self.view, self._draw, self._measure, self._room = view, draw, measure, room
         self._options = view.scene.options
         self._layouts = 0
-        self._is_diff = bool(view.scene.changes) and view.is_root
+        self._is_diff = bool(view.scene.marks) and view.is_root
         self._has_heavy = view.scene.hierarchy.likeness.is_heavy(view.block.nodes)
-        self._heights: dict[Plan, float] = {}
+        self._trials: dict[Plan, _Trial] = {}
         self._amounts: dict[Block, tuple[int, int, int]] = {}
         self._hidden: dict[Block, set[Hashable]] = {}
 
@@ -113,44 +144,44 @@ class Planner:
             fitting = self._restyled(plan, len(_STYLES) - 4 if is_plain else _READABLE_STYLES)
             if fitting and (
                 is_plain
-                or self._heights[fitting] <= _COMFORTABLE_HEIGHT
+                or self._trial(fitting).height <= _COMFORTABLE_HEIGHT
                 or not self._has_trivia(fitting)
             ):
                 return fitting
         return self._grow(self._narrowed(demanded))
 
     def fits(self, plan: Plan) -> bool:
-        if plan not in self._heights:
-            diagram = self._draw(plan)
-            self._heights[plan] = math.inf
-            if (
-                len(diagram.boxes) <= 2 * _MOST_BOXES
-                and _least_height(diagram) <= self._room.height
-            ):
+        trial = self._trial(plan)
+        return not (trial.is_too_tall or trial.is_too_wide)
+
+    def _trial(self, plan: Plan) -> _Trial:
+        if plan not in self._trials:
+            diagram, room = self._draw(plan), self._room
+            least = _least_height(diagram)
+            if len(diagram.boxes) > 2 * _MOST_BOXES or least > room.height:
+                self._trials[plan] = _Trial(least, is_too_tall=True)
+            else:
                 self._layouts += 1
                 width, height = self._measure(diagram)
-                self._heights[plan] = (
-                    height if height > self._room.height or width <= self._room.width else -1
-                )
-        return 0 <= self._heights[plan] <= self._room.height
+                self._trials[plan] = _Trial(height, height > room.height, width > room.width)
+        return self._trials[plan]
 
-    def _top(self, view: View) -> list[_Item]:
-        return [
-            dataclasses.replace(item, level=0) for item in _children(_Item(view.scene, view.block))
-        ]
+    def _top(self, plan: Plan) -> list[_Candidate]:
+        children = _children(_Candidate(plan.view.scene, plan.view.block), plan)
+        return [dataclasses.replace(item, level=0) for item in children]
 
-    def _closed(self, plan: Plan) -> Iterator[_Item]:
-        waiting = self._top(plan.view)[::-1]
+    def _closed(self, plan: Plan) -> Iterator[_Candidate]:
+        waiting = self._top(plan)[::-1]
         while waiting:
             item = waiting.pop()
             if item.block in plan.opened:
-                waiting += _children(item)[::-1]
+                waiting += _children(item, plan)[::-1]
             else:
                 yield item
 
-    def _opening(self, wanted: Callable[[_Item], bool], most: int) -> frozenset[Block] | None:
+    def _opening(self, wanted: Callable[[_Candidate], bool], most: int) -> frozenset[Block] | None:
         """Return the blocks that are wanted from the top down; None if they make too many boxes."""
-        opened, boxes, waiting = set(), 0, self._top(self.view)
+        opened, boxes, waiting = set(), 0, self._top(Plan(self.view))
         while waiting:
             item = waiting.pop()
             if item.scene.can_open(item.block) and wanted(item):
@@ -160,13 +191,13 @@ class Planner:
                 return None
         return frozenset(opened)
 
-    def _demanded(self, wanted: Callable[[_Item], bool]) -> Plan:
+    def _demanded(self, wanted: Callable[[_Candidate], bool]) -> Plan:
         opened = self._opening(wanted, limits.MAX_BOXES)
         if opened is None:
             raise too_many_boxes()
         return Plan(self.view, opened)
 
-    def _within(self, item: _Item, levels: float) -> bool:
+    def _within(self, item: _Candidate, levels: float) -> bool:
         """Spans and unnamed repeats are no module level; they open when they hold a module."""
         block = item.block
         holds_modules = block.kind == "span" and any(
@@ -174,7 +205,7 @@ class Planner:
         )
         return holds_modules or item.level < levels - (block.kind != "span")
 
-    def _is_expanded(self, item: _Item) -> bool:
+    def _is_expanded(self, item: _Candidate) -> bool:
         return not item.scene.part.expanded.isdisjoint(item.block.nodes)
 
     def _restyled(self, plan: Plan, styles: int) -> Plan | None:
@@ -182,26 +213,24 @@ class Planner:
         for style in _STYLES[first : max(first + 1, styles)]:
             if self.fits(candidate := dataclasses.replace(plan, style=style)):
                 return candidate
-            if self._heights[candidate] > 0 and styles < len(_STYLES):
+            if self._trial(candidate).is_too_tall and styles < len(_STYLES):
                 break  # too tall, and a narrower style is taller still
         return None
 
     def _narrowed(self, plan: Plan) -> Plan:
         """The last resort: merge neighbours until the top level fits. One box always does."""
         while (fitting := self._restyled(plan, len(_STYLES))) is None:
-            view = plan.view
-            children = view.block.children
-            if plan.opened or len(children) < 2 or view.block.kind == "op":
+            block = plan.view.block
+            if plan.opened or len(plan.children(block)) < 2 or block.kind == "op":
                 return plan  # it is as large as `expand` asks for
-            view.block.children = _paired(children)
-            self._heights.clear()
+            plan = plan.with_pairs(block)
         return fitting
 
     def _grow(self, plan: Plan) -> Plan:
         refused: set[Block] = set()
         while self._layouts < self._room.layouts and self.fits(plan):
             closed = list(self._closed(plan))
-            alike: dict[Hashable, list[_Item]] = {}
+            alike: dict[Hashable, list[_Candidate]] = {}
             for item in closed:
                 if item.scene.can_open(item.block) and item.block not in refused:
                     alike.setdefault(self._kind(item), []).append(item)
@@ -212,7 +241,7 @@ class Planner:
                 for items in alike.values()
             ]
             worth, items = max(ranked, key=lambda pair: pair[0], default=(0.0, []))
-            is_full = self._heights[plan] > _COMFORTABLE_HEIGHT
+            is_full = self._trial(plan).height > _COMFORTABLE_HEIGHT
             if worth <= (0 if len(closed) < _ENOUGH_BOXES else 0.12 if is_full else 0.02):
                 break
             # Equal blocks open together; of equal repeats, one can show the way for the rest.
@@ -226,18 +255,14 @@ class Planner:
         return self._polished(plan)
 
     def _opened(self, plan: Plan, blocks: Sequence[Block], is_vital: bool) -> Plan | None:
-        """What the figure cannot do without is worth a crowded style, or merged children."""
+        """Open blocks if they fit. For vital ones, also try crowded styles and merged children."""
         wider = dataclasses.replace(plan, opened=plan.opened.union(blocks))
-        fitting = self._restyled(wider, _READABLE_STYLES + 3 * is_vital)
+        fitting = self._restyled(wider, _READABLE_STYLES + (3 if is_vital else 0))
         if fitting or len(blocks) > 1 or sum(1 for _ in self._closed(plan)) >= _FEWEST_BOXES:
             return fitting
-        block, children = blocks[0], blocks[0].children
-        while not fitting and len(block.children) > 3:
-            block.children = _paired(block.children)
-            self._heights.clear()
+        while not fitting and len(wider.children(blocks[0])) > 3:
+            wider = wider.with_pairs(blocks[0])
             fitting = self._restyled(wider, _READABLE_STYLES + 3)
-        if not fitting:
-            block.children = children
         return fitting
 
     def _polished(self, plan: Plan) -> Plan:
@@ -252,20 +277,20 @@ class Planner:
         spans = {block for outer in small for block in outer.walk() if block.kind == "span"}
         wider = dataclasses.replace(plan, opened=plan.opened | spans)
         is_whole = self.view.is_root and self.view.scene.part.is_whole
-        most = max(_COMFORTABLE_HEIGHT, 1.2 * self._heights[plan]) if is_whole else math.inf
-        return wider if self.fits(wider) and self._heights[wider] <= most else plan
+        most = max(_COMFORTABLE_HEIGHT, 1.2 * self._trial(plan).height) if is_whole else math.inf
+        return wider if self.fits(wider) and self._trial(wider).height <= most else plan
 
-    def _kind(self, item: _Item) -> Hashable:
+    def _kind(self, item: _Candidate) -> Hashable:
         block = item.block
         nodes = block.rounds[0] if block.rounds else block.nodes
         return item.scene, block.kind, item.scene.hierarchy.likeness.fingerprint(nodes)
 
-    def _hidden_repeats(self, item: _Item) -> set[Hashable]:
+    def _hidden_repeats(self, item: _Candidate) -> set[Hashable]:
         block, likeness = item.block, item.scene.hierarchy.likeness
         if block not in self._hidden:
             inside = () if block.rounds or self._is_diff else block.walk()
             self._hidden[block] = {
-                self._kind(_Item(item.scene, inner))
+                self._kind(_Candidate(item.scene, inner))
                 for inner in inside
                 if inner.rounds and likeness.is_heavy(inner.rounds[0])
             }
@@ -279,7 +304,7 @@ class Planner:
             b.kind == "scope" and not scene.hierarchy.likeness.is_heavy(b.nodes) for b in own
         )
 
-    def _worth(self, items: Sequence[_Item]) -> float:
+    def _worth(self, items: Sequence[_Candidate]) -> float:
         first = items[0]
         scene, block = first.scene, first.block
         nodes = scene.graph.nodes
@@ -290,7 +315,7 @@ class Planner:
             )
             is_context = block.kind == "span" and not scene.near_changes.isdisjoint(block.nodes)
             # Open where the other model differs all over, so that the two pictures match.
-            seams = sum(map(scene.is_seam, block.nodes)) * first.copies if heavy else 0
+            seams = sum(scene.data(n).is_seam for n in block.nodes) * first.copies if heavy else 0
             return changed or (seams if seams > 2 else 0.05 * is_context)
         share = sum(self._share(item) for item in items)
         added = len(_children(first)) * len(items)
@@ -307,7 +332,7 @@ class Planner:
             worth += 1  # a module's name is better than a range of them
         return worth + 0.15 * (not scene.part.marked.isdisjoint(block.nodes))
 
-    def _share(self, item: _Item) -> float:
+    def _share(self, item: _Candidate) -> float:
         """Weigh a block by its parameters, compute and nodes, against the whole view."""
         if item.scene is not self.view.scene:
             return 0.1 * len(item.block.nodes) / len(item.scene.part.shown)

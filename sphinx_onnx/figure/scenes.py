@@ -4,11 +4,11 @@ from __future__ import annotations
 
 import dataclasses
 import functools
-from collections.abc import Hashable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
-from sphinx_onnx.figure.marks import SEAM, Change
+from sphinx_onnx.figure.marks import Change, Marks, NodeData
 from sphinx_onnx.folding.blocks import Block
 from sphinx_onnx.folding.hierarchy import Hierarchy
 from sphinx_onnx.graph.flow import reach
@@ -20,28 +20,39 @@ from sphinx_onnx.operators import macs
 from sphinx_onnx.options import Options
 
 _PLAIN_SIZE = 16  # up to here, a graph with no modules reads best as it is
+_NO_DATA = NodeData()
 
 
 @dataclass(eq=False)
 class Scene:
     graph: Graph
     options: Options
-    changes: Mapping[str, Change] = field(default_factory=dict)  # by reference
+    marks: Marks = field(default_factory=Marks)
     prefix: str = ""  # of its nodes' references
-    change_prefix: str = ""  # the same, but one for all calls of a function
+    place: str = ""  # the same, but one for all calls of a function
     outer: Mapping[str, Tensor | None] = field(default_factory=dict)
     always_folds: bool = False
     within: frozenset[int] | None = None  # the part, where a diff has chosen it
     _inner: dict[int, list[tuple[str, Scene]]] = field(default_factory=dict, init=False)
 
-    def _found_at(self, index: int) -> Change | None:
-        return self.changes.get(f"{self.change_prefix}{index}") if self.changes else None
+    def _given(self, index: int) -> NodeData:
+        return self.marks.nodes.get(f"{self.place}{index}", _NO_DATA) if self.marks else _NO_DATA
 
     def change(self, index: int) -> Change | None:
-        return None if (found := self._found_at(index)) is SEAM else found
+        return self._given(index).change
 
-    def is_seam(self, index: int) -> bool:
-        return self._found_at(index) is SEAM
+    def data(self, index: int) -> NodeData:
+        """Return what the figure was handed for a node, with what its options add."""
+        part, key = self.part, self.options.color_by.partition(":")[2]
+        given = self._given(index)
+        if not (key or part.marked or part.expanded):
+            return given
+        return dataclasses.replace(
+            given,
+            is_highlighted=index in part.marked,
+            is_expanded=index in part.expanded,
+            tag=self.graph.nodes[index].metadata.get(key) if key else None,
+        )
 
     def ref(self, index: int) -> str:
         change = self.change(index)
@@ -67,7 +78,7 @@ class Scene:
             return [n for n in part.flow.before[index] + part.flow.after[index] if n in part.links]
 
         near = reach(filter(self.change, part.shown), neighbours, steps)
-        seams = (index for index in part.shown if steps and self.is_seam(index))
+        seams = (index for index in part.shown if steps and self._given(index).is_seam)
         return near | reach(seams, neighbours, steps - 1)
 
     @functools.cached_property
@@ -78,22 +89,9 @@ class Scene:
         return Hierarchy(
             part,
             self.options.folds and folds,
-            {i: self._mark(i) for i in part.shown},
+            {i: self.data(i) for i in part.shown},
             self.near_changes,
         )
-
-    def _mark(self, index: int) -> Hashable:
-        return (
-            index in self.part.marked,
-            index in self.part.expanded,
-            self.change(index),
-            self.tag(index),
-        )
-
-    def tag(self, index: int) -> str | None:
-        """Return the metadata value that the figure is coloured by."""
-        key = self.options.color_by.partition(":")[2]
-        return self.graph.nodes[index].metadata.get(key) if key else None
 
     @functools.cached_property
     def parameters(self) -> Parameters:
@@ -130,10 +128,8 @@ class Scene:
         options = dataclasses.replace(
             self.options, scope=(), around=(), start=(), end=(), **by_name
         )
-        change_prefix = f"{node.function}/" if is_call else f"{self.change_prefix}{index}/{name}/"
-        return Scene(
-            graph, options, self.changes, f"{self.ref(index)}/{name}/", change_prefix, outer
-        )
+        place = f"{node.function}/" if is_call else f"{self.place}{index}/{name}/"
+        return Scene(graph, options, self.marks, f"{self.ref(index)}/{name}/", place, outer)
 
     def can_open(self, block: Block) -> bool:
         return block.kind != "op" or (
@@ -151,6 +147,10 @@ class Twin(NamedTuple):
     @property
     def node(self) -> Node:
         return self.scene.graph.nodes[self.at]
+
+    @property
+    def data(self) -> NodeData:
+        return self.scene.data(self.at)
 
     @property
     def ref(self) -> str:

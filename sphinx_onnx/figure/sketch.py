@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 
 from sphinx_onnx.diagnostics import shorten
+from sphinx_onnx.drawing.diagram import Mark
 from sphinx_onnx.figure import boundary, control, groups, labels
 from sphinx_onnx.figure.canvas import Canvas, End
 from sphinx_onnx.figure.labels import Label
@@ -15,27 +16,24 @@ from sphinx_onnx.folding.blocks import Block
 from sphinx_onnx.graph.parts import Link
 from sphinx_onnx.graph.scopes import Path, common_prefix
 from sphinx_onnx.operators import traits
+from sphinx_onnx.wording.phrases import phrase
 
 _NEARLY_ALL = 0.85  # a frame around this much of the picture would say nothing
+Opened = Mapping[Block, Sequence[Block]]  # each open block, and what shows in it
 
 
-def sketch(view: View, opened: Collection[Block], canvas: Canvas) -> None:
-    drawing = Drawing(view, opened, canvas)
-    drawing.draw(None)
-    boundary.draw_terminals(drawing)
+def sketch(view: View, opened: Opened, canvas: Canvas) -> None:
+    boxes = SceneBoxes(view, opened, canvas)
+    boxes.draw(None)
+    boundary.draw_terminals(boxes)
 
 
-def mark_of(twins: Iterable[Twin]) -> str:
-    marks = set()
-    for twin in twins:
-        if twin.scene.changes:
-            change = twin.scene.change(twin.at)
-            marks.add(change.kind if change else "")
-        if twin.at in twin.scene.part.marked:
-            marks.add("highlight")
-    if marks in ({"added"}, {"removed"}):
-        return marks.pop()
-    return "changed" if marks - {"", "highlight"} else "highlight" if "highlight" in marks else ""
+def mark_of(twins: Iterable[Twin]) -> Mark:
+    data = {twin.data for twin in twins}
+    marks = {each.change.mark if each.change else "" for each in data}
+    if marks - {""}:
+        return marks.pop() if len(marks) == 1 else "changed"
+    return "highlight" if any(each.is_highlighted for each in data) else ""
 
 
 @dataclass
@@ -47,11 +45,11 @@ class _Place:
 
 
 @dataclass
-class Drawing:
+class SceneBoxes:
     """The boxes of one scene. `entries` are the edges from outside it, by value name."""
 
     view: View
-    opened: Collection[Block]
+    opened: Opened
     canvas: Canvas
     entries: dict[str, list[tuple[End, Link]]] = field(default_factory=dict)
     _places: dict[int, _Place] = field(default_factory=dict)
@@ -66,14 +64,17 @@ class Drawing:
     def draw(self, parent: str | None) -> None:
         block, twins = self.view.block, self.view.twins
         if block.kind == "scope":
-            for child in block.children:
+            for child in self._children(block):
                 self._place(child, twins, parent, block.path)
         else:
             self._open(block, twins, parent, self.view.base)
         self._connect()
 
-    def nested(self, scene: Scene, twins: Twins) -> Drawing:
-        return Drawing(View(scene, scene.hierarchy.root, twins), self.opened, self.canvas)
+    def _children(self, block: Block) -> Sequence[Block]:
+        return self.opened.get(block, block.children)
+
+    def nested(self, scene: Scene, twins: Twins) -> SceneBoxes:
+        return SceneBoxes(View(scene, scene.hierarchy.root, twins), self.opened, self.canvas)
 
     def _place(self, block: Block, twins: Twins, parent: str | None, base: Path) -> None:
         if block in self.opened:
@@ -81,9 +82,7 @@ class Drawing:
             return
         canvas, scene, is_op = self.canvas, self.scene, block.kind == "op"
         every = [twin for node in block.nodes for twin in twins[node]]
-        label = canvas.studio.label(
-            (block, base, len(every)), lambda: self._label(block, twins, base)
-        )
+        label = canvas.label((block, base, len(every)), lambda: self._label(block, twins, base))
         box = canvas.add(
             "op" if is_op else "group",
             label,
@@ -111,7 +110,7 @@ class Drawing:
                 self._places[twin.at] = _Place(box, twin.rounds, is_op, ports)
 
     def _label(self, block: Block, twins: Twins, base: Path) -> Label:
-        dims = self.canvas.studio.dims
+        dims = self.canvas.dims
         if block.kind != "op":
             return groups.group_label(self.scene, block, twins, base, dims)
         label = labels.op_label(twins[block.nodes[0]], dims)
@@ -119,8 +118,8 @@ class Drawing:
         if len(block.path) > len(base) and self.scene.parameters.of([first.at]).parameters:
             label.aside = groups.name_in_all_rounds(block, twins, base)[0]
         for name, graph in first.node.inner:
-            work = naming.main_operators(list(naming.expanded(graph.nodes))) or "no operator"
-            label.details.append(work if first.node.body else f"{shorten(name, 30)}: {work}")
+            work = str(naming.main_operators(list(naming.expanded(graph.nodes)))) or "no operator"
+            label.details.append(phrase("" if first.node.body else f"{shorten(name, 30)}: ", work))
         return label
 
     def _open(self, block: Block, twins: Twins, parent: str | None, base: Path) -> None:
@@ -154,7 +153,7 @@ class Drawing:
             parent, base = canvas.add("frame", Label(name, aside), parent).id, block.path
         elif block.kind == "scope":
             base = block.path
-        for child in block.children:
+        for child in self._children(block):
             self._place(child, twins, parent, base)
 
     def start(self, source: int, value: str) -> End:
@@ -207,11 +206,13 @@ class Drawing:
     def join(
         self, start: End, stop: End, link: Link, reader: int | None = None, **fields: bool
     ) -> None:
-        ends = (self.scene.change(index) for index in (link.source, reader) if index is not None)
-        kinds = [change.kind for change in ends if change and change.kind in ("added", "removed")]
-        if f"edge:{self.scene.change_prefix}{reader}:{link.slot}" in self.scene.changes:
-            kinds.append("added")  # it goes past a removed node
-        self.canvas.join(start, stop, dotted=bool(link.via), mark="".join(kinds[:1]), **fields)
+        scene = self.scene
+        changes = (scene.change(index) for index in (link.source, reader) if index is not None)
+        marks = [change.mark for change in changes if change and change.mark != "changed"]
+        mark = (
+            marks[0] if marks else scene.marks.edges.get((f"{scene.place}{reader}", link.slot), "")
+        )
+        self.canvas.join(start, stop, dotted=bool(link.via), mark=mark, **fields)
 
     def leaving(self) -> dict[str, list[Link]]:
         """Return the values that leave the view, each with what makes it."""

@@ -9,6 +9,7 @@ from sphinx_onnx.figure.dimensions import Dimensions
 from sphinx_onnx.figure.labels import Label
 from sphinx_onnx.figure.scenes import Scene
 from sphinx_onnx.wording import spelling
+from sphinx_onnx.wording.phrases import merge, phrase
 
 _NUMBER = re.compile(r"\d{1,9}")
 _FEW = 6
@@ -32,7 +33,7 @@ def _family_name(names: Sequence[str]) -> str | None:
         return None
     columns = iter(zip(*(map(int, _NUMBER.findall(name)) for name in names)))
 
-    def span(match: re.Match[str]) -> str:
+    def numbers_at(match: re.Match[str]) -> str:
         numbers = set(next(columns))
         low, high = min(numbers), max(numbers)
         return (
@@ -41,7 +42,7 @@ def _family_name(names: Sequence[str]) -> str | None:
             else f"{low}{'–' if high - low + 1 == len(numbers) else '…'}{high}"
         )
 
-    return _NUMBER.sub(span, names[0])
+    return _NUMBER.sub(numbers_at, names[0])
 
 
 def _short(name: str, scene: Scene) -> str:
@@ -71,21 +72,16 @@ def _origin(index: int, scene: Scene) -> str:
 
 
 def terminal_label(names: Sequence[str], kind: str, scene: Scene, dims: Dimensions) -> Label:
-    dims.used = set()
     types = dict.fromkeys(scene.graph.types.get(name) for name in names)
-    details = [labels.merge([dims.type(found) for found in types])] if all(types) else []
-    details = ["types vary" if text == "varies" else text for text in details]
+    details = [merge([dims.type(found) for found in types], "types vary")] if all(types) else []
     if len(names) > 1:
         family = _family_name(names)
         title = _short(family, scene) if family else f"{_short(names[0], scene)}, …"
-        return Label(title, spelling.counted(len(names), kind), details, symbols=dims.used)
-    flow = scene.part.flow
-    if names[0] not in (*scene.graph.inputs, *scene.graph.weights) and names[0] not in flow.maker:
-        details += ["not defined"] * (not scene.change_prefix)
-    if (
-        kind == "input"
-        and names[0] in flow.maker
-        and (origin := _origin(flow.maker[names[0]], scene))
-    ):
-        details.insert(0, f"from {shorten(origin, labels.NAME_WIDTH)}")
-    return Label(_short(names[0], scene) or '""', "", details, symbols=dims.used)
+        return Label(title, spelling.counted(len(names), kind), details)
+    name, makers = names[0], scene.part.flow.maker
+    is_defined = name in scene.graph.inputs or name in scene.graph.weights or name in makers
+    if not is_defined and not scene.place:
+        details.append(phrase("not defined"))
+    if kind == "input" and name in makers and (origin := _origin(makers[name], scene)):
+        details.insert(0, phrase(f"from {shorten(origin, labels.NAME_WIDTH)}"))
+    return Label(_short(name, scene) or '""', "", details)

@@ -5,25 +5,27 @@ from __future__ import annotations
 import itertools
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
+from typing import Literal
 
 from sphinx_onnx.graph.flow import postorder
 from sphinx_onnx.graph.parts import Link, Part
 from sphinx_onnx.graph.scopes import Path
 
 _WIDELY_READ = 6  # a mask or a style vector does not tie its readers into one block
+Varies = Literal["", "sizes", "constants"]
 
 
 @dataclass(eq=False)
 class Block:
     """An `op`, a module (`scope`), a stretch found from structure (`span`) or a `repeat`."""
 
-    kind: str
+    kind: Literal["op", "scope", "span", "repeat"]
     nodes: list[int]
     path: Path = ()
     children: list[Block] = field(default_factory=list)  # of a repeat: its first round
     rounds: list[list[int]] = field(default_factory=list)  # matching nodes at matching positions
     last_path: Path = ()  # of a repeat's last round
-    varies: str = ""  # what differs between rounds
+    varies: Varies = ""  # what differs between rounds
     parallel: bool = False  # the rounds do not feed each other
 
     def walk(self) -> Iterator[Block]:

@@ -2,6 +2,7 @@
 
 import collections
 from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
 
 from sphinx_onnx.diagnostics import shorten
 from sphinx_onnx.folding.blocks import Block
@@ -23,15 +24,34 @@ def relative(path: Path, base: Path) -> str:
     return shorten(".".join(path[max(0, start) :]), _WIDTH)
 
 
+def _are_numbered(first: Path, last: Path) -> bool:
+    return first[:-1] == last[:-1] and first[-1].isdecimal() and last[-1].isdecimal()
+
+
+def _is_range(first: Path, last: Path, count: int) -> bool:
+    return _are_numbered(first, last) and abs(int(last[-1]) - int(first[-1])) + 1 == count
+
+
 def range_name(first: Path, last: Path, base: Path, count: int = 0) -> str:
     """`layer.0–5` for a full range of `count` numbered modules, else the two ends."""
     name = relative(first, base)
     if first == last:
         return name
-    if first[:-1] == last[:-1] and first[-1].isdecimal() and last[-1].isdecimal():
-        is_full = abs(int(last[-1]) - int(first[-1])) + 1 == count
-        return f"{name}{'–' if is_full else ' … '}{last[-1]}"
+    if _are_numbered(first, last):
+        return f"{name}{'–' if _is_range(first, last, count) else ' … '}{last[-1]}"
     return f"{name} … {relative(last, base)}"
+
+
+def series_name(paths: Sequence[Path], base: Path) -> str:
+    """Name several modules: as a range if they are one, else so that their step shows."""
+    first, last = paths[0], paths[-1]
+    if len(paths) < 3 or _is_range(first, last, len(paths)):
+        return range_name(first, last, base, len(paths))
+    if any(path[:-1] != first[:-1] for path in paths):
+        return range_name(first, last, base)
+    ending = last[-1] if _are_numbered(first, last) else relative(last, base)
+    middle = [paths[1][-1], "…"] if len(paths) > 3 else [paths[1][-1]]
+    return ", ".join([relative(first, base), *middle, ending])
 
 
 def expanded(nodes: Iterable[Node]) -> Iterator[Node]:
@@ -40,7 +60,18 @@ def expanded(nodes: Iterable[Node]) -> Iterator[Node]:
         yield from expanded(node.body.nodes) if node.body else [node]
 
 
-def main_operators(nodes: Sequence[Node], most: int = 3) -> str:
+@dataclass(frozen=True)
+class OperatorList:
+    counts: dict[str, int]
+    is_complete: bool
+
+    def __str__(self) -> str:
+        names = (shorten(op, 30) for op in self.counts)
+        listed = [f"{n} {name}" if n > 1 else name for name, n in zip(names, self.counts.values())]
+        return ", ".join(listed if self.is_complete else [*listed, "…"])
+
+
+def main_operators(nodes: Sequence[Node], most: int = 3) -> OperatorList:
     """List the operators that say most, in the order in which they first run."""
     counts = collections.Counter(node.op for node in nodes if not traits.is_constant(node))
     rank = {n.op: _TELLING.get(n.op, _RANKS.get(traits.category(n), 2)) for n in nodes}
@@ -48,8 +79,7 @@ def main_operators(nodes: Sequence[Node], most: int = 3) -> str:
         kept = sorted(counts, key=lambda op: (rank[op], -counts[op]))[:most]
     else:
         kept = list(counts)
-    names = [f"{n} " * (n > 1) + shorten(op, 30) for op, n in counts.items() if op in kept]
-    return ", ".join(names + ["…"] * (len(kept) < len(counts)))
+    return OperatorList({op: n for op, n in counts.items() if op in kept}, len(kept) == len(counts))
 
 
 def _modules(block: Block) -> Iterator[Block]:

@@ -5,7 +5,7 @@ import heapq
 import itertools
 from collections.abc import Hashable, Iterator, Sequence
 
-from sphinx_onnx.folding.blocks import Block, nodes_of
+from sphinx_onnx.folding.blocks import Block, Varies, nodes_of
 from sphinx_onnx.folding.likeness import Likeness, Round
 
 _PERIODS_TRIED = 24
@@ -141,7 +141,7 @@ def _repeat(
         return None
     if len(forms) < 4 and len(likeness.wiring.components(rounds[0])) > 1:
         return None
-    varies = ""
+    varies: Varies = ""
     if len({tuple(likeness.exact[node] for node in form.nodes) for form in forms}) > 1:
         types, nodes = likeness.flow.graph.types, likeness.flow.nodes
         shapes = {

@@ -3,7 +3,7 @@
 import contextlib
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 from sphinx_onnx.diagnostics import Error, Notice, Subtype, shorten, suggest
 from sphinx_onnx.graph.flow import Flow, reach
@@ -23,7 +23,7 @@ class Link(NamedTuple):
     source: int | None
     value: str
     slot: int  # position in the reader's `reads`
-    via: str = ""  # "hidden" or "shape": it passes through nodes that are left out
+    via: Literal["", "hidden", "shape"] = ""  # it passes through nodes that are left out
 
 
 @dataclass

@@ -30,8 +30,8 @@ class Selectors:
     def find(self, option: str, pattern: str, default: tuple[str, ...] = FIELDS[:4]) -> set[int]:
         """Return the nodes that match, or raise. Exact text wins, then a glob, then any case."""
         fields, glob = parse_pattern(pattern, default)
-        if fields == ("index",) and (span := _RANGE.fullmatch(glob)):
-            found = set(range(len(self._flow.nodes))[int(span[1]) : int(span[2]) + 1])
+        if fields == ("index",) and (ends := _RANGE.fullmatch(glob)):
+            found = set(range(len(self._flow.nodes))[int(ends[1]) : int(ends[2]) + 1])
         else:
             found = next(filter(None, self._attempts(fields, glob)), set())
         if not found:

@@ -8,11 +8,10 @@ from sphinx_onnx.drawing.diagram import Diagram, Room
 from sphinx_onnx.drawing.dot import full_dot
 from sphinx_onnx.drawing.engine import Engine
 from sphinx_onnx.drawing.geometry import Surveyor
-from sphinx_onnx.drawing.svg import write_svg
-from sphinx_onnx.figure.canvas import Studio
+from sphinx_onnx.drawing.svg import described, write_svg
 from sphinx_onnx.figure.dimensions import Dimensions
 from sphinx_onnx.figure.explorer import Explorer
-from sphinx_onnx.figure.graph import Painter, Picture
+from sphinx_onnx.figure.graph import DiagramMaker, TracedDiagram
 from sphinx_onnx.figure.scenes import Scene
 from sphinx_onnx.graph.parts import graph_to_show
 from sphinx_onnx.jobs.request import Medium, Product
@@ -29,13 +28,13 @@ def _room(medium: Medium) -> Room:
 
 
 def _product(
-    diagram: Diagram, pictures: Sequence[Picture], surveyor: Surveyor, medium: Medium
+    diagram: Diagram, pictures: Sequence[TracedDiagram], surveyor: Surveyor, medium: Medium
 ) -> Product:
     def svg_of(shown: Diagram) -> str:
-        return write_svg(shown, surveyor.geometry(shown))
+        return described(write_svg(shown, surveyor.geometry(shown)), shown.alt)
 
     return Product(
-        svg=svg_of(diagram),
+        svg=write_svg(diagram, surveyor.geometry(diagram)),
         dot=full_dot(diagram, surveyor.geometry(diagram).width),
         alt=diagram.alt,
         size=list(surveyor.measure(diagram)),
@@ -46,8 +45,8 @@ def _product(
 
 def graph(model: Model, options: Options, engine: Engine, medium: Medium) -> Product:
     surveyor, shown = Surveyor(engine), graph_to_show(model, options.function)
-    painter = Painter(model, Studio(Dimensions([shown])), surveyor.measure)
-    picture = painter.figure(Scene(shown, options), _room(medium))
+    maker = DiagramMaker(model, Dimensions([shown]), surveyor.measure)
+    picture = maker.figure(Scene(shown, options), _room(medium))
     product = _product(picture.diagram, [picture], surveyor, medium)
     product.notices = picture.scene.part.notices
     return product

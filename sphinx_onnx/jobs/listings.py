@@ -30,7 +30,7 @@ def syntax(source: Source, options: Options) -> Product:
         raise Error(Subtype.OPTION, message)
     text, left_out = reader.syntax(source, options.functions)
     lines = [printable(line).rstrip() for line in text.split("\n")]
-    footer = [f"# values of {spelling.counted(left_out, 'tensor')} left out"] * bool(left_out)
+    footer = [f"# values of {spelling.counted(left_out, 'tensor')} left out"] if left_out else []
     if len(lines) + len(footer) > options.line_limit:
         kept = max(0, int(options.line_limit) - len(footer) - 1)
         lines[kept:] = [f"# … {spelling.counted(len(lines) - kept, 'more line')} (max-lines)"]

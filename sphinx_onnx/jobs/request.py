@@ -41,7 +41,7 @@ class Product:
     """Every field is JSON. A figure has `svg`; a summary has `tables`; all else has `text`."""
 
     text: str = ""
-    svg: str = ""
+    svg: str = ""  # with no accessible name yet
     dot: str = ""
     alt: str = ""
     size: list[float] = field(default_factory=list)  # in points

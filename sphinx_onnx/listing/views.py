@@ -65,11 +65,13 @@ def node_text(part: Part, index: int, options: Options, alias: Alias = _name) ->
             if k.slot == slot and k.via == "hidden"
         ]
         if tensor and producer in part.plumbing and spelling.is_small(tensor):
-            arguments.append(spelling.tensor_values(tensor))
+            arguments.append(str(spelling.tensor_values(tensor)))
         else:
             arguments.append(f"…{' …'.join(joined)}" if joined else alias(name))
     for attribute in spelling.attributes_to_show(node, options.attributes):
-        arguments.append(f"{shorten(attribute.name, 60)}={spelling.attribute_text(attribute, 60)}")
+        arguments.append(
+            f"{shorten(attribute.name, 60)}={spelling.attribute_phrase(attribute, 60)}"
+        )
     results = ", ".join(typed(name, part.graph, options, alias) for name in node.outputs)
     remarks = [
         f"reads {', '.join(map(alias, node.captures))}" if node.captures else "",
@@ -108,7 +110,7 @@ class _Lister:
     def body(self, part: Part, margin: str, defined: _Defined) -> Iterator[Line]:
         for index, indent in chain_order(part):
             node = part.flow.nodes[index]
-            here = margin + "  " * indent * self.options.indent
+            here = margin + "  " * indent if self.options.indent else margin
             yield from self.weights(node.reads, part.graph, here, defined)
             opened = node.graphs if self.options.subgraphs else ()
             reads = [*(node.inputs if opened else node.reads)]
@@ -140,7 +142,7 @@ class _Lister:
 
     def function(self, function: Function) -> Iterator[Line]:
         attributes = ", ".join(
-            _name(a.name) + ("" if a.value is None else f"={spelling.attribute_text(a, 60)}")
+            _name(a.name) + ("" if a.value is None else f"={spelling.attribute_phrase(a, 60)}")
             for a in function.attributes
         )
         yield Line("")

@@ -3,19 +3,22 @@
 from __future__ import annotations
 
 import math
+import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, Literal
 
 Dim = int | str | None  # a size, a symbol, or unknown
 Shape = tuple[Dim, ...]
+SYMBOL = re.compile(r"[^\W\d][\w.]*(?![\w.(])")  # a name within a size's expression
+TypeKind = Literal["tensor", "sparse", "sequence", "optional", "map", "opaque"]
 
 
 @dataclass(frozen=True, slots=True)
 class Type:
     """A tensor, or a sequence, map or optional of `inner`. A map's `dtype` is its key's."""
 
-    kind: str = "tensor"
+    kind: TypeKind = "tensor"
     dtype: str = ""
     shape: Shape | None = None  # None: the rank is unknown
     inner: Type | None = None

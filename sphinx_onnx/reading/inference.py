@@ -5,18 +5,16 @@ import contextlib
 import dataclasses
 import math
 import operator
-import re
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import Any
 
 import onnx
 
-from sphinx_onnx.model.graph import Dim, Type
+from sphinx_onnx.model.graph import SYMBOL, Dim, Type
 from sphinx_onnx.reading.parsing import all_nodes, complete_header, subgraphs, text_of
 from sphinx_onnx.reading.values import dim_of, type_of
 
 MAX_REFINED_NODES = 5_000  # refining costs about a millisecond a node
-_SYMBOL = re.compile(r"[^\W\d][\w.]*(?![\w.(])")
 _FUNCTIONS: dict[object, Callable[..., Any]] = {
     ast.Add: operator.add,
     ast.Sub: operator.sub,
@@ -60,7 +58,7 @@ def refine(model: onnx.ModelProto, types: dict[str, Type]) -> None:
     import onnx_ir
     import onnx_shape_inference
 
-    symbols = {s for dim in _dims(graph.input) for s in _SYMBOL.findall(text_of(dim.dim_param))}
+    symbols = {s for dim in _dims(graph.input) for s in SYMBOL.findall(text_of(dim.dim_param))}
     try:
         refined = onnx_ir.from_proto(model)
     except onnx_ir.serde.SerdeError:
@@ -90,7 +88,7 @@ def _trusted(dim: Any, symbols: set[str]) -> Dim:
     if isinstance(dim, int):
         return dim if dim >= 0 else None
     name = dim.value or ""
-    used = set(_SYMBOL.findall(name))
+    used = set(SYMBOL.findall(name))
     return name if used and used <= symbols and "unk__" not in name else None
 
 
@@ -107,8 +105,8 @@ def fix_dims(model: onnx.ModelProto, sizes: Mapping[str, int]) -> set[str]:
         for dim in _dims((*graph.input, *graph.value_info, *graph.output)):
             name = dim_of(dim)
             if isinstance(name, str):
-                symbols |= {name, *_SYMBOL.findall(name)}
-                text = _SYMBOL.sub(lambda m: str(sizes.get(m[0], m[0])), name)
+                symbols |= {name, *SYMBOL.findall(name)}
+                text = SYMBOL.sub(lambda m: str(sizes.get(m[0], m[0])), name)
                 dim.dim_param = text
                 with contextlib.suppress(
                     SyntaxError, KeyError, ArithmeticError, TypeError, ValueError

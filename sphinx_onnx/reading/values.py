@@ -47,8 +47,8 @@ def type_of(proto: onnx.TypeProto) -> Type | None:
         case "tensor_type" | "sparse_tensor_type" as field:
             tensor = getattr(proto, field)
             shape = tuple(map(dim_of, tensor.shape.dim)) if tensor.HasField("shape") else None
-            kind = "tensor" if field == "tensor_type" else "sparse"
-            return Type(kind, dtype_name(tensor.elem_type), shape)
+            dtype = dtype_name(tensor.elem_type)
+            return Type("tensor" if field == "tensor_type" else "sparse", dtype, shape)
         case "sequence_type":
             return Type("sequence", inner=type_of(proto.sequence_type.elem_type))
         case "optional_type":

@@ -2,7 +2,7 @@
 
 import collections
 import functools
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from sphinx_onnx.diagnostics import shorten
@@ -14,25 +14,36 @@ from sphinx_onnx.operators import macs
 from sphinx_onnx.options import Options
 from sphinx_onnx.summary.modules import Module, list_modules
 from sphinx_onnx.wording import spelling
-from sphinx_onnx.wording.tables import Table
+from sphinx_onnx.wording.tables import CellKind, Table
 
 _MOST_ROWS = 200
 
 
 def _table(
     title: str,
-    columns: Sequence[str],
-    kinds: str,
+    columns: Mapping[str, CellKind],
     rows: list[list[str]],
     bars: Sequence[float] = (),
+    levels: Sequence[int] = (),
 ) -> Table:
-    if len(rows) > _MOST_ROWS and title != "Modules":
-        rows = [
-            *rows[:_MOST_ROWS],
-            [f"… {len(rows) - _MOST_ROWS:,} more", *[""] * (len(kinds) - 1)],
-        ]
+    """A long table is cut, unless it has `levels`: then the depth option sets its length."""
+    if len(rows) > _MOST_ROWS and not levels:
+        rest = [f"… {len(rows) - _MOST_ROWS:,} more", *[""] * (len(columns) - 1)]
+        rows = [*rows[:_MOST_ROWS], rest]
         bars = bars and [*bars[:_MOST_ROWS], 0]
-    return Table(title=title, columns=list(columns), kinds=kinds, rows=rows, bars=list(bars))
+    return Table(
+        title=title,
+        columns=list(columns),
+        kinds=list(columns.values()),
+        rows=rows,
+        levels=list(levels),
+        bars=list(bars),
+    )
+
+
+def _facts(title: str, rows: list[list[str]]) -> Table:
+    kinds: list[CellKind] = ["text" for _ in rows[0]]
+    return Table(title=title, columns=[], kinds=kinds, rows=rows, levels=[], bars=[])
 
 
 def _percent(share: float) -> str:
@@ -66,7 +77,7 @@ class Card:
             for i in sorted(module.rounds[0], key=self._part.flow.position.__getitem__)
         ]
         name, kind = naming.block_name(module.block, self._part, module.base)
-        work = naming.main_operators(nodes)
+        work = str(naming.main_operators(nodes))
         every = [node for nodes in module.rounds for node in nodes]
         total = self._parameters.of(every).parameters
         each, rest = divmod(total, len(module.rounds))
@@ -75,7 +86,7 @@ class Card:
         )
         return {
             "name": name or work,
-            "kind": kind or work * bool(name),
+            "kind": kind or (work if name else ""),
             "level": module.level,
             "repeat": len(module.block.rounds) or 1,
             "copies": len(module.rounds),
@@ -122,7 +133,7 @@ class Card:
         tables = [
             table for section in self._options.sections if (table := makers[section]())["rows"]
         ]
-        return tables or [_table(self._options.sections[0].capitalize(), (), "t", [["none"]])]
+        return tables or [_facts(self._options.sections[0].capitalize(), [["none"]])]
 
     def _macs_text(self) -> str:
         counted = spelling.macs_text(self._all_macs)
@@ -137,21 +148,22 @@ class Card:
         model, total = self._model, self._total
         by_type = sorted(total.bytes_by_type.items(), key=lambda pair: -pair[1])
         types = ", ".join(
-            f"{spelling.byte_size(size)} " * (len(by_type) > 1) + dtype for dtype, size in by_type
+            f"{spelling.byte_size(size)} {dtype}" if len(by_type) > 1 else dtype
+            for dtype, size in by_type
         )
         omitted = spelling.omissions(self._part, model, plumbing=self._options.plumbing == "hide")
         facts = {
             "Producer": shorten(model.producer, 120),
             "Opsets": spelling.opsets_text(model),
             "Nodes": f"{len(self._nodes):,}"
-            + f", and {self._inner_count:,} in subgraphs" * bool(self._inner_count),
+            + (f", and {self._inner_count:,} in subgraphs" if self._inner_count else ""),
             "Parameters": f"{total.parameters:,}"
-            + "; not counted: weights made at run time" * total.has_generated,
-            "Weight bytes": spelling.byte_size(total.nbytes) + f" ({types})" * bool(types),
+            + ("; not counted: weights made at run time" if total.has_generated else ""),
+            "Weight bytes": spelling.byte_size(total.nbytes) + (f" ({types})" if types else ""),
             "MACs": self._macs_text(),
             "Note": "; ".join(omitted),
         }
-        return _table("Overview", (), "tt", [[name, text] for name, text in facts.items() if text])
+        return _facts("Overview", [[name, text] for name, text in facts.items() if text])
 
     def _io_table(self) -> Table:
         ports = {
@@ -163,7 +175,7 @@ class Card:
             for kind in ports
             for p in ports[kind]
         ]
-        return _table("Inputs and outputs", ("Name", "Role", "Type"), "ctc", rows)
+        return _table("Inputs and outputs", {"Name": "code", "Role": "text", "Type": "code"}, rows)
 
     def _operator_table(self) -> Table:
         shares = [count / sum(self._operators.values()) for count in self._operators.values()]
@@ -171,7 +183,9 @@ class Card:
             [op, f"{n:,}", _percent(share)]
             for (op, n), share in zip(self._operators.items(), shares)
         ]
-        return _table("Operators", ("Operator", "Nodes", "Share"), "cnn", rows, shares)
+        return _table(
+            "Operators", {"Operator": "code", "Nodes": "number", "Share": "number"}, rows, shares
+        )
 
     def _module_table(self) -> Table:
         with_macs = bool(self._all_macs.exact)
@@ -182,30 +196,19 @@ class Card:
         shares = [module[measure] / (whole or 1) for module in self._modules]
         rows = []
         for module, share in zip(self._modules, shares):
-            name = (
-                "  " * (module["level"] - 1)
-                + module["name"]
-                + f" × {module['repeat']}" * (module["repeat"] > 1)
-            )
+            name, repeat = module["name"], module["repeat"]
+            row = [f"{name} × {repeat}" if repeat > 1 else name, module["kind"]]
+            if with_macs:
+                row.append(spelling.amount(module["macs"] or 0))
             each = module["copies"] > 1 and module["parameters_each"]
             count = f"{module['copies']} × {each:,}" if each else f"{module['parameters']:,}"
-            rows.append(
-                [
-                    name,
-                    module["kind"],
-                    *[spelling.amount(module["macs"] or 0)] * with_macs,
-                    count,
-                    _percent(share),
-                ]
-            )
-        columns = [
-            "Module",
-            "Kind",
-            *["MACs"] * with_macs,
-            "Parameters",
-            "Share of MACs" if by_macs else "Share",
-        ]
-        return _table("Modules", columns, "ct" + "n" * (len(columns) - 2), rows, shares)
+            rows.append([*row, count, _percent(share)])
+        columns: dict[str, CellKind] = {"Module": "code", "Kind": "text"}
+        if with_macs:
+            columns["MACs"] = "number"
+        columns |= {"Parameters": "number", "Share of MACs" if by_macs else "Share": "number"}
+        levels = [module["level"] - 1 for module in self._modules]
+        return _table("Modules", columns, rows, shares, levels)
 
     def _metadata_table(self) -> Table:
         entries = [("description", self._model.description), *self._model.metadata.items()]
@@ -214,4 +217,4 @@ class Card:
             for key, text in entries
             if text
         ]
-        return _table("Metadata", ("Key", "Value"), "ct", rows)
+        return _table("Metadata", {"Key": "code", "Value": "text"}, rows)

@@ -10,21 +10,23 @@ from sphinx_onnx.drawing.diagram import (
     Box,
     Diagram,
     Edge,
+    Mark,
     Measure,
     Row,
-    Span,
+    Text,
     pack,
     swatch,
 )
 from sphinx_onnx.model import limits
 from sphinx_onnx.trees.ensembles import Leaf
-from sphinx_onnx.trees.forest import Forest
-from sphinx_onnx.trees.walk import Row as TreeRow
+from sphinx_onnx.trees.forest import Forest, Score
+from sphinx_onnx.trees.walk import Step
 from sphinx_onnx.wording import spelling
 
 _TEXT_WIDTH = 150
 _SIGNS = {"<=": "≤", ">=": "≥", "==": "=", "!=": "≠"}
 _STRONGEST = 0.3
+_MOST_SCORES = 5
 _MOST_ENDS = 40  # more never fit side by side
 
 
@@ -54,16 +56,17 @@ def tree_figure(forest: Forest, measure: Measure) -> Diagram:
         depth = min(depth, max(row.depth for _, rows in trees for row in rows)) - 1
 
 
-def _diagram(forest: Forest, trees: list[tuple[int, list[TreeRow]]]) -> Diagram:
+def _diagram(forest: Forest, trees: list[tuple[int, list[Step]]]) -> Diagram:
     diagram = Diagram(direction=forest.options.direction, ordered=True)
     leaves: list[tuple[Box, Leaf]] = []
     last_bottom = ""
     for tree, rows in trees:
         frame = Box(
-            f"t{len(diagram.boxes)}", "frame", f"tree {tree}", [(Span(f"tree {tree}", "title"),)]
+            f"t{len(diagram.boxes)}", "frame", f"tree {tree}", [(Text(f"tree {tree}", "title"),)]
         )
         framed = len(forest.ensemble.ids) > 1
-        diagram.boxes += [frame] * framed
+        if framed:
+            diagram.boxes.append(frame)
         first = len(diagram.boxes)
         for row in rows:
             box = _box(forest, row, f"n{len(diagram.boxes)}")
@@ -72,7 +75,7 @@ def _diagram(forest: Forest, trees: list[tuple[int, list[TreeRow]]]) -> Diagram:
             if isinstance(row.node, Leaf):
                 leaves.append((box, row.node))
             if row.parent is not None:
-                label = forest.branch(row).replace(" (or missing)", ", missing")
+                label = forest.branch(row, ", missing")
                 parent = diagram.boxes[first + row.parent].id
                 diagram.edges.append(Edge(parent, box.id, label=label, mark=box.mark))
         if last_bottom and diagram.direction == "down":  # one above the other
@@ -80,11 +83,9 @@ def _diagram(forest: Forest, trees: list[tuple[int, list[TreeRow]]]) -> Diagram:
         deepest = max(row.depth for row in rows)
         bottoms = [position for position, row in enumerate(rows) if row.depth == deepest]
         last_bottom = diagram.boxes[first + bottoms[len(bottoms) // 2]].id
-    header = forest.header()
-    diagram.notes = _colour(leaves, forest)
-    diagram.notes += [
-        (Span(shorten(line, 200)),) for line in header if not line.startswith("classes")
-    ]
+    header = forest.header(with_classes=False)
+    diagram.legend = _colour(leaves, forest)
+    diagram.remarks = [shorten(line, 200) for line in header]
     tests = [box.title for box in diagram.boxes if box.kind == "op"]
     diagram.alt = f"{header[0]}. The first test is {tests[0]}." if tests else header[0]
     return diagram
@@ -94,36 +95,41 @@ def _class(name: str) -> str:
     return f"class {name}" if name.lstrip("-").isdigit() else name
 
 
-def _box(forest: Forest, row: TreeRow, box_id: str) -> Box:
-    mark = "highlight" * row.on_path
+def _leaf_rows(scores: list[Score]) -> list[Row]:
+    if len(scores) == 1:  # two short rows let more leaves stand side by side
+        number: Row = (Text(scores[0].text, "strong"),)
+        return (
+            [(Text(_class(scores[0].target), "plain"),), number] if scores[0].target else [number]
+        )
+    best = max(scores, key=lambda score: score.value)
+    others = [score for score in scores if score is not best][: _MOST_SCORES - 1]
+    rows: list[Row] = [
+        (Text(f"{_class(score.target)}: {score.text}", "strong" if score is best else "plain"),)
+        for score in scores
+        if score is best or score in others
+    ]
+    if len(scores) > len(rows):
+        rows.append((Text(f"… {len(scores) - len(rows)} more", "plain"),))
+    return rows
+
+
+def _box(forest: Forest, row: Step, box_id: str) -> Box:
+    mark: Mark = "highlight" if row.on_path else ""
     if isinstance(row.node, Leaf):
-        texts = forest.scores(row.node)
-        pairs = [text.rpartition("=")[::2] for text in texts]
-        best = max(range(len(pairs)), key=lambda k: float(pairs[k][1]))
-        shown = sorted(sorted(range(len(pairs)), key=lambda k: k != best)[:5])
-        rows: list[Row] = [
-            (Span(f"{_class(pairs[k][0])}: {pairs[k][1]}", "strong" if k == best else "plain"),)
-            for k in shown
-        ]
-        if len(pairs) == 1:  # two short rows let more leaves stand side by side
-            name, score = pairs[0]
-            rows = [*[(Span(_class(name), "plain"),)] * bool(name), (Span(score, "strong"),)]
-        rows += [(Span(f"… {len(texts) - len(shown)} more", "plain"),)] * (len(texts) > len(shown))
-        return Box(box_id, "output", ", ".join(texts), rows, mark=mark)
+        scores = forest.scores(row.node)
+        return Box(box_id, "output", ", ".join(map(str, scores)), _leaf_rows(scores), mark=mark)
     if row.leaves_cut:
-        rows = [
-            (Span(f"… {spelling.counted(row.leaves_cut - 1, 'test')}"),),
-            (Span(f"{row.leaves_cut:,} leaves"),),
+        rows: list[Row] = [
+            (Text(f"… {spelling.counted(row.leaves_cut - 1, 'test')}"),),
+            (Text(f"{row.leaves_cut:,} leaves"),),
         ]
         return Box(box_id, "group", f"{row.leaves_cut:,} leaves", rows, dashed=True, tint=0)
     title = forest.test(row.node)
-    text = shorten(title, 120)
-    for plain, sign in _SIGNS.items():
-        text = text.replace(f" {plain} ", f" {sign} ")
-    return Box(box_id, "op", title, pack([(Span(text, "strong"),)], _TEXT_WIDTH), mark=mark, tint=0)
+    text = shorten(forest.test(row.node, _SIGNS), 120)
+    return Box(box_id, "op", title, pack([(Text(text, "strong"),)], _TEXT_WIDTH), mark=mark, tint=0)
 
 
-def _colour(leaves: list[tuple[Box, Leaf]], forest: Forest) -> list[tuple[Span, ...]]:
+def _colour(leaves: list[tuple[Box, Leaf]], forest: Forest) -> list[tuple[Text, ...]]:
     """By the class that scores most or, where there is one score, by its size."""
     scored = [
         (box, leaf.scores)

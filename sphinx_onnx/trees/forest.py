@@ -3,7 +3,8 @@
 import contextlib
 import json
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
+from typing import NamedTuple
 
 from sphinx_onnx.diagnostics import Error, Subtype, shorten
 from sphinx_onnx.graph.flow import Flow
@@ -15,7 +16,7 @@ from sphinx_onnx.options import Options
 from sphinx_onnx.trees import ensembles
 from sphinx_onnx.trees.ensembles import Ensemble, Leaf, Split
 from sphinx_onnx.trees.features import Features
-from sphinx_onnx.trees.walk import Row, TreeWalk
+from sphinx_onnx.trees.walk import Step, TreeWalk
 from sphinx_onnx.wording import spelling
 
 _DEFAULT_TREES, _DEFAULT_DEPTH = 3, 6
@@ -60,6 +61,15 @@ def _stored_names(model: Model) -> tuple[str, ...]:
     return tuple(name.strip() for name in text.split(",")) if text else ()
 
 
+class Score(NamedTuple):
+    target: str  # empty where the model has only one
+    text: str
+    value: float
+
+    def __str__(self) -> str:
+        return f"{self.target}={self.text}" if self.target else self.text
+
+
 class Forest:
     def __init__(self, model: Model, options: Options) -> None:
         self.options = options
@@ -80,11 +90,11 @@ class Forest:
         self.marks_missing = self.ensemble.tracks_missing or self.features.imputes
 
     def _chosen_ids(self) -> list[int]:
-        ids, spans = self.ensemble.ids, self.options.trees
-        if isinstance(spans, str) or not spans:
-            return list(ids if spans else ids[:_DEFAULT_TREES])
+        ids, ranges = self.ensemble.ids, self.options.trees
+        if isinstance(ranges, str) or not ranges:
+            return list(ids if ranges else ids[:_DEFAULT_TREES])
         chosen = []
-        for first, last in spans:
+        for first, last in ranges:
             inside = [tree for tree in ids if first <= tree <= last]
             if not inside:
                 message = f"trees: there is no tree {first}; the last is tree {ids[-1]}"
@@ -119,33 +129,39 @@ class Forest:
             return spelling.significant(value, digits)
         return spelling.number(value, dtype)
 
-    def scores(self, leaf: Leaf) -> list[str]:
-        dtype = self.ensemble.leaf_dtype
-        if self.ensemble.targets == 1 and not self.ensemble.labels and len(leaf.scores) == 1:
-            return [self._number(leaf.scores[0][1], dtype, 4)]
-        scores = leaf.scores
+    def scores(self, leaf: Leaf) -> list[Score]:
+        dtype, scores = self.ensemble.leaf_dtype, leaf.scores
+        is_single = self.ensemble.targets == 1 and not self.ensemble.labels and len(scores) == 1
         if len(scores) > _ZEROS_SHOWN and self.ensemble.aggregation in ("sum", "average"):
             scores = tuple(score for score in scores if score[1])
-        return [f"{self.target_name(t)}={self._number(w, dtype, 4)}" for t, w in scores] or ["0"]
+        return [
+            Score("" if is_single else self.target_name(target), self._number(w, dtype, 4), w)
+            for target, w in scores
+        ] or [Score("", "0", 0)]
 
-    def test(self, split: Split) -> str:
+    def test(self, split: Split, signs: Mapping[str, str] | None = None) -> str:
+        """Put a test in words. `signs` replace the ASCII comparisons."""
+        signs = signs or {}
         name = shorten(self.features.name(split.feature), 60)
         if split.test not in ("in", "==", "!="):
-            return f"{name} {split.test} {self._number(split.values[0], split.dtype, None)}"
+            threshold = self._number(split.values[0], split.dtype, None)
+            return f"{name} {signs.get(split.test, split.test)} {threshold}"
         # Rounding a member would name another category.
         members = [
             shorten(v, 60) if isinstance(v, str) else spelling.number(v, split.dtype)
             for v in split.values
         ]
         if len(members) == 1:
-            return f"{name} {'!=' if split.test == '!=' else '=='} {members[0]}"
+            sign = "!=" if split.test == "!=" else "=="
+            return f"{name} {signs.get(sign, sign)} {members[0]}"
         return f"{name} in {{{', '.join(_runs(split.values, members))}}}"
 
-    def branch(self, row: Row) -> str:
+    def branch(self, row: Step, missing: str) -> str:
+        """Name the branch that leads to a row, with `missing` added if missing values take it."""
         marked = row.takes_missing and (self.marks_missing or row.branch)
-        return str(row.branch).lower() + " (or missing)" * marked
+        return str(row.branch).lower() + (missing if marked else "")
 
-    def header(self) -> list[str]:
+    def header(self, with_classes: bool = True) -> list[str]:
         ensemble = self.ensemble
         count = spelling.counted(len(ensemble.ids), "tree")
         shown = f" ({len(self.ids)} shown)" if len(self.ids) < len(ensemble.ids) else ""
@@ -159,9 +175,11 @@ class Forest:
             f"base values: {', '.join(bases) or 'none'}",
             f"transform: {shorten(ensemble.transform, 40)}",
         ]
-        if ensemble.labels:
+        if ensemble.labels and with_classes:
             names = [self.target_name(target) for target in range(min(20, ensemble.targets))]
-            lines.insert(1, f"classes: {', '.join(names)}{', …' * (ensemble.targets > 20)}")
+            if ensemble.targets > len(names):
+                names.append("…")
+            lines.insert(1, f"classes: {', '.join(names)}")
         features = self.features
         if not features.all_followed and not features.is_direct:
             lines.append(f"features: x0, x1, … are columns of '{shorten(features.source, 60)}'")
@@ -185,7 +203,7 @@ def _runs(values: tuple[object, ...], texts: list[str]) -> list[str]:
     return [f"{r[0]}..{r[-1]}" if len(r) > 3 else ", ".join(map(str, r)) for r in runs]
 
 
-def cut_text(row: Row) -> str:
+def cut_text(row: Step) -> str:
     return f"… {spelling.counted(row.leaves_cut - 1, 'more test')}, {row.leaves_cut:,} leaves"
 
 
@@ -197,16 +215,17 @@ def forest_text(forest: Forest) -> str:
         margins: list[str] = []
         for row in walk.rows(forest.max_depth, forest.sample):
             if isinstance(row.node, Leaf):
-                text = ", ".join(forest.scores(row.node))
+                text = ", ".join(map(str, forest.scores(row.node)))
             else:
                 text = cut_text(row) if row.leaves_cut else forest.test(row.node)
             if row.parent is None:
                 margins.append("")
             else:
                 margin = margins[row.parent]
-                text = f"{margin}{'├─' if row.branch else '└─'} {forest.branch(row)}: {text}"
+                branch = forest.branch(row, " (or missing)")
+                text = f"{margin}{'├─' if row.branch else '└─'} {branch}: {text}"
                 margins.append(margin + ("│  " if row.branch else "   "))
-            lines.append(text + "  <- sample" * row.on_path)
+            lines.append(f"{text}  <- sample" if row.on_path else text)
             size += 1 + row.depth // 30
             if size > limits.MAX_TREE_LINES:
                 message = f"the trees are past the limit of {limits.MAX_TREE_LINES:,} lines"

@@ -11,7 +11,7 @@ from sphinx_onnx.trees.features import Features
 
 
 @dataclass(frozen=True)
-class Row:
+class Step:
     node: Split | Leaf
     depth: int
     parent: int | None  # its position among the rows
@@ -85,7 +85,7 @@ class TreeWalk:
                 self._leaves[n] = sum(self._leaves[child] for child in children(n)) or 1
         return self._leaves[number]
 
-    def rows(self, max_depth: float, sample: Mapping[Hashable, Any] | None) -> Iterator[Row]:
+    def rows(self, max_depth: float, sample: Mapping[Hashable, Any] | None) -> Iterator[Step]:
         """Go depth first, true before false. A sample's path is never cut."""
         waiting: list[tuple[int, int, int | None, bool, bool, bool]] = [
             (self._root, 0, None, True, False, sample is not None)
@@ -96,7 +96,7 @@ class TreeWalk:
             node = self._node(number)
             is_cut = isinstance(node, Split) and depth >= max_depth and not on_path
             cut = self._leaves_below(number) if is_cut else 0
-            yield Row(node, depth, parent, branch, takes_missing, on_path, cut)
+            yield Step(node, depth, parent, branch, takes_missing, on_path, cut)
             if isinstance(node, Split) and not is_cut:
                 taken = node.passes(sample[node.feature]) if sample and on_path else None
                 for side, child in ((False, node.false), (True, node.true)):

@@ -1,14 +1,12 @@
 """A figure as HTML: for a page that loads the viewer's files, or with them inside."""
 
 import html
-import re
 from collections.abc import Sequence
 from pathlib import Path
 
 from sphinx_onnx.drawing import palette
 
 OPERATOR_URL = "https://onnx.ai/onnx/operators/onnx_{domain}_{op}.html"
-_LABEL = re.compile('aria-label="[^"]*"')
 _STATIC = Path(__file__).parent / "static"
 
 
@@ -27,17 +25,16 @@ def embed(
     operator_url: str = OPERATOR_URL,
     classes: Sequence[str] = (),
     width: str = "",
-    alt: str = "",
 ) -> str:
-    if alt:
-        svg = _LABEL.sub(lambda _: f'aria-label="{html.escape(alt)}"', svg, count=1)
     data = ""
     if viewer:
         text = viewer.replace("<", "\\u003c")  # nothing in it can then end the element
         url = html.escape(operator_url)
         data = f'<script data-operator-url="{url}" type="application/json">{text}</script>'
-    names = html.escape(" ".join(["ox-figure", *classes, *["ox-sized"] * bool(width)]))
-    style = f' style="--ox-width:{html.escape(width)}"' * bool(width)
+    style = ""
+    if width:
+        classes, style = [*classes, "ox-sized"], f' style="--ox-width:{html.escape(width)}"'
+    names = html.escape(" ".join(["ox-figure", *classes]))
     return f'<div class="{names}"{style}><div class="ox-stage">{svg}</div>{data}</div>'
 
 

@@ -1,6 +1,7 @@
 """How numbers, types, tensors and attributes read, in text plots and figures alike."""
 
 import contextlib
+import functools
 import math
 import struct
 from collections.abc import Callable, Sequence
@@ -10,6 +11,7 @@ from sphinx_onnx.diagnostics import shorten
 from sphinx_onnx.graph.parts import Part
 from sphinx_onnx.model.graph import Attribute, Dim, Model, Node, Tensor, Type
 from sphinx_onnx.operators.macs import Macs
+from sphinx_onnx.wording.phrases import Number, Phrase, joined, phrase, whole
 
 NAME_WIDTH = 120
 SMALL_TENSOR = 8  # elements that are shown by value
@@ -49,67 +51,85 @@ def byte_size(count: int) -> str:
     return f"{count} B" if count < 1000 else amount(count, ("kB", "MB", "GB", "TB"))
 
 
-def counted(count: int, noun: str, plural: str = "") -> str:
-    return f"{count:,} {noun if count == 1 else plural or noun + 's'}"
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun if count == 1 else noun + 's'}"
 
 
 def dim_text(dim: Dim) -> str:
     return "?" if dim is None else shorten(str(dim), 60)
 
 
-def type_text(found: Type | None, tensor: Callable[[Type], str] | None = None) -> str:
+def _plain_tensor(found: Type) -> Phrase:
+    dims = (whole(dim) if isinstance(dim, int) else dim_text(dim) for dim in found.shape or ())
+    return phrase(
+        found.dtype or "?", "[", "..." if found.shape is None else joined(", ", dims), "]"
+    )
+
+
+def type_phrase(found: Type | None, tensor: Callable[[Type], Phrase] = _plain_tensor) -> Phrase:
     """`float32[]` is a scalar and `float32[...]` has an unknown rank."""
     if found is None:
-        return "?"
-    inner = found.inner and type_text(found.inner, tensor)
+        return phrase("?")
     match found.kind:
         case "sequence" | "optional":
-            return f"{found.kind} of {inner or '?'}"
+            return phrase(f"{found.kind} of ", type_phrase(found.inner, tensor))
         case "map":
-            return f"map {found.dtype} to {inner or '?'}"
+            return phrase(f"map {found.dtype} to ", type_phrase(found.inner, tensor))
         case "opaque":
-            return f"opaque {shorten(found.dtype, 40)}".strip()
-    sparse = "sparse " if found.kind == "sparse" else ""
-    if tensor:
-        return sparse + tensor(found)
-    dims = "..." if found.shape is None else ", ".join(map(dim_text, found.shape))
-    return f"{sparse}{found.dtype or '?'}[{dims}]"
+            return joined(" ", ["opaque", shorten(found.dtype, 40)])
+        case "sparse":
+            return phrase("sparse ", tensor(found))
+    return tensor(found)
+
+
+@functools.lru_cache(maxsize=4096)
+def type_text(found: Type | None) -> str:
+    return str(type_phrase(found))
 
 
 def is_small(tensor: Tensor) -> bool:
     return tensor.values is not None and 0 < len(tensor.values) <= SMALL_TENSOR
 
 
-def tensor_values(tensor: Tensor, width: int = 40) -> str:
-    items = [value_text(value, width, tensor.dtype) for value in tensor.values or ()]
+def tensor_values(tensor: Tensor, width: int = 40) -> Phrase:
+    items = [value_phrase(value, width, tensor.dtype) for value in tensor.values or ()]
     for dim in reversed(tensor.shape):
-        items = [f"[{', '.join(items[i : i + dim])}]" for i in range(0, len(items), max(1, dim))]
-    return items[0] if items else "[]"
+        rows = (items[i : i + dim] for i in range(0, len(items), max(1, dim)))
+        items = [phrase("[", joined(", ", row), "]") for row in rows]
+    return items[0] if items else phrase("[]")
 
 
-def value_text(value: Any, width: int, dtype: str = "float32") -> str:
+def value_phrase(value: Any, width: int, dtype: str = "float32") -> Phrase:
     if isinstance(value, str):
-        return f'"{shorten(value, width)}"'
+        return phrase(f'"{shorten(value, width)}"')
     if isinstance(value, bytes):
-        return f"<{counted(len(value), 'byte')}>"
+        return phrase(f"<{counted(len(value), 'byte')}>")
     if isinstance(value, Tensor):
-        return tensor_values(value, width) if is_small(value) else type_text(value.type)
+        return tensor_values(value, width) if is_small(value) else type_phrase(value.type)
     if isinstance(value, Type) or value is None:
-        return type_text(value)
+        return type_phrase(value)
     if isinstance(value, Sequence):
-        items: list[str] = []
-        for item in value[:width]:
-            items.append(value_text(item, width, dtype))
-            if sum(len(text) + 2 for text in items) > width and len(items) < len(value):
-                return f"[{', '.join(items[:-1] or items)}, … {len(value):,} in all]"
-        return f"[{', '.join(items)}]"
-    return number(value, dtype)
+        return _list_phrase(value, width, dtype)
+    text = number(value, dtype)
+    return phrase(Number(text, value) if type(value) in (int, float) and value == value else text)
 
 
-def attribute_text(attribute: Attribute, width: int) -> str:
+def _list_phrase(values: Sequence[Any], width: int, dtype: str) -> Phrase:
+    items: list[Phrase] = []
+    used = 0
+    for value in values[:width]:
+        items.append(value_phrase(value, width, dtype))
+        used += len(str(items[-1])) + 2
+        if used > width and len(items) < len(values):
+            count = Number(f"{len(values):,}", len(values))
+            return phrase("[", joined(", ", items[:-1] or items), ", … ", count, " in all]")
+    return phrase("[", joined(", ", items), "]")
+
+
+def attribute_phrase(attribute: Attribute, width: int) -> Phrase:
     if attribute.ref:
-        return f"@{shorten(attribute.ref, width)}"
-    return attribute.label or value_text(attribute.value, width)
+        return phrase(f"@{shorten(attribute.ref, width)}")
+    return phrase(attribute.label) or value_phrase(attribute.value, width)
 
 
 def attributes_to_show(node: Node, policy: str | tuple[str, ...]) -> list[Attribute]:
@@ -137,7 +157,7 @@ def opsets_text(model: Model) -> str:
     return ", ".join(listed) or "none"
 
 
-def macs_text(macs: Macs, count: Callable[[int], str] = "{:,}".format) -> str:
+def macs_text(macs: Macs) -> str:
     terms = []
     for symbols, factor in sorted(macs.terms.items(), key=lambda term: (len(term[0]), term[0])):
         factors = []
@@ -146,7 +166,7 @@ def macs_text(macs: Macs, count: Callable[[int], str] = "{:,}".format) -> str:
             power = symbols.count(symbol)
             factors.append(name + {1: "", 2: "²", 3: "³"}.get(power, f"^{power}"))
         if factor:
-            terms.append(" × ".join([count(factor), *factors]))
+            terms.append(" × ".join([f"{factor:,}", *factors]))
     return " + ".join(terms) or "0"
 
 

@@ -1,18 +1,18 @@
 """Tables as data, and as plain text."""
 
 from collections.abc import Sequence
-from typing import TypedDict
+from typing import Literal, TypedDict
 
 BAR_CHARACTERS = 10
+CellKind = Literal["text", "code", "number"]
 
 
 class Table(TypedDict):
-    """Each letter of `kinds` is one column's: t for text, c for code, n for a number."""
-
     title: str
     columns: list[str]  # empty for a table of names and values
-    kinds: str
+    kinds: list[CellKind]  # by column
     rows: list[list[str]]
+    levels: list[int]  # how far each row's first cell is indented; or empty
     bars: list[float]  # a share for each row, drawn after its last cell; or empty
 
 
@@ -21,16 +21,18 @@ def bar_text(share: float) -> str:
 
 
 def _table_text(table: Table) -> str:
-    rows = [table["columns"]] * bool(table["columns"]) + table["rows"]
+    rows = [list(row) for row in table["rows"]]
+    for row, level in zip(rows, table["levels"]):
+        row[0] = "  " * level + row[0]
+    bars = [bar_text(share) for share in table["bars"] or [0] * len(rows)]
+    if table["columns"]:
+        rows, bars = [table["columns"], *rows], ["", *bars]
     widths = [max(map(len, column)) for column in zip(*rows)]
-    bars = [""] * bool(table["columns"]) + [
-        bar_text(share) for share in table["bars"] or [0] * len(rows)
-    ]
     lines = [table["title"]]
     for row, bar in zip(rows, bars):
         cells = (
-            text.rjust(w) if kind == "n" else text.ljust(w)
-            for text, w, kind in zip(row, widths, table["kinds"])
+            text.rjust(width) if kind == "number" else text.ljust(width)
+            for text, width, kind in zip(row, widths, table["kinds"])
         )
         lines.append("  ".join(["", *cells, bar]).rstrip())
     return "\n".join(lines)

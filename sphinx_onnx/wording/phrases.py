@@ -1,0 +1,84 @@
+"""Text that still knows its numbers and size names, so that it never has to be parsed."""
+
+from __future__ import annotations
+
+import itertools
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True, slots=True)
+class Number:
+    text: str
+    value: float
+
+
+@dataclass(frozen=True, slots=True)
+class Letter:
+    """A short name for a size, which a legend must explain."""
+
+    text: str
+
+
+Piece = str | Number | Letter
+
+
+@dataclass(frozen=True, slots=True)
+class Phrase:
+    pieces: tuple[Piece, ...] = ()
+
+    def __str__(self) -> str:
+        return "".join(piece if isinstance(piece, str) else piece.text for piece in self.pieces)
+
+    def __bool__(self) -> bool:
+        return bool(self.pieces)
+
+    @property
+    def letters(self) -> set[str]:
+        return {piece.text for piece in self.pieces if isinstance(piece, Letter)}
+
+
+Wording = Piece | Phrase
+
+
+def phrase(*parts: Wording) -> Phrase:
+    pieces: list[Piece] = []
+    for part in parts:
+        if isinstance(part, Phrase):
+            pieces += part.pieces
+        elif part:
+            pieces.append(part)
+    return Phrase(tuple(pieces))
+
+
+def joined(separator: str, parts: Iterable[Wording]) -> Phrase:
+    """Join the parts that are not empty."""
+    spaced = [each for part in parts if part for each in (separator, part)]
+    return phrase(*spaced[1:])
+
+
+def whole(value: int) -> Number:
+    return Number(str(value), value)
+
+
+def merge(phrases: Sequence[Phrase], unlike: str = "varies") -> Phrase:
+    """Return one phrase that is true of all. Numbers that differ become a range."""
+    distinct = list(dict.fromkeys(phrases))
+    if len(distinct) == 1:
+        return distinct[0]
+    merged: list[Piece] = []
+    for column in itertools.zip_longest(*(each.pieces for each in distinct)):
+        numbers = sorted((p for p in column if isinstance(p, Number)), key=lambda n: n.value)
+        if len(set(column)) == 1:
+            merged.append(column[0])
+        elif len(numbers) == len(column):
+            merged += (numbers[0], "…", numbers[-1])
+        else:
+            return phrase(*merged, "varies" if merged else unlike)
+    return Phrase(tuple(merged))
+
+
+def merge_lists(lists: Sequence[Sequence[Phrase]]) -> list[Phrase]:
+    if len({len(phrases) for phrases in lists}) > 1:
+        return [each for each in lists[0] if all(each in phrases for phrases in lists)]
+    return [merge(phrases) for phrases in zip(*lists)]
