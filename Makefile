@@ -19,14 +19,19 @@ docs: $(VENV)/has-docs
 	$(BIN)/sphinx-build -W -q docs docs/_build/html
 	@echo "Open docs/_build/html/index.html"
 
-lint: $(VENV)/has-lint
+lint: $(VENV)/has-lint node_modules
 	$(BIN)/ruff check
 	$(BIN)/ruff format --check
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+	npm run --silent lint
 
 bench: $(VENV)/has-bench
 	$(BIN)/python benchmarks/run.py $(MODELS)
+
+node_modules: package.json
+	npm install --silent --no-package-lock --no-audit --no-fund
+	@touch $@
 
 $(BIN)/python:
 	$(PYTHON) -m venv $(VENV)

@@ -71,8 +71,9 @@ assert "36 MatMul became MatMulInteger" in compare(MODELS["minilm"], MODELS["min
 
 page = draw(MODELS["minilm"])._repr_html_()
 viewer = json.loads(re.search('application/json">(.*?)</script>', page)[1])
-assert all(has_own_box for _, _, box, has_own_box, *_ in viewer["nodes"] if box)
-assert len(viewer["nodes"]) == 637
+nodes = viewer["nodes"]
+assert all(has_own_box for box, has_own_box in zip(nodes["box"], nodes["hasOwnBox"]) if box)
+assert len(nodes["ref"]) == 637
 size = len(gzip.compress(page.encode()))
 assert size <= 100_000
 print(f"the reference models hold; MiniLM with its viewer is {size:,} B gzipped")

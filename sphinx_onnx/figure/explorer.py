@@ -3,7 +3,7 @@
 import collections
 import json
 from collections.abc import Callable, Iterator, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 from sphinx_onnx.diagnostics import shorten
 from sphinx_onnx.drawing.diagram import Diagram
@@ -15,6 +15,17 @@ from sphinx_onnx.wording import spelling
 
 _MOST_LISTED = 64  # inputs or outputs of one node
 _VALUE_WIDTH = 300
+_NODE_COLUMNS = (
+    *("ref", "view", "box", "hasOwnBox", "op", "domain", "name", "called"),
+    *("attributes", "inputs", "outputs"),
+)
+
+
+class _Place(NamedTuple):
+    twin: Twin
+    view: int = 0
+    box: str = ""
+    is_own_box: bool = False
 
 
 class Explorer:
@@ -25,7 +36,7 @@ class Explorer:
     ) -> None:
         self._strings = Interner()
         self._views: list[dict[str, Any]] = [{"opens": {}}]
-        self._places: dict[str, tuple[Twin, int, str, bool]] = {}  # by reference; the deepest wins
+        self._places: dict[str, _Place] = {}  # by reference; the deepest wins
         waiting = collections.deque((0, picture) for picture in pictures)
         size = 0
         while waiting:
@@ -53,55 +64,72 @@ class Explorer:
         for picture in pictures:
             for index in sorted(picture.scene.part.chosen):
                 twin = Twin(picture.scene, index)
-                self._places.setdefault(twin.ref, (twin, 0, "", False))
+                self._places.setdefault(twin.ref, _Place(twin))
 
     def _note_places(self, picture: TracedDiagram, view: int) -> None:
         groups = {box.id for box in picture.diagram.boxes if box.kind == "group"}
         for box, twins in picture.canvas.twins.items():
             for twin in twins:
-                self._places[twin.ref] = twin, view, box, box not in groups
+                self._places[twin.ref] = _Place(twin, view, box, box not in groups)
 
     def json(self) -> str:
-        """Texts are positions in `strings`. Nodes that have a box of their own come first."""
-        nodes = []
+        """Nodes and facts are tables, by column. Their texts are positions in `strings`."""
+        nodes: dict[str, list[Any]] = {name: [] for name in _NODE_COLUMNS}
+        facts = Interner()
         size = 0
-        for twin, view, box, is_own in sorted(
-            self._places.values(), key=lambda p: (not p[3], not p[2])
-        ):
+
+        def text(value: str) -> int:
+            nonlocal size
+            value = shorten(value, 400)
+            size += 0 if value in self._strings else len(value)
+            return self._strings[value]
+
+        places = sorted(self._places.values(), key=lambda p: (not p.is_own_box, not p.box))
+        for twin, view, box, is_own_box in places:
             if size > limits.MAX_DETAIL_BYTES:
                 break
-            node, known = twin.node, len(self._strings)
-            texts = [[shorten(text, 400) for text in row] for row in _facts(twin)]
-            heading = [
-                shorten(text, 400) for text in (node.op, node.domain, node.name, node.function)
-            ]
-            facts = [[self._strings[text] for text in row] for row in (heading, *texts)]
-            nodes.append([twin.ref, view, box, int(is_own), *facts])
-            fresh = {t for row in (heading, *texts) for t in row if self._strings[t] >= known}
-            size += len(json.dumps(nodes[-1])) + sum(map(len, fresh))
-        data = {"strings": list(self._strings), "views": self._views, "nodes": nodes}
-        return json.dumps(
-            data | {"unlisted": len(self._places) - len(nodes)}, separators=(",", ":")
-        )
+            node = twin.node
+            row: list[Any] = [twin.ref, view, box, int(is_own_box)]
+            row += map(text, (node.op, node.domain, node.name, node.function))
+            for section in (_attributes, _inputs, _outputs):
+                row.append([facts[text(label), text(value)] for label, value in section(twin)])
+            size += len(json.dumps(row))
+            for column, cell in zip(nodes.values(), row):
+                column.append(cell)
+        data = {
+            "strings": list(self._strings),
+            "views": self._views,
+            "nodes": nodes,
+            "facts": dict(zip(("label", "value"), zip(*facts))),
+            "unlisted": len(places) - len(nodes["ref"]),
+        }
+        return json.dumps(data, separators=(",", ":"))
 
 
-def _facts(twin: Twin) -> Iterator[tuple[str, str, str]]:
-    """Yield the rows of a node's details: section, label and value."""
+def _attributes(twin: Twin) -> Iterator[tuple[str, str]]:
+    for attribute in twin.node.attributes:
+        yield attribute.name, str(spelling.attribute_phrase(attribute, _VALUE_WIDTH))
+
+
+def _inputs(twin: Twin) -> Iterator[tuple[str, str]]:
     node, flow = twin.node, twin.scene.part.flow
-    types = flow.graph.types
-    for attribute in node.attributes:
-        yield "Attributes", attribute.name, str(spelling.attribute_phrase(attribute, _VALUE_WIDTH))
     for slot, producer, name in zip(
         node.slots[:_MOST_LISTED], flow.producers[twin.at], node.inputs
     ):
-        tensor = flow.stored(producer, name)
-        values = (
-            f" = {spelling.tensor_values(tensor)}" if tensor and spelling.is_small(tensor) else ""
-        )
+        text, tensor = spelling.type_text(flow.graph.types.get(name)), flow.stored(producer, name)
+        if tensor and spelling.is_small(tensor):
+            text += f" = {spelling.tensor_values(tensor)}"
         if name:
-            yield "Inputs", f"{slot}: {name}", spelling.type_text(types.get(name)) + values
-    for name in filter(None, node.outputs[:_MOST_LISTED]):
-        yield "Outputs", name, spelling.type_text(types.get(name))
-    for section, names in (("Inputs", node.inputs), ("Outputs", node.outputs)):
-        if len(names) > _MOST_LISTED:
-            yield section, "…", f"{len(names) - _MOST_LISTED:,} more"
+            yield f"{slot}: {name}", text
+    yield from _rest(node.inputs)
+
+
+def _outputs(twin: Twin) -> Iterator[tuple[str, str]]:
+    for name in filter(None, twin.node.outputs[:_MOST_LISTED]):
+        yield name, spelling.type_text(twin.scene.graph.types.get(name))
+    yield from _rest(twin.node.outputs)
+
+
+def _rest(names: Sequence[str]) -> Iterator[tuple[str, str]]:
+    if len(names) > _MOST_LISTED:
+        yield "…", f"{len(names) - _MOST_LISTED:,} more"

@@ -1,6 +1,7 @@
 """A figure as HTML: for a page that loads the viewer's files, or with them inside."""
 
 import html
+import re
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -8,6 +9,8 @@ from sphinx_onnx.drawing import palette
 
 OPERATOR_URL = "https://onnx.ai/onnx/operators/onnx_{domain}_{op}.html"
 _STATIC = Path(__file__).parent / "static"
+_MODULES = ("elements", "camera", "catalogue", "details", "toolbar", "viewer", "main")
+_MODULE_SYNTAX = re.compile(r"^import .*\n|^export |^ */\*\*(?s:.*?)\*/\n", re.MULTILINE)
 
 
 def stylesheet() -> str:
@@ -15,8 +18,9 @@ def stylesheet() -> str:
 
 
 def script() -> str:
-    parts = (path.read_text(encoding="utf-8") for path in sorted(_STATIC.glob("*.js")))
-    return f'(() => {{\n"use strict";\n{"".join(parts)}}})();\n'
+    """Join the modules into one classic script, as a page on disk cannot import modules."""
+    source = "".join((_STATIC / f"{name}.js").read_text(encoding="utf-8") for name in _MODULES)
+    return f'(() => {{\n"use strict";\n{_MODULE_SYNTAX.sub("", source)}}})();\n'
 
 
 def embed(

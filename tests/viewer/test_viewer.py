@@ -1,4 +1,5 @@
 import gzip
+import itertools
 import json
 import re
 from xml.etree import ElementTree
@@ -40,7 +41,8 @@ def view_box(page):
 
 def test_every_operator_is_reachable_within_the_budget(vit):
     data = json.loads(re.search(r'application/json">(.*?)</script>', vit.read_text("utf-8"))[1])
-    assert sorted(int(node[0]) for node in data["nodes"] if node[3]) == list(range(354))
+    drawn = itertools.compress(data["nodes"]["ref"], data["nodes"]["hasOwnBox"])
+    assert sorted(map(int, drawn)) == list(range(354))
     assert len(data["views"]) < 30  # one for each block of one layer, not of twelve
     assert len(gzip.compress(vit.read_bytes())) < 100_000
 

@@ -2,10 +2,15 @@ const MOST_ZOOM = 40;
 const DRAG_PIXELS = 5;
 
 /** Pans and zooms one SVG. A plain wheel and a vertical swipe are left to the page. */
-class Camera {
+export class Camera {
+  /**
+   * @param {SVGSVGElement} svg
+   * @param {() => boolean} fillsScreen
+   */
   constructor(svg, fillsScreen) {
+    const { x, y, width, height } = svg.viewBox.baseVal;
     this.svg = svg;
-    this.home = svg.getAttribute("viewBox").split(" ").map(Number);
+    this.home = [x, y, width, height];
     this.box = [...this.home];
     this.dragged = false;
     svg.addEventListener("wheel", (event) => {
@@ -20,10 +25,21 @@ class Camera {
 
   get scale() { return this.home[2] / this.box[2]; }
 
+  get toScreen() { return this.svg.getScreenCTM() ?? new DOMMatrix(); }
+
+  /**
+   * @param {number} x
+   * @param {number} y
+   */
   pointAt(x, y) {
-    return new DOMPoint(x, y).matrixTransform(this.svg.getScreenCTM().inverse());
+    return new DOMPoint(x, y).matrixTransform(this.toScreen.inverse());
   }
 
+  /**
+   * @param {number} left
+   * @param {number} top
+   * @param {number} scale
+   */
   show(left, top, scale) {
     const [homeLeft, homeTop, homeWidth, homeHeight] = this.home;
     const [width, height] = [homeWidth / scale, homeHeight / scale];
@@ -37,7 +53,11 @@ class Camera {
     this.svg.classList.toggle("ox-zoomed", scale > 1);
   }
 
-  /** With no centre given, zoom into the middle of what is on the screen. */
+  /**
+   * With no centre given, zoom into the middle of what is on the screen.
+   * @param {number} factor
+   * @param {DOMPoint} [centre]
+   */
   zoom(factor, centre) {
     const seen = this.svg.getBoundingClientRect();
     const middle = (Math.max(seen.top, 0) + Math.min(seen.bottom, innerHeight)) / 2;
@@ -47,13 +67,18 @@ class Camera {
     this.show(x - (x - this.box[0]) * shrink, y - (y - this.box[1]) * shrink, scale);
   }
 
+  /**
+   * @param {number} pixelsX
+   * @param {number} pixelsY
+   */
   pan(pixelsX, pixelsY) {
-    const size = this.svg.getScreenCTM().a;
+    const size = this.toScreen.a;
     this.show(this.box[0] - pixelsX / size, this.box[1] - pixelsY / size, this.scale);
   }
 
   reset() { this.show(0, 0, 1); }
 
+  /** @param {SVGGraphicsElement} shape */
   reveal(shape) {
     const { x, y, width, height } = shape.getBBox();
     const [left, top, across, down] = this.box;
@@ -63,6 +88,7 @@ class Camera {
   }
 
   followPointer() {
+    /** @type {PointerEvent | null} */
     let last = null;
     this.svg.addEventListener("pointerdown", (event) => {
       last = event.isPrimary && event.button === 0 ? event : null;
@@ -80,22 +106,24 @@ class Camera {
   }
 
   followPinch() {
+    /** @type {{x: number, y: number, gap: number} | null} */
     let last = null;
+    /** @param {TouchEvent} event */
     const follow = (event) => {
       const [a, b] = event.touches;
       const now = b && {
         x: (a.clientX + b.clientX) / 2,
         y: (a.clientY + b.clientY) / 2,
-        span: Math.hypot(a.clientX - b.clientX, a.clientY - b.clientY) || 1,
+        gap: Math.hypot(a.clientX - b.clientX, a.clientY - b.clientY) || 1,
       };
       if (now && event.cancelable) event.preventDefault();
       if (now && last && event.type === "touchmove") {
-        this.zoom(now.span / last.span, this.pointAt(now.x, now.y));
+        this.zoom(now.gap / last.gap, this.pointAt(now.x, now.y));
         this.pan(now.x - last.x, now.y - last.y);
       }
       last = now;
     };
-    for (const type of ["touchstart", "touchmove", "touchend"]) {
+    for (const type of /** @type {const} */ (["touchstart", "touchmove", "touchend"])) {
       this.svg.addEventListener(type, follow, { passive: false });
     }
   }

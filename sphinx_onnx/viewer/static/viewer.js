@@ -1,20 +1,44 @@
+import { Camera } from "./camera.js";
+import { Catalogue } from "./catalogue.js";
+import { Details } from "./details.js";
+import { element, parseSvg } from "./elements.js";
+import { Toolbar } from "./toolbar.js";
+
+/** @import { ModelNode } from "./catalogue.js" */
 const FEW_BOXES = 8; // up to here, a figure with nothing to open needs no toolbar
+/** @type {Record<string, number[] | undefined>} */
 const ARROWS = { ArrowLeft: [-1, 0], ArrowRight: [1, 0], ArrowUp: [0, -1], ArrowDown: [0, 1] };
 
-/** The boxes that take the focus, from the top down. */
+/**
+ * The boxes that take the focus, from the top down.
+ * @param {SVGSVGElement} svg
+ */
 function stopsOf(svg) {
-  const top = (box) => box.firstChild.getAttribute("y");
+  /** @param {SVGGElement} box */
+  const top = (box) => Number(box.firstElementChild?.getAttribute("y"));
+  /** @type {NodeListOf<SVGGElement>} */
   const boxes = svg.querySelectorAll(".ox-box:not(.ox-is-frame), .ox-is-frame.ox-control");
   return [...boxes].sort((a, b) => top(a) - top(b));
 }
 
 /** Brings one figure to life. Its data is parsed when it is first used. */
-class Viewer {
+export class Viewer {
+  /**
+   * @param {Element} root
+   * @param {string} json
+   * @param {string} operatorUrl
+   */
   constructor(root, json, operatorUrl) {
-    Object.assign(this, { root, json, operatorUrl, view: 0, stage: root.querySelector(".ox-stage") });
-    const svg = this.stage.firstElementChild;
+    this.root = root;
+    this.json = json;
+    this.operatorUrl = operatorUrl;
+    this.view = 0;
+    /** @type {Catalogue | undefined} */
+    this.parsed = undefined;
+    this.stage = /** @type {HTMLElement} */ (root.querySelector(".ox-stage"));
+    const svg = /** @type {SVGSVGElement} */ (this.stage.firstElementChild);
     this.firstSvg = svg.cloneNode(true);
-    this.hasNodes = !json.includes('"nodes":[]');
+    this.hasNodes = !json.includes('"ref":[]');
     this.cameras = new Map([[0, this.prepare(svg)]]);
     this.details = new Details(this);
     this.toolbar = new Toolbar(this, this.hasNodes);
@@ -23,7 +47,7 @@ class Viewer {
     root.prepend(this.toolbar.bar);
     root.append(this.details.panel);
     root.classList.add("ox-live");
-    root.addEventListener("keydown", (event) => this.onKey(event));
+    root.addEventListener("keydown", (event) => this.onKey(/** @type {KeyboardEvent} */ (event)));
     this.stage.addEventListener("click", (event) => this.onClick(event));
     for (const type of ["pointerover", "focusin"]) {
       this.stage.addEventListener(type, (event) => this.lightEdges(this.boxAt(event.target)));
@@ -34,11 +58,14 @@ class Viewer {
   }
 
   get catalogue() { return (this.parsed ??= new Catalogue(this.json, this.operatorUrl)); }
-  get camera() { return this.cameras.get(this.view); }
+  get camera() { return /** @type {Camera} */ (this.cameras.get(this.view)); }
   get boxes() { return stopsOf(this.camera.svg); }
   get fillsScreen() { return this.root.matches(":fullscreen, .ox-filling"); }
 
-  /** The figure is one tab stop; the arrow keys move within it. */
+  /**
+   * The figure is one tab stop; the arrow keys move within it.
+   * @param {SVGSVGElement} svg
+   */
   prepare(svg) {
     svg.setAttribute("role", "group");
     for (const [position, box] of stopsOf(svg).entries()) {
@@ -53,16 +80,22 @@ class Viewer {
     return new Camera(svg, () => this.fillsScreen);
   }
 
+  /** @type {(id: string | null | undefined) => SVGGElement | null} */
   boxById(id) { return this.camera.svg.querySelector(`.ox-box[data-id="${id}"]`); }
 
-  boxAt(target) { return this.boxById(target.closest("[data-id]")?.dataset.id); }
+  /** @param {EventTarget | null} target */
+  boxAt(target) {
+    return target instanceof Element ? this.boxById(target.closest("[data-id]")?.getAttribute("data-id")) : null;
+  }
 
+  /** @param {SVGGElement | null} box */
   lightEdges(box) {
-    for (const edge of this.camera.svg.querySelectorAll(".ox-edge")) {
+    for (const edge of /** @type {NodeListOf<SVGGElement>} */ (this.camera.svg.querySelectorAll(".ox-edge"))) {
       edge.classList.toggle("ox-lit", [edge.dataset.from, edge.dataset.to].includes(box?.dataset.id));
     }
   }
 
+  /** @param {SVGGElement | null} [wanted] */
   focusBox(wanted) {
     const box = wanted ?? this.boxes[0];
     for (const other of this.boxes) other.setAttribute("tabindex", other === box ? "0" : "-1");
@@ -70,6 +103,7 @@ class Viewer {
     box.focus();
   }
 
+  /** @param {number} view */
   show(view) {
     this.details.close();
     if (!this.cameras.has(view)) {
@@ -83,6 +117,7 @@ class Viewer {
     if (this.root.getBoundingClientRect().top < 0) this.toolbar.bar.scrollIntoView({ block: "center" });
   }
 
+  /** @param {number} view */
   goBackTo(view) {
     const trail = this.catalogue.trail(this.view);
     const { box } = this.catalogue.views[trail[trail.indexOf(view) + 1]];
@@ -90,6 +125,7 @@ class Viewer {
     this.focusBox(this.boxById(box));
   }
 
+  /** @param {ModelNode} node */
   goToNode(node) {
     this.show(node.view);
     const box = this.boxById(node.box);
@@ -97,9 +133,11 @@ class Viewer {
     this.details.showNode(node, box);
   }
 
+  /** @param {SVGGElement} box */
   activate(box) {
-    const inside = this.catalogue.views[this.view].opens[box.dataset.id];
-    const [node] = this.catalogue.nodesOf(this.view, box.dataset.id);
+    const id = box.dataset.id ?? "";
+    const inside = this.catalogue.views[this.view].opens[id];
+    const [node] = this.catalogue.nodesOf(this.view, id);
     if (inside) {
       this.show(inside);
       this.focusBox();
@@ -107,6 +145,7 @@ class Viewer {
     else this.details.showPastBudget(box);
   }
 
+  /** @param {MouseEvent} event */
   onClick(event) {
     if (this.camera.dragged) return;
     const box = this.boxAt(event.target);
@@ -115,14 +154,20 @@ class Viewer {
     else this.details.close();
   }
 
-  /** Up and down go through every box in turn; left and right go to the nearest on that side. */
+  /**
+   * Up and down go through every box in turn; left and right go to the nearest on that side.
+   * @param {SVGGElement} box
+   * @param {number[]} arrow
+   */
   neighbour(box, [dx, dy]) {
     if (dy) return this.boxes[this.boxes.indexOf(box) + dy];
+    /** @param {SVGGElement} shape */
     const centre = (shape) => {
       const { x, y, width, height } = shape.getBBox();
       return [x + width / 2, y + height / 2];
     };
     const [x, y] = centre(box);
+    /** @param {SVGGElement} other */
     const distance = (other) => Math.abs(centre(other)[0] - x) + 3 * Math.abs(centre(other)[1] - y);
     return this.boxes
       .filter((other) => (centre(other)[0] - x) * dx > 1)
@@ -138,17 +183,19 @@ class Viewer {
     else this.root.classList.remove("ox-filling");
   }
 
+  /** @param {KeyboardEvent} event */
   onKey(event) {
     if (event.ctrlKey || event.metaKey || event.altKey) return;
     const { key } = event;
-    const box = event.target.closest(".ox-box");
+    const box = this.boxAt(event.target);
     const arrow = ARROWS[key];
     if (key === "Escape" || (box && key === "Backspace")) this.stepBack();
     else if (!box) return;
     else if (arrow && event.shiftKey) this.camera.pan(-60 * arrow[0], -60 * arrow[1]);
     else if (arrow) this.focusBox(this.neighbour(box, arrow) ?? box);
-    else if (key === "Enter" || key === " ") box.getAttribute("role") === "button" && this.activate(box);
-    else if (key === "+" || key === "=") this.camera.zoom(1.5);
+    else if (key === "Enter" || key === " ") {
+      if (box.getAttribute("role") === "button") this.activate(box);
+    } else if (key === "+" || key === "=") this.camera.zoom(1.5);
     else if (key === "-") this.camera.zoom(1 / 1.5);
     else if (key === "0") this.camera.reset();
     else if (key === "/") this.toolbar.field.focus();
@@ -173,9 +220,4 @@ class Viewer {
     element("a", { href, download: "model.svg" }).click();
     setTimeout(() => URL.revokeObjectURL(href), 10000);
   }
-}
-
-// A notebook runs this script once for each figure.
-for (const data of document.querySelectorAll('.ox-figure:not(.ox-live) > script[type="application/json"]')) {
-  new Viewer(data.parentElement, data.textContent, data.dataset.operatorUrl);
 }
