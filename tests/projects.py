@@ -77,6 +77,7 @@ class Project:
             capture_output=True,
             encoding="utf-8",
             env={**os.environ, "PATH": "", "PYTHONUTF8": "1", **environment},
+            cwd=self.root.parent,
             timeout=300,
         )
         assert "Traceback" not in done.stderr, done.stderr[-1500:]

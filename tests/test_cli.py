@@ -2,6 +2,7 @@ import json
 import shutil
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 from models import CNN, EXAMPLES, IRIS, chain
@@ -115,3 +116,17 @@ def test_runs_a_script_as_a_module_with_any_terminal_encoding(tmp_path):
 def test_system_graphviz_draws_the_same_boxes(run, program, tmp_path):
     assert run("dot", CNN, "--dot-command", program("dot"), "-o", tmp_path / "a.json")[0] == 0
     assert json.loads((tmp_path / "a.json").read_text()) == sphinx_onnx.draw(CNN).data
+
+
+def test_output_that_cannot_be_written_is_one_line():
+    with Path("/dev/full").open("w") as full:
+        command = [sys.executable, "-m", "sphinx_onnx", "text", CNN]
+        done = subprocess.run(command, stdout=full, stderr=subprocess.PIPE, text=True)
+    (line,) = done.stderr.splitlines()
+    assert (done.returncode, "No space left" in line) == (2, True)
+
+
+def test_a_tilde_is_the_home_folder(run, tmp_path, monkeypatch):
+    monkeypatch.setenv("HOME", str(tmp_path))
+    assert run("dot", CNN, "-o", "~/figure.svg")[0] == 0
+    assert (tmp_path / "figure.svg").read_text("utf-8").startswith("<svg")

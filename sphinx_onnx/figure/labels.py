@@ -19,7 +19,11 @@ NAME_WIDTH = 44
 _MOST_PHRASES = 10
 _VALUE_WIDTH = 30
 _ANONYMOUS = re.compile(r"::|/|\.|^_|^(val|const|tmp|var)\w*\d$|^\d+$", re.IGNORECASE)
-_EXTREMES: dict[float, str] = {2**63 - 1: "INT64_MAX", -(2**63): "INT64_MIN"}
+_EXTREMES: dict[float, str] = {
+    2**63 - 1: "INT64_MAX",
+    1 - 2**63: "-INT64_MAX",
+    -(2**63): "INT64_MIN",
+}
 
 
 @dataclass

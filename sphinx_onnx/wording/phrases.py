@@ -74,6 +74,8 @@ def merge(phrases: Sequence[Phrase], unlike: str = "varies") -> Phrase:
         elif len(numbers) == len(column):
             merged += (numbers[0], "…", numbers[-1])
         else:
+            while merged and not (isinstance(merged[-1], str) and merged[-1].endswith(" ")):
+                merged.pop()  # or half a word would stay
             return phrase(*merged, "varies" if merged else unlike)
     return Phrase(tuple(merged))
 

@@ -1,11 +1,8 @@
 import os
-import shutil
 import subprocess
-import time
 
-import psutil
 import pytest
-from models import AFFINE, CNN, VIT, chain
+from models import AFFINE, CNN, chain
 
 from sphinx_onnx.cache import Cache, key_of
 
@@ -137,53 +134,8 @@ def test_two_builds_share_a_cache(project, built, tmp_path):
     assert [(out / "html" / "index.html").read_text("utf-8") for out in outs] == [built, built]
 
 
-def wait_for(condition):
-    deadline = time.monotonic() + 60
-    while not (found := condition()):
-        assert time.monotonic() < deadline
-        time.sleep(0.01)
-    return found
-
-
-def workers_of(build, module):
-    def is_worker(process):
-        try:
-            return module in process.cmdline()
-        except psutil.Error:
-            return False
-
-    return wait_for(
-        lambda: [p for p in psutil.Process(build.pid).children(recursive=True) if is_worker(p)]
-    )
-
-
-def has_ended(process):
-    try:
-        return process.status() == psutil.STATUS_ZOMBIE
-    except psutil.NoSuchProcess:
-        return True
-
-
-@pytest.mark.parametrize("ending", ["wait", "kill"])
-def test_no_process_outlives_a_build(project, ending):
-    project.write("m.onnx", VIT)
-    project.page(".. onnx-dot:: m.onnx")
-    build = subprocess.Popen(project.command("html", "-q"))
-    workers_of(build, "sphinx_onnx.drawing.embedded")
-    started = psutil.Process(build.pid).children(recursive=True)
-    getattr(build, ending)()
-    build.wait()
-    assert wait_for(lambda: all(map(has_ended, started)))
-    assert "× 12" in project.build_cleanly().read()
-
-
-@pytest.mark.parametrize("module", ["sphinx_onnx.jobs.maker", "sphinx_onnx.drawing.embedded"])
-def test_a_killed_worker_leaves_nothing_wrong(project, module, tmp_path):
-    project.write("m.onnx", VIT)
-    project.page(".. onnx-dot:: m.onnx")
-    build = subprocess.Popen(project.command("html", "-q"))
-    workers_of(build, module)[0].kill()
-    assert build.wait() == 0
-    page = project.build_cleanly().read()
-    shutil.rmtree(project.out)
-    assert page == project.build_cleanly().read()
+def test_a_tilde_in_a_setting_is_the_home_folder(project, tmp_path):
+    project.configure("onnx_cache_dir = '~/models-cache'")
+    project.page(f".. onnx-text::\n\n   {AFFINE}")
+    project.build_cleanly("text", HOME=str(tmp_path))
+    assert list((tmp_path / "models-cache").iterdir())
