@@ -108,7 +108,7 @@ def networks(scratch, models):
         ours("ours", files, "-E", repeats=5),
         bare,
         "s",
-        "at most 1.5",
+        "at most 1.3",
     )
 
 
