@@ -96,20 +96,17 @@ def networks(scratch, models):
         rest = [name for name in files if not any(c.startswith(f"{name}.") for c in capped)]
         label = f"the {len(rest)} pages with nothing cut off, peer / ours"
         yield ratio(label, peer("peer-rest", rest)[0], ours("ours-rest", rest), "s", "at least 10")
-    bare, _ = build(
-        scratch / "bare",
-        PATHS + "extensions = ['sphinx.ext.autodoc']",
-        dict.fromkeys(files, "Text."),
-        "-E",
-        repeats=5,
-    )
-    yield ratio(
-        "-E with a full cache / no directives",
-        ours("ours", files, "-E", repeats=5),
-        bare,
-        "s",
-        "at most 1.3",
-    )
+    plain = PATHS + "extensions = ['sphinx.ext.autodoc']"
+    # In turn, so that both meet the same load on the machine.
+    pairs = [
+        (
+            ours("ours", files, "-E"),
+            build(scratch / "bare", plain, dict.fromkeys(files, "."), "-E")[0],
+        )
+        for _ in range(20)
+    ]
+    cached, bare = map(min, zip(*pairs))
+    yield ratio("-E with a full cache / no directives", cached, bare, "s", "at most 1.3")
 
 
 def snippet(number):

@@ -2,6 +2,7 @@
 
 import csv
 import dataclasses
+import functools
 import math
 import re
 from collections.abc import Callable, Iterable, Mapping
@@ -267,6 +268,7 @@ class Spec:
     help: str
 
 
+@functools.cache
 def specs(command: str, group: type = Options) -> dict[str, Spec]:
     """Return the options of a command, by the name that pages use."""
     found = {}

@@ -11,8 +11,8 @@ from typing import Any
 from sphinx_onnx.cache import write_atomically
 from sphinx_onnx.diagnostics import Error, Subtype, own_bugs
 from sphinx_onnx.drawing import printing
+from sphinx_onnx.drawing.alt import described
 from sphinx_onnx.drawing.engine import Engine
-from sphinx_onnx.drawing.svg import described
 from sphinx_onnx.jobs import producer
 from sphinx_onnx.jobs.request import Product, Request
 from sphinx_onnx.viewer import markup

@@ -163,11 +163,6 @@ def _edge(edge: Edge, route: Route, placer: LabelPlacer) -> str:
     return _tag("g", *parts, class_=classes, data_from=edge.source, data_to=edge.target)
 
 
-def described(svg: str, alt: str) -> str:
-    """Give a drawing from `write_svg` its accessible name, which an author may choose."""
-    return f'<svg aria-label="{_escaped(alt)}"{svg.removeprefix("<svg")}'
-
-
 def write_svg(diagram: Diagram, geometry: Geometry) -> str:
     rects = geometry.rects
     frames = [box for box in diagram.boxes if box.kind == "frame" and box.id in rects]

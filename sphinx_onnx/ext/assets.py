@@ -1,5 +1,6 @@
-"""The viewer's two files, linked only from the pages that need them."""
+"""The viewer's two files and its data, added only to the pages that need them."""
 
+import zlib
 from pathlib import Path
 from typing import Any
 
@@ -12,6 +13,12 @@ from sphinx_onnx.viewer import markup
 
 NEEDS_ASSETS = "onnx_needs_assets"  # an attribute of the nodes that do
 _STYLESHEET, _SCRIPT = "sphinx-onnx.css", "sphinx-onnx.js"
+VIEWER_DATA = "onnx_viewer_data"  # likewise: a figure's data, by its stand-in
+
+
+def stand_in_for(data: str) -> str:
+    """The data joins a page last, since Sphinx takes the repr of each body that it passes on."""
+    return f"onnx-viewer-data-{zlib.crc32(data.encode())}."
 
 
 def write_files(app: Sphinx, builder: Builder) -> None:
@@ -32,6 +39,10 @@ def link_files(
     if form_of(app.builder) != "inline":
         return
     needy = [n for n in doctree.findall(nodes.Element) if NEEDS_ASSETS in n] if doctree else []
+    for node in needy:
+        waiting: dict[str, str] = node.get(VIEWER_DATA, {})
+        for stand_in, data in waiting.items():
+            context["body"] = context["body"].replace(stand_in, data)
     always = app.registry.html_assets_policy == "always"
     if always or needy:
         app.add_css_file(_STYLESHEET)

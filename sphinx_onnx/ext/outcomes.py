@@ -11,9 +11,8 @@ from sphinx.builders import Builder
 
 from sphinx_onnx.cache import key_of, write_atomically
 from sphinx_onnx.diagnostics import Error, Subtype, own_bugs
-from sphinx_onnx.drawing import printing
+from sphinx_onnx.drawing.alt import described
 from sphinx_onnx.drawing.engine import Engine
-from sphinx_onnx.drawing.svg import described
 from sphinx_onnx.ext.pages import Job, ModelFile
 from sphinx_onnx.jobs import producer
 from sphinx_onnx.jobs.request import Medium, Product, Request
@@ -85,6 +84,8 @@ def _draw(request: Request, form: Form, engine: Engine, images: Path, outcome: O
     try:
         product, outcome.is_cached = producer.produce(request, engine)
         if form != "inline":
+            from sphinx_onnx.drawing import printing  # HTML builds are spared its imports
+
             data = (
                 described(product.svg, product.alt).encode()
                 if form == "svg"

@@ -4,8 +4,8 @@ from docutils import nodes
 from sphinx.application import Sphinx
 
 from sphinx_onnx.diagnostics import Error, own_bugs
-from sphinx_onnx.drawing.svg import described
-from sphinx_onnx.ext.assets import NEEDS_ASSETS
+from sphinx_onnx.drawing.alt import described
+from sphinx_onnx.ext.assets import NEEDS_ASSETS, VIEWER_DATA, stand_in_for
 from sphinx_onnx.ext.outcomes import Outcome, extracts_messages
 from sphinx_onnx.ext.placeholders import Placeholder
 from sphinx_onnx.ext.scheduler import Scheduler
@@ -67,10 +67,13 @@ def _nodes(
         return [image] if in_figure else [nodes.raw("", _MAY_BREAK_PAGE, format="latex"), image]
     if product and product.svg:
         classes = classes if in_figure else [*classes, f"ox-align-{align}"]
+        stand_in = product.viewer and stand_in_for(product.viewer)
         svg = described(product.svg, alt or product.alt)
-        html = markup.embed(svg, product.viewer, app.config.onnx_operator_url, classes, width)
+        html = markup.embed(svg, stand_in, app.config.onnx_operator_url, classes, width)
         raw = nodes.raw("", html, format="html", classes=["no-search"])
         raw[NEEDS_ASSETS] = True
+        if stand_in:
+            raw[VIEWER_DATA] = {stand_in: product.viewer}
         return [raw]
     text = spell(product.text) if product else _NOT_SHOWN
     return [nodes.literal_block(text, text, language="none", classes=[*classes, "no-search"])]

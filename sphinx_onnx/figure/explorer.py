@@ -103,7 +103,8 @@ class Explorer:
             "facts": dict(zip(("label", "value"), zip(*facts))),
             "unlisted": len(places) - len(nodes["ref"]),
         }
-        return json.dumps(data, separators=(",", ":"))
+        # With no "<", nothing in it can end the element that holds it.
+        return json.dumps(data, separators=(",", ":")).replace("<", "\\u003c")
 
 
 def _attributes(twin: Twin) -> Iterator[tuple[str, str]]:

@@ -4,11 +4,12 @@ from collections.abc import Sequence
 
 from sphinx_onnx.diff.findings import Findings
 from sphinx_onnx.diff.panes import diff_figure
+from sphinx_onnx.drawing.alt import described
 from sphinx_onnx.drawing.diagram import Diagram, Room
 from sphinx_onnx.drawing.dot import full_dot
 from sphinx_onnx.drawing.engine import Engine
 from sphinx_onnx.drawing.geometry import Surveyor
-from sphinx_onnx.drawing.svg import described, write_svg
+from sphinx_onnx.drawing.svg import write_svg
 from sphinx_onnx.figure.dimensions import Dimensions
 from sphinx_onnx.figure.explorer import Explorer
 from sphinx_onnx.figure.graph import DiagramMaker, TracedDiagram

@@ -35,14 +35,13 @@ def produce(request: Request, engine: Engine) -> tuple[Product, bool]:
         request.draws and (request.medium, engine.identity),
         versions(),
     )
-    if stored := engine.cache.get_json(key):
-        notices = [Notice(*notice) for notice in stored.pop("notices")]
-        return Product(**stored, notices=notices), True
+    if stored := engine.cache.get(key):
+        return Product.unpack(stored), True
     try:
         product = _make(request, engine, infers=True)
     except workers.Stopped as stop:
         return _without_shapes(request, engine, stop), False
-    engine.cache.put_json(key, vars(product))
+    engine.cache.put(key, product.pack())
     return product, False
 
 

@@ -1,6 +1,7 @@
 """What is asked for and what comes back. Both pass between processes, and need no onnx."""
 
 import dataclasses
+import json
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
@@ -49,3 +50,15 @@ class Product:
     viewer: str = ""  # JSON, kept as text because it goes into the page as it is
     tables: list[Table] = field(default_factory=list)
     notices: list[Notice] = field(default_factory=list)
+
+    def pack(self) -> bytes:
+        """The viewer's data gets a line of its own, or it would be escaped a second time."""
+        return f"{json.dumps(vars(self) | {'viewer': ''})}\n{self.viewer}".encode()
+
+    @classmethod
+    def unpack(cls, packed: bytes) -> "Product":
+        fields, _, viewer = packed.partition(b"\n")
+        product = cls(**json.loads(fields))
+        product.viewer = viewer.decode()
+        product.notices = [Notice(*notice) for notice in product.notices]
+        return product

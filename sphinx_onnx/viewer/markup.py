@@ -32,9 +32,8 @@ def embed(
 ) -> str:
     data = ""
     if viewer:
-        text = viewer.replace("<", "\\u003c")  # nothing in it can then end the element
         url = html.escape(operator_url)
-        data = f'<script data-operator-url="{url}" type="application/json">{text}</script>'
+        data = f'<script data-operator-url="{url}" type="application/json">{viewer}</script>'
     style = ""
     if width:
         classes, style = [*classes, "ox-sized"], f' style="--ox-width:{html.escape(width)}"'
