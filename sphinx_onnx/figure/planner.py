@@ -14,8 +14,8 @@ from sphinx_onnx.figure import terminals
 from sphinx_onnx.figure.canvas import Style
 from sphinx_onnx.figure.scenes import Scene, View
 from sphinx_onnx.folding.blocks import Block, nodes_of
-from sphinx_onnx.graph.flow import postorder
 from sphinx_onnx.model import limits
+from sphinx_onnx.model.walks import postorder
 from sphinx_onnx.operators import traits
 
 _STYLES = (

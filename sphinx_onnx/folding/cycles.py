@@ -4,7 +4,7 @@ import heapq
 from collections.abc import Sequence
 
 from sphinx_onnx.folding.blocks import Block, Wiring, successors
-from sphinx_onnx.graph.flow import postorder, reach
+from sphinx_onnx.model.walks import postorder, reach
 
 
 def tangles(blocks: Sequence[Block], wiring: Wiring) -> list[list[Block]]:

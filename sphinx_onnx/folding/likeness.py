@@ -6,9 +6,10 @@ from dataclasses import dataclass
 from typing import Any
 
 from sphinx_onnx.folding.blocks import Wiring
-from sphinx_onnx.graph.flow import constant_value, postorder
+from sphinx_onnx.graph.flow import constant_value
 from sphinx_onnx.graph.parameters import could_be_weight, takes_weights
 from sphinx_onnx.model.graph import Graph, Node, Tensor
+from sphinx_onnx.model.walks import postorder
 from sphinx_onnx.operators import traits
 
 _SIZE_ATTRIBUTES = ("group", "hidden_size", "split", "num_heads", "K", "N")

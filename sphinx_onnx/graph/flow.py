@@ -2,47 +2,13 @@
 
 import array
 import hashlib
-from collections.abc import Callable, Iterable, Mapping, Sequence
-from typing import TypeVar
+from collections.abc import Iterable, Mapping, Sequence
 
 from sphinx_onnx.model.graph import Graph, Node, Tensor
+from sphinx_onnx.model.walks import postorder
 from sphinx_onnx.operators import traits
 
-T = TypeVar("T")
 _LITERALS = {"float": "float32", "int": "int64", "string": "string"}
-
-
-def postorder(roots: Iterable[T], before: Callable[[T], Iterable[T]]) -> list[T]:
-    """List each item after those that come `before` it, as far as cycles allow."""
-    seen: set[T] = set()
-    order = []
-    for root in roots:
-        if root in seen:
-            continue
-        seen.add(root)
-        stack = [(root, iter(before(root)))]
-        while stack:
-            item, waiting = stack[-1]
-            for other in waiting:
-                if other not in seen:
-                    seen.add(other)
-                    stack.append((other, iter(before(other))))
-                    break
-            else:
-                order.append(item)
-                stack.pop()
-    return order
-
-
-def reach(starts: Iterable[int], step: Callable[[int], Iterable[int]], limit: int = -1) -> set[int]:
-    """Return what lies within `limit` steps, or any number of them."""
-    found = set(starts)
-    frontier = set(found)
-    while frontier and limit:
-        frontier = {other for item in frontier for other in step(item)} - found
-        found |= frontier
-        limit -= 1
-    return found
 
 
 def constant_value(node: Node) -> Tensor | None:

@@ -6,11 +6,12 @@ from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
 from sphinx_onnx.diagnostics import Error, Notice, Subtype, shorten, suggest
-from sphinx_onnx.graph.flow import Flow, reach
+from sphinx_onnx.graph.flow import Flow
 from sphinx_onnx.graph.plumbing import Roles, find_roles
 from sphinx_onnx.graph.scopes import Scopes, find_scopes
 from sphinx_onnx.graph.selectors import FIELDS, Selectors
 from sphinx_onnx.model.graph import Graph, Model, Tensor
+from sphinx_onnx.model.walks import reach
 from sphinx_onnx.operators import traits
 from sphinx_onnx.options import Options
 

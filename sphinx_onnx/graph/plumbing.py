@@ -2,7 +2,8 @@
 
 from dataclasses import dataclass
 
-from sphinx_onnx.graph.flow import Flow, reach
+from sphinx_onnx.graph.flow import Flow
+from sphinx_onnx.model.walks import reach
 from sphinx_onnx.operators import traits
 
 

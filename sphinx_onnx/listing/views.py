@@ -4,10 +4,10 @@ import collections
 from collections.abc import Callable, Iterable, Iterator, Sequence
 
 from sphinx_onnx.diagnostics import shorten
-from sphinx_onnx.graph.flow import postorder
 from sphinx_onnx.graph.parts import Part, choose_part
 from sphinx_onnx.listing.links import Line, draw_links
 from sphinx_onnx.model.graph import Function, Graph, Model, Tensor
+from sphinx_onnx.model.walks import postorder
 from sphinx_onnx.operators import traits
 from sphinx_onnx.options import Options
 from sphinx_onnx.wording import spelling

@@ -8,8 +8,9 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from sphinx_onnx.graph.flow import Flow, reach
+from sphinx_onnx.graph.flow import Flow
 from sphinx_onnx.model.graph import Node, Shape, Tensor
+from sphinx_onnx.model.walks import reach
 
 MAX_COLUMNS = 200_000
 Step = Callable[[Any], Any]

@@ -8,9 +8,9 @@ from typing import Any
 
 from sphinx_onnx.diagnostics import Error, Subtype
 from sphinx_onnx.graph.flow import Flow
+from sphinx_onnx.operators.ensembles import Ensemble, Split, malformed
 from sphinx_onnx.trees import columns
 from sphinx_onnx.trees.columns import Column
-from sphinx_onnx.trees.ensembles import Ensemble, Split, malformed
 
 _MISSING = ("", "nan", "none", "missing", "?", "na", "null")
 

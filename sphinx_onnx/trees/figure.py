@@ -18,7 +18,7 @@ from sphinx_onnx.drawing.diagram import (
     swatch,
 )
 from sphinx_onnx.model import limits
-from sphinx_onnx.trees.ensembles import Leaf
+from sphinx_onnx.operators.ensembles import Leaf
 from sphinx_onnx.trees.forest import Forest, Score
 from sphinx_onnx.trees.walk import Step
 from sphinx_onnx.wording import spelling

@@ -5,8 +5,8 @@ from collections.abc import Hashable, Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from sphinx_onnx.graph.flow import postorder
-from sphinx_onnx.trees.ensembles import Leaf, Split, Tree, malformed
+from sphinx_onnx.model.walks import postorder
+from sphinx_onnx.operators.ensembles import Leaf, Split, Tree, malformed
 from sphinx_onnx.trees.features import Features
 
 
