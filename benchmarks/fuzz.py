@@ -15,7 +15,7 @@ with atheris.instrument_imports(include=["sphinx_onnx"]):
     from sphinx_onnx.reading import files, reader
 
 SEEDS = [ROOT / "examples" / "models" / f"{name}.onnx" for name in ("cnn", "iris")]
-(MODEL,) = reader.read((files.from_file(SEEDS[0]),), (), False)
+MODEL = reader.read(files.from_file(SEEDS[0]))
 TARGETS = {
     "walker": oracles.check_walker,
     "selector": lambda data: oracles.check_selector(MODEL.graph, data.decode(errors="replace")),

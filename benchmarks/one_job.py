@@ -5,8 +5,6 @@ import sys
 import time
 from pathlib import Path
 
-import onnx_shape_inference  # noqa: F401
-
 from sphinx_onnx.api import make_request
 from sphinx_onnx.drawing.engine import Engine
 from sphinx_onnx.jobs.maker import make

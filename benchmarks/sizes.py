@@ -51,6 +51,21 @@ def network(path, size, edited=False):
     return save(path, nodes, weights)
 
 
+def dilated(path, size):
+    """Each step shortens a symbolic length, as WaveNet does."""
+    ends = [helper.make_tensor(f"k{k}", 7, [1], [k]) for k in (1, 2, 4, 8, 2**62)]
+    nodes = [helper.make_node("Transpose", ["x"], ["t"])]
+    nodes.append(helper.make_node("Unsqueeze", ["t", "k1"], [last := "u"]))
+    for i in range(size // 3):
+        gap = 2 ** (i % 4)
+        nodes += [
+            helper.make_node("Conv", [last, "w"], [f"a{i}"], dilations=[gap]),
+            helper.make_node("Slice", [last, f"k{gap}", f"k{2**62}", "k2"], [f"b{i}"]),
+            helper.make_node("Add", [f"a{i}", f"b{i}"], [last := f"c{i}"]),
+        ]
+    return save(path, nodes, [*ends, absent_weight("w", [1, 1, 2])])
+
+
 def forest(path, trees, splits=255):
     pick, ids = random.Random(0), range(2 * splits + 1)
     leaves = ids[splits:]
@@ -84,6 +99,8 @@ def scaling(scratch, models):
         ("100,000 / 10,000 nodes", nets, command, {})
         for command in ("dot", "text", "summary", "diff")
     ]
+    stacks = [[dilated(scratch / f"dilated{n}.onnx", n)] for n in (2400, 240)]
+    jobs.append(("2,400 / 240 dilated nodes", stacks, "summary", {}))
     trees = [("tree", {"view": "figure"}), ("tree", {}), ("summary", {}), ("diff", {})]
     jobs += [("1,000 / 100 trees", forests, command, options) for command, options in trees]
     for label, pairs, command, options in jobs:

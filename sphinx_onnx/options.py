@@ -12,7 +12,7 @@ from typing import Any
 from sphinx_onnx.diagnostics import Error, Subtype, shorten, suggest
 
 COMMANDS = ("dot", "text", "tree", "diff", "summary")
-SECTIONS = ("overview", "io", "operators", "modules", "metadata")
+SECTIONS = ("overview", "io", "estimators", "modules", "operators", "metadata")
 VIEWS = {
     "text": ("graph", "io", "matrix", "onnx"),
     "tree": ("text", "figure"),
@@ -23,6 +23,7 @@ _FIGURES = ("dot", "diff")
 _GRAPHS = ("dot", "text", "diff")
 _TEXT, _TREE, _DIFF = ("text",), ("tree",), ("diff",)
 _YES, _NO = ("", "yes", "true", "on", "1"), ("no", "false", "off", "0")
+InputShapes = tuple[tuple[str, tuple[int | None, ...]], ...]  # None leaves a size as it is
 
 
 @dataclass(frozen=True)
@@ -92,6 +93,32 @@ def _dims(value: Any) -> tuple[tuple[str, int], ...]:
     if not all(0 <= size < 2**63 for size in sizes.values()):
         raise ValueError
     return tuple(sorted(sizes.items()))
+
+
+def _input_shapes(value: Any) -> InputShapes:
+    if isinstance(value, Mapping):
+        pairs = list(value.items())
+    else:
+        text = value if isinstance(value, str) else ",".join(map(str, value))
+        text = ",".join(filter(str.strip, text.splitlines())).strip(" ,;")
+        # An entry starts at a name, so that sizes may also be separated by commas.
+        entries = re.split(r"[,;][\s,]*(?=[^,;=]*=)", text)
+        pairs = [entry.rpartition("=")[::2] for entry in entries]
+    shapes = {str(name).strip().strip("\"'"): _shape(sizes) for name, sizes in pairs}
+    if "" in shapes:
+        raise ValueError
+    return tuple(sorted(shapes.items()))
+
+
+def _shape(value: Any) -> tuple[int | None, ...]:
+    if isinstance(value, str):
+        text = _word(value).strip("[](), ")
+        value = [] if text in ("", "scalar") else re.split("[x×*,]", text)
+    words = map(_word, value if isinstance(value, Iterable) else [value])
+    shape = tuple(None if word in ("?", "-1", "none") else int(word) for word in words)
+    if not all(0 <= (size or 0) < 2**63 for size in shape):
+        raise ValueError
+    return shape
 
 
 def _trees(value: object) -> str | tuple[tuple[int, int], ...]:
@@ -173,6 +200,9 @@ class Options:
     dims: tuple[tuple[str, int], ...] = _option(
         (), Kind("name=size pairs, comma-separated", _dims), _PARTS,
         "Sizes for symbolic dimensions.")
+    inputs: InputShapes = _option(  # noqa: RUF009
+        (), Kind("name=shape pairs, such as image=1x3x224x224, mask=1x128", _input_shapes), _PARTS,
+        "Whole shapes for inputs, whatever the file states.")
     depth: int | str = _option(
         "auto", _choice("auto", "all", least=0), (*_FIGURES, "summary"),
         "Module levels to show: as many as fit a page, all of them, or a number.")
@@ -234,6 +264,15 @@ class Options:
     @property
     def narrows(self) -> bool:
         return bool(self.scope or self.start or self.end or self.around)
+
+    @property
+    def inside(self) -> "Options":
+        """Return the options for a subgraph or a function's body, which is shown whole."""
+        by_name: dict[str, Any] = {
+            option: tuple(p for p in getattr(self, option) if not p.lower().startswith("index:"))
+            for option in ("highlight", "hide", "expand")
+        }
+        return dataclasses.replace(self, scope=(), around=(), start=(), end=(), **by_name)
 
     @property
     def line_limit(self) -> float:

@@ -11,7 +11,7 @@ from sphinx_onnx.ext.page_options import PAGE_OPTIONS
 from sphinx_onnx.ext.settings import SETTINGS
 from sphinx_onnx.options import SnippetOptions, specs
 
-PART = "scope around up down start end function hide plumbing dims"
+PART = "scope around up down start end function hide plumbing dims inputs"
 GRAPH = "highlight weights attributes shapes names index subgraphs"
 FIGURE = "depth expand fold color-by direction interactive"
 OPTIONS = {
@@ -80,8 +80,9 @@ def test_results_and_their_json():
     )
     assert set(summary.data) == words(
         """schema producer opsets nodes parameters weight_bytes weight_bytes_by_type macs
-        macs_formula macs_uncounted inputs outputs operators modules metadata"""
+        macs_formula macs_uncounted inputs outputs operators modules metadata flops
+        running_statistics largest_activation estimators graph_metadata"""
     )
     assert set(summary.data["modules"][0]) == words(
-        "name kind level repeat copies parameters parameters_each macs"
+        "name kind level repeat copies parameters parameters_each parameters_range macs"
     )

@@ -12,7 +12,7 @@ from sphinx_onnx.diff.edits import Edit, Pairing, Port, attribute_edits, same_va
 from sphinx_onnx.diff.matching import Evidence
 from sphinx_onnx.diff.sides import Side
 from sphinx_onnx.folding.likeness import Interner
-from sphinx_onnx.model.graph import Graph, Model, Node, Tensor
+from sphinx_onnx.model.graph import Graph, Model, Node, Tensor, Type
 
 NO_GRAPH = Graph("", (), (), (), {}, {})
 _Outer = tuple[Mapping[str, Tensor | None], Mapping[str, Tensor | None]]
@@ -99,7 +99,7 @@ class GraphDiff:
             for old, new in pairs:
                 if new is None:
                     yield Edit("removed port", old, before.types.get(old), None, kind)
-                elif before.types.get(old) != after.types.get(new):
+                elif _stated(before, old) != _stated(after, new):
                     yield Edit("type", new, before.types.get(old), after.types.get(new), kind)
             order = [new for _, new in pairs if new is not None]
             kept = set(order)
@@ -109,6 +109,10 @@ class GraphDiff:
                 yield Edit("added port", name, None, after.types.get(name), kind)
         for position in self.rerouted:
             yield Edit("source", after.outputs[self.outputs[position]], port="output")
+
+
+def _stated(graph: Graph, name: str) -> Type | None:
+    return graph.types[name].as_stated if name in graph.types else None
 
 
 def with_inner(node: Node, ref: str) -> Iterator[tuple[str, Node]]:

@@ -1,7 +1,6 @@
 """One graph of a comparison, as items whose keys do not depend on names or on node order."""
 
 import functools
-import re
 from collections.abc import Hashable, Mapping, Sequence
 from typing import Any, NamedTuple
 
@@ -9,9 +8,9 @@ from sphinx_onnx.folding.likeness import Interner, hashable
 from sphinx_onnx.graph.flow import Flow
 from sphinx_onnx.graph.parameters import could_be_weight
 from sphinx_onnx.model.graph import Graph, Node, Tensor
+from sphinx_onnx.operators.table import plain_name
 
 CAPTURE = -1  # the slot of every captured value, as their order means nothing
-_VARIANT = re.compile(r"^(QLinear|DynamicQuantize|Fused|Nhwc|Q(?=[A-Z]))|(Integer\w*|NBits)$")
 
 
 class Wire(NamedTuple):
@@ -61,7 +60,7 @@ class Side:
                     self.sources[item].append(Wire(source[0], slot, source[1]))
                     self.readers[source[0]].append(Wire(item, slot, source[1]))
         self.ops = [numbers[node.op, node.domain] for node in self.nodes]
-        self.families = [numbers[_VARIANT.sub("", node.op)] for node in self.nodes]
+        self.families = [numbers[plain_name(node) or node.op] for node in self.nodes]
         self.labels: list[int] = []  # all but the values of weights
         self.weights: list[int | None] = []  # those values, where known
         for index, node in enumerate(self.nodes):

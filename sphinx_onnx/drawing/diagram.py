@@ -83,6 +83,11 @@ def pack(phrases: Iterable[Row], width: float, separator: str = " · ") -> list[
     return rows
 
 
+def note_rows(notes: Iterable[Row], width: float) -> list[Row]:
+    """Set the phrases that stand under a picture of this width."""
+    return pack(notes, min(max(width, 280), PAGE_WIDTH) - 8, "  ·  ")
+
+
 def _wrap(phrase: Row, width: float) -> list[Row]:
     if row_width(phrase) <= width:
         return [phrase]

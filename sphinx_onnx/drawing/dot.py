@@ -47,10 +47,6 @@ def _placeholder(rows: Sequence[Row]) -> str:
     return f'<<table {_TIGHT} fixedsize="true" {size}><tr><td></td></tr></table>>'
 
 
-def note_rows(diagram: Diagram, width: float) -> list[Row]:
-    return shapes.pack(diagram.notes, min(max(width, 280), shapes.PAGE_WIDTH) - 8, "  ·  ")
-
-
 class _Writer:
     def __init__(self, diagram: Diagram, bare: bool) -> None:
         self.diagram, self.bare = diagram, bare
@@ -107,7 +103,9 @@ class _Writer:
             dot.edge(above, below, style="invis", weight="0")
         if diagram.notes and not self.bare:  # last, or the frames would inherit it
             dot.attr(
-                label=_table([(Text(" "),), *note_rows(diagram, width)], align="center"),
+                label=_table(
+                    [(Text(" "),), *shapes.note_rows(diagram.notes, width)], align="center"
+                ),
                 labeljust="c",
             )
         return str(dot.source)

@@ -6,8 +6,8 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from sphinx_onnx.diagnostics import Error, Subtype
-from sphinx_onnx.drawing.diagram import FRAME_MARGIN, Diagram, text_size
-from sphinx_onnx.drawing.dot import bare_dot, note_rows
+from sphinx_onnx.drawing.diagram import FRAME_MARGIN, Diagram, note_rows, text_size
+from sphinx_onnx.drawing.dot import bare_dot
 from sphinx_onnx.drawing.engine import Engine
 
 MARGIN = 5.0
@@ -82,7 +82,7 @@ class Surveyor:
 
 
 def page_size(diagram: Diagram, geometry: Geometry) -> tuple[float, float]:
-    width, height = text_size(note_rows(diagram, geometry.width))
+    width, height = text_size(note_rows(diagram.notes, geometry.width))
     return max(geometry.width, width) + 2 * MARGIN, geometry.height + 2 * MARGIN + (
         height and height + NOTES_GAP
     )

@@ -12,7 +12,6 @@ from sphinx_onnx.diagnostics import printable
 from sphinx_onnx.drawing import diagram as shapes
 from sphinx_onnx.drawing import metrics, palette
 from sphinx_onnx.drawing.diagram import Box, Diagram, Edge, Row, Text
-from sphinx_onnx.drawing.dot import note_rows
 from sphinx_onnx.drawing.geometry import MARGIN, NOTES_GAP, Geometry, Point, Rect, Route, page_size
 from sphinx_onnx.drawing.placement import LabelPlacer
 
@@ -182,7 +181,7 @@ def write_svg(diagram: Diagram, geometry: Geometry) -> str:
             parts.append(_edge(edge, route, placer))
     parts += (*titles, *(_box(box, rects[box.id], with_text=True) for box in solid))
     top = geometry.height + NOTES_GAP
-    for row in note_rows(diagram, geometry.width):
+    for row in shapes.note_rows(diagram.notes, geometry.width):
         parts += _text([row], (geometry.width - shapes.row_width(row)) / 2, top)
         top += shapes.row_height(row)
     width, height = page_size(diagram, geometry)

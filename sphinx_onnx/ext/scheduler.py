@@ -111,6 +111,7 @@ class Scheduler:
             groups[
                 tuple(o.path if isinstance(o, ModelFile) else o for o in job.origins),
                 job.options.dims,
+                job.options.inputs,
             ].append(job)
         ended: queue.SimpleQueue[Job | BaseException] = queue.SimpleQueue()
         abandoned = threading.Event()

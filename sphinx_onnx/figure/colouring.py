@@ -1,14 +1,13 @@
 """Which hue each box gets, and the legend that says why."""
 
-import collections
 from collections.abc import Sequence
 
 from sphinx_onnx.diagnostics import shorten
-from sphinx_onnx.drawing.diagram import SERIES, Box, Row, swatch
+from sphinx_onnx.drawing.diagram import SERIES, Box, Row, Text, swatch
 from sphinx_onnx.figure.scenes import Twin
 from sphinx_onnx.folding import naming
 from sphinx_onnx.graph.scopes import common_prefix
-from sphinx_onnx.operators import traits
+from sphinx_onnx.operators import table
 from sphinx_onnx.wording import spelling
 
 _FAINTEST, _STRONGEST = 0.03, 0.3
@@ -18,18 +17,19 @@ def category_of(twins: Sequence[Twin]) -> str:
     """Colour a block as the work that it is built around."""
     first = twins[0]
     if len(twins) == 1:
-        looks_up = first.node.op == "Gather" and first.scene.parameters.of([first.at]).parameters
+        is_gather = table.plain_name(first.node) == "Gather"
+        looks_up = is_gather and first.scene.parameters.of([first.at]).parameters
         if looks_up and not any(link.slot == 0 for link in first.scene.part.links[first.at]):
             return "embedding"
-        return "attention" if "Attention" in first.node.op else traits.category(first.node)
+        return table.category(first.node)
     nodes = list(naming.expanded(twin.node for twin in twins))
-    ops = collections.Counter(node.op for node in nodes)
-    found = {traits.category(node) for node in nodes} | {
-        category_of([t]) for t in twins if "Gather" in t.node.op or "Attention" in t.node.op
+    ops = {table.plain_name(node) for node in nodes}
+    found = {table.category(node) for node in nodes} | {
+        category_of([t]) for t in twins if not t.node.body
     }
-    if ops["Softmax"] and any("MatMul" in op or op == "Einsum" for op in ops) and "linear" in found:
+    if "Softmax" in ops and ops & {"MatMul", "Einsum"}:
         found.add("attention")
-    if ops["ReduceMean"] and ops["Sqrt"]:
+    if {"ReduceMean", "Sqrt"} <= ops:
         found.add("normalization")
     order = (
         "attention",
@@ -80,18 +80,18 @@ def paint(members: Sequence[tuple[Box, Sequence[Twin]]], mode: str) -> list[Row]
 
 
 def _paint_amounts(members: Sequence[tuple[Box, Sequence[Twin]]], mode: str) -> list[Row]:
-    amounts, is_exact, is_complete = [], True, True
+    amounts, is_exact, uncounted = [], True, 0
     for _, twins in members:
         scene = twins[0].scene
         if mode == "parameters":
             tally = scene.parameters.of(twin.at for twin in twins)
             amounts.append(tally.parameters)
-            is_complete &= not tally.has_generated
+            uncounted += tally.has_generated
         else:
             counts = [scene.macs[twin.at] for twin in twins]
             amounts.append(sum(count.rough for count in counts))
-            is_exact &= all(count.exact is not None for count in counts)
-            is_complete &= not any(count.uncounted for count in counts)
+            is_exact &= all(isinstance(count.count, int) for count in counts)
+            uncounted += sum(count.uncounted.total() for count in counts)
     most = max(amounts)
     for (box, _), amount in zip(members, amounts):
         if amount:
@@ -107,6 +107,8 @@ def _paint_amounts(members: Sequence[tuple[Box, Sequence[Twin]]], mode: str) -> 
     )
     legend = [
         swatch("heat", f"stronger: more {noun}, {scale}"),
-        swatch("neutral", "none" if is_complete else "none, or not counted"),
+        swatch("neutral", "none, or not counted" if uncounted else "none"),
     ]
+    if uncounted and mode == "macs":
+        legend.append((Text(f"{spelling.counted(uncounted, 'node')} not counted"),))
     return legend[not most :]

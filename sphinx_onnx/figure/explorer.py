@@ -11,12 +11,13 @@ from sphinx_onnx.figure.graph import TracedDiagram
 from sphinx_onnx.figure.scenes import Twin
 from sphinx_onnx.folding.likeness import Interner
 from sphinx_onnx.model import limits
+from sphinx_onnx.operators.table import reference
 from sphinx_onnx.wording import spelling
 
 _MOST_LISTED = 64  # inputs or outputs of one node
 _VALUE_WIDTH = 300
 _NODE_COLUMNS = (
-    *("ref", "view", "box", "hasOwnBox", "op", "domain", "name", "called"),
+    *("ref", "view", "box", "hasOwnBox", "op", "domain", "name", "reference"),
     *("attributes", "inputs", "outputs"),
 )
 
@@ -90,7 +91,7 @@ class Explorer:
                 break
             node = twin.node
             row: list[Any] = [twin.ref, view, box, int(is_own_box)]
-            row += map(text, (node.op, node.domain, node.name, node.function))
+            row += map(text, (spelling.short_name(node), node.domain, node.name, reference(node)))
             for section in (_attributes, _inputs, _outputs):
                 row.append([facts[text(label), text(value)] for label, value in section(twin)])
             size += len(json.dumps(row))

@@ -14,7 +14,8 @@ from sphinx_onnx.figure.planner import Plan, Planner, too_many_boxes
 from sphinx_onnx.figure.scenes import Scene, View
 from sphinx_onnx.figure.sketch import sketch
 from sphinx_onnx.model import limits
-from sphinx_onnx.model.graph import Model
+from sphinx_onnx.model.graph import Function, Model
+from sphinx_onnx.options import Options
 from sphinx_onnx.wording import spelling
 
 
@@ -69,10 +70,18 @@ class DiagramMaker:
         if view.is_root:
             part = view.scene.part
             diagram.remarks += spelling.omissions(part, self.model)
+            diagram.remarks += spelling.left_out(part, self._uncalled(options), False, weights=True)
             diagram.hidden[:0] = (
                 view.scene.ref(i) for i in range(len(part.flow.nodes)) if i not in part.links
             )
         return TracedDiagram(diagram, canvas, view.scene, self)
+
+    def _uncalled(self, options: Options) -> list[Function]:
+        if options.function or options.narrows or not self.model.functions:
+            return []
+        nodes = (inner for node in self.model.graph.nodes for inner in node.with_inner())
+        called = {node.function for node in nodes}
+        return [function for function in self.model.functions if function.name not in called]
 
     def _finish(self, plan: Plan) -> TracedDiagram:
         picture = self._picture(plan, coloured=True)

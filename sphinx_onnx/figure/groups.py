@@ -25,20 +25,9 @@ def telling_class(kind: str, name: str) -> str:
 
 
 def name_in_all_rounds(block: Block, twins: Twins, base: Path) -> tuple[str, str]:
-    """Where the rounds around a module give it other names, give the first and the last."""
     rounds = twins[block.nodes[0]]
-    name, kind = naming.block_name(block, rounds[0].scene.part, base)
-    if block.kind in ("op", "scope") and len(block.path) > len(base):
-        paths = (twin.scene.part.scopes.paths[twin.at] for twin in rounds)
-        ends = list(
-            dict.fromkeys(block.path[: len(base)] + p[len(base) : len(block.path)] for p in paths)
-        )
-        lists = {twin.scene.part.scopes.paths[twin.at][: len(base)] for twin in rounds}
-        if len(lists) > 1 and block.path[len(base)].isdigit():  # its list has the round's number
-            ends = [(*base[:-1], "*", *end[len(base) :]) for end in ends]
-            base = (*base[:-1], "*")
-        name = naming.series_name(ends, base)
-    return name, kind
+    paths = [twin.scene.part.scopes.paths[twin.at] for twin in rounds]
+    return naming.name_in_rounds(block, rounds[0].scene.part, paths, base)
 
 
 def by_round(nodes: Sequence[int], twins: Twins) -> list[Sequence[Twin]]:

@@ -11,7 +11,8 @@ from sphinx_onnx.figure.dimensions import Dimensions
 from sphinx_onnx.figure.scenes import Twin
 from sphinx_onnx.graph.parameters import could_be_weight
 from sphinx_onnx.model.graph import Tensor
-from sphinx_onnx.operators import traits
+from sphinx_onnx.operators import table
+from sphinx_onnx.operators.products import runs_reversed
 from sphinx_onnx.wording import spelling
 from sphinx_onnx.wording.phrases import Number, Phrase, Wording, joined, merge_lists, phrase
 
@@ -149,7 +150,11 @@ def _details(twin: Twin, dims: Dimensions, alone: bool, is_open: bool) -> list[P
         slots = [slot for slot in slots if node.op == "Loop" and slot == 0]
     operands = [text for slot in slots if (text := _operand_phrase(twin, slot, dims, alone))]
     attributes = spelling.attributes_to_show(node, options.attributes)
-    if options.attributes == "auto" and 1 in slots and "Conv" in node.op:
+    if (
+        options.attributes == "auto"
+        and 1 in slots
+        and table.plain_name(node) in ("Conv", "ConvTranspose")
+    ):
         attributes = [a for a in attributes if a.name != "kernel_shape"]  # by default, the weight's
     if trees := spelling.tree_count(node):
         operands.append(phrase(trees))
@@ -158,7 +163,7 @@ def _details(twin: Twin, dims: Dimensions, alone: bool, is_open: bool) -> list[P
         for a in attributes
     ]
     details = [*capped(operands, "input"), *capped(settings, "attribute")]
-    if remark := traits.runs_reversed(node):
+    if remark := runs_reversed(node):
         details.append(phrase(remark))
     return details
 
@@ -196,4 +201,7 @@ def op_label(twins: Sequence[Twin], dims: Dimensions, is_open: bool = False) -> 
     if options.names and first.node.name:
         heading.append(shorten(first.node.name, NAME_WIDTH) + ("" if alone else ", …"))
     details[:0] = map(phrase, heading)
-    return Label(shorten(first.node.op or "?", NAME_WIDTH), "", details, results)
+    if first.node.function and not first.node.body:
+        details.append(phrase("calls a function that is not expanded here"))
+    title = spelling.short_name(first.node)
+    return Label(shorten(title, NAME_WIDTH), "", details, results)

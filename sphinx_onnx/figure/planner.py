@@ -16,7 +16,7 @@ from sphinx_onnx.figure.scenes import Scene, View
 from sphinx_onnx.folding.blocks import Block, nodes_of
 from sphinx_onnx.model import limits
 from sphinx_onnx.model.walks import postorder
-from sphinx_onnx.operators import traits
+from sphinx_onnx.operators import table
 
 _STYLES = (
     Style(),
@@ -308,7 +308,7 @@ class Planner:
         first = items[0]
         scene, block = first.scene, first.block
         nodes = scene.graph.nodes
-        heavy = sum(traits.is_heavy(nodes[node]) for node in block.nodes)
+        heavy = sum(table.is_heavy(nodes[node]) for node in block.nodes)
         if self._is_diff:
             changed = sum(
                 item.copies for item in items for n in item.block.nodes if scene.change(n)

@@ -6,7 +6,7 @@ import dataclasses
 import functools
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from sphinx_onnx.figure.marks import Change, Marks, NodeData
 from sphinx_onnx.folding.blocks import Block
@@ -99,7 +99,7 @@ class Scene:
 
     @functools.cached_property
     def macs(self) -> list[macs.Macs]:
-        return [macs.count_node(node, self.graph.types) for node in self.graph.nodes]
+        return [macs.count_node(node, self.graph) for node in self.graph.nodes]
 
     def inner(self, index: int) -> list[tuple[str, Scene]]:
         if index not in self._inner:
@@ -119,17 +119,10 @@ class Scene:
             for slot, (inner_name, operand) in enumerate(zip(known_as, flow.operands(index)))
             if inner_name and slot not in linked
         }
-        by_name: dict[str, Any] = {
-            option: tuple(
-                p for p in getattr(self.options, option) if not p.lower().startswith("index:")
-            )
-            for option in ("highlight", "hide", "expand")
-        }
-        options = dataclasses.replace(
-            self.options, scope=(), around=(), start=(), end=(), **by_name
-        )
         place = f"{node.function}/" if is_call else f"{self.place}{index}/{name}/"
-        return Scene(graph, options, self.marks, f"{self.ref(index)}/{name}/", place, outer)
+        return Scene(
+            graph, self.options.inside, self.marks, f"{self.ref(index)}/{name}/", place, outer
+        )
 
     def can_open(self, block: Block) -> bool:
         return block.kind != "op" or (

@@ -15,7 +15,7 @@ from sphinx_onnx.folding import naming
 from sphinx_onnx.folding.blocks import Block
 from sphinx_onnx.graph.parts import Link
 from sphinx_onnx.graph.scopes import Path, common_prefix
-from sphinx_onnx.operators import traits
+from sphinx_onnx.operators import table
 from sphinx_onnx.wording.phrases import phrase
 
 _NEARLY_ALL = 0.85  # a frame around this much of the picture would say nothing
@@ -181,7 +181,7 @@ class SceneBoxes:
             for other in links[:3]
             if other.slot != link.slot and other.slot < len(node.inputs)
         ]
-        if traits.order_matters(node):
+        if not table.operator_of(node).commutes:
             is_marked = bool(others or link.slot or place.ports)
         else:  # only to show that one value comes in twice
             is_marked = any(other[:2] == link[:2] for other in others)

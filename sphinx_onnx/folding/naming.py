@@ -9,7 +9,8 @@ from sphinx_onnx.folding.blocks import Block
 from sphinx_onnx.graph.parts import Part
 from sphinx_onnx.graph.scopes import Path, common_prefix
 from sphinx_onnx.model.graph import Node
-from sphinx_onnx.operators import traits
+from sphinx_onnx.operators import table
+from sphinx_onnx.operators.layout import is_constant
 
 _WIDTH = 44
 _RANKS = {"linear": 0, "control": 0, "other": 1, "quantization": 5, "arithmetic": 4, "layout": 6}
@@ -73,8 +74,8 @@ class OperatorList:
 
 def main_operators(nodes: Sequence[Node], most: int = 3) -> OperatorList:
     """List the operators that say most, in the order in which they first run."""
-    counts = collections.Counter(node.op for node in nodes if not traits.is_constant(node))
-    rank = {n.op: _TELLING.get(n.op, _RANKS.get(traits.category(n), 2)) for n in nodes}
+    counts = collections.Counter(node.op for node in nodes if not is_constant(node))
+    rank = {n.op: _TELLING.get(n.op, _RANKS.get(table.category(n), 2)) for n in nodes}
     if len(counts) > most + 1:
         kept = sorted(counts, key=lambda op: (rank[op], -counts[op]))[:most]
     else:
@@ -96,6 +97,10 @@ def block_name(block: Block, part: Part, base: Path) -> tuple[str, str]:
     if block.kind == "repeat":
         if not block.path:
             shared = common_prefix(part.scopes.paths[node] for node in block.nodes)
+            ends = block.rounds[0][0], block.rounds[-1][-1]
+            start, stop = (part.scopes.paths[node][: len(shared) + 1] for node in ends)
+            if len(start) == len(stop) > len(shared) and start != stop:  # rounds of several modules
+                return range_name(start, stop, base), ""
             return relative(shared, base) if len(shared) > len(base) else "", ""
         same = classes.get(block.path) == classes.get(block.last_path)
         name = range_name(block.path, block.last_path, base, len(block.rounds))
@@ -111,3 +116,18 @@ def block_name(block: Block, part: Part, base: Path) -> tuple[str, str]:
     if not block.path:
         return "", ""
     return relative(block.path, base), shorten(classes.get(block.path, ""), _WIDTH)
+
+
+def name_in_rounds(block: Block, part: Part, paths: Sequence[Path], base: Path) -> tuple[str, str]:
+    """Name a block so that it is true in every round of the repeats around it.
+
+    `paths` are those of its first node, in each round.
+    """
+    name, kind = block_name(block, part, base)
+    if block.kind not in ("op", "scope") or len(block.path) <= len(base):
+        return name, kind
+    ends = dict.fromkeys(block.path[: len(base)] + p[len(base) : len(block.path)] for p in paths)
+    if len({path[: len(base)] for path in paths}) > 1 and block.path[len(base)].isdigit():
+        starred = (*base[:-1], "*")  # the name of its list has the round's number
+        return series_name([(*starred, *end[len(base) :]) for end in ends], starred), kind
+    return series_name(list(ends), base), kind

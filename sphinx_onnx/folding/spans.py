@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 from sphinx_onnx.folding.blocks import Block, Wiring, nodes_of
 from sphinx_onnx.graph.parameters import could_be_weight
-from sphinx_onnx.operators import traits
+from sphinx_onnx.operators import table
 
 _FEW, _MANY = 4, 12
 _MAX_LEVELS = 16
@@ -30,7 +30,7 @@ def group_spans(blocks: Sequence[Block], wiring: Wiring, level: int = 0) -> list
 
 
 def _is_heavy(block: Block, wiring: Wiring) -> bool:
-    return any(traits.is_heavy(wiring.part.flow.nodes[node]) for node in block.nodes)
+    return any(table.is_heavy(wiring.part.flow.nodes[node]) for node in block.nodes)
 
 
 def _is_loose(block: Block, wiring: Wiring) -> bool:

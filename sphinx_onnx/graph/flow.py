@@ -1,32 +1,11 @@
 """Who makes and who reads each value of a graph."""
 
-import array
-import hashlib
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping
 
-from sphinx_onnx.model.graph import Graph, Node, Tensor
+from sphinx_onnx.model.graph import Graph, Tensor
 from sphinx_onnx.model.walks import postorder
-from sphinx_onnx.operators import traits
-
-_LITERALS = {"float": "float32", "int": "int64", "string": "string"}
-
-
-def constant_value(node: Node) -> Tensor | None:
-    """Return the tensor of a Constant, whichever attribute holds it."""
-    if not traits.is_constant(node) or not node.attributes:
-        return None
-    name, value = node.attributes[0].name.removeprefix("value_"), node.attributes[0].value
-    if isinstance(value, Tensor) or value is None:
-        return value
-    listed = isinstance(value, Sequence) and not isinstance(value, str | bytes)
-    values = tuple(value) if listed else (value,)
-    dtype = _LITERALS.get(name.removesuffix("s"), "")
-    try:
-        raw = array.array("q" if dtype == "int64" else "f", values).tobytes()
-    except TypeError:  # strings, or an attribute of the wrong kind
-        raw = repr(values).encode()
-    shape = (len(values),) if listed else ()
-    return Tensor(dtype, shape, len(raw), values, hashlib.sha256(raw).hexdigest())
+from sphinx_onnx.operators import table
+from sphinx_onnx.operators.layout import constant_value, is_constant
 
 
 class Flow:
@@ -39,13 +18,15 @@ class Flow:
         # A redefined value means its latest definition; an unsorted graph has none yet.
         current = {name: i for name, i in last.items() if name not in given}
         self.producers: list[tuple[int | None, ...]] = []  # for each of a node's reads
+        self.redefined = ""  # the first value that is
         for index, node in enumerate(self.nodes):
             self.producers.append(tuple(map(current.get, node.reads)))
             for name in filter(None, node.outputs):
                 current[name] = index
+                if name in given:
+                    self.redefined = self.redefined or name
+                given.add(name)
         self.maker = last
-        defined = sum(bool(name) for node in self.nodes for name in node.outputs)
-        self.redefines = defined > len(last.keys() - given)
         self.before = [
             list(dict.fromkeys(p for p in producers if p is not None))
             for producers in self.producers
@@ -58,15 +39,20 @@ class Flow:
         self.position = [0] * len(self.nodes)
         for position, index in enumerate(self.order):
             self.position[index] = position
-        self.cyclic = any(
-            self.position[p] >= self.position[i] for i, ps in enumerate(self.before) for p in ps
+        backward = (
+            name
+            for index, before in enumerate(self.before)
+            if any(self.position[producer] >= self.position[index] for producer in before)
+            for producer, name in self.operands(index)
+            if producer is not None and self.position[producer] >= self.position[index]
         )
+        self.cyclic = next(backward, "")  # a value on a cycle
         self._stored: dict[int, Tensor | None] = {}
         for index in self.order:
             node = self.nodes[index]
-            if node.op == "Identity" and node.inputs:
+            if table.plain_name(node) == "Identity" and node.inputs:
                 self._stored[index] = self.stored(self.producers[index][0], node.inputs[0])
-            elif node.op == "Constant":
+            elif is_constant(node):
                 self._stored[index] = constant_value(node)
 
     def stored(self, producer: int | None, name: str) -> Tensor | None:

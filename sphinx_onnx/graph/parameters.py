@@ -1,42 +1,25 @@
 """Which stored tensors are parameters, and which nodes use them."""
 
-import math
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from sphinx_onnx.graph.flow import constant_value
 from sphinx_onnx.graph.parts import Part
 from sphinx_onnx.model.graph import Graph, Node, Tensor
-from sphinx_onnx.operators import traits
+from sphinx_onnx.operators import table
+from sphinx_onnx.operators.layout import constant_value
 
 _INDEX_TYPES = ("int64", "int32", "uint64", "bool", "string")
-# The inputs that can hold weights, of operators whose other inputs are settings.
-_WEIGHT_SLOTS = {
-    "Range": (),
-    **dict.fromkeys(("Resize", "Upsample", "Pad", "Clip", "Dropout", "OneHot"), (0,)),
-    **dict.fromkeys(("QuantizeLinear", "DequantizeLinear", "GatherBlockQuantized"), (0,)),
-    **dict.fromkeys(("MatMulInteger", "ConvInteger"), (0, 1)),
-    **dict.fromkeys(("QLinearMatMul", "QLinearAdd", "QLinearMul"), (0, 3)),
-    "QLinearConv": (0, 3, 8),
-    "QGemm": (0, 3, 6),
-    "MatMulNBits": (1, 5),
-    "MatMulBnb4": (1,),
-    "DynamicQuantizeMatMul": (1, 4),
-    "MatMulIntegerToFloat": (0, 1, 6),
-    "DynamicQuantizeLSTM": (1, 2, 3, 7),
-    "QAttention": (1, 2),
-    "RotaryEmbedding": (0,),
-    "GroupQueryAttention": (0, 1, 2),
-}
-_INTEGER_WEIGHT_READERS = ("DequantizeLinear", "QLinearConv", "QGemm")
+_LEARNING = ("linear", "attention", "embedding", "normalization")
+_Stored = Mapping[str, tuple[str, Tensor]]  # by name: a key that is the same for every reader
 
 
 class Weight(NamedTuple):
-    key: str  # the same for every reader
+    key: str
     dtype: str
     size: int
     nbytes: int
+    is_statistic: bool = False  # measured during training, not learned
 
 
 GENERATED = Weight("", "", 0, 0)  # made at run time, so the file does not hold it
@@ -45,6 +28,7 @@ GENERATED = Weight("", "", 0, 0)  # made at run time, so the file does not hold 
 @dataclass
 class Tally:
     parameters: int = 0
+    statistics: int = 0  # of those
     bytes_by_type: dict[str, int] = field(default_factory=dict)
     has_generated: bool = False
 
@@ -60,73 +44,85 @@ def tally(weights: Iterable[Weight]) -> Tally:
             total.has_generated = True
         else:
             total.parameters += weight.size
+            total.statistics += weight.size if weight.is_statistic else 0
             nbytes = total.bytes_by_type.get(weight.dtype, 0) + weight.nbytes
             total.bytes_by_type[weight.dtype] = nbytes
     return total
 
 
 def takes_weights(node: Node, slot: int) -> bool:
-    return slot in _WEIGHT_SLOTS.get(node.op, (slot,))
+    slots = table.operator_of(node).weights
+    return slots is None or slot in slots
 
 
 def could_be_weight(tensor: Tensor) -> bool:
     return bool(tensor.shape) and tensor.dtype not in _INDEX_TYPES
 
 
-def _weight(key: str, tensor: Tensor, reader: Node, slot: int, scales: set[str]) -> Weight | None:
-    if not takes_weights(reader, slot):
-        return None
-    quantized = tensor.dtype == "int32" and tensor.shape and reader.op in _INTEGER_WEIGHT_READERS
-    if not (could_be_weight(tensor) or quantized) or scales.intersection(reader.inputs):
-        return None
-    size = tensor.size
-    if (
-        size == 1
-        and traits.category(reader) not in ("linear", "normalization")
-        and (reader.op not in ("PRelu", "DequantizeLinear") and not key.endswith("bias"))
-    ):
-        return None  # a scalar in all but rank
-    sides = reader.attribute("K"), reader.attribute("N")
-    if reader.op in ("MatMulNBits", "MatMulBnb4") and slot == 1 and {*map(type, sides)} == {int}:
-        size = math.prod(sides)  # packed into bytes
-    elif reader.op == "GatherBlockQuantized" and tensor.dtype == "uint8":
-        size *= 4 if reader.attribute("bits") == 2 else 2 if reader.attribute("bits", 4) == 4 else 1
-    return Weight(key, tensor.dtype, size, tensor.nbytes)
+class _Finder:
+    def __init__(self, graph: Graph, prefix: str, outer: _Stored, site: str) -> None:
+        self.graph = graph
+        self.stored = dict(outer) | {name: (prefix + name, t) for name, t in graph.weights.items()}
+        self.generated: set[str] = set()
+        self._scales: set[str] = set()
+        self._products: set[str] = set()
+        for node in (node for node in graph.nodes if node.outputs):
+            plain, made = table.plain_name(node), node.outputs[0]
+            source = node.inputs[0] if node.inputs else ""
+            if tensor := constant_value(node):
+                # A function's calls share its constants, but not those that each call hands it.
+                self.stored[made] = (site if node.attributes[0].ref else prefix) + made, tensor
+            elif plain == "Identity" and source in self.stored:
+                self.stored[made] = self.stored[source]
+            elif plain == "ConstantOfShape" and source in self.stored:
+                self.generated.add(made)
+            elif plain == "DynamicQuantizeLinear":  # its scale is multiplied by the weight's
+                self._scales.update(node.outputs[1:2])
+            elif table.category(node) == "linear" or (
+                plain in ("Cast", "Mul") and source in self._products  # rescaled integers
+            ):
+                self._products.add(made)
+
+    def _learns_one_number(self, reader: Node) -> bool:
+        """Tell a weight of one element from a scalar in all but rank."""
+        plain = table.plain_name(reader)
+        if table.category(reader) in _LEARNING or plain in ("PRelu", "DequantizeLinear"):
+            return True
+        sums = (self.graph.types.get(name) for name in reader.inputs if name in self._products)
+        shapes = [found.shape for found in sums if found and found.shape]
+        return plain == "Add" and any(1 in (shape[-1], *shape[1:2]) for shape in shapes)
+
+    def weight(self, name: str, reader: Node, slot: int) -> Weight | None:
+        key, tensor = self.stored[name]
+        entry = table.operator_of(reader)
+        is_quantised = tensor.dtype == "int32" and tensor.shape and entry.whole_weights
+        if not takes_weights(reader, slot) or not (could_be_weight(tensor) or is_quantised):
+            return None
+        if self._scales.intersection(reader.inputs):
+            return None
+        if tensor.size == 1 and not self._learns_one_number(reader):
+            return None
+        size = entry.unpacked(reader, slot, tensor) if entry.unpacked else tensor.size
+        return Weight(key, tensor.dtype, size, tensor.nbytes, slot in entry.statistics)
 
 
 def weights_by_node(
-    graph: Graph,
-    prefix: str = "",
-    outer: Mapping[str, tuple[str, Tensor]] | None = None,
-    site: str = "",
+    graph: Graph, prefix: str = "", outer: _Stored | None = None, site: str = ""
 ) -> list[list[Weight]]:
     """Return the parameters that each node reads, in its subgraphs and function too."""
-    stored = dict(outer or {}) | {name: (prefix + name, t) for name, t in graph.weights.items()}
-    generated: set[str] = set()
-    scales: set[str] = set()
-    for node in graph.nodes:
-        if not node.outputs:
-            continue
-        if tensor := constant_value(node):
-            # A function's calls share its constants, but not those that each call hands it.
-            owner = site if node.attributes[0].ref else prefix
-            stored[node.outputs[0]] = owner + node.outputs[0], tensor
-        elif node.op == "Identity" and node.inputs and node.inputs[0] in stored:
-            stored[node.outputs[0]] = stored[node.inputs[0]]
-        elif node.op == "ConstantOfShape" and node.inputs and node.inputs[0] in stored:
-            generated.add(node.outputs[0])
-        elif node.op == "DynamicQuantizeLinear":  # its scale is multiplied by the weight's
-            scales.update(node.outputs[1:2])
+    finder = _Finder(graph, prefix, outer or {}, site)
+    stored = finder.stored
     found, returned = [], set(graph.outputs)
     for index, node in enumerate(graph.nodes):
         weights = []
-        for slot, name in enumerate(node.inputs if node.op != "Identity" and not node.body else ()):
-            if name in stored and (weight := _weight(*stored[name], node, slot, scales)):
+        passes_on = node.body or table.plain_name(node) == "Identity"
+        for slot, name in enumerate(() if passes_on else node.inputs):
+            if name in stored and (weight := finder.weight(name, node, slot)):
                 weights.append(weight)
-            elif name in generated and traits.category(node) in ("linear", "normalization"):
+            elif name in finder.generated and table.category(node) in ("linear", "normalization"):
                 weights.append(GENERATED)
         for name in (name for name in node.outputs if name in stored and name in returned):
-            weights += filter(None, [_weight(*stored[name], node, 0, scales)])
+            weights += filter(None, [finder.weight(name, node, 0)])
         for name, inner in node.graphs:
             visible = {n: stored[n] for n in node.captures if n in stored}
             weights += _all_weights(
@@ -150,9 +146,7 @@ def _unread(graph: Graph, prefix: str) -> list[Weight]:
     ]
 
 
-def _all_weights(
-    graph: Graph, prefix: str, outer: Mapping[str, tuple[str, Tensor]], site: str
-) -> list[Weight]:
+def _all_weights(graph: Graph, prefix: str, outer: _Stored, site: str) -> list[Weight]:
     read = [weight for weights in weights_by_node(graph, prefix, outer, site) for weight in weights]
     return read + _unread(graph, prefix)
 

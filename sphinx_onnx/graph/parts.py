@@ -1,6 +1,5 @@
 """The part of a graph that the options choose, with its edges and its boundary."""
 
-import contextlib
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
@@ -10,9 +9,9 @@ from sphinx_onnx.graph.flow import Flow
 from sphinx_onnx.graph.plumbing import Roles, find_roles
 from sphinx_onnx.graph.scopes import Scopes, find_scopes
 from sphinx_onnx.graph.selectors import FIELDS, Selectors
-from sphinx_onnx.model.graph import Graph, Model, Tensor
+from sphinx_onnx.model.graph import Graph, Tensor
 from sphinx_onnx.model.walks import reach
-from sphinx_onnx.operators import traits
+from sphinx_onnx.operators.layout import is_constant
 from sphinx_onnx.options import Options
 
 SMALL_GRAPH = 20  # nodes, constants aside
@@ -52,19 +51,6 @@ class Part:
         return len(self.chosen) == len(self.flow.nodes)
 
 
-def graph_to_show(model: Model, function: str) -> Graph:
-    if not function:
-        return model.graph
-    found = [f for f in model.functions if f.name == function] or [
-        f for f in model.functions if function.lower() in (f.name.lower(), f.graph.name.lower())
-    ]
-    if len(found) != 1:
-        cause = "is ambiguous" if found else "is not in the model"
-        nearest = suggest(function, (f.name for f in found or model.functions))
-        raise Error(Subtype.SELECT, f"function: '{function}' {cause}; {nearest}")
-    return found[0].graph
-
-
 def choose_part(
     graph: Graph,
     options: Options,
@@ -94,7 +80,7 @@ def choose_part(
 
 def _is_plain_constant(flow: Flow, index: int) -> bool:
     node = flow.nodes[index]
-    if not traits.is_constant(node) or any(a.ref for a in node.attributes):
+    if not is_constant(node) or any(a.ref for a in node.attributes):
         return False
     return not any(name in flow.graph.outputs for name in node.outputs)
 
@@ -141,8 +127,7 @@ def _apply_selectors(part: Part, options: Options) -> set[int]:
     if find("hide", False):  # a match inside a subgraph must not hide the whole If
         shallow = Selectors(flow, part.scopes)
         for pattern in options.hide:
-            with contextlib.suppress(Error):
-                part.hidden |= shallow.find("hide", pattern) & part.chosen
+            part.hidden |= shallow.matching(pattern) & part.chosen
     asked_for |= in_data(find("highlight", False) & part.chosen)
     part.marked = asked_for
     part.notices += _unknown_names(part.graph, options)
@@ -174,7 +159,7 @@ def _unknown_names(graph: Graph, options: Options) -> Iterator[Notice]:
 
 def _plumbing(part: Part, policy: str) -> set[int]:
     flow = part.flow
-    size = sum(not traits.is_constant(flow.nodes[index]) for index in part.chosen)
+    size = sum(not is_constant(flow.nodes[index]) for index in part.chosen)
     is_small = size <= SMALL_GRAPH and part.is_whole
     if policy == "show" or (policy == "auto" and is_small) or not part.chosen & part.roles.data:
         return set()

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from sphinx_onnx.graph.flow import Flow
 from sphinx_onnx.model.walks import reach
-from sphinx_onnx.operators import traits
+from sphinx_onnx.operators import table
 
 
 @dataclass(frozen=True)
@@ -17,14 +17,14 @@ def find_roles(flow: Flow) -> Roles:
     sources = {
         index
         for index, node in enumerate(flow.nodes)
-        if traits.is_random(node)
+        if table.operator_of(node).is_random
         or any(producer is None and flow.is_fed(name) for producer, name in flow.operands(index))
     }
     varying = reach(sources, flow.after.__getitem__)
     sources.update(index for index in varying if _applies_weights(flow, index))
 
     def passes_data(index: int) -> bool:
-        return flow.nodes[index].op not in ("Shape", "Size")
+        return table.operator_of(flow.nodes[index]).reads_values
 
     data = reach(filter(passes_data, sources), lambda i: filter(passes_data, flow.after[i]))
     return Roles(varying, data)
@@ -33,7 +33,7 @@ def find_roles(flow: Flow) -> Roles:
 def _applies_weights(flow: Flow, index: int) -> bool:
     """A learned position embedding needs only the input's length, yet is part of the network."""
     node = flow.nodes[index]
-    if node.op != "Gather" and traits.category(node) != "linear":
+    if table.plain_name(node) != "Gather" and table.category(node) not in ("linear", "embedding"):
         return False
     tensors = filter(None, (flow.stored(*operand) for operand in flow.operands(index)))
     return any(

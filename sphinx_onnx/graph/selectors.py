@@ -6,7 +6,9 @@ from collections.abc import Iterable, Iterator
 
 from sphinx_onnx.diagnostics import Error, Subtype, shorten, suggest
 from sphinx_onnx.graph.flow import Flow
-from sphinx_onnx.graph.scopes import Scopes
+from sphinx_onnx.graph.plumbing import find_roles
+from sphinx_onnx.graph.scopes import Path, Scopes, find_scopes
+from sphinx_onnx.model.graph import Node
 
 FIELDS = ("op", "node", "value", "scope", "index")
 _RANGE = re.compile(r"(\d{1,9})\s*[-–]\s*(\d{1,9})")
@@ -20,6 +22,16 @@ def parse_pattern(pattern: str, default: tuple[str, ...]) -> tuple[tuple[str, ..
     return default, pattern
 
 
+def _dotted_prefixes(path: Path) -> list[str]:
+    return [".".join(path[: end + 1]) for end in range(len(path))]
+
+
+def _inner_paths(node: Node) -> Iterator[Path]:
+    for graph in (graph for inner in node.with_inner() for _, graph in inner.graphs):
+        flow = Flow(graph)
+        yield from find_scopes(flow, find_roles(flow).data).paths
+
+
 class Selectors:
     """With `deep`, a node also answers to the names in its subgraphs."""
 
@@ -28,17 +40,20 @@ class Selectors:
         self._tables: dict[str, dict[str, list[int]]] = {}
 
     def find(self, option: str, pattern: str, default: tuple[str, ...] = FIELDS[:4]) -> set[int]:
-        """Return the nodes that match, or raise. Exact text wins, then a glob, then any case."""
-        fields, glob = parse_pattern(pattern, default)
-        if fields == ("index",) and (ends := _RANGE.fullmatch(glob)):
-            found = set(range(len(self._flow.nodes))[int(ends[1]) : int(ends[2]) + 1])
-        else:
-            found = next(filter(None, self._attempts(fields, glob)), set())
-        if not found:
+        """Return the nodes that match, or raise."""
+        if not (found := self.matching(pattern, default)):
+            fields, glob = parse_pattern(pattern, default)
             known = [name for field in fields for name in self._table(field)]
             message = f"{option}: nothing matches '{shorten(pattern, 80)}'; {suggest(glob, known)}"
             raise Error(Subtype.SELECT, message)
         return found
+
+    def matching(self, pattern: str, default: tuple[str, ...] = FIELDS[:4]) -> set[int]:
+        """Exact text wins, then a glob, then any case."""
+        fields, glob = parse_pattern(pattern, default)
+        if fields == ("index",) and (ends := _RANGE.fullmatch(glob)):
+            return set(range(len(self._flow.nodes))[int(ends[1]) : int(ends[2]) + 1])
+        return next(filter(None, self._attempts(fields, glob)), set())
 
     def _attempts(self, fields: tuple[str, ...], glob: str) -> Iterator[set[int]]:
         yield {index for field in fields for index in self._table(field).get(glob, ())}
@@ -63,6 +78,12 @@ class Selectors:
             for index in range(len(self._flow.nodes)):
                 for name in filter(None, self._names(field, index)):
                     table.setdefault(name, []).append(index)
+            if field == "scope":
+                written: dict[str, list[int]] = {}
+                for index, path in enumerate(self._scopes.written):
+                    for name in _dotted_prefixes(path or ()):
+                        written.setdefault(name, []).append(index)
+                table |= {name: nodes for name, nodes in written.items() if name not in table}
         return self._tables[field]
 
     def _names(self, field: str, index: int) -> Iterable[str]:
@@ -77,6 +98,6 @@ class Selectors:
                 given = (name for maker, name in self._flow.operands(index) if maker is None)
                 return [*given, *(name for n in nodes for name in n.outputs)]
             case "scope":
-                path = self._scopes.paths[index]
-                return [".".join(path[: end + 1]) for end in range(len(path))]
+                paths = {self._scopes.paths[index], *(_inner_paths(node) if self._deep else ())}
+                return {name for path in paths for name in _dotted_prefixes(path)}
         return [str(index)]

@@ -14,7 +14,7 @@ from sphinx_onnx.figure.dimensions import Dimensions
 from sphinx_onnx.figure.explorer import Explorer
 from sphinx_onnx.figure.graph import DiagramMaker, TracedDiagram
 from sphinx_onnx.figure.scenes import Scene
-from sphinx_onnx.graph.parts import graph_to_show
+from sphinx_onnx.graph.choosing import graph_to_show
 from sphinx_onnx.jobs.request import Medium, Product
 from sphinx_onnx.model.graph import Model
 from sphinx_onnx.options import Options
@@ -45,9 +45,10 @@ def _product(
 
 
 def graph(model: Model, options: Options, engine: Engine, medium: Medium) -> Product:
-    surveyor, shown = Surveyor(engine), graph_to_show(model, options.function)
+    surveyor = Surveyor(engine)
+    shown, options = graph_to_show(model, options)
     maker = DiagramMaker(model, Dimensions([shown]), surveyor.measure)
-    picture = maker.figure(Scene(shown, options), _room(medium))
+    picture = maker.figure(Scene(shown, options, prefix=shown.prefix), _room(medium))
     product = _product(picture.diagram, [picture], surveyor, medium)
     product.notices = picture.scene.part.notices
     return product

@@ -4,7 +4,8 @@ from sphinx_onnx.diagnostics import Error, Subtype, printable
 from sphinx_onnx.diff.alignment import aligned_text
 from sphinx_onnx.diff.findings import Findings
 from sphinx_onnx.diff.telling import summary_lines
-from sphinx_onnx.graph.parts import choose_part, graph_to_show
+from sphinx_onnx.graph.choosing import graph_to_show
+from sphinx_onnx.graph.parts import choose_part
 from sphinx_onnx.jobs.request import Product
 from sphinx_onnx.listing import views
 from sphinx_onnx.listing.matrix import matrix_text
@@ -12,25 +13,32 @@ from sphinx_onnx.model.graph import Model
 from sphinx_onnx.options import Options
 from sphinx_onnx.reading import reader
 from sphinx_onnx.reading.files import Source
-from sphinx_onnx.summary.card import Card
+from sphinx_onnx.summary.card import card_tables
+from sphinx_onnx.summary.counts import Counts
 from sphinx_onnx.trees.forest import Forest, forest_text
 from sphinx_onnx.wording import spelling
 from sphinx_onnx.wording.tables import tables_text
 
 
 def graph(model: Model, options: Options) -> Product:
-    part = choose_part(graph_to_show(model, options.function), options, inline_constants=False)
+    shown, options = graph_to_show(model, options)
+    part = choose_part(shown, options, inline_constants=False)
     write = {"graph": views.graph_text, "io": views.io_text, "matrix": matrix_text}[options.view]
     return Product(write(part, model, options), notices=part.notices)
 
 
 def syntax(source: Source, options: Options) -> Product:
-    if options.narrows or options.function or options.hide or options.dims:
+    if options.narrows or options.function or options.hide or options.dims or options.inputs:
         message = "the onnx view prints the whole model as stored; use the graph view for a part"
         raise Error(Subtype.OPTION, message)
     text, left_out = reader.syntax(source, options.functions)
     lines = [printable(line).rstrip() for line in text.split("\n")]
-    footer = [f"# values of {spelling.counted(left_out, 'tensor')} left out"] if left_out else []
+    omitted = (
+        ("values of ", left_out.tensors, "tensor"),
+        ("metadata of ", left_out.metadata, "node"),
+        ("", left_out.functions, "function"),
+    )
+    footer = [f"# {what}{spelling.counted(n, noun)} left out" for what, n, noun in omitted if n]
     if len(lines) + len(footer) > options.line_limit:
         kept = max(0, int(options.line_limit) - len(footer) - 1)
         lines[kept:] = [f"# … {spelling.counted(len(lines) - kept, 'more line')} (max-lines)"]
@@ -42,10 +50,11 @@ def tree(model: Model, options: Options) -> Product:
 
 
 def summary(model: Model, options: Options) -> Product:
-    part = choose_part(graph_to_show(model, options.function), options)
-    card = Card(model, part, options)
-    tables = card.tables()
-    return Product(tables_text(tables), tables=tables, data=card.data(), notices=part.notices)
+    shown, options = graph_to_show(model, options)
+    part = choose_part(shown, options)
+    counts = Counts(model, part, options)
+    tables = card_tables(counts)
+    return Product(tables_text(tables), tables=tables, data=counts.data(), notices=part.notices)
 
 
 def diff(findings: Findings) -> Product:

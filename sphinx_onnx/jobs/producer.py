@@ -13,7 +13,7 @@ from sphinx_onnx.model import limits
 from sphinx_onnx.version import code_digest
 
 _MAKER = "sphinx_onnx.jobs.maker"
-_PACKAGES = ("onnx", "onnx-ir", "onnx-shape-inference", "graphviz")
+_PACKAGES = ("onnx", "graphviz")
 
 
 @functools.cache

@@ -60,7 +60,10 @@ def matrix_text(part: Part, model: Model, options: Options) -> str:
         return " ".join([left.ljust(margin), "|", *map(str.ljust, texts, widths)]).rstrip()
 
     lines = []
-    for heading in ([graph.nodes[i].op for i in columns], [graph.nodes[i].name for i in columns]):
+    for heading in (
+        [spelling.short_name(graph.nodes[i]) for i in columns],
+        [graph.nodes[i].name for i in columns],
+    ):
         words = (shorten(word, _HEADING_HEIGHT) for word in heading)
         letters = [line("", list(row)) for row in itertools.zip_longest(*words, fillvalue="")]
         if letters:
@@ -68,6 +71,8 @@ def matrix_text(part: Part, model: Model, options: Options) -> str:
     for left, row in zip(labels, cells.values()):
         lines.append(line(left, [",".join(row.get(c, ".")) for c in range(len(columns))]))
     notes = spelling.omissions(part, model)
+    functions = () if options.function else model.functions
+    notes += spelling.left_out(part, functions, subgraphs=True, weights=True)
     if len(columns) < len(order):
         notes.insert(0, f"{spelling.counted(len(order) - len(columns), 'more node')} (max-lines)")
     return "\n".join([*lines, *(["# " + "; ".join(notes)] if notes else [])])

@@ -1,6 +1,7 @@
 """The `graph` and `io` views: one operator, or one input, a line."""
 
 import collections
+import dataclasses
 from collections.abc import Callable, Iterable, Iterator, Sequence
 
 from sphinx_onnx.diagnostics import shorten
@@ -8,7 +9,7 @@ from sphinx_onnx.graph.parts import Part, choose_part
 from sphinx_onnx.listing.links import Line, draw_links
 from sphinx_onnx.model.graph import Function, Graph, Model, Tensor
 from sphinx_onnx.model.walks import postorder
-from sphinx_onnx.operators import traits
+from sphinx_onnx.operators.products import runs_reversed
 from sphinx_onnx.options import Options
 from sphinx_onnx.wording import spelling
 
@@ -75,14 +76,18 @@ def node_text(part: Part, index: int, options: Options, alias: Alias = _name) ->
     results = ", ".join(typed(name, part.graph, options, alias) for name in node.outputs)
     remarks = [
         f"reads {', '.join(map(alias, node.captures))}" if node.captures else "",
-        traits.runs_reversed(node),
+        runs_reversed(node),
         spelling.tree_count(node),
         _name(node.name) if options.names and node.name else "",
         "highlighted" if index in part.marked else "",
     ]
     remark = "; ".join(filter(None, remarks))
     text = f"{spelling.operator_name(node)}({', '.join(arguments)}) -> {results}"
-    return (f"[{index}] " if options.index else "") + text + (f"  # {remark}" if remark else "")
+    return (
+        (f"[{part.graph.prefix}{index}] " if options.index else "")
+        + text
+        + (f"  # {remark}" if remark else "")
+    )
 
 
 class _Lister:
@@ -136,9 +141,13 @@ class _Lister:
     def whole(
         self, graph: Graph, margin: str, defined: _Defined, outer: dict[str, Tensor | None]
     ) -> Iterator[Line]:
-        part = choose_part(graph, Options(plumbing="show"), outer=outer)
+        part = choose_part(
+            graph, dataclasses.replace(self.options.inside, plumbing="show"), outer=outer
+        )
         for section in (self.inputs, self.body, self.outputs):
             yield from section(part, margin, defined)
+        if part.hidden:
+            yield Line(f"{margin}# {spelling.counted(len(part.hidden), 'node')} hidden")
 
     def function(self, function: Function) -> Iterator[Line]:
         attributes = ", ".join(
@@ -158,8 +167,11 @@ def cut(lines: Sequence[Line], limit: float) -> list[Line]:
     return [*lines[:kept], Line(f"… {rest} (max-lines)")]
 
 
-def _footer(part: Part, model: Model) -> list[Line]:
-    notes = spelling.omissions(part, model)
+def _footer(part: Part, model: Model, options: Options, body: bool) -> list[Line]:
+    notes = spelling.omissions(part, model) if body or not part.is_whole else []
+    if body and not options.function:
+        unlisted = () if options.functions else model.functions
+        notes += spelling.left_out(part, unlisted, not options.subgraphs, weights=False)
     return [Line("# " + "; ".join(notes))] if notes else []
 
 
@@ -174,7 +186,7 @@ def _sections(part: Part, model: Model, options: Options, body: bool) -> list[Li
             lister.weights(part.graph.weights if part.is_whole else read, part.graph, "", defined)
         )
     tail = list(lister.outputs(part, "", defined))
-    footer = _footer(part, model) if body or not part.is_whole else []
+    footer = _footer(part, model, options, body)
     lists_functions = body and options.functions and not options.function
     functions = [line for f in model.functions if lists_functions for line in lister.function(f)]
     room = limit - len(head) - len(tail) - len(footer)

@@ -8,10 +8,17 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
-Dim = int | str | None  # a size, a symbol, or unknown
+from sphinx_onnx.model.sizes import Extent, can_be_stated
+
+Dim = Extent | None  # None: nothing is known of it
 Shape = tuple[Dim, ...]
-SYMBOL = re.compile(r"[^\W\d][\w.]*(?![\w.(])")  # a name within a size's expression
 TypeKind = Literal["tensor", "sparse", "sequence", "optional", "map", "opaque"]
+
+
+def bits_of(dtype: str) -> int:
+    """Read the width off the name, as NumPy gives packed types a whole byte."""
+    match = re.match(r"[a-z]+(\d+)", dtype)
+    return int(match[1]) if match else 8 if dtype == "bool" else 0
 
 
 @dataclass(frozen=True, slots=True)
@@ -22,6 +29,12 @@ class Type:
     dtype: str = ""
     shape: Shape | None = None  # None: the rank is unknown
     inner: Type | None = None
+
+    @property
+    def as_stated(self) -> Type:
+        """Return the type as readers see it, with None for each size that has no spelling."""
+        shape = self.shape and tuple(dim if can_be_stated(dim) else None for dim in self.shape)
+        return Type(self.kind, self.dtype, shape, self.inner and self.inner.as_stated)
 
 
 @dataclass(frozen=True, slots=True)
@@ -69,6 +82,8 @@ class Node:
     captures: tuple[str, ...] = ()  # outer values that those graphs read
     function: str = ""  # the local function that it calls
     body: Graph | None = None  # of that function, typed for this call
+    opset: int = 0  # the version of its domain
+    overload: str = ""  # of its function
 
     @property
     def reads(self) -> tuple[str, ...]:
@@ -101,6 +116,10 @@ class Graph:
     weights: Mapping[str, Tensor]  # initializers
     types: Mapping[str, Type]
     defaults: frozenset[str] = frozenset()  # initializers that a caller may replace
+    constants: Mapping[str, Sequence[Any]] = field(default_factory=dict)  # small, worked out, flat
+    about: Mapping[str, Mapping[str, str]] = field(default_factory=dict)  # by port; "" is itself
+    origin: str = ""  # says where it is from, if it is a subgraph that is shown by itself
+    prefix: str = ""  # of its nodes' references, in that case
 
     def defined_names(self) -> set[str]:
         return {

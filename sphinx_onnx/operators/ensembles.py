@@ -5,12 +5,13 @@ import collections
 import functools
 import math
 import operator
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Callable, Hashable, Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 from sphinx_onnx.diagnostics import Error, Subtype
 from sphinx_onnx.model.graph import Node, Tensor
+from sphinx_onnx.model.walks import postorder
 
 OPERATORS = ("TreeEnsembleRegressor", "TreeEnsembleClassifier", "TreeEnsemble")
 _MODES = {"LEQ": "<=", "LT": "<", "GTE": ">=", "GT": ">", "EQ": "==", "NEQ": "!=", "MEMBER": "in"}
@@ -111,6 +112,33 @@ class Ensemble:
     def width(self) -> int:
         return int(max(self._list("nodes_featureids"), default=0)) + 1
 
+    def depths(self) -> tuple[list[int], int]:
+        """Return each tree's depth in tests, and the number of leaves in all."""
+        try:
+            return self._depths()
+        except (IndexError, KeyError, TypeError):
+            raise malformed("its lists do not fit together") from None
+
+    def _depths(self) -> tuple[list[int], int]:
+        trues, falses = (self._list(f"nodes_{side}nodeids") for side in ("true", "false"))
+        if self._is_v5:
+            ends = [self._list(f"nodes_{side}leafs") for side in ("true", "false")]
+
+            def below(row: int) -> list[int]:
+                return [ids[row] for ids, leafs in zip((trues, falses), ends) if not leafs[row]]
+
+            roots = self._list("tree_roots")
+            is_stump = [not below(root) and trues[root] == falses[root] for root in roots]
+            depths = [0 if flat else _levels([r], below) for r, flat in zip(roots, is_stump)]
+            return depths, len(self._list("leaf_weights"))
+        ids, modes, depths = self._list("nodes_nodeids"), self._list("nodes_modes"), []
+        for tree in self.ids:
+            rows = (row for row in self._rows("nodes_treeids", tree) if modes[row] != "LEAF")
+            tests = {ids[row]: (trues[row], falses[row]) for row in rows}
+            roots = list(tests.keys() - {child for pair in tests.values() for child in pair})
+            depths.append(_levels(roots, lambda n: filter(tests.__contains__, tests[n])))  # noqa: B023
+        return depths, modes.count("LEAF")
+
     def tree(self, tree_id: int) -> Tree:
         try:
             return self._tree_v5(tree_id) if self._is_v5 else self._tree_v1(tree_id)
@@ -204,6 +232,13 @@ class Ensemble:
             nodes[row] = self._split(row, test, values, dtype, *children)
             waiting += children
         return Tree(root, nodes)
+
+
+def _levels(roots: Sequence[int], below: Callable[[int], Iterable[int]]) -> int:
+    height: dict[int, int] = {}
+    for node in postorder(roots, below):
+        height[node] = 1 + max((height.get(child, 0) for child in below(node)), default=0)
+    return max(height.values(), default=0)
 
 
 def _named(value: object, names: Sequence[str]) -> str:

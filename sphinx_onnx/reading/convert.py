@@ -1,20 +1,18 @@
 """A ModelProto becomes a Model."""
 
-import collections
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 
 import onnx
 
 from sphinx_onnx.model import limits
 from sphinx_onnx.model.graph import Attribute, Function, Graph, Model, Node, Type
-from sphinx_onnx.reading import inference, standins
-from sphinx_onnx.reading.parsing import all_nodes, subgraphs, text_of
+from sphinx_onnx.reading.parsing import graphs_of, subgraphs, text_of
 from sphinx_onnx.reading.schemas import Schema, schema_of
-from sphinx_onnx.reading.values import dtype_name, sparse_tensor_of, tensor_of, value_of
+from sphinx_onnx.reading.values import dtype_name, sparse_tensor_of, tensor_of, type_of, value_of
 
 _FunctionKey = tuple[str, str, str]
-_REFERENCE = "sphinx_onnx.ref:"
+_NEWEST = 10_000  # the version of a domain that the model does not import
 
 
 def _domain(name: str) -> str:
@@ -71,21 +69,11 @@ def check_size(model: onnx.ModelProto) -> None:
     measure(model.graph.node, 0)
 
 
-def convert(proto: onnx.ModelProto, infers: bool) -> Model:
+def convert(proto: onnx.ModelProto) -> Model:
     opsets = _opsets(proto.opset_import)
-    ir_version = proto.ir_version
-    originals = {}
-    if infers:
-        originals = standins.put_in(proto.graph)
-        proto = inference.infer(proto)
-    types = inference.declared_types(proto.graph)
-    if infers:
-        inference.refine(proto, types)
-    standins.take_out(proto.graph, originals)
-    converter = _Converter(proto, infers)
-    graph = converter.graph(proto.graph, _Place(_opsets(proto.opset_import)), types)
+    converter = _Converter(proto)
+    graph = converter.graph(proto.graph, _Place(opsets))
     unshown = {
-        "inferred shapes": not infers,
         "training information": proto.training_info,
         "quantization annotations": proto.graph.quantization_annotation,
         "device configurations": proto.configuration,
@@ -98,7 +86,7 @@ def convert(proto: onnx.ModelProto, infers: bool) -> Model:
         graph,
         tuple(opsets.items()),
         tuple(converter.function(key) for key in converter.functions),
-        ir_version,
+        proto.ir_version,
         f"{text_of(proto.producer_name)} {text_of(proto.producer_version)}".strip(),
         text_of(proto.doc_string),
         {name: text for name, text in facts.items() if text} | _metadata(proto.metadata_props),
@@ -111,77 +99,96 @@ class _Place:
     """What a graph inherits from where it stands."""
 
     opsets: Mapping[str, int]
-    outer: Mapping[str, onnx.TypeProto] = field(default_factory=dict)
-    outer_types: Mapping[str, Type] = field(default_factory=dict)
     calls: tuple[_FunctionKey, ...] = ()
     expands_calls: bool = True
+    given: Mapping[str, onnx.AttributeProto] = field(default_factory=dict)  # by the call
+
+
+def _about(proto: onnx.GraphProto | onnx.ValueInfoProto) -> dict[str, str]:
+    entries = {"description": text_of(proto.doc_string), **_metadata(proto.metadata_props)}
+    return {key: text for key, text in entries.items() if text}
 
 
 class _Converter:
-    def __init__(self, model: onnx.ModelProto, infers: bool) -> None:
-        self.model, self.infers = model, infers
+    def __init__(self, model: onnx.ModelProto) -> None:
+        self.model = model
         self.functions = _functions(model)
         self.bodies: dict[object, Graph] = {}
+        self._types: dict[bytes, Type | None] = {}  # a model has few distinct types
 
-    def graph(
-        self, proto: onnx.GraphProto, place: _Place, types: dict[str, Type] | None = None
-    ) -> Graph:
-        types = types or inference.declared_types(proto)
+    def _declared_types(self, graph: onnx.GraphProto) -> dict[str, Type]:
+        types = {}
+        for value in (*graph.value_info, *graph.output, *graph.input):
+            key = value.type.SerializeToString()
+            if key not in self._types:
+                self._types[key] = type_of(value.type)
+            if found := self._types[key]:
+                types[text_of(value.name)] = found
+        return types
+
+    def graph(self, proto: onnx.GraphProto, place: _Place) -> Graph:
         weights = {text_of(t.name): tensor_of(t) for t in proto.initializer}
         weights |= {text_of(t.values.name): sparse_tensor_of(t) for t in proto.sparse_initializer}
-        types |= {name: tensor.type for name, tensor in weights.items()}
-        visible = collections.ChainMap(types, place.outer_types) if place.outer_types else types  # type: ignore[arg-type]
-        place = replace(place, outer_types=visible)
-        if self.functions:
-            own = {v.name: v.type for v in (*proto.value_info, *proto.output, *proto.input)} | {
-                t.name: onnx.helper.make_tensor_type_proto(t.data_type, t.dims)
-                for t in proto.initializer
-            }
-            place = replace(place, outer=collections.ChainMap(own, place.outer))  # type: ignore[arg-type]
         inputs = _names(value.name for value in proto.input)
         # Before IR 4 every initializer had to be listed as an input.
         replaceable = inputs if self.model.ir_version >= 4 else ()
+        about = {"": _about(proto)} | {
+            text_of(v.name): _about(v) for v in (*proto.input, *proto.output)
+        }
         return Graph(
             text_of(proto.name),
             tuple(self.node(node, place) for node in proto.node),
             tuple(name for name in inputs if name not in weights),
             _names(value.name for value in proto.output),
             weights,
-            visible,
+            self._declared_types(proto) | {name: tensor.type for name, tensor in weights.items()},
             frozenset(name for name in replaceable if name in weights),
+            about={name: entries for name, entries in about.items() if entries},
         )
 
     def node(self, proto: onnx.NodeProto, place: _Place) -> Node:
         op, domain = text_of(proto.op_type), _domain(proto.domain)
-        schema = schema_of(op, domain, place.opsets.get(domain))
+        opset = place.opsets.get(domain) or _NEWEST
+        schema = schema_of(op, domain, opset)
+        filled = [(a, place.given.get(a.ref_attr_name, a)) for a in proto.attribute]
         function, body = "", None
         if self.functions and (key := _called(proto)) in self.functions:
             function, schema = _function_name(key), Schema(_names(self.functions[key].input))
+            stated = {
+                a.name for a, value in filled if not (place.expands_calls and value.ref_attr_name)
+            }
+            filled += ((a, a) for a in self.functions[key].attribute_proto if a.name not in stated)
             if key not in place.calls and place.expands_calls:
-                body = self.body(key, proto, place)
-        graphs = tuple((name, self.graph(graph, place)) for name, graph in subgraphs(proto))
+                body = self.body(key, {a.name: value for a, value in filled}, place)
+        attributes = []
+        graphs: list[tuple[str, Graph]] = []
+        for attribute, value in filled:
+            if value.HasField("g") or value.graphs:
+                graphs += ((n, self.graph(g, place)) for n, g in graphs_of(attribute.name, value))
+            else:
+                attributes.append(_attribute(attribute, value, schema))
         return Node(
             op,
             _names(proto.input),
             _names(proto.output),
             domain,
             text_of(proto.name),
-            tuple(
-                _attribute(a, schema) for a in proto.attribute if not (a.HasField("g") or a.graphs)
-            ),
+            tuple(attributes),
             schema.slots(len(proto.input)),
             _metadata(proto.metadata_props),
-            graphs,
+            tuple(graphs),
             tuple(dict.fromkeys(name for _, graph in graphs for name in graph.free_names())),
             function,
             body,
+            opset,
+            text_of(proto.overload),
         )
 
     def function(self, key: _FunctionKey) -> Function:
         proto = self.functions[key]
         place = _Place(_opsets(proto.opset_import), calls=(key,), expands_calls=False)
         attributes = [Attribute(text_of(name), None) for name in proto.attribute]
-        attributes += [_attribute(attribute, Schema()) for attribute in proto.attribute_proto]
+        attributes += [_attribute(a, a, Schema()) for a in proto.attribute_proto]
         return Function(
             _function_name(key),
             self.graph(_as_graph(proto), place),
@@ -189,46 +196,29 @@ class _Converter:
             place.opsets,
         )
 
-    def body(self, key: _FunctionKey, call: onnx.NodeProto, place: _Place) -> Graph:
-        """Type the function's body for one call, whose attributes fill its references."""
-        function = self.functions[key]
-        given = {a.name: a for a in (*function.attribute_proto, *call.attribute)}
-        operands = [place.outer.get(name, onnx.TypeProto()) for name in call.input]
-        memo = key, place.calls, *(p.SerializeToString() for p in (*operands, *given.values()))
+    def body(
+        self, key: _FunctionKey, given: Mapping[str, onnx.AttributeProto], place: _Place
+    ) -> Graph:
+        """Return a function's body for one call, whose attributes fill its references."""
+        memo = key, place.calls, *((name, a.SerializeToString()) for name, a in given.items())
         if memo not in self.bodies:
-            graph = _as_graph(function)
-            for value, operand in zip(graph.input, operands):
-                value.type.CopyFrom(operand)
-            for attribute in (a for node in all_nodes(graph.node) for a in node.attribute):
-                if attribute.ref_attr_name in given:
-                    name, reference = attribute.name, attribute.ref_attr_name
-                    attribute.CopyFrom(given[reference])
-                    attribute.name = name
-                    # Inference wants no reference here; the label still does.
-                    attribute.ClearField("ref_attr_name")
-                    attribute.doc_string = _REFERENCE + text_of(reference)
-            if self.infers:
-                used = {_called(node) for node in all_nodes(graph.node)} & self.functions.keys()
-                alone = onnx.ModelProto(
-                    graph=graph,
-                    opset_import=function.opset_import,
-                    functions=self.model.functions if used else (),
-                )
-                graph = inference.infer(alone).graph
-            inside = _Place(_opsets(function.opset_import), calls=(*place.calls, key))
-            self.bodies[memo] = self.graph(graph, inside)
+            function = self.functions[key]
+            opsets = {**place.opsets, **_opsets(function.opset_import)}
+            inside = _Place(opsets, (*place.calls, key), given=given)
+            self.bodies[memo] = self.graph(_as_graph(function), inside)
         return self.bodies[memo]
 
 
-def _attribute(proto: onnx.AttributeProto, schema: Schema) -> Attribute:
-    name = text_of(proto.name)
-    if proto.ref_attr_name:
-        return Attribute(name, None, text_of(proto.ref_attr_name))
-    value = value_of(proto)
-    if (note := text_of(proto.doc_string)).startswith(_REFERENCE):
-        return Attribute(name, value, note.removeprefix(_REFERENCE))
+def _attribute(
+    proto: onnx.AttributeProto, filled: onnx.AttributeProto, schema: Schema
+) -> Attribute:
+    """`filled` is the attribute itself or, for a reference, what the call gave."""
+    name, ref = text_of(proto.name), text_of(proto.ref_attr_name)
+    if filled.ref_attr_name:
+        return Attribute(name, None, ref)
+    value = value_of(filled)
     label = dtype_name(value) if name in schema.element_types and isinstance(value, int) else ""
-    return Attribute(name, value, is_default=schema.is_default(name, value), label=label)
+    return Attribute(name, value, ref, not ref and schema.is_default(name, value), label)
 
 
 def _as_graph(function: onnx.FunctionProto) -> onnx.GraphProto:

@@ -5,6 +5,7 @@ import gzip
 import hashlib
 import io
 import os
+import re
 import zlib
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -17,7 +18,22 @@ from sphinx_onnx.reading import looks, wire
 from sphinx_onnx.reading.looks import Look, Seen
 from sphinx_onnx.version import code_digest
 
-_LFS_POINTER = b"version https://git-lfs"
+_EXPORT = "export the model with torch.onnx.export"
+# How other files start, what they are, and what to do.
+_OTHER_FORMATS = (
+    (rb".{,3}version https://git-lfs", "a Git LFS pointer, not the model", "run 'git lfs pull'"),
+    (rb".{4}ORTM", "in ONNX Runtime's .ort format", "name the .onnx file that it was made from"),
+    (
+        rb".{4}TFL3",
+        "a TensorFlow Lite model",
+        "convert it with 'python -m tf2onnx.convert --tflite'",
+    ),
+    (rb"PK\x03\x04", "a zip archive, such as a PyTorch or Keras file", f"unpack it, or {_EXPORT}"),
+    (rb"\x80[\x02-\x05]", "a pickle, such as a PyTorch checkpoint", _EXPORT),
+    (rb'.{4}\0{4}\{\s*"', "a safetensors file, which has weights but no graph", _EXPORT),
+    (rb"GGUF", "a GGUF file, which has weights but no graph", "export the model to ONNX"),
+    (rb"\x89HDF", "an HDF5 file, such as a Keras model", "convert it with tf2onnx"),
+)
 _TEXT_FORMATS = {
     **dict.fromkeys((".txtpb", ".textproto", ".prototxt", ".pbtxt"), "textproto"),
     **dict.fromkeys((".json", ".onnxjson"), "json"),
@@ -53,9 +69,7 @@ def from_file(path: Path, label: str = "", hash_weights: bool = False) -> Source
         if path.exists() and not path.is_file():
             raise Error(Subtype.LOAD, f"{label} is not a file; name the model file itself")
         with path.open("rb") as raw:
-            if _LFS_POINTER in raw.read(len(_LFS_POINTER) + 3):
-                message = f"{label} is a Git LFS pointer, not the model; run 'git lfs pull'"
-                raise Error(Subtype.LOAD, message)
+            _refuse_other_formats(raw.read(64), label)
             raw.seek(0)
             stream = cast(IO[bytes], gzip.GzipFile(fileobj=raw)) if packed else raw
             if text_format:
@@ -70,6 +84,12 @@ def from_file(path: Path, label: str = "", hash_weights: bool = False) -> Source
     except OSError as error:
         message = f"{label} cannot be read ({error.strerror}); check the path and its permissions"
         raise Error(Subtype.LOAD, message) from None
+
+
+def _refuse_other_formats(start: bytes, label: str) -> None:
+    for pattern, what, remedy in _OTHER_FORMATS:
+        if re.match(pattern, start, re.DOTALL):
+            raise Error(Subtype.LOAD, f"{label} is {what}; {remedy}")
 
 
 def from_file_cached(cache: Cache, path: Path, label: str, hash_weights: bool) -> Source:

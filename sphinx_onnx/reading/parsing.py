@@ -67,12 +67,16 @@ def complete_header(model: onnx.ModelProto) -> None:
     model.ir_version = model.ir_version or onnx.IR_VERSION
 
 
+def graphs_of(name: str, attribute: onnx.AttributeProto) -> Iterator[tuple[str, onnx.GraphProto]]:
+    if attribute.HasField("g"):
+        yield text_of(name), attribute.g
+    for position, graph in enumerate(attribute.graphs):
+        yield f"{text_of(name)}.{position}", graph
+
+
 def subgraphs(node: onnx.NodeProto) -> Iterator[tuple[str, onnx.GraphProto]]:
     for attribute in node.attribute:
-        if attribute.HasField("g"):
-            yield text_of(attribute.name), attribute.g
-        for position, graph in enumerate(attribute.graphs):
-            yield f"{text_of(attribute.name)}.{position}", graph
+        yield from graphs_of(attribute.name, attribute)
 
 
 def all_nodes(nodes: Iterable[onnx.NodeProto]) -> Iterator[onnx.NodeProto]:

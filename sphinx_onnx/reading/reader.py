@@ -1,12 +1,11 @@
 """A Source becomes a Model, or text syntax. Call from a worker: onnx can crash on a bad model."""
 
 import math
+from typing import NamedTuple
 
 import onnx
 
-from sphinx_onnx.diagnostics import Error, Subtype, suggest
 from sphinx_onnx.model.graph import Model
-from sphinx_onnx.reading import inference
 from sphinx_onnx.reading.convert import check_size, convert
 from sphinx_onnx.reading.files import Source
 from sphinx_onnx.reading.parsing import all_nodes, parse, subgraphs
@@ -14,26 +13,23 @@ from sphinx_onnx.reading.parsing import all_nodes, parse, subgraphs
 _PRINTED_ELEMENTS = 64
 
 
-def read(
-    sources: tuple[Source, ...], dims: tuple[tuple[str, int], ...], infers: bool
-) -> list[Model]:
-    """Each name in `dims` must be in at least one of the models."""
-    protos = [parse(source) for source in sources]
-    symbols: set[str] = set()
-    for proto in protos:
-        check_size(proto)
-        if dims:
-            symbols |= inference.fix_dims(proto, dict(dims))
-    for name, _ in dims:
-        if name not in symbols:
-            message = f"dims: no dimension is named '{name}'; {suggest(name, sorted(symbols))}"
-            raise Error(Subtype.SELECT, message)
-    return [convert(proto, infers) for proto in protos]
+def read(source: Source) -> Model:
+    """Return the model with only the shapes that its file states."""
+    proto = parse(source)
+    check_size(proto)
+    return convert(proto)
 
 
-def syntax(source: Source, functions: bool) -> tuple[str, int]:
-    """Return the ONNX text syntax, and how many tensors it gives without their values."""
+class LeftOut(NamedTuple):
+    tensors: int  # given without their values
+    metadata: int  # nodes given without theirs
+    functions: int
+
+
+def syntax(source: Source, functions: bool) -> tuple[str, LeftOut]:
+    """Return the model in ONNX text syntax."""
     model = parse(source)
+    unlisted = 0 if functions else len(model.functions)
     if not functions:
         del model.functions[:]
     nodes = list(all_nodes([*model.graph.node, *(n for f in model.functions for n in f.node)]))
@@ -42,7 +38,7 @@ def syntax(source: Source, functions: bool) -> tuple[str, int]:
     tensors += [
         a.t for node in nodes for a in node.attribute if a.name == "value" and a.HasField("t")
     ]
-    left_out = 0
+    emptied = 0
     for tensor in tensors:
         if (
             math.prod(tensor.dims) > _PRINTED_ELEMENTS
@@ -52,10 +48,12 @@ def syntax(source: Source, functions: bool) -> tuple[str, int]:
             bare.data_location = onnx.TensorProto.EXTERNAL
             bare.external_data.add(key="location", value="omitted")
             tensor.CopyFrom(bare)
-            left_out += 1
+            emptied += 1
+    described = sum(bool(node.metadata_props) for node in nodes)
     for node in nodes:
         del node.metadata_props[:]  # holds the author's paths
-    left_out += sum(len(graph.sparse_initializer) for graph in graphs)
+    emptied += sum(len(graph.sparse_initializer) for graph in graphs)
+    left_out = LeftOut(emptied, described, unlisted)
     try:
         return onnx.printer.to_text(model), left_out
     except UnicodeDecodeError as error:  # a string attribute holds any bytes

@@ -4,12 +4,15 @@ import functools
 from dataclasses import dataclass, field
 from typing import Any
 
+import numpy as np
 import onnx
 
+from sphinx_onnx.operators.table import entry_for
 from sphinx_onnx.reading.values import value_of
 
 # Defaults that the specification gives in prose, as one value for each axis.
 _PER_AXIS = {"dilations": 1, "strides": 1, "pads": 0, "output_padding": 0}
+_ELEMENT_TYPES = frozenset({"to", "dtype", "output_dtype", "output_datatype", "output_type"})
 
 
 @dataclass(frozen=True)
@@ -32,9 +35,15 @@ class Schema:
 
 
 @functools.cache
-def schema_of(op: str, domain: str, version: int | None) -> Schema:
+def schema_of(op: str, domain: str, version: int) -> Schema:
+    if (entry := entry_for(domain, op)).inputs:
+        defaults = {
+            name: float(np.float32(value)) if isinstance(value, float) else value
+            for name, value in entry.defaults.items()
+        }
+        return Schema(entry.inputs, False, defaults, "auto_pad" in defaults, _ELEMENT_TYPES)
     try:
-        schema = onnx.defs.get_schema(op, min(version or 10_000, 10_000), domain)
+        schema = onnx.defs.get_schema(op, max(1, min(version, 10_000)), domain)
     except (onnx.defs.SchemaError, TypeError):
         return Schema()
     variadic = onnx.defs.OpSchema.FormalParameterOption.Variadic
@@ -47,5 +56,5 @@ def schema_of(op: str, domain: str, version: int | None) -> Schema:
             if attribute.default_value.type
         },
         "kernel_shape" in schema.attributes,
-        frozenset({"to", "dtype", "output_dtype", "output_datatype"} & schema.attributes.keys()),
+        _ELEMENT_TYPES.intersection(schema.attributes),
     )

@@ -3,7 +3,6 @@
 import array
 import hashlib
 import math
-import re
 from collections.abc import Sequence
 from typing import Any
 
@@ -11,12 +10,11 @@ import numpy as np
 import onnx
 from onnx import AttributeProto, TensorProto
 
-from sphinx_onnx.model.graph import Dim, Tensor, Type
+from sphinx_onnx.model.graph import Dim, Tensor, Type, bits_of
+from sphinx_onnx.reading.expressions import parse_size
 from sphinx_onnx.reading.parsing import text_of
 from sphinx_onnx.reading.wire import DIGEST_KEY
 
-# By onnx, by the symbolic inference, and by PyTorch after an operator and its output.
-_INVENTED_DIM = re.compile(r"\b(unk__|_d)\d+\b|^[A-Z][a-zA-Z]{2}\S+_dim_\d+$")
 _DTYPES = {number: name.lower() for name, number in TensorProto.DataType.items()} | {
     TensorProto.UNDEFINED: "",
     TensorProto.FLOAT: "float32",
@@ -29,17 +27,10 @@ def dtype_name(number: int) -> str:
     return _DTYPES.get(number, f"type#{number}")
 
 
-def _bits(dtype: str) -> int:
-    """Read the width off the name, as NumPy gives packed types a whole byte."""
-    match = re.match(r"[a-z]+(\d+)", dtype)
-    return int(match[1]) if match else 8 * (dtype == "bool")
-
-
 def dim_of(dim: onnx.TensorShapeProto.Dimension) -> Dim:
     if dim.HasField("dim_value"):
         return dim.dim_value if dim.dim_value >= 0 else None
-    name = text_of(dim.dim_param)
-    return None if name in ("", "?") or _INVENTED_DIM.search(name) else name
+    return parse_size(text_of(dim.dim_param))
 
 
 def type_of(proto: onnx.TypeProto) -> Type | None:
@@ -63,7 +54,7 @@ def type_of(proto: onnx.TypeProto) -> Type | None:
 
 def tensor_of(proto: TensorProto) -> Tensor:
     dtype, shape = dtype_name(proto.data_type), tuple(proto.dims)
-    nbytes = (math.prod(shape) * _bits(dtype) + 7) // 8 + sum(map(len, proto.string_data))
+    nbytes = (math.prod(shape) * bits_of(dtype) + 7) // 8 + sum(map(len, proto.string_data))
     if proto.data_location == TensorProto.EXTERNAL:
         digest = "".join(entry.value for entry in proto.external_data if entry.key == DIGEST_KEY)
         return Tensor(dtype, shape, nbytes, digest=digest)

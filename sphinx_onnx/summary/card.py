@@ -1,22 +1,25 @@
-"""The model card: its counts as data, and as tables."""
+"""The model card: its counts as tables."""
 
-import collections
-import functools
 from collections.abc import Mapping, Sequence
 from typing import Any
 
 from sphinx_onnx.diagnostics import shorten
-from sphinx_onnx.folding import naming
-from sphinx_onnx.graph.parameters import Parameters
-from sphinx_onnx.graph.parts import Part
-from sphinx_onnx.model.graph import Model
-from sphinx_onnx.operators import macs
-from sphinx_onnx.options import Options
-from sphinx_onnx.summary.modules import Module, list_modules
+from sphinx_onnx.graph.parameters import Tally
+from sphinx_onnx.summary.counts import Counts
 from sphinx_onnx.wording import spelling
 from sphinx_onnx.wording.tables import CellKind, Table
 
 _MOST_ROWS = 200
+_ESTIMATOR_FACTS = {
+    "trees": "Trees",
+    "depth": "Deepest",
+    "leaves": "Leaves",
+    "kernel": "Kernel",
+    "support_vectors": "Support vectors",
+    "coefficients": "Coefficients",
+    "classes": "Classes",
+    "bytes": "Bytes",
+}
 
 
 def _table(
@@ -50,171 +53,157 @@ def _percent(share: float) -> str:
     return "<0.1%" if 0 < share < 0.0005 else f"{share:.1%}"
 
 
-class Card:
-    def __init__(self, model: Model, part: Part, options: Options) -> None:
-        self._model, self._part, self._options = model, part, options
-        self._parameters = Parameters(part)
-        left_out = part.hidden | (part.plumbing if options.plumbing == "hide" else set())
-        self._nodes = sorted(part.chosen - left_out)
-        self._total = self._parameters.of(self._nodes) if part.hidden else self._parameters.total
-        self._macs = {i: macs.count_node(part.flow.nodes[i], part.graph.types) for i in part.chosen}
-        self._all_macs = macs.total(self._macs[i] for i in self._nodes)
-        own = [part.flow.nodes[i] for i in self._nodes]
-        inner = [found for node in own for _, graph in node.graphs for _, found, _ in graph.walk()]
-        self._inner_count = len(inner)
-        counts = collections.Counter(map(spelling.operator_name, [*own, *inner]))
-        self._operators = dict(sorted(counts.items(), key=lambda pair: (-pair[1], pair[0])))
+def _one_line(text: str) -> str:
+    return shorten(" ".join(text.split()), 400)
 
-    def _ports(self, names: Sequence[str]) -> list[dict[str, str]]:
-        return [
-            {"name": name, "type": spelling.type_text(self._part.graph.types.get(name))}
-            for name in names
-        ]
 
-    def _module(self, module: Module) -> dict[str, Any]:
-        nodes = [
-            self._part.flow.nodes[i]
-            for i in sorted(module.rounds[0], key=self._part.flow.position.__getitem__)
-        ]
-        name, kind = naming.block_name(module.block, self._part, module.base)
-        work = str(naming.main_operators(nodes))
-        every = [node for nodes in module.rounds for node in nodes]
-        total = self._parameters.of(every).parameters
-        each, rest = divmod(total, len(module.rounds))
-        is_even = not rest and all(
-            self._parameters.of(nodes).parameters == each for nodes in module.rounds
-        )
-        return {
-            "name": name or work,
-            "kind": kind or (work if name else ""),
-            "level": module.level,
-            "repeat": len(module.block.rounds) or 1,
-            "copies": len(module.rounds),
-            "parameters": total,
-            "parameters_each": each if is_even else None,
-            "macs": macs.total(self._macs[node] for node in every).exact,
-        }
+def card_tables(counts: Counts) -> list[Table]:
+    sections = counts.options.sections
+    tables = [table for section in sections if (table := _SECTIONS[section](counts))["rows"]]
+    return tables or [_facts(sections[0].capitalize(), [["none"]])]
 
-    @functools.cached_property
-    def _modules(self) -> list[dict[str, Any]]:
-        if "modules" not in self._options.sections:
-            return []
-        found = (self._module(module) for module in list_modules(self._part, self._options))
-        has_macs = bool(self._all_macs.exact) or not self._total.parameters
-        return [row for row in found if row["parameters"] or (has_macs and row["macs"] != 0)]
 
-    def data(self) -> dict[str, Any]:
-        return {
-            "schema": 1,
-            "producer": self._model.producer,
-            "opsets": dict(self._model.opsets),
-            "nodes": len(self._nodes),
-            "parameters": self._total.parameters,
-            "weight_bytes": self._total.nbytes,
-            "weight_bytes_by_type": self._total.bytes_by_type,
-            "macs": self._all_macs.exact,
-            "macs_formula": spelling.macs_text(self._all_macs),
-            "macs_uncounted": dict(self._all_macs.uncounted),
-            "inputs": self._ports(self._part.inputs),
-            "outputs": self._ports(list(self._part.outputs)),
-            "operators": self._operators,
-            "modules": self._modules,
-            "metadata": dict(self._model.metadata),
-        }
+def _macs_text(counts: Counts) -> str:
+    macs = counts.macs
+    text = spelling.macs_text(macs.count)
+    if any(node.domain == "com.microsoft.nchwc" for node in counts.own):
+        text += "; with any channels that NCHWc pads"
+    if not macs.uncounted:
+        return text
+    missed = ", ".join(f"{n:,} {shorten(op, 40)}" for op, n in sorted(macs.uncounted.items()))
+    is_formula = spelling.is_readable(macs.count)
+    known = "unknown" if macs.count == 0 else f"at least {text}" if is_formula else text
+    return f"{known}; not counted: {missed}"
 
-    def tables(self) -> list[Table]:
-        makers = {
-            "overview": self._overview,
-            "io": self._io_table,
-            "operators": self._operator_table,
-            "modules": self._module_table,
-            "metadata": self._metadata_table,
-        }
-        tables = [
-            table for section in self._options.sections if (table := makers[section]())["rows"]
-        ]
-        return tables or [_facts(self._options.sections[0].capitalize(), [["none"]])]
 
-    def _macs_text(self) -> str:
-        counted = spelling.macs_text(self._all_macs)
-        missed = ", ".join(
-            f"{n:,} {shorten(op, 40)}" for op, n in sorted(self._all_macs.uncounted.items())
-        )
-        if not missed:
-            return counted
-        return f"{'unknown' if counted == '0' else f'at least {counted}'}; not counted: {missed}"
+def _parameters_text(weights: Tally) -> str:
+    text = f"{weights.parameters:,}"
+    if weights.statistics:
+        learned = weights.parameters - weights.statistics
+        text += f": {learned:,} learned, {weights.statistics:,} running statistics"
+    return f"{text}; not counted: weights made at run time" if weights.has_generated else text
 
-    def _overview(self) -> Table:
-        model, total = self._model, self._total
-        by_type = sorted(total.bytes_by_type.items(), key=lambda pair: -pair[1])
-        types = ", ".join(
-            f"{spelling.byte_size(size)} {dtype}" if len(by_type) > 1 else dtype
-            for dtype, size in by_type
-        )
-        omitted = spelling.omissions(self._part, model, plumbing=self._options.plumbing == "hide")
-        facts = {
-            "Producer": shorten(model.producer, 120),
-            "Opsets": spelling.opsets_text(model),
-            "Nodes": f"{len(self._nodes):,}"
-            + (f", and {self._inner_count:,} in subgraphs" if self._inner_count else ""),
-            "Parameters": f"{total.parameters:,}"
-            + ("; not counted: weights made at run time" if total.has_generated else ""),
-            "Weight bytes": spelling.byte_size(total.nbytes) + (f" ({types})" if types else ""),
-            "MACs": self._macs_text(),
-            "Note": "; ".join(omitted),
-        }
-        return _facts("Overview", [[name, text] for name, text in facts.items() if text])
 
-    def _io_table(self) -> Table:
-        ports = {
-            "input": self._ports(self._part.inputs),
-            "output": self._ports(list(self._part.outputs)),
-        }
-        rows = [
-            [shorten(p["name"], spelling.NAME_WIDTH), kind, p["type"]]
-            for kind in ports
-            for p in ports[kind]
-        ]
-        return _table("Inputs and outputs", {"Name": "code", "Role": "text", "Type": "code"}, rows)
+def _bytes_text(weights: Tally) -> str:
+    by_type = sorted(weights.bytes_by_type.items(), key=lambda pair: -pair[1])
+    types = [f"{spelling.byte_size(n)} {dtype}" if by_type[1:] else dtype for dtype, n in by_type]
+    return spelling.byte_size(weights.nbytes) + (f" ({', '.join(types)})" if types else "")
 
-    def _operator_table(self) -> Table:
-        shares = [count / sum(self._operators.values()) for count in self._operators.values()]
-        rows = [
-            [op, f"{n:,}", _percent(share)]
-            for (op, n), share in zip(self._operators.items(), shares)
-        ]
-        return _table(
-            "Operators", {"Operator": "code", "Nodes": "number", "Share": "number"}, rows, shares
-        )
 
-    def _module_table(self) -> Table:
-        with_macs = bool(self._all_macs.exact)
-        by_macs = with_macs and (self._total.has_generated or not self._total.parameters)
-        measure, whole = (
-            ("macs", self._all_macs.exact) if by_macs else ("parameters", self._total.parameters)
-        )
-        shares = [module[measure] / (whole or 1) for module in self._modules]
-        rows = []
-        for module, share in zip(self._modules, shares):
-            name, repeat = module["name"], module["repeat"]
-            row = [f"{name} × {repeat}" if repeat > 1 else name, module["kind"]]
-            if with_macs:
-                row.append(spelling.amount(module["macs"] or 0))
-            each = module["copies"] > 1 and module["parameters_each"]
-            count = f"{module['copies']} × {each:,}" if each else f"{module['parameters']:,}"
-            rows.append([*row, count, _percent(share)])
-        columns: dict[str, CellKind] = {"Module": "code", "Kind": "text"}
-        if with_macs:
-            columns["MACs"] = "number"
-        columns |= {"Parameters": "number", "Share of MACs" if by_macs else "Share": "number"}
-        levels = [module["level"] - 1 for module in self._modules]
-        return _table("Modules", columns, rows, shares, levels)
+def _overview(counts: Counts) -> Table:
+    model, inner = counts.model, len(counts.inner)
+    facts = {
+        "Producer": shorten(model.producer, 120),
+        "Opsets": spelling.opsets_text(model),
+        "Nodes": f"{len(counts.nodes):,}" + (f", and {inner:,} in subgraphs" if inner else ""),
+    }
+    # A classical model's numbers are in its own table; zeros here would mislead.
+    if counts.weights.parameters or not counts.estimators:
+        facts["Parameters"] = _parameters_text(counts.weights)
+        facts["Weight bytes"] = _bytes_text(counts.weights)
+    if counts.macs.count or not counts.estimators:
+        facts["MACs"] = _macs_text(counts)
+    if counts.macs.exact:
+        facts["FLOPs"] = f"{2 * counts.macs.exact:,}, as two for each MAC"
+    if largest := counts.largest_activation:
+        facts["Largest activation"] = f"{spelling.byte_size(largest['bytes'])} ({largest['type']})"
+    hides = counts.options.plumbing == "hide"
+    facts["Note"] = "; ".join(spelling.omissions(counts.part, model, plumbing=hides))
+    return _facts("Overview", [[name, text] for name, text in facts.items() if text])
 
-    def _metadata_table(self) -> Table:
-        entries = [("description", self._model.description), *self._model.metadata.items()]
-        rows = [
-            [shorten(key, 80), shorten(" ".join(text.split()), 400)]
-            for key, text in entries
-            if text
-        ]
-        return _table("Metadata", {"Key": "code", "Value": "text"}, rows)
+
+def _ports(counts: Counts) -> Table:
+    columns: dict[str, CellKind] = {"Name": "code", "Role": "text", "Type": "code"}
+    ports = [("input", port) for port in counts.inputs] + [("output", p) for p in counts.outputs]
+    rows = [
+        [shorten(port["name"], spelling.NAME_WIDTH), role, port["type"]] for role, port in ports
+    ]
+    if any("metadata" in port for _, port in ports):
+        columns["Description"] = "text"
+        for row, (_, port) in zip(rows, ports):
+            entries = port.get("metadata", {}).items()
+            said = (text if key == "description" else f"{key}: {text}" for key, text in entries)
+            row.append(_one_line("; ".join(said)))
+    return _table("Inputs and outputs", columns, rows)
+
+
+def _estimators(counts: Counts) -> Table:
+    """Members of one operator, as in a bagging ensemble, share a row."""
+    members: dict[str, list[dict[str, Any]]] = {}
+    for estimator in counts.estimators:
+        members.setdefault(estimator["operator"], []).append(estimator)
+    facts = [name for name in _ESTIMATOR_FACTS if any(e.get(name) for e in counts.estimators)]
+
+    def cell(name: str, group: list[dict[str, Any]]) -> str:
+        values = [member[name] for member in group if member.get(name) is not None]
+        if len(values) < len(group):
+            return "?" if name in group[0] and name != "classes" else ""
+        if name == "kernel":
+            return shorten(", ".join(dict.fromkeys(values)), 40)
+        value = max(values) if name in ("depth", "classes") else sum(values)
+        return spelling.byte_size(value) if name == "bytes" else f"{value:,}"
+
+    rows = [
+        [f"{op} × {len(group)}" if group[1:] else op, *(cell(name, group) for name in facts)]
+        for op, group in members.items()
+    ]
+    columns: dict[str, CellKind] = {"Operator": "code"}
+    columns |= {_ESTIMATOR_FACTS[name]: "number" for name in facts}
+    return _table("Estimators", columns, rows)
+
+
+def _operators(counts: Counts) -> Table:
+    total = sum(counts.operators.values())
+    rows = [[op, f"{n:,}", _percent(n / total)] for op, n in counts.operators.items()]
+    columns: dict[str, CellKind] = {"Operator": "code", "Nodes": "number", "Share": "number"}
+    return _table("Operators", columns, rows, [n / total for n in counts.operators.values()])
+
+
+def _held(module: dict[str, Any]) -> str:
+    """Give a row's parameters and, if it stands for several rounds, those of each."""
+    total, (fewest, most) = module["parameters"], module["parameters_range"]
+    if module["copies"] == 1 or not total:
+        return f"{total:,}"
+    if module["parameters_each"]:
+        return f"{module['copies']} × {most:,}"
+    if fewest == most:
+        return f"{total:,} (shared)" if most == total else f"{total:,} ({most:,} each, some shared)"
+    return f"{total:,} ({fewest:,} to {most:,} each)"
+
+
+def _modules(counts: Counts) -> Table:
+    weights, all_macs = counts.weights, counts.macs.exact
+    by_macs = all_macs and (weights.has_generated or not weights.parameters)
+    measure, whole = ("macs", all_macs) if by_macs else ("parameters", weights.parameters)
+    shares = [module[measure] / (whole or 1) for module in counts.modules]
+    rows = []
+    for module, share in zip(counts.modules, shares):
+        name, repeat = module["name"], module["repeat"]
+        row = [f"{name} × {repeat}" if repeat > 1 else name, module["kind"]]
+        if all_macs:
+            row.append(spelling.amount(module["macs"] or 0))
+        rows.append([*row, _held(module), _percent(share)])
+    columns: dict[str, CellKind] = {"Module": "code", "Kind": "text"}
+    if all_macs:
+        columns["MACs"] = "number"
+    columns |= {"Parameters": "number", "Share of MACs" if by_macs else "Share": "number"}
+    levels = [module["level"] - 1 for module in counts.modules]
+    return _table("Modules", columns, rows, shares, levels)
+
+
+def _metadata(counts: Counts) -> Table:
+    entries = [("description", counts.model.description), *counts.model.metadata.items()]
+    of_graph = counts.part.graph.about.get("", {})
+    entries += ((f"graph: {key}", text) for key, text in of_graph.items())
+    rows = [[shorten(key, 80), _one_line(text)] for key, text in entries if text]
+    return _table("Metadata", {"Key": "code", "Value": "text"}, rows)
+
+
+_SECTIONS = {
+    "overview": _overview,
+    "io": _ports,
+    "estimators": _estimators,
+    "modules": _modules,
+    "operators": _operators,
+    "metadata": _metadata,
+}

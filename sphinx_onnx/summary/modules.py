@@ -1,8 +1,10 @@
-"""The modules of a part, with their counts, as the rows of a table."""
+"""The modules of a part, as the rows of a table. No two rows have one name."""
 
+import collections
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
+from sphinx_onnx.folding import naming
 from sphinx_onnx.folding.blocks import Block
 from sphinx_onnx.folding.hierarchy import Hierarchy
 from sphinx_onnx.graph.parts import Part
@@ -12,34 +14,57 @@ from sphinx_onnx.options import Options
 _MOST_ROWS = 30
 
 
-@dataclass(frozen=True)
+@dataclass
 class Module:
-    block: Block
+    name: str
+    kind: str  # its class or, failing that, what one round of it does
     level: int
-    base: Path
+    repeat: int
     rounds: list[list[int]]  # its nodes in each round of the repeats that it is, or is in
+    parent: "Module | None"
+    is_named: bool
 
 
 def list_modules(part: Part, options: Options) -> list[Module]:
     """Unless the depth is given, go as deep as a short table allows."""
     root = Hierarchy(part, options.folds, {}).root
-    rows = list(_walk(root.children, 1, (), [{node: node for node in root.nodes}]))
-    if options.depth == "all":
-        return rows
+    rows = list(_walk(part, root.children, None, (), [{node: node for node in root.nodes}]))
     depth = options.depth
-    if not isinstance(depth, int):
+    if depth == "auto":
         levels = sorted(row.level for row in rows)
         depth = levels[_MOST_ROWS] - 1 if len(levels) > _MOST_ROWS else len(levels)
-    return [row for row in rows if row.level <= max(1, depth)]
+    rows = [row for row in rows if isinstance(depth, str) or row.level <= max(1, depth)]
+    _tell_apart(rows)
+    return rows
+
+
+def _tell_apart(rows: Sequence[Module]) -> None:
+    counts = collections.Counter(row.name for row in rows)
+    for row in rows:  # parents come first, so their names are final
+        if counts[row.name] > 1 and row.is_named and row.parent and row.parent.is_named:
+            row.name = f"{row.parent.name}/{row.name}"
+    counts = collections.Counter(row.name for row in rows)
+    for row in rows:
+        if counts[row.name] > 1:
+            row.name = f"{row.name}, from node {min(row.rounds[0])}"
+    seen: collections.Counter[str] = collections.Counter()
+    for row in rows:  # a block and its first child start at one node
+        seen[row.name] += 1
+        if seen[row.name] > 1:
+            row.name = f"{row.name} (level {row.level})"
 
 
 def _walk(
-    blocks: Sequence[Block], level: int, base: Path, copies: list[dict[int, int]]
+    part: Part,
+    blocks: Sequence[Block],
+    parent: Module | None,
+    base: Path,
+    copies: list[dict[int, int]],
 ) -> Iterator[Module]:
     """Each of `copies` maps the nodes of the first round to those of one round."""
     for block in blocks:
         if block.kind == "span" and any(b.path or b.rounds for b in block.walk()):
-            yield from _walk(block.children, level, base, copies)
+            yield from _walk(part, block.children, parent, base, copies)
             continue
         inner = copies
         if block.rounds:
@@ -49,8 +74,21 @@ def _walk(
                 for nodes in block.rounds
             ]
         members = block.rounds[0] if block.rounds else block.nodes
-        yield Module(block, level, base, [[copy[node] for node in members] for copy in inner])
+        paths = [part.scopes.paths[copy[block.nodes[0]]] for copy in copies]
+        name, kind = naming.name_in_rounds(block, part, paths, base)
+        in_order = sorted(members, key=part.flow.position.__getitem__)
+        work = str(naming.main_operators([part.flow.nodes[node] for node in in_order]))
+        module = Module(
+            name or work,
+            kind or (work if name else ""),
+            parent.level + 1 if parent else 1,
+            len(block.rounds) or 1,
+            [[copy[node] for node in members] for copy in inner],
+            parent,
+            bool(name),
+        )
+        yield module
         if block.kind != "span" and any(
             b.path or b.rounds for child in block.children for b in child.walk()
         ):
-            yield from _walk(block.children, level + 1, block.path or base, inner)
+            yield from _walk(part, block.children, module, block.path or base, inner)

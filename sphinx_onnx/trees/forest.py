@@ -14,6 +14,7 @@ from sphinx_onnx.model import limits
 from sphinx_onnx.model.graph import Graph, Model
 from sphinx_onnx.operators import ensembles
 from sphinx_onnx.operators.ensembles import Ensemble, Leaf, Split
+from sphinx_onnx.operators.table import operator_of
 from sphinx_onnx.options import Options
 from sphinx_onnx.trees.features import Features
 from sphinx_onnx.trees.walk import Step, TreeWalk
@@ -33,7 +34,9 @@ def _graphs(graph: Graph) -> Iterator[Graph]:
 def _find_ensembles(model: Model, patterns: tuple[str, ...]) -> list[tuple[Flow, int]]:
     found, errors = [], []
     for graph in _graphs(model.graph):
-        indices = {i for i, node in enumerate(graph.nodes) if node.op in ensembles.OPERATORS}
+        indices = {
+            i for i, node in enumerate(graph.nodes) if operator_of(node).estimator == "trees"
+        }
         if indices:
             flow = Flow(graph)
             selectors = Selectors(flow, Scopes([()] * len(graph.nodes), {}))

@@ -4,18 +4,22 @@ import contextlib
 import functools
 import math
 import struct
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
 from sphinx_onnx.diagnostics import shorten
 from sphinx_onnx.graph.parts import Part
-from sphinx_onnx.model.graph import Attribute, Dim, Model, Node, Tensor, Type
-from sphinx_onnx.operators.macs import Macs
-from sphinx_onnx.wording.phrases import Number, Phrase, joined, phrase, whole
+from sphinx_onnx.model import sizes
+from sphinx_onnx.model.graph import Attribute, Function, Model, Node, Tensor, Type
+from sphinx_onnx.model.sizes import Extent
+from sphinx_onnx.operators.table import operator_of
+from sphinx_onnx.wording import formulas
+from sphinx_onnx.wording.phrases import Number, Phrase, joined, phrase
 
 NAME_WIDTH = 120
 SMALL_TENSOR = 8  # elements that are shown by value
 _TREE_LISTS = ("nodes_", "class_", "target_", "leaf_", "tree_roots", "membership_values")
+_LONGEST_FORMULA = 110
 _PACKING = {"float16": "e", "float64": "d"}
 
 
@@ -55,12 +59,8 @@ def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun if count == 1 else noun + 's'}"
 
 
-def dim_text(dim: Dim) -> str:
-    return "?" if dim is None else shorten(str(dim), 60)
-
-
 def _plain_tensor(found: Type) -> Phrase:
-    dims = (whole(dim) if isinstance(dim, int) else dim_text(dim) for dim in found.shape or ())
+    dims = ("?" if dim is None else formulas.PLAIN.size(dim) for dim in found.as_stated.shape or ())
     return phrase(
         found.dtype or "?", "[", "..." if found.shape is None else joined(", ", dims), "]"
     )
@@ -127,16 +127,19 @@ def _list_phrase(values: Sequence[Any], width: int, dtype: str) -> Phrase:
 
 
 def attribute_phrase(attribute: Attribute, width: int) -> Phrase:
-    if attribute.ref:
-        return phrase(f"@{shorten(attribute.ref, width)}")
-    return phrase(attribute.label) or value_phrase(attribute.value, width)
+    """A reference to a call's attribute comes with its value, where the call is known."""
+    value = phrase(attribute.label) or value_phrase(attribute.value, width)
+    if not attribute.ref:
+        return value
+    reference = f"@{shorten(attribute.ref, width)}"
+    return phrase(reference) if attribute.value is None else phrase(value, f" ({reference})")
 
 
 def attributes_to_show(node: Node, policy: str | tuple[str, ...]) -> list[Attribute]:
     if isinstance(policy, tuple):
         wanted = {name.lower() for name in policy}
         return [a for a in node.attributes if a.name.lower() in wanted]
-    if policy == "auto" and node.op.startswith("TreeEnsemble"):
+    if policy == "auto" and operator_of(node).estimator == "trees":
         return [a for a in node.attributes if not (a.is_default or a.name.startswith(_TREE_LISTS))]
     shows = {"all": (True, False), "auto": (False,), "none": ()}[policy]
     return [a for a in node.attributes if a.is_default in shows]
@@ -147,7 +150,14 @@ def tree_count(node: Node) -> str:
     return counted(len(set(roots)), "tree") if isinstance(roots, Sequence) else ""
 
 
+def short_name(node: Node) -> str:
+    """Name the operator without its domain. An overload tells which body of a function runs."""
+    return f"{node.op}:{node.overload}" if node.overload else node.op or "?"
+
+
 def operator_name(node: Node) -> str:
+    if node.function:
+        return shorten(node.function, NAME_WIDTH)
     qualified = node.domain not in ("", "ai.onnx.ml")
     return shorten(f"{node.domain}.{node.op}" if qualified else node.op or "?", NAME_WIDTH)
 
@@ -157,22 +167,23 @@ def opsets_text(model: Model) -> str:
     return ", ".join(listed) or "none"
 
 
-def macs_text(macs: Macs) -> str:
-    terms = []
-    for symbols, factor in sorted(macs.terms.items(), key=lambda term: (len(term[0]), term[0])):
-        factors = []
-        for symbol in dict.fromkeys(symbols):
-            name = dim_text(symbol) if symbol.isidentifier() else f"({dim_text(symbol)})"
-            power = symbols.count(symbol)
-            factors.append(name + {1: "", 2: "²", 3: "³"}.get(power, f"^{power}"))
-        if factor:
-            terms.append(" × ".join([f"{factor:,}", *factors]))
-    return " + ".join(terms) or "0"
+def is_readable(count: Extent) -> bool:
+    return len(str(formulas.COUNT.size(count))) <= _LONGEST_FORMULA
+
+
+def macs_text(count: Extent) -> str:
+    """Give a count or its formula or, where that is too long to read, what it depends on."""
+    if is_readable(count):
+        return str(formulas.COUNT.size(count))
+    symbols = sorted({atom for atom in sizes.atoms_in(count) if not atom.args})
+    names = [shorten(atom.name, 40) for atom in symbols[:6]] + (["…"] if symbols[6:] else [])
+    option = "dims or inputs" if all(atom.kind == "named" for atom in symbols) else "inputs"
+    return f"depends on {', '.join(names)}; give sizes with {option}"
 
 
 def omissions(part: Part, model: Model, plumbing: bool = True) -> list[str]:
     """Say what the reader does not see, and what is wrong with the graph."""
-    notes = []
+    notes = [part.graph.origin] if part.graph.origin else []
     if not part.is_whole:
         notes.append(f"{len(part.chosen):,} of {counted(len(part.flow.nodes), 'node')}")
     if plumbing and part.plumbing:
@@ -182,7 +193,27 @@ def omissions(part: Part, model: Model, plumbing: bool = True) -> list[str]:
     if model.unshown:
         notes.append(f"{' and '.join(model.unshown)} not shown")
     if part.flow.cyclic:
-        notes.append("invalid graph: it has a cycle")
-    if part.flow.redefines:
-        notes.append("invalid graph: a value is defined twice")
+        notes.append(f"invalid graph: it has a cycle through '{shorten(part.flow.cyclic, 60)}'")
+    if part.flow.redefined:
+        notes.append(f"invalid graph: '{shorten(part.flow.redefined, 60)}' is defined twice")
+    return notes
+
+
+def left_out(
+    part: Part, functions: Iterable[Function], subgraphs: bool, weights: bool
+) -> list[str]:
+    """Name the functions, and those of the subgraphs and unused weights, that a view omits."""
+    graph, notes = part.graph, []
+    inner = sum(len(graph.nodes[index].graphs) for index in part.shown)
+    if subgraphs and inner:
+        notes.append(f"{counted(inner, 'subgraph')} not shown")
+    if names := [function.name for function in functions]:
+        what = (
+            f"function {shorten(names[0], 40)}" if len(names) == 1 else f"{len(names):,} functions"
+        )
+        notes.append(f"{what} not shown")
+    if weights and part.is_whole:
+        read = {*graph.outputs, *(name for node in graph.nodes for name in node.reads)}
+        if unused := len(graph.weights.keys() - read):
+            notes.append(f"{counted(unused, 'unused initializer')} not shown")
     return notes

@@ -1,7 +1,5 @@
 """One box an operator: what it says, and its edges."""
 
-import warnings
-
 import onnx
 import pytest
 from models import (
@@ -20,17 +18,14 @@ from models import (
     titles,
 )
 from onnx import helper
+from sizing import operator_cases
 from truth import assert_true
 
 from sphinx_onnx import draw, summarize, to_text
 
 
 def test_operator_cases_of_the_onnx_package():
-    from onnx.backend.test.case import node
-
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore")
-        cases = [case for case in node.collect_testcases(None) if case.model]
+    cases = operator_cases()
     assert len(cases) > 1000
     for case in cases:
         assert_true(draw(case.model), case.model)

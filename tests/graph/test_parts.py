@@ -13,7 +13,7 @@ FLATTEN = parse("""g (float[batch_size, 3, 4] x) => (float[batch_size, 12] y) {
     rest = Constant<value_ints = [-1]>()
     target = Concat<axis = 0>(shape, rest)
     y = Reshape(x, target) }""")
-(GRAPH,) = (model.graph for model in reader.read((files.from_file(CNN),), (), False))
+GRAPH = reader.read(files.from_file(CNN)).graph
 
 
 @pytest.mark.parametrize(

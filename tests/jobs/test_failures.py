@@ -25,7 +25,7 @@ def sabotage(tmp_path):
 
     def make(code):
         copy = shutil.copytree(ROOT / "sphinx_onnx", tmp_path / "copy" / "sphinx_onnx")
-        with (copy / "reading" / "inference.py").open("a") as source:
+        with (copy / "shapes" / "inference.py").open("a") as source:
             source.write("\nimport os\n_infer = infer\n")
             source.write(f"def infer(*args):\n    {code}\n    return _infer(*args)\n")
         return {"PYTHONPATH": str(copy.parent)}

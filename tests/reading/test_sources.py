@@ -104,3 +104,19 @@ def test_types_read_differently():
     )
     for expected in ("float32 scalar", "float32 any rank", "float32 N × ? × 0", "type#99 [2]"):
         assert expected in text
+
+
+@pytest.mark.parametrize(
+    ("start", "what"),
+    [
+        (b"\x14\0\0\0ORTM", ".ort format"),
+        (b"\x1c\0\0\0TFL3", "TensorFlow Lite"),
+        (b"PK\x03\x04", "torch.onnx.export"),
+        (b"\x80\x02\x8a", "PyTorch checkpoint"),
+        (b'\x90\x01\0\0\0\0\0\0{"w"', "safetensors"),
+    ],
+)
+def test_another_format_is_named(tmp_path, start, what):
+    (tmp_path / "model.onnx").write_bytes(start + bytes(99))
+    with pytest.raises(Error, match=what):
+        to_text(tmp_path / "model.onnx")

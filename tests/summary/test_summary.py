@@ -4,6 +4,12 @@ import pytest
 from models import CNN, EXAMPLES, VIT, model_of, parse, shown, stack, tensor, value
 from onnx import helper
 from onnxruntime.quantization import CalibrationDataReader, QuantFormat, quantize_static
+from sizing import session, with_weights
+from skl2onnx import to_onnx
+from sklearn.datasets import load_iris
+from sklearn.ensemble import RandomForestClassifier
+from sklearn.linear_model import LogisticRegression
+from sklearn.svm import SVC
 
 from sphinx_onnx import draw, summarize
 
@@ -139,3 +145,61 @@ def test_quantisation_keeps_the_counts(tmp_path, form):
     quantize_static(tmp_path / "a.onnx", tmp_path / "b.onnx", Samples(), quant_format=form)
     summary = summarize(tmp_path / "b.onnx", dims="N=1")
     assert (summary.parameters, summary.weight_bytes, summary.macs) == (48, 48, 48)
+
+
+def test_optimising_keeps_the_counts(tmp_path):
+    model = onnx.load(EXAMPLES / "transformer.onnx", load_external_data=False)
+    session(with_weights(model), "ORT_ENABLE_EXTENDED", tmp_path / "fused.onnx")
+    fused = summarize(tmp_path / "fused.onnx").data
+    assert any(op.startswith("com.microsoft") for op in fused["operators"])
+    assert fused["macs_formula"] == summarize(model).data["macs_formula"] != "0"
+
+
+def test_flops_activations_and_running_statistics():
+    model = parse("""g (float[1, 2, 8] x, float[5, 2, 1] k) => (float[] y)
+        <float[2] s = {1, 2}, float[2] b = {1, 2}, float[2] m = {1, 2}, float[2] v = {1, 2}> {
+        n = BatchNormalization(x, s, b, m, v) c = Conv(n, k) y = GlobalMaxPool(c) }""")
+    summary = summarize(model)
+    assert "8: 4 learned, 4 running statistics" in summary.text
+    assert summary.data["flops"] == 2 * 5 * 8 * 2
+    assert summary.data["largest_activation"] == {
+        "name": "c",
+        "type": "float32[1, 5, 8]",
+        "bytes": 160,
+    }
+
+
+@pytest.mark.parametrize("name", ["vit", "unet", "unet_legacy", "transformer"])
+def test_no_two_rows_have_one_name(name):
+    modules = summarize(EXAMPLES / f"{name}.onnx", depth="all").data["modules"]
+    assert len({module["name"] for module in modules}) == len(modules) > 5
+
+
+def test_descriptions_of_the_graph_and_its_ports():
+    model = stack(1)
+    model.graph.doc_string, model.graph.input[0].doc_string = "Sorts fruit.", "Four weights"
+    model.graph.output[0].metadata_props.add(key="unit", value="grams")
+    assert all(
+        text in summarize(model).text for text in ("Sorts fruit", "Four weights", "unit: grams")
+    )
+
+
+def test_classical_models():
+    rows, labels = load_iris(return_X_y=True)
+
+    def card(estimator):
+        exported = to_onnx(estimator.fit(rows, labels), rows[:1].astype("f"))
+        summary = summarize(exported)
+        assert "Parameters" not in summary.text or summary.parameters
+        return summary.data["estimators"][0]
+
+    found = card(forest := RandomForestClassifier(4, random_state=0))
+    assert (found["trees"], found["classes"]) == (4, 3)
+    assert found["depth"] == max(tree.get_depth() for tree in forest.estimators_)
+    assert found["leaves"] == sum(tree.get_n_leaves() for tree in forest.estimators_)
+    assert card(svm := SVC())["support_vectors"] == len(svm.support_)
+    assert card(LogisticRegression(max_iter=999))["coefficients"] == 3 * 4 + 3
+
+
+def test_a_heat_map_says_what_it_could_not_count():
+    assert "1 node not counted" in shown(draw(single("Mystery", [2], domain="x"), color_by="macs"))

@@ -18,7 +18,7 @@
  * @property {string} op
  * @property {string} domain
  * @property {string} name
- * @property {string} called The local function that it calls.
+ * @property {string} reference Where it is specified: an address, "standard", or empty.
  * @property {Fact[]} attributes
  * @property {Fact[]} inputs
  * @property {Fact[]} outputs
@@ -51,7 +51,7 @@ export class Catalogue {
       op: strings[nodes.op[row]],
       domain: strings[nodes.domain[row]],
       name: strings[nodes.name[row]],
-      called: strings[nodes.called[row]],
+      reference: strings[nodes.reference[row]],
       attributes: factsAt(nodes.attributes[row]),
       inputs: factsAt(nodes.inputs[row]),
       outputs: factsAt(nodes.outputs[row]),
@@ -84,8 +84,8 @@ export class Catalogue {
 
   /** @param {ModelNode} node */
   referenceOf(node) {
-    const standard = ["", "ai.onnx.ml", "ai.onnx.preview.training"].includes(node.domain);
-    if (!standard || node.called || !this.operatorUrl) return null;
+    if (!this.operatorUrl) return null;
+    if (node.reference !== "standard") return node.reference;
     return this.operatorUrl
       .replaceAll("{domain}", node.domain.replaceAll(".", ""))
       .replaceAll("{op}", encodeURIComponent(node.op));

@@ -1,0 +1,365 @@
+"""What ONNX Runtime's optimisers, quantisers and GenAI builder write, attention aside."""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from sphinx_onnx.model import sizes
+from sphinx_onnx.model.graph import Node, Tensor, Type
+from sphinx_onnx.model.sizes import Extent
+from sphinx_onnx.operators import elementwise, indexing, layout, quantisers, reductions, windows
+from sphinx_onnx.operators.call import Call, Fact, require, with_size
+from sphinx_onnx.operators.elementwise import activation, gelu, setting, sigmoid
+from sphinx_onnx.operators.entry import (
+    Entries,
+    Operator,
+    Result,
+    each,
+    named_type,
+    uncounted,
+)
+from sphinx_onnx.operators.products import ENTRIES as PRODUCTS
+from sphinx_onnx.operators.products import GEMM, MATMUL
+from sphinx_onnx.operators.windows import CONV
+
+_STANDARD = (
+    elementwise.ENTRIES
+    | indexing.ENTRIES
+    | layout.ENTRIES
+    | quantisers.ENTRIES
+    | reductions.ENTRIES
+    | windows.ENTRIES
+    | PRODUCTS
+)
+_WIDEST_BLOCK = 16  # NCHWc pads channels to 8 or to 16, by the machine
+_MOST_JOINED = 1024
+
+
+def _form_of(plain: str, *operands: int) -> Operator:
+    entry = _STANDARD[plain].but(plain=plain)
+    return entry.at(*operands) if operands else entry
+
+
+def _channels_last(entry: Operator, default: int) -> Operator:
+    def rule(call: Call) -> Result | list[Result]:
+        if not call.whole("channels_last", default):
+            return entry.shape(call)
+        batch, *lengths, channels = call.shape(least=3)
+        turned = Fact(Type("tensor", "", (batch, channels, *lengths)))
+        facts = [turned, *call.facts[1:]]
+        if default and call.has(1):  # the weights are turned as well
+            filters, *kernel, depth = call.shape(1, least=3)
+            facts[1] = Fact(Type("tensor", "", (filters, depth, *kernel)))
+        found: Any = entry.shape(Call(call.node, facts, call.known))
+        shape = found[0] if isinstance(found, list) else found
+        return (shape[0], *shape[2:], shape[1])
+
+    return entry.but(shape=rule)
+
+
+def _widened(width: Callable[[Call], Extent]) -> Operator:
+    """A product with a weight that is packed, so that only `width` tells its columns."""
+    return Operator(
+        "linear",
+        lambda call: (*call.shape(least=1)[:-1], width(call)),
+        macs=lambda call, result: sizes.product(result) * call.shape(least=1)[-1],
+        plain="MatMul",
+    )
+
+
+def _whole(node: Node, name: str, default: int = 0) -> int:
+    found = node.attribute(name)
+    return found if isinstance(found, int) and found > 0 else default
+
+
+def _by_sides(slots: dict[int, str]) -> Callable[[Node, int, Tensor], int]:
+    """`slots` names the attribute that holds the columns of each packed input."""
+
+    def count(node: Node, slot: int, tensor: Tensor) -> int:
+        return _whole(node, "K") * _whole(node, slots.get(slot, "")) or tensor.size
+
+    return count
+
+
+def _in_a_byte(node: Node, tensor_type: str, attribute: str) -> int:
+    return max(1, 8 // _whole(node, attribute, 4)) if tensor_type == "uint8" else 1
+
+
+def _block_gather(call: Call) -> Result:
+    shape: Any = indexing.gathered(call, call.whole("gather_axis", 0))
+    require(shape)
+    return (*shape[:-1], shape[-1] * _in_a_byte(call.node, call.fact(0).type.dtype, "bits"))
+
+
+def _normed_products(columns: dict[int, str], inputs: str, epsilon: float) -> Operator:
+    """A sum, a norm and packed products in one node. The gated form has a single result."""
+    names = list(columns.values())
+
+    def shapes(call: Call) -> list[Result]:
+        widths = names if len(set(names)) > 1 else names[:1]
+        return [*((*call.shape(least=1)[:-1], call.whole(name)) for name in widths), call.shape()]
+
+    return Operator(
+        "linear",
+        shapes,
+        macs=lambda call, _: sizes.product(call.shape()) * sum(map(call.whole, names)),
+        weights=(2, *columns, *(slot + 2 for slot in columns)),
+        unpacked=_by_sides(columns),
+    ).taking(inputs, accuracy_level=0, bits=4, epsilon=epsilon)
+
+
+def _experts(stacks: Sequence[int], biases: Sequence[int], inputs: str, **more: Any) -> Operator:
+    def packing(node: Node, slot: int, dtype: str) -> int:
+        own = f"fc{stacks.index(slot) + 1}_expert_weight_bits"
+        return _in_a_byte(node, dtype, own if _whole(node, own) else "expert_weight_bits")
+
+    def macs(call: Call, result: Sequence[Extent]) -> Extent:
+        each_expert = sum(
+            sizes.product(call.shape(slot, 3)[1:])
+            * packing(call.node, slot, call.fact(slot).type.dtype)
+            for slot in stacks
+            if call.has(slot)
+        )
+        return sizes.product(result[:-1]) * call.whole("k", 1) * each_expert
+
+    def unpacked(node: Node, slot: int, tensor: Tensor) -> int:
+        return tensor.size * (packing(node, slot, tensor.dtype) if slot in stacks else 1)
+
+    entry = Operator(
+        "linear", macs=macs, weights=(*stacks, *biases), unpacked=unpacked, plain="MoE"
+    )
+    return entry.taking(
+        inputs,
+        k=1,
+        activation_type="relu",
+        activation_alpha=1,
+        activation_beta=0,
+        normalize_routing_weights=0,
+        swiglu_fusion=0,
+        use_sparse_mixer=0,
+        **more,
+    )
+
+
+def _skip_norm(call: Call) -> list[Result]:
+    return [*reductions.layer_norm(call), call.shape()]
+
+
+def _embed(call: Call) -> list[Result]:
+    batch, length = call.shape(0, 2)
+    embedded = batch, length, call.shape(2, 2)[1]
+    return [embedded, (batch,), embedded]
+
+
+def _halved(call: Call) -> Result:
+    *outer, width = call.shape(least=1)
+    return (*outer, layout.divided([width], [2]))
+
+
+def _reorder_input(call: Call) -> Result:
+    batch, *rest = call.shape(least=3)
+    channels = rest.pop(-1 if call.whole("channels_last", 0) else 0)
+    is_whole = isinstance(channels, int) and channels % _WIDEST_BLOCK == 0
+    return (batch, channels if is_whole else None, *rest)
+
+
+def _reorder_output(call: Call) -> Result:
+    batch, _, *rest = shape = call.shape(least=3)
+    channels = call.whole("channels", least=1)
+    is_last = call.whole("channels_last", 0)
+    return (batch, *rest, channels) if is_last else with_size(shape, 1, channels)
+
+
+_WINDOW = {"auto_pad": "NOTSET"}
+_CONV = _WINDOW | {"group": 1}
+_POOL = _WINDOW | {"ceil_mode": 0}
+_TURNS = {"alpha": 1, "transA": 0, "transB": 0}
+_BATCH_TURNS = _TURNS | {"transBatchA": 0, "transBatchB": 0}
+_ONE = "X X_scale X_zero_point Y_scale Y_zero_point"
+_POOLED = "X x_scale x_zero_point y_scale y_zero_point"
+_TWO = "A A_scale A_zero_point B B_scale B_zero_point C_scale C_zero_point"
+_GROUP_NORM = {"channels_last": 1, "epsilon": 1e-5}
+_ACTIVATION = Operator("activation")
+_NORM = Operator("normalization")
+_SKIP_NORM = _NORM.but(shape=_skip_norm, dtypes=(0, "float32", "float32", 0))
+
+MICROSOFT: Entries = {
+    "FusedConv": CONV.taking("X W B Z", **_CONV),
+    "NhwcConv": _channels_last(CONV, 1).taking("X W B", **_CONV),
+    "NhwcFusedConv": _channels_last(CONV, 1).taking("X W B Z", **_CONV),
+    "NhwcMaxPool": _channels_last(_form_of("MaxPool"), 1).taking("x", **_POOL),
+    "QLinearConv": _channels_last(windows.ENTRIES["QLinearConv"], 0).taking(
+        "x x_scale x_zero_point w w_scale w_zero_point y_scale y_zero_point B",
+        channels_last=0,
+        **_CONV,
+    ),
+    "CausalConvWithState": Operator("linear", macs=CONV.macs).taking(
+        "input weight bias past_state", ndim=1, dilation=1, activation="none", channels_last=0
+    ),
+    "FusedGemm": GEMM.taking("A B C", beta=1, **_TURNS),
+    "GemmFloat8": GEMM.at(0, 1, 2)
+    .but(dtypes=(named_type("dtype", "float32"),))
+    .taking("A B C scaleA scaleB scaleY", beta=0, dtype=1, **_TURNS),
+    "QGemm": GEMM.at(0, 3, 6)
+    .but(dtypes=(lambda c: c.fact(8).type.dtype if c.has(8) else "float32",), whole_weights=True)
+    .taking("A a_scale a_zero_point B b_scale b_zero_point C y_scale y_zero_point", **_TURNS),
+    **each("FusedMatMul FusedMatMulActivation", MATMUL.taking("A B", **_BATCH_TURNS)),
+    "TransposeMatMul": MATMUL.taking("A B", **_TURNS),
+    "GemmFastGelu": MATMUL.taking("X W bias"),
+    "MatMulInteger16": MATMUL.but(dtypes=("int32",)).taking("A B"),
+    "DynamicQuantizeMatMul": MATMUL.at(0, 1, 4).taking("A B b_scale b_zero_point bias"),
+    "MatMulIntegerToFloat": MATMUL.at(0, 1, 6)
+    .but(dtypes=(2,))
+    .taking("A B a_scale b_scale a_zero_point b_zero_point bias"),
+    "MatMulNBits": _widened(lambda call: call.whole("N"))
+    .at(0, 1, 5)
+    .but(unpacked=_by_sides({1: "N"}))
+    .taking("A B scales zero_points g_idx bias", bits=4, accuracy_level=0, weight_prepacked=0),
+    "MatMulBnb4": _widened(lambda call: call.whole("N" if call.whole("transB", 1) else "K"))
+    .at(0, 1)
+    .but(unpacked=_by_sides({1: "N"}))
+    .taking("A B absmax", transB=1, training_mode=0),
+    "MatMulBlockQuantizedFp4Weight": _widened(lambda call: call.shape(1, 2)[0])
+    .at(0, 1, 5)
+    .but(unpacked=lambda _, slot, tensor: tensor.size * (2 if slot == 1 else 1))
+    .taking("A B weight_scale weight_scale_2 input_scale bias", block_size=16),
+    "MatMulBlockQuantizedFp8Weight": _widened(lambda call: call.shape(1, 2)[0])
+    .at(0, 1, 4)
+    .taking("A B b_scale a_scale bias", block_size=128),
+    "MatMulNBitsMlp": _normed_products(
+        {3: "N", 6: "N"},
+        "A skip norm_scale gate_B gate_scales gate_bias up_B up_scales up_bias",
+        1e-5,
+    ),
+    "MatMulNBitsQkv": _normed_products(
+        {3: "Nq", 6: "Nkv", 9: "Nkv"},
+        "A skip norm_scale q_B q_scales q_bias k_B k_scales k_bias v_B v_scales v_bias",
+        1e-6,
+    ),
+    "MoE": _experts(
+        (2, 4, 6),
+        (3, 5, 7),
+        "input router_probs fc1_experts_weights fc1_experts_bias fc2_experts_weights "
+        "fc2_experts_bias fc3_experts_weights fc3_experts_bias",
+    ),
+    "QMoE": _experts(
+        (2, 5, 8),
+        (4, 7, 10),
+        "input router_probs fc1_experts_weights fc1_scales fc1_experts_bias fc2_experts_weights "
+        "fc2_scales fc2_experts_bias fc3_experts_weights fc3_scales fc3_experts_bias "
+        "fc1_zero_points fc2_zero_points fc3_zero_points router_weights",
+        expert_weight_bits=4,
+        quant_type="int",
+    ),
+    "DynamicQuantizeLSTM": _form_of("LSTM")
+    .but(weights=(1, 2, 3, 7))
+    .taking(
+        "X W R B sequence_lens initial_h initial_c P W_scale W_zero_point R_scale R_zero_point",
+        direction="forward",
+        input_forget=0,
+    ),
+    "CDist": Operator(
+        "other", lambda call: (call.shape(0, 2)[0], call.shape(1, 2)[0]), macs=uncounted
+    ).taking("A B", metric="sqeuclidean"),
+    "GatherBlockQuantized": Operator(
+        "layout",
+        _block_gather,
+        (2,),
+        weights=(0,),
+        unpacked=lambda node, _, tensor: tensor.size * _in_a_byte(node, tensor.dtype, "bits"),
+        plain="Gather",
+    ).taking(
+        "data indices scales zero_points", bits=4, block_size=128, quantize_axis=1, gather_axis=0
+    ),
+    "EmbedLayerNormalization": Operator("embedding", _embed, (2, "int32", 2)).taking(
+        "input_ids segment_ids word_embedding position_embedding segment_embedding gamma beta "
+        "mask position_ids",
+        epsilon=1e-12,
+    ),
+    "QEmbedLayerNormalization": Operator(
+        "embedding",
+        _embed,
+        ("float32", "int32"),
+        weights=range(2, 7),
+        plain="EmbedLayerNormalization",
+    ).taking(
+        "input_ids segment_ids word_embedding_quant position_embedding_quant segment_embedding "
+        "gamma_quant beta_quant mask word_embedding_scale position_embedding_scale "
+        "segment_embedding_scale gamma_scale beta_scale word_embedding_zero_point "
+        "position_embedding_zero_point segment_embedding_zero_point gamma_zero_point "
+        "beta_zero_point",
+        epsilon=1e-12,
+    ),
+    "SkipLayerNormalization": _SKIP_NORM.taking("input skip gamma beta bias", epsilon=1e-12),
+    "SkipSimplifiedLayerNormalization": _SKIP_NORM.taking("input skip gamma bias", epsilon=1e-12),
+    "GroupNorm": _NORM.taking("X gamma beta", **_GROUP_NORM),
+    "SkipGroupNorm": _NORM.but(shape=lambda call: [call.shape()] * 2).taking(
+        "X gamma beta skip bias", **_GROUP_NORM
+    ),
+    "GatedRMSNorm": _NORM.taking("X scale gate", activation="silu", epsilon=1e-5),
+    "Gelu": activation(lambda _, x: gelu(x)).but(plain="Gelu").taking("X"),
+    "QuickGelu": activation(lambda node, x: x * sigmoid(setting(node, "alpha", 1.702) * x)).taking(
+        "X", alpha=1.702
+    ),
+    "FastGelu": _ACTIVATION.taking("X bias"),
+    "BiasGelu": _ACTIVATION.taking("A B"),
+    "BiasSplitGelu": _ACTIVATION.but(shape=_halved).taking("X bias"),
+    "BiasSoftmax": _ACTIVATION.taking("data bias", axis=1),
+    "BiasAdd": Operator("arithmetic").taking("X bias skip"),
+    "BiasDropout": _STANDARD["Dropout"]
+    .but(dtypes=(0, "bool"), weights=(1,))
+    .taking("data bias residual ratio training_mode"),
+    "RelativePositionBias": Operator(
+        "embedding", lambda call: (1, call.shape(0, 2)[1], call.scalar(1), call.scalar(2))
+    ).taking("bias_table query_length key_length", is_bidirectional=0),
+    "QuantizeLinear": _form_of("QuantizeLinear").taking("x y_scale y_zero_point"),
+    "DequantizeLinear": _form_of("DequantizeLinear").taking("x x_scale x_zero_point"),
+    "QLinearAdd": _form_of("Add", 0, 3).but(commutes=False).taking(_TWO),
+    "QLinearMul": _form_of("Mul", 0, 3).but(commutes=False).taking(_TWO),
+    "QLinearSigmoid": _form_of("Sigmoid", 0).taking(_ONE),
+    "QLinearLeakyRelu": _form_of("LeakyRelu", 0).taking(_ONE, alpha=0.01),
+    "QLinearSoftmax": _form_of("Softmax", 0).taking(
+        "X X_scale x_zero_point y_scale y_zero_point", axis=-1
+    ),
+    "QLinearAveragePool": _channels_last(_form_of("AveragePool", 0), 0).taking(
+        _POOLED, channels_last=0, count_include_pad=0, **_POOL
+    ),
+    "QLinearGlobalAveragePool": _channels_last(_form_of("GlobalAveragePool", 0), 0).taking(
+        _POOLED, channels_last=0
+    ),
+    "QLinearReduceMean": _form_of("ReduceMean", 0).taking(
+        "data data_scale data_zero_point reduced_scale reduced_zero_point"
+    ),
+    "QLinearConcat": _form_of("Concat", *range(2, 3 * _MOST_JOINED, 3))
+    .but(dtypes=(1,))
+    .taking("Y_scale Y_zero_point"),
+    "QLinearWhere": _form_of("Where", 0, 1, 4).taking(
+        "condition X x_scale x_zero_point Y y_scale y_zero_point z_scale z_zero_point"
+    ),
+    "ExpandDims": _form_of("Unsqueeze").taking("X axis"),
+    "GatherND": _form_of("GatherND").taking("data indices"),
+    "Trilu": _form_of("Trilu").taking("X k", upper=1),
+    "GridSample": _form_of("GridSample").taking(
+        "X Grid", align_corners=0, padding_mode="zeros", mode="bilinear"
+    ),
+}
+NCHWC: Entries = {
+    "Conv": CONV.taking("X W B Sum", **_CONV),
+    "MaxPool": _form_of("MaxPool").taking("X", storage_order=0, **_POOL),
+    "AveragePool": _form_of("AveragePool").taking("X", count_include_pad=0, **_POOL),
+    **{name: _form_of(name).taking("X") for name in ("GlobalMaxPool", "GlobalAveragePool")},
+    "Upsample": _form_of("Upsample").taking(
+        "X", mode="nearest", coordinate_transformation_mode="asymmetric"
+    ),
+    "ReorderInput": Operator("layout", _reorder_input).taking("X", channels_last=0),
+    "ReorderOutput": Operator("layout", _reorder_output).taking("X", channels_last=0, channels=0),
+}
+# These are in the default domain, though the standard has no such operators.
+UNDOCUMENTED: Entries = {
+    "SimplifiedLayerNormalization": _NORM.but(
+        shape=reductions.layer_norm, dtypes=(1, "float32"), plain="RMSNormalization"
+    ).taking("X scale", axis=-1, epsilon=1e-5, stash_type=1),
+    **each("MemcpyFromHost MemcpyToHost", _form_of("Identity").taking("X")),
+    "Affine": Operator("arithmetic").taking("X", alpha=1, beta=0),
+    "ImageScaler": Operator("arithmetic").taking("input", scale=1),
+    "ScaledTanh": _ACTIVATION.taking("input"),
+}

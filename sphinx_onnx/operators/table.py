@@ -1,0 +1,80 @@
+"""All that is known of each operator, by domain and name.
+
+For the standard's operators, onnx's schemas add the names of inputs and the defaults, by version.
+"""
+
+from collections.abc import Sequence
+from typing import TypeVar
+
+from sphinx_onnx.model.graph import Node
+from sphinx_onnx.operators import (
+    attention,
+    classical,
+    containers,
+    elementwise,
+    indexing,
+    layout,
+    products,
+    quantisers,
+    reductions,
+    runtime,
+    windows,
+)
+from sphinx_onnx.operators.entry import UNKNOWN, Category, Entries, Operator, each, no_shape
+
+T = TypeVar("T")
+_FAMILIES = (attention, containers, elementwise, indexing, layout, products, quantisers)
+_STANDARD = {
+    name: entry
+    for family in (*_FAMILIES, reductions, windows)
+    for name, entry in family.ENTRIES.items()
+}
+TABLE: dict[str, Entries] = {
+    "": _STANDARD | classical.TEXT_ENTRIES | runtime.UNDOCUMENTED,
+    "ai.onnx.ml": classical.ENTRIES,
+    "ai.onnx.preview": {"FlexAttention": UNKNOWN},
+    "ai.onnx.preview.training": each("Adagrad Adam Gradient Momentum", UNKNOWN),
+    "com.microsoft": runtime.MICROSOFT | attention.RUNTIME_ENTRIES,
+    "com.microsoft.nchwc": runtime.NCHWC,
+}
+_CALL = Operator("control", no_shape, ("",))
+STANDARD = "standard"  # whose address is a setting
+_RUNTIME_MANUAL = "https://github.com/microsoft/onnxruntime/blob/main/docs/ContribOperators.md"
+
+
+def entry_for(domain: str, op: str) -> Operator:
+    return TABLE[domain].get(op, UNKNOWN) if domain in TABLE else UNKNOWN
+
+
+def operator_of(node: Node) -> Operator:
+    return _CALL if node.function else entry_for(node.domain, node.op)
+
+
+def plain_name(node: Node) -> str:
+    """Name the operator that a node is, or is a form of. One that we do not know has no name."""
+    entry = operator_of(node)
+    return "" if entry is UNKNOWN or entry is _CALL else entry.plain or node.op
+
+
+def in_plain_order(node: Node, inputs: Sequence[T]) -> Sequence[T]:
+    """Pick, from a list with an item for each input, those of the plain operator."""
+    operands = operator_of(node).operands
+    return inputs if operands is None else [inputs[k] for k in operands if k < len(inputs)]
+
+
+def category(node: Node) -> Category:
+    return "control" if node.graphs else operator_of(node).category
+
+
+def is_heavy(node: Node) -> bool:
+    """Tell the operators that a block is built around from those that follow them."""
+    return category(node) in ("linear", "attention", "control")
+
+
+def reference(node: Node) -> str:
+    """Return the address of an operator's specification, `STANDARD` for ONNX's, or nothing."""
+    if node.function or node.op not in TABLE.get(node.domain, ()):
+        return ""
+    if node.domain == "com.microsoft":
+        return f"{_RUNTIME_MANUAL}#{node.domain}.{node.op}"
+    return "" if operator_of(node).inputs else STANDARD

@@ -1,0 +1,178 @@
+"""Go through a model once, giving each value its type. Time is linear in the nodes."""
+
+import collections
+import dataclasses
+from collections.abc import Iterable, Mapping, MutableMapping, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from sphinx_onnx.model import sizes
+from sphinx_onnx.model.graph import Graph, Node, Type
+from sphinx_onnx.model.knowledge import Knowledge
+from sphinx_onnx.model.sizes import Size
+from sphinx_onnx.model.walks import postorder
+from sphinx_onnx.operators.call import Call, Fact, fact_of
+from sphinx_onnx.shapes import rules
+from sphinx_onnx.shapes.control import Typed, through_subgraphs
+from sphinx_onnx.shapes.stored import Stored
+
+_NOTHING = Fact()
+_DEEPEST_REPEATED = 3  # each level of loops multiplies the passes
+
+
+class Inferred(NamedTuple):
+    graph: Graph
+    misfit: Node | None  # the first node that always runs, but cannot on these sizes
+
+
+def infer(
+    graph: Graph, inputs: Mapping[str, Type], values: Mapping[str, int], trusts: bool
+) -> Inferred:
+    """`values` are sizes by name. Unless it `trusts` them, the file's own shapes are left out."""
+    declared = (graph.types.get(name, Type()).shape or () for name in graph.inputs)
+    taken = {atom for shape in declared for size in shape for atom in sizes.atoms_in(size)}
+    inference = _Inference(Stored(values, taken, trusts))
+    given = [Fact(inputs.get(name, Type())) for name in graph.inputs]
+    with np.errstate(all="ignore"):
+        typed = inference.graph(graph, given, {}, Knowledge(), 0).graph
+    if inference.stored.was_used and inference.stored.was_wrong:  # so the rest may be stale too
+        return infer(graph, inputs, values, trusts=False)
+    types = {**typed.types, **inputs}
+    return Inferred(_linked(typed, types, typed.constants), inference.misfit)
+
+
+def _linked(graph: Graph, types: Mapping[str, Type], constants: Mapping[str, Any]) -> Graph:
+    """Let each subgraph see what is known of the values that it captures."""
+
+    def inside(inner: Graph) -> Graph:
+        free = inner.free_names()
+        return _linked(
+            inner,
+            {name: types[name] for name in free if name in types} | dict(inner.types),
+            {name: constants[name] for name in free if name in constants} | dict(inner.constants),
+        )
+
+    def linked(node: Node) -> Node:
+        return dataclasses.replace(node, graphs=tuple((n, inside(g)) for n, g in node.graphs))
+
+    nodes = tuple(linked(node) if node.graphs else node for node in graph.nodes)
+    return dataclasses.replace(graph, nodes=nodes, types=types, constants=constants)
+
+
+def _running_order(graph: Graph) -> Iterable[int]:
+    makers = {
+        name: index for index, node in enumerate(graph.nodes) for name in node.outputs if name
+    }
+    before = [[makers[name] for name in node.reads if name in makers] for node in graph.nodes]
+    return postorder(range(len(graph.nodes)), before.__getitem__)
+
+
+def _resolved(found: Type, known: Knowledge) -> Type:
+    if found.inner:
+        return Type(found.kind, found.dtype, None, _resolved(found.inner, known))
+    if not (known.has_equalities and found.shape):
+        return found
+    shape = tuple(known.resolve(size) if isinstance(size, Size) else size for size in found.shape)
+    return found if shape == found.shape else Type(found.kind, found.dtype, shape)
+
+
+def _current(fact: Fact, known: Knowledge) -> Fact:
+    if not known.has_equalities:
+        return fact
+    values = fact.values
+    if values is not None and values.dtype == object:
+        elements = [known.resolve(element) for element in values.ravel().tolist()]
+        values = np.array(elements, object).reshape(values.shape)
+    return Fact(_resolved(fact.type, known), values, fact.items)
+
+
+class _Inference:
+    def __init__(self, stored: Stored) -> None:
+        self.stored = stored
+        self.misfit: Node | None = None
+        self._calls: dict[object, Typed] = {}
+
+    def graph(
+        self,
+        graph: Graph,
+        given: Sequence[Fact],
+        outer: Mapping[str, Fact],
+        known: Knowledge,
+        depth: int,
+    ) -> Typed:
+        own = {name: fact_of(tensor) for name, tensor in graph.weights.items()}
+        facts: MutableMapping[str, Fact] = collections.ChainMap(own, outer) if outer else own  # type: ignore[arg-type]
+        for position, name in enumerate(graph.inputs):
+            fact = given[position] if position < len(given) else _NOTHING
+            stated = graph.types.get(name) if depth else None
+            own[name] = self._completed(fact, stated, known)
+        nodes = list(graph.nodes)
+        for index in _running_order(graph):
+            node = nodes[index]
+            operands = [
+                _current(facts.get(name, _NOTHING), known) if name else None for name in node.inputs
+            ]
+            if node.inner:
+                nodes[index], results = self._enter(node, operands, facts, known, depth)
+            else:
+                results, fits = rules.apply(node, operands, known)
+                if not (fits or depth or self.misfit):
+                    self.misfit = node
+            for name, fact in zip(node.outputs, results):
+                stated = graph.types.get(name)
+                own[name] = self._completed(fact, stated, known) if stated else fact
+        own.pop("", None)
+        final = {name: _current(fact, known) for name, fact in own.items()}
+        typed = dataclasses.replace(
+            graph,
+            nodes=tuple(nodes),
+            types={name: fact.type for name, fact in final.items() if fact.type != _NOTHING.type},
+            constants={
+                name: tuple(fact.values.ravel().tolist())
+                for name, fact in final.items()
+                if fact.values is not None
+            },
+        )
+        return Typed(typed, [_current(facts.get(name, _NOTHING), known) for name in graph.outputs])
+
+    def _completed(self, fact: Fact, stated: Type | None, known: Knowledge) -> Fact:
+        found = rules.with_symbols(fact.type, known)
+        if stated:
+            found = self.stored.completed(found, stated, known)
+        return fact if found is fact.type else fact._replace(type=found)
+
+    def _enter(
+        self,
+        node: Node,
+        operands: Sequence[Fact | None],
+        facts: Mapping[str, Fact],
+        known: Knowledge,
+        depth: int,
+    ) -> tuple[Node, list[Fact]]:
+        def enter(graph: Graph, given: Sequence[Fact]) -> Typed:
+            return self.graph(graph, given, facts, known.copy(), depth + 1)
+
+        body = node.body
+        graphs: dict[str, Graph] = {}
+        if body is not None:
+            body, results = self._call(body, [fact or _NOTHING for fact in operands], known, depth)
+        else:
+            call = Call(node, operands, known)
+            graphs, results = through_subgraphs(call, enter, depth >= _DEEPEST_REPEATED)
+        typed = tuple((name, graphs.get(name, graph)) for name, graph in node.graphs)
+        results = [*results, *[_NOTHING] * (len(node.outputs) - len(results))]
+        results = [self._completed(fact, None, known) for fact in results]
+        return dataclasses.replace(node, graphs=typed, body=body), results
+
+    def _call(self, body: Graph, given: Sequence[Fact], known: Knowledge, depth: int) -> Typed:
+        """Equal calls share a typed body, unless it has unknown sizes of its own."""
+        key = body, *((f.type, f.values is not None and tuple(f.values.flat)) for f in given)
+        if key in self._calls:
+            return self._calls[key]
+        before = len(known.made)
+        graph, results = self.graph(body, given, {}, known.copy(), depth + 1)
+        typed = Typed(_linked(graph, graph.types, graph.constants), results)
+        if len(known.made) == before and not any(fact.items for fact in given):
+            self._calls[key] = typed
+        return typed

@@ -1,0 +1,128 @@
+"""The numbers of a model card."""
+
+import collections
+import functools
+import math
+from collections.abc import Sequence
+from typing import Any
+
+from sphinx_onnx.graph.parameters import Parameters
+from sphinx_onnx.graph.parts import Part
+from sphinx_onnx.model import sizes
+from sphinx_onnx.model.graph import Graph, Model, Node, bits_of
+from sphinx_onnx.operators import macs
+from sphinx_onnx.operators.estimators import estimator_facts
+from sphinx_onnx.operators.table import operator_of
+from sphinx_onnx.options import Options
+from sphinx_onnx.summary.modules import Module, list_modules
+from sphinx_onnx.wording import spelling
+
+
+def _ports(graph: Graph, names: Sequence[str]) -> list[dict[str, Any]]:
+    return [
+        {"name": name, "type": spelling.type_text(graph.types.get(name))}
+        | ({"metadata": dict(graph.about[name])} if name and name in graph.about else {})
+        for name in names
+    ]
+
+
+class Counts:
+    def __init__(self, model: Model, part: Part, options: Options) -> None:
+        self.model, self.part, self.options = model, part, options
+        self._parameters = Parameters(part)
+        left_out = part.hidden | (part.plumbing if options.plumbing == "hide" else set())
+        self.nodes = sorted(part.chosen - left_out)
+        self.weights = self._parameters.of(self.nodes) if part.hidden else self._parameters.total
+        self._macs = {i: macs.count_node(part.flow.nodes[i], part.graph) for i in part.chosen}
+        self.macs = macs.total(self._macs[i] for i in self.nodes)
+        self.own = [part.flow.nodes[i] for i in self.nodes]
+        graphs = (graph for node in self.own for _, graph in node.graphs)
+        self.inner = [node for graph in graphs for _, node, _ in graph.walk()]
+        counts = collections.Counter(map(spelling.operator_name, [*self.own, *self.inner]))
+        self.operators = dict(sorted(counts.items(), key=lambda pair: (-pair[1], pair[0])))
+        self.inputs = _ports(part.graph, part.inputs)
+        self.outputs = _ports(part.graph, list(part.outputs))
+
+    def _module(self, module: Module) -> dict[str, Any]:
+        every = [node for nodes in module.rounds for node in nodes]
+        total = self._parameters.of(every).parameters
+        each = [self._parameters.of(nodes).parameters for nodes in module.rounds]
+        is_even = min(each) == max(each) and sum(each) == total
+        return {
+            "name": module.name,
+            "kind": module.kind,
+            "level": module.level,
+            "repeat": module.repeat,
+            "copies": len(module.rounds),
+            "parameters": total,
+            "parameters_each": each[0] if is_even else None,
+            "parameters_range": [min(each), max(each)],
+            "macs": macs.total(self._macs[node] for node in every).exact,
+        }
+
+    @functools.cached_property
+    def modules(self) -> list[dict[str, Any]]:
+        if "modules" not in self.options.sections:
+            return []
+        found = map(self._module, list_modules(self.part, self.options))
+        has_macs = bool(self.macs.exact) or not (self.weights.parameters or self.estimators)
+        return [row for row in found if row["parameters"] or (has_macs and row["macs"] != 0)]
+
+    @functools.cached_property
+    def estimators(self) -> list[dict[str, Any]]:
+        nodes = (inner for node in self.own for inner in node.with_inner())
+        return [
+            {"operator": node.op, "kind": kind, **estimator_facts(node)}
+            for node in nodes
+            if (kind := operator_of(node).estimator)
+        ]
+
+    @functools.cached_property
+    def largest_activation(self) -> dict[str, Any] | None:
+        """Return the largest tensor that depends on the inputs, if all their sizes are numbers."""
+        graph, data = self.part.graph, self.part.roles.data
+        makers = (graph.nodes[index] for index in self.nodes if index in data)
+        found: dict[str, Any] | None = None
+        for name, inside in (made for node in makers for made in _results(node, graph)):
+            stated = inside.types.get(name)
+            if stated and stated.kind != "tensor":
+                continue
+            if not stated or stated.shape is None or not bits_of(stated.dtype):
+                return None
+            if not isinstance(count := sizes.product(d or 0 for d in stated.shape), int):
+                return None
+            nbytes = math.ceil(count * bits_of(stated.dtype) / 8)
+            if found is None or nbytes > found["bytes"]:
+                found = {"name": name, "type": spelling.type_text(stated), "bytes": nbytes}
+        return found
+
+    def data(self) -> dict[str, Any]:
+        weights, exact = self.weights, self.macs.exact
+        return {
+            "schema": 1,
+            "producer": self.model.producer,
+            "opsets": dict(self.model.opsets),
+            "nodes": len(self.nodes),
+            "parameters": weights.parameters,
+            "running_statistics": weights.statistics,
+            "weight_bytes": weights.nbytes,
+            "weight_bytes_by_type": weights.bytes_by_type,
+            "macs": exact,
+            "flops": None if exact is None else 2 * exact,
+            "macs_formula": spelling.macs_text(self.macs.count),
+            "macs_uncounted": dict(self.macs.uncounted),
+            "largest_activation": self.largest_activation,
+            "inputs": self.inputs,
+            "outputs": self.outputs,
+            "operators": self.operators,
+            "estimators": self.estimators,
+            "modules": self.modules,
+            "metadata": dict(self.model.metadata),
+            "graph_metadata": dict(self.part.graph.about.get("", {})),
+        }
+
+
+def _results(node: Node, graph: Graph) -> list[tuple[str, Graph]]:
+    inner = (each for _, g in node.inner for n in g.nodes for each in _results(n, g))
+    own = [(name, graph) for name in node.outputs if name]
+    return [*own, *(each for each in inner if each[0] not in each[1].constants)]
