@@ -7,8 +7,8 @@ import onnx
 from google.protobuf.message import DecodeError
 
 from sphinx_onnx import Error
-from sphinx_onnx.graph.parts import choose_part
 from sphinx_onnx.options import parse_options
+from sphinx_onnx.parts.part import choose_part
 from sphinx_onnx.reading import wire
 
 

@@ -10,10 +10,10 @@ from sphinx_onnx.diagnostics import shorten
 from sphinx_onnx.diff import telling
 from sphinx_onnx.diff.difference import GraphDiff
 from sphinx_onnx.diff.findings import Findings
-from sphinx_onnx.graph.parts import Part, choose_part
 from sphinx_onnx.listing.links import Line
 from sphinx_onnx.listing.views import chain_order, cut, node_text
 from sphinx_onnx.options import Options
+from sphinx_onnx.parts.part import Part, choose_part
 from sphinx_onnx.wording import spelling
 
 _COLUMN = 40

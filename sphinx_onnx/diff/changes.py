@@ -7,9 +7,9 @@ from sphinx_onnx.diagnostics import Error
 from sphinx_onnx.diff.difference import Difference, GraphDiff, with_inner
 from sphinx_onnx.diff.edits import Edit
 from sphinx_onnx.figure.marks import Change, Marks, NodeData
-from sphinx_onnx.graph.parts import choose_part
 from sphinx_onnx.model.graph import Graph
 from sphinx_onnx.options import Options
+from sphinx_onnx.parts.part import choose_part
 from sphinx_onnx.wording.phrases import Phrase
 
 Describe = Callable[[Edit], Phrase]

@@ -9,9 +9,9 @@ from sphinx_onnx.diagnostics import Notice
 from sphinx_onnx.diff.changes import chosen_nodes
 from sphinx_onnx.diff.difference import Difference, GraphDiff, NodeDiff
 from sphinx_onnx.diff.edits import Edit
-from sphinx_onnx.graph.parts import Part, choose_part
 from sphinx_onnx.model.graph import Graph, Tensor
 from sphinx_onnx.options import Options
+from sphinx_onnx.parts.part import Part, choose_part
 
 
 @dataclass

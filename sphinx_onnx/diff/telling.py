@@ -6,8 +6,8 @@ from collections.abc import Iterable, Iterator
 from sphinx_onnx.diagnostics import shorten
 from sphinx_onnx.diff.edits import Edit
 from sphinx_onnx.diff.findings import Findings
-from sphinx_onnx.graph.parameters import Parameters, could_be_weight
 from sphinx_onnx.model.graph import Attribute, Tensor
+from sphinx_onnx.parts.parameters import Parameters, could_be_weight
 from sphinx_onnx.wording import spelling
 from sphinx_onnx.wording.phrases import Phrase, joined, phrase, whole
 

@@ -11,7 +11,7 @@ from sphinx_onnx.figure import labels, terminals
 from sphinx_onnx.figure.canvas import Canvas, End
 from sphinx_onnx.figure.labels import Label
 from sphinx_onnx.figure.scenes import Scene, Twin
-from sphinx_onnx.graph.parts import Link
+from sphinx_onnx.parts.part import Link
 from sphinx_onnx.wording import spelling
 from sphinx_onnx.wording.phrases import merge, phrase
 

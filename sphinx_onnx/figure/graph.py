@@ -16,6 +16,7 @@ from sphinx_onnx.figure.sketch import sketch
 from sphinx_onnx.model import limits
 from sphinx_onnx.model.graph import Function, Model
 from sphinx_onnx.options import Options
+from sphinx_onnx.parts.omissions import left_out, omissions
 from sphinx_onnx.wording import spelling
 
 
@@ -69,8 +70,8 @@ class DiagramMaker:
         diagram.legend += [(Text(text),) for text in self.dims.legend(canvas.letters)]
         if view.is_root:
             part = view.scene.part
-            diagram.remarks += spelling.omissions(part, self.model)
-            diagram.remarks += spelling.left_out(part, self._uncalled(options), False, weights=True)
+            diagram.remarks += omissions(part, self.model)
+            diagram.remarks += left_out(part, self._uncalled(options), False, weights=True)
             diagram.hidden[:0] = (
                 view.scene.ref(i) for i in range(len(part.flow.nodes)) if i not in part.links
             )

@@ -9,10 +9,10 @@ from sphinx_onnx.diagnostics import shorten
 from sphinx_onnx.drawing.diagram import Row, Text, pack
 from sphinx_onnx.figure.dimensions import Dimensions
 from sphinx_onnx.figure.scenes import Twin
-from sphinx_onnx.graph.parameters import could_be_weight
 from sphinx_onnx.model.graph import Tensor
 from sphinx_onnx.operators import table
 from sphinx_onnx.operators.products import runs_reversed
+from sphinx_onnx.parts.parameters import could_be_weight
 from sphinx_onnx.wording import spelling
 from sphinx_onnx.wording.phrases import Number, Phrase, Wording, joined, merge_lists, phrase
 

@@ -11,13 +11,13 @@ from typing import NamedTuple
 from sphinx_onnx.figure.marks import Change, Marks, NodeData
 from sphinx_onnx.folding.blocks import Block
 from sphinx_onnx.folding.hierarchy import Hierarchy
-from sphinx_onnx.graph.parameters import Parameters
-from sphinx_onnx.graph.parts import Link, Part, choose_part
 from sphinx_onnx.graph.scopes import Path
 from sphinx_onnx.model.graph import Graph, Node, Tensor
 from sphinx_onnx.model.walks import reach
 from sphinx_onnx.operators import macs
 from sphinx_onnx.options import Options
+from sphinx_onnx.parts.parameters import Parameters
+from sphinx_onnx.parts.part import Link, Part, choose_part
 
 _PLAIN_SIZE = 16  # up to here, a graph with no modules reads best as it is
 _NO_DATA = NodeData()

@@ -13,9 +13,9 @@ from sphinx_onnx.figure.labels import Label
 from sphinx_onnx.figure.scenes import Scene, Twin, Twins, View
 from sphinx_onnx.folding import naming
 from sphinx_onnx.folding.blocks import Block
-from sphinx_onnx.graph.parts import Link
 from sphinx_onnx.graph.scopes import Path, common_prefix
 from sphinx_onnx.operators import table
+from sphinx_onnx.parts.part import Link
 from sphinx_onnx.wording.phrases import phrase
 
 _NEARLY_ALL = 0.85  # a frame around this much of the picture would say nothing

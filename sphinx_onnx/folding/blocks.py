@@ -7,9 +7,9 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Literal
 
-from sphinx_onnx.graph.parts import Link, Part
 from sphinx_onnx.graph.scopes import Path
 from sphinx_onnx.model.walks import postorder
+from sphinx_onnx.parts.part import Link, Part
 
 _WIDELY_READ = 6  # a mask or a style vector does not tie its readers into one block
 Varies = Literal["", "sizes", "constants"]

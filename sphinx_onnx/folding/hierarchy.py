@@ -9,9 +9,9 @@ from sphinx_onnx.folding.blocks import Block, Wiring, nodes_of
 from sphinx_onnx.folding.likeness import Likeness
 from sphinx_onnx.folding.repeats import fold_repeats
 from sphinx_onnx.folding.spans import group_spans
-from sphinx_onnx.graph.parts import Part
 from sphinx_onnx.graph.scopes import Path, common_prefix
 from sphinx_onnx.model.walks import reach
+from sphinx_onnx.parts.part import Part
 
 _FEWEST_SCOPED = 0.3  # below this share, the odd slash in a name is no module tree
 

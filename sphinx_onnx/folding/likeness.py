@@ -6,11 +6,11 @@ from dataclasses import dataclass
 from typing import Any
 
 from sphinx_onnx.folding.blocks import Wiring
-from sphinx_onnx.graph.parameters import could_be_weight, takes_weights
 from sphinx_onnx.model.graph import Graph, Node, Tensor
 from sphinx_onnx.model.walks import postorder
 from sphinx_onnx.operators import table
 from sphinx_onnx.operators.layout import constant_value
+from sphinx_onnx.parts.parameters import could_be_weight, takes_weights
 
 _SIZE_ATTRIBUTES = ("group", "hidden_size", "split", "num_heads", "K", "N")
 

@@ -6,11 +6,11 @@ from dataclasses import dataclass
 
 from sphinx_onnx.diagnostics import shorten
 from sphinx_onnx.folding.blocks import Block
-from sphinx_onnx.graph.parts import Part
 from sphinx_onnx.graph.scopes import Path, common_prefix
 from sphinx_onnx.model.graph import Node
 from sphinx_onnx.operators import table
 from sphinx_onnx.operators.layout import is_constant
+from sphinx_onnx.parts.part import Part
 
 _WIDTH = 44
 _RANKS = {"linear": 0, "control": 0, "other": 1, "quantization": 5, "arithmetic": 4, "layout": 6}

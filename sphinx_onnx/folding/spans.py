@@ -5,8 +5,8 @@ import math
 from collections.abc import Sequence
 
 from sphinx_onnx.folding.blocks import Block, Wiring, nodes_of
-from sphinx_onnx.graph.parameters import could_be_weight
 from sphinx_onnx.operators import table
+from sphinx_onnx.parts.parameters import could_be_weight
 
 _FEW, _MANY = 4, 12
 _MAX_LEVELS = 16

@@ -1,1 +1,1 @@
-"""Dataflow, scopes, selectors and parts."""
+"""Dataflow and scopes."""

@@ -14,10 +14,10 @@ from sphinx_onnx.figure.dimensions import Dimensions
 from sphinx_onnx.figure.explorer import Explorer
 from sphinx_onnx.figure.graph import DiagramMaker, TracedDiagram
 from sphinx_onnx.figure.scenes import Scene
-from sphinx_onnx.graph.choosing import graph_to_show
 from sphinx_onnx.jobs.request import Medium, Product
 from sphinx_onnx.model.graph import Model
 from sphinx_onnx.options import Options
+from sphinx_onnx.parts.choosing import graph_to_show
 from sphinx_onnx.trees.figure import tree_figure
 from sphinx_onnx.trees.forest import Forest
 

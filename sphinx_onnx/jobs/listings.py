@@ -4,13 +4,13 @@ from sphinx_onnx.diagnostics import Error, Subtype, printable
 from sphinx_onnx.diff.alignment import aligned_text
 from sphinx_onnx.diff.findings import Findings
 from sphinx_onnx.diff.telling import summary_lines
-from sphinx_onnx.graph.choosing import graph_to_show
-from sphinx_onnx.graph.parts import choose_part
 from sphinx_onnx.jobs.request import Product
 from sphinx_onnx.listing import views
 from sphinx_onnx.listing.matrix import matrix_text
 from sphinx_onnx.model.graph import Model
 from sphinx_onnx.options import Options
+from sphinx_onnx.parts.choosing import graph_to_show
+from sphinx_onnx.parts.part import choose_part
 from sphinx_onnx.reading import reader
 from sphinx_onnx.reading.files import Source
 from sphinx_onnx.summary.card import card_tables

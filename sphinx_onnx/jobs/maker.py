@@ -7,11 +7,11 @@ import gc
 from sphinx_onnx.diff.difference import compare_models
 from sphinx_onnx.diff.findings import Findings
 from sphinx_onnx.drawing.engine import Engine
-from sphinx_onnx.graph.choosing import main_or_function
 from sphinx_onnx.jobs import figures, listings
 from sphinx_onnx.jobs.request import Product, Request
 from sphinx_onnx.model.graph import Model
 from sphinx_onnx.options import InputShapes
+from sphinx_onnx.parts.choosing import main_or_function
 from sphinx_onnx.reading import reader
 from sphinx_onnx.reading.files import Source
 from sphinx_onnx.shapes import sizing

@@ -3,11 +3,12 @@
 import itertools
 
 from sphinx_onnx.diagnostics import Error, Subtype, shorten
-from sphinx_onnx.graph.parts import Part
 from sphinx_onnx.listing.views import chain_order
 from sphinx_onnx.model import limits
 from sphinx_onnx.model.graph import Model
 from sphinx_onnx.options import Options
+from sphinx_onnx.parts.omissions import left_out, omissions
+from sphinx_onnx.parts.part import Part
 from sphinx_onnx.wording import spelling
 
 _HEADING_HEIGHT = 24
@@ -70,9 +71,9 @@ def matrix_text(part: Part, model: Model, options: Options) -> str:
             lines += [*letters, "-" * (margin + 1) + "+" + "-" * (sum(widths) + len(widths))]
     for left, row in zip(labels, cells.values()):
         lines.append(line(left, [",".join(row.get(c, ".")) for c in range(len(columns))]))
-    notes = spelling.omissions(part, model)
+    notes = omissions(part, model)
     functions = () if options.function else model.functions
-    notes += spelling.left_out(part, functions, subgraphs=True, weights=True)
+    notes += left_out(part, functions, subgraphs=True, weights=True)
     if len(columns) < len(order):
         notes.insert(0, f"{spelling.counted(len(order) - len(columns), 'more node')} (max-lines)")
     return "\n".join([*lines, *(["# " + "; ".join(notes)] if notes else [])])

@@ -5,12 +5,13 @@ import dataclasses
 from collections.abc import Callable, Iterable, Iterator, Sequence
 
 from sphinx_onnx.diagnostics import shorten
-from sphinx_onnx.graph.parts import Part, choose_part
 from sphinx_onnx.listing.links import Line, draw_links
 from sphinx_onnx.model.graph import Function, Graph, Model, Tensor
 from sphinx_onnx.model.walks import postorder
 from sphinx_onnx.operators.products import runs_reversed
 from sphinx_onnx.options import Options
+from sphinx_onnx.parts.omissions import left_out, omissions
+from sphinx_onnx.parts.part import Part, choose_part
 from sphinx_onnx.wording import spelling
 
 _MAX_INDENT = 8
@@ -168,10 +169,10 @@ def cut(lines: Sequence[Line], limit: float) -> list[Line]:
 
 
 def _footer(part: Part, model: Model, options: Options, body: bool) -> list[Line]:
-    notes = spelling.omissions(part, model) if body or not part.is_whole else []
+    notes = omissions(part, model) if body or not part.is_whole else []
     if body and not options.function:
         unlisted = () if options.functions else model.functions
-        notes += spelling.left_out(part, unlisted, not options.subgraphs, weights=False)
+        notes += left_out(part, unlisted, not options.subgraphs, weights=False)
     return [Line("# " + "; ".join(notes))] if notes else []
 
 

@@ -4,7 +4,8 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from sphinx_onnx.diagnostics import shorten
-from sphinx_onnx.graph.parameters import Tally
+from sphinx_onnx.parts.omissions import omissions
+from sphinx_onnx.parts.parameters import Tally
 from sphinx_onnx.summary.counts import Counts
 from sphinx_onnx.wording import spelling
 from sphinx_onnx.wording.tables import CellKind, Table
@@ -108,7 +109,7 @@ def _overview(counts: Counts) -> Table:
     if largest := counts.largest_activation:
         facts["Largest activation"] = f"{spelling.byte_size(largest['bytes'])} ({largest['type']})"
     hides = counts.options.plumbing == "hide"
-    facts["Note"] = "; ".join(spelling.omissions(counts.part, model, plumbing=hides))
+    facts["Note"] = "; ".join(omissions(counts.part, model, plumbing=hides))
     return _facts("Overview", [[name, text] for name, text in facts.items() if text])
 
 

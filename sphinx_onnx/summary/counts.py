@@ -6,14 +6,14 @@ import math
 from collections.abc import Sequence
 from typing import Any
 
-from sphinx_onnx.graph.parameters import Parameters
-from sphinx_onnx.graph.parts import Part
 from sphinx_onnx.model import sizes
 from sphinx_onnx.model.graph import Graph, Model, Node, bits_of
 from sphinx_onnx.operators import macs
 from sphinx_onnx.operators.estimators import estimator_facts
 from sphinx_onnx.operators.table import operator_of
 from sphinx_onnx.options import Options
+from sphinx_onnx.parts.parameters import Parameters
+from sphinx_onnx.parts.part import Part
 from sphinx_onnx.summary.modules import Module, list_modules
 from sphinx_onnx.wording import spelling
 

@@ -7,9 +7,9 @@ from dataclasses import dataclass
 from sphinx_onnx.folding import naming
 from sphinx_onnx.folding.blocks import Block
 from sphinx_onnx.folding.hierarchy import Hierarchy
-from sphinx_onnx.graph.parts import Part
 from sphinx_onnx.graph.scopes import Path
 from sphinx_onnx.options import Options
+from sphinx_onnx.parts.part import Part
 
 _MOST_ROWS = 30
 

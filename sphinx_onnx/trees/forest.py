@@ -9,13 +9,13 @@ from typing import NamedTuple
 from sphinx_onnx.diagnostics import Error, Subtype, shorten
 from sphinx_onnx.graph.flow import Flow
 from sphinx_onnx.graph.scopes import Scopes
-from sphinx_onnx.graph.selectors import Selectors
 from sphinx_onnx.model import limits
 from sphinx_onnx.model.graph import Graph, Model
 from sphinx_onnx.operators import ensembles
 from sphinx_onnx.operators.ensembles import Ensemble, Leaf, Split
 from sphinx_onnx.operators.table import operator_of
 from sphinx_onnx.options import Options
+from sphinx_onnx.parts.selectors import Selectors
 from sphinx_onnx.trees.features import Features
 from sphinx_onnx.trees.walk import Step, TreeWalk
 from sphinx_onnx.wording import spelling

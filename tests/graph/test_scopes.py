@@ -10,8 +10,8 @@ from onnx import helper
 from sizing import inferred
 
 from sphinx_onnx import draw, summarize, to_text
-from sphinx_onnx.graph.parts import choose_part
 from sphinx_onnx.options import Options
+from sphinx_onnx.parts.part import choose_part
 
 
 def scopes(model):

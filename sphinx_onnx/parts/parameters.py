@@ -4,10 +4,10 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from sphinx_onnx.graph.parts import Part
 from sphinx_onnx.model.graph import Graph, Node, Tensor
 from sphinx_onnx.operators import table
 from sphinx_onnx.operators.layout import constant_value
+from sphinx_onnx.parts.part import Part
 
 _INDEX_TYPES = ("int64", "int32", "uint64", "bool", "string")
 _LEARNING = ("linear", "attention", "embedding", "normalization")

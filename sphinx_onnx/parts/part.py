@@ -8,11 +8,11 @@ from sphinx_onnx.diagnostics import Error, Notice, Subtype, shorten, suggest
 from sphinx_onnx.graph.flow import Flow
 from sphinx_onnx.graph.plumbing import Roles, find_roles
 from sphinx_onnx.graph.scopes import Scopes, find_scopes
-from sphinx_onnx.graph.selectors import FIELDS, Selectors
 from sphinx_onnx.model.graph import Graph, Tensor
 from sphinx_onnx.model.walks import reach
 from sphinx_onnx.operators.layout import is_constant
 from sphinx_onnx.options import Options
+from sphinx_onnx.parts.selectors import FIELDS, Selectors
 
 SMALL_GRAPH = 20  # nodes, constants aside
 

@@ -7,9 +7,9 @@ from sphinx_onnx.diagnostics import Error, Subtype, shorten, suggest
 from sphinx_onnx.graph.flow import Flow
 from sphinx_onnx.graph.plumbing import find_roles
 from sphinx_onnx.graph.scopes import find_scopes
-from sphinx_onnx.graph.selectors import Selectors
 from sphinx_onnx.model.graph import Graph, Model
 from sphinx_onnx.options import Options
+from sphinx_onnx.parts.selectors import Selectors
 
 
 def main_or_function(model: Model, function: str) -> Graph:

@@ -1,0 +1,1 @@
+"""The part of a model that the options choose."""
