@@ -6,7 +6,6 @@ import time
 from pathlib import Path
 
 from sphinx_onnx.api import make_request
-from sphinx_onnx.drawing.engine import Engine
 from sphinx_onnx.jobs.maker import make
 
 
@@ -18,9 +17,8 @@ def peak():
 command, options, *paths = sys.argv[1:]
 make(
     make_request("dot", [Path(__file__).parent.parent / "examples/models/iris.onnx"], {}),
-    Engine(),
     True,
 )
 start, before = time.perf_counter(), peak()
-make(make_request(command, paths, json.loads(options)), Engine(), True)
+make(make_request(command, paths, json.loads(options)), True)
 print(json.dumps([time.perf_counter() - start, max(peak() - before, 0.01)]))

@@ -180,7 +180,7 @@ def _check_output(output: Path, inputs: Sequence[Path], no_clobber: bool) -> Non
 def _for_suffix(request: Request, suffix: str, has_view: bool) -> Request:
     """The file decides between a figure and text, unless --view does."""
     if suffix == ".txt" or (request.command == "diff" and not suffix and not has_view):
-        return request.as_text()
+        return request.as_text("graph")
     if request.command == "tree" and suffix and not has_view:
         return dataclasses.replace(
             request, options=dataclasses.replace(request.options, view="figure")

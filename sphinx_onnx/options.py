@@ -12,7 +12,7 @@ from typing import Any
 from sphinx_onnx.diagnostics import Error, Subtype, shorten, suggest
 
 COMMANDS = ("dot", "text", "tree", "diff", "summary")
-SECTIONS = ("overview", "io", "estimators", "modules", "operators", "metadata")
+SECTIONS = ("overview", "io", "layers", "estimators", "modules", "operators", "metadata")
 VIEWS = {
     "text": ("graph", "io", "matrix", "onnx"),
     "tree": ("text", "figure"),
@@ -80,7 +80,11 @@ def _color_by(value: object) -> str:
     kind, colon, key = str(value).partition(":")
     if colon and _word(kind) == "metadata" and key.strip():
         return f"metadata:{key.strip()}"
-    return str(_choice("category", "scope", "parameters", "macs", "none").parse(value))
+    return str(_choice("category", "scope", "parameters", "macs", "precision", "none").parse(value))
+
+
+def _layers(value: object) -> str:
+    return "auto" if _word(value) == "auto" else "yes" if _yes_no(value) else "no"
 
 
 def _attributes(value: object) -> str | tuple[str, ...]:
@@ -206,6 +210,9 @@ class Options:
     depth: int | str = _option(
         "auto", _choice("auto", "all", least=0), (*_FIGURES, "summary"),
         "Module levels to show: as many as fit a page, all of them, or a number.")
+    layers: str = _option(
+        "auto", Kind("auto, yes, no", _layers), ("dot", "text", "summary"),
+        "Show layers, such as attention, in place of their operators.")
     expand: tuple[str, ...] = _option((), _SELECTOR, _FIGURES, "Scopes to open whatever the depth.")
     fold: bool | None = _option(
         None, YES_NO, (*_FIGURES, "summary"),
@@ -213,7 +220,7 @@ class Options:
     highlight: tuple[str, ...] = _option(
         (), _SELECTOR, _GRAPHS, "Mark these nodes, or the closed boxes that hold them.")
     color_by: str = _option(
-        "", Kind("category, scope, parameters, macs, metadata:KEY, none", _color_by),
+        "", Kind("category, scope, parameters, macs, precision, metadata:KEY, none", _color_by),
         _FIGURES, "What the colours mean; the category by default. Adds a legend.")
     direction: str = _option(
         "down", _choice("down", "right"), (*_FIGURES, "tree"), "Which way the figure runs.")
@@ -260,6 +267,17 @@ class Options:
     @property
     def folds(self) -> bool:
         return self.depth != "all" if self.fold is None else self.fold
+
+    @property
+    def asks_about_operators(self) -> bool:
+        plain = Options()
+        asked = (self.attributes, self.weights, self.names, self.index, self.around)
+        return (
+            asked != (plain.attributes, plain.weights, False, False, ())
+            or self.plumbing == "show"
+            or self.depth == "all"
+            or self.color_by.startswith("metadata:")
+        )
 
     @property
     def narrows(self) -> bool:

@@ -32,7 +32,7 @@ def write_file(path: Path, content: str | bytes) -> None:
 
 def produce(request: Request, engine: Engine, only_new: bool = False) -> Product:
     """Do a job and pass on its warnings; with `only_new`, not those that its options have had."""
-    product, _ = producer.produce(request, engine)
+    product, _ = producer.produce(request, engine.cache)
     for notice in product.notices:
         if not (only_new and notice.subtype == "select"):
             warnings.warn(notice.message, stacklevel=3)
@@ -83,7 +83,9 @@ class Figure:
             case ".json":
                 return json_text(self.data)
             case ".txt":
-                return produce(self._request.as_text(), self._engine, only_new=True).text + "\n"
+                return (
+                    produce(self._request.as_text("graph"), self._engine, only_new=True).text + "\n"
+                )
         raise Error(
             Subtype.OUTPUT, f"'{suffix}' is no format of a figure; use one of {', '.join(SUFFIXES)}"
         )

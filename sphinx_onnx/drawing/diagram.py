@@ -9,14 +9,16 @@ from sphinx_onnx.drawing import metrics
 # In points. At 4/3 px a point, 600 pt shrink to a 736 px column with 9 pt text at 11 px.
 PAGE_WIDTH, PAGE_HEIGHT = 600.0, 1190.0
 PADDING_X, PADDING_Y = 7.0, 3.5
-RANK_GAP = 19.0
+OPENER = 11.0  # the room for a closed box's plus
+_CIRCLE = 14.0
+RANK_GAP = 13.0
 FRAME_MARGIN = 9.0
 SERIES = 8  # hues that tell classes, scopes or tags apart
 
 BoxKind = Literal["input", "output", "weight", "op", "group", "frame"]
 EdgeKind = Literal["data", "capture", "carry"]
 Mark = Literal["", "highlight", "added", "removed", "changed"]
-Role = Literal["title", "strong", "plain", "muted", "accent"]
+Role = Literal["title", "strong", "plain", "muted", "aside", "accent"]
 
 
 class Room(NamedTuple):
@@ -122,11 +124,17 @@ class Box:
     mark: Mark = ""
     dashed: bool = False
     opens: bool = False  # there is more inside
+    layer: str = ""  # its kind, if the box is one layer
+    sign: str = ""  # ⊕ or ⊗, drawn in a circle in place of any text
+    caption: list[Row] = field(default_factory=list)  # under it, beside its edges
 
     @property
     def size(self) -> tuple[float, float]:
+        if self.sign:
+            return _CIRCLE, _CIRCLE
         width, height = text_size(self.rows)
-        return round(max(40.0, width + 2 * PADDING_X + 11 * self.opens), 1), height + 2 * PADDING_Y
+        width += 2 * PADDING_X + (OPENER if self.opens else 0)
+        return round(max(40.0, width), 1), height + 2 * PADDING_Y
 
 
 @dataclass
@@ -136,7 +144,6 @@ class Edge:
     kind: EdgeKind = "data"
     head: str = ""  # which input it is
     tail: str = ""  # which output
-    label: str = ""
     dotted: bool = False  # it stands for nodes that are left out
     mark: Mark = ""
     drawn: bool = True  # a repeat's carry is told by its "× N"
@@ -152,7 +159,7 @@ class Diagram:
     remarks: list[str] = field(default_factory=list)  # about this model, such as what is left out
     direction: str = "down"
     ordered: bool = False  # a box's edges leave it in the order given
-    stacked: list[tuple[str, str]] = field(default_factory=list)  # boxes, the first above
+    stacked: list[tuple[str, str]] = field(default_factory=list)  # of one frame, the first above
     alt: str = ""
     panels: list["Diagram"] = field(default_factory=list)  # laid out apart, one in each top frame
 
@@ -168,6 +175,7 @@ class Diagram:
                 for name in ("id", "kind", "title", "parent", "nodes", "values", "repeat")
             }
             | ({"mark": box.mark} if box.mark else {})
+            | ({"layer": box.layer} if box.layer else {})
             for box in self.boxes
         ]
         edges = [{"from": e.source, "to": e.target, "kind": e.kind} for e in self.edges]

@@ -47,10 +47,6 @@ class Engine:
         found = shutil.which(self._program)
         return found and (os.stat(found).st_size, os.stat(found).st_mtime_ns)  # noqa: PTH116
 
-    def warm(self) -> None:
-        if self._program is None:
-            workers.warm(_WORKER)
-
     def render(self, dot: str, file_format: str) -> bytes:
         key = key_of("layout", dot, file_format, self.identity)
         if (data := self.cache.get(key)) is None:

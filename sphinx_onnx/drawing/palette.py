@@ -67,7 +67,7 @@ def text_colour(run: Text, box: Box | None) -> str:
         return run.hue
     if run.role == "accent":
         return hue_of(box) if box and box.tint <= 0.1 else "ink"
-    return "muted" if run.role == "muted" else "ink"
+    return "muted" if run.role in ("muted", "aside") else "ink"
 
 
 def stylesheet() -> str:

@@ -69,7 +69,7 @@ class _XdotWriter:
             elif tag == "polygon":
                 yield f"P {self._points(numbers)}"
             else:
-                yield f"{'B' if 'C' in look['d'] else 'L'} {self._points(numbers)}"
+                yield f"B {self._points(_cubic(look['d']))}"
 
     def text(self, element: ElementTree.Element) -> str:
         look, text = element.attrib, escaped(element.text or "")
@@ -78,6 +78,21 @@ class _XdotWriter:
         label = f"<b>{text}</b>" if "font-weight" in look else text
         font = f'fontsize={size * self._font_scale:.2f} fontcolor="{look["fill"]}"'
         return f'pos="{self._place(*middle).replace(" ", ",")}" {font} label=<{label}>'
+
+
+def _cubic(path: str) -> list[float]:
+    """Return a path of straight and quadratic pieces as cubic ones."""
+    numbers: list[float] = []
+    for command, text in re.findall(r"([MLQ])([^MLQ]*)", path):
+        given = [float(number) for number in _NUMBER.findall(text)]
+        if command == "M":
+            numbers += given
+        elif command == "Q":
+            numbers += [*given[:2], *given]
+        else:
+            for x, y in zip(given[::2], given[1::2]):
+                numbers += [*numbers[-2:], x, y, x, y]
+    return numbers
 
 
 def _pen(look: dict[str, str]) -> Iterator[str]:

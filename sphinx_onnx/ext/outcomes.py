@@ -67,7 +67,9 @@ def carry_out(job: Job, form: Form, engine: Engine, images: Path, load: Load) ->
             if request.draws and form != "text":
                 _draw(request, form, engine, images, outcome)
             else:
-                outcome.product, outcome.is_cached = producer.produce(request.as_text(), engine)
+                outcome.product, outcome.is_cached = producer.produce(
+                    request.as_text(), engine.cache
+                )
     except Error as error:
         outcome.error = error
     outcome.seconds = time.perf_counter() - start
@@ -82,7 +84,7 @@ def _medium(job: Job, form: Form) -> Medium:
 
 def _draw(request: Request, form: Form, engine: Engine, images: Path, outcome: Outcome) -> None:
     try:
-        product, outcome.is_cached = producer.produce(request, engine)
+        product, outcome.is_cached = producer.produce(request, engine.cache)
         if form != "inline":
             from sphinx_onnx.drawing import printing  # HTML builds are spared its imports
 
@@ -98,7 +100,7 @@ def _draw(request: Request, form: Form, engine: Engine, images: Path, outcome: O
     except Error as error:
         if error.subtype in (Subtype.LAYOUT, Subtype.OUTPUT):
             with contextlib.suppress(Error):
-                outcome.product, _ = producer.produce(request.as_text(), engine)
+                outcome.product, _ = producer.produce(request.as_text(), engine.cache)
         raise
 
 

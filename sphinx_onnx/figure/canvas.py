@@ -3,19 +3,22 @@
 from __future__ import annotations
 
 import collections
+import dataclasses
 import math
 from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
-from sphinx_onnx.drawing.diagram import Box, BoxKind, Diagram, Edge, EdgeKind
+from sphinx_onnx.drawing.diagram import Box, BoxKind, Diagram, Edge, EdgeKind, Text, pack
 from sphinx_onnx.figure import terminals
 from sphinx_onnx.figure.dimensions import Dimensions
 from sphinx_onnx.figure.labels import Label
 from sphinx_onnx.figure.scenes import Twin, View
+from sphinx_onnx.wording.phrases import phrase
 
 SIGNS = {"added": "+ ", "removed": "− ", "changed": "Δ ", "highlight": "► "}
 _MOST_ABREAST = 3
+_TITLE_WIDTH = 135  # of a frame: it stands beside the edges that enter
 
 
 @dataclass(frozen=True)
@@ -25,6 +28,7 @@ class Style:
     text_width: float = 250
     crowding: int = terminals.FAMILIES
     staggered: bool = False  # the sources of a wide fan stand on several ranks
+    direction: str = "down"
 
 
 class End(NamedTuple):
@@ -46,7 +50,7 @@ class Canvas:
     hidden: list[str] = field(default_factory=list)
     members: list[tuple[Box, Sequence[Twin]]] = field(default_factory=list)  # first round only
     twins: dict[str, Sequence[Twin]] = field(default_factory=dict)  # every node of a box
-    closed: dict[str, View] = field(default_factory=dict)
+    closed: dict[str, Callable[[], View]] = field(default_factory=dict)
     weights: dict[Hashable, str] = field(default_factory=dict)  # their boxes
     _edges: dict[tuple[str, str, bool], tuple[Edge, dict[str, None], dict[str, None]]] = field(
         default_factory=dict
@@ -59,9 +63,14 @@ class Canvas:
 
     def add(self, kind: BoxKind, label: Label, parent: str | None, **fields: Any) -> Box:
         self.letters |= label.letters
-        width = self.style.text_width + (60 if kind == "frame" else 0)
+        width = (
+            min(self.style.text_width, _TITLE_WIDTH) if kind == "frame" else self.style.text_width
+        )
+        if label.shape and self.style.direction == "right":
+            label = dataclasses.replace(label, results=[phrase("→ ", label.shape)], shape=phrase())
         rows = label.rows(width, SIGNS.get(fields.get("mark", ""), ""))
         box = Box(f"{self.id_prefix}{len(self.boxes)}", kind, label.title, rows, parent, **fields)
+        box.caption = pack([(Text(str(label.shape)),)], width) if label.shape else []
         self.boxes.append(box)
         return box
 

@@ -1,13 +1,17 @@
 """Which hue each box gets, and the legend that says why."""
 
+import collections
 from collections.abc import Sequence
 
 from sphinx_onnx.diagnostics import shorten
 from sphinx_onnx.drawing.diagram import SERIES, Box, Row, Text, swatch
+from sphinx_onnx.figure.layer_labels import precisions
 from sphinx_onnx.figure.scenes import Twin
 from sphinx_onnx.folding import naming
 from sphinx_onnx.graph.scopes import common_prefix
+from sphinx_onnx.layers.lowering import narrow_name
 from sphinx_onnx.operators import table
+from sphinx_onnx.parts.parameters import could_be_weight
 from sphinx_onnx.wording import spelling
 
 _FAINTEST, _STRONGEST = 0.03, 0.3
@@ -16,6 +20,8 @@ _FAINTEST, _STRONGEST = 0.03, 0.3
 def category_of(twins: Sequence[Twin]) -> str:
     """Colour a block as the work that it is built around."""
     first = twins[0]
+    if first.scene.units and (len(twins) > 1 or first.unit):
+        return _hue_of_layers(twins)
     if len(twins) == 1:
         is_gather = table.plain_name(first.node) == "Gather"
         looks_up = is_gather and first.scene.parameters.of([first.at]).parameters
@@ -45,6 +51,29 @@ def category_of(twins: Sequence[Twin]) -> str:
     )
 
 
+def _hue_of_layers(twins: Sequence[Twin]) -> str:
+    layers = [layer for twin in twins if twin.unit for layer in twin.unit.layers]
+    weighted = collections.Counter(layer.kind.hue for layer in layers if layer.kind.has_weights)
+    if weighted:
+        is_notable = 4 * weighted["attention"] >= weighted.total()
+        return "attention" if is_notable else weighted.most_common(1)[0][0]
+    return layers[0].kind.hue if layers and len(twins) == 1 else "neutral"
+
+
+def _precision_of(twins: Sequence[Twin]) -> str | None:
+    """Return the type of the weights or, where there are none, of the results."""
+    found = precisions(twins)
+    for twin in twins if not found else ():
+        stored = (
+            twin.scene.part.flow.stored(*each) for each in twin.scene.part.flow.operands(twin.at)
+        )
+        found += (narrow_name(t.dtype) for t in stored if t and t.size > 1 and could_be_weight(t))
+    for twin in twins[-1:] if not found else ():
+        made = (twin.scene.graph.types.get(name) for name in twin.node.outputs[:1])
+        found += (narrow_name(each.dtype) for each in made if each and each.dtype)
+    return "mixed" if len(set(found)) > 1 else next(iter(found), None)
+
+
 def paint(members: Sequence[tuple[Box, Sequence[Twin]]], mode: str) -> list[Row]:
     """Colour the boxes, each given with the nodes of its first round. Return the legend."""
     if mode == "none" or not members:
@@ -61,6 +90,8 @@ def paint(members: Sequence[tuple[Box, Sequence[Twin]]], mode: str) -> list[Row]
         ]
         base = common_prefix(path for path in paths if path)
         keys = [naming.relative(path[: len(base) + 1], base) if path else None for path in paths]
+    elif mode == "precision":
+        keys = [_precision_of(twins) for _, twins in members]
     else:
         tags = [{twin.data.tag for twin in twins} - {None} for _, twins in members]
         keys = ["mixed" if len(found) > 1 else next(iter(found), None) for found in tags]

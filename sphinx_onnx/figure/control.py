@@ -13,10 +13,16 @@ from sphinx_onnx.figure.canvas import End
 from sphinx_onnx.figure.labels import Label
 from sphinx_onnx.figure.scenes import Twin
 from sphinx_onnx.model.graph import Graph, Node
+from sphinx_onnx.operators import table
+from sphinx_onnx.parts.part import Link
+from sphinx_onnx.wording import spelling
 from sphinx_onnx.wording.phrases import Phrase, merge, phrase
 
 if TYPE_CHECKING:
     from sphinx_onnx.figure.sketch import SceneBoxes
+
+_FEW_RESULTS = 3  # of a branch; more share a box where one box makes them
+_SIGNS = {"Equal": "=", "Less": "<", "Greater": ">", "LessOrEqual": "≤", "GreaterOrEqual": "≥"}
 
 
 @dataclass
@@ -70,28 +76,53 @@ def open_node(
     node, inner = first.node, first.scene.inner(first.at)
     label = labels.op_label(twins, canvas.dims, is_open=True)
     label.aside = "function" if node.body else shorten(inner[0][0], 30) if len(inner) == 1 else ""
-    refs = [twin.ref for twin in twins]
+    refs = [ref for twin in twins for ref in twin.refs]
     frame = canvas.add("frame", label, parent, nodes=refs, dashed=True, hue="control", mark=mark)
     canvas.twins[frame.id] = twins
     ports = Ports()
     for position, (name, scene) in enumerate(inner):
         holder = frame.id
         if len(inner) > 1:
-            holder = canvas.add("frame", Label(shorten(name, 30)), frame.id, dashed=True).id
+            holder = canvas.add("frame", _branch_label(first, name), frame.id, dashed=True).id
         copies = [twin.scene.inner(twin.at)[position][1] for twin in twins]
         if any(copy.part.links.keys() != scene.part.links.keys() for copy in copies):
             copies = [scene]  # the same nodes, but fed constants in other places
         shown = {index: [Twin(copy, index) for copy in copies] for index in scene.part.shown}
         for copy in copies:
-            canvas.hidden += (copy.ref(i) for i in range(len(copy.graph.nodes)) if i not in shown)
+            canvas.hidden += (
+                copy.ref(i)
+                for i in range(len(copy.graph.nodes))
+                if i not in (copy.part.base or copy.part).links
+            )
         _draw_body(boxes.nested(scene, shown), twins, holder, ports)
     return frame.id, ports
+
+
+def _branch_label(twin: Twin, name: str) -> Label:
+    """Say when a branch is taken, where the condition is an input or one comparison."""
+    flow = twin.scene.spelt_out.part.flow
+    if table.plain_name(twin.node) != "If" or not twin.node.inputs:
+        return Label(shorten(name, 30))
+    maker, value = next(iter(flow.operands(twin.at)))
+    condition = shorten(value, 30)
+    if maker is not None and (sign := _SIGNS.get(table.plain_name(flow.nodes[maker]))):
+        tensors = ((flow.stored(*operand), operand[1]) for operand in flow.operands(maker))
+        sides = (
+            str(spelling.tensor_values(t)) if t and spelling.is_small(t) else shorten(name, 20)
+            for t, name in tensors
+        )
+        condition = f" {sign} ".join(sides)
+    return Label(shorten(name, 30), f"if {condition}" if name == "then_branch" else "otherwise")
 
 
 def _origin(operand: labels.Operand | None) -> Phrase:
     if operand is None:
         return phrase("a constant")
     return operand.told() if operand.name or operand.dtype else operand.content
+
+
+def _makers(body: SceneBoxes, links: Sequence[Link]) -> frozenset[str]:
+    return frozenset(body.start(k.source, k.value).box for k in links if k.source is not None)
 
 
 def _draw_body(body: SceneBoxes, twins: Sequence[Twin], holder: str, ports: Ports) -> None:
@@ -101,7 +132,7 @@ def _draw_body(body: SceneBoxes, twins: Sequence[Twin], holder: str, ports: Port
     slot_of = {formal: slot for slot, formal in binding.operands.items()}
     constants = labels.constant_slots(twins[0])
     before = len(canvas.boxes)
-    body.draw(holder)
+    body.draw(holder, is_closed=scene.is_branch and body.view.block not in body.opened)
 
     def pill(kind: BoxKind, name: str, role: str, slot: int | None = None) -> End:
         label = terminals.terminal_label([name], kind, scene, dims)
@@ -141,6 +172,7 @@ def _draw_body(body: SceneBoxes, twins: Sequence[Twin], holder: str, ports: Port
         for stop, _ in stops:
             feed(name, stop)
     outputs: dict[int, End] = {}
+    shared: dict[frozenset[str], End] = {}
     for position, name in enumerate(graph.outputs):
         links = leaving.get(name, [])
         made = [body.start(link.source, link.value) for link in links if link.source is not None]
@@ -149,7 +181,15 @@ def _draw_body(body: SceneBoxes, twins: Sequence[Twin], holder: str, ports: Port
             outputs[position] = made[0]
             continue
         role = binding.outputs.get(position, f"output {position}" if node.op == "If" else "")
-        outputs[position] = pill("output", name, role)
+        if node.op == "If" and len(graph.outputs) > _FEW_RESULTS:
+            makers = frozenset(end.box for end in made)
+            if makers not in shared:
+                names = [n for n in graph.outputs if _makers(body, leaving.get(n, [])) == makers]
+                label = terminals.terminal_label(names, "output", scene, dims)
+                shared[makers] = End(canvas.add("output", label, holder, values=names).id)
+            outputs[position] = shared[makers]
+        else:
+            outputs[position] = pill("output", name, role)
         for start in made:
             canvas.join(start, outputs[position])
         for link in links:

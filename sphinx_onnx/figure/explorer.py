@@ -48,7 +48,7 @@ class Explorer:
                 opens = self._views[number]["opens"]
                 opens[box] = None
                 if len(self._views) <= limits.MAX_VIEWS and size < limits.MAX_VIEW_BYTES:
-                    inside = picture.maker.inside(view)
+                    inside = picture.maker.inside(view())
                     svg = write_svg(inside.diagram)
                     size += len(svg) * (svg not in self._strings)
                     opens[box] = len(self._views)
@@ -64,14 +64,16 @@ class Explorer:
                     )
         for picture in pictures:
             for index in sorted(picture.scene.part.chosen):
-                twin = Twin(picture.scene, index)
+                twin = Twin(picture.scene.spelt_out, index)
                 self._places.setdefault(twin.ref, _Place(twin))
 
     def _note_places(self, picture: TracedDiagram, view: int) -> None:
         groups = {box.id for box in picture.diagram.boxes if box.kind == "group"}
         for box, twins in picture.canvas.twins.items():
             for twin in twins:
-                self._places[twin.ref] = _Place(twin, view, box, box not in groups)
+                for member in twin.scene.part.spelt_out([twin.at]):
+                    own = Twin(twin.scene.spelt_out, member)
+                    self._places[own.ref] = _Place(own, view, box, box not in groups)
 
     def json(self) -> str:
         """Nodes and facts are tables, by column. Their texts are positions in `strings`."""

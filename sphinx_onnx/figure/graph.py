@@ -51,25 +51,33 @@ class DiagramMaker:
         return self._finish(plan)
 
     def inside(self, view: View) -> TracedDiagram:
+        if all(child.kind == "op" for child in view.block.children) and view.block.kind == "span":
+            return self._finish(Plan(view))  # nothing in it can open
         return self._finish(self._planner(view, Room(layouts=5)).plan())
 
     def _planner(self, view: View, room: Room) -> Planner:
         return Planner(view, lambda plan: self._picture(plan).diagram, self.measure, room)
 
-    def _picture(self, plan: Plan, coloured: bool = False) -> TracedDiagram:
+    def _picture(self, plan: Plan) -> TracedDiagram:
         view, options = plan.view, plan.view.scene.options
-        canvas = Canvas(self.dims, self._labels, plan.style, self.id_prefix)
+        canvas = Canvas(
+            self.dims,
+            self._labels,
+            dataclasses.replace(plan.style, direction=options.direction),
+            self.id_prefix,
+        )
         sketch(view, plan.contents, canvas)
         if not canvas.boxes:
             canvas.add("group", Label("no nodes"), None)
         diagram = canvas.diagram()
         diagram.direction = options.direction
-        if coloured or options.color_by:  # a legend takes room
-            mode = options.color_by or ("none" if view.scene.marks else "")
-            diagram.legend += colouring.paint(canvas.members, mode)
+        mode = options.color_by or ("none" if view.scene.marks else "")
+        diagram.legend += colouring.paint(canvas.members, mode)
         diagram.legend += [(Text(text),) for text in self.dims.legend(canvas.letters)]
         if view.is_root:
-            part = view.scene.part
+            part = view.scene.part.base or view.scene.part
+            if len(view.scene.precisions) == 1 and view.scene.precisions != {"float32"}:
+                diagram.remarks.append(f"weights: {min(view.scene.precisions)}")
             diagram.remarks += omissions(part, self.model)
             diagram.remarks += left_out(part, self._uncalled(options), False, weights=True)
             diagram.hidden[:0] = (
@@ -85,7 +93,7 @@ class DiagramMaker:
         return [function for function in self.model.functions if function.name not in called]
 
     def _finish(self, plan: Plan) -> TracedDiagram:
-        picture = self._picture(plan, coloured=True)
+        picture = self._picture(plan)
         if len(picture.diagram.boxes) > 2 * limits.MAX_BOXES:  # inputs, outputs and weights too
             raise too_many_boxes()
         picture.diagram.alt = _describe(picture.diagram, plan.view)

@@ -52,7 +52,7 @@ def _changes_text(twins: Sequence[Twin]) -> str:
     return listed or f"{len(twins):,} unchanged"
 
 
-def _results(scene: Scene, block: Block, twins: Twins, dims: Dimensions) -> list[Phrase]:
+def results(scene: Scene, block: Block, twins: Twins, dims: Dimensions) -> list[Phrase]:
     wiring = scene.hierarchy.wiring
     inside = set(block.nodes)
     leaving: dict[tuple[int, int], None] = {}
@@ -70,15 +70,15 @@ def _results(scene: Scene, block: Block, twins: Twins, dims: Dimensions) -> list
     for node, position in leaving:
         types = [t.scene.graph.types.get(t.node.outputs[position]) for t in twins[node]]
         if all(found and (found.shape is not None or found.kind != "tensor") for found in types):
-            plain = ("float32", "float16", "bfloat16")
+            plain = ("float32", "float16", "bfloat16", *(("int8", "uint8") if scene.units else ()))
             texts.append(
                 merge([dims.type(t, t.dtype not in plain) for t in dict.fromkeys(types) if t])
             )
     distinct = list(dict.fromkeys(texts))
-    results = [phrase("→ ", text) for text in distinct[:2]]
+    shown = [phrase("→ ", text) for text in distinct[:2]]
     if len(distinct) > 2:
-        results[-1] = phrase(results[-1], ", …")
-    return results
+        shown[-1] = phrase(shown[-1], ", …")
+    return shown
 
 
 def group_label(scene: Scene, block: Block, twins: Twins, base: Path, dims: Dimensions) -> Label:
@@ -101,6 +101,6 @@ def group_label(scene: Scene, block: Block, twins: Twins, base: Path, dims: Dime
         title = f"× {len(block.rounds)}  {name or f'({work})'}"
         details = [f"each: {text}" for text in details] + repeat_remarks(block)
         parameters = parameters and f"{parameters} in all"
-    results = _results(scene, block, twins, dims) if scene.options.shapes else []
+    shapes = results(scene, block, twins, dims) if scene.options.shapes else []
     facts = [phrase(text) for text in (*details, parameters) if text]
-    return Label(title, telling_class(kind, name), facts, results)
+    return Label(title, telling_class(kind, name), facts, shapes)

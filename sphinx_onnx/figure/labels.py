@@ -33,16 +33,22 @@ class Label:
     aside: str = ""  # after the title, muted
     details: list[Phrase] = field(default_factory=list)  # these share rows where they fit
     results: list[Phrase] = field(default_factory=list)
+    shape: Phrase = field(default_factory=Phrase)  # of its result, where that is news
 
     @property
     def letters(self) -> set[str]:
-        return {letter for text in (*self.details, *self.results) for letter in text.letters}
+        return {
+            letter for text in (*self.details, *self.results, self.shape) for letter in text.letters
+        }
 
     def rows(self, width: float, sign: str = "") -> list[Row]:
         heading: list[Row] = [(Text(sign + self.title, "title"),)]
         if self.aside:
-            heading.append((Text(self.aside),))
-        rows = pack(heading, width, "  ")
+            heading.append((Text(self.aside, "aside"),))
+        rows = [
+            (Text(row[0].text),) if row[0].role == "aside" else row
+            for row in pack(heading, width, "    ")
+        ]
         rows += pack(((Text(str(text)),) for text in self.details), min(width, 200))
         for text in self.results:
             rows += pack([(Text(str(text), "accent"),)], width)

@@ -4,15 +4,16 @@ from __future__ import annotations
 
 import dataclasses
 import math
-from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from sphinx_onnx.diagnostics import Error, Subtype
 from sphinx_onnx.drawing.diagram import RANK_GAP, Diagram, Room
-from sphinx_onnx.figure import terminals
+from sphinx_onnx.figure import terminals, worth
 from sphinx_onnx.figure.canvas import Style
-from sphinx_onnx.figure.scenes import Scene, View
+from sphinx_onnx.figure.prospects import Candidate, Prospector
+from sphinx_onnx.figure.scenes import View
 from sphinx_onnx.folding.blocks import Block, nodes_of
 from sphinx_onnx.model import limits
 from sphinx_onnx.model.walks import postorder
@@ -30,8 +31,7 @@ _STYLES = (
 )
 _READABLE_STYLES = 3  # only these may be used to make room for opening a block
 _MOST_BOXES = 64  # more never fit a page
-_FEWEST_BOXES = 6  # fewer say too little
-_VITAL = 0.6  # the worth of a block that holds most of a model
+_FEWEST_BOXES, _FEWEST_CLASSICAL_BOXES = 6, 2  # fewer say too little
 _ENOUGH_BOXES = 9  # with this many, blocks of little worth stay closed
 _COMFORTABLE_HEIGHT = 760.0  # above this, the least worth that opens a block is higher
 
@@ -70,29 +70,19 @@ class _Trial(NamedTuple):
     is_too_wide: bool = False
 
 
-@dataclass(frozen=True)
-class _Candidate:
-    """A block, with the number of rounds that it stands for and its share of the picture."""
-
-    scene: Scene
-    block: Block
-    copies: int = 1
-    level: int = 0
-
-
-def _children(item: _Candidate, plan: Plan | None = None) -> list[_Candidate]:
+def _children(item: Candidate, plan: Plan | None = None) -> list[Candidate]:
     scene, block = item.scene, item.block
     level = item.level + (block.kind != "span")
     if block.kind != "op":
         copies = item.copies * (len(block.rounds) or 1)
         children = plan.children(block) if plan else block.children
-        return [_Candidate(scene, child, copies, level) for child in children]
-    scenes = [inner for _, inner in scene.inner(block.nodes[0])]
-    return [
-        _Candidate(s, child, item.copies, level)
-        for s in scenes
-        for child in s.hierarchy.root.children
-    ]
+        return [Candidate(scene, child, copies, level) for child in children]
+    found: list[Candidate] = []
+    for _, inner in scene.inner(block.nodes[0]):
+        root = inner.hierarchy.root
+        blocks = [root] if inner.is_branch else root.children
+        found += (Candidate(inner, each, item.copies, level - inner.is_branch) for each in blocks)
+    return found
 
 
 def _paired(blocks: Sequence[Block]) -> tuple[Block, ...]:
@@ -116,11 +106,12 @@ class Planner:
         self.view, self._draw, self._measure, self._room = view, draw, measure, room
         self._options = view.scene.options
         self._layouts = 0
+        is_classical = any(table.operator_of(node).estimator for node in view.scene.source.nodes)
+        self._fewest_boxes = _FEWEST_CLASSICAL_BOXES if is_classical else _FEWEST_BOXES
         self._is_diff = bool(view.scene.marks) and view.is_root
-        self._has_heavy = view.scene.hierarchy.likeness.is_heavy(view.block.nodes)
         self._trials: dict[Plan, _Trial] = {}
-        self._amounts: dict[Block, tuple[int, int, int]] = {}
-        self._hidden: dict[Block, set[Hashable]] = {}
+        self._prospector = Prospector(view)
+        self._worths: dict[Hashable, float] = {}
 
     def plan(self) -> Plan:
         depth = self._options.depth if self.view.is_root else "auto"
@@ -133,21 +124,15 @@ class Planner:
         if self._is_diff:
             return self._grow(self._narrowed(demanded))
         everything = self._opening(lambda _: True, _MOST_BOXES)
-        if everything is not None:
+        if everything is not None and not self.view.scene.shows_layers:
             plan = Plan(self.view, everything)
-            if (
-                self._options.direction == "right"
-                and sum(1 for _ in self._closed(plan)) <= _ENOUGH_BOXES
-            ):
+            is_short = sum(1 for _ in self._closed(plan)) <= _ENOUGH_BOXES
+            if self._options.direction == "right" and is_short:
                 return plan  # too wide for a column, but as asked
-            is_plain = all(block.kind == "span" for block in everything)
-            fitting = self._restyled(plan, len(_STYLES) - 4 if is_plain else _READABLE_STYLES)
-            if fitting and (
-                is_plain
-                or self._trial(fitting).height <= _COMFORTABLE_HEIGHT
-                or not self._has_trivia(fitting)
-            ):
-                return fitting
+            if fitting := self._restyled(plan, _READABLE_STYLES + 1):
+                is_plain = all(block.kind == "span" for block in everything)
+                if is_plain or self._trial(fitting).height <= _COMFORTABLE_HEIGHT:
+                    return fitting
         return self._grow(self._narrowed(demanded))
 
     def fits(self, plan: Plan) -> bool:
@@ -166,11 +151,11 @@ class Planner:
                 self._trials[plan] = _Trial(height, height > room.height, width > room.width)
         return self._trials[plan]
 
-    def _top(self, plan: Plan) -> list[_Candidate]:
-        children = _children(_Candidate(plan.view.scene, plan.view.block), plan)
+    def _top(self, plan: Plan) -> list[Candidate]:
+        children = _children(Candidate(plan.view.scene, plan.view.block), plan)
         return [dataclasses.replace(item, level=0) for item in children]
 
-    def _closed(self, plan: Plan) -> Iterator[_Candidate]:
+    def _closed(self, plan: Plan) -> Iterator[Candidate]:
         waiting = self._top(plan)[::-1]
         while waiting:
             item = waiting.pop()
@@ -179,7 +164,7 @@ class Planner:
             else:
                 yield item
 
-    def _opening(self, wanted: Callable[[_Candidate], bool], most: int) -> frozenset[Block] | None:
+    def _opening(self, wanted: Callable[[Candidate], bool], most: int) -> frozenset[Block] | None:
         """Return the blocks that are wanted from the top down; None if they make too many boxes."""
         opened, boxes, waiting = set(), 0, self._top(Plan(self.view))
         while waiting:
@@ -191,13 +176,13 @@ class Planner:
                 return None
         return frozenset(opened)
 
-    def _demanded(self, wanted: Callable[[_Candidate], bool]) -> Plan:
+    def _demanded(self, wanted: Callable[[Candidate], bool]) -> Plan:
         opened = self._opening(wanted, limits.MAX_BOXES)
         if opened is None:
             raise too_many_boxes()
         return Plan(self.view, opened)
 
-    def _within(self, item: _Candidate, levels: float) -> bool:
+    def _within(self, item: Candidate, levels: float) -> bool:
         """Spans and unnamed repeats are no module level; they open when they hold a module."""
         block = item.block
         holds_modules = block.kind == "span" and any(
@@ -205,7 +190,7 @@ class Planner:
         )
         return holds_modules or item.level < levels - (block.kind != "span")
 
-    def _is_expanded(self, item: _Candidate) -> bool:
+    def _is_expanded(self, item: Candidate) -> bool:
         return not item.scene.part.expanded.isdisjoint(item.block.nodes)
 
     def _restyled(self, plan: Plan, styles: int) -> Plan | None:
@@ -227,133 +212,51 @@ class Planner:
         return fitting
 
     def _grow(self, plan: Plan) -> Plan:
-        refused: set[Block] = set()
+        tried: set[Block] = set()
         while self._layouts < self._room.layouts and self.fits(plan):
             closed = list(self._closed(plan))
-            alike: dict[Hashable, list[_Candidate]] = {}
+            alike: dict[Hashable, list[Candidate]] = {}
             for item in closed:
-                if item.scene.can_open(item.block) and item.block not in refused:
-                    alike.setdefault(self._kind(item), []).append(item)
-            shown = {self._kind(item) for item in closed if item.block.rounds}
-            # Once one stage shows its repeat, its peers do before any room goes to detail.
-            ranked = [
-                (self._worth(items) + any(self._hidden_repeats(i) & shown for i in items), items)
-                for items in alike.values()
-            ]
-            worth, items = max(ranked, key=lambda pair: pair[0], default=(0.0, []))
-            is_full = self._trial(plan).height > _COMFORTABLE_HEIGHT
-            if worth <= (0 if len(closed) < _ENOUGH_BOXES else 0.12 if is_full else 0.02):
+                if item.scene.can_open(item.block) and item.block not in tried:
+                    alike.setdefault(self._prospector.likeness(item), []).append(item)
+            best = max(alike.values(), key=self._worth, default=[])
+            if not best or self._worth(best) <= self._least_worth(plan, len(closed)):
                 break
-            # Equal blocks open together; of equal repeats, one can show the way for the rest.
-            choices = [items, items[:1]] if len(items) > 1 and items[0].block.rounds else [items]
-            is_vital = len(closed) < _FEWEST_BOXES or (worth > _VITAL and not self._is_diff)
-            attempts = (
-                self._opened(plan, [i.block for i in choice], is_vital) for choice in choices
-            )
-            plan = next(filter(None, attempts), plan)
-            refused.update(item.block for item in items)
-        return self._polished(plan)
+            blocks = [item.block for item in best]
+            plan = self._opened(plan, blocks, len(closed) < self._fewest_boxes) or plan
+            tried.update(blocks, self._other_branches(best[0], closed))
+        return plan
+
+    def _other_branches(self, item: Candidate, closed: Sequence[Candidate]) -> list[Block]:
+        """In layers, one branch of an If shows the way for the other."""
+        if not (item.scene.units and item.block is item.scene.hierarchy.root):
+            return []
+        return [other.block for other in closed if other.block is other.scene.hierarchy.root]
+
+    def _least_worth(self, plan: Plan, boxes: int) -> float:
+        if boxes < self._fewest_boxes:
+            return worth.LEAST_IF_BARE
+        if boxes < _ENOUGH_BOXES:
+            return worth.LEAST_IF_FEW
+        is_full = self._trial(plan).height > _COMFORTABLE_HEIGHT
+        return worth.LEAST_IF_FULL if is_full else worth.LEAST_IF_ROOMY
+
+    def _worth(self, items: Sequence[Candidate]) -> float:
+        key = items[0].block, len(items)
+        if key not in self._worths:
+            children = len(_children(items[0])) * len(items)
+            self._worths[key] = worth.worth(self._prospector.prospect(items, children))
+        return self._worths[key]
 
     def _opened(self, plan: Plan, blocks: Sequence[Block], is_vital: bool) -> Plan | None:
         """Open blocks if they fit. For vital ones, also try crowded styles and merged children."""
         wider = dataclasses.replace(plan, opened=plan.opened.union(blocks))
-        fitting = self._restyled(wider, _READABLE_STYLES + (3 if is_vital else 0))
-        if fitting or len(blocks) > 1 or sum(1 for _ in self._closed(plan)) >= _FEWEST_BOXES:
-            return fitting
-        while not fitting and len(wider.children(blocks[0])) > 3:
+        styles = len(_STYLES) - 2 if is_vital else _READABLE_STYLES
+        fitting = self._restyled(wider, styles)
+        while is_vital and not fitting and len(wider.children(blocks[0])) > 3:
             wider = wider.with_pairs(blocks[0])
-            fitting = self._restyled(wider, _READABLE_STYLES + 3)
+            fitting = self._restyled(wider, styles)
         return fitting
-
-    def _polished(self, plan: Plan) -> Plan:
-        """Open the spans of a few operators: all or none, and in a whole model only if cheap."""
-        small = {
-            i.block
-            for i in self._closed(plan)
-            if i.block.kind == "span" and len(i.block.nodes) <= 4
-        }
-        if not small or not self.fits(plan) or self._is_diff:
-            return plan
-        spans = {block for outer in small for block in outer.walk() if block.kind == "span"}
-        wider = dataclasses.replace(plan, opened=plan.opened | spans)
-        is_whole = self.view.is_root and self.view.scene.part.is_whole
-        most = max(_COMFORTABLE_HEIGHT, 1.2 * self._trial(plan).height) if is_whole else math.inf
-        return wider if self.fits(wider) and self._trial(wider).height <= most else plan
-
-    def _kind(self, item: _Candidate) -> Hashable:
-        block = item.block
-        nodes = block.rounds[0] if block.rounds else block.nodes
-        return item.scene, block.kind, item.scene.hierarchy.likeness.fingerprint(nodes)
-
-    def _hidden_repeats(self, item: _Candidate) -> set[Hashable]:
-        block, likeness = item.block, item.scene.hierarchy.likeness
-        if block not in self._hidden:
-            inside = () if block.rounds or self._is_diff else block.walk()
-            self._hidden[block] = {
-                self._kind(_Candidate(item.scene, inner))
-                for inner in inside
-                if inner.rounds and likeness.is_heavy(inner.rounds[0])
-            }
-        return self._hidden[block]
-
-    def _has_trivia(self, plan: Plan) -> bool:
-        """Tell whether a module is open that is only a formula, such as a norm spelt out."""
-        scene = plan.view.scene
-        own = plan.opened.intersection(plan.view.block.walk())
-        return any(
-            b.kind == "scope" and not scene.hierarchy.likeness.is_heavy(b.nodes) for b in own
-        )
-
-    def _worth(self, items: Sequence[_Candidate]) -> float:
-        first = items[0]
-        scene, block = first.scene, first.block
-        nodes = scene.graph.nodes
-        heavy = sum(table.is_heavy(nodes[node]) for node in block.nodes)
-        if self._is_diff:
-            changed = sum(
-                item.copies for item in items for n in item.block.nodes if scene.change(n)
-            )
-            is_context = block.kind == "span" and not scene.near_changes.isdisjoint(block.nodes)
-            # Open where the other model differs all over, so that the two pictures match.
-            seams = sum(scene.data(n).is_seam for n in block.nodes) * first.copies if heavy else 0
-            return changed or (seams if seams > 2 else 0.05 * is_context)
-        share = sum(self._share(item) for item in items)
-        added = len(_children(first)) * len(items)
-        worth = share / math.sqrt(max(1, added / 4))
-        if any(b.rounds for b in block.walk()):
-            worth = 2 * worth + 0.1
-        elif block.kind == "op":
-            worth += 1 if nodes[block.nodes[0]].graphs else 0.2
-        elif not heavy and block.kind == "scope" and self._has_heavy:
-            worth = 0  # a formula, such as a norm spelt out
-        elif heavy < 2:  # its label already says what there is to say
-            worth *= 0.1
-        if block.kind == "span" and any(child.kind == "scope" for child in block.walk()):
-            worth += 1  # a module's name is better than a range of them
-        return worth + 0.15 * (not scene.part.marked.isdisjoint(block.nodes))
-
-    def _share(self, item: _Candidate) -> float:
-        """Weigh a block by its parameters, compute and nodes, against the whole view."""
-        if item.scene is not self.view.scene:
-            return 0.1 * len(item.block.nodes) / len(item.scene.part.shown)
-        scene = item.scene
-
-        def amounts(nodes: Iterable[int]) -> tuple[int, int, int]:
-            listed = list(nodes)
-            return (
-                scene.parameters.of(listed).parameters,
-                sum(scene.macs[n].rough for n in listed),
-                len(listed),
-            )
-
-        for block in (item.block, self.view.block):
-            if block not in self._amounts:
-                self._amounts[block] = amounts(block.nodes)
-        triples = zip(self._amounts[item.block], self._amounts[self.view.block], (1, 1, 0.6))
-        shares = [
-            weight * min(1.0, item.copies * own / whole) for own, whole, weight in triples if whole
-        ]
-        return (max(shares) + sum(shares) / len(shares)) / 2
 
 
 def too_many_boxes() -> Error:

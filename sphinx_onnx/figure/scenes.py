@@ -11,6 +11,8 @@ from typing import NamedTuple
 from sphinx_onnx.figure.marks import Change, Marks, NodeData
 from sphinx_onnx.folding.blocks import Block
 from sphinx_onnx.folding.hierarchy import Hierarchy
+from sphinx_onnx.folding.layered import Layered, in_layers, shows_layers
+from sphinx_onnx.folding.units import Unit
 from sphinx_onnx.graph.scopes import Path
 from sphinx_onnx.model.graph import Graph, Node, Tensor
 from sphinx_onnx.model.walks import reach
@@ -20,12 +22,13 @@ from sphinx_onnx.parts.parameters import Parameters
 from sphinx_onnx.parts.part import Link, Part, choose_part
 
 _PLAIN_SIZE = 16  # up to here, a graph with no modules reads best as it is
+_SMALL_BRANCH = 6
 _NO_DATA = NodeData()
 
 
 @dataclass(eq=False)
 class Scene:
-    graph: Graph
+    source: Graph
     options: Options
     marks: Marks = field(default_factory=Marks)
     prefix: str = ""  # of its nodes' references
@@ -33,6 +36,7 @@ class Scene:
     outer: Mapping[str, Tensor | None] = field(default_factory=dict)
     always_folds: bool = False
     within: frozenset[int] | None = None  # the part, where a diff has chosen it
+    may_close: bool = False  # it is one of several subgraphs of a node
     _inner: dict[int, list[tuple[str, Scene]]] = field(default_factory=dict, init=False)
 
     def _given(self, index: int) -> NodeData:
@@ -58,11 +62,58 @@ class Scene:
         change = self.change(index)
         return f"{self.prefix}{change.ref if change and change.ref else index}"
 
-    @functools.cached_property
+    @property
     def part(self) -> Part:
-        changed = {i: change for i in range(len(self.graph.nodes)) if (change := self.change(i))}
+        return self.layered.part
+
+    @property
+    def graph(self) -> Graph:
+        """Return the graph that is drawn, in which one node may stand for a layer."""
+        return self.layered.part.graph
+
+    @property
+    def units(self) -> Mapping[int, Unit]:
+        return self.layered.units
+
+    @functools.cached_property
+    def shows_layers(self) -> bool:
+        return not self.marks and shows_layers(self._operators, self.options)
+
+    @functools.cached_property
+    def layered(self) -> Layered:
+        return in_layers(self._operators) if self.shows_layers else Layered(self._operators)
+
+    @property
+    def is_branch(self) -> bool:
+        """Tell whether it is one of several subgraphs, and large enough to be one closed box."""
+        return self.may_close and len(self.part.shown) > _SMALL_BRANCH
+
+    @functools.cached_property
+    def spelt_out(self) -> Scene:
+        """Return the same scene by its operators, which is what a layer opens to."""
+        if not self.shows_layers:
+            return self
+        scene = dataclasses.replace(self, options=dataclasses.replace(self.options, layers="no"))
+        scene._operators = self._operators
+        return scene
+
+    @functools.cached_property
+    def precisions(self) -> set[str]:
+        return {x.precision for unit in self.units.values() for x in unit.layers if x.precision}
+
+    @functools.cached_property
+    def variants(self) -> dict[str, bool]:
+        """Return the stored masks that layers share, and whether each is a window."""
+        layers = (
+            x for node in self.part.shown if node in self.units for x in self.units[node].layers
+        )
+        return {layer.variant: bool(layer.facts["window"]) for layer in layers if layer.variant}
+
+    @functools.cached_property
+    def _operators(self) -> Part:
+        changed = {i: change for i in range(len(self.source.nodes)) if (change := self.change(i))}
         part = choose_part(
-            self.graph, self.options, outer=self.outer, keep=frozenset(changed), within=self.within
+            self.source, self.options, outer=self.outer, keep=frozenset(changed), within=self.within
         )
         for index, change in changed.items():
             for output, value in change.feeds if index in part.links else ():
@@ -85,9 +136,11 @@ class Scene:
     def hierarchy(self) -> Hierarchy:
         part, nodes = self.part, self.graph.nodes
         has_modules = any(part.scopes.paths[i] or nodes[i].body for i in part.shown)
-        folds = self.always_folds or has_modules or len(part.shown) > _PLAIN_SIZE
+        folds = (
+            self.always_folds or self.shows_layers or has_modules or len(part.shown) > _PLAIN_SIZE
+        )
         return Hierarchy(
-            part,
+            self.layered,
             self.options.folds and folds,
             {i: self.data(i) for i in part.shown},
             self.near_changes,
@@ -99,7 +152,10 @@ class Scene:
 
     @functools.cached_property
     def macs(self) -> list[macs.Macs]:
-        return [macs.count_node(node, self.graph) for node in self.graph.nodes]
+        counts = [macs.count_node(node, self.source) for node in self.source.nodes]
+        for index, members in self.part.members.items():
+            counts[index] = macs.total(counts[member] for member in members)
+        return counts
 
     def inner(self, index: int) -> list[tuple[str, Scene]]:
         if index not in self._inner:
@@ -110,18 +166,20 @@ class Scene:
         return self._inner[index]
 
     def _enter(self, index: int, name: str, graph: Graph) -> Scene:
-        node, flow = self.graph.nodes[index], self.part.flow
+        part = self._operators
+        node = part.flow.nodes[index]
+        linked = {link.slot for link in part.links[index] if link.via != "shape"}
+        outer = part.flow.handed_to(index, graph, [k not in linked for k in range(len(node.reads))])
+        options = dataclasses.replace(
+            self.options.inside, layers="auto" if self.shows_layers else "no"
+        )
+        if self.options.layers == "yes" or (self.shows_layers and len(graph.nodes) > _PLAIN_SIZE):
+            options = dataclasses.replace(options, layers="yes")
         is_call = graph is node.body
-        known_as = graph.inputs if is_call else ("",) * len(node.inputs) + node.captures
-        linked = {link.slot for link in self.part.links[index] if link.via != "shape"}
-        outer = {
-            inner_name: flow.stored(*operand)
-            for slot, (inner_name, operand) in enumerate(zip(known_as, flow.operands(index)))
-            if inner_name and slot not in linked
-        }
         place = f"{node.function}/" if is_call else f"{self.place}{index}/{name}/"
+        prefix = f"{self.ref(index)}/{name}/"
         return Scene(
-            graph, self.options.inside, self.marks, f"{self.ref(index)}/{name}/", place, outer
+            graph, options, self.marks, prefix, place, outer, may_close=len(node.inner) > 1
         )
 
     def can_open(self, block: Block) -> bool:
@@ -140,6 +198,14 @@ class Twin(NamedTuple):
     @property
     def node(self) -> Node:
         return self.scene.graph.nodes[self.at]
+
+    @property
+    def unit(self) -> Unit | None:
+        return self.scene.units.get(self.at)
+
+    @property
+    def refs(self) -> list[str]:
+        return [self.scene.ref(member) for member in self.scene.part.spelt_out([self.at])]
 
     @property
     def data(self) -> NodeData:
@@ -161,11 +227,22 @@ class View:
     block: Block
     twins: Twins
     base: Path = ()  # the module that names start from
+    is_root: bool = False
 
     @classmethod
     def of(cls, scene: Scene) -> View:
-        return cls(scene, scene.hierarchy.root, {i: [Twin(scene, i)] for i in scene.part.shown})
+        twins = {index: [Twin(scene, index)] for index in scene.part.shown}
+        return cls(scene, scene.hierarchy.root, twins, is_root=True)
 
-    @property
-    def is_root(self) -> bool:
-        return self.block is self.scene.hierarchy.root
+    @classmethod
+    def of_operators(cls, twins: Sequence[Twin]) -> View:
+        """Show the operators of one box. Rounds that are spelt otherwise are left out."""
+        rounds = [
+            [Twin(twin.scene.spelt_out, member) for member in twin.scene.part.members[twin.at]]
+            for twin in twins
+        ]
+        ops = [twin.node.op for twin in rounds[0]]
+        alike = [each for each in rounds if [twin.node.op for twin in each] == ops]
+        nodes = [twin.at for twin in rounds[0]]
+        block = Block("span", nodes, children=[Block("op", [node]) for node in nodes])
+        return cls(rounds[0][0].scene, block, dict(zip(nodes, zip(*alike))))

@@ -7,11 +7,11 @@ from dataclasses import dataclass, field
 
 from sphinx_onnx.diagnostics import shorten
 from sphinx_onnx.drawing.diagram import Mark
-from sphinx_onnx.figure import boundary, control, groups, labels
+from sphinx_onnx.figure import boundary, control, groups, labels, layer_labels
 from sphinx_onnx.figure.canvas import Canvas, End
 from sphinx_onnx.figure.labels import Label
 from sphinx_onnx.figure.scenes import Scene, Twin, Twins, View
-from sphinx_onnx.folding import naming
+from sphinx_onnx.folding import describing, naming
 from sphinx_onnx.folding.blocks import Block
 from sphinx_onnx.graph.scopes import Path, common_prefix
 from sphinx_onnx.operators import table
@@ -61,9 +61,11 @@ class SceneBoxes:
     def scene(self) -> Scene:
         return self.view.scene
 
-    def draw(self, parent: str | None) -> None:
+    def draw(self, parent: str | None, is_closed: bool = False) -> None:
         block, twins = self.view.block, self.view.twins
-        if block.kind == "scope":
+        if is_closed:
+            self._place(block, twins, parent, block.path)
+        elif block.kind == "scope":
             for child in self._children(block):
                 self._place(child, twins, parent, block.path)
         else:
@@ -74,7 +76,9 @@ class SceneBoxes:
         return self.opened.get(block, block.children)
 
     def nested(self, scene: Scene, twins: Twins) -> SceneBoxes:
-        return SceneBoxes(View(scene, scene.hierarchy.root, twins), self.opened, self.canvas)
+        return SceneBoxes(
+            View(scene, scene.hierarchy.root, twins, is_root=True), self.opened, self.canvas
+        )
 
     def _place(self, block: Block, twins: Twins, parent: str | None, base: Path) -> None:
         if block in self.opened:
@@ -83,23 +87,29 @@ class SceneBoxes:
         canvas, scene, is_op = self.canvas, self.scene, block.kind == "op"
         every = [twin for node in block.nodes for twin in twins[node]]
         label = canvas.label((block, base, len(every)), lambda: self._label(block, twins, base))
+        unit = every[0].unit if is_op else None
+        has_members = is_op and len(scene.part.spelt_out(block.nodes)) > 1
+        layer = describing.main_layer(unit) if unit else None
         box = canvas.add(
-            "op" if is_op else "group",
+            "op" if is_op and not has_members else "group",
             label,
             parent,
-            nodes=[twin.ref for twin in every],
+            nodes=[ref for twin in every for ref in twin.refs],
             repeat=len(block.rounds) or 1,
             mark=mark_of(every),
             opens=scene.can_open(block),
+            layer=layer.kind.name if layer else "",
+            sign=label.title if unit and unit.is_sign else "",
         )
         canvas.members.append((box, [twins[node][0] for node in block.nodes]))
         canvas.twins[box.id] = every
         if box.opens:
-            canvas.closed[box.id] = View(
-                scene, block, {node: twins[node] for node in block.nodes}, base
-            )
-        self._settle(every, box.id, is_op)
-        if is_op and scene.options.weights == "boxes":
+            inside = {node: twins[node] for node in block.nodes}
+            canvas.closed[box.id] = lambda: View(scene, block, inside, base)
+        elif has_members:
+            canvas.closed[box.id] = lambda: View.of_operators(every)
+        self._settle(every, box.id, is_op and not unit)
+        if is_op and not unit and scene.options.weights == "boxes":
             boundary.draw_weights(canvas, every, box)
 
     def _settle(
@@ -112,7 +122,13 @@ class SceneBoxes:
     def _label(self, block: Block, twins: Twins, base: Path) -> Label:
         dims = self.canvas.dims
         if block.kind != "op":
-            return groups.group_label(self.scene, block, twins, base, dims)
+            write = layer_labels.block_label if self.scene.units else groups.group_label
+            return write(self.scene, block, twins, base, dims)
+        if unit := self.scene.units.get(block.nodes[0]):
+            is_named = len(block.path) > len(base) and not block.path[-1].isdigit()
+            has_own = unit.has_weights or unit.kinds == ["norm"]
+            name = groups.name_in_all_rounds(block, twins, base)[0] if is_named and has_own else ""
+            return layer_labels.unit_label(twins[block.nodes[0]], name, dims)
         label = labels.op_label(twins[block.nodes[0]], dims)
         first = twins[block.nodes[0]][0]
         if len(block.path) > len(base) and self.scene.parameters.of([first.at]).parameters:
@@ -129,8 +145,7 @@ class SceneBoxes:
             frame, ports = control.open_node(self, every, parent, mark_of(every))
             self._settle(every, frame, False, ports)
             return
-        name, kind = groups.name_in_all_rounds(block, twins, base)
-        aside = groups.telling_class(kind, name)
+        name, aside = layer_labels.heading(block, twins, base, describing.role_title(block))
         if block.kind == "repeat":
             remarks = groups.repeat_remarks(block)
             twins = {
@@ -142,17 +157,19 @@ class SceneBoxes:
                 for position, first in enumerate(block.rounds[0])
             }
             label = Label(
-                f"× {len(block.rounds)}  {name}".strip(),
+                layer_labels.repeat_title(block, name),
                 " · ".join(filter(None, [aside, *remarks])),
             )
             parent = canvas.add("frame", label, parent, repeat=len(block.rounds)).id
             base = block.path or common_prefix(
                 scene.part.scopes.paths[node] for node in block.nodes
             )
-        elif block.kind == "scope" and len(block.nodes) < _NEARLY_ALL * len(self._inside):
-            parent, base = canvas.add("frame", Label(name, aside), parent).id, block.path
         elif block.kind == "scope":
-            base = block.path
+            if len(block.nodes) < _NEARLY_ALL * len(self._inside) and block.role != "stage":
+                parent = canvas.add("frame", Label(name, aside), parent).id
+                base = block.path
+            elif block.role != "stage":
+                base = block.path
         for child in self._children(block):
             self._place(child, twins, parent, base)
 

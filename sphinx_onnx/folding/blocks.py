@@ -12,6 +12,7 @@ from sphinx_onnx.model.walks import postorder
 from sphinx_onnx.parts.part import Link, Part
 
 _WIDELY_READ = 6  # a mask or a style vector does not tie its readers into one block
+Role = Literal["", "residual", "transformer", "block", "dense", "branches", "stage"]
 Varies = Literal["", "sizes", "constants"]
 
 
@@ -27,6 +28,7 @@ class Block:
     last_path: Path = ()  # of a repeat's last round
     varies: Varies = ""  # what differs between rounds
     parallel: bool = False  # the rounds do not feed each other
+    role: Role = ""  # of a scope that is found from structure, or of a repeat's rounds
 
     def walk(self) -> Iterator[Block]:
         yield self

@@ -21,52 +21,58 @@ def tangles(blocks: Sequence[Block], wiring: Wiring) -> list[list[Block]]:
     return groups
 
 
-def untangle(blocks: Sequence[Block], wiring: Wiring) -> list[Block]:
-    """Run the blocks as a scheduler would; a block that has to wait for another is cut there."""
-    owner = {node: item for item, block in enumerate(blocks) for node in block.nodes}
-    waiting = {node: sum(source in owner for source in wiring.before[node]) for node in owner}
-    left = [len(block.nodes) for block in blocks]
-    ready: list[set[int]] = [set() for _ in blocks]
-    exits: list[set[int]] = [set() for _ in blocks]  # ready, and read by another block
-    complete: list[int] = []
-    earliest: list[tuple[int, int]] = []
+def untangle(groups: Sequence[Sequence[Block]], wiring: Wiring) -> list[tuple[int, list[Block]]]:
+    """Run groups of leaves as a scheduler would; one that has to wait for another is cut there.
 
-    def release(nodes: list[int]) -> None:
-        while nodes:
-            node = nodes.pop()
-            item = owner[node]
-            ready[item].add(node)
-            for reader in wiring.after[node]:
-                if owner.get(reader) == item:
+    Return each piece with the position of its group.
+    """
+    leaves = sorted(
+        ((leaf, item) for item, group in enumerate(groups) for leaf in group),
+        key=lambda pair: wiring.position[pair[0].nodes[-1]],
+    )
+    owner = [item for _, item in leaves]
+    before = wiring.predecessors([leaf for leaf, _ in leaves])
+    after = successors(before)
+    waiting = list(map(len, before))
+    left = list(map(len, groups))
+    ready: list[set[int]] = [set() for _ in groups]
+    exits: list[set[int]] = [set() for _ in groups]  # ready, and read by another group
+    complete: list[int] = []
+    earliest: list[int] = []
+
+    def release(free: list[int]) -> None:
+        while free:
+            leaf = free.pop()
+            item = owner[leaf]
+            ready[item].add(leaf)
+            for reader in after[leaf]:
+                if owner[reader] == item:
                     waiting[reader] -= 1
                     if not waiting[reader]:
-                        nodes.append(reader)
-                elif reader in owner and node not in exits[item]:
-                    exits[item].add(node)
-                    heapq.heappush(earliest, (wiring.position[node], node))
+                        free.append(reader)
+                elif leaf not in exits[item]:
+                    exits[item].add(leaf)
+                    heapq.heappush(earliest, leaf)
             if len(ready[item]) == left[item]:
                 complete.append(item)
 
-    release([node for node, count in waiting.items() if not count])
+    release([leaf for leaf, count in enumerate(waiting) if not count])
     pieces = []
     while complete or earliest:
         if complete:
             item = complete.pop()
             piece = set(ready[item])
         else:
-            item = owner[node := heapq.heappop(earliest)[1]]
-            if node not in exits[item]:
+            item = owner[leaf := heapq.heappop(earliest)]
+            if leaf not in exits[item]:
                 continue
-            piece = reach(exits[item], lambda n: ready[owner[n]].intersection(wiring.before[n]))
+            piece = reach(exits[item], lambda n: ready[owner[n]].intersection(before[n]))
         ready[item] -= piece
         exits[item] = set()
         left[item] -= len(piece)
-        nodes = sorted(piece, key=wiring.position.__getitem__)
-        pieces.append(Block(blocks[item].kind, nodes, blocks[item].path))
+        pieces.append((item, [leaves[leaf][0] for leaf in sorted(piece)]))
         freed = []
-        for reader in (
-            r for node in nodes for r in wiring.after[node] if owner.get(r, item) != item
-        ):
+        for reader in (r for leaf in piece for r in after[leaf] if owner[r] != item):
             waiting[reader] -= 1
             if not waiting[reader]:
                 freed.append(reader)

@@ -1,17 +1,19 @@
 """Build the tree of blocks of a part: modules, repeats and spans, with no cycle at any level."""
 
 import collections
+import functools
 import itertools
 from collections.abc import Hashable, Iterator, Mapping, Sequence, Set
 
 from sphinx_onnx.folding import cycles
 from sphinx_onnx.folding.blocks import Block, Wiring, nodes_of
+from sphinx_onnx.folding.layered import Layered
 from sphinx_onnx.folding.likeness import Likeness
+from sphinx_onnx.folding.patterns import Patterns
 from sphinx_onnx.folding.repeats import fold_repeats
 from sphinx_onnx.folding.spans import group_spans
 from sphinx_onnx.graph.scopes import Path, common_prefix
 from sphinx_onnx.model.walks import reach
-from sphinx_onnx.parts.part import Part
 
 _FEWEST_SCOPED = 0.3  # below this share, the odd slash in a name is no module tree
 
@@ -20,20 +22,31 @@ class Hierarchy:
     """Nodes with different `marks` never fold together. Stretches outside `focus` become spans."""
 
     def __init__(
-        self, part: Part, fold: bool, marks: Mapping[int, Hashable], focus: Set[int] = frozenset()
+        self,
+        layered: Layered,
+        fold: bool,
+        marks: Mapping[int, Hashable],
+        focus: Set[int] = frozenset(),
     ) -> None:
-        self._focus = focus
-        self.wiring = Wiring(part)
-        self.likeness = Likeness(self.wiring, marks)
+        self._focus, self._units = focus, layered.units
+        self.wiring = Wiring(layered.part)
+        self.likeness = Likeness(self.wiring, marks, layered.units)
         self.folds = fold
-        self._paths = {node: part.scopes.paths[node] for node in part.shown}
-        if sum(map(bool, self._paths.values())) < _FEWEST_SCOPED * len(part.shown):
-            self._paths = dict.fromkeys(part.shown, ())
-        path = common_prefix(self._paths.values())
-        self.root = Block("scope", part.shown, path, self._children(part.shown, path))
+        self._leaves: dict[Block, list[Block]] = {}  # of each module
 
-    def _children(self, nodes: Sequence[int], path: Path) -> list[Block]:
-        blocks = self.wiring.in_reading_order(self._without_cycles(self._partition(nodes, path)))
+    @functools.cached_property
+    def root(self) -> Block:
+        part = self.wiring.part
+        leaves = Patterns(self.wiring, self._units).blocks()
+        telling = [i for i, unit in self._units.items() if unit.has_weights] or part.shown
+        if sum(bool(part.scopes.paths[i]) for i in telling) < _FEWEST_SCOPED * len(telling):
+            for block in (block for leaf in leaves for block in leaf.walk()):
+                block.path = ()
+        path = common_prefix(leaf.path for leaf in leaves)
+        return Block("scope", part.shown, path, self._children(leaves, path))
+
+    def _children(self, leaves: Sequence[Block], path: Path) -> list[Block]:
+        blocks = self.wiring.in_reading_order(self._without_cycles(self._partition(leaves, path)))
         return self._arrange(blocks)
 
     def _arrange(self, blocks: Sequence[Block]) -> list[Block]:
@@ -42,7 +55,7 @@ class Hierarchy:
         blocks = [self._complete(block) for block in blocks]
         if self._focus and not self._focus.isdisjoint(nodes_of(blocks)):
             blocks = list(self._gather_unfocused(blocks))
-        return group_spans(blocks, self.wiring)
+        return group_spans(blocks, self.wiring, self._units)
 
     def _gather_unfocused(self, blocks: Sequence[Block]) -> Iterator[Block]:
         for is_outside, group in itertools.groupby(
@@ -50,7 +63,8 @@ class Hierarchy:
         ):
             run = list(group)
             if is_outside and len(run) > 1:
-                yield Block("span", nodes_of(run), children=group_spans(run, self.wiring))
+                children = group_spans(run, self.wiring, self._units)
+                yield Block("span", nodes_of(run), children=children)
             else:
                 yield from run
 
@@ -59,79 +73,91 @@ class Hierarchy:
         if block.kind == "repeat":
             block.children = self._arrange(block.children)
             if len(block.children) == 1 and block.children[0].kind == "scope":
-                block.children = block.children[0].children
+                block.role, block.children = block.children[0].role, block.children[0].children
         elif block.kind == "scope":
-            block.children = self._children(block.nodes, block.path)
+            if block.role:
+                block.children = self._arrange(block.children)
+            else:
+                block.children = self._children(self._leaves[block], block.path)
             if len(block.children) == 1:
-                if block.children[0].kind not in ("scope", "span"):
-                    return block.children[0]
-                block.children = block.children[0].children
+                child = block.children[0]
+                if child.kind not in ("scope", "span") or child.role:
+                    return child
+                block.children = child.children
         return block
 
-    def _partition(self, nodes: Sequence[int], path: Path) -> list[Block]:
+    def _partition(self, leaves: Sequence[Block], path: Path) -> list[Block]:
         """Group by the next level below `path`."""
-        groups: dict[Path, list[int]] = {}
-        loose = []
-        for node in nodes:
-            if len(self._paths[node]) > len(path):
-                groups.setdefault(self._paths[node][: len(path) + 1], []).append(node)
+        groups: dict[Path, list[Block]] = {}
+        blocks = []
+        for leaf in leaves:
+            if len(leaf.path) > len(path):
+                groups.setdefault(leaf.path[: len(path) + 1], []).append(leaf)
             else:
-                loose.append(node)
-        loose += self._lift_shared(groups, path)
-        blocks = [Block("op", [node]) for node in loose]
+                blocks.append(leaf)
+        blocks += self._lift_shared(groups)
+        for below, members in groups.items():
+            # What an exporter files beside one whole block, such as a last cast, is no part of it.
+            named = [leaf for leaf in members if leaf.role or self.likeness.is_heavy(leaf.nodes)]
+            if len(named) == 1 and named[0].role:
+                blocks += (leaf for leaf in members if leaf is not named[0])
+                groups[below] = named
+        for leaf in blocks:
+            leaf.path = leaf.path if leaf.role else ()
         blocks += (self._module(members, below) for below, members in groups.items())
         return sorted(blocks, key=lambda block: self.wiring.position[block.nodes[0]])
 
-    def _module(self, nodes: list[int], path: Path) -> Block:
-        return (
-            Block("scope", nodes, path)
-            if len(nodes) > 1
-            else Block("op", nodes, self._paths[nodes[0]])
-        )
+    def _module(self, leaves: list[Block], path: Path) -> Block:
+        if len(leaves) == 1:
+            return leaves[0]
+        nodes = sorted(nodes_of(leaves), key=self.wiring.position.__getitem__)
+        self._leaves[module := Block("scope", nodes, path)] = leaves
+        return module
 
-    def _lift_shared(self, groups: dict[Path, list[int]], path: Path) -> list[int]:
+    def _lift_shared(self, groups: dict[Path, list[Block]]) -> list[Block]:
         """Take out of the first layer what an exporter left there for all layers to read."""
         layers = {below: members for below, members in groups.items() if below[-1].isdigit()}
         if len(layers) < 2:
             return []
-        layer_of = {node: below for below, members in layers.items() for node in members}
+        layer_of = {node: below for below, members in layers.items() for node in nodes_of(members)}
         first, members = next(iter(layers.items()))
         shared = []
-        for node in members:
+        for node in nodes_of(members):
             readers = collections.Counter(layer_of.get(r) for r in self.wiring.after[node])
             if first in readers and len(readers.keys() - {None}) > max(1, len(layers) / 2):
                 shared.append(node)
-        lifted = reach(
+        nodes = reach(
             shared, lambda n: (s for s in self.wiring.before[n] if layer_of.get(s) == first)
         )
-        if len(lifted) * 2 > len(members):
+        lifted = [leaf for leaf in members if not nodes.isdisjoint(leaf.nodes)]
+        if len(nodes_of(lifted)) * 2 > len(nodes_of(members)):
             return []
-        groups[first] = [node for node in members if node not in lifted]
-        return sorted(lifted)
+        groups[first] = [leaf for leaf in members if nodes.isdisjoint(leaf.nodes)]
+        return lifted
 
     def _without_cycles(self, blocks: Sequence[Block]) -> list[Block]:
-        if all(block.kind == "op" for block in blocks):
+        if not any(block in self._leaves for block in blocks):
             return list(blocks)
         result: list[Block] = []
         for tangle in cycles.tangles(blocks, self.wiring):
             if len(tangle) == 1:
                 result += tangle
                 continue
-            pieces = cycles.untangle(tangle, self.wiring)
-            counts = collections.Counter(piece.path for piece in pieces)
+            groups = [self._leaves.get(block, [block]) for block in tangle]
+            pieces = [(tangle[k], leaves) for k, leaves in cycles.untangle(groups, self.wiring)]
+            counts = collections.Counter(block for block, _ in pieces)
             # Lists of layers that run in turn fall into their layers, not into arbitrary pieces.
-            lists = [block for block in tangle if counts[block.path] > 1 and self._is_list(block)]
+            lists = [block for block in tangle if counts[block] > 1 and self._is_list(block)]
             if lists:
-                opened = (self._partition(b.nodes, b.path) if b in lists else [b] for b in tangle)
+                opened = (
+                    self._partition(self._leaves[b], b.path) if b in lists else [b] for b in tangle
+                )
                 result += self._without_cycles([block for blocks in opened for block in blocks])
             else:
-                result += (
-                    self._module(p.nodes, p.path) if p.kind == "scope" else p for p in pieces
-                )
+                result += (self._module(leaves, block.path) for block, leaves in pieces)
         return result
 
     def _is_list(self, block: Block) -> bool:
         level = len(block.path)
-        return block.kind == "scope" and all(
-            len(path := self._paths[node]) > level and path[level].isdigit() for node in block.nodes
-        )
+        paths = (leaf.path for leaf in self._leaves[block])
+        return all(len(path) > level and path[level].isdigit() for path in paths)

@@ -1,18 +1,40 @@
 """When two nodes, or two sets of nodes, do the same thing."""
 
 import dataclasses
-from collections.abc import Hashable, Iterable, Mapping, Sequence
+from collections.abc import Collection, Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 from sphinx_onnx.folding.blocks import Wiring
-from sphinx_onnx.model.graph import Graph, Node, Tensor
+from sphinx_onnx.folding.units import Unit
+from sphinx_onnx.layers.net import Layer
+from sphinx_onnx.model.graph import Attribute, Graph, Node, Tensor
 from sphinx_onnx.model.walks import postorder
 from sphinx_onnx.operators import table
 from sphinx_onnx.operators.layout import constant_value
 from sphinx_onnx.parts.parameters import could_be_weight, takes_weights
 
 _SIZE_ATTRIBUTES = ("group", "hidden_size", "split", "num_heads", "K", "N")
+_SIZE_FACTS = frozenset(
+    [
+        "in_channels",
+        "channels",
+        "groups",
+        "in_features",
+        "out_features",
+        "sizes",
+        "squeezed",
+        "hidden_size",
+        "rows",
+        "size",
+        "trees",
+        "depth",
+        "leaves",
+        "bytes",
+        "support_vectors",
+        "coefficients",
+    ]
+)
 
 
 class Interner(dict[Hashable, int]):
@@ -50,6 +72,21 @@ def _node_key(node: Node, graphs: dict[int, Hashable]) -> Hashable:
     return node.op, node.domain, tuple(attributes), inner, tuple(map(bool, node.outputs))
 
 
+def _is_size_or_table(node: Node, attribute: Attribute) -> bool:
+    is_list = isinstance(attribute.value, Sequence) and not isinstance(attribute.value, str)
+    is_learned = node.domain == "ai.onnx.ml" and is_list
+    return is_learned or (attribute.name in _SIZE_ATTRIBUTES and not attribute.is_default)
+
+
+def _unit_key(unit: Unit, left_out: Collection[str]) -> Hashable:
+    def facts(layer: Layer) -> Hashable:
+        return layer.variant, repr(
+            [pair for pair in layer.facts.items() if pair[0] not in left_out]
+        )
+
+    return tuple((step.op, step.layer and facts(step.layer)) for step in unit.steps)
+
+
 def _graph_key(graph: Graph, graphs: dict[int, Hashable]) -> Hashable:
     if id(graph) not in graphs:
         values = Interner()
@@ -75,7 +112,10 @@ class Round:
 class Likeness:
     """`exact` keys compare everything; `loose` keys leave out sizes and the values of constants."""
 
-    def __init__(self, wiring: Wiring, marks: Mapping[int, Hashable]) -> None:
+    def __init__(
+        self, wiring: Wiring, marks: Mapping[int, Hashable], units: Mapping[int, Unit]
+    ) -> None:
+        self.units = units
         self.wiring, self.flow = wiring, wiring.part.flow
         self._numbers = Interner()
         self.exact: dict[int, int] = {}
@@ -87,12 +127,16 @@ class Likeness:
             sources = tuple((t.type, _setting(t)) if t else self._derived.get(p) for p, t in stored)
             self._derived[index] = self._numbers[_node_key(self.flow.nodes[index], graphs), sources]
         for index in wiring.part.shown:
+            if unit := units.get(index):
+                self.exact[index] = self._numbers[_unit_key(unit, ())]
+                self.loose[index] = self._numbers[_unit_key(unit, _SIZE_FACTS), marks.get(index)]
+                continue
             node = self.flow.nodes[index]
             exact, loose = self._operands(index)
             self.exact[index] = self._numbers[_node_key(node, graphs), exact]
-            sized = [a for a in node.attributes if a.name in _SIZE_ATTRIBUTES and not a.is_default]
+            sized = [a for a in node.attributes if _is_size_or_table(node, a)]
             if sized:
-                kept = tuple(a for a in node.attributes if a.name not in _SIZE_ATTRIBUTES)
+                kept = tuple(a for a in node.attributes if not _is_size_or_table(node, a))
                 node = dataclasses.replace(node, attributes=kept)
             names = tuple(a.name for a in sized)
             self.loose[index] = self._numbers[
@@ -154,3 +198,8 @@ class Likeness:
 
     def is_heavy(self, nodes: Iterable[int]) -> bool:
         return any(table.is_heavy(self.flow.nodes[node]) for node in nodes)
+
+    def changes_resolution(self, nodes: Iterable[int]) -> bool:
+        units = (self.units[node] for node in nodes if node in self.units)
+        facts = (layer.facts for unit in units for layer in unit.layers)
+        return any(each.get("scale") or max(each.get("stride") or [1]) > 1 for each in facts)

@@ -95,7 +95,7 @@ def block_name(block: Block, part: Part, base: Path) -> tuple[str, str]:
     """Return the name and the class. The name is empty where the model gives none."""
     classes = part.scopes.classes
     if block.kind == "repeat":
-        if not block.path:
+        if not block.path or block.path == block.last_path == base:
             shared = common_prefix(part.scopes.paths[node] for node in block.nodes)
             ends = block.rounds[0][0], block.rounds[-1][-1]
             start, stop = (part.scopes.paths[node][: len(shared) + 1] for node in ends)
@@ -113,7 +113,7 @@ def block_name(block: Block, part: Part, base: Path) -> tuple[str, str]:
                 return f"{relative(first.path, base)}, …", ""
             return range_name(first.path, last.last_path or last.path, base, len(modules)), ""
         return "", ""
-    if not block.path:
+    if not block.path or (block.role and len(block.path) <= len(base)):
         return "", ""
     return relative(block.path, base), shorten(classes.get(block.path, ""), _WIDTH)
 

@@ -69,8 +69,8 @@ def _fold_once(blocks: Sequence[Block], likeness: Likeness) -> list[Block]:
 
 
 def _size(block: Block, likeness: Likeness) -> int:
-    nodes = likeness.flow.nodes
-    return sum(1 + sum(len(graph.nodes) for _, graph in nodes[i].inner) for i in block.nodes)
+    nodes, members = likeness.flow.nodes, likeness.wiring.part.spelt_out(block.nodes)
+    return sum(1 + sum(len(graph.nodes) for _, graph in nodes[i].inner) for i in members)
 
 
 def _periodic_stretches(keys: Sequence[int]) -> Iterator[tuple[int, int, int]]:
@@ -130,10 +130,13 @@ def _repeat(
     if len(forms) < 2:
         return None
     first, second = forms[:2]
-    size = sum(_size(block, likeness) for block in rounds[0])
+    # In layers each counts once, however many nodes the exporter spent on it.
+    size = len(first.nodes) if likeness.units else sum(_size(b, likeness) for b in rounds[0])
     is_module = len(rounds[0]) == 1 and size > 1
     parallel = not any(entry in first.exits for entry in second.entries)
     fewest = 4 if parallel or size == 1 else 2 if size >= (3 if is_module else 6) else 3
+    if likeness.units and likeness.is_heavy(first.nodes):
+        fewest = 2 if rounds[0][0].role else min(fewest, 3)
     if len(forms) < fewest:
         return None
     # A few rounds that cut across the branches of a network are a coincidence.
@@ -148,7 +151,10 @@ def _repeat(
             tuple(types.get(name) for node in form.nodes for name in nodes[node].inputs)
             for form in forms
         }
-        varies = "sizes" if len(shapes) > 1 else "constants"
+        in_units = {tuple(likeness.exact[n] for n in f.nodes if n in likeness.units) for f in forms}
+        varies = "sizes" if len(shapes) > 1 or len(in_units) > 1 else "constants"
+        if varies == "sizes" and not parallel and likeness.changes_resolution(first.nodes):
+            return None  # they are stages, and each has its own resolution to show
         # A U-Net's levels are alike, but folding them would hide which skip goes where.
         skips_in = any(
             new[0] is not None and new != old and new not in first.exits

@@ -2,18 +2,71 @@
 
 import itertools
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 from sphinx_onnx.folding.blocks import Block, Wiring, nodes_of
+from sphinx_onnx.folding.units import Unit
 from sphinx_onnx.operators import table
 from sphinx_onnx.parts.parameters import could_be_weight
 
 _FEW, _MANY = 4, 12
 _MAX_LEVELS = 16
+_FEWEST_PLAIN = 3
+_MANY_LAYERS, _MOST_LAYERS = 16, 26
+_SHOWN_KINDS = {"embedding", "norm", "pool", "resize", "mask", "rope"}
 
 
-def group_spans(blocks: Sequence[Block], wiring: Wiring, level: int = 0) -> list[Block]:
+def group_spans(blocks: Sequence[Block], wiring: Wiring, units: Mapping[int, Unit]) -> list[Block]:
     """`blocks` are in reading order, and spans are stretches of it, so none makes a cycle."""
+    if not units:
+        return _by_structure(blocks, wiring)
+    grouped: list[Block] = []
+    for is_plain, group in itertools.groupby(blocks, lambda b: _is_plain(b, wiring, units)):
+        run = list(group)
+        if not is_plain or len(run) == len(blocks) or len(run) < _FEWEST_PLAIN:
+            grouped += run
+        else:
+            is_at_an_end = run[0] is blocks[0] or run[-1] is blocks[-1]
+            groups = [run] if is_at_an_end else wiring.components(run)
+            grouped += (_span(each, _chunk(each, wiring)) for each in groups)
+    if len(grouped) > _MANY_LAYERS:
+        grouped = _by_resolution(grouped, wiring, units)
+    return grouped if len(grouped) <= _MOST_LAYERS else _chunk(grouped, wiring)
+
+
+def _by_resolution(
+    blocks: Sequence[Block], wiring: Wiring, units: Mapping[int, Unit]
+) -> list[Block]:
+    """Make a span of each chain of unnamed convolutions that keeps one resolution."""
+
+    def resolution(block: Block) -> object:
+        kinds = {kind for node in block.nodes if node in units for kind in units[node].kinds}
+        is_loose = block.kind in ("op", "repeat") and not block.role
+        outputs = wiring.part.flow.nodes[block.nodes[-1]].outputs
+        found = wiring.part.graph.types.get("".join(outputs[:1]))
+        if not (is_loose and kinds & {"conv", "squeeze_excite"} and found and found.shape):
+            return block
+        return found.shape[2:]
+
+    runs: list[list[Block]] = []
+    for block in blocks:
+        last = runs[-1][-1] if runs else None
+        is_next = last and set(block.nodes).issuperset(wiring.after[last.nodes[-1]] or [-1])
+        if last and is_next and resolution(last) == resolution(block):
+            runs[-1].append(block)
+        else:
+            runs.append([block])
+    return [_span(run, _chunk(run, wiring)) for run in runs]
+
+
+def _is_plain(block: Block, wiring: Wiring, units: Mapping[int, Unit]) -> bool:
+    """Tell the operators between and around the layers, which close first."""
+    named = (units[node] for node in block.nodes if node in units)
+    is_named = any(unit.residual or set(unit.kinds) & _SHOWN_KINDS for unit in named)
+    return not (is_named or _is_heavy(block, wiring))
+
+
+def _by_structure(blocks: Sequence[Block], wiring: Wiring, level: int = 0) -> list[Block]:
     if len(blocks) <= _FEW or level > _MAX_LEVELS:
         return _chunk(blocks, wiring)
     grouped: list[Block] = []
@@ -22,10 +75,10 @@ def group_spans(blocks: Sequence[Block], wiring: Wiring, level: int = 0) -> list
             grouped += run
             continue
         for component in wiring.components(list(run)):
-            units = _units(component, wiring)
+            units = _stretches(component, wiring)
             if len(units[0]) == len(blocks):
                 units = _branches(component, wiring)
-            grouped += (_span(unit, group_spans(unit, wiring, level + 1)) for unit in units)
+            grouped += (_span(unit, _by_structure(unit, wiring, level + 1)) for unit in units)
     return _chunk(grouped, wiring)
 
 
@@ -48,7 +101,7 @@ def _span(blocks: Sequence[Block], children: list[Block]) -> Block:
     return blocks[0] if len(blocks) == 1 else Block("span", nodes_of(blocks), children=children)
 
 
-def _units(blocks: Sequence[Block], wiring: Wiring) -> list[list[Block]]:
+def _stretches(blocks: Sequence[Block], wiring: Wiring) -> list[list[Block]]:
     """Cut where one value flows. A stretch with no heavy operator joins the one before."""
     crossings = wiring.crossings(blocks)
     cuts = [position for position in range(1, len(blocks)) if crossings[position] <= 1]
@@ -70,7 +123,9 @@ def _branches(blocks: Sequence[Block], wiring: Wiring) -> list[list[Block]]:
         return [[block] for block in blocks]
     start, stop = inside[0] - 1, inside[-1]
     middle = [
-        unit for branch in wiring.components(blocks[start:stop]) for unit in _units(branch, wiring)
+        unit
+        for branch in wiring.components(blocks[start:stop])
+        for unit in _stretches(branch, wiring)
     ]
     return [unit for unit in (list(blocks[:start]), *middle, list(blocks[stop:])) if unit]
 

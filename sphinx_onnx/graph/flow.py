@@ -1,6 +1,6 @@
 """Who makes and who reads each value of a graph."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 
 from sphinx_onnx.model.graph import Graph, Tensor
 from sphinx_onnx.model.walks import postorder
@@ -35,10 +35,7 @@ class Flow:
         for index, producers in enumerate(self.before):
             for producer in producers:
                 self.after[producer].append(index)
-        self.order = postorder(range(len(self.nodes)), self.before.__getitem__)
-        self.position = [0] * len(self.nodes)
-        for position, index in enumerate(self.order):
-            self.position[index] = position
+        self._sort(self.before.__getitem__)
         backward = (
             name
             for index, before in enumerate(self.before)
@@ -55,6 +52,18 @@ class Flow:
             elif is_constant(node):
                 self._stored[index] = constant_value(node)
 
+    def _sort(self, before: Callable[[int], Iterable[int]]) -> None:
+        self.order = postorder(range(len(self.nodes)), before)
+        self.position = [0] * len(self.nodes)
+        for position, index in enumerate(self.order):
+            self.position[index] = position
+
+    def order_by(self, sources: Mapping[int, Sequence[int]]) -> bool:
+        """Sort by other links than those of the inputs. Return whether they allow an order."""
+        self._sort(lambda index: sources.get(index, ()))
+        position = self.position
+        return all(position[s] < position[index] for index, each in sources.items() for s in each)
+
     def stored(self, producer: int | None, name: str) -> Tensor | None:
         """Return the tensor behind a value: an initializer or a Constant, maybe renamed."""
         if producer is None:
@@ -67,3 +76,14 @@ class Flow:
 
     def operands(self, index: int) -> Iterable[tuple[int | None, str]]:
         return zip(self.producers[index], self.nodes[index].reads)
+
+    def handed_to(
+        self, index: int, inner: Graph, fixed: Sequence[bool]
+    ) -> dict[str, Tensor | None]:
+        """Return the constants that a node hands an inner graph. `fixed` goes by its reads."""
+        node = self.nodes[index]
+        known_as = inner.inputs if inner is node.body else ("",) * len(node.inputs) + node.captures
+        reads = zip(known_as, self.operands(index), fixed)
+        return {
+            name: self.stored(*operand) for name, operand, is_fixed in reads if name and is_fixed
+        }

@@ -1,5 +1,6 @@
 """Tell the nodes that carry data from those that compute only constants and shapes."""
 
+import itertools
 from dataclasses import dataclass
 
 from sphinx_onnx.graph.flow import Flow
@@ -35,7 +36,11 @@ def _applies_weights(flow: Flow, index: int) -> bool:
     node = flow.nodes[index]
     if table.plain_name(node) != "Gather" and table.category(node) not in ("linear", "embedding"):
         return False
-    tensors = filter(None, (flow.stored(*operand) for operand in flow.operands(index)))
+    operands = list(flow.operands(index))
+    for producer, _ in list(operands):
+        if producer is not None and table.plain_name(flow.nodes[producer]) == "DequantizeLinear":
+            operands += itertools.islice(flow.operands(producer), 1)
+    tensors = filter(None, (flow.stored(*operand) for operand in operands))
     return any(
         t.dtype not in ("int64", "int32", "bool") and sum(dim > 1 for dim in t.shape) > 1
         for t in tensors

@@ -69,7 +69,8 @@ def _group_numbered(flow: Flow, paths: _Paths, data: set[int]) -> None:
             for path, group in groups.items()
             if len({rest[0] for rest in group.values()}) > 1 and _is_connected(flow, group, names)
         }
-        if len(modules) < 2:
+        nodes = (flow.nodes[index] for group in modules.values() for index in group)
+        if len(modules) < 2 or any(node.domain == "ai.onnx.ml" for node in nodes):
             return
         for path, group in modules.items():
             for index, rest in group.items():

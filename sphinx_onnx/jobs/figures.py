@@ -7,14 +7,13 @@ from sphinx_onnx.diff.panes import diff_figure
 from sphinx_onnx.drawing.alt import described
 from sphinx_onnx.drawing.diagram import Diagram, Room
 from sphinx_onnx.drawing.dot import full_dot
-from sphinx_onnx.drawing.engine import Engine
-from sphinx_onnx.drawing.geometry import Surveyor
-from sphinx_onnx.drawing.svg import write_svg
 from sphinx_onnx.figure.dimensions import Dimensions
 from sphinx_onnx.figure.explorer import Explorer
 from sphinx_onnx.figure.graph import DiagramMaker, TracedDiagram
 from sphinx_onnx.figure.scenes import Scene
 from sphinx_onnx.jobs.request import Medium, Product
+from sphinx_onnx.layout.geometry import lay_out, measure, page_size
+from sphinx_onnx.layout.svg import write_svg
 from sphinx_onnx.model.graph import Model
 from sphinx_onnx.options import Options
 from sphinx_onnx.parts.choosing import graph_to_show
@@ -28,40 +27,36 @@ def _room(medium: Medium) -> Room:
     return _PAPER if medium == "paper" else Room()
 
 
-def _product(
-    diagram: Diagram, pictures: Sequence[TracedDiagram], surveyor: Surveyor, medium: Medium
-) -> Product:
+def _product(diagram: Diagram, pictures: Sequence[TracedDiagram], medium: Medium) -> Product:
     def svg_of(shown: Diagram) -> str:
-        return described(write_svg(shown, surveyor.geometry(shown)), shown.alt)
+        return described(write_svg(shown, lay_out(shown)), shown.alt)
 
+    geometry = lay_out(diagram)
     return Product(
-        svg=write_svg(diagram, surveyor.geometry(diagram)),
-        dot=full_dot(diagram, surveyor.geometry(diagram).width),
+        svg=write_svg(diagram, geometry),
+        dot=full_dot(diagram, geometry.width),
         alt=diagram.alt,
-        size=list(surveyor.measure(diagram)),
+        size=list(page_size(diagram, geometry)),
         data=diagram.data(),
         viewer=Explorer(pictures, svg_of).json() if medium == "viewer" else "",
     )
 
 
-def graph(model: Model, options: Options, engine: Engine, medium: Medium) -> Product:
-    surveyor = Surveyor(engine)
+def graph(model: Model, options: Options, medium: Medium) -> Product:
     shown, options = graph_to_show(model, options)
-    maker = DiagramMaker(model, Dimensions([shown]), surveyor.measure)
+    maker = DiagramMaker(model, Dimensions([shown]), measure)
     picture = maker.figure(Scene(shown, options, prefix=shown.prefix), _room(medium))
-    product = _product(picture.diagram, [picture], surveyor, medium)
+    product = _product(picture.diagram, [picture], medium)
     product.notices = picture.scene.part.notices
     return product
 
 
-def tree(model: Model, options: Options, engine: Engine, medium: Medium) -> Product:
-    surveyor = Surveyor(engine)
-    return _product(tree_figure(Forest(model, options), surveyor.measure), [], surveyor, medium)
+def tree(model: Model, options: Options, medium: Medium) -> Product:
+    return _product(tree_figure(Forest(model, options), measure), [], medium)
 
 
-def diff(findings: Findings, engine: Engine, medium: Medium) -> Product:
-    surveyor = Surveyor(engine)
-    product = _product(*diff_figure(findings, surveyor.measure, _room(medium)), surveyor, medium)
+def diff(findings: Findings, medium: Medium) -> Product:
+    product = _product(*diff_figure(findings, measure, _room(medium)), medium)
     product.notices = findings.notices
     product.data |= findings.data()
     return product

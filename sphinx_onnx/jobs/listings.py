@@ -1,12 +1,16 @@
 """The products that are text or tables."""
 
+import dataclasses
+
 from sphinx_onnx.diagnostics import Error, Subtype, printable
 from sphinx_onnx.diff.alignment import aligned_text
 from sphinx_onnx.diff.findings import Findings
 from sphinx_onnx.diff.telling import summary_lines
+from sphinx_onnx.folding.layered import shows_layers
 from sphinx_onnx.jobs.request import Product
 from sphinx_onnx.listing import views
 from sphinx_onnx.listing.matrix import matrix_text
+from sphinx_onnx.listing.outline import outline_text
 from sphinx_onnx.model.graph import Model
 from sphinx_onnx.options import Options
 from sphinx_onnx.parts.choosing import graph_to_show
@@ -23,6 +27,12 @@ from sphinx_onnx.wording.tables import tables_text
 def graph(model: Model, options: Options) -> Product:
     shown, options = graph_to_show(model, options)
     part = choose_part(shown, options, inline_constants=False)
+    # A listing stays one of operators unless asked; in place of a figure it follows the figure.
+    if options.view == "outline" or (options.view == "graph" and options.layers == "yes"):
+        if shows_layers(part, options):
+            part = choose_part(shown, options)
+            return Product(outline_text(part, model, options), notices=part.notices)
+        options = dataclasses.replace(options, view="graph")
     write = {"graph": views.graph_text, "io": views.io_text, "matrix": matrix_text}[options.view]
     return Product(write(part, model, options), notices=part.notices)
 

@@ -6,7 +6,6 @@ import gc
 
 from sphinx_onnx.diff.difference import compare_models
 from sphinx_onnx.diff.findings import Findings
-from sphinx_onnx.drawing.engine import Engine
 from sphinx_onnx.jobs import figures, listings
 from sphinx_onnx.jobs.request import Product, Request
 from sphinx_onnx.model.graph import Model
@@ -32,29 +31,27 @@ def _read(
     return [dataclasses.replace(m, unshown=("inferred shapes", *m.unshown)) for m in models]
 
 
-def make(request: Request, engine: Engine, infers: bool) -> Product:
+def make(request: Request, infers: bool) -> Product:
     gc.disable()  # a job's objects live as long as it does, so collecting would only cost time
     try:
-        return _make(request, engine, infers)
+        return _make(request, infers)
     finally:
         gc.enable()
 
 
-def _make(request: Request, engine: Engine, infers: bool) -> Product:
+def _make(request: Request, infers: bool) -> Product:
     options = request.options
-    if request.draws:
-        engine.warm()
     if options.view == "onnx":
         return listings.syntax(request.sources[0], options)
     if request.command == "diff":
         findings = _compare(request, infers)
         if request.draws:
-            return figures.diff(findings, engine, request.medium)
+            return figures.diff(findings, request.medium)
         return listings.diff(findings)
     (model,) = _read(request.sources, options.dims, options.inputs, infers)
     if request.draws:
         draw = figures.graph if request.command == "dot" else figures.tree
-        return draw(model, options, engine, request.medium)
+        return draw(model, options, request.medium)
     write = {"text": listings.graph, "tree": listings.tree, "summary": listings.summary}
     return write[request.command](model, options)
 

@@ -5,9 +5,8 @@ import importlib.metadata
 import multiprocessing
 
 from sphinx_onnx import workers
-from sphinx_onnx.cache import key_of
+from sphinx_onnx.cache import Cache, key_of
 from sphinx_onnx.diagnostics import Error, Notice, Subtype, own_bugs
-from sphinx_onnx.drawing.engine import Engine
 from sphinx_onnx.jobs.request import Product, Request
 from sphinx_onnx.model import limits
 from sphinx_onnx.version import code_digest
@@ -28,34 +27,33 @@ def warm() -> None:
 
 
 @own_bugs()
-def produce(request: Request, engine: Engine) -> tuple[Product, bool]:
+def produce(request: Request, cache: Cache) -> tuple[Product, bool]:
     """Return the product, and whether the cache had it."""
     key = key_of(
         (request.command, repr(request.options), [source.digest for source in request.sources]),
-        request.draws and (request.medium, engine.identity),
+        request.draws and request.medium,
         versions(),
     )
-    if stored := engine.cache.get(key):
+    if stored := cache.get(key):
         return Product.unpack(stored), True
     try:
-        product = _make(request, engine, infers=True)
+        product = _make(request, infers=True)
     except workers.Stopped as stop:
-        return _without_shapes(request, engine, stop), False
-    engine.cache.put(key, product.pack())
+        return _without_shapes(request, stop), False
+    cache.put(key, product.pack())
     return product, False
 
 
-def _make(request: Request, engine: Engine, infers: bool) -> Product:
-    timeout = limits.JOB_SECONDS + 2 * engine.timeout
-    product: Product = workers.call(_MAKER, "make", request, engine, infers, timeout=timeout)
+def _make(request: Request, infers: bool) -> Product:
+    product: Product = workers.call(_MAKER, "make", request, infers, timeout=limits.JOB_SECONDS)
     return product
 
 
-def _without_shapes(request: Request, engine: Engine, stop: workers.Stopped) -> Product:
+def _without_shapes(request: Request, stop: workers.Stopped) -> Product:
     """Try what is left when inference is to blame. This lesser result is never cached."""
     labels = " and ".join(source.label for source in request.sources)
     try:
-        product = _make(request, engine, infers=False)
+        product = _make(request, infers=False)
     except workers.Stopped:
         message = f"the work on {labels} {stop}; check the model with onnx.checker, and the memory"
         raise Error(Subtype.LOAD, message) from None

@@ -29,11 +29,11 @@ class Request:
     def draws(self) -> bool:
         return draws(self.command, self.options)
 
-    def as_text(self) -> "Request":
-        """Return the listing that stands in for a figure."""
+    def as_text(self, view: str = "outline") -> "Request":
+        """Return the listing that stands in for a figure. `view` is that for `onnx-dot`."""
         if not self.draws:
             return self
-        command, view = ("text", "graph") if self.command == "dot" else (self.command, "text")
+        command, view = ("text", view) if self.command == "dot" else (self.command, "text")
         return Request(command, dataclasses.replace(self.options, view=view), self.sources)
 
 

@@ -154,7 +154,8 @@ def _all_weights(graph: Graph, prefix: str, outer: _Stored, site: str) -> list[W
 class Parameters:
     """The parameters of a part. What plumbing reads goes to the shown nodes that it feeds."""
 
-    def __init__(self, part: Part) -> None:
+    def __init__(self, shown: Part) -> None:
+        self._shown, part = shown, shown.base or shown
         flow = part.flow
         outer = {name: (f"outer/{name}", tensor) for name, tensor in flow.outer.items() if tensor}
         self._by_node = weights_by_node(part.graph, outer=outer)
@@ -167,4 +168,6 @@ class Parameters:
         self.total = tally([*(w for i in sorted(part.chosen) for w in self._by_node[i]), *unread])
 
     def of(self, nodes: Iterable[int]) -> Tally:
-        return tally(weight for index in nodes for weight in self._by_node[index])
+        return tally(
+            weight for index in self._shown.spelt_out(nodes) for weight in self._by_node[index]
+        )

@@ -1,6 +1,7 @@
 """The part of a graph that the options choose, with its edges and its boundary."""
 
-from collections.abc import Iterator, Mapping
+import functools
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
@@ -8,6 +9,8 @@ from sphinx_onnx.diagnostics import Error, Notice, Subtype, shorten, suggest
 from sphinx_onnx.graph.flow import Flow
 from sphinx_onnx.graph.plumbing import Roles, find_roles
 from sphinx_onnx.graph.scopes import Scopes, find_scopes
+from sphinx_onnx.layers.catalogue import recognise
+from sphinx_onnx.layers.net import Net
 from sphinx_onnx.model.graph import Graph, Tensor
 from sphinx_onnx.model.walks import reach
 from sphinx_onnx.operators.layout import is_constant
@@ -41,6 +44,15 @@ class Part:
     marked: set[int] = field(default_factory=set)
     expanded: set[int] = field(default_factory=set)
     notices: list[Notice] = field(default_factory=list)
+    base: "Part | None" = None  # of operators, if a node of this one may stand for several
+    members: Mapping[int, Sequence[int]] = field(default_factory=dict)  # of those nodes
+
+    @functools.cached_property
+    def net(self) -> Net:
+        return recognise(self.flow, self.roles)
+
+    def spelt_out(self, nodes: Iterable[int]) -> list[int]:
+        return [member for index in nodes for member in self.members.get(index, (index,))]
 
     @property
     def graph(self) -> Graph:

@@ -8,9 +8,11 @@ from sphinx_onnx.diagnostics import Error, Subtype, shorten, suggest
 from sphinx_onnx.graph.flow import Flow
 from sphinx_onnx.graph.plumbing import find_roles
 from sphinx_onnx.graph.scopes import Path, Scopes, find_scopes
+from sphinx_onnx.layers.catalogue import inner_layers, layers_of, recognise
+from sphinx_onnx.layers.net import Layer
 from sphinx_onnx.model.graph import Node
 
-FIELDS = ("op", "node", "value", "scope", "index")
+FIELDS = ("op", "node", "value", "scope", "index", "layer")
 _RANGE = re.compile(r"(\d{1,9})\s*[-–]\s*(\d{1,9})")
 
 
@@ -78,6 +80,10 @@ class Selectors:
             for index in range(len(self._flow.nodes)):
                 for name in filter(None, self._names(field, index)):
                     table.setdefault(name, []).append(index)
+            if field == "layer":
+                for index, layer in self._layers():
+                    for name in dict.fromkeys(filter(None, (layer.kind.name, layer.type))):
+                        table.setdefault(name, []).append(index)
             if field == "scope":
                 written: dict[str, list[int]] = {}
                 for index, path in enumerate(self._scopes.written):
@@ -85,6 +91,13 @@ class Selectors:
                         written.setdefault(name, []).append(index)
                 table |= {name: nodes for name, nodes in written.items() if name not in table}
         return self._tables[field]
+
+    def _layers(self) -> Iterator[tuple[int, Layer]]:
+        flow, roles = self._flow, find_roles(self._flow)
+        for layer in layers_of(recognise(flow, roles)):
+            yield from ((index, layer) for index in layer.nodes)
+        for index in range(len(flow.nodes)) if self._deep else ():
+            yield from ((index, layer) for _, layer in inner_layers(flow, roles, [index], ""))
 
     def _names(self, field: str, index: int) -> Iterable[str]:
         node = self._flow.nodes[index]
@@ -100,4 +113,4 @@ class Selectors:
             case "scope":
                 paths = {self._scopes.paths[index], *(_inner_paths(node) if self._deep else ())}
                 return {name for path in paths for name in _dotted_prefixes(path)}
-        return [str(index)]
+        return [str(index)] if field == "index" else []

@@ -4,10 +4,13 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from sphinx_onnx.diagnostics import shorten
+from sphinx_onnx.layers import estimators
+from sphinx_onnx.layers.net import Layer
 from sphinx_onnx.parts.omissions import omissions
 from sphinx_onnx.parts.parameters import Tally
 from sphinx_onnx.summary.counts import Counts
 from sphinx_onnx.wording import spelling
+from sphinx_onnx.wording.phrases import merge_lists
 from sphinx_onnx.wording.tables import CellKind, Table
 
 _MOST_ROWS = 200
@@ -128,6 +131,33 @@ def _ports(counts: Counts) -> Table:
     return _table("Inputs and outputs", columns, rows)
 
 
+def _layers(counts: Counts) -> Table:
+    """One row for each type of layer, without those that are only parts of another."""
+    every = [layer for _, layer in counts.layers]
+    wholes = (layer for layer in every if layer.kind.name != "residual")
+    inner = {part.layer for layer in wholes for part in layer.parts}
+    types: dict[tuple[str, str], list[Layer]] = {}
+    for layer in every:
+        if layer not in inner and layer.kind not in estimators.KINDS:
+            variety = "depthwise" if layer.facts.get("depthwise") else layer.type
+            types.setdefault((layer.kind.name, variety), []).append(layer)
+    rows = []
+    for layers in types.values():
+        kind = layers[0].kind
+        titles = {str(kind.title(layer)) for layer in layers}
+        is_plain = len(titles) == 1 and kind.name != "residual"
+        title = titles.pop() if is_plain else _general_title(layers[0])
+        details = merge_lists([kind.details(layer) for layer in layers])
+        stored = dict.fromkeys(x.precision for x in layers if x.precision not in ("", "float32"))
+        rows.append([title, f"{len(layers):,}", "; ".join(map(str, [*details, *stored]))])
+    return _table("Layers", {"Layer": "text", "Count": "number", "Facts": "text"}, rows)
+
+
+def _general_title(layer: Layer) -> str:
+    variety = "depthwise" if layer.facts.get("depthwise") else layer.type
+    return f"{variety} {layer.kind.noun}".strip().capitalize()
+
+
 def _estimators(counts: Counts) -> Table:
     """Members of one operator, as in a bagging ensemble, share a row."""
     members: dict[str, list[dict[str, Any]]] = {}
@@ -203,6 +233,7 @@ def _metadata(counts: Counts) -> Table:
 _SECTIONS = {
     "overview": _overview,
     "io": _ports,
+    "layers": _layers,
     "estimators": _estimators,
     "modules": _modules,
     "operators": _operators,

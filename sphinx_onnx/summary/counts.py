@@ -6,6 +6,9 @@ import math
 from collections.abc import Sequence
 from typing import Any
 
+from sphinx_onnx.folding.layered import Layered, in_layers, shows_layers
+from sphinx_onnx.layers.catalogue import inner_layers, layers_of
+from sphinx_onnx.layers.net import Layer
 from sphinx_onnx.model import sizes
 from sphinx_onnx.model.graph import Graph, Model, Node, bits_of
 from sphinx_onnx.operators import macs
@@ -43,10 +46,24 @@ class Counts:
         self.inputs = _ports(part.graph, part.inputs)
         self.outputs = _ports(part.graph, list(part.outputs))
 
+    @functools.cached_property
+    def layered(self) -> Layered:
+        is_layered = shows_layers(self.part, self.options)
+        return in_layers(self.part, least=0) if is_layered else Layered(self.part)
+
+    @functools.cached_property
+    def layers(self) -> list[tuple[str, Layer]]:
+        """Return each layer that lies in the part, with the prefix of its nodes' references."""
+        part, inside = self.part, set(self.nodes)
+        own = (x for x in layers_of(part.net) if inside.issuperset(x.nodes))
+        inner = inner_layers(part.flow, part.roles, self.nodes, part.graph.prefix)
+        return [*((part.graph.prefix, layer) for layer in own), *inner]
+
     def _module(self, module: Module) -> dict[str, Any]:
-        every = [node for nodes in module.rounds for node in nodes]
+        rounds = [self.layered.part.spelt_out(nodes) for nodes in module.rounds]
+        every = [node for nodes in rounds for node in nodes]
         total = self._parameters.of(every).parameters
-        each = [self._parameters.of(nodes).parameters for nodes in module.rounds]
+        each = [self._parameters.of(nodes).parameters for nodes in rounds]
         is_even = min(each) == max(each) and sum(each) == total
         return {
             "name": module.name,
@@ -64,7 +81,7 @@ class Counts:
     def modules(self) -> list[dict[str, Any]]:
         if "modules" not in self.options.sections:
             return []
-        found = map(self._module, list_modules(self.part, self.options))
+        found = map(self._module, list_modules(self.layered, self.options))
         has_macs = bool(self.macs.exact) or not (self.weights.parameters or self.estimators)
         return [row for row in found if row["parameters"] or (has_macs and row["macs"] != 0)]
 
@@ -115,6 +132,12 @@ class Counts:
             "inputs": self.inputs,
             "outputs": self.outputs,
             "operators": self.operators,
+            "layers": [
+                {"kind": layer.kind.name, "nodes": [f"{prefix}{node}" for node in layer.nodes]}
+                | layer.facts
+                | ({"precision": layer.precision} if layer.precision else {})
+                for prefix, layer in self.layers
+            ],
             "estimators": self.estimators,
             "modules": self.modules,
             "metadata": dict(self.model.metadata),

@@ -4,12 +4,12 @@ import collections
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
-from sphinx_onnx.folding import naming
+from sphinx_onnx.folding import describing, naming
 from sphinx_onnx.folding.blocks import Block
 from sphinx_onnx.folding.hierarchy import Hierarchy
+from sphinx_onnx.folding.layered import Layered
 from sphinx_onnx.graph.scopes import Path
 from sphinx_onnx.options import Options
-from sphinx_onnx.parts.part import Part
 
 _MOST_ROWS = 30
 
@@ -25,10 +25,10 @@ class Module:
     is_named: bool
 
 
-def list_modules(part: Part, options: Options) -> list[Module]:
+def list_modules(layered: Layered, options: Options) -> list[Module]:
     """Unless the depth is given, go as deep as a short table allows."""
-    root = Hierarchy(part, options.folds, {}).root
-    rows = list(_walk(part, root.children, None, (), [{node: node for node in root.nodes}]))
+    root = Hierarchy(layered, options.folds, {}).root
+    rows = list(_walk(layered, root.children, None, (), [{node: node for node in root.nodes}]))
     depth = options.depth
     if depth == "auto":
         levels = sorted(row.level for row in rows)
@@ -55,16 +55,17 @@ def _tell_apart(rows: Sequence[Module]) -> None:
 
 
 def _walk(
-    part: Part,
+    layered: Layered,
     blocks: Sequence[Block],
     parent: Module | None,
     base: Path,
     copies: list[dict[int, int]],
 ) -> Iterator[Module]:
     """Each of `copies` maps the nodes of the first round to those of one round."""
+    part = layered.part
     for block in blocks:
         if block.kind == "span" and any(b.path or b.rounds for b in block.walk()):
-            yield from _walk(part, block.children, parent, base, copies)
+            yield from _walk(layered, block.children, parent, base, copies)
             continue
         inner = copies
         if block.rounds:
@@ -78,9 +79,11 @@ def _walk(
         name, kind = naming.name_in_rounds(block, part, paths, base)
         in_order = sorted(members, key=part.flow.position.__getitem__)
         work = str(naming.main_operators([part.flow.nodes[node] for node in in_order]))
+        if layered.units and (block.kind != "op" or block.nodes[0] in layered.units):
+            work = describing.block_words(block, layered)[0]
         module = Module(
             name or work,
-            kind or (work if name else ""),
+            (work if block.kind == "op" and layered.units else kind or work) if name else kind,
             parent.level + 1 if parent else 1,
             len(block.rounds) or 1,
             [[copy[node] for node in members] for copy in inner],
@@ -91,4 +94,4 @@ def _walk(
         if block.kind != "span" and any(
             b.path or b.rounds for child in block.children for b in child.walk()
         ):
-            yield from _walk(part, block.children, module, block.path or base, inner)
+            yield from _walk(layered, block.children, module, block.path or base, inner)

@@ -59,7 +59,7 @@ def tree_figure(forest: Forest, measure: Measure) -> Diagram:
 def _diagram(forest: Forest, trees: list[tuple[int, list[Step]]]) -> Diagram:
     diagram = Diagram(direction=forest.options.direction, ordered=True)
     leaves: list[tuple[Box, Leaf]] = []
-    last_bottom = ""
+    last_frame = ""
     for tree, rows in trees:
         frame = Box(
             f"t{len(diagram.boxes)}", "frame", f"tree {tree}", [(Text(f"tree {tree}", "title"),)]
@@ -77,12 +77,10 @@ def _diagram(forest: Forest, trees: list[tuple[int, list[Step]]]) -> Diagram:
             if row.parent is not None:
                 label = forest.branch(row, ", missing")
                 parent = diagram.boxes[first + row.parent].id
-                diagram.edges.append(Edge(parent, box.id, label=label, mark=box.mark))
-        if last_bottom and diagram.direction == "down":  # one above the other
-            diagram.stacked.append((last_bottom, diagram.boxes[first].id))
-        deepest = max(row.depth for row in rows)
-        bottoms = [position for position, row in enumerate(rows) if row.depth == deepest]
-        last_bottom = diagram.boxes[first + bottoms[len(bottoms) // 2]].id
+                diagram.edges.append(Edge(parent, box.id, head=label, mark=box.mark))
+        if framed and last_frame and diagram.direction == "down":  # one above the other
+            diagram.stacked.append((last_frame, frame.id))
+        last_frame = frame.id
     header = forest.header(with_classes=False)
     diagram.legend = _colour(leaves, forest)
     diagram.remarks = [shorten(line, 200) for line in header]

@@ -68,7 +68,11 @@ def merge(phrases: Sequence[Phrase], unlike: str = "varies") -> Phrase:
         return distinct[0]
     merged: list[Piece] = []
     for column in itertools.zip_longest(*(each.pieces for each in distinct)):
-        numbers = sorted((p for p in column if isinstance(p, Number)), key=lambda n: n.value)
+        numbers = [piece for piece in column if isinstance(piece, Number)]
+        falls = (
+            bool(numbers) and numbers[0].value > numbers[-1].value
+        )  # a range keeps its direction
+        numbers.sort(key=lambda number: number.value, reverse=falls)
         if len(set(column)) == 1:
             merged.append(column[0])
         elif len(numbers) == len(column):

@@ -5,15 +5,20 @@ no ids, so a page can hold the same figure twice.
 """
 
 import html
+import itertools
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
 from sphinx_onnx.diagnostics import printable
 from sphinx_onnx.drawing import diagram as shapes
 from sphinx_onnx.drawing import metrics, palette
 from sphinx_onnx.drawing.diagram import Box, Diagram, Edge, Row, Text
-from sphinx_onnx.drawing.geometry import MARGIN, NOTES_GAP, Geometry, Point, Rect, Route, page_size
-from sphinx_onnx.drawing.placement import LabelPlacer
+from sphinx_onnx.layout.frames import TITLE_INSET
+from sphinx_onnx.layout.geometry import MARGIN, NOTES_GAP, Geometry, page_size
+from sphinx_onnx.layout.sheet import Point, Rect
+
+_CORNER = 5.0
+_ARROW, _ARROW_HALF = 5.5, 2.3
 
 
 def _n(value: float) -> str:
@@ -51,11 +56,16 @@ def _runs(row: Row) -> list[Text]:
     return runs
 
 
-def _text(rows: Sequence[Row], left: float, top: float, box: Box | None = None) -> Iterator[str]:
+def _text(
+    rows: Sequence[Row], left: float, top: float, box: Box | None = None, right: float = 0
+) -> Iterator[str]:
+    """An aside ends at `right`, if that leaves it room."""
     for row in rows:
         top += shapes.row_height(row)
         x = left
         for run in _runs(row):
+            if run.role == "aside":
+                x = max(x, right - shapes.text_width(run))
             core = run.saying(run.text.strip(" "))
             indent = shapes.text_width(
                 run.saying(" " * (len(run.text) - len(run.text.lstrip(" "))))
@@ -80,8 +90,9 @@ def _text(rows: Sequence[Row], left: float, top: float, box: Box | None = None) 
 def _outline(box: Box, rect: Rect) -> Iterator[str]:
     hue = palette.light(palette.hue_of(box))
     pill = min(11, (rect.bottom - rect.top) / 2)
+    radii = {"input": pill, "output": pill, "weight": 0, "frame": 7}
     look: dict[str, str | float] = {
-        "rx": {"input": pill, "output": pill, "weight": 0, "frame": 7}.get(box.kind, 4),
+        "rx": pill if box.sign else radii.get(box.kind, 4),
         "fill": palette.fill(box),
         "stroke": palette.light("highlight") if box.mark == "highlight" else hue,
     }
@@ -95,9 +106,21 @@ def _outline(box: Box, rect: Rect) -> Iterator[str]:
         stroke_opacity=0.5 if is_faint else None,
         **look,
     )
-    if box.opens:
+    if box.sign:
+        x, y = (rect.left + rect.right) / 2, (rect.top + rect.bottom) / 2
+        arms = [(4, 0), (0, 4)] if box.sign == "⊕" else [(3, 3), (3, -3)]
+        ends = [(x + way * dx, y + way * dy) for dx, dy in arms for way in (-1, 1, 0)]
+        ink = palette.light("ink")
+        yield _tag(
+            "path",
+            class_="ox-sign",
+            d=f"M{_points(ends[:1])}L{_points(ends[1:])}",
+            fill="none",
+            stroke=ink,
+        )
+    elif box.opens:
         x, y = rect.right - 8.5, rect.top + 9.5
-        plus = f"M{_points([(x - 3, y), (x + 3, y), (x, y), (x, y - 3), (x, y + 3)])}"
+        plus = f"M{_points([(x - 3, y)])}L{_points([(x + 3, y), (x, y), (x, y - 3), (x, y + 3)])}"
         yield _tag("path", class_="ox-more", d=plus, fill="none", stroke=hue, stroke_width=1.3)
 
 
@@ -107,79 +130,82 @@ def _box(box: Box, rect: Rect, with_text: bool) -> str:
         classes += " ox-marked"
     tint = round(100 * palette.tint_of(box))
     parts = list(_outline(box, rect))
-    if with_text:
-        spare = rect.right - rect.left - 11 * box.opens - shapes.text_size(box.rows)[0]
-        parts += _text(box.rows, rect.left + spare / 2, rect.top + shapes.PADDING_Y, box)
+    if with_text and not box.sign:
+        right = rect.right - shapes.PADDING_X - (shapes.OPENER if box.opens else 0)
+        top = rect.top + shapes.PADDING_Y
+        if box.kind in ("input", "output"):
+            for row in box.rows:
+                parts += _text(
+                    [row], (rect.left + rect.right - shapes.row_width(row)) / 2, top, box
+                )
+                top += shapes.row_height(row)
+        else:
+            parts += _text(box.rows, rect.left + shapes.PADDING_X, top, box, right)
     style = None if tint == 10 else f"--ox-tint:{tint}%"
     return _tag("g", *parts, class_=classes, data_id=box.id, style=style)
 
 
-def _straight(source: Rect, target: Rect) -> Route:
-    """Graphviz now and then finds no route. A missing edge would be a false picture."""
-    start = ((source.left + source.right) / 2, source.bottom)
-    tip = ((target.left + target.right) / 2, target.top)
-    back = 6 / (math.dist(start, tip) or 1)
-    end = (tip[0] + (start[0] - tip[0]) * back, tip[1] + (start[1] - tip[1]) * back)
-    return Route([start, start, end, end], tip, None)
+def _towards(start: Point, end: Point, distance: float) -> Point:
+    share = distance / (math.dist(start, end) or 1)
+    return start[0] + (end[0] - start[0]) * share, start[1] + (end[1] - start[1]) * share
 
 
-def _edge(edge: Edge, route: Route, placer: LabelPlacer) -> str:
+def _rounded(corners: Sequence[Point]) -> str:
+    path = f"M{_points(corners[:1])}"
+    for before, corner, after in zip(corners, corners[1:], corners[2:]):
+        radius = min(_CORNER, math.dist(before, corner) / 2, math.dist(corner, after) / 2)
+        enters, leaves = (_towards(corner, end, radius) for end in (before, after))
+        path += f"L{_points([enters])}Q{_points([corner, leaves])}"
+    return f"{path}L{_points(corners[-1:])}"
+
+
+def _edge(edge: Edge, corners: Sequence[Point], labels: Iterable[str]) -> str:
     colour = palette.light(edge.mark or "line")
-    (x, y), (tip_x, tip_y) = route.curve[-1], route.tip
-    scale = 2.4 / (math.dist((x, y), route.tip) or 1)
-    dx, dy = (tip_y - y) * scale, (x - tip_x) * scale
-    parts = [
-        _tag(
-            "path",
-            d=f"M{_points(route.curve[:1])}C{_points(route.curve[1:])}",
-            fill="none",
-            stroke=colour,
-            stroke_width=2 if edge.mark == "highlight" else None,
-            stroke_dasharray="1 2.5" if edge.dotted else "4 2.5" if edge.kind == "carry" else None,
+    tip = corners[-1]
+    x, y = _towards(tip, corners[-2], _ARROW)
+    dx, dy = ((tip[1] - y) * _ARROW_HALF / _ARROW, (x - tip[0]) * _ARROW_HALF / _ARROW)
+    line = _tag(
+        "path",
+        d=_rounded(
+            [*corners[:-1], _towards(tip, corners[-2], min(_ARROW, math.dist(*corners[-2:])))]
         ),
-        _tag(
-            "polygon", points=_points([route.tip, (x + dx, y + dy), (x - dx, y - dy)]), fill=colour
-        ),
-    ]
-    for text, end, towards in (
-        (edge.head, route.tip, (x, y)),
-        (edge.tail, route.curve[0], route.curve[2]),
-    ):
-        if text:
-            place = placer.port(end, towards, shapes.text_width(Text(text)))
-            parts += _text([(Text(text),)], place.left, place.top - 1.3)
-    if edge.label and route.label:
-        width, height = shapes.text_size(rows := [(Text(edge.label),)])
-        parts += _text(rows, route.label[0] - width / 2 + 1, route.label[1] - height / 2)
-    elif edge.label:
-        rows = [(Text(word),) for word in edge.label.split()]
-        place = placer.branch(route, *shapes.text_size(rows))
-        for number, row in enumerate(rows):
-            is_left = place.right < route.curve[0][0]
-            left = place.right - shapes.row_width(row) if is_left else place.left
-            parts += _text([row], left, place.top - 2 + 9.5 * number)
+        fill="none",
+        stroke=colour,
+        stroke_width=2 if edge.mark == "highlight" else None,
+        stroke_dasharray="1 2.5" if edge.dotted else "4 2.5" if edge.kind == "carry" else None,
+    )
+    head = _tag("polygon", points=_points([tip, (x + dx, y + dy), (x - dx, y - dy)]), fill=colour)
     classes = f"ox-edge ox-{edge.mark or 'line'}"
-    return _tag("g", *parts, class_=classes, data_from=edge.source, data_to=edge.target)
+    return _tag(
+        "g", line, head, *labels, class_=classes, data_from=edge.source, data_to=edge.target
+    )
 
 
 def write_svg(diagram: Diagram, geometry: Geometry) -> str:
-    rects = geometry.rects
-    frames = [box for box in diagram.boxes if box.kind == "frame" and box.id in rects]
+    sheet = geometry.sheet
+    frames = [box for box in diagram.boxes if box.kind == "frame"]
     solid = [box for box in diagram.boxes if box.kind != "frame"]
-    placer = LabelPlacer(geometry, (box.id for box in solid))
-    parts = [_box(frame, rects[frame.id], with_text=False) for frame in frames]
-    titles = []
+    parts = [_box(frame, sheet.rects[frame.id], with_text=False) for frame in frames]
+    for number, corners in sorted(
+        sheet.routes.items(), key=lambda r: (bool(diagram.edges[r[0]].mark), r[0])
+    ):
+        edge = diagram.edges[number]
+        labels = (
+            _text([(Text(text),)], place.left + 1, place.top)
+            for end, text in (("head", edge.head), ("tail", edge.tail))
+            if (place := sheet.labels.get((end, number)))
+        )
+        parts.append(_edge(edge, corners, itertools.chain(*labels)))
     for frame in frames:
-        place = placer.title(rects[frame.id], *shapes.text_size(frame.rows))
-        text = "".join(_text(frame.rows, place.left + 2, place.top, frame))
-        backing = _rect(place, fill=palette.fill(frame), fill_opacity=0.8)
-        classes = f"ox-title ox-{palette.hue_of(frame)}"
-        titles.append(_tag("g", backing, text, class_=classes, data_id=frame.id))
-    for number, edge in enumerate(diagram.edges):
-        if edge.drawn:
-            route = geometry.routes.get(number) or _straight(rects[edge.source], rects[edge.target])
-            parts.append(_edge(edge, route, placer))
-    parts += (*titles, *(_box(box, rects[box.id], with_text=True) for box in solid))
+        left, top, *_ = sheet.rects[frame.id]
+        text = _text(frame.rows, left + TITLE_INSET[0], top + TITLE_INSET[1], frame)
+        parts.append(
+            _tag("g", *text, class_=f"ox-title ox-{palette.hue_of(frame)}", data_id=frame.id)
+        )
+    for box in solid:
+        parts.append(_box(box, sheet.rects[box.id], with_text=True))
+        if place := sheet.labels.get(("caption", box.id)):
+            parts += _text(box.caption, place.left + 1, place.top)
     top = geometry.height + NOTES_GAP
     for row in shapes.note_rows(diagram.notes, geometry.width):
         parts += _text([row], (geometry.width - shapes.row_width(row)) / 2, top)

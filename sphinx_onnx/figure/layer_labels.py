@@ -1,0 +1,115 @@
+"""The text of a layer's box, and of a closed block of layers."""
+
+from collections.abc import Iterable, Sequence
+
+from sphinx_onnx.figure import groups
+from sphinx_onnx.figure.dimensions import Dimensions
+from sphinx_onnx.figure.labels import Label
+from sphinx_onnx.figure.scenes import Scene, Twin, Twins
+from sphinx_onnx.folding import describing, naming
+from sphinx_onnx.folding.blocks import Block
+from sphinx_onnx.graph.scopes import Path
+from sphinx_onnx.model.graph import Type
+from sphinx_onnx.wording.phrases import Phrase, joined, merge, merge_lists, phrase
+
+
+def precisions(twins: Iterable[Twin]) -> list[str]:
+    units = filter(None, (twin.unit for twin in twins))
+    return list(dict.fromkeys(x.precision for unit in units for x in unit.layers if x.precision))
+
+
+def _precision(twins: Sequence[Twin]) -> list[Phrase]:
+    """Name it, unless it is the usual one or the same throughout."""
+    found = precisions(twins)
+    is_telling = len(twins[0].scene.precisions) > 1 and found not in ([], ["float32"])
+    return [phrase(" and ".join(found))] if is_telling else []
+
+
+def _main_input(twin: Twin) -> Type | None:
+    links = (link for link in twin.scene.part.links[twin.at] if link.via != "shape")
+    return next((twin.scene.graph.types.get(link.value) for link in links), None)
+
+
+def _new_shape(twins: Sequence[Twin], dims: Dimensions, given: Iterable[Type | None]) -> Phrase:
+    """A shape stands where it changes."""
+    made = [twin.scene.graph.types.get("".join(twin.node.outputs[:1])) for twin in twins]
+    if not twins[0].scene.options.shapes or not all(each and each.shape for each in made):
+        return phrase()
+    if all(old and new and old.shape == new.shape for old, new in zip(given, made)):
+        return phrase()
+    part = twins[0].scene.part
+    if twins[-1].at in twins[-1].scene.hierarchy.wiring.final and part.is_whole and len(twins) == 1:
+        return phrase()  # the output's own box has it
+    return merge([dims.type(each, False) for each in dict.fromkeys(made)])
+
+
+def unit_label(twins: Sequence[Twin], name: str, dims: Dimensions) -> Label:
+    units = [twin.unit for twin in twins if twin.unit]
+    titles, followers, details = zip(*map(describing.unit_words, units))
+    label = Label(str(merge(titles)), name, merge_lists(details))
+    if rest := min(followers, key=lambda text: len(text.pieces)):
+        if name:
+            label.details.insert(0, rest)
+        else:
+            label.aside = str(rest)
+    if not units[0].steps:
+        nodes = [twins[0].scene.source.nodes[member] for member in units[0].nodes]
+        label.details.append(phrase(str(naming.main_operators(nodes))))
+    label.details += (*_variant(twins[0]), *_precision(twins))
+    main = describing.main_layer(units[0])
+    if not main or main.kind.name not in ("mask", "rope"):
+        label.shape = _new_shape(twins, dims, map(_main_input, twins))
+    return label
+
+
+def _variant(twin: Twin) -> list[Phrase]:
+    """Tell apart the layers that differ only in which stored mask they read."""
+    variants = twin.scene.variants
+    layers = twin.unit.layers if twin.unit and len(variants) > 1 else []
+    found = [layer for layer in layers if layer.variant and not layer.facts.get("window")]
+    if any(variants.values()):
+        return [phrase("no window") for _ in found]
+    return [phrase(f"mask {list(variants).index(layer.variant) + 1}") for layer in found]
+
+
+def heading(block: Block, twins: Twins, base: Path, title: str) -> tuple[str, str]:
+    """Return a block's title and aside. Structure goes first; a module's name goes beside it."""
+    name, kind = groups.name_in_all_rounds(block, twins, base)
+    if block.role or not name or (block.rounds and title):
+        return title, name
+    return name, groups.telling_class(kind, name)
+
+
+def repeat_title(block: Block, title: str) -> str:
+    """A title that starts with a count needs brackets after another."""
+    is_counted = not block.role and bool(title) and title[0].isdigit()
+    return f"× {len(block.rounds)}  {f'({title})' if is_counted else title}".strip()
+
+
+def block_label(scene: Scene, block: Block, twins: Twins, base: Path, dims: Dimensions) -> Label:
+    work, details = describing.block_words(block, scene.layered)
+    title, aside = heading(block, twins, base, describing.role_title(block))
+    if title and title != work:
+        details = [phrase(work), *details]
+    title = title or work
+    rounds = groups.by_round(block.nodes, twins)
+    if block.rounds:
+        title = repeat_title(block, title)
+        details += map(phrase, groups.repeat_remarks(block))
+    if block.role == "transformer":
+        details += (
+            text
+            for node in block.nodes[: len(block.nodes) // (len(block.rounds) or 1)]
+            for text in _variant(twins[node][0])
+        )
+    if not block.role and (parameters := groups.parameters_text(rounds)):
+        details.append(joined(" ", [parameters, "in all" if block.rounds else ""]))
+    details += _precision(rounds[0])
+    ends = [pick(block.nodes, key=scene.part.flow.position.__getitem__) for pick in (min, max)]
+    shape = _new_shape(twins[ends[1]], dims, map(_main_input, twins[ends[0]]))
+    return Label(title, aside, details, shape=shape if _has_one_result(scene, block) else phrase())
+
+
+def _has_one_result(scene: Scene, block: Block) -> bool:
+    inside, after = set(block.nodes), scene.hierarchy.wiring.after
+    return sum(not inside.issuperset(after[node]) for node in block.nodes) == 1

@@ -1,0 +1,191 @@
+"""Words for units, and for blocks that are made of them."""
+
+import collections
+from collections.abc import Iterable, Mapping, Sequence
+
+from sphinx_onnx.folding.blocks import Block, Role
+from sphinx_onnx.folding.layered import Layered
+from sphinx_onnx.folding.units import JOINS, Unit
+from sphinx_onnx.layers.net import Layer, Step
+from sphinx_onnx.layers.words import number, sides, stride
+from sphinx_onnx.operators import table
+from sphinx_onnx.wording.phrases import Phrase, joined, phrase
+from sphinx_onnx.wording.spelling import counted
+
+_NOUNS: dict[Role, str] = {
+    "residual": "residual block",
+    "transformer": "transformer layer",
+    "block": "convolution block",
+    "dense": "dense layer",
+    "branches": "branching block",
+}
+_MOST_KINDS, _MOST_KERNELS = 3, 4
+_Units = Mapping[int, Unit]
+
+
+def _step_title(step: Step) -> Phrase:
+    return step.layer.kind.title(step.layer) if step.layer else phrase(JOINS.get(step.op, step.op))
+
+
+def _told_steps(unit: Unit) -> list[Step]:
+    """A fused node's bias is no more worth a word than that of a layer."""
+    return [s for s in unit.steps if s.layer or len(s.data) > 1 or len(unit.steps) == 1]
+
+
+def main_layer(unit: Unit) -> Layer | None:
+    """Return the layer that a box is, if it is one."""
+    layers = unit.layers
+    weighted = [layer for layer in layers if layer.kind.has_weights]
+    return next(iter(weighted), unit.residual or next(iter(layers), None))
+
+
+def unit_words(unit: Unit) -> tuple[Phrase, Phrase, list[Phrase]]:
+    """Return a unit's title, what follows its main layer, and its details."""
+    steps = _told_steps(unit)
+    if not steps:
+        return phrase("Rearrange"), phrase(), []
+    tables = [layer for layer in unit.layers if layer.kind.name == "embedding"]
+    details = [text for layer in unit.layers for text in layer.kind.details(layer)]
+    if tables:
+        rows = joined(" + ", (number(layer.facts["rows"]) for layer in tables))
+        details = [phrase(rows, " rows → ", number(tables[0].facts["size"]))]
+        steps = [step for step in steps if step.layer is tables[0]] + [
+            s for s in steps if s.op == "norm"
+        ]
+    titles = [_step_title(step) for step in steps]
+    if unit.is_scaled and unit.layers:
+        titles.append(phrase("scale"))
+    kept = 1 if steps[0].op in ("conv", "embedding") else len(steps)
+    rest = phrase("+ ", joined(" + ", titles[kept:])) if titles[kept:] else phrase()
+    return joined(" + ", titles[:kept]), rest, details
+
+
+def _layers(nodes: Iterable[int], units: _Units) -> list[Layer]:
+    return [layer for node in nodes if node in units for layer in units[node].layers]
+
+
+def inventory(nodes: Iterable[int], units: _Units) -> str:
+    """Count the layers that say most: "4 convolutions and 1 attention layer"."""
+    layers = _layers(nodes, units)
+    telling = [layer for layer in layers if layer.kind.has_weights] or layers
+    counts = collections.Counter(layer.kind.noun for layer in telling)
+    listed = [counted(count, noun) for noun, count in counts.most_common(_MOST_KINDS)]
+    if len(counts) > _MOST_KINDS:
+        listed.append("more")
+    return " and ".join(filter(None, (", ".join(listed[:-1]), "".join(listed[-1:]))))
+
+
+def _named_blocks(blocks: Sequence[Block]) -> list[tuple[Block, int]]:
+    """Return the outermost blocks that have a noun, each with its number of rounds."""
+    found = []
+    for block in blocks:
+        rounds = len(block.rounds) or 1
+        if block.role in _NOUNS:
+            found.append((block, rounds))
+        else:
+            found += ((inner, count * rounds) for inner, count in _named_blocks(block.children))
+    return found
+
+
+def _first_round(block: Block) -> list[int]:
+    return block.rounds[0] if block.rounds else block.nodes
+
+
+def _convolutions(block: Block, units: _Units) -> list[Layer]:
+    nodes = _first_round(block)
+    residuals = (units[node].residual for node in nodes if node in units)
+    shortcuts = {step.layer for each in residuals if each for step in each.shortcut}
+    found = [x for x in _layers(nodes, units) if x.kind.name == "conv" and x not in shortcuts]
+    return sorted(found, key=lambda layer: layer.parts[0].last)
+
+
+def _recipe(block: Block, units: _Units) -> list[Phrase]:
+    """Say what one round of a block with a noun does."""
+    layers, convolutions = _layers(_first_round(block), units), _convolutions(block, units)
+    others = [x for x in layers if x.kind.has_weights and x.kind.name != "conv"]
+    if block.role == "transformer" and len(others) <= _MOST_KERNELS:
+        texts = []
+        for layer in others:
+            window = layer.facts.get("window")
+            texts.append(
+                joined(
+                    ", ",
+                    [
+                        layer.kind.title(layer),
+                        (window and phrase("window of ", number(window))) or "",
+                    ],
+                )
+            )
+        return texts
+    if block.role == "branches":
+        kernels = sorted({tuple(x.facts["kernel"] or ()) for x in convolutions})
+        listed = joined(", ", map(sides, kernels[:_MOST_KERNELS]))
+        return [phrase(counted(len(convolutions), "convolution"), ": ", listed)]
+    if not 0 < len(convolutions) <= _MOST_KERNELS or any(child.role for child in block.children):
+        return [phrase(inventory(_first_round(block), units))]
+    steps = (
+        phrase(sides(x.facts["kernel"] or ()), " depthwise" if x.facts["depthwise"] else "")
+        for x in convolutions
+    )
+    path = phrase(joined(", ", steps), " → ", number(convolutions[-1].facts["channels"]))
+    return [path, *dict.fromkeys(phrase(layer.kind.title(layer)) for layer in others)]
+
+
+def _peculiarities(block: Block, units: _Units) -> list[Phrase]:
+    nodes = _first_round(block)
+    strides = [text for x in _convolutions(block, units) if (text := stride(x.facts["stride"]))]
+    residuals = (units[node].residual for node in nodes if node in units)
+    is_projected = any(each and each.facts["projected"] for each in residuals)
+    shortcut = "no shortcut" if block.role == "block" else "projected" if is_projected else ""
+    return [text for text in (*strides[:1], phrase(shortcut)) if text]
+
+
+def role_title(block: Block) -> str:
+    """Name one round of a block by its structure; nothing if that has no name."""
+    if block.role in _NOUNS:
+        return _NOUNS[block.role].capitalize()
+    named = _named_blocks(block.children)
+    inside = sum(len(_first_round(each)) * count for each, count in named)
+    if not named or inside < len(_first_round(block)):
+        return ""
+    nouns = {_NOUNS[each.role] for each, _ in named}
+    return counted(sum(count for _, count in named), nouns.pop() if len(nouns) == 1 else "block")
+
+
+def block_words(block: Block, layered: Layered) -> tuple[str, list[Phrase]]:
+    """Return a title for one round of a closed block, and its details."""
+    units, title = layered.units, role_title(block)
+    if block.role in _NOUNS:
+        return title, [*_recipe(block, units), *_peculiarities(block, units)]
+    if block.role == "stage":
+        (first, _), *rest = _named_blocks(block.children)
+        unlike = joined(", ", _peculiarities(first, units)) if not first.rounds else phrase()
+        unlike = unlike or (
+            phrase("unlike the rest") if not first.rounds and rest[0][0].rounds else unlike
+        )
+        recipe = _recipe(rest[-1][0] if rest else first, units)
+        return title, [*recipe, *([phrase("first: ", unlike)] if unlike else [])]
+    nodes = _first_round(block)
+    if title:
+        return title, []
+    if len(nodes) == 1 and nodes[0] in units:
+        head, rest_of_it, details = unit_words(units[nodes[0]])
+        return str(head), [text for text in (rest_of_it, *details) if text]
+    part = layered.part
+    if any(layer.kind.has_weights for layer in _layers(nodes, units)):
+        return inventory(nodes, units), []
+    return _purpose(nodes, layered), [phrase(counted(len(part.spelt_out(nodes)), "operator"))]
+
+
+def _purpose(nodes: Sequence[int], layered: Layered) -> str:
+    part = layered.part
+    if any(table.is_heavy(part.flow.nodes[node]) for node in nodes):
+        has_control = any(part.flow.nodes[node].inner for node in nodes)
+        return "Control flow" if has_control else "Matrix products"
+    after_weights, before_weights = layered.around_weights
+    if after_weights.isdisjoint(nodes) and before_weights:
+        return "Pre-processing"
+    if before_weights.isdisjoint(nodes) and after_weights:
+        return "Post-processing"
+    categories = {table.category(part.flow.nodes[node]) for node in nodes}
+    return "Rearranging" if categories == {"layout"} else "Arithmetic"

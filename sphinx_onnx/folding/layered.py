@@ -1,0 +1,181 @@
+"""A part in layers: each unit becomes one node, at the position of one of its own."""
+
+import dataclasses
+import functools
+from collections.abc import Callable, Iterable, Mapping, Sequence
+
+from sphinx_onnx.folding.blocks import Block, Wiring
+from sphinx_onnx.folding.cycles import tangles
+from sphinx_onnx.folding.units import Unit, gather_units
+from sphinx_onnx.graph.flow import Flow
+from sphinx_onnx.graph.scopes import common_prefix
+from sphinx_onnx.layers.net import Layer, Net
+from sphinx_onnx.model.graph import Node
+from sphinx_onnx.model.walks import reach
+from sphinx_onnx.operators import table
+from sphinx_onnx.operators.layout import is_constant
+from sphinx_onnx.options import Options
+from sphinx_onnx.parts.part import SMALL_GRAPH, Link, Part
+
+_FEWEST_UNITS = 6  # a larger model in fewer boxes says too little, so its layers open
+_VACANT = Node("", (), ())
+
+
+@dataclasses.dataclass(frozen=True, eq=False)
+class Layered:
+    """With no `units`, the part is shown by its operators."""
+
+    part: Part
+    units: Mapping[int, Unit] = dataclasses.field(default_factory=dict)
+
+    @functools.cached_property
+    def around_weights(self) -> tuple[set[int], set[int]]:
+        """Return the nodes that follow a layer with weights, and those that lead to one."""
+        wiring = Wiring(self.part)
+        weighted = [index for index, unit in self.units.items() if unit.has_weights]
+        return reach(weighted, wiring.after.__getitem__), reach(weighted, wiring.before.__getitem__)
+
+
+def shows_layers(part: Part, options: Options) -> bool:
+    if options.layers != "auto":
+        return options.layers == "yes"
+    nodes = (inner for index in part.chosen for inner in part.flow.nodes[index].with_inner())
+    return not options.asks_about_operators and sum(not is_constant(n) for n in nodes) > SMALL_GRAPH
+
+
+def in_layers(part: Part, least: int = _FEWEST_UNITS) -> Layered:
+    if part.flow.cyclic or part.flow.redefined:
+        return Layered(part)
+    net, wiring = part.net, Wiring(part)
+    opened: set[Layer] = set()
+    while True:
+        units = gather_units(wiring, net, opened)
+        layers = [layer for unit in units for layer in unit.layers if len(layer.parts) > 1]
+        if len(units) >= least or len(part.shown) <= SMALL_GRAPH or not layers:
+            break
+        opened.add(max(layers, key=lambda layer: len(layer.nodes)))
+    layered = _contracted(part, net, units) or _contracted(part, net, _untangled(units, wiring))
+    return layered or Layered(part)
+
+
+def _untangled(units: Sequence[Unit], wiring: Wiring) -> list[Unit]:
+    """Give up the units that would make a cycle, as a shared node or a link of shapes can."""
+    taken = {node for unit in units for node in unit.nodes}
+    by_block = {Block("op", unit.nodes): unit for unit in units}
+    rest = [Block("op", [node]) for node in wiring.part.shown if node not in taken]
+    alone = (group[0] for group in tangles([*by_block, *rest], wiring) if len(group) == 1)
+    return [by_block[block] for block in alone if block in by_block]
+
+
+def _anchor(unit: Unit, nodes: Sequence[Node]) -> int:
+    """The node that stands for a unit is its operator, or its first heavy one."""
+    if unit.is_operator:
+        return unit.steps[0].nodes[0]
+    return next((node for node in unit.nodes if table.is_heavy(nodes[node])), unit.nodes[-1])
+
+
+def _exported(part: Part, owner: Mapping[int, int]) -> dict[int, dict[str, None]]:
+    """Return the values that leave each unit, the last to be made first."""
+    leaving = [link for links in part.outputs.values() for link in links]
+    for index, links in part.links.items():
+        leaving += (k for k in links if k.source is not None and owner[k.source] != owner[index])
+    made = {(k.source, k.value) for k in leaving if k.source is not None}
+    nodes, position = part.flow.nodes, part.flow.position
+    found: dict[int, dict[str, None]] = {}
+    for source, name in sorted(
+        made, key=lambda m: (-position[m[0]], nodes[m[0]].outputs.index(m[1]))
+    ):
+        found.setdefault(owner[source], {})[name] = None
+    return found
+
+
+def _contracted(part: Part, net: Net, gathered: Sequence[Unit]) -> Layered | None:
+    """Return None if the units make a cycle."""
+    old = part.flow.nodes
+    units = {_anchor(unit, old): unit for unit in gathered}
+    owner = {node: node for node in part.shown}
+    owner |= {node: anchor for anchor, unit in units.items() for node in unit.nodes}
+    exported = _exported(part, owner)
+    # A tensor has one name, however it is cast or quantised on its way.
+    names: dict[str, str] = {}
+    for anchor, unit in units.items():
+        first: dict[object, str] = {}
+        for name in (*(old[anchor].outputs if unit.is_operator else ()), *exported.get(anchor, ())):
+            names[name] = first.setdefault(net.values.get(name, name), name)
+
+    def moved(link: Link) -> Link:
+        if link.source is None:
+            return link
+        return link._replace(source=owner[link.source], value=names.get(link.value, link.value))
+
+    def entering(members: Iterable[int], anchor: int) -> list[Link]:
+        found = (moved(link) for member in members for link in part.links[member])
+        return [link for link in found if link.source != anchor]
+
+    nodes, links, paths = list(old), {}, list(part.scopes.paths)
+    for index in part.shown:
+        node = old[index]
+        if owner[index] != index:
+            nodes[index] = _VACANT
+        elif index in units and not units[index].is_operator:
+            unit = units[index]
+            links[index] = _inputs(entering(unit.nodes, index), unit, net, part)
+            inputs = tuple(link.value for link in links[index])
+            outputs = tuple(dict.fromkeys(names[name] for name in exported.get(index, ())))
+            nodes[index] = Node(
+                node.op, inputs, outputs, node.domain, slots=("",) * len(inputs), opset=node.opset
+            )
+            heavy = [member for member in unit.nodes if table.is_heavy(old[member])]
+            main = heavy or [n for step in unit.steps[:1] for n in step.nodes] or unit.nodes
+            paths[index] = common_prefix(part.scopes.paths[member] for member in main)
+        else:
+            links[index] = _own_inputs(part, index, owner, moved)
+            renamed = {link.slot: link.value for link in links[index] if not link.via}
+            inputs = tuple(renamed.get(slot, name) for slot, name in enumerate(node.inputs))
+            nodes[index] = dataclasses.replace(node, inputs=inputs)
+    flow = Flow(dataclasses.replace(part.graph, nodes=tuple(nodes)), part.flow.outer)
+    flow.cyclic = flow.redefined = ""
+    sources = {i: [k.source for k in each if k.source is not None] for i, each in links.items()}
+    if not flow.order_by(sources):
+        return None
+    flow.maker |= {name: owner.get(maker, maker) for name, maker in part.flow.maker.items()}
+    layered = dataclasses.replace(
+        part,
+        flow=flow,
+        scopes=dataclasses.replace(part.scopes, paths=paths),
+        shown=[index for index in flow.order if index in links],
+        links=links,
+        outputs={name: list(map(moved, ends)) for name, ends in part.outputs.items()},
+        base=part,
+        members={anchor: unit.nodes for anchor, unit in units.items()},
+    )
+    return Layered(
+        layered, {anchor: unit for anchor, unit in units.items() if not unit.is_operator}
+    )
+
+
+def _own_inputs(
+    part: Part, index: int, owner: Mapping[int, int], moved: Callable[[Link], Link]
+) -> list[Link]:
+    """Return an operator's links, from beyond the casts that share its box."""
+    found = []
+    waiting = list(part.links[index])
+    for link in waiting:
+        if link.source is not None and link.source != index and owner[link.source] == index:
+            waiting += (each._replace(slot=link.slot) for each in part.links[link.source])
+        else:
+            found.append(moved(link))
+    return sorted(dict.fromkeys(found), key=lambda link: link.slot)
+
+
+def _inputs(links: Sequence[Link], unit: Unit, net: Net, part: Part) -> list[Link]:
+    """Put the main input first, and order the rest so that equal units agree."""
+    distinct = list({link[:2]: link for link in sorted(links, key=lambda k: not k.via)}.values())
+    is_sum = bool(unit.residual) or (bool(unit.steps) and not unit.layers)
+
+    def rank(link: Link) -> tuple[bool, int]:
+        is_learned = link.value in net.values and net.values[link.value].is_learned
+        latest = -1 if link.source is None else part.flow.position[link.source]
+        return not is_learned, -latest if is_sum else 0
+
+    return [link._replace(slot=slot) for slot, link in enumerate(sorted(distinct, key=rank))]

@@ -1,0 +1,196 @@
+"""Blocks that people name by their structure: residual blocks, transformer layers and stages.
+
+They are found before modules, so that a network folds the same way with or without names.
+"""
+
+import itertools
+from collections.abc import Hashable, Mapping, Sequence
+
+from sphinx_onnx.folding.blocks import Block, Role, Wiring, nodes_of
+from sphinx_onnx.folding.units import Unit
+from sphinx_onnx.graph.scopes import Path, common_prefix
+from sphinx_onnx.operators import table
+
+_FEEDING_FORWARD = {"mlp", "experts"}
+_MOST_BRANCH_UNITS, _MOST_DENSE_UNITS = 20, 5
+
+
+def _is_pointwise(unit: Unit) -> bool:
+    return unit.kinds[:1] == ["conv"] and set(unit.layers[0].facts["kernel"] or ()) == {1}
+
+
+def _list_of(path: Path) -> Path:
+    """Return the module that holds the innermost numbered one."""
+    numbered = [level for level, name in enumerate(path) if name.isdigit()]
+    return path[: numbered[-1]] if numbered else path[:-1]
+
+
+class Patterns:
+    def __init__(self, wiring: Wiring, units: Mapping[int, Unit]) -> None:
+        self.wiring, self.units, self.paths = wiring, units, wiring.part.scopes.paths
+        self.top = {n: Block("op", [n], self.paths[n]) for n in wiring.part.shown}  # the outermost
+
+    def blocks(self) -> list[Block]:
+        if self.units:
+            self._residuals()
+            self._concatenations()
+            self._plain_blocks()
+            self._stages()
+        return list(dict.fromkeys(self.top.values()))
+
+    def _kinds(self, nodes: Sequence[int]) -> set[str]:
+        return {kind for node in nodes if node in self.units for kind in self.units[node].kinds}
+
+    def _group(self, role: Role, children: Sequence[Block]) -> Block:
+        nodes = sorted(nodes_of(children), key=self.wiring.position.__getitem__)
+        weighted = [n for n in nodes if n in self.units and self.units[n].has_weights]
+        path = common_prefix(self.paths[node] for node in weighted or nodes)
+        block = Block("scope", nodes, path, self.wiring.in_reading_order(children), role=role)
+        self.top |= dict.fromkeys(nodes, block)
+        return block
+
+    def _follower(self, block: Block) -> Block | None:
+        """Return the one block that reads a block's last node."""
+        last = block.nodes[-1]
+        readers = {self.top[reader] for reader in self.wiring.after[last]}
+        return readers.pop() if len(readers) == 1 and last not in self.wiring.final else None
+
+    def _residuals(self) -> None:
+        """In running order, so that a residual inside another is made first."""
+        part = self.wiring.part
+        holder = {member: index for index in self.top for member in part.spelt_out([index])}
+        for total in part.shown:
+            residual = self.units[total].residual if total in self.units else None
+            if not residual or not all(node in holder for node in residual.nodes):
+                continue
+            start = min(step.first for step in residual.parts)
+            # A fused node that starts before the fork stays outside.
+            nodes = {
+                index
+                for index in map(holder.__getitem__, residual.nodes)
+                if index not in self.units or all(s.last >= start for s in self.units[index].steps)
+            } | {total}
+            inside = list(dict.fromkeys(self.top[node] for node in sorted(nodes)))
+            starts_bare = residual.parts[0].op not in ("norm", "activation")
+            first = min(nodes, key=self.wiring.position.__getitem__)
+            if not starts_bare and len(self.wiring.part.flow.nodes[total].outputs) > 1:
+                # Its sum is fused with the next block's norm, so its own norm is the last one's.
+                inside = [
+                    b for b in inside if b.nodes != [first] or self._kinds([first]) != {"norm"}
+                ]
+            follower = self._follower(self.top[total])
+            finishes = follower and self._kinds(follower.nodes) in ({"activation"}, {"norm"})
+            if follower and finishes and starts_bare and len(self.units[total].steps) == 1:
+                inside.append(follower)
+            if len(inside) > 1 and self._is_convex(inside):
+                block = self._group("residual", inside)
+                if self._is_flat(block):
+                    self._finish_transformer(block)
+
+    def _is_convex(self, blocks: Sequence[Block]) -> bool:
+        """Tell whether only the last node is read outside, so that no path comes back."""
+        nodes = sorted(nodes_of(blocks), key=self.wiring.position.__getitem__)
+        inside = set(nodes)
+        return all(inside.issuperset(self.wiring.after[node]) for node in nodes[:-1])
+
+    def _is_flat(self, block: Block) -> bool:
+        return block.role == "residual" and not any(child.role for child in block.children)
+
+    def _finish_transformer(self, last: Block) -> None:
+        """A transformer layer is one or two residuals of attention, and one that feeds forward."""
+        kinds, run = self._kinds(last.nodes), [last]
+        if "attention" not in kinds and kinds & {"linear", *_FEEDING_FORWARD}:
+            while len(run) < 3 and (earlier := self._attending_before(run[0])):
+                run.insert(0, earlier)
+        if len(run) > 1 or ("attention" in kinds and kinds & _FEEDING_FORWARD):
+            self._group("transformer", [child for block in run for child in block.children])
+
+    def _attending_before(self, block: Block) -> Block | None:
+        sources = {self.top[source] for node in block.nodes for source in self.wiring.before[node]}
+        found = (s for s in sources if self._is_flat(s) and self._follower(s) is block)
+        return next((s for s in found if "attention" in self._kinds(s.nodes)), None)
+
+    def _fork(self, join: int) -> tuple[int, list[int]] | None:
+        """Return the one node that all ways to a join start from, and the nodes after it."""
+        inside, waiting = [join], set(self.wiring.before[join])
+        while len(waiting) > 1 and len(inside) <= _MOST_BRANCH_UNITS:
+            node = max(waiting, key=self.wiring.position.__getitem__)
+            if any(link.source is None for link in self.wiring.links[node]):
+                return None
+            inside.append(node)
+            waiting = (waiting - {node}).union(self.wiring.before[node])
+        return (waiting.pop(), inside) if len(waiting) == 1 and len(inside) > 1 else None
+
+    def _concatenations(self) -> None:
+        """Branches side by side, as in Inception; or one beside its own input, as in DenseNet."""
+        part = self.wiring.part
+        for join in part.shown:
+            is_join = join not in self.units and table.plain_name(part.flow.nodes[join]) == "Concat"
+            if not is_join or not (found := self._fork(join)):
+                continue
+            fork, nodes = found
+            layers = [x for n in nodes[1:] if n in self.units for x in self.units[n].layers]
+            is_dense = fork in self.wiring.before[join]
+            resizes = any(x.facts.get("scale") or x.facts.get("transposed") for x in layers)
+            if (
+                resizes
+                or "conv" not in self._kinds(nodes)
+                or (is_dense and len(nodes) > _MOST_DENSE_UNITS)
+            ):
+                continue
+            squeezes = fork in self.units and _is_pointwise(self.units[fork]) and not is_dense
+            if (
+                squeezes
+                and set(nodes).issuperset(self.wiring.after[fork])
+                and not self.top[fork].role
+            ):
+                nodes.append(fork)
+            blocks = [self.top[node] for node in nodes]
+            is_plain = all(n in self.units or len(self.wiring.before[n]) > 1 for n in nodes)
+            if is_plain and not any(block.role for block in blocks) and self._is_convex(blocks):
+                self._group("dense" if is_dense else "branches", blocks)
+
+    def _signature(self, blocks: Sequence[Block]) -> tuple[Hashable, ...]:
+        units = (self.units.get(node) for node in nodes_of(blocks))
+        return tuple(
+            (unit.kinds[0], _is_pointwise(unit), unit.layers[0].facts.get("depthwise"))
+            for unit in units
+            if unit and unit.has_weights
+        )
+
+    def _plain_blocks(self) -> None:
+        """The same layers as in a residual block's branch, with no shortcut around them."""
+        order = self.wiring.in_reading_order(list(dict.fromkeys(self.top.values())))
+        known = {self._signature([block]) for block in order if self._is_flat(block)}
+        lengths = sorted({len(signature) for signature in known if len(set(signature)) > 1})[::-1]
+        for end in range(len(order), 0, -1):
+            for length in lengths:
+                run = order[max(0, end - length) : end]
+                is_loose = all(b.kind == "op" and self.top[b.nodes[0]] is b for b in run)
+                is_chain = all(self._follower(a) is b for a, b in itertools.pairwise(run))
+                signature = self._signature(run)
+                if is_loose and is_chain and len(signature) == length and signature in known:
+                    self._group("block", run)
+                    break
+
+    def _stages(self) -> None:
+        """Convolutional blocks in a row that give the same shape."""
+        part = self.wiring.part
+
+        def key(block: Block) -> Hashable:
+            if block.role not in ("residual", "block") or "conv" not in self._kinds(block.nodes):
+                return block
+            outputs = part.flow.nodes[block.nodes[-1]].outputs
+            found = part.graph.types.get(outputs[0]) if outputs else None
+            return (found.shape, _list_of(block.path)) if found and found.shape else block
+
+        order = self.wiring.in_reading_order(list(dict.fromkeys(self.top.values())))
+        runs: list[list[Block]] = []
+        for block in order:
+            if runs and key(block) == key(runs[-1][-1]) and self._follower(runs[-1][-1]) is block:
+                runs[-1].append(block)
+            else:
+                runs.append([block])
+        for run in runs:
+            if len(run) > 1:
+                self._group("stage", run)

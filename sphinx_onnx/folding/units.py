@@ -1,0 +1,235 @@
+"""Gather the nodes of a part into units: a layer, with the casts and reshapes that serve it."""
+
+from collections.abc import Iterable, Iterator, Set
+from dataclasses import dataclass, field
+
+from sphinx_onnx.folding.blocks import Wiring
+from sphinx_onnx.layers.net import REARRANGING, Layer, Net, Step
+from sphinx_onnx.layers.norm import is_affine
+from sphinx_onnx.model.walks import postorder
+from sphinx_onnx.operators import table
+
+JOINS = {"Add": "⊕", "Sum": "⊕", "Mul": "⊗"}
+_GLUE = REARRANGING | {"Expand", "Pad"}
+_PRODUCTS = ("conv", "linear")
+
+
+@dataclass(eq=False)
+class Unit:
+    """What one box holds. With no `steps`, it only moves elements about."""
+
+    steps: list[Step]
+    nodes: list[int] = field(default_factory=list)
+    is_scaled: bool = False  # by a constant, after its layers
+    residual: Layer | None = None  # whose sum it holds
+
+    @property
+    def layers(self) -> list[Layer]:
+        return [step.layer for step in self.steps if step.layer]
+
+    @property
+    def kinds(self) -> list[str]:
+        return [step.op for step in self.steps]
+
+    @property
+    def is_operator(self) -> bool:
+        """Tell whether it is one operator that has no other name."""
+        return len(self.steps) == 1 and not (self.steps[0].layer or is_join(self.steps[0]))
+
+    @property
+    def is_sign(self) -> bool:
+        """Tell whether it is only a sum or a product."""
+        return len(self.steps) == 1 and is_join(self.steps[0]) and not self.is_scaled
+
+    @property
+    def has_weights(self) -> bool:
+        return any(layer.kind.has_weights for layer in self.layers)
+
+
+def is_join(step: Step) -> bool:
+    return step.op in JOINS and len(set(step.data)) == len(step.inputs) > 1
+
+
+def _is_scaling(step: Step) -> bool:
+    if step.op not in ("Add", "Sub", "Mul", "Div") or len(step.data) != 1 or len(step.inputs) != 2:
+        return False
+    is_reciprocal = step.op == "Div" and not step.input(0).is_data
+    return is_affine(step.other(step.data[0])) and not is_reciprocal
+
+
+class _Gatherer:
+    def __init__(self, wiring: Wiring, net: Net, opened: Set[Layer]) -> None:
+        self.wiring, self.part, self.opened = wiring, wiring.part, opened
+        self.owner: dict[int, Unit] = {}
+        self.apart = set(self.part.expanded)  # nodes that join no other's box
+        for step in sorted(self._whole(net.steps), key=lambda step: step.last):
+            unit = Unit([step])
+            for node in step.nodes:
+                if (other := self.owner.get(node)) is None:
+                    self._give(unit, node)
+                elif other is not unit:  # a fused node
+                    unit = self._merge(other, unit)
+        for layer in net.spanning:
+            if unit_of_sum := self.owner.get(layer.parts[-1].nodes[0]):
+                unit_of_sum.residual = layer
+
+    def _whole(self, steps: Iterable[Step]) -> Iterator[Step]:
+        """Open each layer of which the options pick only some operators."""
+        part = self.part
+        for step in steps:
+            shown = [node in part.links for node in step.nodes]
+            marked = {node in part.marked for node in step.nodes}
+            if step.layer is None:
+                yield from [step] if all(shown) else []
+            elif (
+                all(shown)
+                and len(marked) == 1
+                and part.expanded.isdisjoint(step.nodes)
+                and step.layer not in self.opened
+            ):
+                yield step
+            else:
+                yield from self._whole(step.layer.parts)
+
+    def _give(self, unit: Unit, node: int) -> None:
+        unit.nodes.append(node)
+        self.owner[node] = unit
+
+    def _merge(self, unit: Unit, other: Unit) -> Unit:
+        unit.steps += other.steps
+        unit.is_scaled |= other.is_scaled
+        unit.residual = unit.residual or other.residual
+        for node in other.nodes:
+            self._give(unit, node)
+        return unit
+
+    def _may_share(self, unit: Unit, node: int) -> bool:
+        pair = node, unit.nodes[0]
+        return self.apart.isdisjoint(pair) and len({n in self.part.marked for n in pair}) == 1
+
+    def _around(self, nodes: Iterable[int], side: dict[int, list[int]]) -> set[Unit | None]:
+        inside = set(nodes)
+        return {self.owner.get(n) for node in inside for n in side[node] if n not in inside}
+
+    def _only_follower(self, unit: Unit) -> Unit | None:
+        readers = self._around(unit.nodes, self.wiring.after)
+        is_final = not self.wiring.final.isdisjoint(unit.nodes)
+        return readers.pop() if len(readers) == 1 and not is_final else None
+
+    def _is_fed(self, unit: Unit) -> bool:
+        return any(k.source is None for node in unit.nodes for k in self.wiring.links[node])
+
+    def carry(self) -> None:
+        """Casts and quantisers go with what makes their value; dynamic ones with what reads it."""
+        part, before, after = self.part, self.wiring.before, self.wiring.after
+        loose = [n for n in part.shown if n not in self.owner and n in part.roles.data]
+        dynamic = {
+            n for n in loose if table.plain_name(part.flow.nodes[n]) == "DynamicQuantizeLinear"
+        }
+        passes = (
+            ([n for n in loose if n not in dynamic], before),
+            (loose[::-1], after),
+            (loose, before),
+        )
+        for nodes, side in passes:
+            for node in (node for node in nodes if node not in self.owner):
+                near = self._around([node], side)
+                near -= {None} if side is before else set()
+                if len(near) == 1 and (unit := near.pop()) and self._may_share(unit, node):
+                    self._give(unit, node)
+
+    def _units(self) -> list[Unit]:
+        return list(dict.fromkeys(self.owner[n] for n in self.part.shown if n in self.owner))
+
+    def chain(self) -> None:
+        """Let a layer take in what finishes it."""
+        for unit in self._units():
+            sources = [source for source in self._around(unit.nodes, self.wiring.before) if source]
+            if (
+                not sources
+                or self._is_fed(unit)
+                or None in self._around(unit.nodes, self.wiring.before)
+            ):
+                continue
+            sources.sort(key=lambda source: source.steps[0].last)
+            if _finishes(unit, sources) and all(
+                self._only_follower(s) is unit and self._may_share(s, unit.nodes[0])
+                for s in sources
+            ):
+                first = sources[0]
+                for other in sources[1:]:
+                    self._merge(first, other)
+                if unit.is_operator:
+                    first.is_scaled |= _is_scaling(unit.steps[0])
+                    unit.steps = []
+                self._merge(first, unit)
+
+    def lead(self) -> None:
+        """A reshape that no layer has taken goes with the layer that reads it."""
+        for unit in reversed(self._units()):
+            is_glue = (
+                unit.is_operator and unit.steps[0].op in _GLUE and len(unit.steps[0].data) == 1
+            )
+            reader = self._only_follower(unit) if is_glue else None
+            if reader and not reader.is_operator and self._may_share(reader, unit.nodes[0]):
+                unit.steps = []
+                self._merge(reader, unit)
+
+    def rearrange(self) -> None:
+        """Several operators that only move one tensor's elements are one unit."""
+        moving = {
+            unit: None
+            for unit in self._units()
+            if unit.is_operator
+            and table.category(unit.steps[0].node) == "layout"
+            and unit.steps[0].op not in ("Cast", "OneHot", "ZipMap")
+            and self.apart.isdisjoint(unit.nodes)
+            and self.part.marked.isdisjoint(unit.nodes)
+        }
+
+        def near(unit: Unit) -> list[Unit]:
+            sides = (
+                self._around(unit.nodes, side) for side in (self.wiring.before, self.wiring.after)
+            )
+            return [other for side in sides for other in side if other and other in moving]
+
+        while moving:
+            group = postorder([next(iter(moving))], near)
+            steps = [unit.steps[0] for unit in group]
+            made = {value for step in steps for value in step.outputs}
+            if len(group) > 1 and len({v for step in steps for v in step.data} - made) == 1:
+                for other in group[1:]:
+                    self._merge(group[0], other)
+                group[0].steps = []
+            for unit in group:
+                del moving[unit]
+
+
+def _finishes(unit: Unit, sources: list[Unit]) -> bool:
+    if len(unit.steps) != 1:
+        return False
+    step, source = unit.steps[0], sources[0]
+    are_rows = all(each.kinds[0] == "embedding" and "norm" not in each.kinds for each in sources)
+    if are_rows and step.op in ("Add", "norm"):
+        return True
+    if len(sources) > 1 or source.is_operator or len(step.data) != 1:
+        return False
+    first, last = source.kinds[0], source.kinds[-1]
+    if step.op == "norm":
+        return last == "conv" or (last == "linear" and step.is_layer("norm", "batch"))
+    if step.op == "activation":
+        return first in (*_PRODUCTS, "norm") and last in (*_PRODUCTS, "norm")
+    return step.op in REARRANGING or _is_scaling(step)
+
+
+def gather_units(wiring: Wiring, net: Net, opened: Set[Layer]) -> list[Unit]:
+    """`opened` are layers to show by their parts. A node in no unit stays as it is."""
+    gatherer = _Gatherer(wiring, net, opened)
+    gatherer.carry()
+    gatherer.chain()
+    gatherer.lead()
+    gatherer.rearrange()
+    units = list(dict.fromkeys(gatherer.owner.values()))
+    for unit in units:
+        unit.nodes.sort(key=wiring.position.__getitem__)
+    return units

@@ -1,0 +1,111 @@
+"""Activations. One that is spelt out is known by its values at a few dozen points."""
+
+import numpy as np
+
+from sphinx_onnx.layers.formulas import elementwise, follow, formula_of, function_of
+from sphinx_onnx.layers.net import Kind, Layer, Net, Step, Value
+from sphinx_onnx.operators.call import Values
+from sphinx_onnx.operators.elementwise import gelu, sigmoid
+from sphinx_onnx.wording.phrases import Phrase, phrase
+
+_MOST_STEPS = 14
+_TOLERANCE = 1.5e-4
+_HALF_TOLERANCE = 1e-3  # of the value, where constants have only 16 bits
+_X = np.concatenate([np.linspace(-8, 8, 47), [-60, -20, 20, 60]])
+_RAMP = np.clip(_X / 6 + 0.5, 0, 1)
+_CURVES = [
+    ("relu", np.maximum(_X, 0)),
+    ("relu6", np.clip(_X, 0, 6)),
+    ("relu2", np.maximum(_X, 0) ** 2),
+    ("gelu", gelu(_X)),
+    ("gelu", gelu(_X, by_tanh=True)),
+    ("quick_gelu", _X * sigmoid(1.702 * _X)),
+    ("silu", _X * sigmoid(_X)),
+    ("hardswish", _X * _RAMP),
+    ("hardsigmoid", _RAMP),
+    ("sigmoid", sigmoid(_X)),
+    ("tanh", np.tanh(_X)),
+    ("softplus", np.logaddexp(0, _X)),
+    ("mish", _X * np.tanh(np.logaddexp(0, _X))),
+    ("elu", np.where(_X > 0, _X, np.expm1(_X))),
+]
+_TABLE = np.array([curve for _, curve in _CURVES])
+# These are what their operator says, whatever their attributes.
+_OPERATORS = {
+    "LeakyRelu": "leaky_relu",
+    "PRelu": "prelu",
+    "Elu": "elu",
+    "Celu": "celu",
+    "Selu": "selu",
+    "HardSigmoid": "hardsigmoid",
+    "Softsign": "softsign",
+    "Softmax": "softmax",
+    "LogSoftmax": "log_softmax",
+}
+_NAMES = {
+    "relu": "ReLU",
+    "relu6": "ReLU6",
+    "relu2": "ReLU²",
+    "leaky_relu": "Leaky ReLU",
+    "prelu": "PReLU",
+    "quick_gelu": "QuickGELU",
+    "silu": "SiLU",
+    "hardswish": "Hard swish",
+    "hardsigmoid": "Hard sigmoid",
+    "log_softmax": "Log-softmax",
+    **{name: name.upper() for name in ("gelu", "elu", "celu", "selu")},
+}
+_LINEAR = ("Add", "Sub", "Mul", "Div", "Neg")
+
+
+def name_of(activation: str) -> str:
+    return _NAMES.get(activation, activation.capitalize())
+
+
+def _curve(result: Values, is_half: bool) -> str | None:
+    if result.shape != _X.shape or result.dtype.kind != "f":
+        return None
+    room = _TOLERANCE + np.abs(_TABLE) * (_HALF_TOLERANCE if is_half else 1e-5)
+    fits = np.all(np.abs(_TABLE - result) <= room, axis=1)
+    if fits.any():
+        return _CURVES[int(fits.argmax())][0]
+    slope = result[0] / _X[0]
+    is_leaky = 0 < slope < 1 and np.allclose(result, np.where(_X > 0, _X, slope * _X))
+    return "leaky_relu" if is_leaky else None
+
+
+def _match(root: Value, known: dict[bytes, str | None]) -> tuple[list[Step], str] | None:
+    is_half = root.type is not None and root.type.dtype in ("float16", "bfloat16")
+    is_bent = False
+    found = None
+    for step, result in follow(root, {root: _X}, elementwise, _MOST_STEPS):
+        is_bent = is_bent or step.op not in _LINEAR
+        if is_bent:
+            if (key := result.tobytes() + bytes(is_half)) not in known:
+                known[key] = _curve(result, is_half)
+            if (name := known[key]) and (steps := formula_of(root, step)):
+                found = steps, name
+    return found
+
+
+def _find(net: Net) -> None:
+    known: dict[bytes, str | None] = {}
+    tried: set[Value] = set()
+    for step in sorted(net.steps, key=lambda step: step.last):
+        if step not in net.steps or len(set(step.data)) != 1:
+            continue
+        root = step.data[0]
+        is_whole = root.type is not None and root.type.dtype in ("int32", "int64", "bool")
+        if root not in tried and function_of(step) and not (is_whole and not root.carriers):
+            tried.add(root)
+            while found := _match(root, known):
+                net.replace(found[0], KIND, found[0][-1].output, {"type": found[1]})
+        if step in net.steps and step.op in _OPERATORS:
+            net.replace([step], KIND, step.output, {"type": _OPERATORS[step.op]})
+
+
+def _title(layer: Layer) -> Phrase:
+    return phrase(name_of(layer.type))
+
+
+KIND = Kind("activation", _find, _title, noun="activation", hue="activation")

@@ -1,0 +1,65 @@
+"""The kinds of layer, in the order of the search: each may be made of earlier ones."""
+
+from collections.abc import Iterable, Iterator
+
+import numpy as np
+
+from sphinx_onnx.graph.flow import Flow
+from sphinx_onnx.graph.plumbing import Roles, find_roles
+from sphinx_onnx.layers import (
+    activation,
+    attention,
+    conv,
+    embedding,
+    estimators,
+    experts,
+    linear,
+    mask,
+    mlp,
+    nms,
+    norm,
+    pool,
+    recurrent,
+    residual,
+    resize,
+    rope,
+    squeeze_excite,
+)
+from sphinx_onnx.layers.lowering import lower
+from sphinx_onnx.layers.net import Layer, Net
+
+_SIMPLE = (norm, activation, linear, conv, embedding, pool, resize, recurrent, nms, rope)
+_COMPOUND = (attention, mask, squeeze_excite, mlp, experts, residual)
+KINDS = [*estimators.KINDS, *(module.KIND for module in (*_SIMPLE, *_COMPOUND))]
+
+
+def recognise(flow: Flow, roles: Roles) -> Net:
+    net = lower(flow, roles)
+    with np.errstate(all="ignore"):
+        for kind in KINDS:
+            kind.find(net)
+    return net
+
+
+def layers_of(net: Net) -> list[Layer]:
+    """List the layers, nested ones too, in the order in which they run."""
+    steps = sorted(net.steps, key=lambda step: step.last)
+    found = [(s.last, layer) for s in steps if s.layer for layer in s.layer.nested()]
+    found += ((layer.parts[-1].last, layer) for layer in net.spanning)
+    return [layer for _, layer in sorted(found, key=lambda pair: pair[0])]
+
+
+def inner_layers(
+    flow: Flow, roles: Roles, nodes: Iterable[int], prefix: str
+) -> Iterator[tuple[str, Layer]]:
+    """Yield the layers in the subgraphs and calls of these nodes, each with its nodes' prefix."""
+    for index in nodes:
+        for name, graph in flow.nodes[index].inner:
+            operands = flow.operands(index)
+            fixed = [
+                p not in roles.data and (p is not None or not flow.is_fed(n)) for p, n in operands
+            ]
+            inside = Flow(graph, flow.handed_to(index, graph, fixed))
+            inner_roles, place = find_roles(inside), f"{prefix}{index}/{name}/"
+            yield from ((place, layer) for layer in layers_of(recognise(inside, inner_roles)))
+            yield from inner_layers(inside, inner_roles, range(len(graph.nodes)), place)

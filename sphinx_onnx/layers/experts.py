@@ -1,0 +1,100 @@
+"""A mixture of experts: a router chooses a few networks for each token, and weights their sum."""
+
+import heapq
+
+from sphinx_onnx.layers.linear import precision_of
+from sphinx_onnx.layers.net import (
+    REARRANGING,
+    Kind,
+    Layer,
+    Net,
+    Step,
+    after,
+    before,
+    upstream,
+)
+from sphinx_onnx.layers.words import number
+from sphinx_onnx.model.walks import postorder
+from sphinx_onnx.wording.phrases import Phrase, phrase
+
+_ROUTING = REARRANGING | {"activation", "Add", "Mul"}
+_PRODUCTS = ("MatMul", "Gemm", "Einsum", "GroupedMatMul", "linear", "mlp")
+_MOST_STEPS = 20_000  # a few hundred experts, each written out
+
+
+def _last_step(choice: Step) -> Step | None:
+    """Return where all that follows from the choice comes together, after some product."""
+    waiting, seen, has_product = [(choice.last, id(choice), choice)], {choice}, False
+    while waiting and len(seen) < _MOST_STEPS:
+        step = heapq.heappop(waiting)[2]
+        if step.op == "attention":
+            break
+        is_sum = step.op in (
+            "ReduceSum",
+            "Add",
+            "Sum",
+            "ScatterND",
+            "ScatterElements",
+            "Einsum",
+            "MatMul",
+        )
+        if has_product and is_sum and not waiting:
+            return step
+        has_product = has_product or step.op in _PRODUCTS
+        for reader in set(after(step)) - seen:
+            seen.add(reader)
+            heapq.heappush(waiting, (reader.last, id(reader), reader))
+    return None
+
+
+def _spelt_out(net: Net, choice: Step, router: Step) -> None:
+    assert router.layer
+    source = upstream(router.data[0])[0]
+    if not (last := _last_step(choice)):
+        return
+    later = set(postorder(source.readers, lambda s: (n for n in after(s) if n.first <= last.last)))
+    steps = postorder([last], lambda step: (n for n in before(step) if n in later))
+    count, chosen = router.layer.facts["out_features"], choice.output.size(-1)
+    products = [step for step in steps if step.op in _PRODUCTS and step is not router]
+    stacks = [v for s in steps for v in s.inputs if v.is_fixed and len(v.shape or ()) == 3]
+    stacks = [value for value in stacks if value.size(0) == count]
+    apart = [step.layer for step in products if step.layer]
+    if count and (stacks or len(apart) >= count):
+        precision = stacks[0].stored_as if stacks else apart[0].precision
+        net.replace(
+            steps, KIND, last.output, {"experts": count, "chosen": chosen}, precision=precision
+        )
+
+
+def _find(net: Net) -> None:
+    for step in net.each("TopK", "MoE"):
+        scores, routing = upstream(step.input(0 if step.op == "TopK" else 1), _ROUTING)
+        router = scores.made_by("linear")
+        if step.op == "MoE":
+            chosen = step.node.attribute("k", 1)
+            facts = {
+                "experts": step.input(2).size(0),
+                "chosen": chosen if isinstance(chosen, int) else None,
+            }
+            steps = [router, *routing, step] if router else [step]
+            net.replace(
+                steps, KIND, step.output, facts, precision=precision_of(step, step.input(2))
+            )
+        elif router:
+            _spelt_out(net, step, router)
+
+
+def _details(layer: Layer) -> list[Phrase]:
+    chosen, count = (number(layer.facts[name]) for name in ("chosen", "experts"))
+    return [phrase("a router chooses ", chosen, " of ", count)]
+
+
+KIND = Kind(
+    "experts",
+    _find,
+    lambda layer: phrase("Mixture of experts"),
+    _details,
+    "expert mixture",
+    "arithmetic",
+    has_weights=True,
+)

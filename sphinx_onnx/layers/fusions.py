@@ -1,0 +1,124 @@
+"""The plain steps that each fused operator stands for."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import TYPE_CHECKING
+
+from sphinx_onnx.layers.net import NOTHING, Value
+from sphinx_onnx.model.graph import Attribute, Node
+
+if TYPE_CHECKING:
+    from sphinx_onnx.layers.lowering import Lowering
+
+
+def _conv(net: Lowering, node: Node) -> None:
+    *operands, summed = net.operands(node, 4)
+    result = net.plus(net.step("Conv", *operands, node=node), summed)
+    settings = node.attribute("activation_params")
+    net.gives(node, 0, net.activated(result, node.attribute("activation"), settings))
+
+
+def _product(op: str, activation: str = "") -> Callable[[Lowering, Node], None]:
+    def lower(net: Lowering, node: Node) -> None:
+        result = net.step(op, *net.operands(node, 3), node=node)
+        settings = node.attribute("activation_alpha"), node.attribute("activation_beta")
+        net.gives(
+            node, 0, net.activated(result, activation or node.attribute("activation"), settings)
+        )
+
+    return lower
+
+
+def _biased(activation: str) -> Callable[[Lowering, Node], None]:
+    def lower(net: Lowering, node: Node) -> None:
+        net.gives(node, 0, net.activated(net.plus(*net.operands(node, 3)), activation))
+
+    return lower
+
+
+def _split_gelu(net: Lowering, node: Node) -> None:
+    operands = net.operands(node, 2)
+    whole = net.plus(*operands)
+    whole.type = operands[0].type
+    halves = [Value("", net.graph.types.get(node.outputs[0])) for _ in range(2)]
+    net.step("Split", whole, into=halves)
+    net.gives(node, 0, net.step("Mul", halves[0], net.activated(halves[1], "Gelu")))
+
+
+def _gated(activation: str) -> Callable[[Lowering, Node], None]:
+    def lower(net: Lowering, node: Node) -> None:
+        gate, other = net.operands(node, 2)
+        gate = net.activated(gate, activation, (node.attribute("alpha", 1.0),))
+        net.gives(node, 0, net.step("Mul", gate, other))
+
+    return lower
+
+
+def _skip_norm(norm: str) -> Callable[[Lowering, Node], None]:
+    def lower(net: Lowering, node: Node) -> None:
+        operands = net.operands(node, 3)
+        total = net.plus(*operands[:2])  # as a step, its bias would tie it to the product before
+        net.gives(node, 3, total)
+        net.gives(node, 0, net.step(norm, total, operands[2]))
+
+    return lower
+
+
+def _group_norm(net: Lowering, node: Node) -> None:
+    total, scale, _, skip, bias = net.operands(node, 5)
+    if (total := net.plus(total, bias, skip)) and skip is not NOTHING:
+        net.gives(node, 1, total)
+    result = net.step("GroupNormalization", total, scale, node=node)
+    net.gives(node, 0, net.activated(result, "Swish" if node.attribute("activation") else ""))
+
+
+def _embed(net: Lowering, node: Node) -> None:
+    words, segments, *tables, scale, _, mask, places = net.operands(node, 9)
+    places = places if places.is_data and node.op == "EmbedLayerNormalization" else NOTHING
+    pairs = zip(tables, (words, places, segments))
+    total = net.plus(*(net.step("Gather", *pair) if pair[0].name else NOTHING for pair in pairs))
+    net.gives(node, 2, total)
+    net.gives(node, 0, net.step("LayerNormalization", total, scale))
+    if mask.is_data:
+        net.gives(node, 1, net.step("ReduceSum", mask))
+
+
+def _normed_products(net: Lowering, node: Node) -> None:
+    operands = net.operands(node, 12)
+    total = source = net.plus(*operands[:2])
+    if operands[2] is not NOTHING:
+        source = net.step("RMSNormalization", total, operands[2])
+    widths = ("N", "N") if node.op == "MatMulNBitsMlp" else ("Nq", "Nkv", "Nkv")
+    results = []
+    for position, width in enumerate(widths):
+        settings = (*node.attributes, Attribute("N", node.attribute(width)))
+        product = Node("MatMulNBits", (), (), node.domain, attributes=settings)
+        results.append(net.step("MatMul", source, operands[3 + 3 * position], node=product))
+    if len(results) == 2:
+        gate = net.activated(
+            results[0], {"silu": "Swish", "gelu": "Gelu"}.get(node.attribute("activation"), "?")
+        )
+        results = [net.step("Mul", gate, results[1])]
+    for position, result in enumerate(results):
+        net.gives(node, position, result)
+    if operands[1] is not NOTHING:
+        net.gives(node, len(results), total)
+
+
+FUSIONS: dict[str, Callable[[Lowering, Node], None]] = {
+    **dict.fromkeys(("Conv", "FusedConv", "NhwcFusedConv"), _conv),
+    "FusedGemm": _product("Gemm"),
+    "FusedMatMulActivation": _product("MatMul"),
+    "GemmFastGelu": _product("MatMul", "Gelu"),
+    **dict.fromkeys(("BiasGelu", "FastGelu"), _biased("Gelu")),
+    "BiasAdd": _biased(""),
+    "BiasSplitGelu": _split_gelu,
+    "SwiGLU": _gated("Swish"),
+    "GeGLU": _gated("Gelu"),
+    "SkipLayerNormalization": _skip_norm("LayerNormalization"),
+    "SkipSimplifiedLayerNormalization": _skip_norm("RMSNormalization"),
+    **dict.fromkeys(("GroupNorm", "SkipGroupNorm"), _group_norm),
+    **dict.fromkeys(("EmbedLayerNormalization", "QEmbedLayerNormalization"), _embed),
+    **dict.fromkeys(("MatMulNBitsMlp", "MatMulNBitsQkv"), _normed_products),
+}

@@ -1,0 +1,189 @@
+"""Spell a graph in plain steps: fused nodes fall apart, and casts and quantisers drop out."""
+
+import dataclasses
+from collections.abc import Sequence
+
+from sphinx_onnx.graph.flow import Flow
+from sphinx_onnx.graph.plumbing import Roles
+from sphinx_onnx.layers.fusions import FUSIONS
+from sphinx_onnx.layers.net import NOTHING, Net, Step, Value
+from sphinx_onnx.model.graph import Attribute, Node, Type, bits_of
+from sphinx_onnx.operators import table
+
+_CARRIERS = ("Identity", "QuantizeLinear", "DequantizeLinear", "ReorderInput", "ReorderOutput")
+_NEUTRAL = {"Mul": 1, "Div": 1, "Add": 0, "Sub": 0}
+_WEIGHT_CARRIERS = (
+    "Identity",
+    "Cast",
+    "Transpose",
+    "Reshape",
+    "DequantizeLinear",
+    "QuantizeLinear",
+)
+_LEARNING = ("linear", "attention", "embedding", "normalization", "control")
+_ACTIVATION_SETTINGS = {"Clip": ("min", "max")}
+
+
+def _is_float(found: Type | None) -> bool:
+    return found is not None and found.dtype in ("float16", "bfloat16", "float32", "float64")
+
+
+def narrow_name(dtype: str, block: object = None) -> str:
+    """Name a precision as people do: signed or not, it is int8."""
+    bits = bits_of(dtype)
+    name = f"{bits}-bit" if 0 < bits < 8 else dtype.removeprefix("u")
+    return f"{name}, blocks of {block}" if isinstance(block, int) and block > 1 else name
+
+
+class Lowering:
+    def __init__(self, flow: Flow, roles: Roles) -> None:
+        self.flow, self.roles, self.graph = flow, roles, flow.graph
+        self.net = Net(flow.graph)
+        self.scales: dict[str, Value] = {}  # of dynamic quantisation, and the value that each is of
+        self.index = 0
+
+    def value(self, name: str) -> Value:
+        if not name:
+            return NOTHING
+        if name not in self.net.values:
+            maker = self.flow.maker.get(name)
+            is_data = self.flow.is_fed(name) if maker is None else maker in self.roles.data
+            self.net.values[name] = Value(
+                name,
+                self.graph.types.get(name),
+                is_data,
+                not is_data and maker not in self.roles.varying,
+                self.graph.constants.get(name),
+                self._stored_as(name, is_data),
+            )
+        return self.net.values[name]
+
+    def _stored_as(self, name: str, is_data: bool) -> str:
+        block = None
+        while True:
+            dtype = (self.graph.types.get(name) or Type()).dtype
+            maker = self.flow.maker.get(name)
+            node = None if maker is None or is_data else self.flow.nodes[maker]
+            if not node or not node.inputs or table.plain_name(node) not in _WEIGHT_CARRIERS:
+                return narrow_name(dtype, block)
+            if table.plain_name(node) == "QuantizeLinear":
+                return narrow_name(dtype, block)
+            name, block = node.inputs[0], block or node.attribute("block_size")
+
+    def _carried(self, node: Node, op: str) -> Value | None:
+        """Return the value that a node passes on unchanged, if it does."""
+        if not node.inputs or not node.outputs:
+            return None
+        if any(name in self.scales for name in node.inputs) and op == "Mul":
+            tensors = [n for n in node.inputs if n not in self.scales and self.value(n).is_data]
+            if not tensors:
+                self.scales[node.outputs[0]] = next(filter(None, map(self.scales.get, node.inputs)))
+            return self.value(tensors[0]) if tensors else self.scales[node.outputs[0]]
+        inputs = [self.value(name) for name in table.in_plain_order(node, node.inputs)]
+        source, types = inputs[0] if inputs else NOTHING, self.graph.types
+        old, new = types.get(node.inputs[0]), types.get(node.outputs[0])
+        if op in _NEUTRAL and len(inputs) == 2 and inputs[0].is_data != inputs[1].is_data:
+            source, other = inputs if inputs[0].is_data else inputs[::-1]
+            is_neutral = other.scalar == _NEUTRAL[op] and (
+                op in ("Mul", "Add") or inputs[0].is_data
+            )
+            return source if is_neutral and new and source.shape == new.shape else None
+        if op == "DynamicQuantizeLinear":
+            self.scales |= dict.fromkeys(node.outputs[1:], source)
+            return source
+        if op in ("Cast", "CastLike"):
+            is_rescaled = _is_float(new) and (_is_float(old) or source.made_by("MatMul", "Conv"))
+            is_index = old and new and {old.dtype, new.dtype} <= {"int32", "int64"}
+            is_same = is_rescaled or is_index or (old and new and old.dtype == new.dtype)
+            return source if is_same and not self.value((*node.inputs, "")[1]).is_data else None
+        if op in ("Reshape", "Expand"):
+            is_same = old and new and old.shape is not None and old.shape == new.shape
+            return source if is_same and not any(each.is_data for each in inputs[1:]) else None
+        is_inference = op == "Dropout" and not any(node.outputs[1:]) and len(node.inputs) < 3
+        is_plain = not any(each.is_data for each in inputs[1:])
+        return source if (op in _CARRIERS or is_inference) and is_plain else None
+
+    def add(self, index: int) -> None:
+        self.index, node = index, self.flow.nodes[index]
+        op = "" if node.inner else table.plain_name(node)
+        if (carried := self._carried(node, op)) and carried.is_data:
+            carried.carriers.append(index)
+            self.net.values |= dict.fromkeys(filter(None, node.outputs), carried)
+            if table.category(node) == "quantization" and op != "DequantizeLinear":
+                carried.stored_as = self._stored_as(node.outputs[0], True)
+        elif op and (fusion := FUSIONS.get(node.op)) and any(node.outputs[:1]):
+            fusion(self, node)
+        elif outputs := [self.value(name) for name in node.outputs if name]:
+            names = (*table.in_plain_order(node, node.inputs), *node.captures)
+            inputs = [self._dequantised(node, name) for name in names]
+            step = self.step(op, *inputs, node=node, into=outputs)
+            # Scales that are worked out from the data still tie it to their makers.
+            for name in set(node.inputs).difference(names, self.scales):
+                if (extra := self.value(name)).is_data and step.maker:
+                    step.maker.inputs.append(extra)
+                    extra.readers.append(step.maker)
+
+    def _dequantised(self, node: Node, name: str) -> Value:
+        """A quantised sum or product has each operand's scale and zero point after it."""
+        value, entry = self.value(name), table.operator_of(node)
+        if value.scalar is None or entry.operands is None or entry.category != "arithmetic":
+            return value
+        start = node.inputs.index(name) + 1
+        scale, zero = (
+            self.value(each).scalar for each in (*node.inputs, "", "")[start : start + 2]
+        )
+        numbers = None if scale is None else [(value.scalar - (zero or 0)) * scale]
+        return dataclasses.replace(value, numbers=numbers)
+
+    def step(
+        self, op: str, *inputs: Value, node: Node | None = None, into: Sequence[Value] = ()
+    ) -> Value:
+        """Add a step of the current node, and return its first output."""
+        own = self.flow.nodes[self.index]
+        outputs = list(into) or [Value("", self.graph.types.get(own.outputs[0]))]
+        position = len(self.net.steps)
+        node = node or Node(op, (), (), opset=23)
+        step = Step(op, list(inputs), outputs, node, [self.index], position, position)
+        for value in dict.fromkeys(step.data):
+            value.readers.append(step)
+        is_learned = any(value.is_learned for value in inputs) or table.category(own) in _LEARNING
+        looks_up = op == "Gather" and not step.input(0).is_data and _is_float(outputs[0].type)
+        is_table = op == "Gather" and step.input(0).stored_as.startswith(("int8", "4-bit"))
+        for value in outputs:
+            value.maker, value.is_learned = step, is_learned or looks_up or is_table
+        self.net.steps[step] = None
+        return outputs[0]
+
+    def operands(self, node: Node, count: int) -> list[Value]:
+        return [self.value(name) for name in (*node.inputs, *[""] * count)[:count]]
+
+    def plus(self, value: Value, *others: Value) -> Value:
+        for other in others:
+            value = value if other is NOTHING else self.step("Add", value, other)
+        return value
+
+    def activated(self, value: Value, op: object, settings: object = ()) -> Value:
+        if not isinstance(op, str) or not op:
+            return value
+        names = _ACTIVATION_SETTINGS.get(op, ("alpha", "beta"))
+        given = zip(names, settings if isinstance(settings, tuple) else ())
+        node = Node(op, (), (), attributes=tuple(Attribute(*pair) for pair in given), opset=23)
+        return self.step(op, value, node=node)
+
+    def gives(self, node: Node, position: int, value: Value) -> None:
+        if name := "".join(node.outputs[position : position + 1]):
+            value.name, value.type = name, self.graph.types.get(name)
+            value.stored_as = self._stored_as(name, True)
+            self.net.values[name] = value
+
+
+def lower(flow: Flow, roles: Roles) -> Net:
+    lowering = Lowering(flow, roles)
+    if not (flow.cyclic or flow.redefined):  # an invalid graph computes nothing with a name
+        for index in flow.order:
+            if index in roles.data:
+                lowering.add(index)
+        for name in flow.graph.outputs:
+            if name:
+                lowering.value(name).is_output = True
+    return lowering.net

@@ -1,0 +1,49 @@
+"""What attention is handed from the side: its mask, and the angles of its rotary positions."""
+
+from collections.abc import Iterable
+
+from sphinx_onnx.layers import rope
+from sphinx_onnx.layers.net import Kind, Layer, Net, Step, Value, after, before
+from sphinx_onnx.model.walks import postorder
+from sphinx_onnx.wording.phrases import phrase
+
+
+def _attentions(net: Net) -> list[Layer]:
+    return [step.layer for step in net.each("attention") if step.layer]
+
+
+def _making(net: Net, values: Iterable[Value]) -> list[Step]:
+    """Return the steps that make these values from the inputs, and serve nothing else."""
+    makers = [v.maker for v in values if v.maker in net.steps and v.maker and not v.is_learned]
+    kept: dict[Step, None] = {}
+    for step in reversed(postorder(makers, before)):
+        readers = after(step)
+        serves = all(reader in kept or reader.op in ("attention", "rope") for reader in readers)
+        if serves and not step.layer and not step.node.inner:
+            kept[step] = None
+    return list(kept)
+
+
+def _replace(net: Net, values: list[Value], kind: Kind, facts: dict[str, object]) -> None:
+    steps = _making(net, values)
+    inside = set(steps)
+    left = dict.fromkeys(steps)
+    while left:
+        group = postorder(
+            [next(iter(left))], lambda s: (n for n in before(s) + after(s) if n in inside)
+        )
+        for step in group:
+            del left[step]
+        net.replace(group, kind, max(group, key=lambda step: step.last).output, dict(facts))
+
+
+def _find(net: Net) -> None:
+    layers = _attentions(net)
+    _replace(net, [mask for layer in layers for mask in layer.masks], KIND, {})
+    rotations = (step for layer in layers for step in layer.parts if step.op == "rope")
+    _replace(
+        net, [value for step in rotations for value in step.data], rope.KIND, {"type": "angles"}
+    )
+
+
+KIND = Kind("mask", _find, lambda layer: phrase("Mask"), noun="mask", hue="neutral")

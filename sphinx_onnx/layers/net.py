@@ -1,0 +1,225 @@
+"""A graph as plain steps, which recognisers match and then replace by layers."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+from sphinx_onnx.model.graph import Graph, Node, Shape, Type
+from sphinx_onnx.model.walks import postorder
+from sphinx_onnx.operators.call import Call
+from sphinx_onnx.operators.macs import call_in
+from sphinx_onnx.wording.phrases import Phrase
+
+# Operators that move the elements of one tensor, and lose none.
+REARRANGING = frozenset({"Reshape", "Transpose", "Squeeze", "Unsqueeze", "Flatten"})
+
+
+@dataclass(frozen=True, eq=False)
+class Kind:
+    """An entry of the catalogue."""
+
+    name: str
+    find: Callable[[Net], None]
+    title: Callable[[Layer], Phrase]
+    details: Callable[[Layer], list[Phrase]] = lambda layer: []
+    noun: str = ""  # for counting them: "3 convolutions"
+    hue: str = "linear"
+    has_weights: bool = False
+
+
+@dataclass(eq=False)
+class Layer:
+    kind: Kind
+    facts: dict[str, Any]  # JSON; None is unknown
+    nodes: list[int]
+    parts: Sequence[Step] = ()
+    precision: str = ""
+    masks: Sequence[Value] = ()  # of attention
+    shortcut: Sequence[Step] = ()  # of a residual, among its parts
+    variant: str = ""  # the same for layers that share a constant, such as a mask
+
+    @property
+    def type(self) -> str:
+        return self.facts.get("type") or ""
+
+    def nested(self) -> Iterator[Layer]:
+        """Yield itself and the layers in it."""
+        yield self
+        for part in self.parts:
+            if part.layer:
+                yield from part.layer.nested()
+
+
+@dataclass(eq=False, slots=True)
+class Value:
+    """A tensor, through all that only changes how it is stored."""
+
+    name: str
+    type: Type | None
+    is_data: bool = True  # not a weight, a constant or a size
+    is_fixed: bool = False  # the same in every run
+    numbers: Sequence[Any] | None = None
+    stored_as: str = ""  # its narrowest type
+    maker: Step | None = None
+    readers: list[Step] = field(default_factory=list)
+    carriers: list[int] = field(default_factory=list)  # the nodes that cast or quantise it
+    is_output: bool = False
+    is_learned: bool = False  # weights have had a part in it
+
+    @property
+    def shape(self) -> Shape | None:
+        return self.type.shape if self.type else None
+
+    def size(self, axis: int) -> int | None:
+        """Return one size, if it is a number."""
+        shape = self.shape or ()
+        size = shape[axis] if -len(shape) <= axis < len(shape) else None
+        return size if isinstance(size, int) else None
+
+    @property
+    def scalar(self) -> float | None:
+        is_one = not self.is_data and self.numbers is not None and len(self.numbers) == 1
+        number = self.numbers[0] if self.numbers and is_one else None
+        return float(number) if isinstance(number, int | float) else None
+
+    @property
+    def is_weight(self) -> bool:
+        """A weight may be cut from a larger one by sizes that the graph works out."""
+        shape = self.shape
+        return not self.is_data and shape is not None and all(type(size) is int for size in shape)
+
+    @property
+    def only_reader(self) -> Step | None:
+        return self.readers[0] if len(self.readers) == 1 and not self.is_output else None
+
+    def made_by(self, *ops: str) -> Step | None:
+        return self.maker if self.maker and self.maker.op in ops else None
+
+
+NOTHING = Value("", None, is_data=False, is_fixed=True)
+
+
+@dataclass(eq=False, slots=True)
+class Step:
+    """A standard operator, or a layer; then `op` is its kind, in lower case."""
+
+    op: str
+    inputs: list[Value]
+    outputs: list[Value]
+    node: Node
+    nodes: list[int]
+    first: int  # the positions of its first and last plain step
+    last: int
+    layer: Layer | None = None
+
+    def input(self, slot: int) -> Value:
+        return self.inputs[slot] if slot < len(self.inputs) else NOTHING
+
+    @property
+    def output(self) -> Value:
+        return self.outputs[0]
+
+    @property
+    def data(self) -> list[Value]:
+        return [value for value in self.inputs if value.is_data]
+
+    def other(self, value: Value) -> Value:
+        """Return the operand of a binary step that is not `value`."""
+        return self.input(1) if self.input(0) is value else self.input(0)
+
+    def is_layer(self, kind: str, *types: str) -> bool:
+        return self.op == kind and (
+            not types or (self.layer is not None and self.layer.type in types)
+        )
+
+
+def before(step: Step) -> list[Step]:
+    return [value.maker for value in step.inputs if value.maker]
+
+
+def after(step: Step) -> list[Step]:
+    return [reader for value in step.outputs for reader in value.readers]
+
+
+def upstream(value: Value, ops: Collection[str] = REARRANGING) -> tuple[Value, list[Step]]:
+    """Go back through steps of these operators that have one data input."""
+    passed: list[Step] = []
+    while value.maker and value.maker.op in ops and len(value.maker.data) == 1:
+        passed.append(value.maker)
+        value = value.maker.data[0]
+    return value, passed
+
+
+def downstream(value: Value, ops: Collection[str] = REARRANGING) -> tuple[Value, list[Step]]:
+    """Go on through such steps, while each is the only reader."""
+    passed: list[Step] = []
+    while (step := value.only_reader) and step.op in ops and len(step.data) == 1:
+        passed.append(step)
+        value = step.output
+    return value, passed
+
+
+def is_closed(steps: Collection[Step], *results: Value) -> bool:
+    """Tell whether nothing but the results is used outside the steps."""
+    inside = set(steps)
+    values = (value for step in inside for value in step.outputs if value not in results)
+    return all(not value.is_output and inside.issuperset(value.readers) for value in values)
+
+
+def with_all_between(steps: Iterable[Step]) -> set[Step]:
+    """Add the steps on paths from one of these to another. Without them, a box would be a cycle."""
+    inside = set(steps)
+    end = max(step.last for step in inside)
+    later = set(postorder(inside, lambda step: (n for n in after(step) if n.first <= end)))
+    return set(postorder(inside, lambda step: (n for n in before(step) if n in later)))
+
+
+class Net:
+    def __init__(self, graph: Graph) -> None:
+        self.graph = graph
+        self.steps: dict[Step, None] = {}  # those that are in no layer, layers included
+        self.values: dict[str, Value] = {}  # by each of their names
+        self.spanning: list[Layer] = []  # layers that leave their steps in sight: residuals
+
+    def each(self, *ops: str) -> Iterator[Step]:
+        """Yield the steps of these operators in order, unless a layer has taken them meanwhile."""
+        found = [step for step in self.steps if step.op in ops]
+        found.sort(key=lambda step: step.last)
+        return (step for step in found if step in self.steps)
+
+    def call(self, step: Step) -> Call:
+        return call_in(self.graph, step.node)
+
+    def replace(
+        self, steps: Iterable[Step], kind: Kind, result: Value, facts: dict[str, Any], **more: Any
+    ) -> Step:
+        """Make one step of several. `result` is its first output."""
+        parts = sorted(set(steps), key=lambda step: step.last)
+        inside = set(parts)
+        made = [value for step in parts for value in step.outputs]
+        leaving = [v for v in made if v.is_output or not inside.issuperset(v.readers)]
+        inputs = [v for step in parts for v in step.inputs if v.maker not in inside and v.is_data]
+        nodes = [node for step in parts for node in step.nodes]
+        nodes += (node for v in made if v not in leaving and v is not result for node in v.carriers)
+        layer = Layer(kind, facts, sorted(set(nodes)), parts, **more)
+        whole = Step(
+            kind.name,
+            list(dict.fromkeys(inputs)),
+            list(dict.fromkeys([result, *leaving])),
+            parts[0].node,
+            layer.nodes,
+            min(step.first for step in parts),
+            parts[-1].last,
+            layer,
+        )
+        for value in whole.inputs:
+            value.readers = [*(step for step in value.readers if step not in inside), whole]
+        for value in whole.outputs:
+            value.maker = whole
+            value.readers = [step for step in value.readers if step not in inside]
+        for step in parts:
+            del self.steps[step]
+        self.steps[whole] = None
+        return whole

@@ -1,0 +1,67 @@
+"""A branch, its shortcut and their sum. Its steps stay in sight, so it replaces none."""
+
+from sphinx_onnx.layers.net import REARRANGING, Kind, Layer, Net, Step, Value, after, before
+from sphinx_onnx.model.walks import postorder
+from sphinx_onnx.wording.phrases import phrase
+
+_SHORTCUT = REARRANGING | {"conv", "linear", "norm", "pool", "Pad", "Slice", "Mul"}
+_LONGEST_SHORTCUT = 4
+_LONGEST_BRANCH = 400
+
+
+def _weighted(steps: list[Step]) -> int:
+    return sum(bool(step.layer and step.layer.kind.has_weights) for step in steps)
+
+
+def _branch(fork: Value, end: Value, shortcut: list[Step], total: Step) -> list[Step] | None:
+    """Return the steps from the fork to the end, if nothing else uses them."""
+    if end.maker is None:
+        return None
+    start = fork.maker.first if fork.maker else -1
+    earlier = {end.maker}
+    waiting = [end.maker]
+    while waiting:
+        for step in before(waiting.pop()):
+            if step not in earlier and step is not fork.maker and step.last > start:
+                earlier.add(step)
+                waiting.append(step)
+        if len(earlier) > _LONGEST_BRANCH:
+            return None
+    firsts = [step for step in fork.readers if step in earlier]
+    steps = postorder(firsts, lambda step: (n for n in after(step) if n in earlier))
+    inside = {*steps, total}
+    if inside.intersection(shortcut) or not all(inside.issuperset(after(s)) for s in steps):
+        return None
+    return sorted(steps, key=lambda step: step.last)
+
+
+def _match(total: Step, skip: Value, end: Value) -> tuple[list[Step], list[Step]] | None:
+    shortcut: list[Step] = []
+    while _weighted(shortcut) <= 1 and len(shortcut) <= _LONGEST_SHORTCUT:
+        if len(skip.readers) > 1:
+            branch = _branch(skip, end, shortcut, total)
+            return (
+                (branch, shortcut) if branch and _weighted(branch) > _weighted(shortcut) else None
+            )
+        if not (step := skip.made_by(*_SHORTCUT)) or len(step.data) != 1:
+            break
+        shortcut.insert(0, step)
+        skip = step.data[0]
+    return None
+
+
+def _find(net: Net) -> None:
+    for total in net.each("Add", "Sum"):
+        operands = total.data
+        if len(total.inputs) != 2 or len(set(operands)) != 2:
+            continue
+        if found := _match(total, *operands) or _match(total, *operands[::-1]):
+            branch, shortcut = found
+            steps = [*branch, *shortcut, total]
+            nodes = {node for step in steps for node in step.nodes}
+            nodes.update(node for step in steps[:-1] for node in step.output.carriers)
+            facts = {"projected": bool(_weighted(shortcut))}
+            net.spanning.append(Layer(KIND, facts, sorted(nodes), steps, shortcut=shortcut))
+
+
+KIND = Kind("residual", _find, lambda layer: phrase("⊕"), noun="residual block", hue="neutral")

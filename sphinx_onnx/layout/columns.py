@@ -1,0 +1,104 @@
+"""Where each slot stands across the flow. Slots on one straight line form a column."""
+
+import bisect
+import collections
+import itertools
+import statistics
+from dataclasses import dataclass, field
+
+from sphinx_onnx.layout.level import Level, Slot, Step
+from sphinx_onnx.model.walks import postorder
+
+_GAP, _LANE_GAP = 13.0, 7.0
+_ROUNDS = 6
+
+
+@dataclass(eq=False)
+class _Column:
+    shifts: dict[Slot, float]
+    x: float = 0
+    lefts: dict["_Column", float] = field(default_factory=dict)  # each with its least distance
+    rights: dict["_Column", float] = field(default_factory=dict)
+    pulls: list[tuple["_Column", float]] = field(default_factory=list)
+
+
+def _priority(step: Step, fans: collections.Counter[Slot], joins: collections.Counter[Slot]) -> int:
+    """The spine is straight before all else, then plain chains and lanes."""
+    weight = step.sink.weight if step.sink else step.line.weight_past(step.lower.row)
+    is_chain = fans[step.upper] == joins[step.lower] == 1
+    is_lane = not step.lower.box
+    return 8 * (weight > 1) + 4 * is_chain + 2 * (weight > 0) + is_lane
+
+
+def _aligned(steps: list[Step], is_tree: bool) -> dict[Slot, Step]:
+    """Choose straight steps, of which no two cross or share an end. Return them by lower end."""
+    fans = collections.Counter(step.upper for step in steps)
+    joins = collections.Counter(step.lower for step in steps)
+    chosen: dict[Slot, Step] = {}
+    taken: dict[int, list[tuple[int, int]]] = collections.defaultdict(list)
+    for step in sorted(steps, key=lambda step: -_priority(step, fans, joins)):
+        pair, row = (step.upper.place, step.lower.place), taken[step.upper.row]
+        at = bisect.bisect_left(row, pair)
+        is_clear = all(a < pair[0] and b < pair[1] for a, b in row[max(0, at - 1) : at]) and all(
+            a > pair[0] and b > pair[1] for a, b in row[at : at + 1]
+        )
+        if is_clear and not (is_tree and fans[step.upper] > 1):
+            row.insert(at, pair)
+            chosen[step.lower] = step
+    return chosen
+
+
+def place_across(level: Level, is_tree: bool) -> None:
+    steps = list(level.steps())
+    straight = _aligned(steps, is_tree)
+    column: dict[Slot, _Column] = {}
+    for slot in (slot for row in level.rows for slot in row):
+        if step := straight.get(slot):
+            upper, lower = step.shifts
+            column[slot] = column[step.upper]
+            column[slot].shifts[slot] = column[slot].shifts[step.upper] + upper - lower
+        else:
+            column[slot] = _Column({slot: 0})
+
+    def pull(first: Slot, second: Slot, offset: float) -> None:
+        a, b = column[first], column[second]
+        if a is not b:
+            offset += a.shifts[first] - b.shifts[second]
+            b.pulls.append((a, offset))
+            a.pulls.append((b, -offset))
+
+    for step in steps:
+        pull(step.upper, step.lower, step.shifts[0] - step.shifts[1])
+    for line in level.lines:
+        for sink in (sink for sink in line.sinks if sink.is_sideways):
+            pull(line.lanes[sink.slot.row], sink.slot, 0)
+    for first, second in level.stacked:
+        pull(first, second, 0)
+    for left, right in (pair for row in level.rows for pair in itertools.pairwise(row)):
+        a, b = column[left], column[right]
+        gap = left.right + right.left + (_GAP if left.box or right.box else _LANE_GAP)
+        distance = max(a.shifts[left] + gap - b.shifts[right], b.lefts.get(a, -1e9))
+        a.rights[b] = b.lefts[a] = distance
+    order = postorder(dict.fromkeys(column.values()), lambda each: each.lefts)
+    for each in order:
+        each.x = max((other.x + distance for other, distance in each.lefts.items()), default=0)
+    _relax(order, is_tree)
+    for slot, each in column.items():
+        slot.x = each.x + each.shifts[slot]
+
+
+def _relax(order: list[_Column], is_tree: bool) -> None:
+    """Move each column towards those that it is joined to, as far as its neighbours allow."""
+    for turn in range(_ROUNDS * (5 if is_tree else 1)):
+        for each in order if turn % 2 else reversed(order):
+            low = max((other.x + distance for other, distance in each.lefts.items()), default=-1e9)
+            high = min((other.x - distance for other, distance in each.rights.items()), default=1e9)
+            wishes = [other.x + offset for other, offset in each.pulls]
+            if not wishes:
+                wish = low if each.lefts else high if each.rights else each.x
+            elif is_tree:
+                wish = statistics.fmean(wishes)
+            else:
+                ends = statistics.median_low(wishes), statistics.median_high(wishes)
+                wish = min(max(each.x, ends[0]), ends[1])
+            each.x = min(max(wish, low), max(low, high))

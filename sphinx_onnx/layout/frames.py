@@ -1,0 +1,160 @@
+"""Lay out each frame, innermost first. To the frame around it, it is one box with ports."""
+
+import collections
+from collections.abc import Hashable
+
+from sphinx_onnx.drawing.diagram import FRAME_MARGIN, Box, text_size
+from sphinx_onnx.layout import channels, columns, ordering, ports
+from sphinx_onnx.layout.level import Level, Line, Sink, Slot
+from sphinx_onnx.layout.routing import Laid, Router
+from sphinx_onnx.layout.sheet import Rect, Sheet, corners_of, moved
+from sphinx_onnx.layout.survey import Survey
+
+_LOOP = 12.0  # how far an edge from a box to itself swings out
+TITLE_INSET = 7.0, 4.0
+
+
+class Arranger:
+    def __init__(self, survey: Survey) -> None:
+        self.survey = survey
+        # For each frame: the edge, the child that it leaves and the one that it enters.
+        self._passing: dict[str | None, list[tuple[int, str, str]]] = collections.defaultdict(list)
+        for number, (source, target) in survey.ends.items():
+            depth = survey.parting(source, target)
+            up, down = survey.lineage[source], survey.lineage[target]
+            self._passing[up[depth - 1] if depth else None].append((number, up[depth], down[depth]))
+            for frame, child in zip(up[depth:], up[depth + 1 :]):
+                self._passing[frame].append((number, child, ""))
+            for frame, child in zip(down[depth:], down[depth + 1 :]):
+                self._passing[frame].append((number, "", child))
+
+    def arrange(self) -> Sheet:
+        sheet = self._lay(None).sheet
+        for number, points in sheet.routes.items():
+            sheet.routes[number] = corners_of(
+                points[::-1] if number in self.survey.returns else points
+            )
+        return sheet
+
+    def _slot(self, box: Box, inner: Laid | None) -> Slot:
+        if inner:
+            slot = Slot(box.id, inner.left, inner.right, inner.height, is_frame=True)
+        else:
+            across, along = self.survey.box_extent(box)
+            slot = Slot(box.id, across / 2, across / 2, along, across / 2, is_join=bool(box.sign))
+        slot.right += _LOOP if box.id in self.survey.loops else 0
+        return slot
+
+    def _level(self, frame: str | None, inner: dict[str, Laid]) -> Level:
+        survey = self.survey
+        slots = {box.id: self._slot(box, inner.get(box.id)) for box in survey.children[frame]}
+        lines: dict[Hashable, Line] = {}
+        sinks: dict[tuple[Hashable, str], Sink] = {}
+        level = Level(list(slots.values()), [], [], [], [])
+        for number, leaves, enters in self._passing[frame]:
+            key, (source, target) = survey.line_key(number), survey.ends[number]
+            tail, head = map(survey.label_extent, survey.end_labels(number))
+            if key not in lines:
+                line = lines[key] = Line(key, slots[leaves] if leaves else Slot())
+                line.label, line.is_return = (
+                    tail if leaves == source else (0, 0),
+                    number in survey.returns,
+                )
+                if not leaves:
+                    level.entries.append(line.origin)
+                elif leaves in inner:
+                    line.dx = _port(inner[leaves].exits, key, inner[leaves])
+            if (key, enters) not in sinks:
+                sink = sinks[key, enters] = Sink(slots[enters] if enters else Slot(), [], 0)
+                lines[key].sinks.append(sink)
+                if not enters:
+                    level.exits.append(sink.slot)
+                elif enters in inner:
+                    sink.dx = _port(inner[enters].entries, key, inner[enters])
+            sink = sinks[key, enters]
+            sink.edges.append(number)
+            sink.weight = max(sink.weight, survey.weights[number])
+            sink.length = survey.diagram.edges[number].length if leaves and enters else 1
+            sink.label = head if enters == target else sink.label
+        level.lines = list(lines.values())
+        level.stacked = [(slots[a], slots[b]) for a, b in survey.diagram.stacked if a in slots]
+        return level
+
+    def _lay(self, frame: str | None) -> Laid:
+        survey, is_tree = self.survey, self.survey.diagram.ordered
+        children = survey.children[frame]
+        inner = {box.id: self._lay(box.id) for box in children if box.kind == "frame"}
+        level = self._level(frame, inner)
+        captions = {
+            slot: survey.label_extent(box.caption)
+            for slot, box in zip(level.slots, children)
+            if box.caption
+        }
+        level.assign_rows()
+        level.open_lanes()
+        ordering.order_rows(level, is_tree)
+        level.close_blocked_sides()
+        starts = ports.place_ports(level, captions)
+        columns.place_across(level, is_tree)
+        ports.straighten(level)
+        tracks, length = channels.place_along(level, frame is not None)
+        laid = Laid(height=length)
+        for slot in level.slots:
+            if slot.is_frame:
+                own = inner[slot.box]
+                laid.sheet.insert(own.sheet, slot.x, slot.y)
+            reach = (own.left, own.right) if slot.is_frame else (slot.half, slot.half)
+            rect = Rect(slot.x - reach[0], slot.y, slot.x + reach[1], slot.y + slot.height)
+            laid.sheet.rects[slot.box] = rect
+            if slot in captions:
+                place = Rect(0, 0, *captions[slot]).moved(slot.x + starts[slot], rect.bottom + 0.5)
+                laid.sheet.labels["caption", slot.box] = place
+            for number in survey.loops.get(slot.box, ()):
+                y, far = slot.y + slot.height / 2, rect.right + _LOOP
+                laid.sheet.routes[number] = [
+                    (rect.right, y + 4),
+                    (far, y + 4),
+                    (far, y - 4),
+                    (rect.right, y - 4),
+                ]
+        Router(level, tracks, inner, laid).route()
+        self._enclose(frame, level, laid)
+        return laid
+
+    def _enclose(self, frame: str | None, level: Level, laid: Laid) -> None:
+        """Make room for the title, which no line may cross, and centre on the main line."""
+        if frame is None:
+            return
+        slots = [slot for row in level.rows for slot in row] or [Slot()]
+        left = min(slot.x - slot.left for slot in slots) - FRAME_MARGIN
+        right = max(slot.x + slot.right for slot in slots) + FRAME_MARGIN
+        width, height = text_size(self.survey.boxes[frame].rows)
+        width, height = width + 2 * TITLE_INSET[0], height + TITLE_INSET[1]
+        if self.survey.is_turned:
+            left, top = left - height + FRAME_MARGIN / 2, FRAME_MARGIN / 2
+            laid.height = max(laid.height, width - top)
+        else:
+            spare = max(0, width - (right - left))
+            left, right, top = left - spare / 2, right + spare / 2, height
+            left = min([left, *(x - width for x in laid.entries.values())])
+        heaviest = max(level.lines, key=lambda k: max(s.weight for s in k.sinks), default=None)
+        middle = heaviest.origin.x + heaviest.dx if heaviest else (left + right) / 2
+        sheet, laid.sheet = laid.sheet, Sheet()
+        laid.sheet.insert(sheet, -middle, top)
+        laid.left, laid.right, laid.height = middle - left, right - middle, laid.height + top
+        for paths in (laid.heads, laid.tails):
+            paths.update({key: moved(points, -middle, top) for key, points in paths.items()})  # type: ignore[misc]
+        for places in (laid.entries, laid.exits):
+            places.update({key: x - middle for key, x in places.items()})
+
+
+def _port(places: dict[Hashable, float], key: Hashable, frame: Laid) -> float:
+    """An edge of the frame itself meets its border where no other line does."""
+    if key not in places:
+        free = (
+            x
+            for x in (0, *range(int(frame.right) - 12, -int(frame.left), -22))
+            if all(abs(x - other) > 20 for other in places.values())
+        )
+        places[key] = next(free, frame.right - 4)
+    return places[key]

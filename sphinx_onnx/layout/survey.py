@@ -1,0 +1,127 @@
+"""A diagram as the layout needs it: sizes along and across, the spine, and what runs backwards."""
+
+import collections
+from collections.abc import Hashable, Set
+
+from sphinx_onnx.drawing.diagram import Box, Diagram, Edge, Row, Text, text_size
+from sphinx_onnx.layout.level import Extent
+from sphinx_onnx.model.walks import postorder
+
+_TERMINALS = ("input", "output", "weight")
+SPINE, MAIN, SIDE = 2, 1, 0
+
+
+class Survey:
+    """`apart` are boxes that the layout leaves out, with their edges."""
+
+    def __init__(self, diagram: Diagram, apart: Set[str]) -> None:
+        self.diagram, self.is_turned = diagram, diagram.direction == "right"
+        self.boxes = {box.id: box for box in diagram.boxes if box.id not in apart}
+        self.children: dict[str | None, list[Box]] = collections.defaultdict(list)
+        self.lineage: dict[str, tuple[str, ...]] = {}  # the frames around a box, then itself
+        for box in self.boxes.values():
+            self.children[box.parent].append(box)
+            self.lineage[box.id] = (*self.lineage.get(box.parent or "", ()), box.id)
+        self.ends: dict[int, tuple[str, str]] = {}  # along the flow
+        self.loops: dict[str, list[int]] = collections.defaultdict(list)
+        self.returns: set[int] = set()
+        self._direct(
+            {
+                n: e
+                for n, e in enumerate(diagram.edges)
+                if e.drawn and apart.isdisjoint((e.source, e.target))
+            }
+        )
+        self.weights = dict.fromkeys(self.ends, SIDE)
+        spine = [self.boxes[box] for box in self._weigh()]
+        wide = [box for box in spine if box.kind in ("op", "group") and not box.sign]
+        width = max((box.size[0] for box in wide), default=0)
+        self._widths = {} if self.is_turned or diagram.ordered else {box.id: width for box in wide}
+
+    def parting(self, source: str, target: str) -> int:
+        """Return how many frames are around both of two boxes."""
+        pairs = zip(self.lineage[source], self.lineage[target])
+        return sum(first == second for first, second in pairs)
+
+    def _direct(self, edges: dict[int, Edge]) -> None:
+        before: dict[str, list[str]] = {box: [] for box in self.boxes}
+        siblings = {}
+        for number, edge in edges.items():
+            depth = self.parting(edge.source, edge.target)
+            pair = self.lineage[edge.source][depth:], self.lineage[edge.target][depth:]
+            if not (pair[0] and pair[1]):
+                self.loops[self.lineage[edge.source][depth - 1]].append(number)
+                continue
+            siblings[number] = pair[0][0], pair[1][0]
+            if edge.kind != "carry":
+                before[pair[1][0]].append(pair[0][0])
+        position = {box: k for k, box in enumerate(postorder(self.boxes, before.__getitem__))}
+        for number, (first, second) in siblings.items():
+            ends = edges[number].source, edges[number].target
+            if position[first] > position[second]:
+                self.returns.add(number)
+                ends = ends[::-1]
+            self.ends[number] = ends
+
+    def _weigh(self) -> list[str]:
+        """Find the longest way to each box, and the longest of all: the spine."""
+        entering: dict[str, list[int]] = {box: [] for box in self.boxes}
+        for number, (_, target) in self.ends.items():
+            if number not in self.returns and self.diagram.edges[number].kind != "carry":
+                entering[target].append(number)
+
+        def inner(box: str) -> list[str]:
+            return [child.id for child in self.children[box]]
+
+        length: dict[str, float] = {}
+        best: dict[str, int] = {}
+        for box in postorder(
+            self.boxes, lambda b: [*(self.ends[n][0] for n in entering[b]), *inner(b)]
+        ):
+            if entering[box]:
+                best[box] = max(entering[box], key=lambda n: length.get(self.ends[n][0], 0))
+                self.weights[best[box]] = MAIN
+            before = [
+                length.get(b, 0)
+                for b in (*inner(box), *([self.ends[best[box]][0]] if box in best else []))
+            ]
+            found = self.boxes[box]
+            own = 0.1 if found.kind in _TERMINALS else 0.4 if found.hue == "neutral" else 1
+            length[box] = max(before, default=0) + own
+        spine = [max(length, key=length.__getitem__)] if length else []
+        while spine and len(spine) <= len(self.boxes):
+            box = spine[-1]
+            if box in best:
+                self.weights[best[box]] = SPINE
+            ways = [*([self.ends[best[box]][0]] if box in best else []), *inner(box)]
+            if not ways:
+                break
+            spine.append(max(ways, key=lambda way: length.get(way, 0)))
+        return spine
+
+    def extent(self, size: tuple[float, float]) -> Extent:
+        return (size[1], size[0]) if self.is_turned else size
+
+    def box_extent(self, box: Box) -> Extent:
+        width, height = box.size
+        return self.extent((self._widths.get(box.id, width), height))
+
+    def label_extent(self, rows: list[Row]) -> Extent:
+        width, height = text_size(rows)
+        return self.extent((width + 2, height)) if rows else (0, 0)
+
+    def end_labels(self, number: int) -> tuple[list[Row], list[Row]]:
+        """Return the text at the start and at the end of an edge, along the flow."""
+        edge = self.diagram.edges[number]
+
+        def rows(text: str) -> list[Row]:
+            return [(Text(text),)] if text and number not in self.returns else []
+
+        return rows(edge.tail), rows(edge.head)
+
+    def line_key(self, number: int) -> Hashable:
+        """Edges with one key fork from one line."""
+        edge = self.diagram.edges[number]
+        if number in self.returns or edge.kind == "carry":
+            return number
+        return edge.source, edge.tail, edge.dotted, "" if self.diagram.ordered else edge.mark

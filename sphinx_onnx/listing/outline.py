@@ -1,0 +1,84 @@
+"""A model's layers as an indented outline."""
+
+from collections.abc import Iterator, Sequence
+
+from sphinx_onnx.folding import describing, naming
+from sphinx_onnx.folding.blocks import Block
+from sphinx_onnx.folding.hierarchy import Hierarchy
+from sphinx_onnx.folding.layered import Layered, in_layers
+from sphinx_onnx.graph.scopes import Path
+from sphinx_onnx.listing.links import Line
+from sphinx_onnx.listing.views import cut, typed
+from sphinx_onnx.model.graph import Model
+from sphinx_onnx.options import Options
+from sphinx_onnx.parts.omissions import omissions
+from sphinx_onnx.parts.part import Part, choose_part
+from sphinx_onnx.wording import spelling
+from sphinx_onnx.wording.phrases import joined
+
+# Text builders and terminals may have no glyph for the signs.
+_WORDS = {"⊕": "Add", "⊗": "Multiply"}
+
+
+def _node_lines(layered: Layered, index: int, margin: str, options: Options) -> Iterator[str]:
+    part, unit = layered.part, layered.units.get(index)
+    node = part.flow.nodes[index]
+    text = spelling.operator_name(node)
+    if unit:
+        title, rest, details = describing.unit_words(unit)
+        words = [
+            _WORDS.get(piece, piece) if isinstance(piece, str) else piece for piece in title.pieces
+        ]
+        stored = (x.precision for x in unit.layers[:1] if x.precision != "float32")
+        facts = joined("; ", ["residual" if unit.residual else "", *details, *stored])
+        text = str(joined(" ", [joined("", words), rest, f"({facts})" if facts else ""]))
+    found = part.graph.types.get("".join(node.outputs[:1])) if options.shapes else None
+    remark = "  # highlighted" if index in part.marked else ""
+    yield margin + (f"{text} -> {spelling.type_text(found)}" if found else text) + remark
+    base = part.base or part
+    for name, graph in node.graphs if options.subgraphs else ():
+        linked = {link.slot for link in base.links[index]}
+        outer = base.flow.handed_to(index, graph, [k not in linked for k in range(len(node.reads))])
+        yield f"{margin}  {name}:"
+        yield from _part_lines(
+            choose_part(graph, options.inside, outer=outer), f"{margin}    ", options
+        )
+
+
+def _block_lines(
+    layered: Layered, blocks: Sequence[Block], margin: str, base: Path, options: Options
+) -> Iterator[str]:
+    for block in blocks:
+        if block.kind == "op":
+            yield from _node_lines(layered, block.nodes[0], margin, options)
+        elif block.kind == "span":
+            yield from _block_lines(layered, block.children, margin, base, options)
+        else:
+            count = f"× {len(block.rounds)}" if block.rounds else ""
+            name = naming.block_name(block, layered.part, base)[0]
+            remarks = joined(
+                ", ",
+                ["in parallel" if block.parallel else "", block.varies and f"{block.varies} vary"],
+            )
+            words = [count, describing.role_title(block), name, f"({remarks})" if remarks else ""]
+            yield f"{margin}{joined(' ', words)}:"
+            yield from _block_lines(
+                layered, block.children, f"{margin}  ", block.path or base, options
+            )
+
+
+def _part_lines(part: Part, margin: str, options: Options) -> Iterator[str]:
+    layered = in_layers(part, least=0)
+    root = Hierarchy(layered, True, {index: index in part.marked for index in part.shown}).root
+    return _block_lines(layered, root.children, margin, root.path, options)
+
+
+def outline_text(part: Part, model: Model, options: Options) -> str:
+    head = [f"input {typed(name, part.graph, options)}" for name in part.inputs]
+    tail = [f"output {typed(name, part.graph, options)}" for name in part.outputs]
+    tail.append(
+        "# " + "; ".join(["layers in running order, without their edges", *omissions(part, model)])
+    )
+    body = [Line(text) for text in _part_lines(part, "", options)]
+    kept = cut(body, options.line_limit - len(head) - len(tail))
+    return "\n".join([*head, *(line.text for line in kept), *tail])
