@@ -21,7 +21,7 @@ class Subtype(enum.Enum):
     SNIPPET = "A snippet raised, hung, crashed, gave no model or is not allowed."
     SELECT = "A selector or a dimension name matches nothing."
     TREE = "The model has no tree ensemble, or a malformed one."
-    LAYOUT = "Graphviz is missing, failed or ran out of time; the page shows the text plot."
+    LAYOUT = "A figure does not meet its ``fit``, or Graphviz failed to paint a PDF or PNG."
     LIMIT = "The model or the request is past a documented limit."
     OUTPUT = "A result could not be written."
     SHAPES = "Shape inference was killed or ran out of time; only the file's own shapes are shown."
@@ -91,7 +91,7 @@ def own_bugs() -> Iterator[None]:
 class Notice(NamedTuple):
     """A warning that comes with a result."""
 
-    subtype: Literal["select", "shapes"]
+    subtype: Literal["select", "shapes", "layout"]
     message: str
     topic: str = ""  # the same for the same complaint about another model
 

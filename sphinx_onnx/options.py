@@ -21,6 +21,8 @@ VIEWS = {
 _PARTS = ("dot", "text", "diff", "summary")
 _FIGURES = ("dot", "diff")
 _GRAPHS = ("dot", "text", "diff")
+_DRAWN = (*_FIGURES, "tree")
+_SLIDE = 1200, 640
 _TEXT, _TREE, _DIFF = ("text",), ("tree",), ("diff",)
 _YES, _NO = ("", "yes", "true", "on", "1"), ("no", "false", "off", "0")
 InputShapes = tuple[tuple[str, tuple[int | None, ...]], ...]  # None leaves a size as it is
@@ -85,6 +87,16 @@ def _color_by(value: object) -> str:
 
 def _layers(value: object) -> str:
     return "auto" if _word(value) == "auto" else "yes" if _yes_no(value) else "no"
+
+
+def _fit(value: object) -> str | tuple[int, int]:
+    if _word(value) in ("page", "slide"):
+        return _SLIDE if _word(value) == "slide" else "page"
+    sides = re.split("[x×]", _word(value))
+    width, height = (int(side.strip().removesuffix("px").replace(",", "")) for side in sides)
+    if not (100 <= width <= 100_000 and 100 <= height <= 100_000):
+        raise ValueError
+    return width, height
 
 
 def _attributes(value: object) -> str | tuple[str, ...]:
@@ -223,7 +235,16 @@ class Options:
         "", Kind("category, scope, parameters, macs, precision, metadata:KEY, none", _color_by),
         _FIGURES, "What the colours mean; the category by default. Adds a legend.")
     direction: str = _option(
-        "down", _choice("down", "right"), (*_FIGURES, "tree"), "Which way the figure runs.")
+        "", _choice("down", "right"), _DRAWN,
+        "Which way the figure runs; down, unless fit gives a wide room.")
+    fit: str | tuple[int, int] = _option(
+        "", Kind("page, slide, or WIDTHxHEIGHT in px, each from 100", _fit), _DRAWN,
+        "The room for the figure, with text of at least 11 px.")
+    footnotes: bool = _option(
+        True, YES_NO, (*_DRAWN, "text"), "Show the remarks under a figure or listing.")
+    theme: str = _option(
+        "light", _choice("light", "dark", "auto"), _DRAWN,
+        "The colours of a saved figure; with auto, an SVG follows the reader's system.")
     weights: str = _option(
         "inside", _choice("inside", "boxes", "hide"), _GRAPHS,
         "Weights as rows of their operator, as boxes of their own, or left out.")
@@ -234,7 +255,7 @@ class Options:
     names: bool = _option(False, YES_NO, _GRAPHS, "Show node and value names.")
     index: bool = _option(False, YES_NO, _GRAPHS, "Show each node's position in its graph.")
     subgraphs: bool = _option(True, YES_NO, _GRAPHS, "Open the bodies of If, Loop, Scan and calls.")
-    interactive: bool = _option(True, YES_NO, (*_FIGURES, "tree"), "Add the viewer in HTML.")
+    interactive: bool = _option(True, YES_NO, _DRAWN, "Add the viewer in HTML.")
     links: bool = _option(False, YES_NO, _TEXT, "Draw lines from each value to its readers.")
     indent: bool = _option(True, YES_NO, _TEXT, "Indent side chains.")
     functions: bool = _option(True, YES_NO, _TEXT, "List local functions after the graph.")

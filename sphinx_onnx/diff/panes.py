@@ -51,7 +51,7 @@ def diff_figure(
         lost = ChangeFiler(difference.reversed(), "removed", _reversed_edit_phrase).marks
         before = Scene(diff.before, options, lost, "before:", within=findings.chosen[0])
         after = Scene(diff.after, options, found, within=findings.chosen[1])
-        if options.direction == "down":
+        if options.direction != "right":
             half = room._replace(
                 width=room.width / 2 - 2 * FRAME_MARGIN + 2, height=room.height - 30
             )

@@ -26,7 +26,7 @@ def escaped(text: str) -> str:
 
 def _markup(run: Text, box: Box | None) -> str:
     text = f"<b>{escaped(run.text)}</b>" if shapes.is_bold(run) else escaped(run.text)
-    colour = palette.light(palette.text_colour(run, box))
+    colour = palette.colour(palette.text_colour(run, box))
     return f'<font point-size="{shapes.font_size(run)}" color="{colour}">{text}</font>'
 
 
@@ -104,14 +104,14 @@ def _look(box: Box) -> dict[str, str]:
     return {
         "style": "rounded,filled,dashed" if box.dashed else "rounded,filled",
         "fillcolor": palette.fill(box),
-        "color": palette.light(outline) + opacity,
+        "color": palette.colour(outline) + opacity,
         "penwidth": "2.2" if box.mark else "1.6" if box.opens else "0.9",
     }
 
 
 def _stroke(edge: Edge) -> dict[str, str]:
     look = {
-        "color": palette.light(edge.mark or "line"),
+        "color": palette.colour(edge.mark or "line"),
         "penwidth": "1.8" if edge.mark == "highlight" else "0.9",
     }
     if edge.dotted or edge.kind == "carry":

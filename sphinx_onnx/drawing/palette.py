@@ -41,10 +41,19 @@ _DARK_PAGES = (
     "body.vscode-dark",
 )
 FRAME_TINT = 0.045
+# What the variables colour, in a page and in a file that follows the system.
+_RULES = {
+    "text,.ox-edge polygon": "fill:var(--ox)",
+    ".ox-box>rect": "stroke:var(--ox);"
+    "fill:color-mix(in srgb,var(--ox) var(--ox-tint,10%),var(--onnx-paper))",
+    ".ox-more,.ox-edge>path": "stroke:var(--ox)",
+    ".ox-sign": "stroke:var(--onnx-ink)",
+    ".ox-marked>rect": "stroke:var(--onnx-highlight)",
+}
 
 
-def light(name: str) -> str:
-    return COLOURS[name][0]
+def colour(name: str, theme: str = "light") -> str:
+    return COLOURS[name][theme == "dark"]
 
 
 def hue_of(box: Box) -> str:
@@ -56,9 +65,9 @@ def tint_of(box: Box) -> float:
     return FRAME_TINT if box.kind == "frame" else box.tint
 
 
-def fill(box: Box) -> str:
-    channels = bytes.fromhex(light(hue_of(box))[1:])
-    return "#" + bytes(round(255 + (channel - 255) * tint_of(box)) for channel in channels).hex()
+def fill(box: Box, theme: str = "light") -> str:
+    hue, paper = (bytes.fromhex(colour(name, theme)[1:]) for name in (hue_of(box), "paper"))
+    return "#" + bytes(round(b + (a - b) * tint_of(box)) for a, b in zip(hue, paper)).hex()
 
 
 def text_colour(run: Text, box: Box | None) -> str:
@@ -70,15 +79,29 @@ def text_colour(run: Text, box: Box | None) -> str:
     return "muted" if run.role in ("muted", "aside") else "ink"
 
 
+def _variables(theme: str) -> str:
+    return "".join(f"--onnx-{name}:{colour(name, theme)};" for name in COLOURS)
+
+
+def _rules(root: str) -> str:
+    hues = "".join(f".ox-{name}{{--ox:var(--onnx-{name})}}" for name in COLOURS)
+    return hues + "".join(f"{root} :where({parts}){{{look}}}" for parts, look in _RULES.items())
+
+
 def stylesheet() -> str:
     """Follow the theme's switch, and the system's only where the theme says that it does."""
-    light_mode, dark_mode = (
-        "".join(f"--onnx-{name}:{pair[mode]};" for name, pair in COLOURS.items()) for mode in (0, 1)
-    )
-    hues = "".join(f".ox-{name}{{--ox:var(--onnx-{name})}}" for name in COLOURS)
     return (
-        f":where(:root){{{light_mode}}}\n"
-        f"@media screen{{:where({','.join(_DARK_PAGES)}){{{dark_mode}}}}}\n"
+        f":where(:root){{{_variables('light')}}}\n"
+        f"@media screen{{:where({','.join(_DARK_PAGES)}){{{_variables('dark')}}}}}\n"
         "@media screen and (prefers-color-scheme:dark)"
-        f'{{:where(body[data-theme="auto"]){{{dark_mode}}}}}\n{hues}\n'
+        f'{{:where(body[data-theme="auto"]){{{_variables("dark")}}}}}\n'
+        f"{_rules('.ox-svg')}\n"
+    )
+
+
+def system_stylesheet() -> str:
+    """Turn an SVG file dark with the reader's system. Inside a page, it does nothing."""
+    return (
+        f"@media (prefers-color-scheme:dark){{svg:root{{{_variables('dark')}}}"
+        f"{_rules('svg:root')}svg:root .ox-page{{fill:var(--onnx-paper)}}}}"
     )

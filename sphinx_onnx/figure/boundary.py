@@ -68,4 +68,4 @@ def draw_weights(canvas: Canvas, twins: Sequence[Twin], reader: Box) -> None:
             count = spelling.counted(len(names), "tensor") if len(names) > 1 else ""
             label = Label(shorten(names[0], labels.NAME_WIDTH), count, [text])
             canvas.weights[key] = canvas.add("weight", label, reader.parent, values=names).id
-        canvas.join(End(canvas.weights[key]), End(reader.id, shorten(first.node.slots[slot], 14)))
+        canvas.join(End(canvas.weights[key]), End(reader.id, dims.slot(first.node.slots[slot])))

@@ -29,6 +29,7 @@ class Style:
     crowding: int = terminals.FAMILIES
     staggered: bool = False  # the sources of a wide fan stand on several ranks
     direction: str = "down"
+    is_terse: bool = False  # layers go without their module's name
 
 
 class End(NamedTuple):
@@ -66,6 +67,8 @@ class Canvas:
         width = (
             min(self.style.text_width, _TITLE_WIDTH) if kind == "frame" else self.style.text_width
         )
+        if self.style.is_terse and fields.get("layer"):
+            label = dataclasses.replace(label, aside="" if label.is_named else label.aside)
         if label.shape and self.style.direction == "right":
             label = dataclasses.replace(label, results=[phrase("→ ", label.shape)], shape=phrase())
         rows = label.rows(width, SIGNS.get(fields.get("mark", ""), ""))

@@ -198,5 +198,5 @@ def _draw_body(body: SceneBoxes, twins: Sequence[Twin], holder: str, ports: Port
     ports.results |= {k: outputs[position] for k, position in binding.results.items()}
     for source, target in binding.carried.items():
         canvas.join(outputs[source], inputs[graph.inputs[target]], carry=True)
-    if len(canvas.boxes) == before:  # Graphviz drops an empty frame
+    if len(canvas.boxes) == before:
         canvas.add("output", Label("nothing"), holder)

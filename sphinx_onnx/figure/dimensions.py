@@ -42,6 +42,10 @@ class Dimensions:
         is_plain = len(atom.name) <= _LONGEST_NAME and atom.name.isidentifier()
         return printable(atom.name) if is_plain else self._letter(sizes.size_of(atom))
 
+    def slot(self, name: str) -> str:
+        """Keep the name of an operator's input from reading as the size of the same letter."""
+        return f"input {name}" if name in self._taken else shorten(name, 20)
+
     def size(self, dim: Dim) -> Wording:
         if dim is None or not sizes.can_be_stated(dim):
             return "?"

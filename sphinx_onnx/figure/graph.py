@@ -63,14 +63,14 @@ class DiagramMaker:
         canvas = Canvas(
             self.dims,
             self._labels,
-            dataclasses.replace(plan.style, direction=options.direction),
+            dataclasses.replace(plan.style, direction=options.direction or "down"),
             self.id_prefix,
         )
         sketch(view, plan.contents, canvas)
         if not canvas.boxes:
             canvas.add("group", Label("no nodes"), None)
         diagram = canvas.diagram()
-        diagram.direction = options.direction
+        diagram.direction = canvas.style.direction
         mode = options.color_by or ("none" if view.scene.marks else "")
         diagram.legend += colouring.paint(canvas.members, mode)
         diagram.legend += [(Text(text),) for text in self.dims.legend(canvas.letters)]

@@ -34,6 +34,7 @@ class Label:
     details: list[Phrase] = field(default_factory=list)  # these share rows where they fit
     results: list[Phrase] = field(default_factory=list)
     shape: Phrase = field(default_factory=Phrase)  # of its result, where that is news
+    is_named: bool = False  # the aside is a module's name
 
     @property
     def letters(self) -> set[str]:
@@ -118,7 +119,7 @@ def operand(twin: Twin, slot: int, dims: Dimensions, alone: bool) -> Operand | N
 
 
 def _operand_phrase(twin: Twin, slot: int, dims: Dimensions, alone: bool) -> Phrase:
-    found, name = operand(twin, slot, dims, alone), shorten(twin.node.slots[slot], 20)
+    found, name = operand(twin, slot, dims, alone), dims.slot(twin.node.slots[slot])
     return found.told(f"#{name}" if name.isdigit() else name) if found else phrase()
 
 

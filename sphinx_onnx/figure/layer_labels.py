@@ -46,7 +46,7 @@ def _new_shape(twins: Sequence[Twin], dims: Dimensions, given: Iterable[Type | N
 def unit_label(twins: Sequence[Twin], name: str, dims: Dimensions) -> Label:
     units = [twin.unit for twin in twins if twin.unit]
     titles, followers, details = zip(*map(describing.unit_words, units))
-    label = Label(str(merge(titles)), name, merge_lists(details))
+    label = Label(str(merge(titles)), name, merge_lists(details), is_named=bool(name))
     if rest := min(followers, key=lambda text: len(text.pieces)):
         if name:
             label.details.insert(0, rest)

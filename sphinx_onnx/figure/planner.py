@@ -29,6 +29,14 @@ _STYLES = (
     Style(120, terminals.ALL, staggered=True),
     Style(90, terminals.ALL, staggered=True),
 )
+# Along a row of a given length, boxes have to be narrow.
+_ROW_STYLES = (
+    Style(120),
+    Style(90, is_terse=True),
+    Style(66, is_terse=True),
+    Style(66, terminals.NEIGHBOURS, is_terse=True),
+    Style(66, terminals.ALL, is_terse=True),
+)
 _READABLE_STYLES = 3  # only these may be used to make room for opening a block
 _MOST_BOXES = 64  # more never fit a page
 _FEWEST_BOXES, _FEWEST_CLASSICAL_BOXES = 6, 2  # fewer say too little
@@ -106,6 +114,8 @@ class Planner:
         self.view, self._draw, self._measure, self._room = view, draw, measure, room
         self._options = view.scene.options
         self._layouts = 0
+        is_row = self._options.fit and self._options.direction == "right"
+        self._styles: Sequence[Style] = _ROW_STYLES if is_row else _STYLES
         is_classical = any(table.operator_of(node).estimator for node in view.scene.source.nodes)
         self._fewest_boxes = _FEWEST_CLASSICAL_BOXES if is_classical else _FEWEST_BOXES
         self._is_diff = bool(view.scene.marks) and view.is_root
@@ -117,9 +127,10 @@ class Planner:
         depth = self._options.depth if self.view.is_root else "auto"
         if depth != "auto":
             levels = depth if isinstance(depth, int) else math.inf
-            return self._demanded(
+            plan = self._demanded(
                 lambda item: self._within(item, levels) or self._is_expanded(item)
             )
+            return (self._options.fit and self._restyled(plan, len(self._styles))) or plan
         demanded = self._demanded(self._is_expanded)
         if self._is_diff:
             return self._grow(self._narrowed(demanded))
@@ -127,7 +138,7 @@ class Planner:
         if everything is not None and not self.view.scene.shows_layers:
             plan = Plan(self.view, everything)
             is_short = sum(1 for _ in self._closed(plan)) <= _ENOUGH_BOXES
-            if self._options.direction == "right" and is_short:
+            if self._options.direction == "right" and is_short and not self._options.fit:
                 return plan  # too wide for a column, but as asked
             if fitting := self._restyled(plan, _READABLE_STYLES + 1):
                 is_plain = all(block.kind == "span" for block in everything)
@@ -194,17 +205,17 @@ class Planner:
         return not item.scene.part.expanded.isdisjoint(item.block.nodes)
 
     def _restyled(self, plan: Plan, styles: int) -> Plan | None:
-        first = _STYLES.index(plan.style)
-        for style in _STYLES[first : max(first + 1, styles)]:
+        first = self._styles.index(plan.style) if plan.style in self._styles else 0
+        for style in self._styles[first : max(first + 1, styles)]:
             if self.fits(candidate := dataclasses.replace(plan, style=style)):
                 return candidate
-            if self._trial(candidate).is_too_tall and styles < len(_STYLES):
+            if self._trial(candidate).is_too_tall and styles < len(self._styles):
                 break  # too tall, and a narrower style is taller still
         return None
 
     def _narrowed(self, plan: Plan) -> Plan:
         """The last resort: merge neighbours until the top level fits. One box always does."""
-        while (fitting := self._restyled(plan, len(_STYLES))) is None:
+        while (fitting := self._restyled(plan, len(self._styles))) is None:
             block = plan.view.block
             if plan.opened or len(plan.children(block)) < 2 or block.kind == "op":
                 return plan  # it is as large as `expand` asks for
@@ -251,7 +262,7 @@ class Planner:
     def _opened(self, plan: Plan, blocks: Sequence[Block], is_vital: bool) -> Plan | None:
         """Open blocks if they fit. For vital ones, also try crowded styles and merged children."""
         wider = dataclasses.replace(plan, opened=plan.opened.union(blocks))
-        styles = len(_STYLES) - 2 if is_vital else _READABLE_STYLES
+        styles = len(self._styles) - 2 if is_vital else _READABLE_STYLES
         fitting = self._restyled(wider, styles)
         while is_vital and not fitting and len(wider.children(blocks[0])) > 3:
             wider = wider.with_pairs(blocks[0])

@@ -202,7 +202,7 @@ class SceneBoxes:
             is_marked = bool(others or link.slot or place.ports)
         else:  # only to show that one value comes in twice
             is_marked = any(other[:2] == link[:2] for other in others)
-        return [End(place.box, shorten(node.slots[link.slot], 14) if is_marked else "")]
+        return [End(place.box, self.canvas.dims.slot(node.slots[link.slot]) if is_marked else "")]
 
     def _connect(self) -> None:
         part, places = self.scene.part, self._places

@@ -12,6 +12,7 @@ from sphinx_onnx.wording import spelling
 from sphinx_onnx.wording.phrases import merge, phrase
 
 _NUMBER = re.compile(r"\d{1,9}")
+_MEMBER = re.compile(r"(\.\d+)\.\D+$")
 _FEW = 6
 # How far boxes are shared, from the least to the last resort.
 FAMILIES, NEIGHBOURS, ALL = range(3)
@@ -23,9 +24,14 @@ def share_boxes(neighbours: Mapping[str, frozenset[str]], crowding: int) -> list
         return [[name] for name in neighbours]
     groups: dict[Hashable, list[str]] = {}
     for name, boxes in neighbours.items():
-        key = (_NUMBER.sub("0", name), boxes), boxes, None
+        key = (_stem(_NUMBER.sub("0", name)), boxes), boxes, None
         groups.setdefault(key[crowding], []).append(name)
     return list(groups.values())
+
+
+def _stem(name: str) -> str:
+    """What follows a layer's number, as in `past.0.key`, only tells the members of one family."""
+    return _MEMBER.sub(r"\1.*", name)
 
 
 def _family_name(names: Sequence[str]) -> str | None:
@@ -75,7 +81,7 @@ def terminal_label(names: Sequence[str], kind: str, scene: Scene, dims: Dimensio
     types = dict.fromkeys(scene.graph.types.get(name) for name in names)
     details = [merge([dims.type(found) for found in types], "types vary")] if all(types) else []
     if len(names) > 1:
-        family = _family_name(names)
+        family = _family_name(names) or _family_name(list(map(_stem, names)))
         title = _short(family, scene) if family else f"{_short(names[0], scene)}, …"
         return Label(title, spelling.counted(len(names), kind), details)
     name, makers = names[0], scene.part.flow.maker

@@ -19,7 +19,7 @@ _NOUNS: dict[Role, str] = {
     "dense": "dense layer",
     "branches": "branching block",
 }
-_MOST_KINDS, _MOST_KERNELS = 3, 4
+_MOST_KINDS, _MOST_KERNELS, _MOST_SPELT = 3, 4, 2
 _Units = Mapping[int, Unit]
 
 
@@ -47,7 +47,13 @@ def unit_words(unit: Unit) -> tuple[Phrase, Phrase, list[Phrase]]:
     tables = [layer for layer in unit.layers if layer.kind.name == "embedding"]
     details = [text for layer in unit.layers for text in layer.kind.details(layer)]
     if tables:
-        rows = joined(" + ", (number(layer.facts["rows"]) for layer in tables))
+        rows = joined(
+            " + ",
+            (
+                number(x.facts["rows"])
+                for x in sorted(tables, key=lambda x: -(x.facts["rows"] or 0))
+            ),
+        )
         details = [phrase(rows, " rows → ", number(tables[0].facts["size"]))]
         steps = [step for step in steps if step.layer is tables[0]] + [
             s for s in steps if s.op == "norm"
@@ -172,6 +178,10 @@ def block_words(block: Block, layered: Layered) -> tuple[str, list[Phrase]]:
         head, rest_of_it, details = unit_words(units[nodes[0]])
         return str(head), [text for text in (rest_of_it, *details) if text]
     part = layered.part
+    if len(nodes) <= _MOST_SPELT and len(_layers(nodes, units)) == 1:
+        order = sorted(nodes, key=part.flow.position.__getitem__)
+        titles = (unit_words(units[n])[0] if n in units else part.flow.nodes[n].op for n in order)
+        return str(joined(" and ", titles)), []
     if any(layer.kind.has_weights for layer in _layers(nodes, units)):
         return inventory(nodes, units), []
     return _purpose(nodes, layered), [phrase(counted(len(part.spelt_out(nodes)), "operator"))]

@@ -126,7 +126,8 @@ def _contracted(part: Part, net: Net, gathered: Sequence[Unit]) -> Layered | Non
                 node.op, inputs, outputs, node.domain, slots=("",) * len(inputs), opset=node.opset
             )
             heavy = [member for member in unit.nodes if table.is_heavy(old[member])]
-            main = heavy or [n for step in unit.steps[:1] for n in step.nodes] or unit.nodes
+            tables = [step for step in unit.steps if step.op == "embedding"]
+            main = heavy or [n for s in tables or unit.steps[:1] for n in s.nodes] or unit.nodes
             paths[index] = common_prefix(part.scopes.paths[member] for member in main)
         else:
             links[index] = _own_inputs(part, index, owner, moved)

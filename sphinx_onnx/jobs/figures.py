@@ -1,16 +1,18 @@
 """The products that are drawn."""
 
+import dataclasses
 from collections.abc import Sequence
 
 from sphinx_onnx.diff.findings import Findings
 from sphinx_onnx.diff.panes import diff_figure
 from sphinx_onnx.drawing.alt import described
-from sphinx_onnx.drawing.diagram import Diagram, Room
+from sphinx_onnx.drawing.diagram import Diagram
 from sphinx_onnx.drawing.dot import full_dot
 from sphinx_onnx.figure.dimensions import Dimensions
 from sphinx_onnx.figure.explorer import Explorer
 from sphinx_onnx.figure.graph import DiagramMaker, TracedDiagram
 from sphinx_onnx.figure.scenes import Scene
+from sphinx_onnx.jobs import fitting
 from sphinx_onnx.jobs.request import Medium, Product
 from sphinx_onnx.layout.geometry import lay_out, measure, page_size
 from sphinx_onnx.layout.svg import write_svg
@@ -20,43 +22,60 @@ from sphinx_onnx.parts.choosing import graph_to_show
 from sphinx_onnx.trees.figure import tree_figure
 from sphinx_onnx.trees.forest import Forest
 
-_PAPER = Room(height=820)  # shrunk to a page's text block, its text stays above 6 pt
+_ROW_BONUS = 1.4
 
 
-def _room(medium: Medium) -> Room:
-    return _PAPER if medium == "paper" else Room()
-
-
-def _product(diagram: Diagram, pictures: Sequence[TracedDiagram], medium: Medium) -> Product:
+def _product(
+    diagram: Diagram, pictures: Sequence[TracedDiagram], options: Options, medium: Medium
+) -> Product:
     def svg_of(shown: Diagram) -> str:
         return described(write_svg(shown, lay_out(shown)), shown.alt)
 
-    geometry = lay_out(diagram)
+    if not options.footnotes:
+        diagram.remarks = []
+    geometry, room = lay_out(diagram), fitting.room_for(options, medium)
+    size = page_size(diagram, geometry)
+    scale = fitting.scale_for(size, options, room)
     return Product(
-        svg=write_svg(diagram, geometry),
+        svg=write_svg(diagram, geometry, options.theme, scale),
         dot=full_dot(diagram, geometry.width),
         alt=diagram.alt,
-        size=list(page_size(diagram, geometry)),
+        size=[side * scale for side in size],
         data=diagram.data(),
         viewer=Explorer(pictures, svg_of).json() if medium == "viewer" else "",
+        notices=fitting.misfit(size, options, room),
     )
 
 
 def graph(model: Model, options: Options, medium: Medium) -> Product:
     shown, options = graph_to_show(model, options)
-    maker = DiagramMaker(model, Dimensions([shown]), measure)
-    picture = maker.figure(Scene(shown, options, prefix=shown.prefix), _room(medium))
-    product = _product(picture.diagram, [picture], medium)
-    product.notices = picture.scene.part.notices
+    room = fitting.room_for(options, medium)
+
+    def drawn(direction: str) -> TracedDiagram:
+        scene = Scene(shown, dataclasses.replace(options, direction=direction), prefix=shown.prefix)
+        return DiagramMaker(model, Dimensions([shown]), measure).figure(scene, room)
+
+    def merit(picture: TracedDiagram) -> tuple[float, int]:
+        """A row uses a wide room, so it wins unless it tells much less."""
+        diagram = picture.diagram
+        boxes = len(diagram.boxes) * (_ROW_BONUS if diagram.direction == "right" else 1)
+        return -max(1, fitting.excess(measure(diagram), room)), round(boxes)
+
+    turns = fitting.may_turn(options)
+    picture = max(drawn("right"), drawn("down"), key=merit) if turns else drawn(options.direction)
+    product = _product(picture.diagram, [picture], options, medium)
+    product.notices += picture.scene.part.notices
     return product
 
 
 def tree(model: Model, options: Options, medium: Medium) -> Product:
-    return _product(tree_figure(Forest(model, options), measure), [], medium)
+    diagram = tree_figure(Forest(model, options), measure, fitting.room_for(options, medium))
+    return _product(diagram, [], options, medium)
 
 
 def diff(findings: Findings, medium: Medium) -> Product:
-    product = _product(*diff_figure(findings, measure, _room(medium)), medium)
-    product.notices = findings.notices
+    room = fitting.room_for(findings.options, medium)
+    product = _product(*diff_figure(findings, measure, room), findings.options, medium)
+    product.notices += findings.notices
     product.data |= findings.data()
     return product

@@ -107,7 +107,7 @@ class Arranger:
             rect = Rect(slot.x - reach[0], slot.y, slot.x + reach[1], slot.y + slot.height)
             laid.sheet.rects[slot.box] = rect
             if slot in captions:
-                place = Rect(0, 0, *captions[slot]).moved(slot.x + starts[slot], rect.bottom + 0.5)
+                place = Rect(0, 0, *captions[slot]).moved(slot.x + starts[slot], rect.bottom + 1)
                 laid.sheet.labels["caption", slot.box] = place
             for number in survey.loops.get(slot.box, ()):
                 y, far = slot.y + slot.height / 2, rect.right + _LOOP

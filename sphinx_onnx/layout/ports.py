@@ -51,7 +51,7 @@ def place_ports(level: Level, captions: dict[Slot, Extent]) -> dict[Slot, float]
     for slot, (across, along) in captions.items():
         last = max(leaving[slot], key=lambda line: line.dx, default=None)
         starts[slot] = (last.dx + last.label[0] if last else 0) + LABEL_GAP + 1
-        slot.right, slot.below = max(slot.right, starts[slot] + across), max(slot.below, along)
+        slot.right, slot.below = max(slot.right, starts[slot] + across), max(slot.below, along + 2)
     return starts
 
 

@@ -57,7 +57,12 @@ def _runs(row: Row) -> list[Text]:
 
 
 def _text(
-    rows: Sequence[Row], left: float, top: float, box: Box | None = None, right: float = 0
+    theme: str,
+    rows: Sequence[Row],
+    left: float,
+    top: float,
+    box: Box | None = None,
+    right: float = 0,
 ) -> Iterator[str]:
     """An aside ends at `right`, if that leaves it room."""
     for row in rows:
@@ -80,21 +85,21 @@ def _text(
                     y=top - 3.1,
                     font_size=shapes.font_size(run),
                     font_weight="bold" if shapes.is_bold(run) else None,
-                    fill=palette.light(colour),
+                    fill=palette.colour(colour, theme),
                     textLength=shapes.text_width(core),
                     lengthAdjust="spacingAndGlyphs",
                 )
             x += shapes.text_width(run)
 
 
-def _outline(box: Box, rect: Rect) -> Iterator[str]:
-    hue = palette.light(palette.hue_of(box))
+def _outline(theme: str, box: Box, rect: Rect) -> Iterator[str]:
+    hue = palette.colour(palette.hue_of(box), theme)
     pill = min(11, (rect.bottom - rect.top) / 2)
     radii = {"input": pill, "output": pill, "weight": 0, "frame": 7}
     look: dict[str, str | float] = {
         "rx": pill if box.sign else radii.get(box.kind, 4),
-        "fill": palette.fill(box),
-        "stroke": palette.light("highlight") if box.mark == "highlight" else hue,
+        "fill": palette.fill(box, theme),
+        "stroke": palette.colour("highlight", theme) if box.mark == "highlight" else hue,
     }
     if box.repeat > 1 and box.kind != "frame":  # a stack of cards
         yield _rect(Rect(*(side + 2.5 for side in rect)), stroke_width=0.8, **look)
@@ -110,7 +115,7 @@ def _outline(box: Box, rect: Rect) -> Iterator[str]:
         x, y = (rect.left + rect.right) / 2, (rect.top + rect.bottom) / 2
         arms = [(4, 0), (0, 4)] if box.sign == "⊕" else [(3, 3), (3, -3)]
         ends = [(x + way * dx, y + way * dy) for dx, dy in arms for way in (-1, 1, 0)]
-        ink = palette.light("ink")
+        ink = palette.colour("ink", theme)
         yield _tag(
             "path",
             class_="ox-sign",
@@ -124,23 +129,23 @@ def _outline(box: Box, rect: Rect) -> Iterator[str]:
         yield _tag("path", class_="ox-more", d=plus, fill="none", stroke=hue, stroke_width=1.3)
 
 
-def _box(box: Box, rect: Rect, with_text: bool) -> str:
+def _box(theme: str, box: Box, rect: Rect, with_text: bool) -> str:
     classes = f"ox-box ox-is-{box.kind} ox-{palette.hue_of(box)}"
     if box.mark == "highlight":
         classes += " ox-marked"
     tint = round(100 * palette.tint_of(box))
-    parts = list(_outline(box, rect))
+    parts = list(_outline(theme, box, rect))
     if with_text and not box.sign:
         right = rect.right - shapes.PADDING_X - (shapes.OPENER if box.opens else 0)
         top = rect.top + shapes.PADDING_Y
         if box.kind in ("input", "output"):
             for row in box.rows:
                 parts += _text(
-                    [row], (rect.left + rect.right - shapes.row_width(row)) / 2, top, box
+                    theme, [row], (rect.left + rect.right - shapes.row_width(row)) / 2, top, box
                 )
                 top += shapes.row_height(row)
         else:
-            parts += _text(box.rows, rect.left + shapes.PADDING_X, top, box, right)
+            parts += _text(theme, box.rows, rect.left + shapes.PADDING_X, top, box, right)
     style = None if tint == 10 else f"--ox-tint:{tint}%"
     return _tag("g", *parts, class_=classes, data_id=box.id, style=style)
 
@@ -159,8 +164,8 @@ def _rounded(corners: Sequence[Point]) -> str:
     return f"{path}L{_points(corners[-1:])}"
 
 
-def _edge(edge: Edge, corners: Sequence[Point], labels: Iterable[str]) -> str:
-    colour = palette.light(edge.mark or "line")
+def _edge(theme: str, edge: Edge, corners: Sequence[Point], labels: Iterable[str]) -> str:
+    colour = palette.colour(edge.mark or "line", theme)
     tip = corners[-1]
     x, y = _towards(tip, corners[-2], _ARROW)
     dx, dy = ((tip[1] - y) * _ARROW_HALF / _ARROW, (x - tip[0]) * _ARROW_HALF / _ARROW)
@@ -181,46 +186,49 @@ def _edge(edge: Edge, corners: Sequence[Point], labels: Iterable[str]) -> str:
     )
 
 
-def write_svg(diagram: Diagram, geometry: Geometry) -> str:
+def write_svg(diagram: Diagram, geometry: Geometry, theme: str = "light", scale: float = 1) -> str:
     sheet = geometry.sheet
     frames = [box for box in diagram.boxes if box.kind == "frame"]
     solid = [box for box in diagram.boxes if box.kind != "frame"]
-    parts = [_box(frame, sheet.rects[frame.id], with_text=False) for frame in frames]
+    parts = [_box(theme, frame, sheet.rects[frame.id], with_text=False) for frame in frames]
     for number, corners in sorted(
         sheet.routes.items(), key=lambda r: (bool(diagram.edges[r[0]].mark), r[0])
     ):
         edge = diagram.edges[number]
         labels = (
-            _text([(Text(text),)], place.left + 1, place.top)
+            _text(theme, [(Text(text),)], place.left + 1, place.top)
             for end, text in (("head", edge.head), ("tail", edge.tail))
             if (place := sheet.labels.get((end, number)))
         )
-        parts.append(_edge(edge, corners, itertools.chain(*labels)))
+        parts.append(_edge(theme, edge, corners, itertools.chain(*labels)))
     for frame in frames:
         left, top, *_ = sheet.rects[frame.id]
-        text = _text(frame.rows, left + TITLE_INSET[0], top + TITLE_INSET[1], frame)
+        text = _text(theme, frame.rows, left + TITLE_INSET[0], top + TITLE_INSET[1], frame)
         parts.append(
             _tag("g", *text, class_=f"ox-title ox-{palette.hue_of(frame)}", data_id=frame.id)
         )
     for box in solid:
-        parts.append(_box(box, sheet.rects[box.id], with_text=True))
+        parts.append(_box(theme, box, sheet.rects[box.id], with_text=True))
         if place := sheet.labels.get(("caption", box.id)):
-            parts += _text(box.caption, place.left + 1, place.top)
+            parts += _text(theme, box.caption, place.left + 1, place.top)
     top = geometry.height + NOTES_GAP
     for row in shapes.note_rows(diagram.notes, geometry.width):
-        parts += _text([row], (geometry.width - shapes.row_width(row)) / 2, top)
+        parts += _text(theme, [row], (geometry.width - shapes.row_width(row)) / 2, top)
         top += shapes.row_height(row)
     width, height = page_size(diagram, geometry)
     left = (geometry.width - width) / 2
+    page = Rect(left, -MARGIN, left + width, height - MARGIN)
     return _tag(
         "svg",
-        _rect(Rect(left, -MARGIN, left + width, height - MARGIN), class_="ox-page", fill="#ffffff"),
+        _tag("style", _escaped(palette.system_stylesheet())) if theme == "auto" else "",
+        _rect(page, class_="ox-page", fill=palette.colour("paper", theme)),
         *parts,
         xmlns="http://www.w3.org/2000/svg",
         class_="ox-svg",
-        width=f"{_n(width)}pt",
-        height=f"{_n(height)}pt",
+        width=f"{_n(width * scale)}pt",
+        height=f"{_n(height * scale)}pt",
         viewBox=" ".join(map(_n, (left, -MARGIN, width, height))),
+        style=f"--ox-least:{math.ceil(width)}px",  # at this width, 9 pt text is 9 px
         role="img",
         font_family=",".join((*metrics.FONTS, "sans-serif")),
     )

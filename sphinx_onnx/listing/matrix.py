@@ -74,6 +74,7 @@ def matrix_text(part: Part, model: Model, options: Options) -> str:
     notes = omissions(part, model)
     functions = () if options.function else model.functions
     notes += left_out(part, functions, subgraphs=True, weights=True)
+    notes = notes if options.footnotes else []
     if len(columns) < len(order):
         notes.insert(0, f"{spelling.counted(len(order) - len(columns), 'more node')} (max-lines)")
     return "\n".join([*lines, *(["# " + "; ".join(notes)] if notes else [])])

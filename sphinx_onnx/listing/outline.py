@@ -76,9 +76,8 @@ def _part_lines(part: Part, margin: str, options: Options) -> Iterator[str]:
 def outline_text(part: Part, model: Model, options: Options) -> str:
     head = [f"input {typed(name, part.graph, options)}" for name in part.inputs]
     tail = [f"output {typed(name, part.graph, options)}" for name in part.outputs]
-    tail.append(
-        "# " + "; ".join(["layers in running order, without their edges", *omissions(part, model)])
-    )
+    notes = ["layers in running order, without their edges", *omissions(part, model)]
+    tail += ["# " + "; ".join(notes)] if options.footnotes else []
     body = [Line(text) for text in _part_lines(part, "", options)]
     kept = cut(body, options.line_limit - len(head) - len(tail))
     return "\n".join([*head, *(line.text for line in kept), *tail])

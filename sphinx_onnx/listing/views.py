@@ -173,7 +173,7 @@ def _footer(part: Part, model: Model, options: Options, body: bool) -> list[Line
     if body and not options.function:
         unlisted = () if options.functions else model.functions
         notes += left_out(part, unlisted, not options.subgraphs, weights=False)
-    return [Line("# " + "; ".join(notes))] if notes else []
+    return [Line("# " + "; ".join(notes))] if notes and options.footnotes else []
 
 
 def _sections(part: Part, model: Model, options: Options, body: bool) -> list[Line]:

@@ -5,13 +5,13 @@ import math
 
 from sphinx_onnx.diagnostics import Error, Subtype, shorten
 from sphinx_onnx.drawing.diagram import (
-    PAGE_WIDTH,
     SERIES,
     Box,
     Diagram,
     Edge,
     Mark,
     Measure,
+    Room,
     Row,
     Text,
     pack,
@@ -30,34 +30,35 @@ _MOST_SCORES = 5
 _MOST_ENDS = 40  # more never fit side by side
 
 
-def tree_figure(forest: Forest, measure: Measure) -> Diagram:
-    """Unless the depth is given, cut deeper levels until the figure fits the column."""
+def tree_figure(forest: Forest, measure: Measure, room: Room) -> Diagram:
+    """Unless the depth is given, cut deeper levels until the figure fits its room."""
     walks = list(forest.walks())
     depth = forest.max_depth
     while True:
         trees = []
-        room = limits.MAX_BOXES
+        spare = limits.MAX_BOXES
         for tree, walk in walks:
-            trees.append((tree, list(itertools.islice(walk.rows(depth, forest.sample), room + 1))))
-            room -= len(trees[-1][1])
-            if room < 0:
+            trees.append((tree, list(itertools.islice(walk.rows(depth, forest.sample), spare + 1))))
+            spare -= len(trees[-1][1])
+            if spare < 0:
                 break
         can_cut = forest.options.max_depth == "auto" and depth > 1
-        if room < 0 and not can_cut:
+        if spare < 0 and not can_cut:
             message = f"the figure would have more than {limits.MAX_BOXES:,} boxes"
             raise Error(Subtype.LIMIT, f"{message}; lower trees or max-depth, or use the text view")
         ends = max(
             sum(isinstance(r.node, Leaf) or r.leaves_cut > 0 for r in rows) for _, rows in trees
         )
-        if room >= 0 and not (can_cut and ends > _MOST_ENDS):
+        if spare >= 0 and not (can_cut and ends > _MOST_ENDS):
             diagram = _diagram(forest, trees)
-            if not can_cut or measure(diagram)[0] <= PAGE_WIDTH:
+            width, height = measure(diagram) if can_cut else (0, 0)
+            if width <= room.width and (height <= room.height or not forest.options.fit):
                 return diagram
         depth = min(depth, max(row.depth for _, rows in trees for row in rows)) - 1
 
 
 def _diagram(forest: Forest, trees: list[tuple[int, list[Step]]]) -> Diagram:
-    diagram = Diagram(direction=forest.options.direction, ordered=True)
+    diagram = Diagram(direction=forest.options.direction or "down", ordered=True)
     leaves: list[tuple[Box, Leaf]] = []
     last_frame = ""
     for tree, rows in trees:
