@@ -92,8 +92,8 @@ def _layers(value: object) -> str:
 def _fit(value: object) -> str | tuple[int, int]:
     if _word(value) in ("page", "slide"):
         return _SLIDE if _word(value) == "slide" else "page"
-    sides = re.split("[x×]", _word(value))
-    width, height = (int(side.strip().removesuffix("px").replace(",", "")) for side in sides)
+    sides = re.split("[x×]", re.sub("px|,", "", _word(value)))
+    width, height = map(int, sides)
     if not (100 <= width <= 100_000 and 100 <= height <= 100_000):
         raise ValueError
     return width, height

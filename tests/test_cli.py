@@ -72,7 +72,7 @@ def test_text_and_data_files(run, tmp_path):
         (["dot", CNN, "--scope", "blcks"], "nearest: blocks"),
         (["dot", CNN, "-o", "out.bmp"], "names no format"),
         (["dot", CNN, "-o", "no/folder/out.svg"], "cannot be written"),
-        (["dot", CNN, "--dot-command", "no-such-dot"], "cannot be run"),
+        (["dot", CNN, "--dot-command", "no-such-dot", "-o", "out.pdf"], "cannot be run"),
         (["text", CNN, "-o", "out.svg"], "is text"),
         (["tree", CNN], "no tree ensemble"),
         (["diff", CNN], "AFTER"),

@@ -13,14 +13,14 @@ from sphinx_onnx.options import SnippetOptions, specs
 
 PART = "scope around up down start end function hide plumbing dims inputs"
 GRAPH = "highlight weights attributes shapes names index subgraphs"
-FIGURE = "depth expand fold color-by direction interactive"
+LOOK = "direction interactive fit footnotes theme"
+FIGURE = f"depth expand fold color-by {LOOK}"
 OPTIONS = {
-    "dot": f"{PART} {GRAPH} {FIGURE}",
-    "text": f"{PART} {GRAPH} view links indent functions max-lines",
-    "tree": "view trees max-depth feature-names class-names precision sample node "
-    "direction interactive",
+    "dot": f"{PART} {GRAPH} {FIGURE} layers",
+    "text": f"{PART} {GRAPH} view links indent functions max-lines layers footnotes",
+    "tree": "view trees max-depth feature-names class-names precision sample node " + LOOK,
     "diff": f"{PART} {GRAPH} {FIGURE} view labels context-nodes max-lines",
-    "summary": f"{PART} sections depth fold",
+    "summary": f"{PART} sections depth fold layers",
 }
 
 
@@ -73,7 +73,7 @@ def test_results_and_their_json():
     assert public(summary) == words("parameters weight_bytes macs text data")
     assert public(comparison) == words("added removed changed distance text figure")
     assert set(figure.data) == words("schema boxes edges hidden")
-    assert set(figure.data["boxes"][0]) == words("id kind title parent nodes values repeat")
+    assert set(figure.data["boxes"][0]) == words("id kind title parent nodes values repeat layer")
     assert set(figure.data["edges"][0]) == words("from to kind")
     assert set(comparison.figure.data) - set(figure.data) == words(
         "added removed changed distance differs"
@@ -81,7 +81,7 @@ def test_results_and_their_json():
     assert set(summary.data) == words(
         """schema producer opsets nodes parameters weight_bytes weight_bytes_by_type macs
         macs_formula macs_uncounted inputs outputs operators modules metadata flops
-        running_statistics largest_activation estimators graph_metadata"""
+        running_statistics largest_activation estimators graph_metadata layers"""
     )
     assert set(summary.data["modules"][0]) == words(
         "name kind level repeat copies parameters parameters_each parameters_range macs"

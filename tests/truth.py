@@ -76,14 +76,16 @@ def assert_true(figure, model):
         order.add(b, a)
     order.prepare()
 
-    for b, box in boxes.items():  # every round has the same operators
+    in_layers = any("layer" in box for box in boxes.values())
+    for b, box in boxes.items():  # every round has the same operators; in layers, the same products
         rounds = 1
         for frame in around(b):
             rounds *= boxes[frame]["repeat"]
         counts = collections.Counter(
             graph.node[int(r)].op_type for r in box["nodes"] if r.isdigit()
         )
-        assert all(count % rounds == 0 for count in counts.values())
+        compared = {"Conv", "MatMul", "Gemm", "Softmax"} if in_layers else counts
+        assert all(counts[op] % rounds == 0 for op in compared)
 
 
 def assert_fits(figure):

@@ -159,6 +159,7 @@ class Diagram:
     remarks: list[str] = field(default_factory=list)  # about this model, such as what is left out
     direction: str = "down"
     ordered: bool = False  # a box's edges leave it in the order given
+    is_tight: bool = False  # width matters more than straight lines
     stacked: list[tuple[str, str]] = field(default_factory=list)  # of one frame, the first above
     alt: str = ""
     panels: list["Diagram"] = field(default_factory=list)  # laid out apart, one in each top frame

@@ -53,6 +53,7 @@ class Canvas:
     twins: dict[str, Sequence[Twin]] = field(default_factory=dict)  # every node of a box
     closed: dict[str, Callable[[], View]] = field(default_factory=dict)
     weights: dict[Hashable, str] = field(default_factory=dict)  # their boxes
+    stacked: list[tuple[str, str]] = field(default_factory=list)
     _edges: dict[tuple[str, str, bool], tuple[Edge, dict[str, None], dict[str, None]]] = field(
         default_factory=dict
     )
@@ -97,7 +98,8 @@ class Canvas:
         self._show_needed_carries(edges)
         if self.style.staggered:
             _stagger(edges)
-        return Diagram(self.boxes, edges, self.hidden)
+        is_tight = self.style.staggered
+        return Diagram(self.boxes, edges, self.hidden, is_tight=is_tight, stacked=self.stacked)
 
     def _show_needed_carries(self, edges: list[Edge]) -> None:
         """Draw a repeat's carry only where a box would look like a dead end without it."""

@@ -79,11 +79,14 @@ def open_node(
     refs = [ref for twin in twins for ref in twin.refs]
     frame = canvas.add("frame", label, parent, nodes=refs, dashed=True, hue="control", mark=mark)
     canvas.twins[frame.id] = twins
-    ports = Ports()
-    for position, (name, scene) in enumerate(inner):
-        holder = frame.id
+    ports, holder = Ports(), frame.id
+    branches = sorted(enumerate(inner), key=lambda pair: pair[1][0] != "then_branch")
+    for position, (name, scene) in branches:
         if len(inner) > 1:
+            above = holder
             holder = canvas.add("frame", _branch_label(first, name), frame.id, dashed=True).id
+            if above != frame.id and scene.is_branch and scene.shows_layers:  # too wide abreast
+                canvas.stacked.append((above, holder))
         copies = [twin.scene.inner(twin.at)[position][1] for twin in twins]
         if any(copy.part.links.keys() != scene.part.links.keys() for copy in copies):
             copies = [scene]  # the same nodes, but fed constants in other places
@@ -171,6 +174,10 @@ def _draw_body(body: SceneBoxes, twins: Sequence[Twin], holder: str, ports: Port
     for name, stops in body.entries.items():
         for stop, _ in stops:
             feed(name, stop)
+
+    def family(name: str) -> frozenset[str]:
+        return frozenset() if scene.shows_layers else _makers(body, leaving.get(name, []))
+
     outputs: dict[int, End] = {}
     shared: dict[frozenset[str], End] = {}
     for position, name in enumerate(graph.outputs):
@@ -182,9 +189,9 @@ def _draw_body(body: SceneBoxes, twins: Sequence[Twin], holder: str, ports: Port
             continue
         role = binding.outputs.get(position, f"output {position}" if node.op == "If" else "")
         if node.op == "If" and len(graph.outputs) > _FEW_RESULTS:
-            makers = frozenset(end.box for end in made)
+            makers = family(name)
             if makers not in shared:
-                names = [n for n in graph.outputs if _makers(body, leaving.get(n, [])) == makers]
+                names = [other for other in graph.outputs if family(other) == makers]
                 label = terminals.terminal_label(names, "output", scene, dims)
                 shared[makers] = End(canvas.add("output", label, holder, values=names).id)
             outputs[position] = shared[makers]

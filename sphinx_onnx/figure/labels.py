@@ -195,7 +195,7 @@ def op_label(twins: Sequence[Twin], dims: Dimensions, is_open: bool = False) -> 
     variants = distinct(twins)
     details = merge_lists([_details(twin, dims, alone, is_open) for twin in variants])
     results = merge_lists([_results(twin, dims, options.names and alone) for twin in variants])
-    if is_open and first.node.op != "If":
+    if is_open and (first.node.op != "If" or first.scene.shows_layers or len(results) > 3):
         results = []
     if changes := [change for twin in twins if (change := twin.data.change)]:
         remarks = merge_lists([change.remarks for change in changes])

@@ -89,6 +89,9 @@ def repeat_title(block: Block, title: str) -> str:
 def block_label(scene: Scene, block: Block, twins: Twins, base: Path, dims: Dimensions) -> Label:
     work, details = describing.block_words(block, scene.layered)
     title, aside = heading(block, twins, base, describing.role_title(block))
+    is_single = bool(block.rounds) and len(block.rounds[0]) == 1
+    if title and not block.role and (is_single or sum(map(str.isalpha, title)) < 2):
+        title, aside = work, title  # its layers say more than such a name
     if title and title != work:
         details = [phrase(work), *details]
     title = title or work

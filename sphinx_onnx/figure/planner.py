@@ -18,6 +18,7 @@ from sphinx_onnx.folding.blocks import Block, nodes_of
 from sphinx_onnx.model import limits
 from sphinx_onnx.model.walks import postorder
 from sphinx_onnx.operators import table
+from sphinx_onnx.parts.part import SMALL_GRAPH
 
 _STYLES = (
     Style(),
@@ -141,7 +142,8 @@ class Planner:
             if self._options.direction == "right" and is_short and not self._options.fit:
                 return plan  # too wide for a column, but as asked
             if fitting := self._restyled(plan, _READABLE_STYLES + 1):
-                is_plain = all(block.kind == "span" for block in everything)
+                is_small = len(self.view.block.nodes) <= SMALL_GRAPH
+                is_plain = is_small or all(block.kind == "span" for block in everything)
                 if is_plain or self._trial(fitting).height <= _COMFORTABLE_HEIGHT:
                     return fitting
         return self._grow(self._narrowed(demanded))
@@ -235,14 +237,8 @@ class Planner:
                 break
             blocks = [item.block for item in best]
             plan = self._opened(plan, blocks, len(closed) < self._fewest_boxes) or plan
-            tried.update(blocks, self._other_branches(best[0], closed))
+            tried.update(blocks)
         return plan
-
-    def _other_branches(self, item: Candidate, closed: Sequence[Candidate]) -> list[Block]:
-        """In layers, one branch of an If shows the way for the other."""
-        if not (item.scene.units and item.block is item.scene.hierarchy.root):
-            return []
-        return [other.block for other in closed if other.block is other.scene.hierarchy.root]
 
     def _least_worth(self, plan: Plan, boxes: int) -> float:
         if boxes < self._fewest_boxes:

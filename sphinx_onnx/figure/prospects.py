@@ -85,8 +85,9 @@ class Prospector:
             or self._type(scene, block)
             or len(first_round(block)) == 1 < len(block.nodes)
         )
+        is_other_branch = scene.is_lesser and block is scene.hierarchy.root
         return facts._replace(
-            is_second=bool(is_block) and not holds and has_weights,
+            is_second=is_other_branch or (bool(is_block) and not holds and has_weights),
             holds_exemplar=holds,
             hides_repeats=facts.hides_repeats and has_weights and not block.rounds,
             hides_modules=facts.hides_modules and has_weights,

@@ -16,7 +16,7 @@ from sphinx_onnx.folding.units import Unit
 from sphinx_onnx.graph.scopes import Path
 from sphinx_onnx.model.graph import Graph, Node, Tensor
 from sphinx_onnx.model.walks import reach
-from sphinx_onnx.operators import macs
+from sphinx_onnx.operators import macs, table
 from sphinx_onnx.options import Options
 from sphinx_onnx.parts.parameters import Parameters
 from sphinx_onnx.parts.part import Link, Part, choose_part
@@ -37,6 +37,7 @@ class Scene:
     always_folds: bool = False
     within: frozenset[int] | None = None  # the part, where a diff has chosen it
     may_close: bool = False  # it is one of several subgraphs of a node
+    is_lesser: bool = False  # and another of them does more
     _inner: dict[int, list[tuple[str, Scene]]] = field(default_factory=dict, init=False)
 
     def _given(self, index: int) -> NodeData:
@@ -178,14 +179,21 @@ class Scene:
         is_call = graph is node.body
         place = f"{node.function}/" if is_call else f"{self.place}{index}/{name}/"
         prefix = f"{self.ref(index)}/{name}/"
-        return Scene(
-            graph, options, self.marks, prefix, place, outer, may_close=len(node.inner) > 1
-        )
+        scene = Scene(graph, options, self.marks, prefix, place, outer)
+        scene.may_close = len(node.inner) > 1
+        scene.is_lesser = max(node.inner, key=_importance)[0] != name
+        return scene
 
     def can_open(self, block: Block) -> bool:
         return block.kind != "op" or (
             self.options.subgraphs and bool(self.graph.nodes[block.nodes[0]].inner)
         )
+
+
+def _importance(branch: tuple[str, Graph]) -> tuple[int, bool]:
+    name, graph = branch
+    nodes = (inner for node in graph.nodes for inner in node.with_inner())
+    return sum(map(table.is_heavy, nodes)), name == "then_branch"
 
 
 class Twin(NamedTuple):

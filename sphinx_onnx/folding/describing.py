@@ -9,6 +9,7 @@ from sphinx_onnx.folding.units import JOINS, Unit
 from sphinx_onnx.layers.net import Layer, Step
 from sphinx_onnx.layers.words import number, sides, stride
 from sphinx_onnx.operators import table
+from sphinx_onnx.wording import spelling
 from sphinx_onnx.wording.phrases import Phrase, joined, phrase
 from sphinx_onnx.wording.spelling import counted
 
@@ -59,8 +60,8 @@ def unit_words(unit: Unit) -> tuple[Phrase, Phrase, list[Phrase]]:
             s for s in steps if s.op == "norm"
         ]
     titles = [_step_title(step) for step in steps]
-    if unit.is_scaled and unit.layers:
-        titles.append(phrase("scale"))
+    if unit.factors and unit.layers:
+        details.append(phrase("scaled"))
     kept = 1 if steps[0].op in ("conv", "embedding") else len(steps)
     rest = phrase("+ ", joined(" + ", titles[kept:])) if titles[kept:] else phrase()
     return joined(" + ", titles[:kept]), rest, details
@@ -184,6 +185,8 @@ def block_words(block: Block, layered: Layered) -> tuple[str, list[Phrase]]:
         return str(joined(" and ", titles)), []
     if any(layer.kind.has_weights for layer in _layers(nodes, units)):
         return inventory(nodes, units), []
+    if len(nodes) == 1:
+        return spelling.short_name(part.flow.nodes[nodes[0]]), []
     return _purpose(nodes, layered), [phrase(counted(len(part.spelt_out(nodes)), "operator"))]
 
 

@@ -4,7 +4,7 @@ import dataclasses
 import functools
 from collections.abc import Callable, Iterable, Mapping, Sequence
 
-from sphinx_onnx.folding.blocks import Block, Wiring
+from sphinx_onnx.folding.blocks import Block, Wiring, nodes_of
 from sphinx_onnx.folding.cycles import tangles
 from sphinx_onnx.folding.units import Unit, gather_units
 from sphinx_onnx.graph.flow import Flow
@@ -59,12 +59,21 @@ def in_layers(part: Part, least: int = _FEWEST_UNITS) -> Layered:
 
 
 def _untangled(units: Sequence[Unit], wiring: Wiring) -> list[Unit]:
-    """Give up the units that would make a cycle, as a shared node or a link of shapes can."""
+    """Give up the units that would make a cycle, as a shared node or a link of shapes can.
+
+    Attention takes in a bias that is worked out from its own shapes.
+    """
     taken = {node for unit in units for node in unit.nodes}
     by_block = {Block("op", unit.nodes): unit for unit in units}
     rest = [Block("op", [node]) for node in wiring.part.shown if node not in taken]
-    alone = (group[0] for group in tangles([*by_block, *rest], wiring) if len(group) == 1)
-    return [by_block[block] for block in alone if block in by_block]
+    nodes, kept = wiring.part.flow.nodes, []
+    for group in tangles([*by_block, *rest], wiring):
+        heavy = [b for b in group if any(table.is_heavy(nodes[node]) for node in b.nodes)]
+        unit = by_block.get((heavy or group)[0])
+        if unit and (len(group) == 1 or (len(heavy) == 1 and unit.kinds == ["attention"])):
+            members = sorted(nodes_of(group), key=wiring.position.__getitem__)
+            kept.append(dataclasses.replace(unit, nodes=members))
+    return kept
 
 
 def _anchor(unit: Unit, nodes: Sequence[Node]) -> int:

@@ -80,9 +80,10 @@ def _is_size_or_table(node: Node, attribute: Attribute) -> bool:
 
 def _unit_key(unit: Unit, left_out: Collection[str]) -> Hashable:
     def facts(layer: Layer) -> Hashable:
-        return layer.variant, repr(
-            [pair for pair in layer.facts.items() if pair[0] not in left_out]
-        )
+        kept = [pair for pair in layer.facts.items() if pair[0] not in left_out]
+        nodes = (x.parts[0].node for x in layer.nested() if x.kind.name == "activation")
+        slopes = [(a.name, a.value) for node in nodes for a in node.attributes if not a.is_default]
+        return layer.variant, repr(kept), repr(slopes)
 
     return tuple((step.op, step.layer and facts(step.layer)) for step in unit.steps)
 
@@ -128,7 +129,7 @@ class Likeness:
             self._derived[index] = self._numbers[_node_key(self.flow.nodes[index], graphs), sources]
         for index in wiring.part.shown:
             if unit := units.get(index):
-                self.exact[index] = self._numbers[_unit_key(unit, ())]
+                self.exact[index] = self._numbers[_unit_key(unit, ()), unit.factors]
                 self.loose[index] = self._numbers[_unit_key(unit, _SIZE_FACTS), marks.get(index)]
                 continue
             node = self.flow.nodes[index]

@@ -20,7 +20,8 @@ class Unit:
 
     steps: list[Step]
     nodes: list[int] = field(default_factory=list)
-    is_scaled: bool = False  # by a constant, after its layers
+    # What it is scaled or shifted by after its layers. None stands for a weight.
+    factors: tuple[float | None, ...] = ()
     residual: Layer | None = None  # whose sum it holds
 
     @property
@@ -39,7 +40,7 @@ class Unit:
     @property
     def is_sign(self) -> bool:
         """Tell whether it is only a sum or a product."""
-        return len(self.steps) == 1 and is_join(self.steps[0]) and not self.is_scaled
+        return len(self.steps) == 1 and is_join(self.steps[0]) and not self.factors
 
     @property
     def has_weights(self) -> bool:
@@ -97,7 +98,7 @@ class _Gatherer:
 
     def _merge(self, unit: Unit, other: Unit) -> Unit:
         unit.steps += other.steps
-        unit.is_scaled |= other.is_scaled
+        unit.factors += other.factors
         unit.residual = unit.residual or other.residual
         for node in other.nodes:
             self._give(unit, node)
@@ -136,7 +137,16 @@ class _Gatherer:
                 near = self._around([node], side)
                 near -= {None} if side is before else set()
                 if len(near) == 1 and (unit := near.pop()) and self._may_share(unit, node):
-                    self._give(unit, node)
+                    self._give(self._mask_apart(unit, node) or unit, node)
+
+    def _mask_apart(self, unit: Unit, node: int) -> Unit | None:
+        """Where a fused node also reduces the mask, the cast before it is the mask's own box."""
+        reads = {link.value for link in self.wiring.links[node]}
+        for step in unit.steps if len(unit.steps) > 1 else ():
+            if step.op == "mask" and reads == {value.name for value in step.data}:
+                unit.steps.remove(step)
+                return Unit([step])
+        return None
 
     def _units(self) -> list[Unit]:
         return list(dict.fromkeys(self.owner[n] for n in self.part.shown if n in self.owner))
@@ -160,7 +170,8 @@ class _Gatherer:
                 for other in sources[1:]:
                     self._merge(first, other)
                 if unit.is_operator:
-                    first.is_scaled |= _is_scaling(unit.steps[0])
+                    if _is_scaling(step := unit.steps[0]):
+                        first.factors += (step.other(step.data[0]).scalar,)
                     unit.steps = []
                 self._merge(first, unit)
 

@@ -77,6 +77,8 @@ def weight_paths(flow: Flow) -> list[Path | None]:
 
 def _from_dots(node: Node) -> Path | None:
     """`encoder.0.attn.MatMul` has a path. In `tool.MatMul.7` it ends before the operator."""
+    if "/" in node.name or table.category(node) == "quantization":  # named after a value
+        return None
     levels = _split(node.name)[:-1]
     return tuple(itertools.takewhile(lambda level: level != node.op, levels)) or None
 

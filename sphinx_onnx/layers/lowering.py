@@ -146,7 +146,7 @@ class Lowering:
         step = Step(op, list(inputs), outputs, node, [self.index], position, position)
         for value in dict.fromkeys(step.data):
             value.readers.append(step)
-        is_learned = any(value.is_learned for value in inputs) or table.category(own) in _LEARNING
+        is_learned = any(value.is_learned for value in inputs) or table.category(node) in _LEARNING
         looks_up = op == "Gather" and not step.input(0).is_data and _is_float(outputs[0].type)
         is_table = op == "Gather" and step.input(0).stored_as.startswith(("int8", "4-bit"))
         for value in outputs:

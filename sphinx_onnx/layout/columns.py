@@ -3,10 +3,12 @@
 import bisect
 import collections
 import itertools
+import math
 import statistics
 from dataclasses import dataclass, field
 
 from sphinx_onnx.layout.level import Level, Slot, Step
+from sphinx_onnx.layout.survey import SIDE, SPINE
 from sphinx_onnx.model.walks import postorder
 
 _GAP, _LANE_GAP = 13.0, 7.0
@@ -17,17 +19,22 @@ _ROUNDS = 6
 class _Column:
     shifts: dict[Slot, float]
     x: float = 0
+    limits: tuple[float, float] = 0, 0  # how far it reaches on each side of x
     lefts: dict["_Column", float] = field(default_factory=dict)  # each with its least distance
     rights: dict["_Column", float] = field(default_factory=dict)
     pulls: list[tuple["_Column", float]] = field(default_factory=list)
 
 
+def _weight(step: Step) -> int:
+    return step.sink.weight if step.sink else step.line.weight_past(step.lower.row)
+
+
 def _priority(step: Step, fans: collections.Counter[Slot], joins: collections.Counter[Slot]) -> int:
     """The spine is straight before all else, then plain chains and lanes."""
-    weight = step.sink.weight if step.sink else step.line.weight_past(step.lower.row)
+    weight = _weight(step)
     is_chain = fans[step.upper] == joins[step.lower] == 1
     is_lane = not step.lower.box
-    return 8 * (weight > 1) + 4 * is_chain + 2 * (weight > 0) + is_lane
+    return 8 * (weight == SPINE) + 4 * is_chain + 2 * (weight > SIDE) + is_lane
 
 
 def _aligned(steps: list[Step], is_tree: bool) -> dict[Slot, Step]:
@@ -48,9 +55,15 @@ def _aligned(steps: list[Step], is_tree: bool) -> dict[Slot, Step]:
     return chosen
 
 
-def place_across(level: Level, is_tree: bool) -> None:
+def _may_bend(step: Step) -> bool:
+    """Where room is short, a line gives way to a frame, and at the ends of its lane."""
+    is_spine = _weight(step) == SPINE and (step.upper.box or not step.lower.is_frame)
+    return not is_spine and (step.lower.is_frame or bool(step.upper.box) != bool(step.lower.box))
+
+
+def place_across(level: Level, is_tree: bool, is_tight: bool) -> None:
     steps = list(level.steps())
-    straight = _aligned(steps, is_tree)
+    straight = _aligned([s for s in steps if not (is_tight and _may_bend(s))], is_tree)
     column: dict[Slot, _Column] = {}
     for slot in (slot for row in level.rows for slot in row):
         if step := straight.get(slot):
@@ -81,7 +94,9 @@ def place_across(level: Level, is_tree: bool) -> None:
         a.rights[b] = b.lefts[a] = distance
     order = postorder(dict.fromkeys(column.values()), lambda each: each.lefts)
     for each in order:
-        each.x = max((other.x + distance for other, distance in each.lefts.items()), default=0)
+        least = max(slot.left - shift for slot, shift in each.shifts.items())
+        each.x = max([least, *(other.x + distance for other, distance in each.lefts.items())])
+        each.limits = least, max(slot.right + shift for slot, shift in each.shifts.items())
     _relax(order, is_tree)
     for slot, each in column.items():
         slot.x = each.x + each.shifts[slot]
@@ -89,10 +104,13 @@ def place_across(level: Level, is_tree: bool) -> None:
 
 def _relax(order: list[_Column], is_tree: bool) -> None:
     """Move each column towards those that it is joined to, as far as its neighbours allow."""
+    width = max((each.x + each.limits[1] for each in order), default=0)
+    slack = math.inf if is_tree else 0
     for turn in range(_ROUNDS * (5 if is_tree else 1)):
         for each in order if turn % 2 else reversed(order):
             low = max((other.x + distance for other, distance in each.lefts.items()), default=-1e9)
             high = min((other.x - distance for other, distance in each.rights.items()), default=1e9)
+            low, high = max(low, each.limits[0] - slack), min(high, width - each.limits[1] + slack)
             wishes = [other.x + offset for other, offset in each.pulls]
             if not wishes:
                 wish = low if each.lefts else high if each.rights else each.x

@@ -95,7 +95,7 @@ class Arranger:
         ordering.order_rows(level, is_tree)
         level.close_blocked_sides()
         starts = ports.place_ports(level, captions)
-        columns.place_across(level, is_tree)
+        columns.place_across(level, is_tree, survey.diagram.is_tight)
         ports.straighten(level)
         tracks, length = channels.place_along(level, frame is not None)
         laid = Laid(height=length)

@@ -23,7 +23,7 @@ class Geometry:
 def lay_out(diagram: Diagram) -> Geometry:
     if diagram.panels:
         return _abreast(diagram, [lay_out(panel) for panel in diagram.panels])
-    beside = satellites.find_satellites(diagram)
+    beside = {} if diagram.is_tight else satellites.find_satellites(diagram)
     while True:
         apart = {
             satellites.terminal_of(diagram, h, n) for h, numbers in beside.items() for n in numbers

@@ -186,14 +186,15 @@ def test_wrong_settings_warn(project):
         ("onnx_dot_command = 'no-dot'", 1, "cannot be run"),
     ],
 )
-def test_a_failed_layout_falls_back_to_text(project, setting, count, cause):
+def test_a_failed_painting_falls_back_to_text(project, setting, count, cause):
     project.configure(setting)
     project.write("m.onnx", CNN)
     project.page(".. onnx-dot:: m.onnx\n.. onnx-dot:: m.onnx\n   :depth: all")
-    build = project.build()
+    assert project.build_cleanly().read().count('class="ox-svg"') == 2  # HTML needs no Graphviz
+    build = project.build("latex")
     assert [cause in warning and "[onnx.layout]" in warning for warning in build.warnings] == [
         True
     ] * count
-    assert build.read().count("input image") == 2
+    assert next(build.folder.glob("*.tex")).read_text("utf-8").count("input image") == 2
     project.configure()
-    assert project.build_cleanly().read().count('class="ox-svg"') == 2
+    assert len(list(project.build_cleanly("latex").folder.glob("**/*.pdf"))) == 2

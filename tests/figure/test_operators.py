@@ -35,7 +35,7 @@ def test_operator_cases_of_the_onnx_package():
 
 
 def test_a_box_holds_weights_attributes_and_shape():
-    text = shown(draw(CNN))
+    text = shown(draw(CNN, layers=False))
     for expected in (
         "W  32 × 3 × 3 × 3",
         "strides = [2, 2]",
@@ -46,7 +46,7 @@ def test_a_box_holds_weights_attributes_and_shape():
     assert "dilations" not in text
     assert "dilations = [1, 1]" in shown(draw(CNN, attributes="all"))
     assert "strides" not in shown(draw(CNN, attributes="pads"))
-    assert "→" not in shown(draw(CNN, shapes=False))
+    assert "→" not in shown(draw(CNN, shapes=False, layers=False))
     assert "32 × 3 × 3 × 3" not in shown(draw(CNN, weights="hide"))
     assert "stem.weight" in titles(draw(CNN, weights="boxes"), "weight")
     assert "node 0" in shown(draw(CNN, index=True))

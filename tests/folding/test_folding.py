@@ -60,8 +60,7 @@ def test_exported_networks(name, expected, scoped):
     figure = draw(model)
     assert_true(figure, model)
     assert_fits(figure)
-    # With no scopes, what the exporter hoisted into the first decoder layer sets it apart.
-    assert repeats(figure) == ([6, 5] if (name, scoped) == ("transformer", False) else expected)
+    assert repeats(figure) == expected
 
 
 @pytest.mark.parametrize("name", ["unet", "unet_legacy"])
@@ -120,6 +119,7 @@ def test_layers_with_their_own_scales_fold_and_give_the_range():
         lambda i, nodes: nodes[1].CopyFrom(helper.make_node("Mul", [f"a{i}", f"s{i}"], [f"b{i}"])),
     )
     model.graph.initializer.extend(tensor(f"s{i}", i + 1) for i in range(6))
+    assert "constants vary" in shown(draw(model, layers=True))
     figure = draw(model)
     assert repeats(figure) == [6]
     assert "constants vary" in shown(figure)
@@ -137,7 +137,7 @@ def test_families_of_inputs_and_outputs_share_a_box():
 
 def test_a_closed_box_tells_what_it_holds():
     assert "DoubleConv" in shown(draw(load("unet")))
-    text = shown(draw(VIT, depth=2))
+    text = shown(draw(VIT, depth=2, layers=False))
     for expected in ("attention", "6 MatMul", "591 k parameters", "→ 1 × 196 × 384"):
         assert expected in text
 
@@ -172,4 +172,4 @@ def test_rounds_that_differ_only_in_hidden_work_are_marked():
         nodes[0].input[1] = f"d{i}"
         nodes.insert(0, helper.make_node("Neg" if i % 2 else "Abs", [f"w{i}"], [f"d{i}"]))
 
-    assert "constants vary" in shown(draw(stack(6, derive_weight)))
+    assert "constants vary" in shown(draw(stack(6, derive_weight), layers=False))

@@ -107,7 +107,7 @@ def has_ended(process):
 def test_no_process_outlives_a_build(project, ending):
     project.write("m.onnx", VIT)
     project.page(".. onnx-dot:: m.onnx")
-    build = subprocess.Popen(project.command("html", "-q"))
+    build = subprocess.Popen(project.command("latex", "-q"))
     workers_of(build, "sphinx_onnx.drawing.embedded")
     started = psutil.Process(build.pid).children(recursive=True)
     getattr(build, ending)()
@@ -120,7 +120,8 @@ def test_no_process_outlives_a_build(project, ending):
 def test_a_killed_worker_leaves_nothing_wrong(project, module, tmp_path):
     project.write("m.onnx", VIT)
     project.page(".. onnx-dot:: m.onnx")
-    build = subprocess.Popen(project.command("html", "-q"))
+    builder = "latex" if module.endswith("embedded") else "html"
+    build = subprocess.Popen(project.command(builder, "-q", "-W"))
     workers_of(build, module)[0].kill()
     assert build.wait() == 0
     page = project.build_cleanly().read()

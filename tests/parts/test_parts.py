@@ -56,7 +56,7 @@ def test_a_large_part_folds_like_a_model():
 
 
 def test_a_highlight_marks_the_closed_box_that_holds_it():
-    boxes = draw(VIT, depth=2, highlight="Softmax").data["boxes"]
+    boxes = draw(VIT, depth=2, highlight="Softmax", layers=False).data["boxes"]
     assert [box["title"] for box in boxes if box.get("mark")] == ["attention"]
 
 

@@ -95,7 +95,7 @@ def test_modules_fold_and_match_the_figure():
     ]
     assert sum(m["parameters"] for m in modules) == summarize(VIT).parameters
     assert modules[1]["parameters_each"] == summarize(VIT, scope="layers.3").parameters == 1_774_464
-    assert "21.3 M parameters" in shown(draw(VIT, depth=0)).replace("\n", " ")
+    assert "21.3 M parameters" in shown(draw(VIT, depth=0, layers=False)).replace("\n", " ")
 
 
 def test_sections():

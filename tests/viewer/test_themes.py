@@ -2,6 +2,8 @@ import pytest
 from models import CONTROL_FLOW, EXAMPLES, IRIS, VIT
 from projects import Project
 
+from sphinx_onnx import draw
+
 SWITCHES = {
     "furo": "body",
     "pydata_sphinx_theme": "documentElement",
@@ -36,7 +38,7 @@ MEASURE = """() => {
   const behind = (e) =>
     (e ? [...behind(e.parentElement), getComputedStyle(e).backgroundColor] : []);
   const ratios = [...document.querySelectorAll(".ox-svg text")].map((text) => {
-    const rect = text.parentElement.matches(".ox-box, .ox-title") && text.parentElement.firstChild;
+    const rect = text.parentElement.matches(".ox-box") && text.parentElement.firstChild;
     const ground = rect ? luminance(getComputedStyle(rect).fill) : luminance(...behind(text));
     const ink = luminance(getComputedStyle(text).fill);
     return (Math.max(ink, ground) + 0.05) / (Math.min(ink, ground) + 0.05);
@@ -91,3 +93,20 @@ def test_other_fonts_and_colours(themed, visit):
         page.locator(".ox-box.ox-linear > rect").first.evaluate("e => getComputedStyle(e).stroke")
         == "rgb(1, 2, 3)"
     )
+
+
+@pytest.mark.parametrize(("scheme", "paper"), [("light", "255, 255, 255"), ("dark", "22, 24, 27")])
+def test_a_saved_svg_can_follow_the_system(visit, tmp_path, scheme, paper):
+    draw(VIT, theme="auto").save(tmp_path / "a.svg")
+    page = visit(tmp_path / "a.svg", color_scheme=scheme)
+    assert paper in page.locator(".ox-page").evaluate("page => getComputedStyle(page).fill")
+
+
+@pytest.mark.parametrize(("options", "scrolls"), [({}, False), ({"fit": "slide"}, True)])
+def test_on_a_phone_text_is_legible_and_the_page_does_not_scroll(visit, tmp_path, options, scrolls):
+    draw(VIT, **options).save(tmp_path / "a.html")
+    page = visit(tmp_path / "a.html", width=375)
+    overflows = "element => element.scrollWidth > element.clientWidth"
+    assert page.locator(".ox-svg").evaluate("svg => svg.getScreenCTM().a") * 9 >= 9
+    assert not page.locator("html").evaluate(overflows)
+    assert page.locator(".ox-stage").evaluate(overflows) == scrolls

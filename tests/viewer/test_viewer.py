@@ -15,7 +15,7 @@ from sphinx_onnx import draw
 @pytest.fixture(scope="module")
 def vit(tmp_path_factory):
     path = tmp_path_factory.mktemp("viewer") / "vit.html"
-    draw(VIT, depth=2).save(path)
+    draw(VIT, depth=2, layers=False).save(path)
     path.write_text(
         path.read_text("utf-8").replace("</body>", '<p style="height:3000px"></body>'), "utf-8"
     )
@@ -36,7 +36,7 @@ def box(page, text):
 
 
 def view_box(page):
-    return [float(n) for n in page.locator(".ox-svg").get_attribute("viewBox").split()]
+    return [round(float(n), 3) for n in page.locator(".ox-svg").get_attribute("viewBox").split()]
 
 
 def test_every_operator_is_reachable_within_the_budget(vit):
@@ -45,6 +45,14 @@ def test_every_operator_is_reachable_within_the_budget(vit):
     assert sorted(map(int, drawn)) == list(range(354))
     assert len(data["views"]) < 30  # one for each block of one layer, not of twelve
     assert len(gzip.compress(vit.read_bytes())) < 100_000
+
+
+def test_a_layer_opens_to_its_operators(page_of):
+    page = page_of(VIT)
+    box(page, "Self-attention").click()
+    expect(page.locator(".ox-crumbs")).to_have_text("ModelSelf-attention")
+    box(page, "Softmax").click()
+    expect(page.get_by_role("dialog")).to_contain_text("axis -1")
 
 
 def test_going_inside_and_back(visit, vit):
