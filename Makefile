@@ -3,7 +3,7 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN = $(VENV)/bin
 
-.PHONY: examples test outlines docs lint bench
+.PHONY: examples test outlines docs lint bench sheet
 
 examples: $(VENV)/has-base
 	$(BIN)/sphinx-build -W -q examples examples/_build/html
@@ -28,6 +28,9 @@ lint: $(VENV)/has-lint node_modules
 
 bench: $(VENV)/has-bench
 	$(BIN)/python benchmarks/run.py $(MODELS)
+
+sheet: $(VENV)/has-base
+	$(BIN)/python tools/contact_sheet.py $(or $(MODELS),examples/models)
 
 node_modules: package.json
 	npm install --silent --no-package-lock --no-audit --no-fund

@@ -4,6 +4,7 @@ import gzip
 import json
 import re
 import sys
+import warnings
 from pathlib import Path
 
 import pytest
@@ -19,9 +20,13 @@ REPEATS = {
     "llama_32l_dynamo": [32],
     "smallcnn_dynamo": [3],
     "smallcnn_legacy": [3],
-    "resnet50_dynamo": [2, 3, 5, 2],
-    "light_resnet50": [2, 3, 5, 2],
+    "resnet50_dynamo": [2],
+    "light_resnet50": [2],
     "light_densenet121": [6, 12, 24, 16],
+    "gemma3_dynamo": [2, 5],
+    "genai_llama_int4": [16],
+    "bagging": [10],
+    "whisper_decoder_merged_if": [4],
 }
 TREES = {
     "tree_unsorted_ids": "x0 <= 0.5|true: x1 <= 0.5|true: 1|false: 2|false: 3",
@@ -47,6 +52,21 @@ LISTED = {
 for name, expected in REPEATS.items():
     found = [box["repeat"] for box in draw(MODELS[name]).data["boxes"] if box["repeat"] > 1]
     assert found == expected, (name, found)
+for family, count in ("resnet18", 4), ("minilm", 5):
+    figures = [draw(path).data["boxes"] for name, path in MODELS.items() if name.startswith(family)]
+    told = {
+        tuple(
+            (box["title"].removeprefix("⊕ + "), box["repeat"])
+            for box in boxes
+            if (box["nodes"] or box["repeat"] > 1) and box["title"] not in ("⊕", "ReLU", "Mask")
+        )
+        for boxes in figures
+    }
+    assert (len(figures), len(told)) == (count, 1), (family, told)
+for name in ("minilm", "qwen2_kv_dynamo", "resnet50_dynamo", "light_resnet50"):
+    with warnings.catch_warnings(action="error"):
+        slide = draw(MODELS[name], fit="slide")
+    assert sum(bool(box["nodes"]) for box in slide.data["boxes"]) >= 7, name
 for name, expected in TREES.items():
     lines = tree_to_text(MODELS[name]).partition("tree 0\n")[2].splitlines()
     assert "|".join(line.lstrip("│├└─ ") for line in lines) == expected, (name, lines)

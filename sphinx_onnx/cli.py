@@ -96,7 +96,7 @@ def _parser() -> argparse.ArgumentParser:
             type=parse_seconds,
             default=DEFAULT_TIMEOUT,
             metavar="SECONDS",
-            help="the time for one layout",
+            help="the time that Graphviz has to paint a PDF or PNG",
         )
         for name, spec in specs(command).items():
             is_flag = spec.kind is YES_NO

@@ -22,7 +22,7 @@ _NOTES_HEIGHT = 60
 def diff_figure(
     findings: Findings, measure: Measure, room: Room
 ) -> tuple[Diagram, list[TracedDiagram]]:
-    difference, options = findings.difference, findings.options
+    difference, options = findings.difference, dataclasses.replace(findings.options, layers="no")
     diff = difference.graph
     dims = Dimensions([diff.after, diff.before])
     room = room._replace(height=room.height - _NOTES_HEIGHT)

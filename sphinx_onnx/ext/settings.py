@@ -74,7 +74,8 @@ SETTINGS = {
     "onnx_snippet_timeout": Setting(
         client.DEFAULT_TIMEOUT, parse_seconds, _SECONDS, "The seconds that a snippet has.", ""),
     "onnx_layout_timeout": Setting(
-        engine.DEFAULT_TIMEOUT, parse_seconds, _SECONDS, "The seconds that a layout has.", ""),
+        engine.DEFAULT_TIMEOUT, parse_seconds, _SECONDS,
+        "The seconds that Graphviz has to paint a PDF or PNG.", ""),
     "onnx_dot_command": Setting(
         "", _path, "a path", "A Graphviz dot program to use in place of the embedded one."),
     "onnx_operator_url": Setting(

@@ -62,6 +62,15 @@ def unit_label(twins: Sequence[Twin], name: str, dims: Dimensions) -> Label:
     return label
 
 
+def among_layers(label: Label, twins: Sequence[Twin], dims: Dimensions) -> Label:
+    """Set an operator as the layers around it are: its shape under it, a lone setting beside it."""
+    short = Label(label.title, details=label.details)
+    if len(label.details) == 1 and not label.details[0].letters:
+        short = Label(label.title, str(label.details[0]))
+    short.shape = _new_shape(twins, dims, map(_main_input, twins))
+    return short
+
+
 def _variant(twin: Twin) -> list[Phrase]:
     """Tell apart the layers that differ only in which stored mask they read."""
     variants = twin.scene.variants

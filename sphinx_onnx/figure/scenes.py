@@ -78,7 +78,7 @@ class Scene:
 
     @functools.cached_property
     def shows_layers(self) -> bool:
-        return not self.marks and shows_layers(self._operators, self.options)
+        return shows_layers(self._operators, self.options)
 
     @functools.cached_property
     def layered(self) -> Layered:

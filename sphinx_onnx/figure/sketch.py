@@ -108,7 +108,8 @@ class SceneBoxes:
             canvas.closed[box.id] = lambda: View(scene, block, inside, base)
         elif has_members:
             canvas.closed[box.id] = lambda: View.of_operators(every)
-        self._settle(every, box.id, is_op and not unit)
+        is_junction = bool(scene.units) and table.plain_name(every[0].node) == "Concat"
+        self._settle(every, box.id, is_op and not (unit or is_junction))
         if is_op and not unit and scene.options.weights == "boxes":
             boundary.draw_weights(canvas, every, box)
 
@@ -131,7 +132,10 @@ class SceneBoxes:
             return layer_labels.unit_label(twins[block.nodes[0]], name, dims)
         label = labels.op_label(twins[block.nodes[0]], dims)
         first = twins[block.nodes[0]][0]
-        if len(block.path) > len(base) and self.scene.parameters.of([first.at]).parameters:
+        if self.scene.units and not first.node.inner and len(first.node.outputs) == 1:
+            label = layer_labels.among_layers(label, twins[first.at], dims)
+        is_named = len(block.path) > len(base) and not label.aside
+        if is_named and self.scene.parameters.of([first.at]).parameters:
             label.aside = groups.name_in_all_rounds(block, twins, base)[0]
         for name, graph in first.node.inner:
             work = str(naming.main_operators(list(naming.expanded(graph.nodes)))) or "no operator"

@@ -60,7 +60,7 @@ def unit_words(unit: Unit) -> tuple[Phrase, Phrase, list[Phrase]]:
             s for s in steps if s.op == "norm"
         ]
     titles = [_step_title(step) for step in steps]
-    if unit.factors and unit.layers:
+    if unit.factors and unit.layers and "norm" not in unit.kinds:
         details.append(phrase("scaled"))
     kept = 1 if steps[0].op in ("conv", "embedding") else len(steps)
     rest = phrase("+ ", joined(" + ", titles[kept:])) if titles[kept:] else phrase()

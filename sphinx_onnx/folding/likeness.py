@@ -121,6 +121,7 @@ class Likeness:
         self._numbers = Interner()
         self.exact: dict[int, int] = {}
         self.loose: dict[int, int] = {}
+        self.sized: dict[int, int] = {}  # of units: all but their constants
         graphs: dict[int, Hashable] = {}
         self._derived: dict[int | None, int] = {}  # how each constant is worked out
         for index in (i for i in self.flow.order if i not in wiring.part.roles.varying):
@@ -129,7 +130,8 @@ class Likeness:
             self._derived[index] = self._numbers[_node_key(self.flow.nodes[index], graphs), sources]
         for index in wiring.part.shown:
             if unit := units.get(index):
-                self.exact[index] = self._numbers[_unit_key(unit, ()), unit.factors]
+                self.sized[index] = self._numbers[_unit_key(unit, ())]
+                self.exact[index] = self._numbers[self.sized[index], unit.factors]
                 self.loose[index] = self._numbers[_unit_key(unit, _SIZE_FACTS), marks.get(index)]
                 continue
             node = self.flow.nodes[index]

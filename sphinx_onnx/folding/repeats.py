@@ -151,7 +151,7 @@ def _repeat(
             tuple(types.get(name) for node in form.nodes for name in nodes[node].inputs)
             for form in forms
         }
-        in_units = {tuple(likeness.exact[n] for n in f.nodes if n in likeness.units) for f in forms}
+        in_units = {tuple(map(likeness.sized.get, form.nodes)) for form in forms}
         varies = "sizes" if len(shapes) > 1 or len(in_units) > 1 else "constants"
         if varies == "sizes" and not parallel and likeness.changes_resolution(first.nodes):
             return None  # they are stages, and each has its own resolution to show

@@ -54,7 +54,8 @@ def _title(layer: Layer) -> Phrase:
         if facts["depthwise"]
         else "Conv"
     )
-    head = joined(" ", [name, sides(facts["kernel"] or ())])
+    kernel = facts["kernel"] or ()
+    head = joined(" ", [name + "1D" * (len(kernel) == 1), sides(kernel)])
     return joined(
         ", ",
         [head, number(facts["channels"]) if facts["channels"] else "", stride(facts["stride"])],

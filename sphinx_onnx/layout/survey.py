@@ -33,10 +33,13 @@ class Survey:
             }
         )
         self.weights = dict.fromkeys(self.ends, SIDE)
-        spine = [self.boxes[box] for box in self._weigh()]
-        wide = [box for box in spine if box.kind in ("op", "group") and not box.sign]
-        width = max((box.size[0] for box in wide), default=0)
-        self._widths = {} if self.is_turned or diagram.ordered else {box.id: width for box in wide}
+        self._widths: dict[str, float] = {}
+        for chain in self._weigh():
+            boxes = [self.boxes[box] for box in chain]
+            wide = [box for box in boxes if box.kind in ("op", "group") and not box.sign]
+            if wide and not (self.is_turned or diagram.ordered):
+                width = max(box.size[0] for box in wide)
+                self._widths |= {box.id: width for box in wide}
 
     def parting(self, source: str, target: str) -> int:
         """Return how many frames are around both of two boxes."""
@@ -63,8 +66,8 @@ class Survey:
                 ends = ends[::-1]
             self.ends[number] = ends
 
-    def _weigh(self) -> list[str]:
-        """Find the longest way to each box, and the longest of all: the spine."""
+    def _weigh(self) -> list[list[str]]:
+        """Find the main way to each box. Return the chains of such ways, the spine first."""
         entering: dict[str, list[int]] = {box: [] for box in self.boxes}
         for number, (_, target) in self.ends.items():
             if number not in self.returns and self.diagram.edges[number].kind != "carry":
@@ -75,29 +78,38 @@ class Survey:
 
         length: dict[str, float] = {}
         best: dict[str, int] = {}
+
+        def nearest_and_longest(number: int) -> tuple[int, float]:
+            """A decoder's own stream goes before what it reads from the encoder."""
+            return self.parting(*self.ends[number]), length.get(self.ends[number][0], 0)
+
         for box in postorder(
             self.boxes, lambda b: [*(self.ends[n][0] for n in entering[b]), *inner(b)]
         ):
             if entering[box]:
-                best[box] = max(entering[box], key=lambda n: length.get(self.ends[n][0], 0))
+                best[box] = max(entering[box], key=nearest_and_longest)
                 self.weights[best[box]] = MAIN
-            before = [
-                length.get(b, 0)
-                for b in (*inner(box), *([self.ends[best[box]][0]] if box in best else []))
-            ]
+            sources = (self.ends[number][0] for number in entering[box])
+            before = [length.get(other, 0) for other in (*inner(box), *sources)]
             found = self.boxes[box]
             own = 0.1 if found.kind in _TERMINALS else 0.4 if found.hue == "neutral" else 1
             length[box] = max(before, default=0) + own
-        spine = [max(length, key=length.__getitem__)] if length else []
-        while spine and len(spine) <= len(self.boxes):
-            box = spine[-1]
-            if box in best:
-                self.weights[best[box]] = SPINE
-            ways = [*([self.ends[best[box]][0]] if box in best else []), *inner(box)]
-            if not ways:
-                break
-            spine.append(max(ways, key=lambda way: length.get(way, 0)))
-        return spine
+        chains: list[list[str]] = []
+        left = dict.fromkeys(sorted(length, key=length.__getitem__))
+        while left:
+            chain = [left.popitem()[0]]
+            while True:
+                box = chain[-1]
+                if box in best and not chains:
+                    self.weights[best[box]] = SPINE
+                ways = [*([self.ends[best[box]][0]] if box in best else []), *inner(box)]
+                way = max(ways, key=lambda way: length.get(way, 0), default=None)
+                if way is None or way not in left:
+                    break
+                del left[way]
+                chain.append(way)
+            chains.append(chain)
+        return chains
 
     def extent(self, size: tuple[float, float]) -> Extent:
         return (size[1], size[0]) if self.is_turned else size
