@@ -9,7 +9,7 @@ from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
-from sphinx_onnx.drawing.diagram import Box, BoxKind, Diagram, Edge, EdgeKind, Text, pack
+from sphinx_onnx.drawing.diagram import Box, BoxKind, Diagram, Edge, EdgeKind, Mark, Text, pack
 from sphinx_onnx.figure import terminals
 from sphinx_onnx.figure.dimensions import Dimensions
 from sphinx_onnx.figure.labels import Label
@@ -41,9 +41,17 @@ class End(NamedTuple):
 
 
 @dataclass
+class Memory:
+    """What the trial diagrams of one figure share."""
+
+    labels: dict[Hashable, Label] = field(default_factory=dict)
+    contents: dict[Hashable, tuple[list[str], Mark]] = field(default_factory=dict)
+
+
+@dataclass
 class Canvas:
     dims: Dimensions
-    labels: dict[Hashable, Label]  # shared by the trial diagrams of one figure
+    memory: Memory
     style: Style
     id_prefix: str = "n"
     boxes: list[Box] = field(default_factory=list)
@@ -59,9 +67,9 @@ class Canvas:
     )
 
     def label(self, key: Hashable, make: Callable[[], Label]) -> Label:
-        if key not in self.labels:
-            self.labels[key] = make()
-        return self.labels[key]
+        if key not in self.memory.labels:
+            self.memory.labels[key] = make()
+        return self.memory.labels[key]
 
     def add(self, kind: BoxKind, label: Label, parent: str | None, **fields: Any) -> Box:
         self.letters |= label.letters

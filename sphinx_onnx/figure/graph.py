@@ -1,13 +1,12 @@
 """The figure of a graph."""
 
 import dataclasses
-from collections.abc import Hashable
 from dataclasses import dataclass, field
 
 from sphinx_onnx.diagnostics import shorten
 from sphinx_onnx.drawing.diagram import BoxKind, Diagram, Measure, Room, Text
 from sphinx_onnx.figure import colouring
-from sphinx_onnx.figure.canvas import Canvas
+from sphinx_onnx.figure.canvas import Canvas, Memory
 from sphinx_onnx.figure.dimensions import Dimensions
 from sphinx_onnx.figure.labels import Label
 from sphinx_onnx.figure.planner import Plan, Planner, too_many_boxes
@@ -38,7 +37,7 @@ class DiagramMaker:
     dims: Dimensions
     measure: Measure
     id_prefix: str = "n"
-    _labels: dict[Hashable, Label] = field(default_factory=dict, init=False)
+    _memory: Memory = field(default_factory=Memory, init=False)
 
     def figure(self, scene: Scene, room: Room) -> TracedDiagram:
         planner = self._planner(View.of(scene), room)
@@ -62,7 +61,7 @@ class DiagramMaker:
         view, options = plan.view, plan.view.scene.options
         canvas = Canvas(
             self.dims,
-            self._labels,
+            self._memory,
             dataclasses.replace(plan.style, direction=options.direction or "down"),
             self.id_prefix,
         )

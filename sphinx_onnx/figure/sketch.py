@@ -86,7 +86,11 @@ class SceneBoxes:
             return
         canvas, scene, is_op = self.canvas, self.scene, block.kind == "op"
         every = [twin for node in block.nodes for twin in twins[node]]
-        label = canvas.label((block, base, len(every)), lambda: self._label(block, twins, base))
+        key = block, base, len(every)
+        label = canvas.label(key, lambda: self._label(block, twins, base))
+        if key not in canvas.memory.contents:
+            canvas.memory.contents[key] = [r for twin in every for r in twin.refs], mark_of(every)
+        refs, mark = canvas.memory.contents[key]
         unit = every[0].unit if is_op else None
         has_members = is_op and len(scene.part.spelt_out(block.nodes)) > 1
         layer = describing.main_layer(unit) if unit else None
@@ -94,9 +98,9 @@ class SceneBoxes:
             "op" if is_op and not has_members else "group",
             label,
             parent,
-            nodes=[ref for twin in every for ref in twin.refs],
+            nodes=refs,
             repeat=len(block.rounds) or 1,
-            mark=mark_of(every),
+            mark=mark,
             opens=scene.can_open(block),
             layer=layer.kind.name if layer else "",
             sign=label.title if unit and unit.is_sign else "",

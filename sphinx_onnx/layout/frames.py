@@ -11,6 +11,7 @@ from sphinx_onnx.layout.sheet import Rect, Sheet, corners_of, moved
 from sphinx_onnx.layout.survey import Survey
 
 _LOOP = 12.0  # how far an edge from a box to itself swings out
+_PORT_GAP = 20.0
 TITLE_INSET = 7.0, 4.0
 
 
@@ -63,14 +64,14 @@ class Arranger:
                 if not leaves:
                     level.entries.append(line.origin)
                 elif leaves in inner:
-                    line.dx = _port(inner[leaves].exits, key, inner[leaves])
+                    line.dx = _port(inner[leaves].exits, key, inner[leaves], tail[0])
             if (key, enters) not in sinks:
                 sink = sinks[key, enters] = Sink(slots[enters] if enters else Slot(), [], 0)
                 lines[key].sinks.append(sink)
                 if not enters:
                     level.exits.append(sink.slot)
                 elif enters in inner:
-                    sink.dx = _port(inner[enters].entries, key, inner[enters])
+                    sink.dx = _port(inner[enters].entries, key, inner[enters], head[0])
             sink = sinks[key, enters]
             sink.edges.append(number)
             sink.weight = max(sink.weight, survey.weights[number])
@@ -148,13 +149,11 @@ class Arranger:
             places.update({key: x - middle for key, x in places.items()})
 
 
-def _port(places: dict[Hashable, float], key: Hashable, frame: Laid) -> float:
-    """An edge of the frame itself meets its border where no other line does."""
+def _port(places: dict[Hashable, float], key: Hashable, frame: Laid, label: float) -> float:
+    """An edge of the frame itself meets its border where neither it nor its label meets another."""
     if key not in places:
-        free = (
-            x
-            for x in (0, *range(int(frame.right) - 12, -int(frame.left), -22))
-            if all(abs(x - other) > 20 for other in places.values())
-        )
+        room = _PORT_GAP + label
+        wishes = 0, *range(int(frame.right) - 12, -int(frame.left), -4)
+        free = (x for x in wishes if all(abs(x - other) > room for other in places.values()))
         places[key] = next(free, frame.right - 4)
     return places[key]
