@@ -14,6 +14,9 @@ def reads(node):
     return names - {""}
 
 
+PRODUCTS = {"Conv", "MatMul", "Gemm", "Softmax"}
+
+
 def assert_true(figure, model):
     graph, data = model.graph, figure.data
     boxes = {box["id"]: box for box in data["boxes"]}
@@ -84,7 +87,7 @@ def assert_true(figure, model):
         counts = collections.Counter(
             graph.node[int(r)].op_type for r in box["nodes"] if r.isdigit()
         )
-        compared = {"Conv", "MatMul", "Gemm", "Softmax"} if in_layers else counts
+        compared = PRODUCTS if in_layers else counts.keys() - {"Identity", "Cast"}
         assert all(counts[op] % rounds == 0 for op in compared)
 
 

@@ -252,8 +252,13 @@ class Difference:
                 yield Edit("opset", domain, olds.get(domain), news.get(domain))
         functions = {function.name: function for function in self.after.functions}
         for old in self.before.functions:
-            if (new := functions.get(old.name)) and (
-                any(attribute_edits(old.attributes, new.attributes))
+            if not (new := functions.get(old.name)):
+                continue
+            edits = list(attribute_edits(old.attributes, new.attributes))
+            for edit in (edit for edit in edits if edit.old and edit.new):
+                yield Edit("function default", f"{old.name}, {edit.name}", edit.old, edit.new)
+            if (
+                not all(edit.old and edit.new for edit in edits)
                 or any(new.opsets.get(domain, v) != v for domain, v in old.opsets.items())
                 or any(e.kind != "type" for e in self.functions[old.name].port_edits())
             ):

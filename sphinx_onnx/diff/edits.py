@@ -5,6 +5,7 @@ from collections.abc import Container, Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any, Literal, NamedTuple
 
+from sphinx_onnx.diff.settings import in_effect, is_same_axis
 from sphinx_onnx.diff.sides import Side
 from sphinx_onnx.folding.likeness import hashable
 from sphinx_onnx.model.graph import Attribute, Node, Tensor
@@ -12,7 +13,7 @@ from sphinx_onnx.model.graph import Attribute, Node, Tensor
 _FARTHEST = 32  # a longer stretch of new nodes says enough by itself
 NodeEdit = Literal["op", "attribute", "constant", "wiring", "outputs", "subgraph"]
 PortEdit = Literal["added port", "removed port", "type", "order", "source"]
-ModelEdit = Literal["opset", "function", "defaults", "unused"]
+ModelEdit = Literal["opset", "function", "function default", "defaults", "unused"]
 Port = Literal["input", "output"]
 
 
@@ -94,8 +95,13 @@ class Pairing:
         if (old.op, old.domain, old.function) != (new.op, new.domain, new.function):
             yield Edit("op", "", old, new)
             return
-        if old.attributes or new.attributes:
-            yield from attribute_edits(old.attributes, new.attributes)
+        if old.attributes or new.attributes or old.opset != new.opset:
+            before, after = (side.graph for side in self.sides)
+            yield from (
+                edit
+                for edit in attribute_edits(in_effect(old, before), in_effect(new, after))
+                if not (edit.old and edit.new and is_same_axis(edit.old, edit.new, new, after))
+            )
         for slot, (name, other) in enumerate(itertools.zip_longest(new.slots, old.slots)):
             yield from self.operand_edits(index, slot, name or other)
         if _present(old) != _present(new):
@@ -144,7 +150,13 @@ class Pairing:
                 (self.partners[item], output) for item, output in old.origins
             ):
                 yield Edit("wiring", name)
-        elif not (old.origins or new.origins):
-            alike = [(a, b) for a in old.tensors for b in new.tensors if a.type == b.type]
-            if alike and not any(same_value(a, b) for a, b in alike):
-                yield Edit("constant", name, *alike[0])
+        elif old.origins or new.origins:
+            if (new if old.origins else old).tensors:  # a constant on one side only
+                yield Edit("wiring", name)
+        elif old.tensors and new.tensors:
+            largest = [max(roots.tensors, key=lambda t: t.size) for roots in (old, new)]
+            is_kept = any(same_value(largest[0], other) for other in new.tensors) or any(
+                same_value(other, largest[1]) for other in old.tensors
+            )
+            if not is_kept:
+                yield Edit("constant", name, largest[0], largest[1])

@@ -6,6 +6,7 @@ import itertools
 from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
 
 from sphinx_onnx.diff.sides import CAPTURE, Side, Wire
+from sphinx_onnx.operators.layout import is_constant
 
 Pair = tuple[int, int]
 Key = Callable[[int, int], Hashable]  # of a side (0 or 1) and a node; None matches nothing
@@ -106,7 +107,17 @@ class Matcher:
                 for pair in self._one_by_one(group):
                     self._pair([pair])
                     self._spread(len(self._rules))
-        return self._partners[0]
+        return {a: b for a, b in self._partners[0].items() if not self._is_chance(a, b)}
+
+    def _is_chance(self, a: int, b: int) -> bool:
+        """Tell two unlike constants that no pair of nodes reads."""
+        before, after = self._sides
+        if a >= len(before.nodes) or not is_constant(before.nodes[a]):
+            return False
+        if (before.labels[a], before.weights[a]) == (after.labels[b], after.weights[b]):
+            return False
+        partners = {self._partners[0].get(wire.other) for wire in before.readers[a]}
+        return bool(partners) and partners.isdisjoint(wire.other for wire in after.readers[b])
 
     def _pair(self, pairs: Iterable[Pair]) -> None:
         left, right = self._partners

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator
 from sphinx_onnx.diagnostics import shorten
 from sphinx_onnx.diff.edits import Edit
 from sphinx_onnx.diff.findings import Findings
-from sphinx_onnx.model.graph import Attribute, Tensor
+from sphinx_onnx.model.graph import Attribute, Model, Tensor
 from sphinx_onnx.parts.parameters import Parameters, could_be_weight
 from sphinx_onnx.wording import spelling
 from sphinx_onnx.wording.phrases import Phrase, joined, phrase, whole
@@ -67,6 +67,8 @@ def model_edit_text(edit: Edit) -> str:
             return f"opset {name or 'ai.onnx'}: {edit.old or 'none'} → {edit.new or 'none'}"
         case "function":
             return f"function {name}: other inputs, outputs, attributes or opsets"
+        case "function default":
+            return f"default of function {name}: {_state(edit.old)} → {_state(edit.new)}"
         case "unused":
             return "unused initializers: " + (
                 f"{edit.old} → {edit.new}" if edit.old != edit.new else "other values"
@@ -82,19 +84,50 @@ def _tallied(texts: Iterable[str]) -> list[str]:
     return [*listed, f"{rest:,} more"] if rest else listed
 
 
+def _beside_the_graph(findings: Findings) -> list[str]:
+    """Tell what differs without changing what the models compute."""
+    if findings.asked.narrows:
+        return []
+    before, after = findings.difference.before, findings.difference.after
+    texts = []
+    olds, news = map(_facts, (before, after))
+    for name in (name for name in olds | news if olds.get(name) != news.get(name)):
+        old, new = (shorten(facts.get(name) or "none", 30) for facts in (olds, news))
+        texts.append(f"{shorten(name, 40)}: {f'{old} → {new}' if old != new else 'other text'}")
+    diff = findings.difference.graph
+    pairs = ((diff.before.nodes[a], diff.after.nodes[b]) for a, b in diff.partners.items())
+    if count := sum(old.metadata != new.metadata for old, new in pairs):
+        texts.append(f"other metadata on {spelling.counted(count, 'node')}")
+    about = [
+        {diff.values.get(port, port): dict(text) for port, text in diff.before.about.items()},
+        {port: dict(text) for port, text in diff.after.about.items()},
+    ]
+    if about[0] != about[1]:
+        texts.append("other metadata on the graph, its inputs or its outputs")
+    unshown = dict.fromkeys((*before.unshown, *after.unshown))
+    return texts + [f"not compared: {name}" for name in unshown]
+
+
+def _facts(model: Model) -> dict[str, str]:
+    facts = {f"metadata {key}": text for key, text in model.metadata.items()}
+    own = model.description, model.producer, str(model.ir_version)
+    return facts | dict(zip(("description", "producer", "IR version"), own))
+
+
 def headline(findings: Findings) -> str:
     counts = ", ".join(f"{count:,} {kind}" for kind, count in findings.counts.items())
     return (
         f"nodes: {counts}"
         if counts
         else "no node differs"
-        if findings.model_edits
+        if findings.model_edits or _beside_the_graph(findings)
         else "no difference"
     )
 
 
 def outside_nodes(findings: Findings, most: int = _MOST_LISTED) -> list[str]:
     texts = [model_edit_text(edit) for edit in findings.model_edits]
+    texts += _beside_the_graph(findings)
     if len(texts) > most:
         texts[most - 1 :] = [f"{len(texts) - most + 1:,} more changes outside the nodes"]
     return texts
@@ -102,10 +135,13 @@ def outside_nodes(findings: Findings, most: int = _MOST_LISTED) -> list[str]:
 
 def _weights(findings: Findings) -> Iterator[str]:
     old, new = (Parameters(part).total for part in findings.parts)
-    if old.nbytes != new.nbytes:
+    if old.has_generated or new.has_generated:
+        if (old.nbytes, old.parameters) != (new.nbytes, new.parameters):
+            yield "parameters were not compared: some weights are made at run time"
+    elif old.nbytes != new.nbytes:
         share = f" ({new.nbytes / old.nbytes - 1:+.1%})" if old.nbytes else ""
         yield f"weight bytes: {' → '.join(spelling.byte_size(t.nbytes) for t in (old, new))}{share}"
-    if old.parameters != new.parameters:
+    if old.parameters != new.parameters and not (old.has_generated or new.has_generated):
         yield f"parameters: {old.parameters:,} → {new.parameters:,}"
     if findings.lacks_values:
         yield VALUES_ABSENT

@@ -133,16 +133,20 @@ class Planner:
             )
             return (self._options.fit and self._restyled(plan, len(self._styles))) or plan
         demanded = self._demanded(self._is_expanded)
-        if self._is_diff:
-            return self._grow(self._narrowed(demanded))
         everything = self._opening(lambda _: True, _MOST_BOXES)
+        is_small = len(self.view.block.nodes) <= SMALL_GRAPH
+        if self._is_diff:
+            if everything is not None and is_small:
+                plan = Plan(self.view, everything)
+                if fitting := self._restyled(plan, _READABLE_STYLES + 1):
+                    return fitting
+            return self._grow(self._narrowed(demanded))
         if everything is not None and not self.view.scene.shows_layers:
             plan = Plan(self.view, everything)
             is_short = sum(1 for _ in self._closed(plan)) <= _ENOUGH_BOXES
             if self._options.direction == "right" and is_short and not self._options.fit:
                 return plan  # too wide for a column, but as asked
             if fitting := self._restyled(plan, _READABLE_STYLES + 1):
-                is_small = len(self.view.block.nodes) <= SMALL_GRAPH
                 is_plain = is_small or all(block.kind == "span" for block in everything)
                 if is_plain or self._trial(fitting).height <= _COMFORTABLE_HEIGHT:
                     return fitting

@@ -17,6 +17,7 @@ from sphinx_onnx.graph.scopes import Path
 from sphinx_onnx.model.graph import Graph, Node, Tensor
 from sphinx_onnx.model.walks import reach
 from sphinx_onnx.operators import macs, table
+from sphinx_onnx.operators.layout import is_constant
 from sphinx_onnx.options import Options
 from sphinx_onnx.parts.parameters import Parameters
 from sphinx_onnx.parts.part import Link, Part, choose_part
@@ -114,12 +115,32 @@ class Scene:
     def _operators(self) -> Part:
         changed = {i: change for i in range(len(self.source.nodes)) if (change := self.change(i))}
         part = choose_part(
-            self.source, self.options, outer=self.outer, keep=frozenset(changed), within=self.within
+            self.source,
+            self.options,
+            outer=self.outer,
+            keep=self._boxed(changed),
+            within=self.within,
         )
         for index, change in changed.items():
             for output, value in change.feeds if index in part.links else ():
                 part.outputs.setdefault(output, []).append(Link(index, value, 0))
         return part
+
+    def _boxed(self, changed: Mapping[int, Change]) -> frozenset[int]:
+        """A constant that came or went with all of its readers is written into them."""
+        nodes = self.source.nodes
+        kept = (
+            {name for i, node in enumerate(nodes) if i not in changed for name in node.reads}
+            if changed
+            else set()
+        )
+        return frozenset(
+            index
+            for index, change in changed.items()
+            if change.mark == "changed"
+            or not is_constant(nodes[index])
+            or not kept.isdisjoint(nodes[index].outputs)
+        )
 
     @functools.cached_property
     def near_changes(self) -> set[int]:

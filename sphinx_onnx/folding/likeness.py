@@ -85,7 +85,7 @@ def _unit_key(unit: Unit, left_out: Collection[str]) -> Hashable:
         slopes = [(a.name, a.value) for node in nodes for a in node.attributes if not a.is_default]
         return layer.variant, repr(kept), repr(slopes)
 
-    return tuple((step.op, step.layer and facts(step.layer)) for step in unit.steps)
+    return unit.moves or tuple((step.op, step.layer and facts(step.layer)) for step in unit.steps)
 
 
 def _graph_key(graph: Graph, graphs: dict[int, Hashable]) -> Hashable:

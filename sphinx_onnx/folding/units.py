@@ -22,6 +22,7 @@ class Unit:
     nodes: list[int] = field(default_factory=list)
     # What it is scaled or shifted by after its layers. None stands for a weight.
     factors: tuple[float | None, ...] = ()
+    moves: tuple[str, ...] = ()  # its operators, if it has no steps
     residual: Layer | None = None  # whose sum it holds
 
     @property
@@ -211,7 +212,7 @@ class _Gatherer:
             if len(group) > 1 and len({v for step in steps for v in step.data} - made) == 1:
                 for other in group[1:]:
                     self._merge(group[0], other)
-                group[0].steps = []
+                group[0].steps, group[0].moves = [], tuple(sorted(step.op for step in steps))
             for unit in group:
                 del moving[unit]
 

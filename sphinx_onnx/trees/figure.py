@@ -83,7 +83,7 @@ def _diagram(forest: Forest, trees: list[tuple[int, list[Step]]]) -> Diagram:
             diagram.stacked.append((last_frame, frame.id))
         last_frame = frame.id
     header = forest.header(with_classes=False)
-    diagram.legend = _colour(leaves, forest)
+    diagram.legend = [] if forest.table else _colour(leaves, forest)
     diagram.remarks = [shorten(line, 200) for line in header]
     tests = [box.title for box in diagram.boxes if box.kind == "op"]
     diagram.alt = f"{header[0]}. The first test is {tests[0]}." if tests else header[0]

@@ -16,11 +16,13 @@ from sphinx_onnx.operators.ensembles import Ensemble, Leaf, Split
 from sphinx_onnx.operators.table import operator_of
 from sphinx_onnx.options import Options
 from sphinx_onnx.parts.selectors import Selectors
+from sphinx_onnx.trees import sequel
 from sphinx_onnx.trees.features import Features
 from sphinx_onnx.trees.walk import Step, TreeWalk
 from sphinx_onnx.wording import spelling
 
 _DEFAULT_TREES, _DEFAULT_DEPTH = 3, 6
+_MOST_IN_ROW = 12
 _ZEROS_SHOWN = 4  # with more classes, a leaf lists only those that it scores
 
 
@@ -80,6 +82,13 @@ class Forest:
         flow, self.index = self._found[0]
         self.ensemble = Ensemble(flow.nodes[self.index])
         self.features = Features(flow, self.index, self.ensemble, flow.graph is model.graph)
+        self._steps = sequel.steps_after(flow, self.index)
+        is_lookup = (
+            len(self.ensemble.ids) == 1
+            and self.ensemble.labels
+            and not (self.ensemble.is_binary or any(self.ensemble.base_values))
+        )
+        self.table = sequel.table_after(flow, self.index) if is_lookup else None
         names = options.feature_names
         if not self.features.name_inputs(names or _stored_names(model)) and names:
             self.features.name_own_columns(names)
@@ -134,6 +143,8 @@ class Forest:
 
     def scores(self, leaf: Leaf) -> list[Score]:
         dtype, scores = self.ensemble.leaf_dtype, leaf.scores
+        if self.table and scores:
+            return [self._row(self.table, *max(scores, key=lambda score: score[1]))]
         is_single = self.ensemble.targets == 1 and not self.ensemble.labels and len(scores) == 1
         if len(scores) > _ZEROS_SHOWN and self.ensemble.aggregation in ("sum", "average"):
             scores = tuple(score for score in scores if score[1])
@@ -141,6 +152,13 @@ class Forest:
             Score("" if is_single else self.target_name(target), self._number(w, dtype, 4), w)
             for target, w in scores
         ] or [Score("", "0", 0)]
+
+    def _row(self, table: sequel.Table, target: int, weight: float) -> Score:
+        label = self.ensemble.labels[target] if 0 <= target < len(self.ensemble.labels) else "?"
+        if (row := table.row(label)) is None:
+            return Score("", f"row {shorten(str(label), 20)}", weight)
+        numbers = [self._number(value, table.tensor.dtype, 4) for value in row[:_MOST_IN_ROW]]
+        return Score("", f"[{', '.join(numbers + ['…'] * (len(row) > _MOST_IN_ROW))}]", weight)
 
     def test(self, split: Split, signs: Mapping[str, str] | None = None) -> str:
         """Put a test in words. `signs` replace the ASCII comparisons."""
@@ -178,7 +196,11 @@ class Forest:
             f"base values: {', '.join(bases) or 'none'}",
             f"transform: {shorten(ensemble.transform, 40)}",
         ]
-        if ensemble.labels and with_classes:
+        if self._steps:
+            lines.append(f"then: {', '.join(self._steps)}")
+        if self.table:
+            lines.append(f"leaves: rows of a table of {spelling.type_text(self.table.tensor.type)}")
+        elif ensemble.labels and with_classes:
             names = [self.target_name(target) for target in range(min(20, ensemble.targets))]
             if ensemble.targets > len(names):
                 names.append("…")

@@ -124,3 +124,25 @@ def test_a_sample_may_be_a_table_of_one_row():
 )
 def test_lists_as_people_type_them(names):
     assert body(IRIS, feature_names=names)[1] == "d, e <= 0.8"
+
+
+ONE_TEST = """nodes_treeids = [0, 0, 0], nodes_nodeids = [0, 1, 2], nodes_featureids = [0, 0, 0],
+    nodes_modes = ["BRANCH_LEQ", "LEAF", "LEAF"], nodes_values = [0.5, 0.0, 0.0],
+    nodes_truenodeids = [1, 0, 0], nodes_falsenodeids = [2, 0, 0], {0}_treeids = [0, 0],
+    {0}_nodeids = [1, 2], {0}_weights = [1.0, 1.0]"""
+
+
+def test_the_steps_after_the_trees_are_named():
+    model = parse(f"""g (float[N, 1] x) => (float[N, 1] y) <float four = {{4}}> {{
+        s = ai.onnx.ml.TreeEnsembleRegressor<{ONE_TEST.format("target")}, target_ids = [0, 0]>(x)
+        m = Div(s, four) e = Exp(m) y = Identity(e) }}""")
+    assert "then: Div(…, 4), Exp\n" in tree_to_text(model)
+
+
+def test_a_leaf_that_picks_a_row_shows_that_row():
+    classes = "class_ids = [1, 2], classlabels_int64s = [0, 1, 2]"
+    model = parse(f"""g (float[N, 1] x) => (float[] y) <float[2, 3] rows = {{0, 7, 8, 0, 5, 6}}> {{
+        leaf, p = ai.onnx.ml.TreeEnsembleClassifier<{ONE_TEST.format("class")}, {classes}>(x)
+        y = ai.onnx.ml.ArrayFeatureExtractor(rows, leaf) }}""")
+    assert body(model)[-2:] == ["├─ true: [7, 5]", "└─ false: [8, 6]"]
+    assert "class" not in shown(draw_tree(model)).replace("Classifier", "")

@@ -117,7 +117,8 @@ def test_full_screen_and_download(visit, vit):
     with page.expect_download() as download:
         page.get_by_role("button", name="Download SVG").click()
     saved = ElementTree.parse(download.value.path()).getroot()
-    assert list(saved.itertext()) == list(ElementTree.fromstring(draw(VIT, depth=2).svg).itertext())
+    drawn = ElementTree.fromstring(draw(VIT, depth=2, layers=False).svg)
+    assert list(saved.itertext()) == list(drawn.itertext())
 
 
 def test_keyboard(visit, vit):

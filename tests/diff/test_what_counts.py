@@ -1,0 +1,57 @@
+"""What is a change, and what is only another way to write the same."""
+
+import numpy as np
+import pytest
+from models import parse, shown, tensor, titles
+
+from sphinx_onnx import compare
+
+TWO = "c = Constant<value = float {2}>()"
+
+
+def model(nodes, opset=21, shape="2, 3, 4", **weights):
+    made = parse(f"g (float[{shape}] x, float[{shape}] k) => (float[] y) {{ {nodes} }}")
+    made.opset_import[0].version = opset
+    made.graph.initializer.extend(tensor(name, data, data.dtype) for name, data in weights.items())
+    return made
+
+
+def test_an_input_in_place_of_a_constant():
+    found = compare(model(f"{TWO} y = Mul(x, c)"), model("y = Mul(x, k)"))
+    assert (found.changed, found.removed) == ([("1", "0")], ["0"])
+
+
+def test_a_weight_behind_other_nodes():
+    plain = model("y = MatMul(x, w)", w=np.ones((4, 4), "f"))
+    half = model("w = Cast<to = 1>(h) y = MatMul(x, w)", h=np.ones((4, 4), "e"))
+    passed = model("w = Identity(v) y = MatMul(x, w)", v=np.ones((4, 4), "f"))
+    assert "float32[4, 4] → float16[4, 4]" in compare(plain, half).text
+    assert compare(plain, passed).changed == []
+
+
+@pytest.mark.parametrize(("shape", "distance"), [("2, 3, 4", 1), ("2, 3", 0)])
+def test_each_node_has_the_defaults_of_its_opset(shape, distance):
+    pair = (model("y = Softmax(x)", opset, shape) for opset in (11, 13))
+    assert compare(*pair).distance == distance
+
+
+def test_a_kernel_that_the_weight_implies():
+    weight = np.ones((4, 3, 3), "f")
+    pair = (model(f"y = Conv{a}(x, w)", w=weight) for a in ("", "<kernel_shape = [3]>"))
+    assert compare(*pair).distance == 0
+
+
+def test_metadata_is_told_but_does_not_differ():
+    old, new = model("y = Neg(x)"), model("y = Neg(x)")
+    new.metadata_props.add(key="labels", value="cat")
+    found = compare(old, new)
+    assert "metadata labels: none → cat" in found.text
+    assert "no difference" not in found.text
+    assert not found.figure.data["differs"]
+
+
+def test_a_small_diff_shows_each_operator_with_its_constants():
+    spelt = model(f"{TWO} a = Mul(x, c) b = Tanh(a) d = Add(b, c) y = Mul(d, x)")
+    figure = compare(spelt, model("y = Gelu(x)")).figure
+    assert sorted(titles(figure, "op")) == ["Add", "Gelu", "Mul", "Mul", "Tanh"]
+    assert "c = 2" in shown(figure)
