@@ -26,6 +26,7 @@ INTEGERS = {
     "plane": [2, 3],
     "heads": [2, 5, 2, 4],
     "merged": [2, 5, 8],
+    "doubled": [1, 8, 12, 12],
     "at0": [0],
     "at4": [4],
     "at8": [8],
@@ -179,6 +180,24 @@ CASES = {
         lambda x, z, w: pointwise(w["K"], x).mean((2, 3), keepdims=True),
         (("plane", "middle"),),
         IMAGE,
+    ),
+    "embedding": Case(
+        {"kind": "embedding", "rows": 8, "size": 16},
+        "i = ArgMax<axis=-1, keepdims=0>(x) y = Gather(Wup, i)",
+        lambda x, z, w: w["Wup"][x.argmax(-1)],
+        (("Gather(Wup", "Gather<axis=2>(z"),),
+    ),
+    "upsample": Case(
+        {"kind": "resize"},
+        "y = Resize(x, , , doubled)",
+        lambda x, z, w: x.repeat(2, 2).repeat(2, 3),
+        shape=IMAGE,
+    ),
+    "softmax": Case(
+        {"kind": "activation", "type": "softmax"},
+        "m = ReduceMax(x, last) d = Sub(x, m) e = Exp(d) s = ReduceSum(e, last) y = Div(e, s)",
+        lambda x, z, w: softmax(x),
+        (("Exp", "Sigmoid"), ("ReduceSum", "ReduceMean"), ("Div(e", "Div(z")),
     ),
     "mlp": Case(
         {"kind": "mlp", "type": "plain"},
