@@ -16,6 +16,7 @@ BLOCK = ["LayerNorm", "Self-attention", "⊕", "LayerNorm", "MLP, GELU", "⊕"]
 
 def with_weights(path):
     model = onnx.load(path, load_external_data=False)
+    del model.graph.value_info[:]  # older quantisers turn a weight, but not its stated shape
     chance = np.random.default_rng(0)
     for stored in model.graph.initializer:
         if stored.data_location == onnx.TensorProto.EXTERNAL:

@@ -72,6 +72,8 @@ def test_sizes_hold_for_other_inputs_too():
             getattr(array, "dtype", None) == np.float32 for array in feeds.values()
         ):
             continue
+        if "col2im" in case.name:
+            continue  # older onnxruntimes run it on sizes that its blocks do not divide
         old = sorted({size for array in feeds.values() for size in array.shape if size > 1})
         for changed in old[-2:]:
             new = {size: size + 3 * (size == changed) for size in (0, 1, *old)}
