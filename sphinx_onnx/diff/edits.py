@@ -154,9 +154,7 @@ class Pairing:
             if (new if old.origins else old).tensors:  # a constant on one side only
                 yield Edit("wiring", name)
         elif old.tensors and new.tensors:
-            largest = [max(roots.tensors, key=lambda t: t.size) for roots in (old, new)]
-            is_kept = any(same_value(largest[0], other) for other in new.tensors) or any(
-                same_value(other, largest[1]) for other in old.tensors
-            )
-            if not is_kept:
-                yield Edit("constant", name, largest[0], largest[1])
+            before, after = (max(roots.tensors, key=lambda t: t.size) for roots in (old, new))
+            is_kept = any(same_value(before, other) for other in new.tensors)
+            if not (is_kept or any(same_value(other, after) for other in old.tensors)):
+                yield Edit("constant", name, before, after)

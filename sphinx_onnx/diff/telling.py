@@ -135,14 +135,15 @@ def outside_nodes(findings: Findings, most: int = _MOST_LISTED) -> list[str]:
 
 def _weights(findings: Findings) -> Iterator[str]:
     old, new = (Parameters(part).total for part in findings.parts)
-    if old.has_generated or new.has_generated:
-        if (old.nbytes, old.parameters) != (new.nbytes, new.parameters):
-            yield "parameters were not compared: some weights are made at run time"
-    elif old.nbytes != new.nbytes:
-        share = f" ({new.nbytes / old.nbytes - 1:+.1%})" if old.nbytes else ""
-        yield f"weight bytes: {' → '.join(spelling.byte_size(t.nbytes) for t in (old, new))}{share}"
-    if old.parameters != new.parameters and not (old.has_generated or new.has_generated):
-        yield f"parameters: {old.parameters:,} → {new.parameters:,}"
+    if not (old.has_generated or new.has_generated):
+        if old.nbytes != new.nbytes:
+            sizes = " → ".join(spelling.byte_size(tally.nbytes) for tally in (old, new))
+            share = f" ({new.nbytes / old.nbytes - 1:+.1%})" if old.nbytes else ""
+            yield f"weight bytes: {sizes}{share}"
+        if old.parameters != new.parameters:
+            yield f"parameters: {old.parameters:,} → {new.parameters:,}"
+    elif (old.nbytes, old.parameters) != (new.nbytes, new.parameters):
+        yield "parameters were not compared: some weights are made at run time"
     if findings.lacks_values:
         yield VALUES_ABSENT
 

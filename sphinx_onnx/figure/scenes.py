@@ -128,12 +128,10 @@ class Scene:
 
     def _boxed(self, changed: Mapping[int, Change]) -> frozenset[int]:
         """A constant that came or went with all of its readers is written into them."""
+        if not changed:
+            return frozenset()
         nodes = self.source.nodes
-        kept = (
-            {name for i, node in enumerate(nodes) if i not in changed for name in node.reads}
-            if changed
-            else set()
-        )
+        kept = {name for i, node in enumerate(nodes) if i not in changed for name in node.reads}
         return frozenset(
             index
             for index, change in changed.items()
