@@ -241,7 +241,7 @@ class Options:
         "", Kind("page, slide, or WIDTHxHEIGHT in px, each from 100", _fit), _DRAWN,
         "The room for the figure, with text of at least 11 px.")
     footnotes: bool = _option(
-        True, YES_NO, (*_DRAWN, "text"), "Show the remarks under a figure or listing.")
+        True, YES_NO, (*_DRAWN, "text"), "Show the remarks around a figure or listing.")
     theme: str = _option(
         "light", _choice("light", "dark", "auto"), _DRAWN,
         "The colours of a saved figure; with auto, an SVG follows the reader's system.")
@@ -263,10 +263,10 @@ class Options:
         200, _choice("all", least=1), ("text", "diff"), "Cut a longer listing.")
     trees: str | tuple[tuple[int, int], ...] = _option(
         (), Kind("all, or numbers and ranges such as 0-4, 9", _trees), _TREE,
-        "The trees to show; by default the first three.")
+        "The trees to show; by default the first three, or in a figure as many of them as fit.")
     max_depth: int | str = _option(
         "auto", _choice("auto", "all", least=0), _TREE,
-        "Levels of tests to show; auto is 6, or fewer where a figure would not fit the page.")
+        "Levels of tests to show; auto is 6 in text, and what fits the page in a figure.")
     feature_names: tuple[str, ...] = _option(
         (), _NAMES, _TREE, "One name for each input column.")
     class_names: tuple[str, ...] = _option((), _NAMES, _TREE, "One name for each class or target.")

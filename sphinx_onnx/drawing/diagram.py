@@ -35,12 +35,14 @@ class Text(NamedTuple):
     text: str
     role: Role = "muted"
     hue: str = ""
+    length: float = 0  # of a bar that stands in place of any text; with no hue, of a gap
 
     def saying(self, text: str) -> "Text":
         return Text(text, self.role, self.hue)
 
     def looks_like(self, other: "Text") -> bool:
-        return self.role == other.role and self.hue == other.hue
+        is_text = not (self.length or other.length)
+        return is_text and self.role == other.role and self.hue == other.hue
 
 
 Row = tuple[Text, ...]
@@ -48,6 +50,11 @@ Row = tuple[Text, ...]
 
 def swatch(hue: str, text: str) -> Row:
     return Text("■ ", hue=hue), Text(text)
+
+
+def gauge(shares: Iterable[tuple[str, float]], length: float) -> Row:
+    """Make one bar of several hues, each with its share of the length."""
+    return tuple(Text("", hue=hue, length=share * length) for hue, share in shares if share > 0.004)
 
 
 def font_size(run: Text) -> float:
@@ -59,7 +66,7 @@ def is_bold(run: Text) -> bool:
 
 
 def text_width(run: Text) -> float:
-    return metrics.width(run.text, is_bold(run)) * font_size(run)
+    return run.length or metrics.width(run.text, is_bold(run)) * font_size(run)
 
 
 def row_width(row: Row) -> float:
@@ -87,7 +94,16 @@ def pack(phrases: Iterable[Row], width: float, separator: str = " · ") -> list[
 
 def note_rows(notes: Iterable[Row], width: float) -> list[Row]:
     """Set the phrases that stand under a picture of this width."""
-    return pack(notes, min(max(width, 280), PAGE_WIDTH) - 8, "  ·  ")
+    return pack(notes, _prose_width(width), "  ·  ")
+
+
+def heading_rows(lines: Iterable[Row], width: float) -> list[Row]:
+    """Set the lines that stand above a picture of this width."""
+    return [row for line in lines for row in _wrap(line, _prose_width(width))]
+
+
+def _prose_width(picture_width: float) -> float:
+    return min(max(picture_width, 280), PAGE_WIDTH) - 8
 
 
 def _wrap(phrase: Row, width: float) -> list[Row]:
@@ -96,6 +112,9 @@ def _wrap(phrase: Row, width: float) -> list[Row]:
     rows: list[list[Text]] = [[]]
     used = 0.0
     for run in phrase:
+        if run.length:
+            rows[-1].append(run)
+            used += run.length
         for word in metrics.words(run.text):
             piece = run.saying(word)
             if used and used + text_width(run.saying(word.rstrip())) > width:
@@ -123,6 +142,7 @@ class Box:
     tint: float = 0.1  # how much of the hue the fill takes
     mark: Mark = ""
     dashed: bool = False
+    is_card: bool = False  # an output with its text set from the left, as a leaf has
     opens: bool = False  # there is more inside
     layer: str = ""  # its kind, if the box is one layer
     sign: str = ""  # ⊕ or ⊗, drawn in a circle in place of any text
@@ -155,10 +175,12 @@ class Diagram:
     boxes: list[Box] = field(default_factory=list)
     edges: list[Edge] = field(default_factory=list)
     hidden: list[str] = field(default_factory=list)
+    heading: list[Row] = field(default_factory=list)  # what to know before looking at it
     legend: list[Row] = field(default_factory=list)  # what its colours and letters mean
     remarks: list[str] = field(default_factory=list)  # about this model, such as what is left out
     direction: str = "down"
     ordered: bool = False  # a box's edges leave it in the order given
+    is_staircase: bool = False  # binary trees, a test to a row
     is_tight: bool = False  # width matters more than straight lines
     stacked: list[tuple[str, str]] = field(default_factory=list)  # of one frame, the first above
     alt: str = ""

@@ -62,11 +62,12 @@ class _Writer:
         dot.attr("node", shape="box", fontname=font, margin="0.06,0.02")
         dot.attr("edge", arrowsize="0.6", labelfontname=font, labeldistance="1.3", labelangle="-50")
         self._boxes(dot, None)
-        for number, edge in enumerate(diagram.edges):
+        for edge in diagram.edges:
             if edge.drawn:
-                self._edge(dot, number, edge)
-        if diagram.notes:  # last, or the frames would inherit it
-            rows = [(Text(" "),), *shapes.note_rows(diagram.notes, width)]
+                self._edge(dot, edge)
+        if diagram.heading or diagram.notes:  # last, or the frames would inherit it
+            rows = [(Text(" "),), *shapes.heading_rows(diagram.heading, width)]
+            rows += shapes.note_rows(diagram.notes, width)
             dot.attr(label=_table(rows, align="center"), labeljust="c")
         return str(dot.source)
 
@@ -87,8 +88,8 @@ class _Writer:
             box = self.children[box][end].id
         return box
 
-    def _edge(self, dot: graphviz.Digraph, number: int, edge: Edge) -> None:
-        attributes = {"id": f"e{number}", **_stroke(edge)}
+    def _edge(self, dot: graphviz.Digraph, edge: Edge) -> None:
+        attributes = _stroke(edge)
         if edge.source in self.frames:
             attributes["ltail"] = f"cluster_{edge.source}"
         if edge.target in self.frames:

@@ -27,7 +27,7 @@ _SIGNS = {
     "≤": 55,
     "≥": 55,
 }
-_SIGNS |= {"≠": 55, "■": 60, "►": 99, "Δ": 70}
+_SIGNS |= {"≠": 55, "■": 60, "►": 99, "▲": 99, "▼": 99, "Δ": 70}
 _WIDTHS = [
     {chr(32 + code): int(width) for code, width in enumerate(table.split())} | _SIGNS
     for table in (_REGULAR, _BOLD)

@@ -43,7 +43,7 @@ _DARK_PAGES = (
 FRAME_TINT = 0.045
 # What the variables colour, in a page and in a file that follows the system.
 _RULES = {
-    "text,.ox-edge polygon": "fill:var(--ox)",
+    "text,polygon": "fill:var(--ox)",
     ".ox-box>rect": "stroke:var(--ox);"
     "fill:color-mix(in srgb,var(--ox) var(--ox-tint,10%),var(--onnx-paper))",
     ".ox-more,.ox-edge>path": "stroke:var(--ox)",

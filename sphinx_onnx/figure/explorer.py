@@ -12,6 +12,7 @@ from sphinx_onnx.figure.scenes import Twin
 from sphinx_onnx.folding.likeness import Interner
 from sphinx_onnx.model import limits
 from sphinx_onnx.operators.table import reference
+from sphinx_onnx.trees.figure import TreePicture
 from sphinx_onnx.wording import spelling
 
 _MOST_LISTED = 64  # inputs or outputs of one node
@@ -20,6 +21,9 @@ _NODE_COLUMNS = (
     *("ref", "view", "box", "hasOwnBox", "op", "domain", "name", "reference"),
     *("attributes", "inputs", "outputs"),
 )
+
+
+Picture = TracedDiagram | TreePicture
 
 
 class _Place(NamedTuple):
@@ -32,9 +36,7 @@ class _Place(NamedTuple):
 class Explorer:
     """View 0 is the figure itself. Others are made breadth first, until the budget is spent."""
 
-    def __init__(
-        self, pictures: Sequence[TracedDiagram], write_svg: Callable[[Diagram], str]
-    ) -> None:
+    def __init__(self, pictures: Sequence[Picture], write_svg: Callable[[Diagram], str]) -> None:
         self._strings = Interner()
         self._views: list[dict[str, Any]] = [{"opens": {}}]
         self._places: dict[str, _Place] = {}  # by reference; the deepest wins
@@ -42,13 +44,14 @@ class Explorer:
         size = 0
         while waiting:
             number, picture = waiting.popleft()
-            self._note_places(picture, number)
+            if isinstance(picture, TracedDiagram):
+                self._note_places(picture, number)
             titles = {box.id: box.title for box in picture.diagram.boxes}
-            for box, view in picture.canvas.closed.items():
+            for box, draw_inside in picture.insides.items():
                 opens = self._views[number]["opens"]
                 opens[box] = None
                 if len(self._views) <= limits.MAX_VIEWS and size < limits.MAX_VIEW_BYTES:
-                    inside = picture.maker.inside(view())
+                    inside = draw_inside()
                     svg = write_svg(inside.diagram)
                     size += len(svg) * (svg not in self._strings)
                     opens[box] = len(self._views)
@@ -62,7 +65,7 @@ class Explorer:
                             "box": box,
                         }
                     )
-        for picture in pictures:
+        for picture in (each for each in pictures if isinstance(each, TracedDiagram)):
             for index in sorted(picture.scene.part.chosen):
                 twin = Twin(picture.scene.spelt_out, index)
                 self._places.setdefault(twin.ref, _Place(twin))

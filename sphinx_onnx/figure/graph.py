@@ -1,6 +1,8 @@
 """The figure of a graph."""
 
 import dataclasses
+import functools
+from collections.abc import Callable
 from dataclasses import dataclass, field
 
 from sphinx_onnx.diagnostics import shorten
@@ -27,6 +29,13 @@ class TracedDiagram:
     canvas: Canvas
     scene: Scene
     maker: "DiagramMaker"
+
+    @property
+    def insides(self) -> dict[str, Callable[[], "TracedDiagram"]]:
+        def inside(view: Callable[[], View]) -> TracedDiagram:
+            return self.maker.inside(view())
+
+        return {box: functools.partial(inside, view) for box, view in self.canvas.closed.items()}
 
 
 @dataclass

@@ -9,7 +9,7 @@ from sphinx_onnx.drawing.alt import described
 from sphinx_onnx.drawing.diagram import Diagram
 from sphinx_onnx.drawing.dot import full_dot
 from sphinx_onnx.figure.dimensions import Dimensions
-from sphinx_onnx.figure.explorer import Explorer
+from sphinx_onnx.figure.explorer import Explorer, Picture
 from sphinx_onnx.figure.graph import DiagramMaker, TracedDiagram
 from sphinx_onnx.figure.scenes import Scene
 from sphinx_onnx.jobs import fitting
@@ -19,20 +19,20 @@ from sphinx_onnx.layout.svg import write_svg
 from sphinx_onnx.model.graph import Model
 from sphinx_onnx.options import Options
 from sphinx_onnx.parts.choosing import graph_to_show
-from sphinx_onnx.trees.figure import tree_figure
+from sphinx_onnx.trees.figure import TreeFigure
 from sphinx_onnx.trees.forest import Forest
 
 _ROW_BONUS = 1.4
 
 
 def _product(
-    diagram: Diagram, pictures: Sequence[TracedDiagram], options: Options, medium: Medium
+    diagram: Diagram, pictures: Sequence[Picture], options: Options, medium: Medium
 ) -> Product:
     def svg_of(shown: Diagram) -> str:
         return described(write_svg(shown, lay_out(shown)), shown.alt)
 
     if not options.footnotes:
-        diagram.remarks = []
+        diagram.heading, diagram.remarks = [], []
     geometry, room = lay_out(diagram), fitting.room_for(options, medium)
     size = page_size(diagram, geometry)
     scale = fitting.scale_for(size, options, room)
@@ -69,8 +69,9 @@ def graph(model: Model, options: Options, medium: Medium) -> Product:
 
 
 def tree(model: Model, options: Options, medium: Medium) -> Product:
-    diagram = tree_figure(Forest(model, options), measure, fitting.room_for(options, medium))
-    return _product(diagram, [], options, medium)
+    room = fitting.room_for(options, medium)
+    picture = TreeFigure(Forest(model, options), measure, room).figure()
+    return _product(picture.diagram, [picture], options, medium)
 
 
 def diff(findings: Findings, medium: Medium) -> Product:

@@ -19,7 +19,8 @@ from sphinx_onnx.reading import reader
 from sphinx_onnx.reading.files import Source
 from sphinx_onnx.summary.card import card_tables
 from sphinx_onnx.summary.counts import Counts
-from sphinx_onnx.trees.forest import Forest, forest_text
+from sphinx_onnx.trees.forest import Forest
+from sphinx_onnx.trees.listing import forest_text
 from sphinx_onnx.wording import spelling
 from sphinx_onnx.wording.tables import tables_text
 

@@ -2,8 +2,15 @@
 
 from dataclasses import dataclass
 
-from sphinx_onnx.drawing.diagram import FRAME_MARGIN, Diagram, note_rows, text_size
-from sphinx_onnx.layout import satellites
+from sphinx_onnx.drawing.diagram import (
+    FRAME_MARGIN,
+    Diagram,
+    Row,
+    heading_rows,
+    note_rows,
+    text_size,
+)
+from sphinx_onnx.layout import satellites, staircase
 from sphinx_onnx.layout.frames import Arranger
 from sphinx_onnx.layout.sheet import Rect, Sheet
 from sphinx_onnx.layout.survey import Survey
@@ -23,6 +30,9 @@ class Geometry:
 def lay_out(diagram: Diagram) -> Geometry:
     if diagram.panels:
         return _abreast(diagram, [lay_out(panel) for panel in diagram.panels])
+    if diagram.is_staircase:
+        steps = staircase.arrange(diagram)
+        return Geometry(*steps.extent()[2:], steps)
     beside = {} if diagram.is_tight else satellites.find_satellites(diagram)
     while True:
         apart = {
@@ -49,7 +59,13 @@ def measure(diagram: Diagram) -> tuple[float, float]:
 def page_size(diagram: Diagram, geometry: Geometry) -> tuple[float, float]:
     width, height = text_size(note_rows(diagram.notes, geometry.width))
     under = height + NOTES_GAP if height else 0
-    return max(geometry.width, width) + 2 * MARGIN, geometry.height + under + 2 * MARGIN
+    heading = heading_rows(diagram.heading, geometry.width)
+    width = max(geometry.width, width, text_size(heading)[0])
+    return width + 2 * MARGIN, room_above(heading) + geometry.height + under + 2 * MARGIN
+
+
+def room_above(heading: list[Row]) -> float:
+    return text_size(heading)[1] + NOTES_GAP if heading else 0
 
 
 def _abreast(diagram: Diagram, parts: list[Geometry]) -> Geometry:

@@ -14,7 +14,7 @@ from sphinx_onnx.drawing import diagram as shapes
 from sphinx_onnx.drawing import metrics, palette
 from sphinx_onnx.drawing.diagram import Box, Diagram, Edge, Row, Text
 from sphinx_onnx.layout.frames import TITLE_INSET
-from sphinx_onnx.layout.geometry import MARGIN, NOTES_GAP, Geometry, page_size
+from sphinx_onnx.layout.geometry import MARGIN, NOTES_GAP, Geometry, page_size, room_above
 from sphinx_onnx.layout.sheet import Point, Rect
 
 _CORNER = 5.0
@@ -75,8 +75,13 @@ def _text(
             indent = shapes.text_width(
                 run.saying(" " * (len(run.text) - len(run.text.lstrip(" "))))
             )
-            if core.text:
-                colour = palette.text_colour(run, box)
+            colour = palette.text_colour(run, box)
+            if run.length and run.hue:
+                end, high, low = x + run.length, top - 9.3, top - 3.1
+                corners = _points([(x, high), (end, high), (end, low), (x, low)])
+                fill = palette.colour(colour, theme)
+                yield _tag("polygon", class_=f"ox-{colour}", points=corners, fill=fill)
+            elif core.text:
                 yield _tag(
                     "text",
                     _escaped(core.text).replace("  ", "&#160; "),
@@ -97,7 +102,7 @@ def _outline(theme: str, box: Box, rect: Rect) -> Iterator[str]:
     pill = min(11, (rect.bottom - rect.top) / 2)
     radii = {"input": pill, "output": pill, "weight": 0, "frame": 7}
     look: dict[str, str | float] = {
-        "rx": pill if box.sign else radii.get(box.kind, 4),
+        "rx": pill if box.sign else 7 if box.is_card else radii.get(box.kind, 4),
         "fill": palette.fill(box, theme),
         "stroke": palette.colour("highlight", theme) if box.mark == "highlight" else hue,
     }
@@ -138,7 +143,7 @@ def _box(theme: str, box: Box, rect: Rect, with_text: bool) -> str:
     if with_text and not box.sign:
         right = rect.right - shapes.PADDING_X - (shapes.OPENER if box.opens else 0)
         top = rect.top + shapes.PADDING_Y
-        if box.kind in ("input", "output"):
+        if box.kind in ("input", "output") and not box.is_card:
             for row in box.rows:
                 parts += _text(
                     theme, [row], (rect.left + rect.right - shapes.row_width(row)) / 2, top, box
@@ -217,7 +222,10 @@ def write_svg(diagram: Diagram, geometry: Geometry, theme: str = "light", scale:
         top += shapes.row_height(row)
     width, height = page_size(diagram, geometry)
     left = (geometry.width - width) / 2
-    page = Rect(left, -MARGIN, left + width, height - MARGIN)
+    heading = shapes.heading_rows(diagram.heading, geometry.width)
+    top = -MARGIN - room_above(heading)
+    parts[:0] = _text(theme, heading, left + MARGIN, top + MARGIN)
+    page = Rect(left, top, left + width, top + height)
     return _tag(
         "svg",
         _tag("style", _escaped(palette.system_stylesheet())) if theme == "auto" else "",
@@ -227,7 +235,7 @@ def write_svg(diagram: Diagram, geometry: Geometry, theme: str = "light", scale:
         class_="ox-svg",
         width=f"{_n(width * scale)}pt",
         height=f"{_n(height * scale)}pt",
-        viewBox=" ".join(map(_n, (left, -MARGIN, width, height))),
+        viewBox=" ".join(map(_n, (left, top, width, height))),
         style=f"--ox-least:{math.ceil(width)}px",  # at this width, 9 pt text is 9 px
         role="img",
         font_family=",".join((*metrics.FONTS, "sans-serif")),

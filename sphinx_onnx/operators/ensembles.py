@@ -104,6 +104,22 @@ class Ensemble:
     def leaf_dtype(self) -> str:
         return self.dtype("leaf_weights" if self._is_v5 else f"{self._leaf}_weights")
 
+    @property
+    def combine(self) -> Callable[[Sequence[float]], float]:
+        """Return what makes one score of several. An average divides only at the end."""
+        return min if self.aggregation == "min" else max if self.aggregation == "max" else sum
+
+    @functools.cached_property
+    def weight_range(self) -> tuple[float, float]:
+        weights = self._list("leaf_weights" if self._is_v5 else f"{self._leaf}_weights")
+        if not all(isinstance(first, int | float) for first in weights[:1]):
+            raise malformed("its weights are not numbers")
+        return min(weights, default=0), max(weights, default=0)
+
+    def tests_by_feature(self) -> collections.Counter[int]:
+        rows = zip(self._list("nodes_featureids"), self._list("nodes_modes"))
+        return collections.Counter(feature for feature, mode in rows if mode != "LEAF")
+
     @functools.cached_property
     def tests_equality(self) -> bool:
         return bool({"BRANCH_EQ", "BRANCH_NEQ", 4, 5, 6} & set(self._list("nodes_modes")))
@@ -176,7 +192,8 @@ class Ensemble:
         )
         for row in self._rows(f"{self._leaf}_treeids", tree_id):
             leaf, target = scores[owners[row]], targets[row] + self.is_binary
-            leaf[target] = leaf.get(target, 0.0) + weights[row]
+            earlier = [leaf[target]] if target in leaf else []
+            leaf[target] = self.combine([*earlier, weights[row]])
         names = ("nodeids", "modes", "values", "truenodeids", "falsenodeids")
         ids, modes, values, trues, falses = (self._list(f"nodes_{name}") for name in names)
         dtype = self.dtype("nodes_values")

@@ -85,8 +85,7 @@ class Features:
             raise Error(Subtype.OPTION, message)
         row: dict[Hashable, Any] = {}
         for feature, text in zip(self.order, sample):
-            found = self._types.get(self.source if isinstance(feature, int) else feature[0])
-            dtype = found.dtype if found else "float32"
+            dtype = self.dtype(feature)
             try:
                 is_missing = text.lower() in _MISSING
                 row[feature] = (
@@ -102,6 +101,15 @@ class Features:
                 )
                 raise Error(Subtype.OPTION, message) from None
         return row
+
+    def of_column(self, index: int) -> Hashable:
+        """Return the feature behind one of the trees' own columns."""
+        column = self._columns[index] if index < len(self._columns) else None
+        return (column.input, column.index) if column else index
+
+    def dtype(self, feature: Any) -> str:
+        found = self._types.get(self.source if isinstance(feature, int) else feature[0])
+        return found.dtype if found else "float32"
 
     def restate(self, split: Split) -> Split:
         assert isinstance(split.feature, int)

@@ -1,166 +1,199 @@
 """The figure of decision trees."""
 
+import bisect
+import functools
 import itertools
 import math
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field
+from typing import NamedTuple
 
 from sphinx_onnx.diagnostics import Error, Subtype, shorten
-from sphinx_onnx.drawing.diagram import (
-    SERIES,
-    Box,
-    Diagram,
-    Edge,
-    Mark,
-    Measure,
-    Room,
-    Row,
-    Text,
-    pack,
-    swatch,
-)
+from sphinx_onnx.drawing.diagram import Box, Diagram, Edge, Measure, Room, Row, Text, pack
 from sphinx_onnx.model import limits
-from sphinx_onnx.operators.ensembles import Leaf
-from sphinx_onnx.trees.forest import Forest, Score
-from sphinx_onnx.trees.walk import Step
+from sphinx_onnx.operators.ensembles import Leaf, Split
+from sphinx_onnx.trees.forest import Forest
+from sphinx_onnx.trees.leaves import reading_of
+from sphinx_onnx.trees.overview import overview, size_text
+from sphinx_onnx.trees.walk import Step, TreeWalk
 from sphinx_onnx.wording import spelling
 
-_TEXT_WIDTH = 150
 _SIGNS = {"<=": "≤", ">=": "≥", "==": "=", "!=": "≠"}
-_STRONGEST = 0.3
-_MOST_SCORES = 5
-_MOST_ENDS = 40  # more never fit side by side
+_TEST_WIDTH, _WIDE_TEST_WIDTH, _WIDE_END_WIDTH = 150, 200, 215
+_MOST_TESTS = 40  # more never fit a page
+_MOST_ENDS = 12  # nor do more fit side by side
+_COMFORTABLE_HEIGHT = 820.0
 
 
-def tree_figure(forest: Forest, measure: Measure, room: Room) -> Diagram:
-    """Unless the depth is given, cut deeper levels until the figure fits its room."""
-    walks = list(forest.walks())
-    depth = forest.max_depth
-    while True:
-        trees = []
-        spare = limits.MAX_BOXES
-        for tree, walk in walks:
-            trees.append((tree, list(itertools.islice(walk.rows(depth, forest.sample), spare + 1))))
-            spare -= len(trees[-1][1])
-            if spare < 0:
-                break
-        can_cut = forest.options.max_depth == "auto" and depth > 1
-        if spare < 0 and not can_cut:
-            message = f"the figure would have more than {limits.MAX_BOXES:,} boxes"
-            raise Error(Subtype.LIMIT, f"{message}; lower trees or max-depth, or use the text view")
-        ends = max(
-            sum(isinstance(r.node, Leaf) or r.leaves_cut > 0 for r in rows) for _, rows in trees
-        )
-        if spare >= 0 and not (can_cut and ends > _MOST_ENDS):
-            diagram = _diagram(forest, trees)
-            width, height = measure(diagram) if can_cut else (0, 0)
-            if width <= room.width and (height <= room.height or not forest.options.fit):
-                return diagram
-        depth = min(depth, max(row.depth for _, rows in trees for row in rows)) - 1
+class _Branch(NamedTuple):
+    """A tree, or what lies below one of its tests."""
+
+    tree: int
+    walk: TreeWalk
+    root: int
 
 
-def _diagram(forest: Forest, trees: list[tuple[int, list[Step]]]) -> Diagram:
-    diagram = Diagram(direction=forest.options.direction or "down", ordered=True)
-    leaves: list[tuple[Box, Leaf]] = []
-    last_frame = ""
-    for tree, rows in trees:
-        frame = Box(
-            f"t{len(diagram.boxes)}", "frame", f"tree {tree}", [(Text(f"tree {tree}", "title"),)]
-        )
-        framed = len(forest.ensemble.ids) > 1
-        if framed:
-            diagram.boxes.append(frame)
-        first = len(diagram.boxes)
-        for row in rows:
-            box = _box(forest, row, f"n{len(diagram.boxes)}")
-            box.parent = frame.id if framed else None
-            diagram.boxes.append(box)
-            if isinstance(row.node, Leaf):
-                leaves.append((box, row.node))
-            if row.parent is not None:
-                label = forest.branch(row, ", missing")
-                parent = diagram.boxes[first + row.parent].id
-                diagram.edges.append(Edge(parent, box.id, head=label, mark=box.mark))
-        if framed and last_frame and diagram.direction == "down":  # one above the other
-            diagram.stacked.append((last_frame, frame.id))
-        last_frame = frame.id
-    header = forest.header(with_classes=False)
-    diagram.legend = [] if forest.table else _colour(leaves, forest)
-    diagram.remarks = [shorten(line, 200) for line in header]
-    tests = [box.title for box in diagram.boxes if box.kind == "op"]
-    diagram.alt = f"{header[0]}. The first test is {tests[0]}." if tests else header[0]
-    return diagram
+_Rows = list[tuple[_Branch, list[Step]]]
 
 
-def _class(name: str) -> str:
-    return f"class {name}" if name.lstrip("-").isdigit() else name
+@dataclass
+class TreePicture:
+    diagram: Diagram
+    insides: dict[str, Callable[[], "TreePicture"]] = field(default_factory=dict)  # of cut parts
 
 
-def _leaf_rows(scores: list[Score]) -> list[Row]:
-    if len(scores) == 1:  # two short rows let more leaves stand side by side
-        number: Row = (Text(scores[0].text, "strong"),)
+class TreeFigure:
+    """Whole trees go before many trees, and the usual form before the staircase."""
+
+    def __init__(self, forest: Forest, measure: Measure, room: Room) -> None:
+        self._forest, self._options, self._measure = forest, forest.options, measure
+        height = room.height if forest.options.fit else min(room.height, _COMFORTABLE_HEIGHT)
+        self._room = room._replace(height=height)
+        if len(forest.ids) > limits.MAX_BOXES:
+            raise _too_many_boxes()
+        self._trees = [_Branch(tree, walk, walk.root) for tree, walk in forest.walks()]
+        leaves = [leaf for _, walk, root in self._trees for leaf in walk.leaves(root)]
+        self._reading = reading_of(forest, leaves)
+        self._heading = overview(forest) if forest.options.footnotes else []
+
+    def figure(self) -> TreePicture:
+        trees, options = self._trees, self._options
+        if options.max_depth != "auto":
+            rows = self._rows(trees, self._forest.max_depth, limits.MAX_BOXES)
+            if rows is None:
+                raise _too_many_boxes()
+            *usual, last = self._forms(rows)
+            return next((form for form in usual if self._fits(form, is_long=True)), last)
+        counts = [len(trees)] if options.trees else range(len(trees), 0, -1)
+        return self._fitted([trees[:count] for count in counts])
+
+    def _fitted(self, choices: Sequence[Sequence[_Branch]]) -> TreePicture:
+        """Draw the first choice that fits whole, or else as much of the last as does."""
+        for branches in choices:
+            rows = self._rows(branches, math.inf, 2 * _MOST_TESTS)
+            if found := next(filter(self._fits, self._forms(rows) if rows else ()), None):
+                return found
+        branches = choices[-1]
+        orders = [walk.tests_by_interest(root, _MOST_TESTS) for _, walk, root in branches]
+
+        def cut(count: int) -> TreePicture:
+            rows = self._rows(branches, math.inf, limits.MAX_BOXES, [o[:count] for o in orders])
+            if rows is None:
+                raise _too_many_boxes()
+            return self._picture(rows, is_staircase=not self._options.direction)
+
+        counts = range(2, max(map(len, orders)) + 1)
+        return cut(1 + bisect.bisect(counts, False, key=lambda n: not self._fits(cut(n))))
+
+    def _rows(
+        self,
+        branches: Sequence[_Branch],
+        depth: float,
+        most: int,
+        opened: Sequence[Sequence[int]] = (),
+    ) -> _Rows | None:
+        """Return None if they make more than `most` boxes."""
+        found = []
+        for branch, tests in itertools.zip_longest(branches, opened):
+            sample = self._forest.sample if branch in self._trees else None
+            steps = branch.walk.rows(depth, sample, branch.root, tests)
+            found.append((branch, list(itertools.islice(steps, most + 1))))
+            if (most := most - len(found[-1][1])) < 0:
+                return None
+        return found
+
+    def _forms(self, rows: _Rows) -> Iterator[TreePicture]:
+        is_broad = any(len(steps) > 2 * _MOST_ENDS for _, steps in rows)
+        if self._options.direction or not is_broad:
+            yield self._picture(rows, is_staircase=False)
+        if not self._options.direction:
+            yield self._picture(rows, is_staircase=True)
+
+    def _fits(self, picture: TreePicture, is_long: bool = False) -> bool:
+        width, height = self._measure(picture.diagram)
+        return width <= self._room.width and (is_long or height <= self._room.height)
+
+    def _picture(self, rows: _Rows, is_staircase: bool) -> TreePicture:
+        forest, is_figure = self._forest, rows[0][0] in self._trees
+        direction = self._options.direction or "down"
+        diagram = Diagram(direction=direction, ordered=True, is_staircase=is_staircase)
+        picture, frames = TreePicture(diagram), []
+        for branch, steps in rows:
+            if is_framed := is_figure and len(forest.ensemble.ids) > 1:
+                title = f"tree {branch.tree}"
+                frames.append(f"t{len(diagram.boxes)}")
+                diagram.boxes.append(Box(frames[-1], "frame", title, [(Text(title, "title"),)]))
+            first = len(diagram.boxes)
+            for step in steps:
+                box = self._box(branch, step, f"n{len(diagram.boxes)}", is_staircase)
+                box.parent = frames[-1] if is_framed else None
+                box.mark = "highlight" if step.on_path else ""
+                diagram.boxes.append(box)
+                if step.leaves_cut:
+                    below = [[branch._replace(root=step.number)]]
+                    picture.insides[box.id] = functools.partial(self._fitted, below)
+                if step.parent is not None:
+                    parent = diagram.boxes[first + step.parent].id
+                    label = forest.branch(step, ", missing")
+                    diagram.edges.append(Edge(parent, box.id, head=label, mark=box.mark))
+        diagram.stacked = list(itertools.pairwise(frames)) if direction == "down" else []
+        shown = [step.node for _, steps in rows for step in steps if isinstance(step.node, Leaf)]
+        diagram.legend = self._reading.legend(shown)
+        tests = [f"The first test is {box.title}." for box in diagram.boxes if box.kind == "op"]
+        subject = self._subject if is_figure else f"Part of tree {rows[0][0].tree}"
+        diagram.alt = " ".join([f"{subject}.", *tests[:1]])
+        if is_figure:
+            diagram.heading, diagram.remarks = self._heading, self._remarks(len(rows))
+        return picture
+
+    @functools.cached_property
+    def _subject(self) -> str:
+        return f"{self._forest.ensemble.node.op}: {size_text(self._forest)}"
+
+    def _remarks(self, shown: int) -> list[str]:
+        ensemble = self._forest.ensemble
+        remarks = [f"{shown:,} of {len(ensemble.ids):,} trees shown"] * (shown < len(ensemble.ids))
+        if len(set(ensemble.base_values)) > 1:
+            remarks.append(shorten(f"base values: {', '.join(self._forest.base_values)}", 200))
+        return remarks + self._forest.caveats()
+
+    def _box(self, branch: _Branch, step: Step, box_id: str, is_wide: bool) -> Box:
+        def end_rows(phrases: list[Row]) -> list[Row]:
+            return pack(phrases, _WIDE_END_WIDTH, "   ") if is_wide else _wrapped(phrases)
+
+        if isinstance(step.node, Leaf):
+            face = self._reading.face(step.node)
+            title = ", ".join(map(str, self._forest.scores(step.node)))
+            rows = end_rows(face.phrases)
+            return Box(box_id, "output", title, rows, hue=face.hue, tint=face.tint, is_card=True)
+        if step.leaves_cut:
+            title = f"{step.leaves_cut:,} leaves"
+            holds = self._reading.range_of(branch.walk.leaves(step.number))
+            rows = end_rows([(Text(title, "plain"),), *([(Text(holds),)] if holds else [])])
+            return Box(box_id, "group", title, rows, dashed=True, tint=0, opens=True)
+        phrases: list[Row] = [(Text(shorten(self._forest.test(step.node, _SIGNS), 120), "strong"),)]
+        if step.on_path:
+            phrases.append((Text(f"is {self._sample_value(step.node)}", "strong", "highlight"),))
+        rows = pack(phrases, _WIDE_TEST_WIDTH, "   ") if is_wide else _wrapped(phrases)
+        return Box(box_id, "op", self._forest.test(step.node), rows, tint=0)
+
+    def _sample_value(self, split: Split) -> str:
+        value = (self._forest.sample or {})[split.feature]
+        if isinstance(value, str):
+            return shorten(value, 30)
+        dtype = self._forest.features.dtype(split.feature)
+        is_whole = "int" in dtype and math.isfinite(value)
         return (
-            [(Text(_class(scores[0].target), "plain"),), number] if scores[0].target else [number]
+            "missing"
+            if value != value
+            else spelling.number(int(value) if is_whole else value, dtype)
         )
-    best = max(scores, key=lambda score: score.value)
-    others = [score for score in scores if score is not best][: _MOST_SCORES - 1]
-    rows: list[Row] = [
-        (Text(f"{_class(score.target)}: {score.text}", "strong" if score is best else "plain"),)
-        for score in scores
-        if score is best or score in others
-    ]
-    if len(scores) > len(rows):
-        rows.append((Text(f"… {len(scores) - len(rows)} more", "plain"),))
-    return rows
 
 
-def _box(forest: Forest, row: Step, box_id: str) -> Box:
-    mark: Mark = "highlight" if row.on_path else ""
-    if isinstance(row.node, Leaf):
-        scores = forest.scores(row.node)
-        return Box(box_id, "output", ", ".join(map(str, scores)), _leaf_rows(scores), mark=mark)
-    if row.leaves_cut:
-        rows: list[Row] = [
-            (Text(f"… {spelling.counted(row.leaves_cut - 1, 'test')}"),),
-            (Text(f"{row.leaves_cut:,} leaves"),),
-        ]
-        return Box(box_id, "group", f"{row.leaves_cut:,} leaves", rows, dashed=True, tint=0)
-    title = forest.test(row.node)
-    text = shorten(forest.test(row.node, _SIGNS), 120)
-    return Box(box_id, "op", title, pack([(Text(text, "strong"),)], _TEXT_WIDTH), mark=mark, tint=0)
+def _wrapped(phrases: Sequence[Row]) -> list[Row]:
+    return [row for phrase in phrases for row in pack([phrase], _TEST_WIDTH)]
 
 
-def _colour(leaves: list[tuple[Box, Leaf]], forest: Forest) -> list[tuple[Text, ...]]:
-    """By the class that scores most or, where there is one score, by its size."""
-    scored = [
-        (box, leaf.scores)
-        for box, leaf in leaves
-        if leaf.scores and all(math.isfinite(w) for _, w in leaf.scores)
-    ]
-    if not scored:
-        return []
-    if all(len(scores) == 1 for _, scores in scored) and (
-        forest.ensemble.targets == 1
-        or forest.ensemble.is_binary
-        or any(s[0][1] < 0 for _, s in scored)
-    ):
-        values = [scores[0][1] for _, scores in scored]
-        low, high = min(values), max(values)
-        middle = 0.0 if low < 0 < high else (low + high) / 2
-        for (box, _), value in zip(scored, values):
-            box.hue = "series1" if value >= middle else "series2"
-            box.tint = 0.05 + _STRONGEST * abs(value - middle) / (
-                max(high - middle, middle - low) or 1
-            )
-        return [swatch("series2", "lower"), swatch("series1", "higher")]
-    winners = set()
-    for box, scores in scored:
-        target, weight = max(scores, key=lambda score: score[1])
-        share = abs(weight) / (sum(abs(w) for _, w in scores) or 1)
-        box.hue, box.tint = _hue(target), 0.05 + _STRONGEST * share**3
-        winners.add(target)
-    return [
-        swatch(_hue(target), _class(forest.target_name(target))) for target in sorted(winners)[:20]
-    ]
-
-
-def _hue(target: int) -> str:
-    return f"series{target % SERIES + 1}"
+def _too_many_boxes() -> Error:
+    message = f"the figure would have more than {limits.MAX_BOXES:,} boxes"
+    return Error(Subtype.LIMIT, f"{message}; lower trees or max-depth, or use the text view")

@@ -1,22 +1,24 @@
 """The trees that the options choose, in words. The listing and the figure both start here."""
 
 import contextlib
+import functools
 import json
 import math
 from collections.abc import Iterator, Mapping
 from typing import NamedTuple
 
+import numpy as np
+
 from sphinx_onnx.diagnostics import Error, Subtype, shorten
 from sphinx_onnx.graph.flow import Flow
 from sphinx_onnx.graph.scopes import Scopes
-from sphinx_onnx.model import limits
 from sphinx_onnx.model.graph import Graph, Model
 from sphinx_onnx.operators import ensembles
 from sphinx_onnx.operators.ensembles import Ensemble, Leaf, Split
 from sphinx_onnx.operators.table import operator_of
 from sphinx_onnx.options import Options
 from sphinx_onnx.parts.selectors import Selectors
-from sphinx_onnx.trees import sequel
+from sphinx_onnx.trees import prediction, sequel
 from sphinx_onnx.trees.features import Features
 from sphinx_onnx.trees.walk import Step, TreeWalk
 from sphinx_onnx.wording import spelling
@@ -75,6 +77,25 @@ class Score(NamedTuple):
         return f"{self.target}={self.text}" if self.target else self.text
 
 
+class Outcome(NamedTuple):
+    """What a sample gives. With no `scores`, it is not known."""
+
+    scores: list[Score]
+    is_final: bool = False  # the model's output, not only the ensemble's
+
+    @property
+    def subject(self) -> str:
+        return "output" if self.is_final or not self.scores else "scores before the later steps"
+
+    @property
+    def text(self) -> str:
+        if not self.scores:
+            return "unknown, as runtimes disagree on such an ensemble"
+        ranked = sorted(self.scores, key=lambda score: -score.value)
+        is_short = len(ranked) <= _MOST_IN_ROW
+        return ", ".join(map(str, self.scores if is_short else [*ranked[:_MOST_IN_ROW], "…"]))
+
+
 class Forest:
     def __init__(self, model: Model, options: Options) -> None:
         self.options = options
@@ -82,13 +103,17 @@ class Forest:
         flow, self.index = self._found[0]
         self.ensemble = Ensemble(flow.nodes[self.index])
         self.features = Features(flow, self.index, self.ensemble, flow.graph is model.graph)
-        self._steps = sequel.steps_after(flow, self.index)
+        self._flow, self._is_main = flow, flow.graph is model.graph
+        self.steps = sequel.steps_after(flow, self.index)
         is_lookup = (
             len(self.ensemble.ids) == 1
             and self.ensemble.labels
             and not (self.ensemble.is_binary or any(self.ensemble.base_values))
         )
         self.table = sequel.table_after(flow, self.index) if is_lookup else None
+        is_key = len(self.ensemble.ids) == self.ensemble.targets == 1 and not self.ensemble.labels
+        is_key = is_key and self.ensemble.transform == "none" and not any(self.ensemble.base_values)
+        self.lookups = sequel.lookups_after(flow, self.index) if is_key else []
         names = options.feature_names
         if not self.features.name_inputs(names or _stored_names(model)) and names:
             self.features.name_own_columns(names)
@@ -122,11 +147,19 @@ class Forest:
         depth = self.options.max_depth
         return depth if isinstance(depth, int) else math.inf if depth == "all" else _DEFAULT_DEPTH
 
+    @property
+    def picks_rows(self) -> bool:
+        return bool(self.table or self.lookups)
+
+    def class_name(self, target: int) -> str:
+        name = self.target_name(target)
+        return f"class {name}" if name.lstrip("-").isdigit() else name
+
     def target_name(self, target: int) -> str:
         names = self.options.class_names or self.ensemble.labels
         return shorten(str(names[target]), 60) if 0 <= target < len(names) else f"y{target}"
 
-    def _number(self, value: object, dtype: str, auto_digits: int | None) -> str:
+    def number(self, value: object, dtype: str = "float32", auto_digits: int | None = 4) -> str:
         precision = self.options.precision
         digits = (
             precision
@@ -145,19 +178,52 @@ class Forest:
         dtype, scores = self.ensemble.leaf_dtype, leaf.scores
         if self.table and scores:
             return [self._row(self.table, *max(scores, key=lambda score: score[1]))]
+        if self.lookups and scores and all(scores[0][1] in table for table in self.lookups):
+            return [self._listed([t[scores[0][1]] for t in self.lookups], "float32", scores[0][1])]
         is_single = self.ensemble.targets == 1 and not self.ensemble.labels and len(scores) == 1
         if len(scores) > _ZEROS_SHOWN and self.ensemble.aggregation in ("sum", "average"):
             scores = tuple(score for score in scores if score[1])
         return [
-            Score("" if is_single else self.target_name(target), self._number(w, dtype, 4), w)
+            Score("" if is_single else self.target_name(target), self.number(w, dtype, 4), w)
             for target, w in scores
         ] or [Score("", "0", 0)]
+
+    @functools.cached_property
+    def outcome(self) -> Outcome | None:
+        if self.sample is None:
+            return None
+        ensemble = self.ensemble
+        trees = map(ensemble.tree, ensemble.ids)
+        leaves = [prediction.leaf_reached(tree, self.features, self.sample) for tree in trees]
+        if self.picks_rows:
+            return Outcome(self.scores(leaves[0]), is_final=False)
+        with np.errstate(all="ignore"):
+            own = prediction.scores_of(ensemble, leaves) or []
+            final = own and self._is_main and sequel.output_after(self._flow, self.index, own)
+        is_single = len(own) == 1 and not ensemble.labels
+        scores = [
+            Score("" if is_single else self.class_name(t), self.number(v, ensemble.leaf_dtype), v)
+            for t, v in enumerate(final or own)
+        ]
+        return Outcome(scores, bool(final))
+
+    @functools.cached_property
+    def holds_probabilities(self) -> bool:
+        """Tell whether each tree gives an equal part of the class probabilities."""
+        ensemble = self.ensemble
+        least, most = ensemble.weight_range
+        is_plain = ensemble.transform == "none" and not any(ensemble.base_values)
+        is_share = least >= 0 and most * len(ensemble.ids) < 1.001
+        return bool(ensemble.labels) and is_plain and is_share and not self.table
 
     def _row(self, table: sequel.Table, target: int, weight: float) -> Score:
         label = self.ensemble.labels[target] if 0 <= target < len(self.ensemble.labels) else "?"
         if (row := table.row(label)) is None:
             return Score("", f"row {shorten(str(label), 20)}", weight)
-        numbers = [self._number(value, table.tensor.dtype, 4) for value in row[:_MOST_IN_ROW]]
+        return self._listed(row, table.tensor.dtype, weight)
+
+    def _listed(self, row: list[object], dtype: str, weight: float) -> Score:
+        numbers = [self.number(value, dtype, 4) for value in row[:_MOST_IN_ROW]]
         return Score("", f"[{', '.join(numbers + ['…'] * (len(row) > _MOST_IN_ROW))}]", weight)
 
     def test(self, split: Split, signs: Mapping[str, str] | None = None) -> str:
@@ -165,7 +231,7 @@ class Forest:
         signs = signs or {}
         name = shorten(self.features.name(split.feature), 60)
         if split.test not in ("in", "==", "!="):
-            threshold = self._number(split.values[0], split.dtype, None)
+            threshold = self.number(split.values[0], split.dtype, None)
             return f"{name} {signs.get(split.test, split.test)} {threshold}"
         # Rounding a member would name another category.
         members = [
@@ -182,30 +248,22 @@ class Forest:
         marked = row.takes_missing and (self.marks_missing or row.branch)
         return str(row.branch).lower() + (missing if marked else "")
 
-    def header(self, with_classes: bool = True) -> list[str]:
+    @property
+    def base_values(self) -> list[str]:
         ensemble = self.ensemble
-        count = spelling.counted(len(ensemble.ids), "tree")
-        shown = f" ({len(self.ids)} shown)" if len(self.ids) < len(ensemble.ids) else ""
         bases = [spelling.number(v, ensemble.dtype("base_values")) for v in ensemble.base_values]
         if len(bases) > 1 or ensemble.labels:
             first = int(ensemble.is_binary and len(bases) == 1)
-            bases = [f"{self.target_name(t)}={base}" for t, base in enumerate(bases, first)]
-        lines = [
-            f"{ensemble.node.op}: {count}{shown}",
-            f"aggregation: {shorten(ensemble.aggregation, 40)}",
-            f"base values: {', '.join(bases) or 'none'}",
-            f"transform: {shorten(ensemble.transform, 40)}",
-        ]
-        if self._steps:
-            lines.append(f"then: {', '.join(self._steps)}")
+            return [f"{self.target_name(t)}={base}" for t, base in enumerate(bases, first)]
+        return bases
+
+    def caveats(self) -> list[str]:
+        lines, features = [], self.features
         if self.table:
             lines.append(f"leaves: rows of a table of {spelling.type_text(self.table.tensor.type)}")
-        elif ensemble.labels and with_classes:
-            names = [self.target_name(target) for target in range(min(20, ensemble.targets))]
-            if ensemble.targets > len(names):
-                names.append("…")
-            lines.insert(1, f"classes: {', '.join(names)}")
-        features = self.features
+        if self.lookups:
+            tables = spelling.counted(len(self.lookups), "LabelEncoder")
+            lines.append(f"leaves: what is looked up for each in {tables}")
         if not features.all_followed and not features.is_direct:
             lines.append(f"features: x0, x1, … are columns of '{shorten(features.source, 60)}'")
         if len(self._found) > 1:
@@ -226,33 +284,3 @@ def _runs(values: tuple[object, ...], texts: list[str]) -> list[str]:
         else:
             runs.append([value])
     return [f"{r[0]}..{r[-1]}" if len(r) > 3 else ", ".join(map(str, r)) for r in runs]
-
-
-def cut_text(row: Step) -> str:
-    return f"… {spelling.counted(row.leaves_cut - 1, 'more test')}, {row.leaves_cut:,} leaves"
-
-
-def forest_text(forest: Forest) -> str:
-    lines = forest.header()
-    size = 0
-    for tree, walk in forest.walks():
-        lines += ["", f"tree {tree}"]
-        margins: list[str] = []
-        for row in walk.rows(forest.max_depth, forest.sample):
-            if isinstance(row.node, Leaf):
-                text = ", ".join(map(str, forest.scores(row.node)))
-            else:
-                text = cut_text(row) if row.leaves_cut else forest.test(row.node)
-            if row.parent is None:
-                margins.append("")
-            else:
-                margin = margins[row.parent]
-                branch = forest.branch(row, " (or missing)")
-                text = f"{margin}{'├─' if row.branch else '└─'} {branch}: {text}"
-                margins.append(margin + ("│  " if row.branch else "   "))
-            lines.append(f"{text}  <- sample" if row.on_path else text)
-            size += 1 + row.depth // 30
-            if size > limits.MAX_TREE_LINES:
-                message = f"the trees are past the limit of {limits.MAX_TREE_LINES:,} lines"
-                raise Error(Subtype.LIMIT, f"{message}; lower trees or max-depth")
-    return "\n".join(lines)

@@ -1,5 +1,6 @@
 """What a graph does to an ensemble's result on its way to the outputs."""
 
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -12,6 +13,19 @@ from sphinx_onnx.wording import spelling
 
 _KEEPING = ("Identity", "Cast", "Reshape", "Flatten", "Squeeze", "Unsqueeze", "ZipMap")
 _MOST_STEPS = 8
+_ELEMENTWISE: dict[str, Callable[..., Any]] = {
+    "Add": np.add,
+    "Sub": np.subtract,
+    "Mul": np.multiply,
+    "Div": np.divide,
+    "Pow": np.power,
+    "Neg": np.negative,
+    "Abs": np.abs,
+    "Exp": np.exp,
+    "Log": np.log,
+    "Sqrt": np.sqrt,
+    "Sigmoid": lambda x: 1 / (1 + np.exp(-x)),
+}
 
 
 class Table(NamedTuple):
@@ -30,6 +44,26 @@ class Table(NamedTuple):
         return list(np.reshape(tensor.values, tensor.shape).take(label, self.axis).ravel().tolist())
 
 
+def lookups_after(flow: Flow, index: int) -> list[dict[Any, Any]]:
+    """Find the tables in which the result is looked up, if it has no other use."""
+    tables = []
+    waiting = [index]
+    for maker in waiting:
+        if flow.cyclic or not set(flow.graph.outputs).isdisjoint(flow.nodes[maker].outputs):
+            return []
+        for reader in flow.after[maker]:
+            node = flow.nodes[reader]
+            lists = {a.name.partition("_")[0]: a.value for a in node.attributes if a.value}
+            keys, values = lists.get("keys"), lists.get("values")
+            if node.op == "LabelEncoder" and isinstance(keys, tuple) and isinstance(values, tuple):
+                tables.append(dict(zip(keys, values)))
+            elif node.op in _KEEPING and reader not in waiting:
+                waiting.append(reader)
+            else:
+                return []
+    return tables
+
+
 def steps_after(flow: Flow, index: int) -> list[str]:
     """Name the operators that change the result, each with any single number that it takes."""
     steps = []
@@ -43,6 +77,35 @@ def steps_after(flow: Flow, index: int) -> list[str]:
     if len(steps) > _MOST_STEPS:
         steps[_MOST_STEPS:] = [spelling.counted(len(steps) - _MOST_STEPS, "more operator")]
     return steps
+
+
+def output_after(flow: Flow, index: int, scores: list[float]) -> list[float] | None:
+    """Take one row's scores to the graph's output; None if a step on the way is not simple."""
+    known = {"".join(flow.nodes[index].outputs[-1:]): np.array(scores)}
+    for later in sorted(reach([index], flow.after.__getitem__), key=flow.position.__getitem__):
+        node = flow.nodes[later]
+        if not node.outputs or known.keys().isdisjoint(node.inputs):
+            continue
+        made, function = flow.graph.types.get(node.outputs[0]), _ELEMENTWISE.get(plain_name(node))
+        operands = [
+            known.get(name, _numbers(flow.stored(maker, name), len(scores)))
+            for maker, name in flow.operands(later)
+        ]
+        given = [each for each in operands if each is not None]
+        rounds = node.op == "Cast" and not (made and "float" in made.dtype)
+        if node.op in _KEEPING and node.inputs[0] in known and not rounds:
+            known[node.outputs[0]] = known[node.inputs[0]]
+        elif function and len(given) == len(operands) == getattr(function, "nin", 1):
+            known[node.outputs[0]] = function(*operands)
+    return next((known[name].tolist() for name in flow.graph.outputs if name in known), None)
+
+
+def _numbers(tensor: Tensor | None, width: int) -> Any:
+    """Return a stored operand that is one number, or one for each score."""
+    if not tensor or tensor.values is None or "float" not in tensor.dtype:
+        return None
+    is_row = tensor.size == width and tensor.shape[-1:] == (width,)
+    return np.array(tensor.values) if tensor.size == 1 or is_row else None
 
 
 def table_after(flow: Flow, index: int) -> Table | None:

@@ -1,7 +1,8 @@
 """Unroll one tree into the rows that a listing or a figure shows."""
 
 import dataclasses
-from collections.abc import Hashable, Iterator, Mapping
+import functools
+from collections.abc import Container, Hashable, Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -12,6 +13,7 @@ from sphinx_onnx.trees.features import Features
 
 @dataclass(frozen=True)
 class Step:
+    number: int  # equal subtrees have the same
     node: Split | Leaf
     depth: int
     parent: int | None  # its position among the rows
@@ -39,7 +41,7 @@ class TreeWalk:
                 node = dataclasses.replace(node, true=true, false=false)
             renumbered[old] = numbers.setdefault(node, len(numbers))
         self._nodes = list(numbers)
-        self._root = renumbered[tree.root]
+        self.root = renumbered[tree.root]
         self._shown: dict[int, Split | Leaf] = {}
         self._leaves: dict[int, int] = {}
 
@@ -85,18 +87,45 @@ class TreeWalk:
                 self._leaves[n] = sum(self._leaves[child] for child in children(n)) or 1
         return self._leaves[number]
 
-    def rows(self, max_depth: float, sample: Mapping[Hashable, Any] | None) -> Iterator[Step]:
-        """Go depth first, true before false. A sample's path is never cut."""
+    def leaves(self, number: int) -> list[Leaf]:
+        """Return the distinct leaves below a node."""
+        below = postorder([number], lambda n: _children(self._nodes[n]))
+        return [node for n in below if isinstance(node := self._nodes[n], Leaf)]
+
+    def tests_by_interest(self, root: int, most: int) -> list[int]:
+        """List tests after their parents: each branch in turn, down to its nearest leaf."""
+        below = functools.cache(lambda n: _children(self._nodes[n]))
+        distance: dict[int, int] = {}
+        for n in postorder([root], below):
+            distance[n] = 1 + min((distance[child] for child in below(n)), default=-1)
+        listed: dict[int, None] = {}
+        starts = [root]
+        for number in starts:
+            while distance[number] and number not in listed and len(listed) < most:
+                listed[number] = None
+                number, other = sorted(_children(self._node(number)), key=distance.__getitem__)
+                starts.append(other)
+        return list(listed)
+
+    def rows(
+        self,
+        max_depth: float,
+        sample: Mapping[Hashable, Any] | None,
+        root: int | None = None,
+        opened: Container[int] | None = None,
+    ) -> Iterator[Step]:
+        """Go depth first, true before false, through `opened` tests. A sample's path is whole."""
         waiting: list[tuple[int, int, int | None, bool, bool, bool]] = [
-            (self._root, 0, None, True, False, sample is not None)
+            (self.root if root is None else root, 0, None, True, False, sample is not None)
         ]
         position = 0
         while waiting:
             number, depth, parent, branch, takes_missing, on_path = waiting.pop()
             node = self._node(number)
-            is_cut = isinstance(node, Split) and depth >= max_depth and not on_path
+            is_closed = depth >= max_depth or (opened is not None and number not in opened)
+            is_cut = isinstance(node, Split) and is_closed and not on_path
             cut = self._leaves_below(number) if is_cut else 0
-            yield Step(node, depth, parent, branch, takes_missing, on_path, cut)
+            yield Step(number, node, depth, parent, branch, takes_missing, on_path, cut)
             if isinstance(node, Split) and not is_cut:
                 taken = node.passes(sample[node.feature]) if sample and on_path else None
                 for side, child in ((False, node.false), (True, node.true)):

@@ -10,6 +10,7 @@ import onnxruntime
 import pytest
 import xgboost
 from forests import version_5
+from models import shown
 from onnxmltools.convert.common.data_types import FloatTensorType as BoosterInput
 from skl2onnx import convert_sklearn, to_onnx
 from skl2onnx.common.data_types import FloatTensorType, StringTensorType
@@ -19,7 +20,7 @@ from sklearn.impute import SimpleImputer
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import MinMaxScaler, OneHotEncoder, StandardScaler
 
-from sphinx_onnx import tree_to_text
+from sphinx_onnx import draw_tree, tree_to_text
 
 TESTS = {
     "<=": operator.le,
@@ -97,9 +98,22 @@ def assert_agrees(model, feeds, records):
     return text
 
 
+def assert_gives_the_output(model, row):
+    session = onnxruntime.InferenceSession(model.SerializeToString())
+    (expected,) = session.run(None, {model.graph.input[0].name: row[None]})[-1]
+    expected = list(expected.values()) if isinstance(expected, dict) else expected
+    words = " ".join(shown(draw_tree(model, sample=row.tolist(), precision=6)).split())
+    words = words.replace("class ", "")
+    listed = re.search(r"sample's output: ((\S+, )*\S+)", words)[1].split(", ")
+    found = [float(item.rpartition("=")[2]) for item in listed]
+    np.testing.assert_allclose(found, expected, rtol=1e-4, atol=1e-5)
+
+
 def assert_agrees_on_table(model):
     x, _ = rows(1)
     records = [{f"x{i}": number for i, number in enumerate(row)} for row in x]
+    for row in x[:3]:
+        assert_gives_the_output(model, row)
     return assert_agrees(model, {model.graph.input[0].name: x}, records)
 
 
@@ -154,6 +168,19 @@ def test_xgboost(classes):
     booster = kind(n_estimators=4, max_depth=4, n_jobs=1).fit(x, target(score, classes))
     model = onnxmltools.convert_xgboost(booster, initial_types=[("X", BoosterInput([None, 4]))])
     assert "(or missing)" in assert_agrees_on_table(model)
+
+
+@pytest.mark.parametrize(
+    "settings",
+    [{"objective": "poisson"}, {"boosting_type": "rf", "subsample": 0.5, "subsample_freq": 1}],
+)
+def test_the_output_lies_beyond_the_later_steps(settings):
+    x, score = rows(0)
+    booster = lightgbm.LGBMRegressor(n_estimators=4, verbose=-1, n_jobs=1, **settings)
+    booster.fit(x, np.exp(score))
+    model = onnxmltools.convert_lightgbm(booster, initial_types=[("X", BoosterInput([None, 4]))])
+    assert "then: " in tree_to_text(model)
+    assert_gives_the_output(model, x[0])
 
 
 def test_tree_ensemble():

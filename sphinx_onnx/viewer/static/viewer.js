@@ -72,7 +72,7 @@ export class Viewer {
       const texts = svg.querySelectorAll(`[data-id="${box.dataset.id}"] text`);
       const label = [...texts].map((text) => text.textContent).join(", ");
       const opens = box.querySelector(".ox-more");
-      const acts = this.hasNodes && !box.matches(".ox-is-input, .ox-is-output, .ox-is-weight");
+      const acts = opens || (this.hasNodes && !box.matches(".ox-is-input, .ox-is-output, .ox-is-weight"));
       box.setAttribute("tabindex", position ? "-1" : "0");
       box.setAttribute("role", acts ? "button" : "img");
       box.setAttribute("aria-label", opens ? `Open ${label}` : label);
