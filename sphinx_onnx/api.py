@@ -26,22 +26,26 @@ def _source_of(model: object, hash_weights: bool) -> files.Source:
 
 
 @own_bugs()
-def _from_script(model: object) -> object:
+def _from_script(model: object, variables: tuple[str, ...] = ("model",)) -> Sequence[object]:
     script = cells.split_script(os.fspath(model)) if files.is_path(model) else None
     if script is None:
-        return model
+        return [model]
     path, function = script
     cell = cells.script_cell(Path(looks.full_path(path)), path)
-    run = cells.Run((cell,), (function or "model",), calls=bool(function))
-    return client.execute(run, client.interpreter_key(), client.DEFAULT_TIMEOUT).values[0]
+    run = cells.Run((cell,), (function,) if function else variables, calls=bool(function))
+    return client.execute(run, client.interpreter_key(), client.DEFAULT_TIMEOUT).values
 
 
 def make_request(command: str, models: Sequence[object], given: Mapping[str, object]) -> Request:
     with own_bugs():
         options = parse_options(command, given)
-    return Request(
-        command, options, tuple(_source_of(_from_script(m), command == "diff") for m in models)
-    )
+    is_diff = command == "diff"
+    variables = ("before", "after") if is_diff and len(models) == 1 else ("model",)
+    found = [each for model in models for each in _from_script(model, variables)]
+    if is_diff and len(found) != 2:
+        message = "a diff needs two models; give both, or one script that assigns before and after"
+        raise Error(Subtype.OPTION, message)
+    return Request(command, options, tuple(_source_of(model, is_diff) for model in found))
 
 
 def _with_view(options: Mapping[str, object], view: str, other_call: str) -> dict[str, object]:

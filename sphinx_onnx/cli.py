@@ -7,6 +7,7 @@ import functools
 import io
 import itertools
 import os
+import shutil
 import sys
 import threading
 import warnings
@@ -65,13 +66,15 @@ def _parser() -> argparse.ArgumentParser:
     commands = parser.add_subparsers(dest="command", required=True)
     for command, purpose in _COMMANDS.items():
         sub = commands.add_parser(command, help=purpose, description=purpose, allow_abbrev=False)
-        for name in ("BEFORE", "AFTER") if command == "diff" else ("MODEL",):
-            sub.add_argument(
-                "models",
-                metavar=name,
-                action="append",
-                help="a model file, or script.py[:function]",
-            )
+        source = "a model file, or script.py[:function]"
+        if command == "diff":
+            both = f"{source}; alone, a script that assigns before and after"
+            sub.add_argument("models", metavar="BEFORE", nargs=1, help=both)
+            # Optional by "?", it would be taken as absent wherever an option comes between the two.
+            second = sub.add_argument("models", metavar="[AFTER]", action="append", help=source)
+            second.required = False
+        else:
+            sub.add_argument("models", metavar="MODEL", nargs=1, help=source)
         sub.add_argument(
             "-o",
             "--output",
@@ -201,6 +204,8 @@ def _run(arguments: argparse.Namespace) -> int:
         if (values := getattr(arguments, name))
     }
     suffix = output.suffix.lower() if output else ""
+    if command == "diff" and not output and sys.stdout and sys.stdout.isatty():
+        given.setdefault("line-width", str(max(40, shutil.get_terminal_size().columns)))
     if output:
         _check_output(output, [Path(model) for model in arguments.models], arguments.no_clobber)
     engine = Engine(arguments.dot_command, arguments.layout_timeout)

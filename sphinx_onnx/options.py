@@ -223,7 +223,7 @@ class Options:
         "auto", _choice("auto", "all", least=0), (*_FIGURES, "summary"),
         "Module levels to show: as many as fit a page, all of them, or a number.")
     layers: str = _option(
-        "auto", Kind("auto, yes, no", _layers), ("dot", "text", "summary"),
+        "auto", Kind("auto, yes, no", _layers), _PARTS,
         "Show layers, such as attention, in place of their operators.")
     expand: tuple[str, ...] = _option((), _SELECTOR, _FIGURES, "Scopes to open whatever the depth.")
     fold: bool | None = _option(
@@ -281,6 +281,9 @@ class Options:
         ("before", "after"), Kind("two names", _labels), _DIFF, "What to call the two models.")
     context_nodes: int = _option(
         1, _choice(least=0), _DIFF, "Steps of unchanged nodes kept around a change.")
+    line_width: int = _option(
+        85, _choice(least=40), _DIFF,
+        "Characters that the text view's two columns share; in a terminal, its width.")
     sections: tuple[str, ...] = _option(
         SECTIONS, Kind("any of " + ", ".join(SECTIONS), _sections), ("summary",),
         "The tables to show.")

@@ -11,6 +11,7 @@ hypothesis.settings.register_profile(
     deadline=None,
     database=None,
     max_examples=int(os.environ.get("SPHINX_ONNX_EXAMPLES", "60")),
+    phases=[hypothesis.Phase.explicit, hypothesis.Phase.generate],  # shrinking takes minutes
     suppress_health_check=list(hypothesis.HealthCheck),
 )
 hypothesis.settings.load_profile("quick")

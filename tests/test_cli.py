@@ -75,7 +75,7 @@ def test_text_and_data_files(run, tmp_path):
         (["dot", CNN, "--dot-command", "no-such-dot", "-o", "out.pdf"], "cannot be run"),
         (["text", CNN, "-o", "out.svg"], "is text"),
         (["tree", CNN], "no tree ensemble"),
-        (["diff", CNN], "AFTER"),
+        (["diff", CNN], "needs two models"),
         ([], "required"),
     ],
 )
@@ -83,6 +83,12 @@ def test_failure_is_one_line(run, words, cause):
     status, out, err = run(*words)
     assert (status, out, err.count("\n")) == (2, "", 1)
     assert cause in err
+
+
+def test_one_script_may_define_both_models(run, tmp_path):
+    script = tmp_path / "pair.py"
+    script.write_text(f"before, after = {[str(CNN), str(IRIS)]}\n")
+    assert run("diff", script) == run("diff", CNN, "--view", "text", IRIS)
 
 
 def test_never_overwrites_what_it_must_not(run, tmp_path):

@@ -19,7 +19,7 @@ OPTIONS = {
     "dot": f"{PART} {GRAPH} {FIGURE} layers",
     "text": f"{PART} {GRAPH} view links indent functions max-lines layers footnotes",
     "tree": "view trees max-depth feature-names class-names precision sample node " + LOOK,
-    "diff": f"{PART} {GRAPH} {FIGURE} view labels context-nodes max-lines",
+    "diff": f"{PART} {GRAPH} {FIGURE} view labels context-nodes max-lines layers line-width",
     "summary": f"{PART} sections depth fold layers",
 }
 

@@ -91,9 +91,9 @@ def assert_true(figure, model):
         assert all(counts[op] % rounds == 0 for op in compared)
 
 
-def assert_fits(figure):
-    """In a 736 px column, 9 pt text is at least 11 px and the figure at most 1,600 px tall."""
+def assert_fits(figure, most_height=1600):
+    """In a 736 px column, 9 pt text is at least 11 px and the figure no taller than given."""
     _, _, width, height = map(float, ElementTree.fromstring(figure.svg).get("viewBox").split())
     scale = min(4 / 3, 736 / width)
     assert 9 * scale >= 11
-    assert height * scale <= 1600
+    assert height * scale <= most_height

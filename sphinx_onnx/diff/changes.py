@@ -1,16 +1,17 @@
 """What a diff found, filed under the references of one graph."""
 
-from collections.abc import Callable
+import dataclasses
+import itertools
+from collections.abc import Callable, Container, Mapping, Sequence
 from typing import Literal
 
-from sphinx_onnx.diagnostics import Error
 from sphinx_onnx.diff.difference import Difference, GraphDiff, with_inner
 from sphinx_onnx.diff.edits import Edit
-from sphinx_onnx.figure.marks import Change, Marks, NodeData
-from sphinx_onnx.model.graph import Graph
-from sphinx_onnx.options import Options
-from sphinx_onnx.parts.part import choose_part
-from sphinx_onnx.wording.phrases import Phrase
+from sphinx_onnx.diff.events import Event
+from sphinx_onnx.diff.telling import beyond_events
+from sphinx_onnx.figure.marks import Change, Marks, NodeData, Telling
+from sphinx_onnx.operators.layout import is_constant
+from sphinx_onnx.wording.phrases import Phrase, phrase
 
 Describe = Callable[[Edit], Phrase]
 
@@ -19,8 +20,14 @@ class ChangeFiler:
     """Files the changes of `difference.after`; a node that only it has is `own_kind`."""
 
     def __init__(
-        self, difference: Difference, own_kind: Literal["added", "removed"], describe: Describe
+        self,
+        difference: Difference,
+        own_kind: Literal["added", "removed"],
+        describe: Describe,
+        counted: Container[int] = (),
     ) -> None:
+        """`counted` are nodes of the main graph that a heading tells of, and no box."""
+        self._counted = counted
         self._functions, self._own_kind, self._describe = difference.functions, own_kind, describe
         self._differs: dict[str, bool] = {}
         self.marks = Marks()
@@ -72,21 +79,41 @@ class ChangeFiler:
                 and made.isdisjoint(filter(None, old.reads))
             ):
                 self.marks.nodes[f"{prefix}{b}"] = NodeData(is_seam=True)
+        self._write_constants(diff, prefix)
         return differs
 
+    def _write_constants(self, diff: GraphDiff, prefix: str) -> None:
+        """A Constant has no box, so its readers say what became of it."""
+        nodes, filed = diff.after.nodes, self.marks.nodes
+        edited = {diff.partners[a]: edits for a, edits in diff.edits.items()}
+        edited |= {b: [] for b in diff.added}
+        edited = {b: edits for b, edits in edited.items() if prefix or b not in self._counted}
+        constants = {
+            "".join(nodes[b].outputs): e for b, e in edited.items() if is_constant(nodes[b])
+        }
+        for b in diff.partners.values() if constants else ():
+            slots = itertools.chain(nodes[b].slots, nodes[b].captures)
+            change = filed.get(f"{prefix}{b}", NodeData()).change
+            for slot, name in zip(slots, nodes[b].reads):
+                if name not in constants or (change and not constants[name]):
+                    continue
+                edits = constants[name]
+                remarks = [self._describe(edit._replace(name=slot)) for edit in edits]
+                remarks = remarks or [phrase(f"{slot}: Constant {self._own_kind}")]
+                known = change or Change("changed")
+                topics = (*known.topics, ("constant", slot))
+                change = Change("changed", (*known.remarks, *remarks), topics)
+                filed[f"{prefix}{b}"] = NodeData(change)
 
-def chosen_nodes(diff: GraphDiff, options: Options) -> tuple[frozenset[int], frozenset[int]]:
-    """Return the part of each graph. What a selector finds in one, it finds in the other too."""
-    graphs: tuple[Graph, Graph] = diff.before, diff.after
-    if not options.narrows:
-        return frozenset(range(len(diff.before.nodes))), frozenset(range(len(diff.after.nodes)))
-    found: list[set[int]] = []
-    for graph in graphs:
-        try:
-            found.append(choose_part(graph, options).chosen)
-        except Error:
-            if found and not found[0]:
-                raise
-            found.append(set())
-    pairs = [(a, b) for a, b in diff.partners.items() if a in found[0] or b in found[1]]
-    return frozenset(found[0] | {a for a, _ in pairs}), frozenset(found[1] | {b for _, b in pairs})
+    def tell(self, diff: GraphDiff, told: Mapping[int, Sequence[tuple[str, Event]]]) -> None:
+        """Add what boxes of layers say of the main graph's nodes that are part of events."""
+        edits = {diff.partners[a]: each for a, each in diff.edits.items()}
+        for index, found in told.items():
+            if change := self.marks.nodes.get(str(index), NodeData()).change:
+                events = [event for _, event in found]
+                remarks = [phrase(tag) for tag, _ in found if tag]
+                remarks += map(self._describe, beyond_events(edits.get(index, ()), events))
+                telling = Telling(tuple(remarks), not all(event.is_one_sided for event in events))
+                self.marks.nodes[str(index)] = NodeData(
+                    dataclasses.replace(change, telling=telling)
+                )

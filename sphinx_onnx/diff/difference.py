@@ -9,6 +9,7 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from sphinx_onnx.diff.edits import Edit, Pairing, Port, attribute_edits, same_value
+from sphinx_onnx.diff.forests import as_forests
 from sphinx_onnx.diff.matching import Evidence
 from sphinx_onnx.diff.sides import Side
 from sphinx_onnx.folding.likeness import Interner
@@ -196,6 +197,7 @@ def _complete(
     outputs = {
         k: found[item] - new.results.start for k, item in enumerate(old.results) if item in found
     }
+    edits = {a: as_forests(old.nodes[a], new.nodes[found[a]], each) for a, each in edits.items()}
     diff = GraphDiff(old.graph, new.graph, partners, edits, values, outputs, rerouted)
     for a, b in partners.items():
         olds, news = dict(old.nodes[a].graphs), dict(new.nodes[b].graphs)

@@ -11,7 +11,9 @@ from sphinx_onnx.folding.likeness import hashable
 from sphinx_onnx.model.graph import Attribute, Node, Tensor
 
 _FARTHEST = 32  # a longer stretch of new nodes says enough by itself
+COMPUTED, CONSTANT = "computed", "constant"  # what an operand is, where that has changed
 NodeEdit = Literal["op", "attribute", "constant", "wiring", "outputs", "subgraph"]
+ForestEdit = Literal["forest", "features", "trees"]
 PortEdit = Literal["added port", "removed port", "type", "order", "source"]
 ModelEdit = Literal["opset", "function", "function default", "defaults", "unused"]
 Port = Literal["input", "output"]
@@ -20,7 +22,7 @@ Port = Literal["input", "output"]
 class Edit(NamedTuple):
     """One difference in a node or a model. None stands for "absent"."""
 
-    kind: NodeEdit | PortEdit | ModelEdit
+    kind: NodeEdit | ForestEdit | PortEdit | ModelEdit
     name: str = ""
     old: Any = None
     new: Any = None
@@ -58,6 +60,15 @@ class _Roots(NamedTuple):
     tensors: list[Tensor]
 
 
+def _filled(side: Side, item: int) -> Tensor | None:
+    """Return what a ConstantOfShape makes. What it reads is only that tensor's shape."""
+    if item >= len(side.nodes) or side.nodes[item].op != "ConstantOfShape":
+        return None
+    made = side.graph.types.get("".join(side.nodes[item].outputs[:1]))
+    sizes = tuple(size for size in (made and made.shape) or () if isinstance(size, int))
+    return Tensor(made.dtype, sizes, 0) if made and sizes == made.shape else None
+
+
 def _roots(
     side: Side, paired: Container[int], origin: tuple[int, int] | None, tensor: Tensor | None
 ) -> _Roots:
@@ -68,7 +79,7 @@ def _roots(
         origin, tensor = waiting.pop()
         if origin and origin[0] in paired:
             roots.origins.add(origin)
-        elif tensor:
+        elif tensor := tensor or (_filled(side, origin[0]) if origin else None):
             roots.tensors.append(tensor)
         elif origin and origin[0] not in seen:
             seen.add(origin[0])
@@ -131,9 +142,8 @@ class Pairing:
                 yield Edit("wiring", name)
         elif not (old or old_tensor) or not (new or new_tensor):
             if old or new or old_tensor or new_tensor:
-                yield Edit(
-                    "constant" if not (old or new) else "wiring", name, old_tensor, new_tensor
-                )
+                states = (old_tensor or (old and COMPUTED), new_tensor or (new and COMPUTED))
+                yield Edit("wiring" if old or new else "constant", name, *states)
         elif not (is_removed or is_added):
             yield Edit("wiring", name)
         else:
@@ -152,7 +162,8 @@ class Pairing:
                 yield Edit("wiring", name)
         elif old.origins or new.origins:
             if (new if old.origins else old).tensors:  # a constant on one side only
-                yield Edit("wiring", name)
+                was, now = (COMPUTED if roots.origins else CONSTANT for roots in (old, new))
+                yield Edit("wiring", name, was, now)
         elif old.tensors and new.tensors:
             before, after = (max(roots.tensors, key=lambda t: t.size) for roots in (old, new))
             is_kept = any(same_value(before, other) for other in new.tensors)

@@ -2,15 +2,19 @@
 
 import dataclasses
 import functools
+import itertools
 from dataclasses import dataclass
 from typing import Any
 
 from sphinx_onnx.diagnostics import Notice
-from sphinx_onnx.diff.changes import chosen_nodes
+from sphinx_onnx.diff.choosing import chosen_nodes
 from sphinx_onnx.diff.difference import Difference, GraphDiff, NodeDiff
 from sphinx_onnx.diff.edits import Edit
+from sphinx_onnx.diff.events import Event
+from sphinx_onnx.diff.story import Story
 from sphinx_onnx.model.graph import Graph, Tensor
 from sphinx_onnx.options import Options
+from sphinx_onnx.parts.parameters import Parameters, Tally
 from sphinx_onnx.parts.part import Part, choose_part
 
 
@@ -20,7 +24,14 @@ class Findings:
     asked: Options
 
     def __post_init__(self) -> None:
-        self.chosen = chosen_nodes(self.difference.graph, self.asked)
+        diff = self.difference.graph
+        self.story = Story(diff)
+        self.chosen = (
+            frozenset(range(len(diff.before.nodes))),
+            frozenset(range(len(diff.after.nodes))),
+        )
+        if self.asked.narrows:
+            self.chosen = chosen_nodes(diff, self.story, self.asked)
         marked = (*self.asked.highlight, *self.asked.around)
         self.options = dataclasses.replace(
             self.asked, scope=(), start=(), end=(), around=(), highlight=marked
@@ -33,6 +44,22 @@ class Findings:
         return [
             choose_part(graph, options, within=within) for graph, within in zip(graphs, self.chosen)
         ]
+
+    @functools.cached_property
+    def events(self) -> list[Event]:
+        old, new = self.chosen
+        cut = (e._replace(nodes=(e.nodes[0] & old, e.nodes[1] & new)) for e in self.story.events)
+        return [event for event in cut if any(event.nodes)]
+
+    @functools.cached_property
+    def told(self) -> list[dict[int, list[tuple[str, Event]]]]:
+        """Return, for each side and node, its events and what its box says of them."""
+        found: list[dict[int, list[tuple[str, Event]]]] = [{}, {}]
+        for event, side in itertools.product(self.events, (0, 1)):
+            for nodes, tag in ((event.nodes, event.tag), (event.hosts, event.host_tag)):
+                for node in nodes[side]:
+                    found[side].setdefault(node, []).append((tag, event))
+        return found
 
     @property
     def notices(self) -> list[Notice]:
@@ -93,6 +120,10 @@ class Findings:
     @functools.cached_property
     def model_edits(self) -> list[Edit]:
         return [] if self.asked.narrows else list(self.difference.model_edits())
+
+    @functools.cached_property
+    def weights(self) -> list[Tally]:
+        return [Parameters(part).total for part in self.parts]
 
     @functools.cached_property
     def lacks_values(self) -> bool:

@@ -7,6 +7,7 @@ from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Seq
 
 from sphinx_onnx.diff.sides import CAPTURE, Side, Wire
 from sphinx_onnx.operators.layout import is_constant
+from sphinx_onnx.operators.table import category
 
 Pair = tuple[int, int]
 Key = Callable[[int, int], Hashable]  # of a side (0 or 1) and a node; None matches nothing
@@ -48,6 +49,10 @@ class Evidence:
     def name(self, side: int, node: int) -> Hashable:
         return self.sides[side].names[node], self.sides[side].families[node]
 
+    def unlikeness(self, a: int, b: int) -> int:
+        before, after = self.sides
+        return (before.labels[a] != after.labels[b]) + (before.sizes[a] != after.sizes[b])
+
     def wiring(self, side: int, node: int) -> Hashable:
         return self._wiring[side][node]
 
@@ -68,7 +73,8 @@ class Evidence:
             yield Matcher(self).match([[self.wiring, self.both, self.up, self.down]])
         if set(before.weights).intersection(after.weights) - {None}:
             yield Matcher(self).match([[self.weights], [self.both, self.up, self.down]])
-        yield Matcher(self).match([[self.both, self.down, self.up]])
+        # Names that are only numbers shift when a node comes or goes.
+        yield Matcher(self).match([[self.both, self.down, self.up]], trusts_names=False)
 
 
 def _grouped(nodes: Sequence[Iterable[int]], key: Key) -> Iterator[tuple[list[int], list[int]]]:
@@ -95,9 +101,9 @@ class Matcher:
         self._done = [0] * len(self._rules)  # pairs that each rule has seen
         self._pair(evidence.anchors.items())
 
-    def match(self, stages: Sequence[Sequence[Key]]) -> dict[int, int]:
+    def match(self, stages: Sequence[Sequence[Key]], trusts_names: bool = True) -> dict[int, int]:
         evidence = self._evidence
-        for keys in (*stages, [evidence.weights, evidence.name]):
+        for keys in (*stages, [evidence.weights, *[evidence.name] * trusts_names]):
             for key in keys:
                 self._pair(_unique(self._all_free(), key))
             self._spread(2)
@@ -231,7 +237,7 @@ class Matcher:
             for _ in range(_GAP):
                 left, right = (self._free_beyond(side, starts[side], forward) for side in (0, 1))
                 candidates = [
-                    (i + j + 3 * (evidence.label(0, a) != evidence.label(1, b)), a, b)
+                    (i + j + 3 * evidence.unlikeness(a, b), a, b)
                     for i, a in enumerate(left)
                     for j, b in enumerate(right)
                     if evidence.family(0, a) == evidence.family(1, b)
@@ -248,7 +254,8 @@ class Matcher:
             first = [wire for wire in sources if wire.slot != CAPTURE][:1]
             if any(self._is_free(side, wire.other) for wire in (*first, *readers)):
                 return None
-            return self._surroundings(side, first), self._surroundings(side, readers)
+            quantises = category(self._sides[side].nodes[node]) == "quantization"
+            return quantises, self._surroundings(side, first), self._surroundings(side, readers)
 
         for near in self._neighbours(pair):
             yield from list(_unique(near, place))

@@ -1,65 +1,169 @@
 """The figures of a comparison: two pictures side by side, or one of both models."""
 
 import dataclasses
+from collections.abc import Iterable
 
 from sphinx_onnx.diagnostics import shorten
-from sphinx_onnx.diff import telling
+from sphinx_onnx.diff import mirroring, telling
 from sphinx_onnx.diff.changes import ChangeFiler
 from sphinx_onnx.diff.edits import Edit
 from sphinx_onnx.diff.findings import Findings
 from sphinx_onnx.diff.merging import Merger, Tangled
-from sphinx_onnx.drawing.diagram import FRAME_MARGIN, Box, Diagram, Measure, Room, Row, Text
-from sphinx_onnx.figure.canvas import SIGNS
+from sphinx_onnx.drawing.diagram import (
+    FRAME_MARGIN,
+    Box,
+    Diagram,
+    Measure,
+    Room,
+    Row,
+    Text,
+    heading_rows,
+    text_size,
+)
+from sphinx_onnx.figure.canvas import SIGNS, Style
 from sphinx_onnx.figure.dimensions import Dimensions
 from sphinx_onnx.figure.graph import DiagramMaker, TracedDiagram
 from sphinx_onnx.figure.marks import Marks
 from sphinx_onnx.figure.scenes import Scene
+from sphinx_onnx.figure.terminals import NEVER
+from sphinx_onnx.operators.layout import is_constant
+from sphinx_onnx.parts.part import SMALL_GRAPH, Part
 from sphinx_onnx.wording.phrases import Phrase
 
-_NOTES_HEIGHT = 60
+_NOTES_HEIGHT, _TITLE_HEIGHT = 60, 30
+_FEW_CHANGES = 12
+_WHOLE_STYLES = (  # each input keeps a box of its own
+    *(Style(width, NEVER) for width in (250, 165, 120)),
+    *(Style(120, NEVER, most_abreast=boxes) for boxes in (3, 2)),
+    *(Style(120, NEVER, most_abreast=boxes, is_packed=True) for boxes in (4, 2)),
+)
+_Drawn = tuple[Diagram, list[TracedDiagram]]
 
 
-def diff_figure(
-    findings: Findings, measure: Measure, room: Room
-) -> tuple[Diagram, list[TracedDiagram]]:
-    difference, options = findings.difference, dataclasses.replace(findings.options, layers="no")
-    diff = difference.graph
-    dims = Dimensions([diff.after, diff.before])
-    room = room._replace(height=room.height - _NOTES_HEIGHT)
+def _operators(part: Part) -> int:
+    nodes = (inner for index in part.chosen for inner in part.flow.nodes[index].with_inner())
+    return sum(not is_constant(node) for node in nodes)
+
+
+def _shows_layers(findings: Findings, is_small: bool) -> bool:
+    """Layers tell a fusion or a quantisation best, and operators an edit here and there."""
+    options, diff = findings.options, findings.difference.graph
+    if options.view == "merged":  # removed operators, put back, would not be recognised
+        plumbing = {n for e in findings.events if e.kind == "plumbing" for n in e.nodes[0]}
+        if not plumbing.issuperset(diff.removed):
+            return False
+    if options.layers != "auto":
+        return options.layers == "yes"
+    is_sweeping = bool(findings.events) and len(findings.items) > _FEW_CHANGES
+    return is_sweeping and not (is_small or options.asks_about_operators)
+
+
+class _Painter:
+    def __init__(self, findings: Findings, measure: Measure, room: Room) -> None:
+        self.findings, self.measure, self.diff = findings, measure, findings.difference.graph
+        difference, options = findings.difference, findings.options
+        is_small = max(map(_operators, findings.parts)) <= SMALL_GRAPH
+        layers = "yes" if _shows_layers(findings, is_small) else "no"
+        self.options = dataclasses.replace(options, layers=layers)
+        self.shows_all = (
+            is_small and layers == "no" and options.depth == "auto" and not options.fold
+        )
+        lines = telling.heading_lines(findings, self.shows_all) if options.footnotes else []
+        self.heading: list[Row] = [(Text(shorten(line, 200), "strong"),) for line in lines]
+        taken = _NOTES_HEIGHT + text_size(heading_rows(self.heading, room.width * 0.8))[1]
+        self.room = room._replace(height=room.height - taken)
+        dims = Dimensions([self.diff.after, self.diff.before])
+        self.makers = [
+            DiagramMaker(difference.before, dims, measure, "b"),
+            DiagramMaker(difference.after, dims, measure),
+        ]
+
+    def _marks(self, side: int) -> Marks:
+        difference = self.findings.difference if side else self.findings.difference.reversed()
+        describe = telling.edit_phrase if side else _reversed_edit_phrase
+        told = self.findings.told[side] if self.options.layers == "yes" else {}
+        filer = ChangeFiler(difference, "added" if side else "removed", describe, told)
+        filer.tell(difference.graph, told)
+        return filer.marks
+
+    def _first_to_fit(self, attempts: Iterable[_Drawn]) -> _Drawn | None:
+        """If none fits, the shortest that is narrow enough will do, unless the room was given."""
+        narrow = []
+        for drawn in attempts if self.shows_all else ():
+            width, height = self.measure(drawn[0])
+            is_asked = self.options.direction == "right" and not self.options.fit
+            if is_asked or (width <= self.room.width and height <= self.room.height):
+                return drawn
+            if width <= self.room.width and not self.options.fit:
+                narrow.append((height, drawn))
+        return min(narrow, key=lambda pair: pair[0])[1] if narrow else None
+
+    def _whole(self, side: int, scene: Scene, style: Style) -> TracedDiagram:
+        unfolded = dataclasses.replace(
+            scene, options=dataclasses.replace(scene.options, fold=False)
+        )
+        return self.makers[side].whole(unfolded, style)
+
+    def merged(self) -> _Drawn:
+        diff, chosen, marks = self.diff, self.findings.chosen, self._marks(1)
+        graph, within = diff.after, chosen[1]
+        if self.options.layers == "no":
+            graph = Merger(self.findings.difference.functions, marks).merge(diff)
+            put_back = enumerate(diff.removed, len(diff.after.nodes))
+            within = within.union(index for index, a in put_back if a in chosen[0])
+        scene = Scene(graph, self.options, marks, within=within)
+        wholes = (self._whole(1, scene, style) for style in _WHOLE_STYLES)
+        if found := self._first_to_fit((picture.diagram, [picture]) for picture in wholes):
+            return found
+        picture = self.makers[1].figure(scene, self.room)
+        return picture.diagram, [picture]
+
+    def side_by_side(self) -> _Drawn:
+        options, room, chosen = self.options, self.room, self.findings.chosen
+        scenes = [
+            Scene(self.diff.before, options, self._marks(0), "before:", within=chosen[0]),
+            Scene(self.diff.after, options, self._marks(1), within=chosen[1]),
+        ]
+        attempts = (
+            self._paired([self._whole(*each, style) for each in enumerate(scenes)], is_stacked)
+            for is_stacked, styles in ((False, _WHOLE_STYLES[:-2]), (True, _WHOLE_STYLES))
+            for style in styles
+        )
+        if found := self._first_to_fit(attempts):
+            return found
+        width, height = room.width / 2 - 2 * FRAME_MARGIN + 2, room.height
+        if options.direction == "right":
+            width, height = room.width - 2 * FRAME_MARGIN, room.height / 2
+        half = room._replace(width=width, height=height - _TITLE_HEIGHT)
+        pictures = [maker.figure(scene, half) for maker, scene in zip(self.makers, scenes)]
+        if options.depth == "auto":
+            pictures = mirroring.alike(pictures, self.findings.story.counterparts, half)
+        diagram, _ = self._paired(pictures, is_stacked=False)
+        if options.depth == "auto" and self.measure(diagram)[1] > room.height:
+            diagram.level = []
+        return diagram, pictures
+
+    def _paired(self, pictures: list[TracedDiagram], is_stacked: bool) -> _Drawn:
+        diagram = _framed([picture.diagram for picture in pictures], self.options.labels)
+        diagram.stacked = [("before", "after")] * is_stacked
+        diagram.level = mirroring.level_boxes(pictures, self.findings.story.counterparts)
+        return diagram, pictures
+
+
+def diff_figure(findings: Findings, measure: Measure, room: Room) -> _Drawn:
+    painter, options = _Painter(findings, measure, room), findings.options
     notes = telling.outside_nodes(findings, 3)
     if findings.lacks_values:
         notes.append(telling.VALUES_ABSENT)
-    found = ChangeFiler(difference, "added", telling.edit_phrase).marks
-    maker = DiagramMaker(difference.after, dims, measure)
-    pictures = []
+    drawn = None
     if options.view == "merged":
         try:
-            with_removed = Marks(dict(found.nodes), dict(found.terminals))
-            merged = Merger(difference.functions, with_removed).merge(diff)
-            removed = (
-                i
-                for i, a in enumerate(diff.removed, len(diff.after.nodes))
-                if a in findings.chosen[0]
-            )
-            scene = Scene(merged, options, with_removed, within=findings.chosen[1].union(removed))
-            pictures = [maker.figure(scene, room)]
-            diagram = pictures[0].diagram
+            drawn = painter.merged()
             notes.insert(0, " → ".join(shorten(label, 40) for label in options.labels))
         except Tangled:
             notes.append("not merged: one graph of both would mislead")
-    if not pictures:
-        lost = ChangeFiler(difference.reversed(), "removed", _reversed_edit_phrase).marks
-        before = Scene(diff.before, options, lost, "before:", within=findings.chosen[0])
-        after = Scene(diff.after, options, found, within=findings.chosen[1])
-        if options.direction != "right":
-            half = room._replace(
-                width=room.width / 2 - 2 * FRAME_MARGIN + 2, height=room.height - 30
-            )
-        else:
-            half = room._replace(width=room.width - 2 * FRAME_MARGIN, height=room.height / 2 - 30)
-        first = DiagramMaker(difference.before, dims, measure, "b")
-        pictures = [first.figure(before, half), maker.figure(after, half)]
-        diagram = _framed([picture.diagram for picture in pictures], options.labels)
+    diagram, pictures = drawn or painter.side_by_side()
+    diagram.heading = painter.heading
     diagram.legend[:0] = _legend(findings)
     diagram.remarks += notes
     diagram.alt = f"Two ONNX models compared. {'. '.join(telling.summary_lines(findings)[:6])}."

@@ -62,6 +62,7 @@ class Side:
         self.ops = [numbers[node.op, node.domain] for node in self.nodes]
         self.families = [numbers[plain_name(node) or node.op] for node in self.nodes]
         self.labels: list[int] = []  # all but the values of weights
+        self.sizes: list[int] = []  # the shape of the largest weight
         self.weights: list[int | None] = []  # those values, where known
         for index, node in enumerate(self.nodes):
             stored = [
@@ -71,6 +72,7 @@ class Side:
             ]
             constants = tuple((slot, _without_weights(tensor)) for slot, tensor in stored)
             self.labels.append(numbers[_own_key(node), constants])
+            self.sizes.append(numbers[max(((t.size, t.shape) for _, t in stored), default=None)])
             values = (*(tensor for _, tensor in stored), *(a.value for a in node.attributes))
             digests = tuple(v.digest for v in values if isinstance(v, Tensor) and v.digest)
             self.weights.append(numbers[self.labels[-1], digests] if digests else None)

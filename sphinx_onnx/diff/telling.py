@@ -1,21 +1,28 @@
 """Differences in words: one edit, or all of them in a few lines."""
 
 import collections
-from collections.abc import Iterable, Iterator
+from collections.abc import Hashable, Iterable, Iterator, Sequence
 
 from sphinx_onnx.diagnostics import shorten
+from sphinx_onnx.diff.difference import NodeDiff
 from sphinx_onnx.diff.edits import Edit
+from sphinx_onnx.diff.events import Event, sentences
 from sphinx_onnx.diff.findings import Findings
-from sphinx_onnx.model.graph import Attribute, Model, Tensor
-from sphinx_onnx.parts.parameters import Parameters, could_be_weight
+from sphinx_onnx.diff.forests import TreeCounts
+from sphinx_onnx.layers.lowering import narrow_name
+from sphinx_onnx.model.graph import Attribute, Model, Node, Tensor
+from sphinx_onnx.parts.parameters import could_be_weight
 from sphinx_onnx.wording import spelling
-from sphinx_onnx.wording.phrases import Phrase, joined, phrase, whole
+from sphinx_onnx.wording.phrases import Phrase, joined, merge_lists, phrase, whole
 
 VALUES_ABSENT = "weight values were not compared: they are not in the files"
 _MOST_LISTED = 8
+_MOST_IMPORTS = 3  # an optimiser lists every domain that it knows
 
 
 def _state(value: object) -> Phrase:
+    if isinstance(value, str):
+        return phrase(value)
     if isinstance(value, Attribute):
         return spelling.attribute_phrase(value, 30)
     if isinstance(value, Tensor) and could_be_weight(value) and value.size > 1:
@@ -28,16 +35,32 @@ def _replacement(edit: Edit, verb: str) -> str:
     return f"{old} {verb} {new}" if old != new else "another overload"
 
 
+def _trees_text(counts: TreeCounts) -> str:
+    compared, differing = spelling.counted(counts.compared, "tree"), sum(counts[1:])
+    if not differing:
+        return f"{compared} the same"
+    where = "" if not counts.in_leaves else f", {counts.in_leaves:,} only in leaves"
+    return f"{differing:,} of {compared} differ{where}"
+
+
 def edit_phrase(edit: Edit) -> Phrase:
     """Name no node or value, so that the same edit in another layer reads the same."""
     name = shorten(f"input {edit.name}" if edit.name.isdigit() else edit.name, 30)
     match edit.kind:
         case "op":
             return phrase(_replacement(edit, "→"))
-        case "wiring":
+        case "wiring" if edit.old == edit.new:
             return phrase(f"{name}: other source")
         case "outputs":
             return phrase("outputs: ", whole(edit.old), " → ", whole(edit.new))
+        case "forest":
+            return phrase(f"{name}: ", whole(edit.old), " → ", whole(edit.new))
+        case "features":
+            sides = ("no longer tested", edit.old), ("now tested", edit.new)
+            listed = (f"{verb}: {', '.join(f'x{k}' for k in own)}" for verb, own in sides if own)
+            return joined("; ", listed)
+        case "trees":
+            return phrase(_trees_text(edit.new))
         case "subgraph":
             return phrase(f"{name}: other inputs or outputs" if name else "other subgraphs")
     old, new = _state(edit.old), _state(edit.new)
@@ -126,7 +149,14 @@ def headline(findings: Findings) -> str:
 
 
 def outside_nodes(findings: Findings, most: int = _MOST_LISTED) -> list[str]:
-    texts = [model_edit_text(edit) for edit in findings.model_edits]
+    edits = findings.model_edits
+    imports = [edit for edit in edits if edit.kind == "opset" and not (edit.old and edit.new)]
+    imports = imports if len(imports) > _MOST_IMPORTS else []
+    texts = [model_edit_text(edit) for edit in edits if edit not in imports]
+    for verb, count in collections.Counter(
+        "added" if e.new else "removed" for e in imports
+    ).items():
+        texts.append(f"{spelling.counted(count, 'opset')} {verb}")
     texts += _beside_the_graph(findings)
     if len(texts) > most:
         texts[most - 1 :] = [f"{len(texts) - most + 1:,} more changes outside the nodes"]
@@ -134,7 +164,7 @@ def outside_nodes(findings: Findings, most: int = _MOST_LISTED) -> list[str]:
 
 
 def _weights(findings: Findings) -> Iterator[str]:
-    old, new = (Parameters(part).total for part in findings.parts)
+    old, new = findings.weights
     if not (old.has_generated or new.has_generated):
         if old.nbytes != new.nbytes:
             sizes = " → ".join(spelling.byte_size(tally.nbytes) for tally in (old, new))
@@ -148,33 +178,87 @@ def _weights(findings: Findings) -> Iterator[str]:
         yield VALUES_ABSENT
 
 
+def _story(findings: Findings, events: list[Event]) -> list[str]:
+    if not any(event.kind == "precision" for event in events):
+        return sentences(events, "", "")
+    old, new = findings.weights
+    types = [narrow_name(dtype) for dtype in new.bytes_by_type]
+    sizes = " → ".join(spelling.byte_size(tally.nbytes) for tally in (old, new))
+    is_counted = old.nbytes and not (old.has_generated or new.has_generated)
+    return sentences(events, types[0] if len(types) == 1 else "", sizes if is_counted else "")
+
+
+def _edited_text(node: Node, alike: Sequence[Sequence[Edit]]) -> str:
+    most = len(alike[0]) if any(edit.kind == "trees" for edit in alike[0]) else 3
+    remarks = merge_lists([list(map(edit_phrase, edits[:most])) for edits in alike])
+    listed = joined("; ", [*remarks, "…" * (len(alike[0]) > most)])
+    return f"{spelling.operator_name(node)} changed ({listed})"
+
+
+def _node_lines(items: Iterable[NodeDiff], is_brief: bool = False) -> list[str]:
+    """If brief, edits that differ only in their numbers share a line."""
+    replaced, added, removed = [], [], []
+    groups: dict[Hashable, tuple[Node, list[Sequence[Edit]]]] = {}
+    for _, _, old, new, edits in items:
+        if old and new and edits[0].kind == "op":
+            replaced.append(_replacement(edits[0], "became"))
+            edits = edits[1:]
+        if old and new and edits:
+            key = tuple(e[:2] if is_brief else edit_phrase(e) for e in edits)
+            groups.setdefault((spelling.operator_name(new), key), (new, []))[1].append(edits)
+        elif old and not new:
+            removed.append(spelling.operator_name(old))
+        elif new and not old:
+            added.append(spelling.operator_name(new))
+    edited = (
+        t for node, alike in groups.values() for t in [_edited_text(node, alike)] * len(alike)
+    )
+    lone = (("added", added), ("removed", removed))
+    listed_by_kind = (f"{kind}: {', '.join(_tallied(ops))}" for kind, ops in lone if ops)
+    return [*_tallied(replaced), *_tallied(edited), *listed_by_kind]
+
+
+def _untold(findings: Findings) -> Iterator[NodeDiff]:
+    """Yield the differences that no event accounts for."""
+    for item in findings.items:
+        refs = zip((item.old_ref, item.new_ref), findings.told)
+        events = [
+            e for ref, told in refs if ref and ref.isdigit() for _, e in told.get(int(ref), ())
+        ]
+        if not events:
+            yield item
+        elif settings := beyond_events(item.edits, events):
+            yield item._replace(edits=settings)
+
+
+def beyond_events(edits: Iterable[Edit], events: Iterable[Event]) -> list[Edit]:
+    """An event accounts for a node's operator, operands and sources, but not for its settings."""
+    is_plumbing = any(event.kind == "plumbing" for event in events)
+    return [edit for edit in edits if edit.kind == "attribute" and not is_plumbing]
+
+
+def heading_lines(findings: Findings, shows_all: bool) -> list[str]:
+    """Say what happened. A figure that `shows_all` needs no count of what is plain to see."""
+    if shows_all:
+        return _story(findings, [event for event in findings.events if not event.is_minor])
+    major, minor = ([e for e in findings.events if e.is_minor is which] for which in (False, True))
+    lines = _story(findings, major) + _node_lines(_untold(findings), is_brief=True)
+    if len(lines) > _MOST_LISTED:
+        lines[_MOST_LISTED - 1 :] = [f"{len(lines) - _MOST_LISTED + 1:,} more kinds of change"]
+    return lines + ([", ".join(_story(findings, minor))] if minor else [])
+
+
 def summary_lines(findings: Findings) -> list[str]:
     sides = zip(findings.options.labels, findings.parts)
     sizes = [
         f"{shorten(label, 60)} ({spelling.counted(len(part.chosen), 'node')})"
         for label, part in sides
     ]
-    replaced, edited, added, removed = [], [], [], []
-    for _, _, old, new, edits in findings.items:
-        if old and new and edits[0].kind == "op":
-            replaced.append(_replacement(edits[0], "became"))
-        elif old and new:
-            listed = joined("; ", [*map(edit_phrase, edits[:3]), "…" if len(edits) > 3 else ""])
-            edited.append(f"{spelling.operator_name(new)} changed ({listed})")
-        elif old:
-            removed.append(spelling.operator_name(old))
-        elif new:
-            added.append(spelling.operator_name(new))
+    story = heading_lines(findings, shows_all=True)
     return [
         " → ".join(sizes),
         headline(findings),
-        *_tallied(replaced),
-        *_tallied(edited),
-        *(
-            f"{kind}: {', '.join(_tallied(ops))}"
-            for kind, ops in (("added", added), ("removed", removed))
-            if ops
-        ),
+        *dict.fromkeys([*story, *_node_lines(findings.items)]),
         *outside_nodes(findings),
         *_weights(findings),
     ]

@@ -1,5 +1,6 @@
 """A picture before layout: boxes with their text, and edges."""
 
+import math
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Literal, NamedTuple
@@ -182,9 +183,12 @@ class Diagram:
     ordered: bool = False  # a box's edges leave it in the order given
     is_staircase: bool = False  # binary trees, a test to a row
     is_tight: bool = False  # width matters more than straight lines
+    is_packed: bool = False  # so much that only boxes line up
+    most_abreast: float = math.inf  # boxes in one row of a frame
     stacked: list[tuple[str, str]] = field(default_factory=list)  # of one frame, the first above
     alt: str = ""
     panels: list["Diagram"] = field(default_factory=list)  # laid out apart, one in each top frame
+    level: list[tuple[str, str]] = field(default_factory=list)  # boxes of two panels, side by side
 
     @property
     def notes(self) -> list[Row]:

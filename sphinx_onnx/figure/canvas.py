@@ -30,6 +30,8 @@ class Style:
     staggered: bool = False  # the sources of a wide fan stand on several ranks
     direction: str = "down"
     is_terse: bool = False  # layers go without their module's name
+    most_abreast: float = math.inf
+    is_packed: bool = False
 
 
 class End(NamedTuple):
@@ -106,8 +108,10 @@ class Canvas:
         self._show_needed_carries(edges)
         if self.style.staggered:
             _stagger(edges)
-        is_tight = self.style.staggered
-        return Diagram(self.boxes, edges, self.hidden, is_tight=is_tight, stacked=self.stacked)
+        diagram = Diagram(self.boxes, edges, self.hidden, stacked=self.stacked)
+        diagram.most_abreast, diagram.is_packed = self.style.most_abreast, self.style.is_packed
+        diagram.is_tight = self.style.staggered or self.style.most_abreast < math.inf
+        return diagram
 
     def _show_needed_carries(self, edges: list[Edge]) -> None:
         """Draw a repeat's carry only where a box would look like a dead end without it."""

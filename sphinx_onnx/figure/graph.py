@@ -8,10 +8,11 @@ from dataclasses import dataclass, field
 from sphinx_onnx.diagnostics import shorten
 from sphinx_onnx.drawing.diagram import BoxKind, Diagram, Measure, Room, Text
 from sphinx_onnx.figure import colouring
-from sphinx_onnx.figure.canvas import Canvas, Memory
+from sphinx_onnx.figure.canvas import Canvas, Memory, Style
 from sphinx_onnx.figure.dimensions import Dimensions
 from sphinx_onnx.figure.labels import Label
 from sphinx_onnx.figure.planner import Plan, Planner, too_many_boxes
+from sphinx_onnx.figure.prospects import Candidate
 from sphinx_onnx.figure.scenes import Scene, View
 from sphinx_onnx.figure.sketch import sketch
 from sphinx_onnx.model import limits
@@ -29,6 +30,7 @@ class TracedDiagram:
     canvas: Canvas
     scene: Scene
     maker: "DiagramMaker"
+    plan: Plan
 
     @property
     def insides(self) -> dict[str, Callable[[], "TracedDiagram"]]:
@@ -57,6 +59,15 @@ class DiagramMaker:
                 View.of(dataclasses.replace(scene, always_folds=True)), room
             ).plan()
         return self._finish(plan)
+
+    def whole(self, scene: Scene, style: Style) -> TracedDiagram:
+        return self._finish(self._planner(View.of(scene), Room()).whole(style))
+
+    def reopened(
+        self, picture: TracedDiagram, room: Room, wanted: Callable[[Candidate], bool]
+    ) -> TracedDiagram | None:
+        plan = self._planner(picture.plan.view, room).opening(wanted)
+        return self._finish(plan) if plan else None
 
     def inside(self, view: View) -> TracedDiagram:
         if all(child.kind == "op" for child in view.block.children) and view.block.kind == "span":
@@ -91,7 +102,7 @@ class DiagramMaker:
             diagram.hidden[:0] = (
                 view.scene.ref(i) for i in range(len(part.flow.nodes)) if i not in part.links
             )
-        return TracedDiagram(diagram, canvas, view.scene, self)
+        return TracedDiagram(diagram, canvas, view.scene, self, plan)
 
     def _uncalled(self, options: Options) -> list[Function]:
         if options.function or options.narrows or not self.model.functions:

@@ -45,7 +45,7 @@ def parameters_text(rounds: Sequence[Sequence[Twin]]) -> str:
     return f"{' … '.join(ends)} {'parameters' if counts[-1] > 1 else 'parameter'}"
 
 
-def _changes_text(twins: Sequence[Twin]) -> str:
+def changes_text(twins: Sequence[Twin]) -> str:
     changes = filter(None, (twin.data.change for twin in twins))
     counts = collections.Counter(change.mark for change in changes)
     listed = ", ".join(f"{count:,} {kind}" for kind, count in sorted(counts.items()))
@@ -95,7 +95,7 @@ def group_label(scene: Scene, block: Block, twins: Twins, base: Path, dims: Dime
     elif not work.is_complete and not scene.marks:
         details.append(spelling.counted(len(nodes), "operator"))
     rounds = by_round(block.nodes, twins)
-    parameters = _changes_text(rounds[0]) if scene.marks else parameters_text(rounds)
+    parameters = changes_text(rounds[0]) if scene.marks else parameters_text(rounds)
     title = name or str(work)
     if block.rounds:
         title = f"× {len(block.rounds)}  {name or f'({work})'}"

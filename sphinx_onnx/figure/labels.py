@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from sphinx_onnx.diagnostics import shorten
-from sphinx_onnx.drawing.diagram import Row, Text, pack
+from sphinx_onnx.drawing.diagram import Row, Text, pack, row_width
 from sphinx_onnx.figure.dimensions import Dimensions
 from sphinx_onnx.figure.scenes import Twin
 from sphinx_onnx.model.graph import Tensor
@@ -43,12 +43,16 @@ class Label:
         }
 
     def rows(self, width: float, sign: str = "") -> list[Row]:
-        heading: list[Row] = [(Text(sign + self.title, "title"),)]
+        title = pack([(Text(self.title, "title"),)], width) or [(Text("", "title"),)]
+        # The sign comes after the wrapping, so that it never stands alone on a row.
+        signed: Row = (Text(sign + title[0][0].text, "title"),)
+        *first_rows, last = signed, *title[1:]
+        heading: list[Row] = [last]
         if self.aside:
             heading.append((Text(self.aside, "aside"),))
-        rows = [
+        rows = first_rows + [
             (Text(row[0].text),) if row[0].role == "aside" else row
-            for row in pack(heading, width, "    ")
+            for row in pack(heading, max(width, row_width(last)), "    ")
         ]
         rows += pack(((Text(str(text)),) for text in self.details), min(width, 200))
         for text in self.results:
@@ -188,6 +192,12 @@ def distinct(twins: Sequence[Twin]) -> list[Twin]:
     return list({key(twin): twin for twin in twins}.values()) if len(twins) > 1 else list(twins)
 
 
+def change_remarks(twins: Sequence[Twin]) -> list[Phrase]:
+    changes = [change for twin in twins if (change := twin.data.change)]
+    remarks = merge_lists([change.remarks for change in changes]) if changes else []
+    return capped([phrase(shorten(str(text), 70)) for text in remarks], "change", 7)
+
+
 def op_label(twins: Sequence[Twin], dims: Dimensions, is_open: bool = False) -> Label:
     """An open frame leaves out what the boxes in it show."""
     first, alone = twins[0], len(twins) == 1
@@ -197,9 +207,7 @@ def op_label(twins: Sequence[Twin], dims: Dimensions, is_open: bool = False) -> 
     results = merge_lists([_results(twin, dims, options.names and alone) for twin in variants])
     if is_open and (first.node.op != "If" or first.scene.shows_layers or len(results) > 3):
         results = []
-    if changes := [change for twin in twins if (change := twin.data.change)]:
-        remarks = merge_lists([change.remarks for change in changes])
-        results[:0] = capped([phrase(shorten(str(text), 70)) for text in remarks], "change", 5)
+    results[:0] = change_remarks(twins)
     heading = []
     if first.node.domain not in ("", "ai.onnx.ml"):
         heading.append(shorten(first.node.domain, NAME_WIDTH))

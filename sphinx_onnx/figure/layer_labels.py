@@ -1,8 +1,9 @@
 """The text of a layer's box, and of a closed block of layers."""
 
+import collections
 from collections.abc import Iterable, Sequence
 
-from sphinx_onnx.figure import groups
+from sphinx_onnx.figure import groups, labels
 from sphinx_onnx.figure.dimensions import Dimensions
 from sphinx_onnx.figure.labels import Label
 from sphinx_onnx.figure.scenes import Scene, Twin, Twins
@@ -11,6 +12,8 @@ from sphinx_onnx.folding.blocks import Block
 from sphinx_onnx.graph.scopes import Path
 from sphinx_onnx.model.graph import Type
 from sphinx_onnx.wording.phrases import Phrase, joined, merge, merge_lists, phrase
+
+_MOST_REMARKS = 3
 
 
 def precisions(twins: Iterable[Twin]) -> list[str]:
@@ -56,6 +59,7 @@ def unit_label(twins: Sequence[Twin], name: str, dims: Dimensions) -> Label:
         nodes = [twins[0].scene.source.nodes[member] for member in units[0].nodes]
         label.details.append(phrase(str(naming.main_operators(nodes))))
     label.details += (*_variant(twins[0]), *_precision(twins))
+    label.results = labels.change_remarks(twins)
     main = describing.main_layer(units[0])
     if not main or main.kind.name not in ("mask", "rope"):
         label.shape = _new_shape(twins, dims, map(_main_input, twins))
@@ -67,6 +71,7 @@ def among_layers(label: Label, twins: Sequence[Twin], dims: Dimensions) -> Label
     short = Label(label.title, details=label.details)
     if len(label.details) == 1 and not label.details[0].letters:
         short = Label(label.title, str(label.details[0]))
+    short.results = labels.change_remarks(twins)
     short.shape = _new_shape(twins, dims, map(_main_input, twins))
     return short
 
@@ -119,7 +124,26 @@ def block_label(scene: Scene, block: Block, twins: Twins, base: Path, dims: Dime
     details += _precision(rounds[0])
     ends = [pick(block.nodes, key=scene.part.flow.position.__getitem__) for pick in (min, max)]
     shape = _new_shape(twins[ends[1]], dims, map(_main_input, twins[ends[0]]))
-    return Label(title, aside, details, shape=shape if _has_one_result(scene, block) else phrase())
+    shape = shape if _has_one_result(scene, block) else phrase()
+    return Label(title, aside, details, _changes(rounds[0]), shape)
+
+
+def _changes(twins: Sequence[Twin]) -> list[Phrase]:
+    """Say in a few rows what differs in a closed block."""
+    changes = [(twin, change) for twin in twins if (change := twin.data.change)]
+    remarks = [text for _, change in changes if change.mark == "changed" for text in change.remarks]
+    lone = collections.Counter(
+        (change.mark, str(describing.unit_words(twin.unit)[0]) if twin.unit else twin.node.op)
+        for twin, change in changes
+        if change.mark != "changed"
+    )
+    rows = [
+        *dict.fromkeys(remarks),
+        *(phrase(f"{n:,} {what} {mark}") for (mark, what), n in lone.items()),
+    ]
+    if changes and not 0 < len(rows) <= _MOST_REMARKS:
+        return [phrase(groups.changes_text(twins))]
+    return rows
 
 
 def _has_one_result(scene: Scene, block: Block) -> bool:

@@ -38,6 +38,17 @@ _ROW_STYLES = (
     Style(66, terminals.NEIGHBOURS, is_terse=True),
     Style(66, terminals.ALL, is_terse=True),
 )
+# A diff's picture has half the page, and its remarks matter more than names of modules.
+_PANE_STYLES = (
+    Style(),
+    Style(165),
+    Style(165, is_terse=True),
+    Style(165, terminals.NEIGHBOURS, is_terse=True),
+    Style(140, terminals.ALL, is_terse=True),
+    Style(165, terminals.ALL, is_terse=True, most_abreast=1),
+    Style(120, terminals.ALL, staggered=True, is_terse=True),
+    Style(90, terminals.ALL, staggered=True, is_terse=True),
+)
 _READABLE_STYLES = 3  # only these may be used to make room for opening a block
 _MOST_BOXES = 64  # more never fit a page
 _FEWEST_BOXES, _FEWEST_CLASSICAL_BOXES = 6, 2  # fewer say too little
@@ -120,6 +131,8 @@ class Planner:
         is_classical = any(table.operator_of(node).estimator for node in view.scene.source.nodes)
         self._fewest_boxes = _FEWEST_CLASSICAL_BOXES if is_classical else _FEWEST_BOXES
         self._is_diff = bool(view.scene.marks) and view.is_root
+        if self._is_diff and not is_row:
+            self._styles = _PANE_STYLES
         self._trials: dict[Plan, _Trial] = {}
         self._prospector = Prospector(view)
         self._worths: dict[Hashable, float] = {}
@@ -136,10 +149,6 @@ class Planner:
         everything = self._opening(lambda _: True, _MOST_BOXES)
         is_small = len(self.view.block.nodes) <= SMALL_GRAPH
         if self._is_diff:
-            if everything is not None and is_small:
-                plan = Plan(self.view, everything)
-                if fitting := self._restyled(plan, _READABLE_STYLES + 1):
-                    return fitting
             return self._grow(self._narrowed(demanded))
         if everything is not None and not self.view.scene.shows_layers:
             plan = Plan(self.view, everything)
@@ -151,6 +160,16 @@ class Planner:
                 if is_plain or self._trial(fitting).height <= _COMFORTABLE_HEIGHT:
                     return fitting
         return self._grow(self._narrowed(demanded))
+
+    def whole(self, style: Style) -> Plan:
+        return dataclasses.replace(self._demanded(lambda _: True), style=style)
+
+    def opening(self, wanted: Callable[[Candidate], bool]) -> Plan | None:
+        """Open what is wanted and what the options demand, if that fits."""
+        opened = self._opening(lambda item: wanted(item) or self._is_expanded(item), _MOST_BOXES)
+        if opened is None:
+            return None
+        return self._restyled(Plan(self.view, opened), len(self._styles) - 2)
 
     def fits(self, plan: Plan) -> bool:
         trial = self._trial(plan)
@@ -262,7 +281,7 @@ class Planner:
     def _opened(self, plan: Plan, blocks: Sequence[Block], is_vital: bool) -> Plan | None:
         """Open blocks if they fit. For vital ones, also try crowded styles and merged children."""
         wider = dataclasses.replace(plan, opened=plan.opened.union(blocks))
-        styles = len(self._styles) - 2 if is_vital else _READABLE_STYLES
+        styles = len(self._styles) - 2 if is_vital or self._is_diff else _READABLE_STYLES
         fitting = self._restyled(wider, styles)
         while is_vital and not fitting and len(wider.children(blocks[0])) > 3:
             wider = wider.with_pairs(blocks[0])

@@ -3,6 +3,7 @@
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
 
+from sphinx_onnx.figure.marks import Change
 from sphinx_onnx.figure.scenes import Scene, View
 from sphinx_onnx.figure.worth import Prospect
 from sphinx_onnx.folding.blocks import Block
@@ -27,6 +28,7 @@ class Prospector:
     def __init__(self, view: View) -> None:
         self._view = view
         self._amounts: dict[Block, tuple[int, int, int]] = {}
+        self._firsts: dict[Scene, set[int]] = {}
         self._exemplars: dict[Scene, dict[Hashable, Block]] = {}
 
     def likeness(self, item: Candidate) -> Hashable:
@@ -62,7 +64,8 @@ class Prospector:
         scene, block = items[0].scene, items[0].block
         nodes = scene.graph.nodes
         heavy = sum(table.is_heavy(nodes[node]) for node in block.nodes)
-        if scene.marks and self._view.is_root:
+        is_diff = bool(scene.marks) and self._view.is_root
+        if is_diff and not scene.units:
             return self._in_diff(items, heavy)
         inside = [inner for child in block.children for inner in child.walk()]
         facts = Prospect(
@@ -85,6 +88,10 @@ class Prospector:
             or self._type(scene, block)
             or len(first_round(block)) == 1 < len(block.nodes)
         )
+        if is_diff:  # each kind of change is shown once, and in a typical block
+            changed = [node for node in block.nodes if scene.change(node)]
+            firsts = self._first_changes(scene).intersection(changed)
+            return facts._replace(changes=len(firsts) + 2 * (holds and bool(changed)))
         is_other_branch = scene.is_lesser and block is scene.hierarchy.root
         return facts._replace(
             is_second=is_other_branch or (bool(is_block) and not holds and has_weights),
@@ -94,6 +101,18 @@ class Prospector:
             is_glue=not has_weights and not heavy,
             has_subgraphs=facts.has_subgraphs and self._has_layers(items[0]),
         )
+
+    def _first_changes(self, scene: Scene) -> set[int]:
+        """Return one node for each distinct change, in an exemplar if it occurs in one."""
+        if scene not in self._firsts:
+            typical = {
+                n for block in self._exemplars_of(scene).values() for n in first_round(block)
+            }
+            firsts: dict[Change | None, int] = {}
+            for node in sorted(scene.part.shown, key=lambda node: node not in typical):
+                firsts.setdefault(scene.change(node), node)
+            self._firsts[scene] = set(firsts.values())
+        return self._firsts[scene]
 
     def _has_layers(self, item: Candidate) -> bool:
         nodes = item.scene.graph.nodes[item.block.nodes[0]].with_inner()

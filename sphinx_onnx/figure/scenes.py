@@ -8,7 +8,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from sphinx_onnx.figure.marks import Change, Marks, NodeData
+from sphinx_onnx.figure.marks import Change, Marks, NodeData, of_layer
 from sphinx_onnx.folding.blocks import Block
 from sphinx_onnx.folding.hierarchy import Hierarchy
 from sphinx_onnx.folding.layered import Layered, in_layers, shows_layers
@@ -45,12 +45,25 @@ class Scene:
         return self.marks.nodes.get(f"{self.place}{index}", _NO_DATA) if self.marks else _NO_DATA
 
     def change(self, index: int) -> Change | None:
+        """Return the change to a node or, where it stands for a layer, to that layer."""
+        if self.marks and self.shows_layers:
+            return self._layer_changes.get(index)
         return self._given(index).change
+
+    @functools.cached_property
+    def _layer_changes(self) -> dict[int, Change | None]:
+        nodes, part = self.source.nodes, self.part
+        return {
+            index: of_layer([(nodes[n].op, self._given(n).change) for n in part.spelt_out([index])])
+            for index in part.shown
+        }
 
     def data(self, index: int) -> NodeData:
         """Return what the figure was handed for a node, with what its options add."""
         part, key = self.part, self.options.color_by.partition(":")[2]
         given = self._given(index)
+        if self.marks and self.shows_layers:
+            given = NodeData(self.change(index), is_seam=given.is_seam)
         if not (key or part.marked or part.expanded):
             return given
         return dataclasses.replace(
@@ -61,7 +74,7 @@ class Scene:
         )
 
     def ref(self, index: int) -> str:
-        change = self.change(index)
+        change = self._given(index).change
         return f"{self.prefix}{change.ref if change and change.ref else index}"
 
     @property
@@ -113,7 +126,8 @@ class Scene:
 
     @functools.cached_property
     def _operators(self) -> Part:
-        changed = {i: change for i in range(len(self.source.nodes)) if (change := self.change(i))}
+        given = enumerate(map(self._given, range(len(self.source.nodes) if self.marks else 0)))
+        changed = {index: data.change for index, data in given if data.change}
         part = choose_part(
             self.source,
             self.options,
@@ -121,23 +135,22 @@ class Scene:
             keep=self._boxed(changed),
             within=self.within,
         )
+        part.apart = {index for index, change in changed.items() if change.stands_alone}
         for index, change in changed.items():
             for output, value in change.feeds if index in part.links else ():
                 part.outputs.setdefault(output, []).append(Link(index, value, 0))
         return part
 
     def _boxed(self, changed: Mapping[int, Change]) -> frozenset[int]:
-        """A constant that came or went with all of its readers is written into them."""
-        if not changed:
-            return frozenset()
+        """Return the changed nodes that show even if they are plumbing.
+
+        A constant is written into its readers. Among layers, a heading counts what is told.
+        """
         nodes = self.source.nodes
-        kept = {name for i, node in enumerate(nodes) if i not in changed for name in node.reads}
         return frozenset(
             index
             for index, change in changed.items()
-            if change.mark == "changed"
-            or not is_constant(nodes[index])
-            or not kept.isdisjoint(nodes[index].outputs)
+            if not (is_constant(nodes[index]) or change.telling)
         )
 
     @functools.cached_property

@@ -16,11 +16,12 @@ _MEMBER = re.compile(r"(\.\d+)\.\D+$")
 _FEW = 6
 # How far boxes are shared, from the least to the last resort.
 FAMILIES, NEIGHBOURS, ALL = range(3)
+NEVER = -1
 
 
 def share_boxes(neighbours: Mapping[str, frozenset[str]], crowding: int) -> list[list[str]]:
     """Group value names, given the boxes that each is joined to."""
-    if len(neighbours) <= _FEW and crowding == FAMILIES:
+    if crowding == NEVER or (len(neighbours) <= _FEW and crowding == FAMILIES):
         return [[name] for name in neighbours]
     groups: dict[Hashable, list[str]] = {}
     for name, boxes in neighbours.items():

@@ -29,7 +29,7 @@ def _fold_once(blocks: Sequence[Block], likeness: Likeness) -> list[Block]:
     def candidate(start: int, stop: int, period: int) -> tuple[int, int, int, int]:
         return -((stop - start) // period), period, start, stop
 
-    heap = [candidate(*stretch) for stretch in _periodic_stretches(keys)]
+    heap = [candidate(*stretch) for stretch in periodic_stretches(keys)]
     heapq.heapify(heap)
     taken = [False] * len(blocks)
     repeats: dict[int, tuple[int, Block]] = {}
@@ -73,7 +73,7 @@ def _size(block: Block, likeness: Likeness) -> int:
     return sum(1 + sum(len(graph.nodes) for _, graph in nodes[i].inner) for i in members)
 
 
-def _periodic_stretches(keys: Sequence[int]) -> Iterator[tuple[int, int, int]]:
+def periodic_stretches(keys: Sequence[int]) -> Iterator[tuple[int, int, int]]:
     """Yield start, stop and period. A period is a common gap between equal keys."""
     seen: dict[int, int] = {}
     covered: collections.Counter[int] = collections.Counter()

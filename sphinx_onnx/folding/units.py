@@ -63,7 +63,7 @@ class _Gatherer:
     def __init__(self, wiring: Wiring, net: Net, opened: Set[Layer]) -> None:
         self.wiring, self.part, self.opened = wiring, wiring.part, opened
         self.owner: dict[int, Unit] = {}
-        self.apart = set(self.part.expanded)  # nodes that join no other's box
+        self.apart = self.part.expanded | self.part.apart  # nodes that join no other's box
         for step in sorted(self._whole(net.steps), key=lambda step: step.last):
             unit = Unit([step])
             for node in step.nodes:

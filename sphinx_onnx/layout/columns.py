@@ -61,9 +61,12 @@ def _may_bend(step: Step) -> bool:
     return not is_spine and (step.lower.is_frame or bool(step.upper.box) != bool(step.lower.box))
 
 
-def place_across(level: Level, is_tree: bool, is_tight: bool) -> None:
+def place_across(level: Level, is_tree: bool, is_tight: bool, is_packed: bool) -> None:
     steps = list(level.steps())
-    straight = _aligned([s for s in steps if not (is_tight and _may_bend(s))], is_tree)
+    firm = [step for step in steps if not (is_tight and _may_bend(step))]
+    if is_packed:  # straight lanes would push each box further aside than the last
+        firm = [step for step in firm if step.upper.box and step.lower.box]
+    straight = _aligned(firm, is_tree)
     column: dict[Slot, _Column] = {}
     for slot in (slot for row in level.rows for slot in row):
         if step := straight.get(slot):

@@ -91,12 +91,12 @@ class Arranger:
             for slot, box in zip(level.slots, children)
             if box.caption
         }
-        level.assign_rows()
+        level.assign_rows(survey.diagram.most_abreast)
         level.open_lanes()
         ordering.order_rows(level, is_tree)
         level.close_blocked_sides()
         starts = ports.place_ports(level, captions)
-        columns.place_across(level, is_tree, survey.diagram.is_tight)
+        columns.place_across(level, is_tree, survey.diagram.is_tight, survey.diagram.is_packed)
         ports.straighten(level)
         tracks, length = channels.place_along(level, frame is not None)
         laid = Laid(height=length)

@@ -12,6 +12,7 @@ from sphinx_onnx.drawing.diagram import (
 )
 from sphinx_onnx.layout import satellites, staircase
 from sphinx_onnx.layout.frames import Arranger
+from sphinx_onnx.layout.levelling import levelled
 from sphinx_onnx.layout.sheet import Rect, Sheet
 from sphinx_onnx.layout.survey import Survey
 
@@ -74,8 +75,11 @@ def _abreast(diagram: Diagram, parts: list[Geometry]) -> Geometry:
     titles = [text_size(frame.rows) for frame in frames]
     heading = max(height for _, height in titles) + FRAME_MARGIN
     width = max(*(part.width for part in parts), *(w for w, _ in titles)) + 2 * FRAME_MARGIN
-    height = max(part.height for part in parts) + heading + FRAME_MARGIN
     is_beside = diagram.direction == "down" and not diagram.stacked
+    if is_beside and diagram.level:
+        sheets = levelled(diagram.panels, [part.sheet for part in parts], diagram.level)
+        parts = [Geometry(p.width, s.extent().bottom + _STACK, s) for p, s in zip(parts, sheets)]
+    height = max(part.height for part in parts) + heading + FRAME_MARGIN
     whole = Geometry(0, 0, Sheet())
     left = top = 0.0
     first_edge = 0

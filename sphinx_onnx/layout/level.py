@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import collections
 from collections.abc import Hashable, Iterator
 from dataclasses import dataclass, field
 
@@ -101,7 +102,7 @@ class Level:
                 if not sink.is_sideways:
                     yield Step(line, line.at(sink.slot.row - 1)[0], sink.slot, sink)
 
-    def assign_rows(self) -> None:
+    def assign_rows(self, most_abreast: float) -> None:
         """Put each box as early as it can be; then pull what feeds little down to its readers."""
         before: dict[Slot, list[tuple[Slot, int]]] = {
             s: [] for s in (*self.slots, *self.entries, *self.exits)
@@ -113,8 +114,12 @@ class Level:
             after[upper].append((lower, length))
         order = postorder(self.slots, lambda slot: (upper for upper, _ in before[slot]))
         order = [slot for slot in order if slot.box]
+        filled: collections.Counter[int] = collections.Counter()
         for slot in order:
             slot.row = max((upper.row + length for upper, length in before[slot]), default=1)
+            while filled[slot.row] >= most_abreast:
+                slot.row += 1
+            filled[slot.row] += 1
         last = max((slot.row for slot in order), default=0)
         for slot in self.exits:
             slot.row = last + 1
@@ -128,7 +133,11 @@ class Level:
                     for upper, _ in before[slot]
                 )
             ):
+                filled[slot.row] -= 1
                 slot.row = min(lower.row - length for lower, length in readers)
+                while filled[slot.row] >= most_abreast:
+                    slot.row -= 1
+                filled[slot.row] += 1
         self.rows = [[] for _ in range(last + 2)]
 
     def open_lanes(self) -> None:

@@ -43,6 +43,7 @@ class Part:
     plumbing: set[int] = field(default_factory=set)  # left out as such
     marked: set[int] = field(default_factory=set)
     expanded: set[int] = field(default_factory=set)
+    apart: set[int] = field(default_factory=set)  # among layers, they share no box with others
     notices: list[Notice] = field(default_factory=list)
     base: "Part | None" = None  # of operators, if a node of this one may stand for several
     members: Mapping[int, Sequence[int]] = field(default_factory=dict)  # of those nodes

@@ -1,0 +1,290 @@
+"""Find what happened between two graphs, in terms of layers."""
+
+import collections
+import itertools
+from collections.abc import Iterable, Iterator, Sequence
+
+from sphinx_onnx.diff.difference import GraphDiff
+from sphinx_onnx.diff.edits import Edit
+from sphinx_onnx.diff.events import NO_NODES, Event, EventKind, Nodes
+from sphinx_onnx.diff.steps import pair_steps, work_of
+from sphinx_onnx.graph.flow import Flow
+from sphinx_onnx.graph.plumbing import find_roles
+from sphinx_onnx.layers.catalogue import recognise
+from sphinx_onnx.layers.lowering import narrow_name
+from sphinx_onnx.layers.net import Layer, Step
+from sphinx_onnx.model.graph import Tensor
+from sphinx_onnx.model.walks import postorder
+from sphinx_onnx.operators import table
+from sphinx_onnx.parts.parameters import could_be_weight
+from sphinx_onnx.wording import spelling
+
+_Place = tuple[int, int]  # a side, and a node of it
+_TITLED = ("norm", "activation", "linear", "embedding", "rope")
+_LEAST_CODES = {"uint8": 0, "int8": -128}
+
+
+def _name(layer: Layer) -> str:
+    kind = layer.kind
+    return (
+        str(kind.title(layer))
+        if kind.name in _TITLED
+        else {"conv": "Conv"}.get(kind.name, kind.noun)
+    )
+
+
+def _new_precision(edit: Edit) -> str:
+    """Name the type that a weight has now, if that is all that changed."""
+    old, new = edit.old, edit.new
+    if not (isinstance(old, Tensor) and isinstance(new, Tensor) and "float" in old.dtype):
+        return ""
+    return narrow_name(new.dtype) if old.shape == new.shape and old.dtype != new.dtype else ""
+
+
+def _sided(places: Iterable[_Place]) -> Nodes:
+    listed = list(places)
+    return frozenset(n for s, n in listed if not s), frozenset(n for s, n in listed if s)
+
+
+def _components(links: Iterable[Sequence[_Place]]) -> Iterator[Nodes]:
+    near: dict[_Place, list[_Place]] = collections.defaultdict(list)
+    for places in links:
+        for place in places:
+            near[places[0]].append(place)
+            near[place].append(places[0])
+    seen: set[_Place] = set()
+    for place in near:
+        if place not in seen:
+            seen.update(group := postorder([place], near.__getitem__))
+            yield _sided(group)
+
+
+class Story:
+    """`counterparts` pairs nodes that do the same work, as far as one node can stand for it."""
+
+    def __init__(self, diff: GraphDiff) -> None:
+        self.events: list[Event] = []
+        self.counterparts = dict(diff.partners), {b: a for a, b in diff.partners.items()}
+        self._diff = diff
+        swapped = {a for a, edits in diff.edits.items() if edits[0].kind == "op"}
+        # The nodes that the other side does not have as they are.
+        self._loose = {*diff.removed, *swapped}, {*diff.added, *(diff.partners[a] for a in swapped)}
+        if any(self._loose) or any(_new_precision(e) for es in diff.edits.values() for e in es):
+            self._find_events()
+
+    def _find_events(self) -> None:
+        self._flows = [Flow(graph) for graph in (self._diff.before, self._diff.after)]
+        self._roles = [find_roles(flow) for flow in self._flows]
+        self._nets = list(map(recognise, self._flows, self._roles))
+        self._carriers = [
+            {n for v in net.values.values() for n in v.carriers} for net in self._nets
+        ]
+        self._told: set[_Place] = set()
+        self._pairs = pair_steps(self._diff, self._nets)
+        self._names: dict[_Place, str] = {}
+        links = list(self._moved_biases())
+        self._moved = {link[0] for link in links}
+        for old, new in self._pairs.items():
+            for side, (own, other) in enumerate(((old, new), (new, old))):
+                loose = self._loose[side].intersection(own.nodes)
+                self.counterparts[side].update(dict.fromkeys(loose, other.nodes[0]))
+            self._compare(old, new)
+            links += self._links(old, new)
+        for nodes in _components(links):
+            self._tell_rewrite(nodes, "fused")
+        lost = [step for step in self._nets[0].steps if step.layer and step not in self._pairs]
+        for step in filter(self._is_whole_loss, lost):
+            self._tell_loss(step)
+        for nodes in _components(self._hunks()):
+            if min(map(len, nodes)) == 1 < max(map(len, nodes)):
+                self._tell_rewrite(nodes, "replaced")
+        self._tell_retyping()
+        self._tell_lone_layers()
+        if self.events:
+            self._tell_the_rest()
+
+    def _tell(
+        self, kind: EventKind, subject: str, result: str, nodes: Nodes, hosts: Nodes = NO_NODES
+    ) -> None:
+        self.events.append(Event(kind, subject, result, nodes, hosts))
+        self._told.update((side, node) for side in (0, 1) for node in nodes[side] | hosts[side])
+
+    def _op(self, side: int, nodes: Iterable[int]) -> str:
+        return spelling.short_name(self._flows[side].nodes[min(nodes)])
+
+    def _fused_op(self, side: int, nodes: Nodes) -> str:
+        """Add the end of its domain, if it is named after one of the operators in it."""
+        node = self._flows[side].nodes[min(nodes[side])]
+        is_namesake = any(self._flows[1 - side].nodes[n].op == node.op for n in nodes[1 - side])
+        domain = node.domain.rpartition(".")[2] if is_namesake else ""
+        return ".".join(filter(None, [domain, spelling.short_name(node)]))
+
+    def _compare(self, old: Step, new: Step) -> None:
+        """Tell the precision of two paired layers, and sizes that no pair of nodes would."""
+        if not (old.layer and new.layer):
+            return
+        nodes = frozenset(old.nodes), frozenset(new.nodes)
+        had = [x.precision for x in old.layer.nested() if x.precision]
+        for layer in new.layer.nested():
+            is_innermost = not any(part.layer and part.layer.precision for part in layer.parts)
+            if had and is_innermost and layer.precision and layer.precision not in had:
+                self._tell("precision", _name(layer), layer.precision, nodes)
+        if old.op == new.op and not self._loose[1].isdisjoint(new.nodes):
+            for key, before in old.layer.facts.items():
+                after = new.layer.facts.get(key)
+                if None not in (before, after) and before != after and key != "type":
+                    change = f"{key.replace('_', ' ')}: {before} → {after}".lower()
+                    self._tell("changed", _name(new.layer), change, nodes)
+
+    def _working(self, side: int, nodes: Iterable[int]) -> list[_Place]:
+        loose, carriers = self._loose[side], self._carriers[side]
+        places = ((side, node) for node in nodes if node in loose and node not in carriers)
+        return [place for place in places if place not in self._moved]
+
+    def _moved_biases(self) -> Iterator[list[_Place]]:
+        """Link a layer's last sum to the fused residual norm that adds that bias now."""
+        for pair, side in itertools.product(self._pairs.items(), (0, 1)):
+            own, reader = pair[side], pair[1 - side].output.only_reader
+            if not (own.layer and reader and own.nodes[-1] in self._loose[side]):
+                continue
+            fused = self._flows[1 - side].nodes[reader.nodes[0]]
+            has_bias = dict(zip(fused.slots, fused.inputs)).get("bias")
+            if has_bias and reader.op == "Add" and self._op(side, own.nodes[-1:]) == "Add":
+                yield [(side, own.nodes[-1]), (1 - side, reader.nodes[0])]
+
+    def _links(self, old: Step, new: Step) -> Iterator[list[_Place]]:
+        """Yield the loose nodes that do the same work, by the smallest layers that both have."""
+        rest = [set(old.nodes), set(new.nodes)]
+        olds, news = ([p for p in s.layer.parts if p.layer] if s.layer else [] for s in (old, new))
+        for op in dict.fromkeys(part.op for part in olds):
+            alike = [[part for part in parts if part.op == op] for parts in (olds, news)]
+            for pair in zip(*alike) if len(alike[0]) == len(alike[1]) else ():
+                yield from self._links(*pair)
+                for nodes, part in zip(rest, pair):
+                    nodes.difference_update(part.nodes)
+        # A fused node also does the work that lies between the layers in it.
+        rest = [set(s.nodes) if len(s.nodes) == 1 else own for s, own in zip((old, new), rest)]
+        places = [*self._working(0, rest[0]), *self._working(1, rest[1])]
+        if new.layer and old.layer and _name(old.layer) == _name(new.layer):
+            self._names |= dict.fromkeys(places, _name(new.layer))
+        if work_of(old) == work_of(new):
+            yield places
+
+    def _tell_rewrite(self, nodes: Nodes, joining: EventKind) -> None:
+        old, new = nodes
+        if not (old and new):
+            return
+        if len(new) == 1 and len(old) > 1:
+            self._tell(joining, "", self._fused_op(1, nodes), nodes)
+        elif len(old) == 1 and len(new) > 1:
+            self._tell("spelt", self._fused_op(0, nodes), "", nodes)
+        elif len(old) > 1:
+            self._tell("rewritten", self._names.get((1, min(new)), "part"), "", nodes)
+        elif (1, min(new)) not in self._told and self._op(0, old) != self._op(1, new):
+            self._tell("became", self._op(0, old), self._op(1, new), nodes)
+
+    def _is_whole_loss(self, step: Step, side: int = 0) -> bool:
+        nodes = set(step.nodes) - self._carriers[side]
+        has_gone = nodes <= self._loose[side] and self.counterparts[side].keys().isdisjoint(nodes)
+        return has_gone and self._told.isdisjoint((side, node) for node in nodes)
+
+    def _tell_loss(self, step: Step) -> None:
+        """Tell a layer whose work the one before it has taken over."""
+        source = step.data[0].maker if len(step.data) == 1 else None
+        while source and source not in self._pairs and source.is_layer("norm", "batch"):
+            source = source.data[0].maker
+        host = self._pairs.get(source) if source else None
+        if not (source and host and step.layer):
+            return
+        nodes: Nodes = frozenset(step.nodes), frozenset()
+        is_product = source.op == host.op and host.op in ("conv", "linear")
+        if step.is_layer("norm", "batch") and is_product and self._has_new_weights(source, host):
+            hosts = frozenset(source.nodes), frozenset(host.nodes)
+            self._tell("folded", _name(step.layer), _name(host.layer or step.layer), nodes, hosts)
+        elif step.node.op == "Relu" and len(step.nodes) == 1 and self._clips_at_zero(host):
+            self._tell("absorbed", _name(step.layer), "", nodes)
+
+    def _has_new_weights(self, old: Step, new: Step) -> bool:
+        def weights(step: Step) -> int:
+            parts = step.layer.parts if step.layer else ()
+            return sum(bool(v.name) and not v.is_data for part in parts for v in part.inputs)
+
+        edits = (edit for node in old.nodes for edit in self._diff.edits.get(node, ()))
+        return weights(new) > weights(old) or any(edit.kind == "constant" for edit in edits)
+
+    def _clips_at_zero(self, step: Step) -> bool:
+        """A quantiser whose zero point is its least code lets no negative number through."""
+        flow = self._flows[1]
+        for index in (*step.output.carriers[:1], step.nodes[-1]):
+            node = flow.nodes[index]
+            for slot, operand in zip(node.slots, flow.operands(index)):
+                zero = (
+                    flow.stored(*operand)
+                    if slot.lower() in ("y_zero_point", "c_zero_point")
+                    else None
+                )
+                if zero and zero.values is not None:
+                    return set(zero.values) == {_LEAST_CODES.get(zero.dtype)}
+        return False
+
+    def _hunks(self) -> Iterator[list[_Place]]:
+        """Link the loose nodes that touch, or that give a paired reader the same operand."""
+        free = {
+            place
+            for side in (0, 1)
+            for place in self._working(side, self._roles[side].data)
+            if place not in self._told
+        }
+        (before, after), diff = self._flows, self._diff
+        for side, node in sorted(free):
+            yield [(side, n) for n in (node, *self._flows[side].before[node]) if (side, n) in free]
+        made = [(a, b) for a, b in diff.partners.items() if (0, a) in free]
+        for a, b in diff.partners.items():
+            if a not in self._loose[0]:
+                made += zip(before.producers[a], after.producers[b])  # type: ignore[arg-type]
+        for a, b in diff.outputs.items():
+            ends = diff.before.outputs[a], diff.after.outputs[b]
+            made.append((before.maker.get(ends[0], -1), after.maker.get(ends[1], -1)))
+        yield from ([(0, a), (1, b)] for a, b in made if (0, a) in free and (1, b) in free)
+
+    def _tell_retyping(self) -> None:
+        """Tell weights of another type outside the layers that state a precision."""
+        for a, edits in self._diff.edits.items():
+            found = [
+                _new_precision(e) for e in edits if _new_precision(e) and could_be_weight(e.new)
+            ]
+            if found and (0, a) not in self._told:
+                nodes = frozenset([a]), frozenset([self._diff.partners[a]])
+                self._tell("precision", self._op(0, [a]), found[0], nodes)
+
+    def _tell_lone_layers(self) -> None:
+        paired = {*self._pairs, *self._pairs.values()}
+        kinds: tuple[EventKind, ...] = "removed", "added"
+        for side, kind in enumerate(kinds):
+            for step in self._nets[side].steps:
+                is_lone = step not in paired and self._is_whole_loss(step, side)
+                if is_lone and step.layer and (len(step.nodes) > 1 or step.layer.kind.has_weights):
+                    self._tell(kind, _name(step.layer), "", _sided((side, n) for n in step.nodes))
+
+    def _tell_the_rest(self) -> None:
+        """Count what comes and goes with such events: casts, quantisers, constants and shapes."""
+        for side, (verb, own) in enumerate(
+            (("removed", self._diff.removed), ("added", self._diff.added))
+        ):
+            nodes, data = self._flows[side].nodes, self._roles[side].data
+            quantises = {node for node in own if table.category(nodes[node]) == "quantization"}
+            carriers = [
+                (side, n)
+                for n in own
+                if n in self._carriers[side] or (n in quantises and n not in data)
+            ]
+            plumbing = [(side, n) for n in own if n not in data and n not in quantises]
+            if carriers:
+                subject = "quantising node" if quantises else "cast or no-op node"
+                self._tell("carriers", subject, verb, _sided(carriers))
+            if plumbing:
+                self._tell("plumbing", "constant or shape node", verb, _sided(plumbing))
+        edited = [a for a in self._diff.edits if a not in self._roles[0].data]
+        if edited:
+            both = frozenset(edited), frozenset(self._diff.partners[a] for a in edited)
+            self._tell("plumbing", "constant or shape node", "changed", both)
