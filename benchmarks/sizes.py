@@ -109,6 +109,13 @@ def scaling(scratch, models):
             yield ratio(f"{label}, {options.get('view', command)}", top, bottom, unit, "at most 12")
 
 
+def diffs(scratch, models):
+    """The diff reads two models, pairs their nodes and draws both."""
+    pair = [network(scratch / f"pair{edited}.onnx", 10_000, edited) for edited in (False, True)]
+    (both, _), (one, _) = job("diff", *pair), job("dot", pair[0], layers="no")
+    yield ratio("diff of 10,000 nodes / figure of one side", both, one, "s", "at most 3")
+
+
 def figures(scratch, models):
     for path in models:
         (figure, _), (text, _) = job("dot", path), job("text", path, max_lines="all")

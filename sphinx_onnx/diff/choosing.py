@@ -6,11 +6,10 @@ from sphinx_onnx.diagnostics import Error
 from sphinx_onnx.diff.difference import GraphDiff
 from sphinx_onnx.diff.events import Nodes
 from sphinx_onnx.diff.story import Story
-from sphinx_onnx.graph.flow import Flow
-from sphinx_onnx.graph.plumbing import find_roles
 from sphinx_onnx.model.graph import Graph
 from sphinx_onnx.model.walks import reach
 from sphinx_onnx.options import Options
+from sphinx_onnx.parts.analysis import analyse
 from sphinx_onnx.parts.part import choose_part
 
 
@@ -43,8 +42,7 @@ def _with_unpaired(
 
     Where the selector matched nothing, those that only follow the part belong to it as well.
     """
-    flow = Flow(graph)
-    data = find_roles(flow).data
+    flow, data = analyse(graph).flow, analyse(graph).roles.data
     later = reach(chosen, lambda node: (n for n in flow.after[node] if n in unpaired))
     earlier = reach(chosen, lambda node: (n for n in flow.before[node] if n in unpaired))
     chosen = later & earlier

@@ -5,9 +5,9 @@ from collections.abc import Hashable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 from sphinx_onnx.folding.likeness import Interner, hashable
-from sphinx_onnx.graph.flow import Flow
 from sphinx_onnx.model.graph import Graph, Node, Tensor
 from sphinx_onnx.operators.table import plain_name
+from sphinx_onnx.parts.analysis import analyse
 from sphinx_onnx.parts.parameters import could_be_weight
 
 CAPTURE = -1  # the slot of every captured value, as their order means nothing
@@ -40,7 +40,7 @@ class Side:
 
     def __init__(self, graph: Graph, outer: Mapping[str, Tensor | None], numbers: Interner) -> None:
         self.graph, self.nodes = graph, graph.nodes
-        self.flow = flow = Flow(graph, {name: t for name, t in outer.items() if t})
+        self.flow = flow = analyse(graph, {name: t for name, t in outer.items() if t}).flow
         operands = [list(flow.operands(index)) for index in range(len(self.nodes))]
         results = [(flow.maker.get(name), name) for name in graph.outputs]
         free = (n for row in (*operands, results) for p, n in row if p is None and flow.is_fed(n))

@@ -8,14 +8,12 @@ from sphinx_onnx.diff.difference import GraphDiff
 from sphinx_onnx.diff.edits import Edit
 from sphinx_onnx.diff.events import NO_NODES, Event, EventKind, Nodes
 from sphinx_onnx.diff.steps import pair_steps, work_of
-from sphinx_onnx.graph.flow import Flow
-from sphinx_onnx.graph.plumbing import find_roles
-from sphinx_onnx.layers.catalogue import recognise
 from sphinx_onnx.layers.lowering import narrow_name
 from sphinx_onnx.layers.net import Layer, Step
 from sphinx_onnx.model.graph import Tensor
 from sphinx_onnx.model.walks import postorder
 from sphinx_onnx.operators import table
+from sphinx_onnx.parts.analysis import analyse
 from sphinx_onnx.parts.parameters import could_be_weight
 from sphinx_onnx.wording import spelling
 
@@ -69,13 +67,15 @@ class Story:
         swapped = {a for a, edits in diff.edits.items() if edits[0].kind == "op"}
         # The nodes that the other side does not have as they are.
         self._loose = {*diff.removed, *swapped}, {*diff.added, *(diff.partners[a] for a in swapped)}
-        if any(self._loose) or any(_new_precision(e) for es in diff.edits.values() for e in es):
+        is_retyped = any(_new_precision(edit) for each in diff.edits.values() for edit in each)
+        # One operator in the place of another says all by itself.
+        if is_retyped or len(swapped) > 1 or diff.removed or diff.added:
             self._find_events()
 
     def _find_events(self) -> None:
-        self._flows = [Flow(graph) for graph in (self._diff.before, self._diff.after)]
-        self._roles = [find_roles(flow) for flow in self._flows]
-        self._nets = list(map(recognise, self._flows, self._roles))
+        sides = analyse(self._diff.before), analyse(self._diff.after)
+        self._flows, self._roles = [side.flow for side in sides], [side.roles for side in sides]
+        self._nets = [side.net for side in sides]
         self._carriers = [
             {n for v in net.values.values() for n in v.carriers} for net in self._nets
         ]

@@ -1,20 +1,19 @@
 """The part of a graph that the options choose, with its edges and its boundary."""
 
-import functools
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
 from sphinx_onnx.diagnostics import Error, Notice, Subtype, shorten, suggest
 from sphinx_onnx.graph.flow import Flow
-from sphinx_onnx.graph.plumbing import Roles, find_roles
-from sphinx_onnx.graph.scopes import Scopes, find_scopes
-from sphinx_onnx.layers.catalogue import recognise
+from sphinx_onnx.graph.plumbing import Roles
+from sphinx_onnx.graph.scopes import Scopes
 from sphinx_onnx.layers.net import Net
 from sphinx_onnx.model.graph import Graph, Tensor
 from sphinx_onnx.model.walks import reach
 from sphinx_onnx.operators.layout import is_constant
 from sphinx_onnx.options import Options
+from sphinx_onnx.parts.analysis import Analysis, analyse
 from sphinx_onnx.parts.selectors import FIELDS, Selectors
 
 SMALL_GRAPH = 20  # nodes, constants aside
@@ -34,6 +33,7 @@ class Part:
     flow: Flow
     roles: Roles
     scopes: Scopes
+    analysis: Analysis  # of the graph of operators
     chosen: set[int]  # with its plumbing
     shown: list[int] = field(default_factory=list)  # in topological order
     links: dict[int, list[Link]] = field(default_factory=dict)
@@ -48,9 +48,9 @@ class Part:
     base: "Part | None" = None  # of operators, if a node of this one may stand for several
     members: Mapping[int, Sequence[int]] = field(default_factory=dict)  # of those nodes
 
-    @functools.cached_property
+    @property
     def net(self) -> Net:
-        return recognise(self.flow, self.roles)
+        return self.analysis.net
 
     def spelt_out(self, nodes: Iterable[int]) -> list[int]:
         return [member for index in nodes for member in self.members.get(index, (index,))]
@@ -74,10 +74,10 @@ def choose_part(
     within: frozenset[int] | None = None,
 ) -> Part:
     """`keep` names plumbing that must show, such as a node that a diff found changed."""
-    flow = Flow(graph, outer)
-    roles = find_roles(flow)
+    analysis = analyse(graph, outer)
+    flow = analysis.flow
     chosen = set(range(len(graph.nodes)) if within is None else within)
-    part = Part(flow, roles, find_scopes(flow, roles.data), chosen)
+    part = Part(flow, analysis.roles, analysis.scopes, analysis, chosen)
     asked_for = _apply_selectors(part, options) | keep
     left_out = _plumbing(part, options.plumbing) - asked_for
     inlined: set[int] = set()

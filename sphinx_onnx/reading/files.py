@@ -122,16 +122,20 @@ def _strip(
 ) -> Source:
     seen: Seen = {}
 
-    def hash_external(entry: dict[str, str]) -> str:
+    @functools.cache  # thousands of tensors may share one file
+    def located(location: str) -> Path | None:
         if folder is None:
-            return ""
+            return None
+        path = (folder / location).resolve()
+        named = Path(os.path.normpath(folder / location))
+        if named.is_relative_to(os.path.normpath(folder)):
+            look = Look("stamp", str(named))
+            seen.setdefault(look, looks.state_of(look))
+        return path if path.is_relative_to(folder.resolve()) and path.is_file() else None
+
+    def hash_external(entry: dict[str, str]) -> str:
         try:
-            path = (folder / entry["location"]).resolve()
-            named = Path(os.path.normpath(folder / entry["location"]))
-            if named.is_relative_to(os.path.normpath(folder)):
-                look = Look("stamp", str(named))
-                seen.setdefault(look, looks.state_of(look))
-            if not path.is_relative_to(folder.resolve()) or not path.is_file():
+            if not (path := located(entry["location"])):
                 return ""
             with path.open("rb") as file:
                 offset = file.seek(int(entry.get("offset", 0)))
