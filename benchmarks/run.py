@@ -6,12 +6,15 @@ from pathlib import Path
 
 import builds
 import sizes
+import viewing
 
 ROOT = Path(__file__).parent.parent
 PARTS = {
     "networks": builds.networks,
     "snippets": builds.snippets,
     "figures": sizes.figures,
+    "diffs": sizes.diffs,
+    "viewer": viewing.viewer,
     "weights": sizes.weights,
     "scaling": sizes.scaling,
 }

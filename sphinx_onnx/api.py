@@ -45,7 +45,9 @@ def make_request(command: str, models: Sequence[object], given: Mapping[str, obj
     if is_diff and len(found) != 2:
         message = "a diff needs two models; give both, or one script that assigns before and after"
         raise Error(Subtype.OPTION, message)
-    return Request(command, options, tuple(_source_of(model, is_diff) for model in found))
+    sources = tuple(_source_of(model, is_diff) for model in found)
+    name = files.name_of(Path(model) for model in found if files.is_path(model))
+    return Request(command, options, sources, name=name)
 
 
 def _with_view(options: Mapping[str, object], view: str, other_call: str) -> dict[str, object]:

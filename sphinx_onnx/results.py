@@ -79,7 +79,7 @@ class Figure:
             case ".png" | ".pdf":
                 return printing.render(self.svg, suffix[1:], self._engine)
             case ".html":
-                return markup.standalone(self._html, title)
+                return markup.standalone(self._html(key=self._request.name), title)
             case ".json":
                 return json_text(self.data)
             case ".txt":
@@ -91,16 +91,19 @@ class Figure:
         )
 
     @functools.cached_property
-    def _html(self) -> str:
-        product = self._product
-        if self._request.options.interactive:
-            request = dataclasses.replace(self._request, medium="viewer")
-            product = produce(request, self._engine, only_new=True)
-        return markup.embed(described(product.svg, product.alt), product.viewer)
+    def _with_viewer(self) -> Product:
+        if not self._request.options.interactive:
+            return self._product
+        request = dataclasses.replace(self._request, medium="viewer")
+        return produce(request, self._engine, only_new=True)
+
+    def _html(self, key: str = "") -> str:
+        product, look = self._with_viewer, markup.Look(self._request.name, key)
+        return markup.embed(described(product.svg, product.alt), product.viewer, look)
 
     @own_bugs()
     def _repr_html_(self) -> str:
-        return markup.self_contained(self._html)
+        return markup.self_contained(self._html())  # a notebook's address is not ours to change
 
     def __repr__(self) -> str:
         return f"<sphinx_onnx.Figure: {self._product.alt}>"

@@ -149,6 +149,8 @@ class Box:
     sign: str = ""  # ⊕ or ⊗, drawn in a circle in place of any text
     caption: list[Row] = field(default_factory=list)  # under it, beside its edges
 
+    words: str = ""  # what it says beside its title, unwrapped
+
     @property
     def size(self) -> tuple[float, float]:
         if self.sign:
@@ -189,6 +191,7 @@ class Diagram:
     alt: str = ""
     panels: list["Diagram"] = field(default_factory=list)  # laid out apart, one in each top frame
     level: list[tuple[str, str]] = field(default_factory=list)  # boxes of two panels, side by side
+    layout: Any = field(default=None, compare=False)  # kept by whoever lays it out first
 
     @property
     def notes(self) -> list[Row]:

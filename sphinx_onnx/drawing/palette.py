@@ -40,6 +40,9 @@ _DARK_PAGES = (
     'body[data-jp-theme-light="false"]',  # JupyterLab
     "body.vscode-dark",
 )
+# A page may forbid inline styles, so each tint and each least width has a class.
+_STRONGEST_TINT = 60
+_WIDTHS = range(20, 2001, 20)
 FRAME_TINT = 0.045
 # What the variables colour, in a page and in a file that follows the system.
 _RULES = {
@@ -79,12 +82,18 @@ def text_colour(run: Text, box: Box | None) -> str:
     return "muted" if run.role in ("muted", "aside") else "ink"
 
 
+def width_class(points: float) -> int:
+    """Return the width in px at which 9 pt text is at least 9 px."""
+    return next((width for width in _WIDTHS if width >= points), _WIDTHS[-1])
+
+
 def _variables(theme: str) -> str:
     return "".join(f"--onnx-{name}:{colour(name, theme)};" for name in COLOURS)
 
 
 def _rules(root: str) -> str:
     hues = "".join(f".ox-{name}{{--ox:var(--onnx-{name})}}" for name in COLOURS)
+    hues += "".join(f".ox-tint-{n}{{--ox-tint:{n}%}}" for n in range(_STRONGEST_TINT + 1))
     return hues + "".join(f"{root} :where({parts}){{{look}}}" for parts, look in _RULES.items())
 
 
@@ -96,6 +105,8 @@ def stylesheet() -> str:
         "@media screen and (prefers-color-scheme:dark)"
         f'{{:where(body[data-theme="auto"]){{{_variables("dark")}}}}}\n'
         f"{_rules('.ox-svg')}\n"
+        + "".join(f".ox-least-{width}{{--ox-least:{width}px}}" for width in _WIDTHS)
+        + "\n"
     )
 
 

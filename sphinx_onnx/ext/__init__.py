@@ -6,7 +6,7 @@ from sphinx.application import Sphinx
 from sphinx.util.typing import ExtensionMetadata
 
 from sphinx_onnx import __version__
-from sphinx_onnx.ext import assets, directives, pages, settings, staleness
+from sphinx_onnx.ext import assets, directives, listings, pages, settings, staleness
 from sphinx_onnx.ext.placing import place_all
 from sphinx_onnx.ext.scheduler import Scheduler
 from sphinx_onnx.options import COMMANDS
@@ -18,6 +18,7 @@ def setup(app: Sphinx) -> ExtensionMetadata:
     settings.declare(app)
     for command in COMMANDS:
         app.add_directive(f"onnx-{command}", directives.directive_for(command))
+    app.add_node(listings.Listing, html=(listings.visit, None))
     scheduler = Scheduler(app)
     app.connect("config-inited", settings.check)
     app.connect("env-get-outdated", staleness.outdated)

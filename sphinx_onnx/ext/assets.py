@@ -46,5 +46,5 @@ def link_files(
     always = app.registry.html_assets_policy == "always"
     if always or needy:
         app.add_css_file(_STYLESHEET)
-    if always or any(isinstance(node, nodes.raw) for node in needy):
+    if always or any(VIEWER_DATA in node for node in needy):
         app.add_js_file(_SCRIPT, loading_method="defer")

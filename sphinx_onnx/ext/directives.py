@@ -131,6 +131,7 @@ class _OnnxDirective(SphinxDirective):
             except Error:
                 look[name] = spec.default
         placeholder.attributes.update(alt=look["alt"], width=look["width"], align=look["align"])
+        placeholder["key"] = nodes.fully_normalize_name(look["name"] or look["id"])
         outer = placeholder
         if look["caption"] and (is_figure or self.command == "summary"):
             inline, messages = self.parse_inline(look["caption"], lineno=self.lineno)

@@ -16,6 +16,7 @@ from sphinx_onnx.drawing.engine import Engine
 from sphinx_onnx.ext.pages import Job, ModelFile
 from sphinx_onnx.jobs import producer
 from sphinx_onnx.jobs.request import Medium, Product, Request
+from sphinx_onnx.reading import files
 from sphinx_onnx.reading.files import Source
 from sphinx_onnx.reading.looks import Seen
 
@@ -48,12 +49,14 @@ class Outcome:
     image: Path | None = None
     error: Error | None = None
     seen: Seen = field(default_factory=dict)  # external data
+    name: str = "model"
     is_cached: bool = False
     seconds: float = 0
 
 
 def carry_out(job: Job, form: Form, engine: Engine, images: Path, load: Load) -> Outcome:
-    outcome, start = Outcome(), time.perf_counter()
+    name = files.name_of(origin.path for origin in job.origins if isinstance(origin, ModelFile))
+    outcome, start = Outcome(name=name), time.perf_counter()
     try:
         with own_bugs():
             sources = tuple(

@@ -6,7 +6,7 @@ from sphinx import addnodes
 
 class Placeholder(nodes.literal_block, addnodes.translatable):
     """Attributes: `job` (page and position; None if it failed), `in_table` (it is the only cell
-    of a captioned table), and the options `alt`, `width` and `align`.
+    of a captioned table), `key` (its name in links), and the options `alt`, `width` and `align`.
     """
 
     def preserve_original_messages(self) -> None:

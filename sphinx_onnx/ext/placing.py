@@ -6,10 +6,11 @@ from sphinx.application import Sphinx
 from sphinx_onnx.diagnostics import Error, own_bugs
 from sphinx_onnx.drawing.alt import described
 from sphinx_onnx.ext.assets import NEEDS_ASSETS, VIEWER_DATA, stand_in_for
-from sphinx_onnx.ext.outcomes import Outcome, extracts_messages
+from sphinx_onnx.ext.listings import Listing
+from sphinx_onnx.ext.outcomes import Outcome, extracts_messages, form_of
 from sphinx_onnx.ext.placeholders import Placeholder
 from sphinx_onnx.ext.scheduler import Scheduler
-from sphinx_onnx.ext.tables import table_node
+from sphinx_onnx.ext.tables import let_scroll, table_node
 from sphinx_onnx.ext.typesetting import speller
 from sphinx_onnx.viewer import markup
 
@@ -34,7 +35,9 @@ def place_all(scheduler: Scheduler, app: Sphinx, doctree: nodes.document, docnam
         except Error as error:
             scheduler.fail(origin, error, f"{placeholder.source}:{placeholder.line}")
             made = _nodes(app, placeholder, Outcome(), origin)
-        _replace(placeholder, made)
+        tables = _replace(placeholder, made)
+        for table in tables if form_of(app.builder) == "inline" else ():
+            let_scroll(table)
 
 
 def _nodes(
@@ -69,13 +72,19 @@ def _nodes(
         classes = classes if in_figure else [*classes, f"ox-align-{align}"]
         stand_in = product.viewer and stand_in_for(product.viewer)
         svg = described(product.svg, alt or product.alt)
-        html = markup.embed(svg, stand_in, app.config.onnx_operator_url, classes, width)
+        key = placeholder["key"] or outcome.name
+        look = markup.Look(outcome.name, key, classes, width, app.config.onnx_operator_url)
+        html = markup.embed(svg, stand_in, look)
         raw = nodes.raw("", html, format="html", classes=["no-search"])
         raw[NEEDS_ASSETS] = True
         if stand_in:
             raw[VIEWER_DATA] = {stand_in: product.viewer}
         return [raw]
     text = spell(product.text) if product else _NOT_SHOWN
+    if product and form_of(app.builder) == "inline":
+        listing = Listing(text, text, classes=[*classes, "no-search"], wraps=product.wraps)
+        listing[NEEDS_ASSETS] = True
+        return [listing]
     return [nodes.literal_block(text, text, language="none", classes=[*classes, "no-search"])]
 
 
@@ -83,7 +92,8 @@ def _paper_width(width: float, height: float) -> str:
     return f"{width * min(_PAPER_SCALE, _PAPER_WIDTH / width, _PAPER_HEIGHT / height):.0f}pt"
 
 
-def _replace(placeholder: nodes.Element, made: list[nodes.Element]) -> None:
+def _replace(placeholder: nodes.Element, made: list[nodes.Element]) -> list[nodes.table]:
+    """Return the tables that now stand in the page."""
     parent = placeholder.parent
     for node in made:
         node.source, node.line = placeholder.source, placeholder.line
@@ -94,7 +104,9 @@ def _replace(placeholder: nodes.Element, made: list[nodes.Element]) -> None:
         table[NEEDS_ASSETS] = True
         table.replace(group, first.children)
         table.parent.insert(table.parent.index(table) + 1, made)
+        made = [table, *made]
     elif placeholder["ids"]:  # raw nodes and images would lose them
         parent.replace(placeholder, [nodes.target(ids=placeholder["ids"]), *made])
     else:
         parent.replace(placeholder, made)
+    return [node for node in made if isinstance(node, nodes.table)]

@@ -11,11 +11,13 @@ from sphinx_onnx.ext.typesetting import speller
 from sphinx_onnx.wording.tables import CellKind, Table, bar_text
 
 _WIDEST_COLUMN = 40
+_SHORT_TEXT = 20  # a longer one is not squeezed into a word a row
 
 
 def _bar(share: float, builder: Builder) -> nodes.Node:
     if form_of(builder) == "inline":
-        html = f'<span class="ox-bar"><span style="width:{share:.1%}"></span></span>'
+        filled = f'<rect width="{share:.1%}" height="100%"/>'
+        html = f'<svg class="ox-bar" aria-hidden="true">{filled}</svg>'
         return nodes.raw("", html, format="html")
     if builder.format == "latex":
         return nodes.raw("", rf"\rule{{{share:.3f}\linewidth}}{{1ex}}", format="latex")
@@ -24,7 +26,11 @@ def _bar(share: float, builder: Builder) -> nodes.Node:
 
 def _cell(content: nodes.Node, kind: CellKind) -> nodes.entry:
     paragraph = nodes.paragraph("", "", content, translatable=False)
-    return nodes.entry("", paragraph, classes=["ox-number"] if kind == "number" else [])
+    is_prose = (
+        kind == "text" and isinstance(content, nodes.Text) and len(content.astext()) > _SHORT_TEXT
+    )
+    classes = ["ox-number"] if kind == "number" else ["ox-prose"] * is_prose
+    return nodes.entry("", paragraph, classes=classes)
 
 
 def _text(text: str, kind: CellKind, level: int) -> nodes.Node:
@@ -62,3 +68,11 @@ def table_node(table: Table, builder: Builder, classes: Sequence[str]) -> nodes.
     node = nodes.table("", group, classes=[*classes, "ox-table", sizing])
     node[NEEDS_ASSETS] = True
     return node
+
+
+def let_scroll(table: nodes.table) -> None:
+    """Give a table a box that scrolls, which themes do in ways of their own or not at all."""
+    position = table.parent.index(table)
+    opening = '<div class="ox-scroll" dir="ltr" tabindex="0">'
+    table.parent.insert(position + 1, nodes.raw("", "</div>", format="html"))
+    table.parent.insert(position, nodes.raw("", opening, format="html"))

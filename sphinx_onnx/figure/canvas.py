@@ -61,6 +61,7 @@ class Canvas:
     hidden: list[str] = field(default_factory=list)
     members: list[tuple[Box, Sequence[Twin]]] = field(default_factory=list)  # first round only
     twins: dict[str, Sequence[Twin]] = field(default_factory=dict)  # every node of a box
+    rounds: dict[str, int] = field(default_factory=dict)  # in which those come, node by node
     closed: dict[str, Callable[[], View]] = field(default_factory=dict)
     weights: dict[Hashable, str] = field(default_factory=dict)  # their boxes
     stacked: list[tuple[str, str]] = field(default_factory=list)
@@ -84,6 +85,7 @@ class Canvas:
             label = dataclasses.replace(label, results=[phrase("→ ", label.shape)], shape=phrase())
         rows = label.rows(width, SIGNS.get(fields.get("mark", ""), ""))
         box = Box(f"{self.id_prefix}{len(self.boxes)}", kind, label.title, rows, parent, **fields)
+        box.words = " · ".join(filter(None, map(str, (label.aside, *label.details))))
         box.caption = pack([(Text(str(label.shape)),)], width) if label.shape else []
         self.boxes.append(box)
         return box

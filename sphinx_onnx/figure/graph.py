@@ -6,7 +6,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 
 from sphinx_onnx.diagnostics import shorten
-from sphinx_onnx.drawing.diagram import BoxKind, Diagram, Measure, Room, Text
+from sphinx_onnx.drawing.diagram import PAGE_WIDTH, BoxKind, Diagram, Measure, Room, Text
 from sphinx_onnx.figure import colouring
 from sphinx_onnx.figure.canvas import Canvas, Memory, Style
 from sphinx_onnx.figure.dimensions import Dimensions
@@ -20,6 +20,12 @@ from sphinx_onnx.model.graph import Function, Model
 from sphinx_onnx.options import Options
 from sphinx_onnx.parts.omissions import left_out, omissions
 from sphinx_onnx.wording import spelling
+
+_LAST_STYLES = (
+    Style(165, most_abreast=3),
+    Style(120, most_abreast=3, is_packed=True),
+    Style(120, most_abreast=1, is_packed=True),
+)
 
 
 @dataclass
@@ -49,6 +55,7 @@ class DiagramMaker:
     measure: Measure
     id_prefix: str = "n"
     _memory: Memory = field(default_factory=Memory, init=False)
+    _trials: dict[Plan, TracedDiagram] = field(default_factory=dict, init=False)
 
     def figure(self, scene: Scene, room: Room) -> TracedDiagram:
         planner = self._planner(View.of(scene), room)
@@ -70,14 +77,24 @@ class DiagramMaker:
         return self._finish(plan) if plan else None
 
     def inside(self, view: View) -> TracedDiagram:
-        if all(child.kind == "op" for child in view.block.children) and view.block.kind == "span":
-            return self._finish(Plan(view))  # nothing in it can open
-        return self._finish(self._planner(view, Room(layouts=5)).plan())
+        """An inside may be as long as it needs, but should be no wider than the page."""
+        is_flat = view.block.kind == "span" and all(c.kind == "op" for c in view.block.children)
+        plan = Plan(view) if is_flat else self._planner(view, Room(layouts=5)).plan()
+        for style in _LAST_STYLES if view.scene.options.direction != "right" else ():
+            if self.measure(self._picture(plan).diagram)[0] <= PAGE_WIDTH:
+                break
+            plan = dataclasses.replace(plan, style=style)
+        return self._finish(plan)
 
     def _planner(self, view: View, room: Room) -> Planner:
         return Planner(view, lambda plan: self._picture(plan).diagram, self.measure, room)
 
     def _picture(self, plan: Plan) -> TracedDiagram:
+        if plan not in self._trials:
+            self._trials[plan] = self._drawn(plan)
+        return self._trials[plan]
+
+    def _drawn(self, plan: Plan) -> TracedDiagram:
         view, options = plan.view, plan.view.scene.options
         canvas = Canvas(
             self.dims,
@@ -113,6 +130,7 @@ class DiagramMaker:
 
     def _finish(self, plan: Plan) -> TracedDiagram:
         picture = self._picture(plan)
+        self._trials.clear()
         if len(picture.diagram.boxes) > 2 * limits.MAX_BOXES:  # inputs, outputs and weights too
             raise too_many_boxes()
         picture.diagram.alt = _describe(picture.diagram, plan.view)

@@ -268,6 +268,7 @@ class View:
     twins: Twins
     base: Path = ()  # the module that names start from
     is_root: bool = False
+    numbers: Sequence[int] = ()  # of the rounds that it shows, if not all
 
     @classmethod
     def of(cls, scene: Scene) -> View:
@@ -282,7 +283,8 @@ class View:
             for twin in twins
         ]
         ops = [twin.node.op for twin in rounds[0]]
-        alike = [each for each in rounds if [twin.node.op for twin in each] == ops]
+        alike = {k: each for k, each in enumerate(rounds) if [t.node.op for t in each] == ops}
         nodes = [twin.at for twin in rounds[0]]
         block = Block("span", nodes, children=[Block("op", [node]) for node in nodes])
-        return cls(rounds[0][0].scene, block, dict(zip(nodes, zip(*alike))))
+        by_node = dict(zip(nodes, zip(*alike.values())))
+        return cls(rounds[0][0].scene, block, by_node, numbers=list(alike))

@@ -106,7 +106,7 @@ class SceneBoxes:
             sign=label.title if unit and unit.is_sign else "",
         )
         canvas.members.append((box, [twins[node][0] for node in block.nodes]))
-        canvas.twins[box.id] = every
+        canvas.twins[box.id], canvas.rounds[box.id] = every, len(twins[block.nodes[0]])
         if box.opens:
             inside = {node: twins[node] for node in block.nodes}
             canvas.closed[box.id] = lambda: View(scene, block, inside, base)

@@ -113,7 +113,7 @@ def block_name(block: Block, part: Part, base: Path) -> tuple[str, str]:
                 return f"{relative(first.path, base)}, …", ""
             return range_name(first.path, last.last_path or last.path, base, len(modules)), ""
         return "", ""
-    if not block.path or (block.role and len(block.path) <= len(base)):
+    if not block.path or ((block.role or block.kind == "op") and len(block.path) <= len(base)):
         return "", ""
     return relative(block.path, base), shorten(classes.get(block.path, ""), _WIDTH)
 

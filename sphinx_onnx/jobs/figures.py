@@ -42,7 +42,7 @@ def _product(
         alt=diagram.alt,
         size=[side * scale for side in size],
         data=diagram.data(),
-        viewer=Explorer(pictures, svg_of).json() if medium == "viewer" else "",
+        viewer=Explorer(diagram, pictures, svg_of).json() if medium == "viewer" else "",
         notices=fitting.misfit(size, options, room),
     )
 

@@ -32,10 +32,10 @@ def graph(model: Model, options: Options) -> Product:
     if options.view == "outline" or (options.view == "graph" and options.layers == "yes"):
         if shows_layers(part, options):
             part = choose_part(shown, options)
-            return Product(outline_text(part, model, options), notices=part.notices)
+            return Product(outline_text(part, model, options), wraps=True, notices=part.notices)
         options = dataclasses.replace(options, view="graph")
     write = {"graph": views.graph_text, "io": views.io_text, "matrix": matrix_text}[options.view]
-    return Product(write(part, model, options), notices=part.notices)
+    return Product(write(part, model, options), wraps=options.view == "graph", notices=part.notices)
 
 
 def syntax(source: Source, options: Options) -> Product:
@@ -53,11 +53,11 @@ def syntax(source: Source, options: Options) -> Product:
     if len(lines) + len(footer) > options.line_limit:
         kept = max(0, int(options.line_limit) - len(footer) - 1)
         lines[kept:] = [f"# … {spelling.counted(len(lines) - kept, 'more line')} (max-lines)"]
-    return Product("\n".join([*lines, *footer]))
+    return Product("\n".join([*lines, *footer]), wraps=True)
 
 
 def tree(model: Model, options: Options) -> Product:
-    return Product(forest_text(Forest(model, options)))
+    return Product(forest_text(Forest(model, options)), wraps=True)
 
 
 def summary(model: Model, options: Options) -> Product:
@@ -71,4 +71,4 @@ def summary(model: Model, options: Options) -> Product:
 def diff(findings: Findings) -> Product:
     is_summary = findings.options.view == "summary"
     text = "\n".join(summary_lines(findings)) if is_summary else aligned_text(findings)
-    return Product(text, data=findings.data(), notices=findings.notices)
+    return Product(text, wraps=is_summary, data=findings.data(), notices=findings.notices)

@@ -24,6 +24,7 @@ class Request:
     options: Options
     sources: tuple[Source, ...]
     medium: Medium = "screen"
+    name: str = "model"
 
     @property
     def draws(self) -> bool:
@@ -42,6 +43,7 @@ class Product:
     """Every field is JSON. A figure has `svg`; a summary has `tables`; all else has `text`."""
 
     text: str = ""
+    wraps: bool = False  # the text has no columns, so a page may break its long lines
     svg: str = ""  # with no accessible name yet
     dot: str = ""
     alt: str = ""

@@ -31,6 +31,13 @@ class Geometry:
 def lay_out(diagram: Diagram) -> Geometry:
     if diagram.panels:
         return _abreast(diagram, [lay_out(panel) for panel in diagram.panels])
+    if diagram.layout is None:
+        diagram.layout = _arranged(diagram)
+    geometry: Geometry = diagram.layout
+    return geometry
+
+
+def _arranged(diagram: Diagram) -> Geometry:
     if diagram.is_staircase:
         steps = staircase.arrange(diagram)
         return Geometry(*steps.extent()[2:], steps)

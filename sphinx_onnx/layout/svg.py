@@ -138,7 +138,8 @@ def _box(theme: str, box: Box, rect: Rect, with_text: bool) -> str:
     classes = f"ox-box ox-is-{box.kind} ox-{palette.hue_of(box)}"
     if box.mark == "highlight":
         classes += " ox-marked"
-    tint = round(100 * palette.tint_of(box))
+    if (tint := round(100 * palette.tint_of(box))) != 10:
+        classes += f" ox-tint-{tint}"
     parts = list(_outline(theme, box, rect))
     if with_text and not box.sign:
         right = rect.right - shapes.PADDING_X - (shapes.OPENER if box.opens else 0)
@@ -151,8 +152,7 @@ def _box(theme: str, box: Box, rect: Rect, with_text: bool) -> str:
                 top += shapes.row_height(row)
         else:
             parts += _text(theme, box.rows, rect.left + shapes.PADDING_X, top, box, right)
-    style = None if tint == 10 else f"--ox-tint:{tint}%"
-    return _tag("g", *parts, class_=classes, data_id=box.id, style=style)
+    return _tag("g", *parts, class_=classes, data_id=box.id)
 
 
 def _towards(start: Point, end: Point, distance: float) -> Point:
@@ -232,11 +232,11 @@ def write_svg(diagram: Diagram, geometry: Geometry, theme: str = "light", scale:
         _rect(page, class_="ox-page", fill=palette.colour("paper", theme)),
         *parts,
         xmlns="http://www.w3.org/2000/svg",
-        class_="ox-svg",
+        class_=f"ox-svg ox-least-{palette.width_class(width)}",
         width=f"{_n(width * scale)}pt",
         height=f"{_n(height * scale)}pt",
         viewBox=" ".join(map(_n, (left, top, width, height))),
-        style=f"--ox-least:{math.ceil(width)}px",  # at this width, 9 pt text is 9 px
+        direction="ltr",
         role="img",
         font_family=",".join((*metrics.FONTS, "sans-serif")),
     )

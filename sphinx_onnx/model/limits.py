@@ -8,9 +8,9 @@ MAX_TEXT_BYTES = 256 * 2**20
 MAX_DECOMPRESSED_BYTES = 2 * 2**30
 MAX_NESTING = 30  # subgraphs and function calls
 MAX_BOXES = 1_500  # in one figure
-MAX_VIEWS = 100  # of closed boxes' insides, for one figure's viewer
-MAX_VIEW_BYTES = 2**20
-MAX_DETAIL_BYTES = 2**20  # of the facts about its nodes
+MAX_VIEWS = 1_000  # of closed boxes' insides, for one figure's viewer
+MAX_VIEW_BYTES = 4 * 2**20
+MAX_DETAIL_BYTES = 4 * 2**20  # of the facts about its nodes
 MAX_TREE_LINES = 1_000_000
 JOB_SECONDS = 300.0  # for one figure, listing or table, layout aside
 

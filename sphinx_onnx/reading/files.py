@@ -7,6 +7,7 @@ import io
 import os
 import re
 import zlib
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import IO, TypeGuard, cast
@@ -58,6 +59,12 @@ class Source:
 def is_path(value: object) -> "TypeGuard[str | os.PathLike[str]]":
     """Tell a path from a model, which may be a string of ONNX text."""
     return isinstance(value, os.PathLike) or (isinstance(value, str) and "=>" not in value)
+
+
+def name_of(paths: Iterable[Path]) -> str:
+    """Name a model, or a pair of them, after its file."""
+    stems = (Path(path.name.removesuffix(".gz")).stem for path in paths)
+    return "-".join(stems) or "model"
 
 
 @own_bugs()

@@ -31,6 +31,7 @@ class _Branch(NamedTuple):
     tree: int
     walk: TreeWalk
     root: int
+    turns: str = ""  # that lead to it: T or F for each
 
 
 _Rows = list[tuple[_Branch, list[Step]]]
@@ -39,6 +40,7 @@ _Rows = list[tuple[_Branch, list[Step]]]
 @dataclass
 class TreePicture:
     diagram: Diagram
+    path: str  # its tree and the turns that lead to it, as in "3TFF"
     insides: dict[str, Callable[[], "TreePicture"]] = field(default_factory=dict)  # of cut parts
 
 
@@ -52,7 +54,7 @@ class TreeFigure:
         if len(forest.ids) > limits.MAX_BOXES:
             raise _too_many_boxes()
         self._trees = [_Branch(tree, walk, walk.root) for tree, walk in forest.walks()]
-        leaves = [leaf for _, walk, root in self._trees for leaf in walk.leaves(root)]
+        leaves = [leaf for tree in self._trees for leaf in tree.walk.leaves(tree.root)]
         self._reading = reading_of(forest, leaves)
         self._heading = overview(forest) if forest.options.footnotes else []
 
@@ -74,7 +76,7 @@ class TreeFigure:
             if found := next(filter(self._fits, self._forms(rows) if rows else ()), None):
                 return found
         branches = choices[-1]
-        orders = [walk.tests_by_interest(root, _MOST_TESTS) for _, walk, root in branches]
+        orders = [each.walk.tests_by_interest(each.root, _MOST_TESTS) for each in branches]
 
         def cut(count: int) -> TreePicture:
             rows = self._rows(branches, math.inf, limits.MAX_BOXES, [o[:count] for o in orders])
@@ -117,20 +119,26 @@ class TreeFigure:
         forest, is_figure = self._forest, rows[0][0] in self._trees
         direction = self._options.direction or "down"
         diagram = Diagram(direction=direction, ordered=True, is_staircase=is_staircase)
-        picture, frames = TreePicture(diagram), []
+        picture = TreePicture(diagram, "" if is_figure else f"{rows[0][0].tree}{rows[0][0].turns}")
+        frames = []
         for branch, steps in rows:
             if is_framed := is_figure and len(forest.ensemble.ids) > 1:
                 title = f"tree {branch.tree}"
                 frames.append(f"t{len(diagram.boxes)}")
                 diagram.boxes.append(Box(frames[-1], "frame", title, [(Text(title, "title"),)]))
             first = len(diagram.boxes)
+            turns: list[str] = []
             for step in steps:
+                is_root = step.parent is None
+                turns.append(
+                    branch.turns if is_root else turns[step.parent or 0] + "FT"[step.branch]
+                )
                 box = self._box(branch, step, f"n{len(diagram.boxes)}", is_staircase)
                 box.parent = frames[-1] if is_framed else None
                 box.mark = "highlight" if step.on_path else ""
                 diagram.boxes.append(box)
                 if step.leaves_cut:
-                    below = [[branch._replace(root=step.number)]]
+                    below = [[branch._replace(root=step.number, turns=turns[-1])]]
                     picture.insides[box.id] = functools.partial(self._fitted, below)
                 if step.parent is not None:
                     parent = diagram.boxes[first + step.parent].id

@@ -4,17 +4,28 @@ import html
 import re
 from collections.abc import Sequence
 from pathlib import Path
+from typing import NamedTuple
 
 from sphinx_onnx.drawing import palette
+from sphinx_onnx.viewer import listings
 
 OPERATOR_URL = "https://onnx.ai/onnx/operators/onnx_{domain}_{op}.html"
 _STATIC = Path(__file__).parent / "static"
-_MODULES = ("elements", "camera", "catalogue", "details", "toolbar", "viewer", "main")
+_MODULES = (
+    *("elements", "camera", "catalogue", "places", "addresses", "search", "surroundings"),
+    *("floating", "details", "finder", "toolbar", "stage", "keys", "viewer", "main"),
+)
+_SIZE = re.compile(r'width="[\d.]+pt" height="[\d.]+pt"')
+_UNREAD = "mathjax_ignore tex2jax_ignore"  # a name may look like TeX
 _MODULE_SYNTAX = re.compile(r"^import .*\n|^export |^ */\*\*(?s:.*?)\*/\n", re.MULTILINE)
 
 
 def stylesheet() -> str:
-    return palette.stylesheet() + (_STATIC / "viewer.css").read_text(encoding="utf-8")
+    return (
+        palette.stylesheet()
+        + listings.hang_rules()
+        + (_STATIC / "viewer.css").read_text(encoding="utf-8")
+    )
 
 
 def script() -> str:
@@ -23,22 +34,29 @@ def script() -> str:
     return f'(() => {{\n"use strict";\n{_MODULE_SYNTAX.sub("", source)}}})();\n'
 
 
-def embed(
-    svg: str,
-    viewer: str,
-    operator_url: str = OPERATOR_URL,
-    classes: Sequence[str] = (),
-    width: str = "",
-) -> str:
+class Look(NamedTuple):
+    """How a figure stands in its page. With a `key`, the address holds the reader's place."""
+
+    name: str = "model"  # for downloads
+    key: str = ""
+    classes: Sequence[str] = ()
+    width: str = ""
+    operator_url: str = OPERATOR_URL
+
+
+def embed(svg: str, viewer: str, look: Look) -> str:
     data = ""
     if viewer:
-        url = html.escape(operator_url)
-        data = f'<script data-operator-url="{url}" type="application/json">{viewer}</script>'
-    style = ""
-    if width:
-        classes, style = [*classes, "ox-sized"], f' style="--ox-width:{html.escape(width)}"'
-    names = html.escape(" ".join(["ox-figure", *classes]))
-    return f'<div class="{names}"{style}><div class="ox-stage">{svg}</div>{data}</div>'
+        facts = {"name": look.name, "key": look.key, "operator-url": look.operator_url}
+        written = "".join(f' data-{name}="{html.escape(text)}"' for name, text in facts.items())
+        data = f'<script{written} type="application/json">{viewer}</script>'
+    if look.width:
+        svg = _SIZE.sub(f'width="{html.escape(look.width)}"', svg, 1)
+    names = html.escape(
+        " ".join(["ox-figure", *look.classes, *["ox-sized"] * bool(look.width), _UNREAD])
+    )
+    stage = f'<div class="ox-stage">{svg}</div>'
+    return f'<div class="{names}" dir="ltr" translate="no">{stage}{data}</div>'
 
 
 def self_contained(figure: str) -> str:

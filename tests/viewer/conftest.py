@@ -13,7 +13,7 @@ def browser(program):
 
 @pytest.fixture
 def visit(browser):
-    """Open a file. The test fails on any console error, dialog or network request."""
+    """Open a file or an address. Any console error, dialog or network request fails the test."""
     faults, contexts = [], []
 
     def refuse(route):
@@ -33,7 +33,7 @@ def visit(browser):
         page.on("console", note)
         page.on("pageerror", lambda error: faults.append(error))
         page.on("dialog", lambda dialog: faults.append(dialog.message))
-        page.goto(path.as_uri())
+        page.goto(path if isinstance(path, str) else path.as_uri())
         return page
 
     yield open_page

@@ -1,9 +1,12 @@
+from pathlib import Path
+
 import pytest
 from models import CONTROL_FLOW, EXAMPLES, IRIS, VIT
 from projects import Project
 
-from sphinx_onnx import draw
+from sphinx_onnx import draw, to_text
 
+AXE = Path(__file__).parents[2] / "node_modules/axe-core/axe.min.js"
 SWITCHES = {
     "furo": "body",
     "pydata_sphinx_theme": "documentElement",
@@ -22,6 +25,11 @@ PAGE = """
        :view: figure
     .. onnx-diff:: unet.onnx vit.onnx
     .. onnx-summary:: vit.onnx
+       :caption: A card
+    .. onnx-text:: vit.onnx
+       :names:
+       :links:
+       :max-lines: 30
 """
 # The lowest contrast of any text against its box or the page, and the ink's luminance.
 MEASURE = """() => {
@@ -81,6 +89,66 @@ def test_theme(themed, visit, theme):
         contrast, ink = page.evaluate(MEASURE)
         assert contrast >= 4.5
         assert (ink > 0.5) == (mode == "dark")
+
+
+@pytest.mark.parametrize("theme", [*SWITCHES, "sphinx_rtd_theme", "alabaster"])
+def test_tables_listings_and_accessibility(themed, visit, theme):
+    page = visit(themed(theme), 375)
+    for part in page.locator(".ox-scroll, .ox-stage").all():
+        assert part.evaluate("e => e.getBoundingClientRect().right <= innerWidth")
+    rows = "rows => Math.max(...rows.map((row) => row.offsetHeight))"
+    assert page.locator(".ox-table tr").evaluate_all(rows) < 130
+    aligned = "cells => [...new Set(cells.map((cell) => getComputedStyle(cell).textAlign))]"
+    assert page.locator("td.ox-number, td.ox-number p").evaluate_all(aligned) == ["right"]
+    assert (
+        min(page.locator(".ox-svg").evaluate_all("all => all.map((e) => e.getScreenCTM().a)"))
+        > 0.99
+    )
+    page.set_viewport_size({"width": 1200, "height": 800})
+    listing = page.locator(".ox-listing")
+    assert listing.evaluate("e => e.scrollWidth <= e.clientWidth")
+    copied = listing.evaluate("e => (getSelection().selectAllChildren(e), `${getSelection()}`)")
+    assert copied.rstrip() == to_text(VIT, names=True, links=True, max_lines=30)
+    page.get_by_role("searchbox", name="Find a node").first.fill("node_softmax_3")
+    page.keyboard.press("Enter")
+    page.add_script_tag(path=AXE)
+    found = page.evaluate("axe.run('.ox-figure, .ox-scroll, .ox-listing', {preload: false})")[
+        "violations"
+    ]
+    assert [
+        (v["id"], v["nodes"][0]["html"]) for v in found if v["impact"] in ("serious", "critical")
+    ] == []
+
+
+@pytest.mark.parametrize(
+    "style",
+    [
+        "direction: rtl",
+        "font-weight: bold; font-style: italic; letter-spacing: 3px; text-transform: uppercase",
+        "text-anchor: middle; word-spacing: 1em; font-size: 30px",
+    ],
+)
+def test_the_page_s_text_styles_stay_out(themed, visit, style):
+    page = visit(themed("alabaster"))
+    looks = """() => [...document.querySelectorAll(".ox-svg text")].slice(0, 40).map((text) => {
+      const { fontWeight, fontStyle, letterSpacing, textTransform } = getComputedStyle(text);
+      return [Math.round(text.getBBox().x), fontWeight, fontStyle, letterSpacing, textTransform];
+    })"""
+    plain = page.evaluate(looks)
+    page.add_style_tag(content=f"section {{ {style} }}")
+    assert page.evaluate(looks) == plain
+
+
+def test_no_inline_style_forced_colours_and_the_site_s_search(themed, visit):
+    path = themed("alabaster")
+    assert ' style="' not in path.read_text("utf-8").partition('id="searchbox"')[0]
+    page = visit(
+        f"{path.as_uri()}?highlight=attention", forced_colors="active", color_scheme="dark"
+    )
+    assert page.locator(".ox-page").first.evaluate("e => getComputedStyle(e).fill") != "none"
+    page.locator(".ox-svg .highlighted").first.wait_for(state="attached")
+    page.locator(".ox-box", has_text="Self-attention").first.click()
+    assert page.locator(".ox-box", has_text="Softmax").first.is_visible()
 
 
 def test_other_fonts_and_colours(themed, visit):

@@ -1,5 +1,4 @@
 import gzip
-import itertools
 import json
 import re
 from xml.etree import ElementTree
@@ -39,18 +38,16 @@ def view_box(page):
     return [round(float(n), 3) for n in page.locator(".ox-svg").get_attribute("viewBox").split()]
 
 
-def test_every_operator_is_reachable_within_the_budget(vit):
+def test_a_repeat_is_stored_once(vit):
     data = json.loads(re.search(r'application/json">(.*?)</script>', vit.read_text("utf-8"))[1])
-    drawn = itertools.compress(data["nodes"]["ref"], data["nodes"]["hasOwnBox"])
-    assert sorted(map(int, drawn)) == list(range(354))
     assert len(data["views"]) < 30  # one for each block of one layer, not of twelve
-    assert len(gzip.compress(vit.read_bytes())) < 100_000
+    assert len(gzip.compress(vit.read_bytes())) < 60_000
 
 
 def test_a_layer_opens_to_its_operators(page_of):
     page = page_of(VIT)
     box(page, "Self-attention").click()
-    expect(page.locator(".ox-crumbs")).to_have_text("ModelSelf-attention")
+    expect(page.locator(".ox-crumbs")).to_have_text(re.compile("^Model× 12.*Self-attention$"))
     box(page, "Softmax").click()
     expect(page.get_by_role("dialog")).to_contain_text("axis -1")
 
@@ -67,7 +64,7 @@ def test_going_inside_and_back(visit, vit):
     )
     details.get_by_role("combobox").select_option(index=11)
     expect(details).to_contain_text("softmax_11 float32")
-    expect(page.locator(".ox-crumbs")).to_have_text("Modelattention")
+    expect(page.locator(".ox-crumbs")).to_have_text(re.compile("^Model× 12.*attention$"))
     page.get_by_role("button", name="Model", exact=True).click()
     expect(box(page, "mlp")).to_be_visible()
     expect(details).to_be_hidden()
@@ -83,7 +80,7 @@ def test_hovering_lights_edges(visit, vit):
 
 def test_finding_a_node_inside_closed_boxes(visit, vit):
     page = visit(vit)
-    page.get_by_role("searchbox").fill("GELU")
+    page.get_by_role("searchbox").fill("node_GELU")
     expect(page.get_by_role("status")).to_have_text("12 matches")
     page.get_by_role("button", name="node_gelu_7").click()
     expect(page.locator(".ox-chosen")).to_contain_text("Gelu")
@@ -116,6 +113,7 @@ def test_full_screen_and_download(visit, vit):
     page.wait_for_function("document.fullscreenElement?.matches('.ox-figure')")
     with page.expect_download() as download:
         page.get_by_role("button", name="Download SVG").click()
+    assert download.value.suggested_filename == "vit.svg"
     saved = ElementTree.parse(download.value.path()).getroot()
     drawn = ElementTree.fromstring(draw(VIT, depth=2, layers=False).svg)
     assert list(saved.itertext()) == list(drawn.itertext())
@@ -124,7 +122,7 @@ def test_full_screen_and_download(visit, vit):
 def test_keyboard(visit, vit):
     page = visit(vit)
     focused, press = page.locator(":focus"), page.keyboard.press
-    for _ in range(7):  # the search field, five buttons, the figure
+    for _ in range(8):  # the search field, six buttons, the figure
         press("Tab")
     expect(focused).to_contain_text("image")
     resting = box(page, "Conv").locator("rect").evaluate("e => getComputedStyle(e).strokeWidth")
@@ -147,7 +145,7 @@ def test_keyboard(visit, vit):
     press("Shift+ArrowDown")
     assert home != zoomed != view_box(page)
     press("/")
-    page.keyboard.type("softmax")
+    page.keyboard.type("Softmax")
     press("ArrowDown")
     press("Enter")
     expect(page.get_by_role("dialog", name="Softmax")).to_be_focused()
@@ -170,7 +168,11 @@ def test_touch(visit, vit):
     home = view_box(page)
     gesture(*([(180 - gap, 300), (180 + gap, 300)] for gap in range(20, 100, 20)))
     assert view_box(page)[2] < home[2]
-    top = page.evaluate("scrollY")
+    top, zoomed = page.evaluate("scrollY"), view_box(page)
+    gesture(*([(180, y)] for y in range(400, 100, -30)))
+    assert (page.evaluate("scrollY"), view_box(page)[1] > zoomed[1]) == (top, True)
+    page.get_by_role("button", name="Fit").click()  # a tap would only end the swipe's momentum
+    assert view_box(page) == home
     gesture(*([(180, y)] for y in range(400, 100, -30)))
     page.wait_for_function(f"scrollY > {top}")
 
@@ -200,13 +202,15 @@ def test_names_stay_text(page_of):
     assert page.locator("img").count() == 0
 
 
-def test_a_box_past_the_budget_says_so(page_of):
+def test_a_node_past_the_budget_is_shown_among_its_neighbours(page_of):
     nodes = [
-        helper.make_node(f"Op{i}", [f"v{i}"], [f"v{i + 1}"], f"/m{i // 2}/n") for i in range(240)
+        helper.make_node(f"Op{i}", [f"v{i}"], [f"v{i + 1}"], f"/m{i // 2}/n") for i in range(2100)
     ]
-    page = page_of(model_of(nodes, ["v0"], ["v240"]), depth=1)
+    page = page_of(model_of(nodes, ["v0"], ["v2100"]), depth=1)
     page.locator(".ox-is-group").last.click()
-    expect(page.get_by_role("dialog")).to_contain_text("past the viewer's budget")
+    expect(page.locator(".ox-box")).to_have_text(
+        [re.compile(f"^Op{n}") for n in (2097, 2098, 2099)]
+    )
 
 
 def test_two_figures_in_a_notebook(visit, tmp_path):
@@ -216,3 +220,4 @@ def test_two_figures_in_a_notebook(visit, tmp_path):
     page = visit(tmp_path / "cells.html")
     page.locator(".ox-box", has_text="patches").last.click()
     expect(page.locator(".ox-crumbs")).to_have_text(["", "Modelpatches"])
+    assert "?" not in page.url

@@ -1,20 +1,20 @@
 const MOST_ZOOM = 40;
 const DRAG_PIXELS = 5;
 
-/** Pans and zooms one SVG. A plain wheel and a vertical swipe are left to the page. */
+/** Pans and zooms one SVG. A plain wheel is left to the page, and so is a swipe until it is zoomed. */
 export class Camera {
   /**
    * @param {SVGSVGElement} svg
-   * @param {() => boolean} fillsScreen
+   * @param {() => boolean} takesWheel Whether there is nothing for a wheel to scroll.
    */
-  constructor(svg, fillsScreen) {
+  constructor(svg, takesWheel) {
     const { x, y, width, height } = svg.viewBox.baseVal;
     this.svg = svg;
     this.home = [x, y, width, height];
     this.box = [...this.home];
     this.dragged = false;
     svg.addEventListener("wheel", (event) => {
-      if (!(event.ctrlKey || event.metaKey || fillsScreen())) return;
+      if (!(event.ctrlKey || event.metaKey || takesWheel())) return;
       event.preventDefault();
       const steps = Math.max(-50, Math.min(50, event.deltaY));
       this.zoom(Math.exp(-steps / 150), this.pointAt(event.clientX, event.clientY));
@@ -51,6 +51,7 @@ export class Camera {
     ];
     this.svg.setAttribute("viewBox", this.box.join(" "));
     this.svg.classList.toggle("ox-zoomed", scale > 1);
+    this.svg.dispatchEvent(new Event("ox-moved", { bubbles: true }));
   }
 
   /**
@@ -78,9 +79,9 @@ export class Camera {
 
   reset() { this.show(0, 0, 1); }
 
-  /** @param {SVGGraphicsElement} shape */
-  reveal(shape) {
-    const { x, y, width, height } = shape.getBBox();
+  /** @param {SVGGraphicsElement} part */
+  reveal(part) {
+    const { x, y, width, height } = part.getBBox();
     const [left, top, across, down] = this.box;
     if (x < left || y < top || x + width > left + across || y + height > top + down) {
       this.show(x + (width - across) / 2, y + (height - down) / 2, this.scale);

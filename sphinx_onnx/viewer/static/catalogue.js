@@ -1,85 +1,139 @@
 /**
- * @typedef {object} View
- * @property {Record<string, number | null>} opens The view inside each closed box, if it was made.
- * @property {string} svg
+ * @typedef {object} Box
+ * @property {View} view
+ * @property {string} id
+ * @property {string} kind
  * @property {string} title
- * @property {number} parent
- * @property {string} box The box of the parent view that opens to this one.
+ * @property {string} words What it says beside its title.
+ * @property {Box | undefined} frame The one that it stands in.
+ * @property {number} repeat
+ * @property {{title: string, names: string[]}[]} ends Of an input or output, in each round.
+ * @property {View} [inside]
+ * @property {ModelNode[]} own The nodes that no picture shows more closely.
  */
 
-/** @typedef {{label: string, value: string}} Fact */
+/**
+ * @typedef {object} View
+ * @property {Box[]} boxes
+ * @property {string} svg
+ * @property {Box} [outside] The box that opens to it.
+ * @property {string} [branch] Of a tree.
+ */
+
+/**
+ * @typedef {object} Value
+ * @property {string} name
+ * @property {string} facts
+ * @property {string} role "input", "weight" or nothing.
+ * @property {boolean} isOutput
+ * @property {ModelNode} [owner] Whose subgraph or function it is in.
+ * @property {ModelNode} [maker]
+ * @property {ModelNode[]} readers
+ */
 
 /**
  * @typedef {object} ModelNode
+ * @property {number} row
  * @property {string} ref
- * @property {number} view
- * @property {string} box Empty where the node is not drawn.
- * @property {boolean} hasOwnBox
  * @property {string} op
  * @property {string} domain
  * @property {string} name
+ * @property {string} module
+ * @property {string} graph The name of its subgraph; in a diff, of its side.
  * @property {string} reference Where it is specified: an address, "standard", or empty.
- * @property {Fact[]} attributes
- * @property {Fact[]} inputs
- * @property {Fact[]} outputs
+ * @property {string[]} slots
+ * @property {string[][]} attributes
+ * @property {(Value | undefined)[]} reads
+ * @property {(Value | undefined)[]} makes
+ * @property {ModelNode} [owner]
+ * @property {ModelNode[]} inner
+ * @property {Box} [box]
+ * @property {number} round
  */
 
-/** The views and the nodes of a figure, as `figure/explorer.py` wrote them. */
+/** The views, nodes and values of a figure, as `figure/explorer.py` wrote them. */
 export class Catalogue {
   /**
    * @param {string} json
    * @param {string} operatorUrl
    */
   constructor(json, operatorUrl) {
-    const { strings, views, nodes, facts, unlisted } = JSON.parse(json);
-    /** @type {(rows: number[]) => Fact[]} */
-    const factsAt = (rows) => rows.map((row) => ({
-      label: strings[facts.label[row]],
-      value: strings[facts.value[row]],
-    }));
+    const data = JSON.parse(json);
+    /** @type {string[]} */
+    this.strings = data.strings;
     this.operatorUrl = operatorUrl;
     /** @type {number} */
-    this.unlisted = unlisted;
+    this.unlisted = data.unlisted;
     /** @type {View[]} */
-    this.views = views.map((/** @type {{svg: number}} */ view) => ({ ...view, svg: strings[view.svg] }));
-    /** @type {ModelNode[]} */
-    this.nodes = Array.from(nodes.ref, (ref, row) => ({
-      ref,
-      view: nodes.view[row],
-      box: nodes.box[row],
-      hasOwnBox: Boolean(nodes.hasOwnBox[row]),
-      op: strings[nodes.op[row]],
-      domain: strings[nodes.domain[row]],
-      name: strings[nodes.name[row]],
-      reference: strings[nodes.reference[row]],
-      attributes: factsAt(nodes.attributes[row]),
-      inputs: factsAt(nodes.inputs[row]),
-      outputs: factsAt(nodes.outputs[row]),
+    this.views = [];
+    for (const view of data.views) this.views.push(this.readView(view));
+    /** @type {Value[]} */
+    this.values = Array.from(data.values.name, (name, row) => ({
+      name: this.strings[name],
+      facts: this.strings[data.values.facts[row]],
+      role: this.strings[data.values.role[row]],
+      isOutput: Boolean(data.values.isOutput[row]),
+      readers: [],
     }));
+    const kinds = data.kinds.map((/** @type {any[]} */ kind) => this.readKind(kind));
+    /** @type {ModelNode[]} */
+    this.nodes = [];
+    for (const row of data.nodes.ref.keys()) this.nodes.push(this.readNode(data.nodes, row, kinds));
+    for (const [row, value] of this.values.entries()) value.owner = this.nodes[data.values.owner[row]];
+  }
+
+  /** @type {(rows: number[]) => string[]} */
+  texts(rows) { return rows.map((row) => this.strings[row]); }
+
+  /** @param {any[]} kind */
+  readKind([op, domain, reference, slots, attributes]) {
+    [op, domain, reference] = this.texts([op, domain, reference]);
+    return { op, domain, reference, slots: this.texts(slots), attributes: attributes.map(this.texts, this) };
+  }
+
+  /** @param {any} stored */
+  readView({ boxes, svg, parent, box, branch }) {
+    /** @type {View} */
+    const view = { boxes: [], svg: this.strings[svg], outside: this.views[parent]?.boxes[box], branch };
+    if (view.outside) view.outside.inside = view;
+    for (const [id, kind, title, words, frame, repeat, rounds = []] of boxes) {
+      /** @type {Box["ends"]} */
+      const ends = rounds.map((/** @type {number[]} */ [first, ...names]) => (
+        { title: this.strings[first], names: this.texts(names) }));
+      const texts = { title: this.strings[title], words: this.strings[words] };
+      view.boxes.push({ view, id, kind, ...texts, frame: view.boxes[frame], repeat, ends, own: [] });
+    }
+    return view;
   }
 
   /**
-   * In a repeat, one box stands for a node of each round.
-   * @param {number} view
-   * @param {string} box
+   * @param {any} table
+   * @param {number} row
+   * @param {any[]} kinds
    */
-  nodesOf(view, box) {
-    return this.nodes.filter((node) => node.view === view && node.box === box && node.hasOwnBox);
-  }
-
-  /** @type {(view: number) => number[]} */
-  trail(view) {
-    return view ? [...this.trail(this.views[view].parent), view] : [0];
-  }
-
-  /** @param {string} query */
-  find(query) {
-    const words = query.toLowerCase().split(/\s+/).filter(Boolean);
-    /** @param {ModelNode} node */
-    const isExact = (node) => Number(node.op.toLowerCase() === words[0]);
-    return this.nodes
-      .filter((node) => words.every((word) => `${node.op} ${node.name}`.toLowerCase().includes(word)))
-      .sort((a, b) => isExact(b) - isExact(a));
+  readNode(table, row, kinds) {
+    /** @type {(rows: number[]) => Value[]} */
+    const values = (rows) => rows.map((at) => this.values[at]);
+    /** @type {ModelNode} */
+    const node = {
+      row,
+      ref: table.ref[row],
+      name: this.strings[table.name[row]],
+      module: this.strings[table.module[row]],
+      graph: this.strings[table.graph[row]],
+      owner: this.nodes[table.owner[row]],
+      inner: [],
+      reads: values(table.reads[row]),
+      makes: values(table.makes[row]),
+      box: this.views[table.view[row]]?.boxes[table.box[row]],
+      round: table.round[row],
+      ...kinds[table.kind[row]],
+    };
+    node.box?.own.push(node);
+    node.owner?.inner.push(node);
+    for (const value of new Set(node.reads)) value?.readers.push(node);
+    for (const value of node.makes) if (value) value.maker = node;
+    return node;
   }
 
   /** @param {ModelNode} node */
@@ -91,3 +145,6 @@ export class Catalogue {
       .replaceAll("{op}", encodeURIComponent(node.op));
   }
 }
+
+/** @param {ModelNode} node */
+export function nameOf(node) { return node.name || `node ${node.ref}`; }

@@ -1,106 +1,129 @@
-import { element, iconButton, quiet } from "./elements.js";
+import { nameOf } from "./catalogue.js";
+import { button, element, iconButton, inParts, quiet } from "./elements.js";
+import { Floating } from "./floating.js";
+import { inRound, placeOfNode, placeOfValue } from "./places.js";
 
-/** @import { ModelNode } from "./catalogue.js" */
+/** @import { ModelNode, Value } from "./catalogue.js" */
 /** @import { Viewer } from "./viewer.js" */
 
-/** The card that tells all about one node. */
+const LISTED_AT_FIRST = 12;
+
+/** The card that tells all about one node, or about the tensors of an edge. */
 export class Details {
   /** @param {Viewer} viewer */
   constructor(viewer) {
     this.viewer = viewer;
-    /** @type {SVGGElement | null} */
-    this.box = null;
-    this.panel = element("div", { class: "ox-ui ox-details", role: "dialog", tabindex: "-1", hidden: "" });
+    this.panel = element("div", { class: "ox-ui ox-details", role: "dialog", tabindex: "-1" });
+    this.floating = new Floating(this.panel);
   }
 
-  get isOpen() { return !this.panel.hidden; }
+  /**
+   * @param {string} word
+   * @param {ModelNode} node
+   */
+  nodeLink(word, node) {
+    const link = button([`${node.op} `, quiet(nameOf(node))], () => this.viewer.go(placeOfNode(node)), { class: "ox-link" });
+    return element("div", { class: "ox-step" }, quiet(`${word} `), link);
+  }
+
+  /** @param {Value} value */
+  origin({ maker, owner, role }) {
+    if (maker) return [this.nodeLink("from", maker)];
+    if (owner && role === "input") return [this.nodeLink("handed in by", owner)];
+    const text = { input: "an input of the model", weight: "stored in the file" }[role];
+    return [element("div", { class: "ox-step ox-quiet" }, text ?? "made outside this part")];
+  }
+
+  /** @param {Value} value */
+  uses({ readers, owner, isOutput }) {
+    const rows = inParts(readers, LISTED_AT_FIRST, (reader) => this.nodeLink("to", reader));
+    if (!isOutput) return rows;
+    const end = element("div", { class: "ox-step ox-quiet" }, "an output of the model");
+    return [...rows, owner ? this.nodeLink("a result of", owner) : end];
+  }
+
+  /**
+   * An input's name leads to its producer, and an output's to its reader if it has only one.
+   * @param {string} slot Empty for an output.
+   * @param {Value} value
+   * @param {HTMLElement[]} steps
+   */
+  valueRow(slot, value, steps) {
+    const { viewer } = this;
+    const next = slot ? value.maker : value.readers.length === 1 && value.readers[0];
+    const go = () => viewer.go(next ? placeOfNode(next) : placeOfValue(viewer.catalogue, value));
+    const name = button([value.name], go, { class: "ox-link" });
+    return element("div", {}, element("div", { class: "ox-fact" }, slot && `${slot}: `, name, " ", quiet(value.facts)), ...steps);
+  }
 
   /**
    * @param {ModelNode} node
-   * @param {SVGGElement | null} box
+   * @param {Element} anchor
    */
-  showNode(node, box) {
-    const { catalogue } = this.viewer;
-    const url = catalogue.referenceOf(node);
+  showNode(node, anchor) {
+    const url = this.viewer.catalogue.referenceOf(node);
     const link = url ? [element("a", { href: url, target: "_blank", rel: "noopener" }, "Reference")] : [];
-    const title = node.domain ? `${node.domain}.${node.op}` : node.op;
-    /** @type {HTMLElement[]} */
-    const rows = [this.nameOf(node, node.hasOwnBox ? catalogue.nodesOf(node.view, node.box) : [], box)];
-    if (!node.box) rows.push(quiet("Not drawn: a constant, a shape or a hidden node.", "div"));
-    const sections = { Attributes: node.attributes, Inputs: node.inputs, Outputs: node.outputs };
-    for (const [heading, facts] of Object.entries(sections)) {
-      if (facts.length) rows.push(element("div", { class: "ox-section" }, heading));
-      rows.push(...facts.map(({ label, value }) => element("div", { class: "ox-fact" }, `${label} `, quiet(value))));
-    }
-    this.show(title, link, rows, box);
+    const reads = node.reads.flatMap((value, k) => (value ? [{ slot: node.slots[k] ?? "captured", value }] : []));
+    const sections = {
+      Attributes: node.attributes.map(([name, text]) => element("div", { class: "ox-fact" }, `${name} `, quiet(text))),
+      Inputs: inParts(reads, LISTED_AT_FIRST, ({ slot, value }) => this.valueRow(slot || "input", value, this.origin(value))),
+      Outputs: inParts(node.makes.flatMap((value) => value ?? []), LISTED_AT_FIRST,
+        (value) => this.valueRow("", value, this.uses(value))),
+      Inside: inParts(node.inner, 3, (inner) => this.nodeLink(inner.graph, inner)),
+    };
+    const rows = Object.entries(sections).flatMap(([heading, lines]) => (
+      lines.length ? [element("div", { class: "ox-section" }, heading), ...lines] : []));
+    const about = [this.whichNode(node), ...(node.module ? [quiet(`in ${node.module}`, "div")] : [])];
+    this.show(node.domain ? `${node.domain}.${node.op}` : node.op, link, [...about, ...rows], anchor);
   }
 
   /**
+   * In a repeat, one box stands for a node of each round.
    * @param {ModelNode} node
-   * @param {ModelNode[]} rounds
-   * @param {SVGGElement | null} box
    */
-  nameOf(node, rounds, box) {
+  whichNode(node) {
     /** @param {ModelNode} of */
     const text = (of) => `${of.name} (node ${of.ref})`.trim();
-    if (rounds.length < 2) return quiet(text(node), "div");
+    const twins = (node.box?.own ?? []).filter((other) => other.op === node.op).sort((a, b) => a.row - b.row);
+    if (twins.length < 2) return quiet(text(node), "div");
     const onchange = () => {
-      this.showNode(rounds[choice.selectedIndex], box);
+      const twin = twins[choice.selectedIndex];
+      this.viewer.go({ ...inRound(this.viewer.place, twin.round), node: twin });
       this.panel.querySelector("select")?.focus();
     };
-    const options = rounds.map((round) => element("option", {}, text(round)));
+    const options = twins.map((twin) => element("option", {}, text(twin)));
     const choice = element("select", { "aria-label": "Round of the repeat", onchange }, ...options);
-    choice.selectedIndex = rounds.indexOf(node);
+    choice.selectedIndex = twins.indexOf(node);
     return choice;
   }
 
-  /** @param {SVGGElement | null} box */
-  showPastBudget(box) {
-    const text = "This box is past the viewer's budget, so its inside is not in the page. " +
-      "The scope option draws it.";
-    this.show("Not laid out", [], [element("div", {}, text)], box);
+  /**
+   * @param {Value[]} values
+   * @param {Element} anchor
+   */
+  showValues(values, anchor) {
+    const rows = inParts(values, LISTED_AT_FIRST, (value) => element(
+      "div",
+      {},
+      element("div", { class: "ox-section" }, `${value.name} `, quiet(value.facts)),
+      ...this.origin(value),
+      ...this.uses(value),
+    ));
+    this.show(values.length === 1 ? "Tensor" : `${values.length} tensors`, [], rows, anchor);
   }
 
   /**
    * @param {string} title
    * @param {Node[]} beside
    * @param {Node[]} rows
-   * @param {SVGGElement | null} box
+   * @param {Element} anchor
    */
-  show(title, beside, rows, box) {
-    this.close();
-    this.box = box;
-    box?.classList.add("ox-chosen");
-    const closer = iconButton("Close", "M2 2l10 10M12 2L2 12", () => this.close(true));
+  show(title, beside, rows, anchor) {
+    const closer = iconButton("Close", "M2 2l10 10M12 2L2 12", () => this.viewer.closeCard());
     const head = element("div", { class: "ox-details-head" }, element("strong", {}, title), ...beside, closer);
     this.panel.replaceChildren(head, ...rows);
     this.panel.setAttribute("aria-label", title);
-    this.panel.hidden = false;
-    this.place(box);
-    this.panel.focus({ preventScroll: true });
-    this.panel.scrollIntoView({ block: "nearest" });
-  }
-
-  /**
-   * Beside the box where there is room, else under it.
-   * @param {SVGGElement | null} box
-   */
-  place(box) {
-    const figure = this.viewer.root.getBoundingClientRect();
-    const near = (box ?? this.viewer.toolbar.bar).getBoundingClientRect();
-    const { offsetWidth: width, offsetHeight: height } = this.panel;
-    const side = [near.right + 8, near.left - 8 - width]
-      .find((left) => box && left >= figure.left && left + width <= figure.right);
-    const left = side ?? Math.max(figure.left, Math.min(near.left, figure.right - width));
-    let top = side === undefined ? near.bottom + 6 : near.top;
-    if (this.viewer.fillsScreen) top = Math.max(0, Math.min(top, figure.bottom - height));
-    Object.assign(this.panel.style, { left: `${left - figure.left}px`, top: `${top - figure.top}px` });
-  }
-
-  close(returnsFocus = false) {
-    this.box?.classList.remove("ox-chosen");
-    if (returnsFocus) this.viewer.focusBox(this.box);
-    this.panel.hidden = true;
-    this.box = null;
+    this.floating.show(anchor);
+    this.panel.scrollTop = 0;
   }
 }

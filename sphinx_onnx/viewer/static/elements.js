@@ -17,6 +17,36 @@ export function element(tag, attributes = {}, ...children) {
   return made;
 }
 
+/**
+ * @param {string} tag
+ * @param {Record<string, string | number>} attributes
+ * @param {(Node | string)[]} children
+ */
+export function shape(tag, attributes, ...children) {
+  const made = document.createElementNS("http://www.w3.org/2000/svg", tag);
+  for (const [name, value] of Object.entries(attributes)) made.setAttribute(name, String(value));
+  made.append(...children);
+  return made;
+}
+
+/**
+ * A long list shows a part, and a button for the next.
+ * @template T
+ * @param {T[]} items
+ * @param {number} step
+ * @param {(item: T) => HTMLElement} make
+ * @returns {HTMLElement[]}
+ */
+export function inParts(items, step, make) {
+  const rest = items.slice(step);
+  const more = button([`Show more (${rest.length} left)`], () => {
+    const next = inParts(rest, step * 2, make);
+    more.replaceWith(...next);
+    (next[0].querySelector("button") ?? next[0]).focus();
+  }, { class: "ox-link" });
+  return [...items.slice(0, step).map(make), ...(rest.length ? [more] : [])];
+}
+
 /** @param {string} text */
 export function parseSvg(text) {
   const parsed = new DOMParser().parseFromString(text, "image/svg+xml");
@@ -38,9 +68,7 @@ export function button(content, onclick, attributes = {}) {
  * @param {() => void} onclick
  */
 export function iconButton(label, path, onclick) {
-  const icon = parseSvg(
-    `<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 14 14" aria-hidden="true"><path d="${path}"/></svg>`,
-  );
+  const icon = shape("svg", { viewBox: "0 0 14 14", "aria-hidden": "true" }, shape("path", { d: path }));
   return button([icon], onclick, { title: label, "aria-label": label });
 }
 

@@ -1,9 +1,22 @@
-import { button, element, iconButton, quiet } from "./elements.js";
+import { button, element, iconButton } from "./elements.js";
+import { Finder } from "./finder.js";
+import { framesOf, inRound, roundsIn } from "./places.js";
 
-/** @import { ModelNode } from "./catalogue.js" */
+/** @import { Box } from "./catalogue.js" */
+/** @import { Place } from "./places.js" */
 /** @import { Viewer } from "./viewer.js" */
 
-const MOST_HITS = 40;
+const LINK = "M6 8l2-2M5 6L3 8a2.1 2.1 0 0 0 3 3l2-2M9 8l2-2a2.1 2.1 0 0 0-3-3L6 5";
+
+/**
+ * The closed boxes and the frames that lead to a place, from the figure in.
+ * @type {(place: Place) => Box[]}
+ */
+export function trailOf({ view, box }) {
+  const trail = framesOf(box);
+  for (let outer = view?.outside; outer; outer = outer.view.outside) trail.unshift(...framesOf(outer.frame), outer);
+  return trail;
+}
 
 /** The breadcrumb, the search field and the buttons. */
 export class Toolbar {
@@ -13,66 +26,64 @@ export class Toolbar {
    */
   constructor(viewer, hasNodes) {
     this.viewer = viewer;
-    this.crumbs = element("nav", { class: "ox-crumbs", "aria-label": "Place in the model" });
-    this.hits = element("div", { class: "ox-hits", hidden: "", onkeydown: (event) => this.stepHits(event) });
-    this.field = element("input", {
-      type: "search",
-      placeholder: "Find a node",
-      "aria-label": "Find a node by name or type",
-      oninput: () => this.listHits(),
-      onkeydown: (event) => this.stepHits(event),
-    });
+    this.finder = new Finder(viewer);
+    this.crumbs = element("div", { class: "ox-crumbs", role: "group", "aria-label": "Place in the model" });
+    this.notice = element("div", { class: "ox-notice", "aria-live": "polite" });
+    const { stage } = viewer;
     const tools = element(
       "div",
       { class: "ox-tools" },
-      ...(hasNodes ? [this.field, this.hits] : []),
-      iconButton("Zoom in", "M7 2v10M2 7h10", () => viewer.camera.zoom(1.5)),
-      iconButton("Zoom out", "M2 7h10", () => viewer.camera.zoom(1 / 1.5)),
-      iconButton("Fit", "M2.5 2.5h9v9h-9z", () => viewer.camera.reset()),
+      ...(hasNodes ? [this.finder.field, this.finder.hits] : []),
+      iconButton("Zoom in", "M7 2v10M2 7h10", () => stage.camera.zoom(1.5)),
+      iconButton("Zoom out", "M2 7h10", () => stage.camera.zoom(1 / 1.5)),
+      iconButton("Fit", "M2.5 2.5h9v9h-9z", () => stage.camera.reset()),
       iconButton("Full screen", "M1 5V1h4M9 1h4v4M13 9v4H9M5 13H1V9", () => viewer.toggleFullScreen()),
+      ...(viewer.key ? [iconButton("Copy link", LINK, () => viewer.copyLink())] : []),
       iconButton("Download SVG", "M7 1v8M3.5 6L7 9.5 10.5 6M2 12.5h10", () => viewer.download()),
     );
-    this.bar = element("div", { class: "ox-ui ox-bar-top" }, this.crumbs, tools);
+    this.bar = element("div", { class: "ox-ui ox-bar-top" }, this.crumbs, tools, this.notice);
   }
 
-  /** @param {number} view */
-  showTrail(view) {
-    const { catalogue } = this.viewer;
-    /** @param {number} step */
-    const titleOf = (step) => (step ? catalogue.views[step].title : "Model");
-    /** @param {number} step */
-    const crumb = (step) => step === view
-      ? element("strong", { "aria-current": "location" }, titleOf(step))
-      : button([titleOf(step)], () => this.viewer.goBackTo(step));
-    this.crumbs.replaceChildren(...(view ? catalogue.trail(view).map(crumb) : []));
-  }
-
-  listHits() {
-    const { catalogue } = this.viewer;
-    const query = this.field.value.trim();
-    const found = catalogue.find(query);
-    /** @param {ModelNode} node */
-    const row = (node) => button([element("strong", {}, node.op), " ", quiet(node.name || `node ${node.ref}`)], () => {
-      this.hits.hidden = true;
-      this.viewer.goToNode(node);
+  /** @param {Place} place */
+  showTrail(place) {
+    const trail = trailOf(place);
+    const isHome = place.view && !place.view.outside;
+    const last = place.view?.outside;
+    /** @type {(title: string, target: Place, isHere: boolean) => HTMLElement} */
+    const crumb = (title, target, isHere) => (isHere
+      ? element("strong", { "aria-current": "location" }, title)
+      : button([title], () => this.viewer.go(target)));
+    const crumbs = trail.flatMap((box, level) => {
+      const round = place.round % roundsIn(box.view, framesOf(box));
+      // A closed repeat opens to a frame of the same name.
+      const isSecond = box.kind === "frame" && trail[level - 1]?.title === box.title;
+      const target = box.inside ? { view: box.inside, round, box: trail[level + 1] } : { view: box.view, round, box };
+      const own = isSecond ? [] : [crumb(box.title, target, box === last)];
+      return box.kind === "frame" && box.repeat > 1 ? [...own, this.roundChoice(place, box)] : own;
     });
-    const count = `${found.length || "No"} match${found.length === 1 ? "" : "es"}` +
-      (found.length > MOST_HITS ? `, the first ${MOST_HITS} listed` : "") +
-      (catalogue.unlisted ? `; ${catalogue.unlisted} nodes are past the viewer's budget` : "");
-    const status = element("div", { class: "ox-quiet", role: "status" }, count);
-    this.hits.replaceChildren(status, ...found.slice(0, MOST_HITS).map(row));
-    this.hits.hidden = !query;
+    const home = { view: this.viewer.catalogue.views[0], round: 0 };
+    if (trail.length) home.round = place.round % roundsIn(home.view, framesOf(trail[0]));
+    const first = crumb("Model", { ...home, box: trail.findLast((box) => box.view === home.view) }, Boolean(isHome));
+    if (!place.view && place.node) crumbs.push(crumb(place.node.op, place, true));
+    this.crumbs.replaceChildren(...(isHome && !place.round ? [] : [first, ...crumbs]));
+    this.crumbs.scrollLeft = this.crumbs.scrollWidth;
   }
 
-  /** @param {KeyboardEvent} event */
-  stepHits(event) {
-    const stops = [this.field, ...this.hits.querySelectorAll("button")];
-    const step = { ArrowDown: 1, ArrowUp: -1 }[event.key];
-    if (this.hits.hidden && (step || event.key === "Enter")) this.listHits();
-    else if (step) stops[stops.findIndex((stop) => stop === event.target) + step]?.focus();
-    else if (event.key === "Enter" && event.target === this.field) stops[1]?.click();
-    else return;
-    event.preventDefault();
+  /**
+   * @param {Place} place
+   * @param {Box} frame
+   */
+  roundChoice(place, frame) {
+    const step = roundsIn(frame.view, framesOf(frame.frame));
+    const now = Math.floor(place.round / step) % frame.repeat;
+    const onchange = () => {
+      const position = [...this.crumbs.querySelectorAll("select")].indexOf(choice);
+      this.viewer.go(inRound(place, place.round + (choice.selectedIndex - now) * step));
+      this.crumbs.querySelectorAll("select")[position]?.focus();
+    };
+    const options = Array.from({ length: frame.repeat }, (_, k) => element("option", {}, `${k + 1} of ${frame.repeat}`));
+    const choice = element("select", { "aria-label": `Round of ${frame.title}`, onchange }, ...options);
+    choice.selectedIndex = now;
+    return choice;
   }
 }
-

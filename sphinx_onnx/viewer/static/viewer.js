@@ -1,223 +1,234 @@
-import { Camera } from "./camera.js";
+import { Addresses, addressIn, isLastInAddress, urlWith } from "./addresses.js";
 import { Catalogue } from "./catalogue.js";
 import { Details } from "./details.js";
 import { element, parseSvg } from "./elements.js";
-import { Toolbar } from "./toolbar.js";
+import { onKey } from "./keys.js";
+import { boxesAround, framesOf, nodesOf, placeOfNode, roundAt, roundsIn, valuesBetween, valuesOf } from "./places.js";
+import { Stage } from "./stage.js";
+import { surroundings } from "./surroundings.js";
+import { Toolbar, trailOf } from "./toolbar.js";
 
-/** @import { ModelNode } from "./catalogue.js" */
+/** @import { Camera } from "./camera.js" */
+/** @import { ModelNode, View } from "./catalogue.js" */
+/** @import { Place } from "./places.js" */
+
 const FEW_BOXES = 8; // up to here, a figure with nothing to open needs no toolbar
-/** @type {Record<string, number[] | undefined>} */
-const ARROWS = { ArrowLeft: [-1, 0], ArrowRight: [1, 0], ArrowUp: [0, -1], ArrowDown: [0, 1] };
-
-/**
- * The boxes that take the focus, from the top down.
- * @param {SVGSVGElement} svg
- */
-function stopsOf(svg) {
-  /** @param {SVGGElement} box */
-  const top = (box) => Number(box.firstElementChild?.getAttribute("y"));
-  /** @type {NodeListOf<SVGGElement>} */
-  const boxes = svg.querySelectorAll(".ox-box:not(.ox-is-frame), .ox-is-frame.ox-control");
-  return [...boxes].sort((a, b) => top(a) - top(b));
-}
 
 /** Brings one figure to life. Its data is parsed when it is first used. */
 export class Viewer {
   /**
-   * @param {Element} root
-   * @param {string} json
-   * @param {string} operatorUrl
+   * @param {HTMLElement} root
+   * @param {HTMLScriptElement} data
+   * @param {string} key Its name in the page's address; with none, it leaves the address alone.
    */
-  constructor(root, json, operatorUrl) {
-    this.root = root;
-    this.json = json;
-    this.operatorUrl = operatorUrl;
-    this.view = 0;
-    /** @type {Catalogue | undefined} */
-    this.parsed = undefined;
-    this.stage = /** @type {HTMLElement} */ (root.querySelector(".ox-stage"));
-    const svg = /** @type {SVGSVGElement} */ (this.stage.firstElementChild);
-    this.firstSvg = svg.cloneNode(true);
-    this.hasNodes = !json.includes('"ref":[]');
-    this.cameras = new Map([[0, this.prepare(svg)]]);
+  constructor(root, data, key) {
+    this.data = data;
+    this.key = key;
+    /** @type {{catalogue?: Catalogue, addresses?: Addresses, place?: Place}} */
+    this.state = {};
+    this.written = "{}"; // its fields in the address
+    /** @type {Map<View | ModelNode, Camera>} */
+    this.cameras = new Map();
+    const hasNodes = !data.textContent?.includes('"ref":[]');
+    const stage = this.stage = new Stage(root, hasNodes);
     this.details = new Details(this);
-    this.toolbar = new Toolbar(this, this.hasNodes);
-    const isSmall = svg.querySelectorAll(".ox-box").length <= FEW_BOXES;
-    this.toolbar.bar.hidden = isSmall && !svg.querySelector(".ox-more");
-    root.prepend(this.toolbar.bar);
+    this.toolbar = new Toolbar(this, hasNodes);
+    stage.bar = this.toolbar.bar;
+    stage.bar.hidden = stage.boxes.length <= FEW_BOXES && !stage.svg.querySelector(".ox-more");
+    root.prepend(stage.bar);
     root.append(this.details.panel);
     root.classList.add("ox-live");
-    root.addEventListener("keydown", (event) => this.onKey(/** @type {KeyboardEvent} */ (event)));
-    this.stage.addEventListener("click", (event) => this.onClick(event));
-    for (const type of ["pointerover", "focusin"]) {
-      this.stage.addEventListener(type, (event) => this.lightEdges(this.boxAt(event.target)));
+    root.addEventListener("keydown", (event) => onKey(this, event));
+    for (const type of ["pointerenter", "focusin"]) {
+      root.addEventListener(type, () => setTimeout(() => this.addresses), { once: true });
     }
-    for (const type of ["pointerleave", "focusout"]) {
-      this.stage.addEventListener(type, () => this.lightEdges(null));
+    stage.element.addEventListener("click", (event) => this.onClick(event));
+    stage.element.addEventListener("ox-moved", () => this.details.floating.place());
+    for (const type of ["pointerover", "focusin"]) {
+      stage.element.addEventListener(type, (event) => stage.lightEdges(stage.boxAt(event.target)));
+    }
+    for (const type of ["pointerleave", "focusout"]) stage.element.addEventListener(type, () => stage.lightEdges(null));
+    if (key) {
+      addEventListener("popstate", () => this.followAddress(false));
+      const [arrival] = /** @type {PerformanceNavigationTiming[]} */ (performance.getEntriesByType("navigation"));
+      this.followAddress(isLastInAddress(key) && arrival?.type === "navigate");
     }
   }
 
-  get catalogue() { return (this.parsed ??= new Catalogue(this.json, this.operatorUrl)); }
-  get camera() { return /** @type {Camera} */ (this.cameras.get(this.view)); }
-  get boxes() { return stopsOf(this.camera.svg); }
-  get fillsScreen() { return this.root.matches(":fullscreen, .ox-filling"); }
+  get catalogue() {
+    return (this.state.catalogue ??= new Catalogue(this.data.textContent ?? "", this.data.dataset.operatorUrl ?? ""));
+  }
+
+  get addresses() { return (this.state.addresses ??= new Addresses(this.catalogue)); }
+  get place() { return (this.state.place ??= { view: this.catalogue.views[0], round: 0 }); }
+
+  /** @param {boolean} scrolls */
+  followAddress(scrolls) {
+    const address = addressIn(this.key, location.search);
+    if (JSON.stringify(address) === this.written) return;
+    this.written = JSON.stringify(address);
+    const { place, isExact } = this.addresses.find(address);
+    const hadFocus = this.stage.root.contains(document.activeElement);
+    const shown = this.show(place);
+    if (hadFocus) this.stage.focusBox(this.stage.boxById(place.box?.id));
+    if (!isExact) this.toolbar.notice.textContent = "The model has changed since this link was made. This is the nearest place.";
+    // The browser goes to an anchor once the page has loaded; this comes after it.
+    const scroll = () => setTimeout(() => (shown ?? this.stage.boxes[0]).scrollIntoView({ block: "center", behavior: "instant" }));
+    const anchor = document.getElementById(location.hash.slice(1));
+    if (scrolls && (!anchor || address.mark)) addEventListener("load", scroll, { once: true });
+  }
 
   /**
-   * The figure is one tab stop; the arrow keys move within it.
-   * @param {SVGSVGElement} svg
+   * Another picture or round is a step in the history; another card is not.
+   * @param {Place} place
+   * @param {Element} [edge]
    */
-  prepare(svg) {
-    svg.setAttribute("role", "group");
-    for (const [position, box] of stopsOf(svg).entries()) {
-      const texts = svg.querySelectorAll(`[data-id="${box.dataset.id}"] text`);
-      const label = [...texts].map((text) => text.textContent).join(", ");
-      const opens = box.querySelector(".ox-more");
-      const acts = opens || (this.hasNodes && !box.matches(".ox-is-input, .ox-is-output, .ox-is-weight"));
-      box.setAttribute("tabindex", position ? "-1" : "0");
-      box.setAttribute("role", acts ? "button" : "img");
-      box.setAttribute("aria-label", opens ? `Open ${label}` : label);
+  go(place, edge) {
+    /** @param {Place} each */
+    const pictureOf = ({ view, round, node }) => (view ? [view, round % roundsIn(view)] : [node, 0]);
+    const [was, now] = [this.place, place].map(pictureOf);
+    const shown = this.show(place, edge);
+    if (shown) this.stage.reveal(shown);
+    this.stage.focusBox(this.stage.boxById(place.box?.id ?? place.node?.row.toString()));
+    this.details.floating.place();
+    if (this.details.floating.isOpen) this.details.panel.focus({ preventScroll: true });
+    if (!this.key) return;
+    const url = urlWith(this.key, this.addresses.of(place));
+    this.written = JSON.stringify(addressIn(this.key, url.search));
+    if (url.search === location.search) return;
+    url.hash = "";
+    history[was[0] === now[0] && was[1] === now[1] ? "replaceState" : "pushState"](history.state, "", url);
+  }
+
+  /** @param {Place} place */
+  cameraFor({ view, node }) {
+    if (view && !view.outside) return this.stage.home;
+    const subject = view ?? /** @type {ModelNode} */ (node);
+    const camera = this.cameras.get(subject) ??
+      this.stage.prepareInner("svg" in subject ? parseSvg(subject.svg) : surroundings(subject));
+    this.cameras.set(subject, camera);
+    return camera;
+  }
+
+  /**
+   * Return what is chosen in the picture, if anything.
+   * @param {Place} place
+   * @param {Element} [edge]
+   */
+  show(place, edge) {
+    const { stage, details, toolbar } = this;
+    const { view, node, values, marked = [] } = this.state.place = place;
+    for (const each of stage.svg.querySelectorAll(".ox-chosen, .ox-found")) each.classList.remove("ox-chosen", "ox-found");
+    toolbar.notice.textContent = "";
+    stage.bar.hidden &&= Boolean(view);
+    toolbar.showTrail(place);
+    stage.show(this.cameraFor(place));
+    for (const { id, ends } of view?.boxes.filter((box) => box.ends.length > 1) ?? []) {
+      stage.retitle(id, (ends[place.round % roundsIn(/** @type {View} */ (view))] ?? ends[0]).title);
     }
-    return new Camera(svg, () => this.fillsScreen);
-  }
-
-  /** @type {(id: string | null | undefined) => SVGGElement | null} */
-  boxById(id) { return this.camera.svg.querySelector(`.ox-box[data-id="${id}"]`); }
-
-  /** @param {EventTarget | null} target */
-  boxAt(target) {
-    return target instanceof Element ? this.boxById(target.closest("[data-id]")?.getAttribute("data-id")) : null;
-  }
-
-  /** @param {SVGGElement | null} box */
-  lightEdges(box) {
-    for (const edge of /** @type {NodeListOf<SVGGElement>} */ (this.camera.svg.querySelectorAll(".ox-edge"))) {
-      edge.classList.toggle("ox-lit", [edge.dataset.from, edge.dataset.to].includes(box?.dataset.id));
+    for (const box of new Set(marked.flatMap(boxesAround))) {
+      if (box.view === view) stage.boxById(box.id)?.classList.add("ox-found");
     }
+    const carrier = values && view?.boxes.find((box) => (
+      box.ends.some((end) => end.names.includes(values[0].name)) || box.own.includes(/** @type {ModelNode} */ (values[0].maker))));
+    const id = view ? (place.box ?? carrier)?.id : node?.row.toString();
+    const chosen = /** @type {SVGGraphicsElement | null} */ (edge ?? stage.boxById(id));
+    if (values || node) chosen?.classList.add("ox-chosen");
+    const anchor = chosen?.matches(".ox-is-frame") ? stage.svg.querySelector(`.ox-title[data-id="${id}"]`) : chosen;
+    if (values) details.showValues(values, anchor ?? stage.bar);
+    else if (node) details.showNode(node, anchor ?? stage.bar);
+    else details.floating.hide();
+    return chosen;
   }
 
-  /** @param {SVGGElement | null} [wanted] */
-  focusBox(wanted) {
-    const box = wanted ?? this.boxes[0];
-    for (const other of this.boxes) other.setAttribute("tabindex", other === box ? "0" : "-1");
-    this.camera.reveal(box);
-    box.focus();
+  /** @param {SVGGElement} shape */
+  activate(shape) {
+    const { place, catalogue } = this;
+    const box = place.view?.boxes.find(({ id }) => id === shape.dataset.id);
+    const near = catalogue.nodes[Number(shape.dataset.id)];
+    if (!box) return near && this.go(placeOfNode(near));
+    const round = roundAt(place, box);
+    const [node] = nodesOf(box, round).sort((a, b) => a.row - b.row);
+    // A round that is spelt in other operators is not in the picture of the inside.
+    if (box.inside && !box.own.some((own) => own.round === round)) this.go({ view: box.inside, round });
+    else if (box.ends.length) this.go({ view: box.view, round, box, values: valuesOf(catalogue, box, round) });
+    else if (node) this.go(box.kind === "group" ? { round, node } : { view: box.view, round, box, node });
+    else if (box.kind === "group") this.toolbar.notice.textContent = "This box is past the viewer's budget.";
   }
 
-  /** @param {number} view */
-  show(view) {
-    this.details.close();
-    if (!this.cameras.has(view)) {
-      const svg = parseSvg(this.catalogue.views[view].svg);
-      svg.classList.add("ox-inner");
-      this.cameras.set(view, this.prepare(svg));
-    }
-    this.view = view;
-    this.stage.replaceChildren(this.camera.svg);
-    this.toolbar.showTrail(view);
-    if (this.root.getBoundingClientRect().top < 0) this.toolbar.bar.scrollIntoView({ block: "center" });
-  }
-
-  /** @param {number} view */
-  goBackTo(view) {
-    const trail = this.catalogue.trail(this.view);
-    const { box } = this.catalogue.views[trail[trail.indexOf(view) + 1]];
-    this.show(view);
-    this.focusBox(this.boxById(box));
-  }
-
-  /** @param {ModelNode} node */
-  goToNode(node) {
-    this.show(node.view);
-    const box = this.boxById(node.box);
-    if (box) this.focusBox(box);
-    this.details.showNode(node, box);
-  }
-
-  /** @param {SVGGElement} box */
-  activate(box) {
-    const id = box.dataset.id ?? "";
-    const inside = this.catalogue.views[this.view].opens[id];
-    const [node] = this.catalogue.nodesOf(this.view, id);
-    if (inside) {
-      this.show(inside);
-      this.focusBox();
-    } else if (node && inside === undefined) this.details.showNode(node, box);
-    else this.details.showPastBudget(box);
+  /** @param {SVGGElement} edge */
+  chooseEdge(edge) {
+    const { place, catalogue } = this;
+    const ids = [edge.dataset.from, edge.dataset.to];
+    const [from, to] = ids.map((id) => place.view?.boxes.find((box) => box.id === id));
+    const [maker, reader] = ids.map((id) => catalogue.nodes[Number(id)]);
+    const values = from && to
+      ? valuesBetween(catalogue, place, from, to)
+      : maker?.makes.flatMap((value) => (value && reader?.reads.includes(value) ? value : []));
+    if (values?.length) this.go({ ...place, node: place.view ? undefined : place.node, values }, edge);
   }
 
   /** @param {MouseEvent} event */
-  onClick(event) {
-    if (this.camera.dragged) return;
-    const box = this.boxAt(event.target);
-    this.toolbar.hits.hidden = true;
-    if (box?.getAttribute("role") === "button" && box !== this.details.box) this.activate(box);
-    else this.details.close();
+  onClick({ target }) {
+    if (this.stage.camera.dragged) return;
+    const box = this.stage.boxAt(target);
+    const edge = target instanceof Element && target.closest(".ox-edge");
+    if (edge) this.chooseEdge(/** @type {SVGGElement} */ (edge));
+    else if (box?.getAttribute("role") === "button" && !box.matches(".ox-chosen")) this.activate(box);
+    else if (this.details.floating.isOpen) this.closeCard();
   }
 
-  /**
-   * Up and down go through every box in turn; left and right go to the nearest on that side.
-   * @param {SVGGElement} box
-   * @param {number[]} arrow
-   */
-  neighbour(box, [dx, dy]) {
-    if (dy) return this.boxes[this.boxes.indexOf(box) + dy];
-    /** @param {SVGGElement} shape */
-    const centre = (shape) => {
-      const { x, y, width, height } = shape.getBBox();
-      return [x + width / 2, y + height / 2];
-    };
-    const [x, y] = centre(box);
-    /** @param {SVGGElement} other */
-    const distance = (other) => Math.abs(centre(other)[0] - x) + 3 * Math.abs(centre(other)[1] - y);
-    return this.boxes
-      .filter((other) => (centre(other)[0] - x) * dx > 1)
-      .sort((a, b) => distance(a) - distance(b))[0];
+  closeCard() {
+    const { view, round, box } = this.place;
+    if (view) return this.go({ view, round, box });
+    this.details.floating.hide();
+    this.stage.svg.querySelector(".ox-chosen")?.classList.remove("ox-chosen");
+    this.stage.focusBox();
   }
 
   stepBack() {
-    if (!this.toolbar.hits.hidden) {
-      this.toolbar.hits.hidden = true;
-      this.toolbar.field.focus();
-    } else if (this.details.isOpen) this.details.close(true);
-    else if (this.view) this.goBackTo(this.catalogue.views[this.view].parent);
-    else this.root.classList.remove("ox-filling");
+    const { finder } = this.toolbar;
+    const { view, round } = this.place;
+    const box = view?.outside;
+    if (finder.floating.isOpen) {
+      finder.floating.hide();
+      finder.field.focus();
+    } else if (this.details.floating.isOpen) this.closeCard();
+    else if (box) this.go({ view: box.view, round: round % roundsIn(box.view, framesOf(box)), box });
+    else if (!view) this.go({ view: this.catalogue.views[0], round: 0 });
+    else this.stage.root.classList.remove("ox-filling");
   }
 
-  /** @param {KeyboardEvent} event */
-  onKey(event) {
-    if (event.ctrlKey || event.metaKey || event.altKey) return;
-    const { key } = event;
-    const box = this.boxAt(event.target);
-    const arrow = ARROWS[key];
-    if (key === "Escape" || (box && key === "Backspace")) this.stepBack();
-    else if (!box) return;
-    else if (arrow && event.shiftKey) this.camera.pan(-60 * arrow[0], -60 * arrow[1]);
-    else if (arrow) this.focusBox(this.neighbour(box, arrow) ?? box);
-    else if (key === "Enter" || key === " ") {
-      if (box.getAttribute("role") === "button") this.activate(box);
-    } else if (key === "+" || key === "=") this.camera.zoom(1.5);
-    else if (key === "-") this.camera.zoom(1 / 1.5);
-    else if (key === "0") this.camera.reset();
-    else if (key === "/") this.toolbar.field.focus();
-    else return;
-    event.preventDefault();
-    event.stopPropagation(); // Sphinx turns the page on an arrow key
-  }
-
-  /** Phones and embedded pages may have no full screen; there the figure fills the window. */
   toggleFullScreen() {
-    this.details.close();
-    if (document.fullscreenElement) document.exitFullscreen();
-    else if (document.fullscreenEnabled) this.root.requestFullscreen();
-    else this.root.classList.toggle("ox-filling");
+    this.details.floating.hide();
+    this.stage.toggleFullScreen();
+  }
+
+  async copyLink() {
+    const address = this.addresses.of(this.place);
+    const url = urlWith(this.key, Object.keys(address).length ? address : { level: "0" });
+    url.hash = "";
+    const { notice } = this.toolbar;
+    try {
+      await navigator.clipboard.writeText(url.href);
+      notice.textContent = "Link copied";
+    } catch { // a page on plain HTTP has no clipboard
+      notice.textContent = url.href;
+      getSelection()?.selectAllChildren(notice);
+    }
   }
 
   download() {
-    const text = this.view
-      ? this.catalogue.views[this.view].svg
-      : new XMLSerializer().serializeToString(this.firstSvg);
-    const href = URL.createObjectURL(new Blob([text], { type: "image/svg+xml" }));
-    element("a", { href, download: "model.svg" }).click();
+    const { place, stage } = this;
+    const svg = /** @type {SVGSVGElement} */ ((stage.camera === stage.home ? stage.original : stage.svg).cloneNode(true));
+    const [, , width, height] = stage.camera.home;
+    const size = { viewBox: stage.camera.home.join(" "), width: `${width}pt`, height: `${height}pt` };
+    for (const [name, value] of Object.entries(size)) svg.setAttribute(name, value);
+    for (const grip of svg.querySelectorAll(".ox-grip")) grip.remove();
+    const parts = place.view ? trailOf({ view: place.view, round: 0 }).map((box) => box.title) : [place.node?.op];
+    const words = [...new Set(parts)].slice(-2).join(" ").match(/[\p{L}\p{N}]+/gu) ?? [];
+    const href = URL.createObjectURL(new Blob([new XMLSerializer().serializeToString(svg)], { type: "image/svg+xml" }));
+    element("a", { href, download: `${[this.data.dataset.name, ...words].join("-").slice(0, 100)}.svg` }).click();
     setTimeout(() => URL.revokeObjectURL(href), 10000);
   }
 }

@@ -1,0 +1,17 @@
+"""The node of a listing in HTML. It is a literal block, so that captions and numbers still work."""
+
+from docutils import nodes
+from sphinx.writers.html5 import HTML5Translator
+
+from sphinx_onnx.viewer.listings import listing_html
+
+
+class Listing(nodes.literal_block):
+    """Attribute: `wraps`."""
+
+
+def visit(translator: HTML5Translator, node: Listing) -> None:
+    opening = translator.starttag(node, "div", suffix="", CLASS="highlight-none notranslate")
+    listing = listing_html(node.astext(), node["wraps"])
+    translator.body.append(f'{opening}<div class="highlight">{listing}</div></div>\n')
+    raise nodes.SkipNode

@@ -1,0 +1,32 @@
+"""A listing as HTML whose long lines wrap under their own indent, and still copy as they are."""
+
+import html
+import re
+
+_HANGS = range(161)
+_MARGIN = re.compile(r"[ ─│┌┬├┼└┴]*")
+_BELOW = str.maketrans({**dict.fromkeys("┌┬├┼", "│"), **dict.fromkeys("─└┴", " ")})
+_HANG = 4
+
+
+def _line(text: str) -> str:
+    margin = _MARGIN.match(text)[0]  # type: ignore[index]
+    lanes = margin.translate(_BELOW).rstrip()
+    below = f' data-below="{lanes}"' if lanes else ""
+    hang = min(len(margin) + _HANG, _HANGS[-1])
+    return (
+        f'<span class="ox-line ox-hang-{hang}"{below}>{html.escape(text, False)}</span>'
+        if text
+        else ""
+    )
+
+
+def listing_html(text: str, wraps: bool) -> str:
+    """Columns side by side do not wrap; they scroll."""
+    classes = ["ox-listing", *["ox-wrapping"] * wraps, *["ox-ruled"] * ("─" in text)]
+    body = "\n".join(map(_line, text.split("\n"))) if wraps else html.escape(text, False)
+    return f'<pre class="{" ".join(classes)}" dir="ltr" translate="no" tabindex="0">{body}\n</pre>'
+
+
+def hang_rules() -> str:
+    return "".join(f".ox-hang-{n}{{--ox-hang:{n}ch}}" for n in _HANGS) + "\n"

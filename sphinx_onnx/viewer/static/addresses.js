@@ -1,0 +1,168 @@
+import { nodesIn, placeOfNode, placeOfNodes, placeOfValue, roundsIn, viewsWith } from "./places.js";
+
+/** @import { Catalogue, ModelNode, Value } from "./catalogue.js" */
+/** @import { Place } from "./places.js" */
+
+/** @typedef {Record<string, string | undefined>} Address The fields of one figure; see docs/viewer.rst. */
+
+const FORMAT = "onnx1";
+const FIELDS = ["from", "to", "level", "node", "value", "branch", "mark"];
+
+/**
+ * @param {string} figure
+ * @param {string} search
+ */
+export function addressIn(figure, search) {
+  const query = new URLSearchParams(search);
+  /** @type {Address} */
+  const address = {};
+  for (const field of FIELDS) {
+    const text = query.get(`${FORMAT}.${figure}.${field}`);
+    if (text !== null) address[field] = text;
+  }
+  return address;
+}
+
+/**
+ * The figure that moved last comes last, so that a link scrolls to it.
+ * @param {string} figure
+ * @param {Address} address
+ */
+export function urlWith(figure, address) {
+  const url = new URL(location.href);
+  for (const field of FIELDS) url.searchParams.delete(`${FORMAT}.${figure}.${field}`);
+  for (const [field, text] of Object.entries(address)) {
+    if (text !== undefined) url.searchParams.append(`${FORMAT}.${figure}.${field}`, text);
+  }
+  return url;
+}
+
+/** @param {string} figure */
+export function isLastInAddress(figure) {
+  const ours = [...new URLSearchParams(location.search).keys()].filter((key) => key.startsWith(`${FORMAT}.`));
+  return ours.at(-1)?.replace(/\.[a-z]+$/, "") === `${FORMAT}.${figure}`;
+}
+
+/**
+ * Of several things, the one whose key is most like a key that none has.
+ * @template T
+ * @param {Map<string, T>} things
+ * @param {string} wanted
+ */
+function nearest(things, wanted) {
+  let [best, most] = [/** @type {T | undefined} */ (undefined), 2];
+  for (const [key, thing] of things) {
+    const limit = Math.min(key.length, wanted.length);
+    let [start, end] = [0, 0];
+    while (start < limit && key[start] === wanted[start]) start += 1;
+    while (start + end < limit && key.at(-1 - end) === wanted.at(-1 - end)) end += 1;
+    const likeness = start + end / 2;
+    if (likeness > most) [best, most] = [thing, likeness];
+  }
+  return best;
+}
+
+/** Turns places into names and back, so that a link outlives changes to the model. */
+export class Addresses {
+  /** @param {Catalogue} catalogue */
+  constructor(catalogue) {
+    this.catalogue = catalogue;
+    /** @type {Map<ModelNode | Value, string>} */
+    this.keys = new Map();
+    /** @type {Map<string, ModelNode>} */
+    this.nodes = new Map();
+    /** @type {Map<string, Value>} */
+    this.values = new Map();
+    /** @type {Map<string, number>} */
+    this.repeats = new Map();
+    for (const node of catalogue.nodes) {
+      this.file(this.nodes, node, this.prefixOf(node) + (node.name || node.makes.find(Boolean)?.name || node.op));
+    }
+    for (const value of catalogue.values) {
+      const user = value.maker ?? value.readers.find((reader) => reader.owner === value.owner);
+      this.file(this.values, value, (user ? this.prefixOf(user) : "") + value.name);
+    }
+  }
+
+  /** @param {ModelNode} node */
+  prefixOf({ owner, graph }) { return owner ? `${this.keys.get(owner)}/${graph}/` : graph; }
+
+  /**
+   * @template {ModelNode | Value} T
+   * @param {Map<string, T>} things
+   * @param {T} thing
+   * @param {string} name
+   */
+  file(things, thing, name) {
+    let key = name;
+    if (things.has(key)) {
+      const counter = `${things === this.nodes} ${name}`;
+      this.repeats.set(counter, (this.repeats.get(counter) ?? 1) + 1);
+      key = `${name}~${this.repeats.get(counter)}`;
+    }
+    things.set(key, thing);
+    this.keys.set(thing, key);
+  }
+
+  /**
+   * Views in views may begin and end with the same nodes.
+   * @param {ModelNode[]} ends
+   */
+  viewsEndingIn(ends) {
+    const views = viewsWith(ends);
+    const exact = views.filter((view) => {
+      const nodes = view.outside ? nodesIn(view, ends[0].round) : [];
+      return nodes[0] === ends[0] && nodes.at(-1) === ends[1];
+    });
+    return exact.length ? exact : views.slice(-1);
+  }
+
+  /** @type {(place: Place) => Address} */
+  of({ view, round, node, values }) {
+    /** @type {Address} */
+    const address = {};
+    if (view?.branch) return { branch: view.branch };
+    if (values?.length === 1) address.value = this.keys.get(values[0]);
+    else if (node) return { node: this.keys.get(node) };
+    const nodes = view?.outside ? nodesIn(view, round) : [];
+    if (view && nodes.length) {
+      const ends = [nodes[0], nodes[nodes.length - 1]];
+      const level = this.viewsEndingIn(ends).indexOf(view);
+      [address.from, address.to] = ends.map((end) => this.keys.get(end));
+      if (level > 0) address.level = String(level);
+    } else if (view && address.value) address.level = "0";
+    return address;
+  }
+
+  /**
+   * @param {Address} address
+   * @returns {{place: Place, isExact: boolean}}
+   */
+  find({ from, to, level, node, value, branch, mark }) {
+    const { views } = this.catalogue;
+    let isExact = true;
+    /** @type {<T>(things: Map<string, T>, key: string | undefined) => T | undefined} */
+    const look = (things, key) => {
+      if (key === undefined) return undefined;
+      isExact &&= things.has(key);
+      return things.get(key) ?? nearest(things, key);
+    };
+    /** @type {Place} */
+    let place = { view: views[0], round: 0 };
+    const [chosen, tensor] = [look(this.nodes, node), look(this.values, value)];
+    const ends = [from, to].flatMap((key) => look(this.nodes, key) ?? []).filter((end) => end.box);
+    const marked = mark?.split("\n").flatMap((key) => look(this.nodes, key) ?? []) ?? [];
+    if (branch) {
+      place.view = views.findLast((view) => branch.startsWith(view.branch ?? "?"));
+      isExact = place.view?.branch === branch;
+      place.view ??= views[0];
+    } else if (chosen) place = placeOfNode(chosen);
+    else if (marked.length) place = placeOfNodes(marked);
+    else if (ends.length) {
+      const candidates = this.viewsEndingIn(ends);
+      const view = candidates[Number(level)] ?? candidates[0];
+      place = { view, round: ends[0].round % roundsIn(view) };
+    } else if (tensor && !level) place = placeOfValue(this.catalogue, tensor);
+    return { place: tensor ? { ...place, values: [tensor] } : place, isExact };
+  }
+}

@@ -1,0 +1,146 @@
+/** @import { Box, Catalogue, ModelNode, Value, View } from "./catalogue.js" */
+
+/**
+ * Where the reader is. With no `view`, it is at a node that no picture shows.
+ * `round` counts through the repeats around `box`, or around the view, the outermost fastest.
+ * @typedef {object} Place
+ * @property {View} [view]
+ * @property {number} round
+ * @property {Box} [box]
+ * @property {ModelNode} [node] Whose card is open.
+ * @property {Value[]} [values] Likewise.
+ * @property {ModelNode[]} [marked]
+ */
+
+/**
+ * From the outermost in, with the box itself if it is one.
+ * @type {(box: Box | undefined) => Box[]}
+ */
+export function framesOf(box) {
+  return box ? [...framesOf(box.frame), ...(box.kind === "frame" ? [box] : [])] : [];
+}
+
+/** @type {(view: View, frames?: Box[]) => number} */
+export function roundsIn(view, frames = []) {
+  const outer = view.outside ? roundsIn(view.outside.view, framesOf(view.outside)) : 1;
+  return frames.reduce((count, frame) => count * frame.repeat, outer);
+}
+
+/**
+ * A box of the reader's view is in the same round of each repeat that the two share.
+ * @type {(place: Place, box: Box) => number}
+ */
+export function roundAt(place, box) {
+  const shared = framesOf(box).filter((frame) => framesOf(place.box).includes(frame));
+  return place.round % roundsIn(box.view, shared);
+}
+
+/** @type {(box: Box) => ModelNode[]} */
+function everyNodeOf(box) {
+  return [...box.own, ...(box.inside?.boxes.flatMap(everyNodeOf) ?? [])];
+}
+
+/** @type {(box: Box, round: number) => ModelNode[]} */
+export function nodesOf(box, round) {
+  const count = roundsIn(box.view, framesOf(box));
+  return everyNodeOf(box).filter((node) => node.round % count === round % count);
+}
+
+/**
+ * In the order of the file.
+ * @type {(view: View, round: number) => ModelNode[]}
+ */
+export function nodesIn(view, round) {
+  const count = roundsIn(view);
+  const nodes = view.boxes.flatMap(everyNodeOf).filter((node) => node.round % count === round % count);
+  return nodes.sort((a, b) => a.row - b.row);
+}
+
+/**
+ * The boxes that hold a node, from the figure in.
+ * @param {ModelNode} node
+ */
+export function boxesAround(node) {
+  const boxes = [];
+  for (let box = node.box; box; box = box.view.outside) boxes.unshift(box);
+  return boxes;
+}
+
+/** @type {(node: ModelNode) => Place} */
+export function placeOfNode(node) {
+  return { view: node.box?.view, round: node.round, box: node.box, node };
+}
+
+/** @type {(catalogue: Catalogue, value: Value) => Place} */
+export function placeOfValue(catalogue, value) {
+  const near = value.maker ?? value.readers.find((reader) => reader.box) ?? value.readers[0];
+  const [figure] = catalogue.views;
+  const end = value.role === "input" && !value.owner &&
+    figure.boxes.find((box) => box.kind === "input" && box.ends[0]?.names.includes(value.name));
+  if (end || !near) return { view: figure, round: 0, box: end || undefined, values: [value] };
+  return { ...placeOfNode(near), values: [value] };
+}
+
+/**
+ * The views that show all of these nodes in one round, from the figure in.
+ * @param {ModelNode[]} nodes Each has a box.
+ */
+export function viewsWith(nodes) {
+  const trails = nodes.map(boxesAround);
+  return trails[0].map((box) => box.view).filter((view, level) => {
+    const count = roundsIn(view);
+    return trails.every((trail, k) => (
+      trail[level]?.view === view && nodes[k].round % count === nodes[0].round % count));
+  });
+}
+
+/**
+ * The closest look at several nodes together.
+ * @type {(nodes: ModelNode[]) => Place}
+ */
+export function placeOfNodes(nodes) {
+  const drawn = nodes.filter((node) => node.box);
+  if (nodes.length === 1 || !drawn.length) return { ...placeOfNode(nodes[0]), marked: nodes };
+  const views = viewsWith(drawn);
+  const box = boxesAround(drawn[0])[views.length - 1];
+  return { view: box.view, round: drawn[0].round % roundsIn(box.view, framesOf(box)), box, marked: nodes };
+}
+
+/**
+ * The values of an input or output box.
+ * @type {(catalogue: Catalogue, box: Box, round: number) => Value[]}
+ */
+export function valuesOf(catalogue, box, round) {
+  const names = new Set((box.ends[round % roundsIn(box.view)] ?? box.ends[0])?.names);
+  const named = catalogue.values.filter((value) => names.has(value.name));
+  // A name may recur in another subgraph, or on the other side of a diff.
+  const root = framesOf(box)[0];
+  const near = new Set(box.view.boxes.filter((other) => !root || framesOf(other)[0] === root)
+    .flatMap((other) => nodesOf(other, round % roundsIn(box.view))));
+  const touched = named.filter((value) => [value.maker, ...value.readers].some((node) => node && near.has(node)));
+  return touched.length ? touched : named;
+}
+
+/**
+ * What an edge carries. One that passes nodes left out carries what leaves its start.
+ * @type {(catalogue: Catalogue, place: Place, from: Box, to: Box) => Value[]}
+ */
+export function valuesBetween(catalogue, place, from, to) {
+  const [makers, readers] = [from, to].map((box) => new Set(nodesOf(box, roundAt(place, box))));
+  const leaving = from.ends.length
+    ? valuesOf(catalogue, from, place.round)
+    : [...makers].flatMap((node) => node.makes.flatMap((value) => value ?? []))
+      .filter((value) => value.isOutput || value.readers.some((reader) => !makers.has(reader)));
+  const ends = to.ends.length ? valuesOf(catalogue, to, place.round) : [];
+  const carried = leaving.filter((value) => ends.includes(value) || value.readers.some((node) => readers.has(node)));
+  return carried.length ? carried : leaving;
+}
+
+/**
+ * The same place in another round. A node gives way to the one that does its work there.
+ * @type {(place: Place, round: number) => Place}
+ */
+export function inRound({ view, box, node, round: before }, round) {
+  const [olds, news] = [before, round].map((each) => (box ? nodesOf(box, each) : []));
+  return { view, round, box, node: node && news[olds.indexOf(node)] };
+}
