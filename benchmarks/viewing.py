@@ -6,7 +6,8 @@ import shutil
 from builds import build
 from playwright.sync_api import sync_playwright
 
-# Each step is timed in the page, up to the frame after it. A hover reads the figure's data.
+# Each step is timed in the page, up to the frame after it. A hover reads the figure's data,
+# and the search field's focus makes its index.
 STEPS = """async () => {
   const timed = async (step) => {
     const start = performance.now();
@@ -24,6 +25,7 @@ STEPS = """async () => {
     await timed(() => document.querySelector(".ox-live").dispatchEvent(new Event("pointerenter"))),
     await timed(() => click(document.querySelector(".ox-more"))),
     await timed(() => click(document.querySelector(".ox-more"))),
+    await timed(() => field.focus()),
     await timed(find("c")),
     await timed(find("conv")),
   ];
@@ -44,7 +46,7 @@ def viewer(scratch, models):
             size = sum(len(gzip.compress(file.read_bytes())) for file in files)
             page = browser.new_page()
             page.goto(files[0].as_uri())
-            times = "hover {:.0f} ms; open {:.0f}, {:.0f}; search {:.0f}, {:.0f} (at most 100)"
+            times = "hover {:.0f} ms; open {:.0f}, {:.0f}; focus {:.0f}; search {:.0f}, {:.0f}"
             timed = times.format(*page.evaluate(STEPS))
             yield f"{path.stem}: {size / 1000:.0f} kB gzipped; {timed}"
             page.close()

@@ -40,7 +40,7 @@ _DARK_PAGES = (
     'body[data-jp-theme-light="false"]',  # JupyterLab
     "body.vscode-dark",
 )
-# A page may forbid inline styles, so each tint and each least width has a class.
+# A page may forbid inline styles, so each tint and each least width has a rule.
 _STRONGEST_TINT = 60
 _WIDTHS = range(20, 2001, 20)
 FRAME_TINT = 0.045
@@ -82,7 +82,7 @@ def text_colour(run: Text, box: Box | None) -> str:
     return "muted" if run.role in ("muted", "aside") else "ink"
 
 
-def width_class(points: float) -> int:
+def least_width(points: float) -> int:
     """Return the width in px at which 9 pt text is at least 9 px."""
     return next((width for width in _WIDTHS if width >= points), _WIDTHS[-1])
 
@@ -105,7 +105,7 @@ def stylesheet() -> str:
         "@media screen and (prefers-color-scheme:dark)"
         f'{{:where(body[data-theme="auto"]){{{_variables("dark")}}}}}\n'
         f"{_rules('.ox-svg')}\n"
-        + "".join(f".ox-least-{width}{{--ox-least:{width}px}}" for width in _WIDTHS)
+        + "".join(f'.ox-svg[data-least="{n}"]{{--ox-least:{n}px}}' for n in _WIDTHS)
         + "\n"
     )
 

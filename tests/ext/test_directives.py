@@ -99,7 +99,7 @@ def test_captions_names_and_looks(project):
         "Table 1",
         'id="bare"',
         "special align-right",
-        "--ox-width:50%",
+        'width="50%"',
     ):
         assert expected in page
     assert 'aria-label="Two &quot;steps&quot;"' in page

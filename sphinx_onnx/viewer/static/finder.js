@@ -24,9 +24,11 @@ export class Finder {
       oninput: () => this.list(),
       onkeydown: (event) => this.step(event),
     });
-    document.addEventListener("pointerdown", ({ target }) => {
-      if (target !== this.field && !this.hits.contains(/** @type {Node} */ (target))) this.floating.hide();
-    });
+    for (const type of ["pointerdown", "focusin"]) {
+      document.addEventListener(type, ({ target }) => {
+        if (target !== this.field && !this.hits.contains(/** @type {Node} */ (target))) this.floating.hide();
+      });
+    }
   }
 
   get index() { return (this.made ??= new Index(this.viewer.catalogue)); }

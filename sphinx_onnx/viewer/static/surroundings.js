@@ -53,7 +53,8 @@ export function surroundings(node) {
   }));
   const height = (rows.length - 1) * PITCH + HEIGHT + 10;
   return /** @type {SVGSVGElement} */ (shape("svg", {
-    class: `ox-svg ox-least-${Math.ceil(width / 20) * 20}`,
+    class: "ox-svg",
+    "data-least": Math.ceil(width / 20) * 20,
     width: `${width}pt`,
     height: `${height}pt`,
     viewBox: `0 0 ${width} ${height}`,
