@@ -1,5 +1,6 @@
 """The Python calls. They need no Sphinx project."""
 
+import dataclasses
 import os
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -8,7 +9,7 @@ from sphinx_onnx.diagnostics import Error, Subtype, own_bugs
 from sphinx_onnx.drawing.engine import Engine
 from sphinx_onnx.jobs.request import Request
 from sphinx_onnx.options import parse_options
-from sphinx_onnx.reading import files, looks
+from sphinx_onnx.reading import files, looks, overlays
 from sphinx_onnx.results import Comparison, Figure, Summary, produce
 from sphinx_onnx.snippets import cells, client
 
@@ -39,6 +40,14 @@ def _from_script(model: object, variables: tuple[str, ...] = ("model",)) -> Sequ
 def make_request(command: str, models: Sequence[object], given: Mapping[str, object]) -> Request:
     with own_bugs():
         options = parse_options(command, given)
+        if options.overlay != "":
+            is_path = isinstance(options.overlay, str)
+            measured = (
+                overlays.from_file(Path(options.overlay).expanduser())
+                if is_path
+                else overlays.from_mapping(options.overlay)
+            )
+            options = dataclasses.replace(options, overlay="", measured=measured)
     is_diff = command == "diff"
     variables = ("before", "after") if is_diff and len(models) == 1 else ("model",)
     found = [each for model in models for each in _from_script(model, variables)]

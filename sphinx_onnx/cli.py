@@ -19,6 +19,7 @@ from sphinx_onnx import __version__, results
 from sphinx_onnx.api import make_request
 from sphinx_onnx.diagnostics import Bug, Error, Subtype, own_bugs
 from sphinx_onnx.drawing.engine import DEFAULT_TIMEOUT, Engine
+from sphinx_onnx.jobs.idle import idle_options
 from sphinx_onnx.jobs.request import Request
 from sphinx_onnx.options import YES_NO, parse_seconds, specs
 
@@ -83,7 +84,12 @@ def _parser() -> argparse.ArgumentParser:
             help=f"by suffix: {', '.join(results.SUFFIXES)}",
         )
         sub.add_argument("--no-clobber", action="store_true", help="never overwrite a file")
-        sub.add_argument("-v", "--verbose", action="store_true", help="print a bug's traceback")
+        sub.add_argument(
+            "-v",
+            "--verbose",
+            action="store_true",
+            help="name options that have no effect, and print a bug's traceback",
+        )
         if command == "diff":
             sub.add_argument(
                 "--exit-code", action="store_true", help="exit with 1 if the models differ"
@@ -197,9 +203,9 @@ def _for_suffix(request: Request, suffix: str, has_view: bool) -> Request:
 
 
 def _run(arguments: argparse.Namespace) -> int:
-    command, output = arguments.command, arguments.output
+    command, output, verbose = arguments.command, arguments.output, arguments.verbose
     given = {
-        name: ",".join(values) if isinstance(spec.default, tuple) else values[-1]
+        name: spec.kind.separator.join(values) if isinstance(spec.default, tuple) else values[-1]
         for name, spec in specs(command).items()
         if (values := getattr(arguments, name))
     }
@@ -207,7 +213,11 @@ def _run(arguments: argparse.Namespace) -> int:
     if command == "diff" and not output and sys.stdout and sys.stdout.isatty():
         given.setdefault("line-width", str(max(40, shutil.get_terminal_size().columns)))
     if output:
-        _check_output(output, [Path(model) for model in arguments.models], arguments.no_clobber)
+        _check_output(
+            output,
+            [Path(p) for p in (*arguments.models, given.get("overlay", ""))],
+            arguments.no_clobber,
+        )
     engine = Engine(arguments.dot_command, arguments.layout_timeout)
     with _progress(), warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("always", UserWarning)
@@ -224,6 +234,8 @@ def _run(arguments: argparse.Namespace) -> int:
             )
     for message in dict.fromkeys(str(warning.message) for warning in caught):
         print(f"{_PROGRAM}: warning: {message}", file=sys.stderr)
+    for text in (*idle_options(command, request.options), *product.idle) if verbose else ():
+        print(f"{_PROGRAM}: note: {text}", file=sys.stderr)
     if not output:
         _print(f"{product.dot.rstrip() or product.text}\n")
     return int(command == "diff" and arguments.exit_code and product.data["differs"])

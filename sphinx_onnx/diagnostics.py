@@ -19,7 +19,7 @@ class Subtype(enum.Enum):
     LOAD = "The file is missing, damaged or holds no model."
     OPTION = "An option, a setting or the directive's own syntax is wrong."
     SNIPPET = "A snippet raised, hung, crashed, gave no model or is not allowed."
-    SELECT = "A selector or a dimension name matches nothing."
+    SELECT = "A selector or a dimension name matches nothing, or a group cannot be drawn."
     TREE = "The model has no tree ensemble, or a malformed one."
     LAYOUT = "A figure does not meet its ``fit``, or Graphviz failed to paint a PDF or PNG."
     LIMIT = "The model or the request is past a documented limit."
@@ -91,7 +91,7 @@ def own_bugs() -> Iterator[None]:
 class Notice(NamedTuple):
     """A warning that comes with a result."""
 
-    subtype: Literal["select", "shapes", "layout"]
+    subtype: Literal["select", "option", "shapes", "layout"]
     message: str
     topic: str = ""  # the same for the same complaint about another model
 

@@ -4,15 +4,22 @@ import csv
 import dataclasses
 import functools
 import math
+import os
 import re
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from sphinx_onnx.diagnostics import Error, Subtype, shorten, suggest
+from sphinx_onnx.entries import Entry, entries, items
+from sphinx_onnx.entries import names as split_names
+
+if TYPE_CHECKING:
+    from sphinx_onnx.model.overlay import Overlay
 
 COMMANDS = ("dot", "text", "tree", "diff", "summary")
-SECTIONS = ("overview", "io", "layers", "estimators", "modules", "operators", "metadata")
+SECTIONS = ("overview", "io", "layers", "estimators", "modules", "costs", "operators", "metadata")
+_COLOURINGS = ("category", "scope", "parameters", "macs", "memory", "precision", "time", "provider")
 VIEWS = {
     "text": ("graph", "io", "matrix", "onnx"),
     "tree": ("text", "figure"),
@@ -34,6 +41,7 @@ class Kind:
 
     description: str
     parse: Callable[[Any], Any]
+    separator: str = ","  # between the values of a flag that is given twice
 
 
 def _word(value: object) -> str:
@@ -44,23 +52,6 @@ def _yes_no(value: object) -> bool:
     if _word(value) not in _YES + _NO:
         raise ValueError
     return _word(value) in _YES
-
-
-def _items(value: Any) -> tuple[str, ...]:
-    if isinstance(value, str):
-        text = " ".join(value.splitlines()).strip()
-        if listed := re.fullmatch(r"\[([^][]*)\]", text):  # as in Python or YAML
-            text = re.sub(r"(^|,)\s*'([^']*)'", r'\1"\2"', listed[1])
-        value = next(csv.reader([text], skipinitialspace=True), [])
-    elif not isinstance(value, Iterable):
-        value = [value]
-    return tuple(str(item).strip() for item in value)
-
-
-def _names(value: Any) -> tuple[str, ...]:
-    if names := tuple(filter(None, _items(value))):
-        return names
-    raise ValueError
 
 
 def _choice(*words: str, least: int | None = None) -> Kind:
@@ -80,9 +71,17 @@ def _choice(*words: str, least: int | None = None) -> Kind:
 
 def _color_by(value: object) -> str:
     kind, colon, key = str(value).partition(":")
-    if colon and _word(kind) == "metadata" and key.strip():
-        return f"metadata:{key.strip()}"
-    return str(_choice("category", "scope", "parameters", "macs", "precision", "none").parse(value))
+    if colon and _word(kind) in ("metadata", "column") and key.strip():
+        return f"{_word(kind)}:{key.strip()}"
+    return str(_choice(*_COLOURINGS, "none").parse(value))
+
+
+def _overlay(value: object) -> object:
+    if isinstance(value, Mapping):
+        return value
+    if isinstance(value, str | os.PathLike) and (path := str(value).strip().strip("\"'")):
+        return path
+    raise ValueError
 
 
 def _layers(value: object) -> str:
@@ -100,11 +99,13 @@ def _fit(value: object) -> str | tuple[int, int]:
 
 
 def _attributes(value: object) -> str | tuple[str, ...]:
-    return _word(value) if _word(value) in ("auto", "all", "none") else _names(value)
+    return _word(value) if _word(value) in ("auto", "all", "none") else split_names(value)
 
 
 def _dims(value: Any) -> tuple[tuple[str, int], ...]:
-    pairs = value.items() if isinstance(value, Mapping) else (p.split("=") for p in _names(value))
+    pairs = (
+        value.items() if isinstance(value, Mapping) else (p.split("=") for p in split_names(value))
+    )
     sizes = {str(name).strip(): int(str(size)) for name, size in pairs}
     if not all(0 <= size < 2**63 for size in sizes.values()):
         raise ValueError
@@ -141,7 +142,7 @@ def _trees(value: object) -> str | tuple[tuple[int, int], ...]:
     if _word(value) == "all":
         return "all"
     ranges = []
-    for item in _names(value):
+    for item in split_names(value):
         match = re.fullmatch(r"(\d+)(?:\s*[-–]\s*(\d+))?", item)
         if not match or int(match[2] or match[1]) < int(match[1]):
             raise ValueError
@@ -156,20 +157,20 @@ def _row(value: Any) -> tuple[str, ...]:
             len(value) == 1 and isinstance(value[0], Iterable) and not isinstance(value[0], str)
         )
         value = value[0] if is_nested else value  # a table of one row
-    return _items(value)
+    return items(value)
 
 
 def _sections(value: object) -> tuple[str, ...]:
-    return tuple(dict.fromkeys(_choice(*SECTIONS).parse(name) for name in _names(value)))
+    return tuple(dict.fromkeys(_choice(*SECTIONS).parse(name) for name in split_names(value)))
 
 
 def _labels(value: object) -> tuple[str, str]:
-    before, after = _names(value)
+    before, after = split_names(value)
     return before, after
 
 
 def _name(value: object) -> str:
-    (name,) = _names([value])
+    (name,) = split_names([value])
     return name
 
 
@@ -184,9 +185,15 @@ def parse_seconds(value: Any) -> float:
 
 
 YES_NO = Kind("yes, no", _yes_no)
-_SELECTOR = Kind("a selector", _names)
-_NAMES = Kind("names, comma-separated", _names)
+_SELECTOR = Kind("a selector", split_names)
+_NAMES = Kind("names, comma-separated", split_names)
 _NAME = Kind("a name", _name)
+_ENTRIES = Kind(
+    'entries "text = selector", one a line or separated by ";", with double quotes around '
+    'a text that holds "=" or ";"',
+    entries,
+    "\n",
+)
 
 
 def _option(default: Any, kind: Kind, commands: tuple[str, ...], text: str) -> Any:
@@ -226,14 +233,23 @@ class Options:
         "auto", Kind("auto, yes, no", _layers), _PARTS,
         "Show layers, such as attention, in place of their operators.")
     expand: tuple[str, ...] = _option((), _SELECTOR, _FIGURES, "Scopes to open whatever the depth.")
+    collapse: tuple[str, ...] = _option(
+        (), _SELECTOR, _FIGURES, "What stays closed, whatever the room.")
+    groups: tuple[Entry, ...] = _option(
+        (), _ENTRIES, _PARTS, "Named frames or boxes, which are scopes to the other options.")
+    titles: tuple[Entry, ...] = _option((), _ENTRIES, _FIGURES, "Other titles for boxes or frames.")
+    notes: tuple[Entry, ...] = _option((), _ENTRIES, _FIGURES, "Short remarks beside boxes.")
+    overlay: Any = _option(  # noqa: RUF009
+        "", Kind("the path of an onnxruntime profile or a CSV table", _overlay), ("dot", "summary"),
+        "Values by node, which add up over boxes and rows.")
     fold: bool | None = _option(
         None, YES_NO, (*_FIGURES, "summary"),
         "Show repeated blocks once, as × N. On unless depth is all.")
     highlight: tuple[str, ...] = _option(
         (), _SELECTOR, _GRAPHS, "Mark these nodes, or the closed boxes that hold them.")
     color_by: str = _option(
-        "", Kind("category, scope, parameters, macs, precision, metadata:KEY, none", _color_by),
-        _FIGURES, "What the colours mean; the category by default. Adds a legend.")
+        "", Kind(", ".join([*_COLOURINGS, "column:NAME", "metadata:KEY", "none"]), _color_by),
+        _FIGURES, "What the colours mean; the overlay or else the category. Adds a legend.")
     direction: str = _option(
         "", _choice("down", "right"), _DRAWN,
         "Which way the figure runs; down, unless fit gives a wide room.")
@@ -287,6 +303,18 @@ class Options:
     sections: tuple[str, ...] = _option(
         SECTIONS, Kind("any of " + ", ".join(SECTIONS), _sections), ("summary",),
         "The tables to show.")
+    # These are no options, but follow from them.
+    measured: "Overlay | None" = None  # what the overlay holds
+    translations: tuple[tuple[str, str], ...] = ()  # of the author's texts
+    sought: tuple[str, ...] = ()  # the selectors of the links to this figure
+
+    def worded(self, text: str) -> str:
+        return dict(self.translations).get(text, text)
+
+    @property
+    def metadata_key(self) -> str:
+        kind, _, key = self.color_by.partition(":")
+        return key if kind == "metadata" else ""
 
     @property
     def folds(self) -> bool:
@@ -300,7 +328,7 @@ class Options:
             asked != (plain.attributes, plain.weights, False, False, ())
             or self.plumbing == "show"
             or self.depth == "all"
-            or self.color_by.startswith("metadata:")
+            or bool(self.metadata_key)
         )
 
     @property
@@ -310,10 +338,15 @@ class Options:
     @property
     def inside(self) -> "Options":
         """Return the options for a subgraph or a function's body, which is shown whole."""
+        def named(selector: tuple[str, ...]) -> tuple[str, ...]:
+            return tuple(pattern for pattern in selector if "index:" not in pattern.lower())
+
         by_name: dict[str, Any] = {
-            option: tuple(p for p in getattr(self, option) if not p.lower().startswith("index:"))
-            for option in ("highlight", "hide", "expand")
+            option: named(getattr(self, option))
+            for option in ("highlight", "hide", "expand", "collapse")
         }
+        for option in ("groups", "titles", "notes"):
+            by_name[option] = tuple(Entry(text, named(s)) for text, s in getattr(self, option))
         return dataclasses.replace(self, scope=(), around=(), start=(), end=(), **by_name)
 
     @property
@@ -334,7 +367,7 @@ class SnippetOptions:
     process: bool = _option(False, YES_NO, COMMANDS, "Run in a fresh interpreter.")
     cache: bool = _option(True, YES_NO, COMMANDS, "Reuse the model until the code's inputs change.")
     depends: tuple[str, ...] = _option(
-        (), Kind("paths, comma-separated", _names), COMMANDS,
+        (), Kind("paths, comma-separated", split_names), COMMANDS,
         "Files that the code reads where Python cannot see it.")
 # fmt: on
 
@@ -354,7 +387,7 @@ def specs(command: str, group: type = Options) -> dict[str, Spec]:
     """Return the options of a command, by the name that pages use."""
     found = {}
     for field in dataclasses.fields(group):
-        if command in field.metadata["commands"]:
+        if command in field.metadata.get("commands", ()):
             name, default, kind = (
                 field.name.replace("_", "-"),
                 field.default,

@@ -34,7 +34,7 @@ def produce(request: Request, engine: Engine, only_new: bool = False) -> Product
     """Do a job and pass on its warnings; with `only_new`, not those that its options have had."""
     product, _ = producer.produce(request, engine.cache)
     for notice in product.notices:
-        if not (only_new and notice.subtype == "select"):
+        if not (only_new and notice.subtype in ("select", "option")):
             warnings.warn(notice.message, stacklevel=3)
     return product
 

@@ -11,16 +11,16 @@ from sphinx_onnx.ext.page_options import PAGE_OPTIONS
 from sphinx_onnx.ext.settings import SETTINGS
 from sphinx_onnx.options import SnippetOptions, specs
 
-PART = "scope around up down start end function hide plumbing dims inputs"
+PART = "scope around up down start end function hide plumbing dims inputs groups"
 GRAPH = "highlight weights attributes shapes names index subgraphs"
 LOOK = "direction interactive fit footnotes theme"
-FIGURE = f"depth expand fold color-by {LOOK}"
+FIGURE = f"depth expand fold color-by collapse titles notes {LOOK}"
 OPTIONS = {
-    "dot": f"{PART} {GRAPH} {FIGURE} layers",
+    "dot": f"{PART} {GRAPH} {FIGURE} layers overlay",
     "text": f"{PART} {GRAPH} view links indent functions max-lines layers footnotes",
     "tree": "view trees max-depth feature-names class-names precision sample node " + LOOK,
     "diff": f"{PART} {GRAPH} {FIGURE} view labels context-nodes max-lines layers line-width",
-    "summary": f"{PART} sections depth fold layers",
+    "summary": f"{PART} sections depth fold layers overlay",
 }
 
 

@@ -14,6 +14,7 @@ OPENER = 11.0  # the room for a closed box's plus
 _CIRCLE = 14.0
 RANK_GAP = 13.0
 FRAME_MARGIN = 9.0
+LEADER = 12.0  # from a box to its note
 SERIES = 8  # hues that tell classes, scopes or tags apart
 
 BoxKind = Literal["input", "output", "weight", "op", "group", "frame"]
@@ -143,13 +144,17 @@ class Box:
     tint: float = 0.1  # how much of the hue the fill takes
     mark: Mark = ""
     dashed: bool = False
+    is_firm: bool = False  # a frame that the author asked for
     is_card: bool = False  # an output with its text set from the left, as a leaf has
     opens: bool = False  # there is more inside
     layer: str = ""  # its kind, if the box is one layer
     sign: str = ""  # ⊕ or ⊗, drawn in a circle in place of any text
     caption: list[Row] = field(default_factory=list)  # under it, beside its edges
-
+    beside: list[Row] = field(default_factory=list)  # the author's notes, as they are set
+    note: list[str] = field(default_factory=list)  # and as they were given
     words: str = ""  # what it says beside its title, unwrapped
+    real_title: str = ""  # if the author has given another
+    value: float | None = None  # the number that colours it
 
     @property
     def size(self) -> tuple[float, float]:
@@ -181,6 +186,7 @@ class Diagram:
     heading: list[Row] = field(default_factory=list)  # what to know before looking at it
     legend: list[Row] = field(default_factory=list)  # what its colours and letters mean
     remarks: list[str] = field(default_factory=list)  # about this model, such as what is left out
+    facts: dict[str, Any] = field(default_factory=dict)  # more fields of its data
     direction: str = "down"
     ordered: bool = False  # a box's edges leave it in the order given
     is_staircase: bool = False  # binary trees, a test to a row
@@ -206,10 +212,12 @@ class Diagram:
             }
             | ({"mark": box.mark} if box.mark else {})
             | ({"layer": box.layer} if box.layer else {})
+            | ({"notes": box.note} if box.note else {})
+            | ({} if box.value is None else {"value": box.value})
             for box in self.boxes
         ]
         edges = [{"from": e.source, "to": e.target, "kind": e.kind} for e in self.edges]
-        return {"schema": 1, "boxes": boxes, "edges": edges, "hidden": self.hidden}
+        return {"schema": 1, "boxes": boxes, "edges": edges, "hidden": self.hidden} | self.facts
 
 
 Measure = Callable[[Diagram], tuple[float, float]]

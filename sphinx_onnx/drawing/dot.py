@@ -73,7 +73,7 @@ class _Writer:
 
     def _boxes(self, dot: graphviz.Digraph, parent: str | None) -> None:
         for box in self.children[parent]:
-            label = _table([*box.rows, *box.caption], box)
+            label = _table([*box.rows, *box.caption, *box.beside], box)
             if box.kind == "frame":
                 with dot.subgraph(name=f"cluster_{box.id}") as cluster:
                     cluster.attr(label=label, margin=str(shapes.FRAME_MARGIN), **_look(box))

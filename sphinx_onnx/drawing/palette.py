@@ -22,6 +22,7 @@ COLOURS = {
     "other": ("#4d6b12", "#b4d36b"),
     "heat": ("#b03a08", "#ff9d6b"),
     "highlight": ("#c2185b", "#ff8fb8"),
+    "note": ("#6929c4", "#d4bbff"),
     "added": ("#16702f", "#6fdc8c"),
     "removed": ("#bd1f2b", "#ff9499"),
     "changed": ("#8a5600", "#f2c14e"),

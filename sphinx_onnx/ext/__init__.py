@@ -6,7 +6,7 @@ from sphinx.application import Sphinx
 from sphinx.util.typing import ExtensionMetadata
 
 from sphinx_onnx import __version__
-from sphinx_onnx.ext import assets, directives, listings, pages, settings, staleness
+from sphinx_onnx.ext import assets, directives, listings, pages, roles, settings, staleness
 from sphinx_onnx.ext.placing import place_all
 from sphinx_onnx.ext.scheduler import Scheduler
 from sphinx_onnx.options import COMMANDS
@@ -18,6 +18,8 @@ def setup(app: Sphinx) -> ExtensionMetadata:
     settings.declare(app)
     for command in COMMANDS:
         app.add_directive(f"onnx-{command}", directives.directive_for(command))
+    app.add_role("onnx-node", roles.NodeRole())
+    app.add_role("onnx-op", roles.OperatorRole())
     app.add_node(listings.Listing, html=(listings.visit, None))
     scheduler = Scheduler(app)
     app.connect("config-inited", settings.check)
@@ -27,6 +29,7 @@ def setup(app: Sphinx) -> ExtensionMetadata:
     app.connect("env-updated", staleness.catch_up, priority=100)
     app.connect("env-updated", scheduler.run_pending)
     app.connect("doctree-resolved", functools.partial(place_all, scheduler), priority=400)
+    app.connect("doctree-resolved", functools.partial(roles.aim_all, scheduler), priority=400)
     app.connect("write-started", assets.write_files)
     app.connect("html-page-context", assets.link_files)
     app.connect("build-finished", scheduler.finish)

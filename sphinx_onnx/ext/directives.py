@@ -1,5 +1,6 @@
 """The directives. They only record a job and leave a placeholder, which suits any builder."""
 
+import dataclasses
 import re
 from collections.abc import Callable
 from typing import Any, ClassVar
@@ -50,7 +51,7 @@ class _OnnxDirective(SphinxDirective):
         given = self.config.onnx_defaults.get(self.command, {}) | {
             option_name(n): v for n, v in self.options.items()
         }
-        placeholder = Placeholder("", "", language="none", job=None, in_table=False)
+        placeholder = Placeholder("", "", language="none", job=None, in_table=False, texts=[])
         self.set_source_info(placeholder)
         self._shown: list[tuple[str, str]] = []
         try:
@@ -63,7 +64,11 @@ class _OnnxDirective(SphinxDirective):
             self.env.note_reread()  # or a second build would pass with -W
         if job:
             placeholder["job"] = self.env.docname, len(page.jobs)
+            given_texts = (*job.options.groups, *job.options.titles, *job.options.notes)
+            placeholder["texts"] = [entry.text for entry in given_texts]
             page.jobs.append(job)
+        else:
+            page.failed.append(nodes.fully_normalize_name(str(given.get("name", ""))))
         view = option_name(given.get("view") or VIEWS.get(self.command, ("",))[0])
         wrapped = self._wrap(placeholder, given, draws(self.command, Options(view=view)))
         return [*(self._code_block(*shown) for shown in self._shown), wrapped]
@@ -90,7 +95,19 @@ class _OnnxDirective(SphinxDirective):
         found = tuple(origin for origin in origins if origin is not None)
         if len(found) < len(origins):
             return None  # the directive that it borrows from has warned
-        return Job(self.command, options, found, self.get_location(), finder.borrows)
+        if options.overlay:
+            options = self._with_overlay(options, finder)
+        label = nodes.fully_normalize_name(values["name"])
+        return Job(self.command, options, found, self.get_location(), finder.borrows, label)
+
+    def _with_overlay(self, options: Options, finder: Finder) -> Options:
+        """A bad file costs the values, and not the figure."""
+        try:
+            return dataclasses.replace(options, measured=finder.overlay(str(options.overlay)))
+        except Error as error:
+            report(error, self.get_location())
+            self.env.note_reread()
+            return options
 
     def _find(self, finder: Finder) -> list[Origin | None]:
         argument, body = "".join(self.arguments).strip(), "\n".join(self.content)

@@ -15,8 +15,9 @@ from sphinx_onnx.ext.pages import ModelFile, Origin, Page, new_token, writers_of
 from sphinx_onnx.ext.settings import cache_of
 from sphinx_onnx.ext.staleness import history_of
 from sphinx_onnx.jobs import producer
+from sphinx_onnx.model.overlay import Overlay
 from sphinx_onnx.options import SnippetOptions
-from sphinx_onnx.reading import files, looks
+from sphinx_onnx.reading import files, looks, overlays
 from sphinx_onnx.reading.files import Source
 from sphinx_onnx.reading.looks import Look
 from sphinx_onnx.snippets import client
@@ -96,6 +97,12 @@ class Finder:
                 f"two models are needed, not {len(texts)}; write one after the other",
             )
         return [Source(text.encode(), "onnxtxt", "the body") for text in texts]
+
+    def overlay(self, spelt: str) -> Overlay:
+        """It is read now, as a later snippet may save another under the same name."""
+        path = self._path(spelt)
+        self._use(path)
+        return overlays.from_file(path)
 
     def _variables(self) -> tuple[str, ...]:
         names = self.options.variable or (("model",) if self.count == 1 else ("before", "after"))

@@ -1,8 +1,9 @@
 """Carry out one job for one builder. Nothing here logs, so that it can run in a thread."""
 
 import contextlib
+import dataclasses
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal
@@ -46,6 +47,7 @@ def extracts_messages(builder: Builder) -> bool:
 @dataclass
 class Outcome:
     product: Product | None = None
+    found: Product = field(default_factory=Product)  # the nodes of the links to it
     image: Path | None = None
     error: Error | None = None
     seen: Seen = field(default_factory=dict)  # external data
@@ -54,7 +56,10 @@ class Outcome:
     seconds: float = 0
 
 
-def carry_out(job: Job, form: Form, engine: Engine, images: Path, load: Load) -> Outcome:
+def carry_out(
+    job: Job, form: Form, engine: Engine, images: Path, load: Load, sought: Sequence[str]
+) -> Outcome:
+    """`sought` are the selectors of the links to it."""
     name = files.name_of(origin.path for origin in job.origins if isinstance(origin, ModelFile))
     outcome, start = Outcome(name=name), time.perf_counter()
     try:
@@ -73,6 +78,9 @@ def carry_out(job: Job, form: Form, engine: Engine, images: Path, load: Load) ->
                 outcome.product, outcome.is_cached = producer.produce(
                     request.as_text(), engine.cache
                 )
+            if sought:
+                options = dataclasses.replace(job.options, sought=tuple(sought))
+                outcome.found, _ = producer.produce(Request("text", options, sources), engine.cache)
     except Error as error:
         outcome.error = error
     outcome.seconds = time.perf_counter() - start

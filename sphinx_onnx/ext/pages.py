@@ -31,6 +31,15 @@ class Job:
     origins: tuple[Origin, ...]
     location: str
     borrows: bool  # it shows another directive's model, which that one warns about
+    label: str = ""  # its `name`
+
+
+class Link(NamedTuple):
+    """An `onnx-node` role."""
+
+    label: str
+    selector: str
+    location: str
 
 
 def new_token() -> str:
@@ -41,6 +50,8 @@ def new_token() -> str:
 class Page:
     edition: str = field(default_factory=new_token)  # another each time that it is read
     jobs: list[Job] = field(default_factory=list)
+    links: list[Link] = field(default_factory=list)
+    failed: list[str] = field(default_factory=list)  # the labels of directives that have no job
     named: dict[str, Origin | None] = field(default_factory=dict)  # None: that directive failed
     cells: list[Cell] = field(default_factory=list)  # since the last reset
     context: str = field(default_factory=new_token)  # of those cells

@@ -73,7 +73,8 @@ def _nodes(
         stand_in = product.viewer and stand_in_for(product.viewer)
         svg = described(product.svg, alt or product.alt)
         key = placeholder["key"] or outcome.name
-        look = markup.Look(outcome.name, key, classes, width, app.config.onnx_operator_url)
+        url = app.config.onnx_operator_url
+        look = markup.Look(outcome.name, key, classes, width, url, outcome.found.data)
         html = markup.embed(svg, stand_in, look)
         raw = nodes.raw("", html, format="html", classes=["no-search"])
         raw[NEEDS_ASSETS] = True

@@ -19,10 +19,12 @@ from sphinx_onnx.cache import Cache
 from sphinx_onnx.diagnostics import Error, Subtype
 from sphinx_onnx.drawing.engine import GraphvizMissing
 from sphinx_onnx.ext import settings
+from sphinx_onnx.ext.links import Links
 from sphinx_onnx.ext.outcomes import Outcome, carry_out, extracts_messages, form_of
 from sphinx_onnx.ext.pages import Job, ModelFile, pages_of
 from sphinx_onnx.ext.reporting import logger, report, warn
 from sphinx_onnx.ext.staleness import Written
+from sphinx_onnx.jobs.idle import idle_options
 from sphinx_onnx.reading.files import from_file_cached
 
 _MOST_THREADS = 4  # each keeps a process with onnx and a model in it
@@ -38,6 +40,7 @@ class Scheduler:
         self._written: Written | None = None
         self._placed: set[str] = set()  # pages
         self._warned: set[str] = set()
+        self.links: Links
 
     @property
     def _images(self) -> Path:
@@ -52,7 +55,8 @@ class Scheduler:
             return []
         self._written = Written(app)
         editions, pages = self._written.editions, pages_of(env)
-        docnames = sorted(n for n, page in pages.items() if editions.get(n) != page.edition)
+        self.links = Links(env)
+        docnames = sorted(n for n in pages if editions.get(n) != self.links.edition(n))
         pending = {job: docname for docname in docnames for job in pages[docname].jobs}
         if not pending:
             return docnames
@@ -73,8 +77,11 @@ class Scheduler:
         if job not in self._outcomes:  # Sphinx writes it for a reason of its own
             (_,) = self._run_group([job])
             self._warn(job, self._outcomes[job], docname)
-        self._placed.add(docname)
+        self.note_placed(docname)
         return self._outcomes.pop(job)
+
+    def note_placed(self, docname: str) -> None:
+        self._placed.add(docname)
 
     def fail(self, docname: str, error: Error, location: str) -> None:
         report(error, location)
@@ -83,11 +90,11 @@ class Scheduler:
     def finish(self, app: Sphinx, error: Exception | None) -> None:
         workers.close_all()
         if self._written and error is None:
-            for docname, page in pages_of(app.env).items():
+            for docname in pages_of(app.env):
                 if docname in self._warned:
                     self._written.editions.pop(docname, None)
                 elif docname in self._placed:
-                    self._written.editions[docname] = page.edition
+                    self._written.editions[docname] = self.links.edition(docname)
             self._written.save()
         settings.cache_of(app.env).prune()
         Cache(self._images).prune()
@@ -101,7 +108,8 @@ class Scheduler:
             functools.cache(functools.partial(from_file_cached, settings.cache_of(self._app.env))),
         )
         for job in group:
-            self._outcomes[job] = carry_out(job, form, engine, self._images, load)
+            sought = sorted({link.selector for link in self.links.to(job) if link.selector})
+            self._outcomes[job] = carry_out(job, form, engine, self._images, load, sought)
             yield job
 
     def _run_all(self, jobs: Sequence[Job]) -> Generator[Job, None, None]:
@@ -145,6 +153,13 @@ class Scheduler:
     def _warn(self, job: Job, outcome: Outcome, docname: str) -> None:
         if outcome.error or (outcome.product and outcome.product.notices):
             self._warned.add(docname)
+        idle = outcome.product.idle if outcome.product else []
+        for text in (*idle_options(job.command, job.options), *idle):
+            logger.verbose("onnx: %s: %s", job.location, text)
+        for link in self.links.to(job):
+            for notice in (n for n in outcome.found.notices if n.topic == link.selector):
+                warn(notice.subtype, notice.message, link.location)
+                self._warned.add(docname)
         if error := outcome.error:
             topic = GraphvizMissing if isinstance(error, GraphvizMissing) else (docname, str(error))
             is_shared = topic is GraphvizMissing or (job.borrows and error.subtype is Subtype.LOAD)

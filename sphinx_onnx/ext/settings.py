@@ -80,8 +80,8 @@ SETTINGS = {
         "", _path, "a path", "A Graphviz dot program to use in place of the embedded one."),
     "onnx_operator_url": Setting(
         markup.OPERATOR_URL, _text, "a string",
-        "Where the viewer links a standard operator. {op} is its type and {domain} is empty or "
-        "aionnxml. An empty string turns the links off.", "html"),
+        "Where the viewer and onnx-op link a standard operator. {op} is its type and {domain} is "
+        "empty or aionnxml. An empty string turns the links off."),
 }
 # fmt: on
 

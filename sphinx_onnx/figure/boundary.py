@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 from sphinx_onnx.diagnostics import shorten
 from sphinx_onnx.drawing.diagram import Box, BoxKind
-from sphinx_onnx.figure import labels, terminals
+from sphinx_onnx.figure import labels, remarks, terminals
 from sphinx_onnx.figure.canvas import Canvas, End
 from sphinx_onnx.figure.labels import Label
 from sphinx_onnx.figure.scenes import Scene, Twin
@@ -25,6 +25,7 @@ def terminal(canvas: Canvas, scene: Scene, kind: BoxKind, names: Sequence[str]) 
     )
     marks = {scene.marks.terminals.get((kind, name), "") for name in names}
     mark = marks.pop() if len(marks) == 1 else "changed"
+    label = label.remarked(*remarks.of_terminal(scene.part, names))
     return End(canvas.add(kind, label, None, values=list(names), mark=mark).id)
 
 

@@ -19,6 +19,7 @@ from sphinx_onnx.wording.phrases import phrase
 SIGNS = {"added": "+ ", "removed": "− ", "changed": "Δ ", "highlight": "► "}
 _MOST_ABREAST = 3
 _TITLE_WIDTH = 135  # of a frame: it stands beside the edges that enter
+_NOTE_WIDTH = 120
 
 
 @dataclass(frozen=True)
@@ -87,6 +88,12 @@ class Canvas:
         box = Box(f"{self.id_prefix}{len(self.boxes)}", kind, label.title, rows, parent, **fields)
         box.words = " · ".join(filter(None, map(str, (label.aside, *label.details))))
         box.caption = pack([(Text(str(label.shape)),)], width) if label.shape else []
+        box.real_title, box.note = label.real_title, list(label.notes)
+        note_width = width if kind == "frame" else min(width, _NOTE_WIDTH)
+        texts = ((Text(text, hue="note"),) for text in label.notes)
+        set_notes = [row for text in texts for row in pack([text], note_width)]
+        # A frame has its note under its title, and a sign is too small for one at its side.
+        (box.rows if kind == "frame" else box.caption if box.sign else box.beside).extend(set_notes)
         self.boxes.append(box)
         return box
 

@@ -4,17 +4,17 @@ import collections
 from collections.abc import Sequence
 
 from sphinx_onnx.diagnostics import shorten
-from sphinx_onnx.drawing.diagram import SERIES, Box, Row, Text, swatch
+from sphinx_onnx.drawing.diagram import SERIES, Box, Diagram, Row, Text, swatch
+from sphinx_onnx.figure import amounts
+from sphinx_onnx.figure.canvas import Canvas
 from sphinx_onnx.figure.layer_labels import precisions
-from sphinx_onnx.figure.scenes import Twin
+from sphinx_onnx.figure.scenes import Twin, View
 from sphinx_onnx.folding import naming
 from sphinx_onnx.graph.scopes import common_prefix
 from sphinx_onnx.layers.lowering import narrow_name
 from sphinx_onnx.operators import table
+from sphinx_onnx.parts.measures import Measures
 from sphinx_onnx.parts.parameters import could_be_weight
-from sphinx_onnx.wording import spelling
-
-_FAINTEST, _STRONGEST = 0.03, 0.3
 
 
 def category_of(twins: Sequence[Twin]) -> str:
@@ -60,6 +60,11 @@ def _hue_of_layers(twins: Sequence[Twin]) -> str:
     return layers[0].kind.hue if layers and len(twins) == 1 else "neutral"
 
 
+def _scope_of(twin: Twin) -> tuple[str, ...]:
+    part = twin.scene.part
+    return part.groups.get(twin.at, ()) + part.scopes.paths[twin.at]
+
+
 def _precision_of(twins: Sequence[Twin]) -> str | None:
     """Return the type of the weights or, where there are none, of the results."""
     found = precisions(twins)
@@ -74,26 +79,49 @@ def _precision_of(twins: Sequence[Twin]) -> str | None:
     return "mixed" if len(set(found)) > 1 else next(iter(found), None)
 
 
-def paint(members: Sequence[tuple[Box, Sequence[Twin]]], mode: str) -> list[Row]:
-    """Colour the boxes, each given with the nodes of its first round. Return the legend."""
-    if mode == "none" or not members:
-        return []
-    if mode in ("parameters", "macs"):
-        return _paint_amounts(members, mode)
+def paint(canvas: Canvas, diagram: Diagram, mode: str, measures: Measures, view: View) -> list[Row]:
+    """Colour the boxes, and write in what was measured. Return the legend."""
+    quantity, members = measures.quantity, canvas.members
+    if mode.partition(":")[0] in ("", "time", "memory", "provider", "column"):
+        mode = "tags" if measures.tag_name else "heat" if quantity else ""
+    account = []
+    if quantity:
+        shown, is_exact = amounts.write_values(diagram, quantity)
+        account = quantity.account(shown if view.is_root else None, measures.has_records)
+        account += [] if is_exact else ["≈ a row of several nodes is shared evenly"]
+        diagram.facts["overlay"] = quantity.data() | {"hidden": quantity.hidden(shown)}
+    if quantity and mode == "heat":
+        amounts.heat(diagram.boxes)
+        has_repeats = any(box.repeat > 1 for box in diagram.boxes) or not view.is_root
+        summed = "; values are sums over all rounds" * has_repeats
+        legend = [swatch("heat", f"stronger: more {shorten(quantity.name, 40)}{summed}")]
+    elif mode in ("parameters", "macs"):
+        legend = amounts.paint_counts(diagram.boxes, canvas.twins, mode)
+    else:
+        legend = _paint_kinds(members, mode, measures) if members and mode != "none" else []
+    return [*legend, *((Text(text),) for text in account)]
+
+
+def _paint_kinds(
+    members: Sequence[tuple[Box, Sequence[Twin]]], mode: str, measures: Measures
+) -> list[Row]:
+    """Each box is given with the nodes of its first round."""
     if mode in ("", "category"):
         for box, twins in members:
             box.hue = category_of(twins)
         return [swatch(hue, hue) for hue in dict.fromkeys(box.hue for box, _ in members) if mode]
     if mode == "scope":
-        paths = [
-            common_prefix(t.scene.part.scopes.paths[t.at] for t in twins) for _, twins in members
-        ]
+        paths = [common_prefix(map(_scope_of, twins)) for _, twins in members]
         base = common_prefix(path for path in paths if path)
         keys = [naming.relative(path[: len(base) + 1], base) if path else None for path in paths]
     elif mode == "precision":
         keys = [_precision_of(twins) for _, twins in members]
     else:
-        tags = [{twin.data.tag for twin in twins} - {None} for _, twins in members]
+        tags = [
+            {twin.data.tag for twin in twins}.union(*(measures.tags.get(r, ()) for r in box.nodes))
+            - {None}
+            for box, twins in members
+        ]
         keys = ["mixed" if len(found) > 1 else next(iter(found), None) for found in tags]
     names = [key for key in dict.fromkeys(keys) if key is not None]
     hues = {name: f"series{position + 1}" for position, name in enumerate(names[:SERIES])}
@@ -104,42 +132,9 @@ def paint(members: Sequence[tuple[Box, Sequence[Twin]]], mode: str) -> list[Row]
         legend.append(
             swatch(
                 "neutral",
-                "others" if len(names) > SERIES else f"no {shorten(mode.rpartition(':')[2], 40)}",
+                "others"
+                if len(names) > SERIES
+                else f"no {shorten(measures.tag_name or mode.rpartition(':')[2], 40)}",
             )
         )
     return legend
-
-
-def _paint_amounts(members: Sequence[tuple[Box, Sequence[Twin]]], mode: str) -> list[Row]:
-    amounts, is_exact, uncounted = [], True, 0
-    for _, twins in members:
-        scene = twins[0].scene
-        if mode == "parameters":
-            tally = scene.parameters.of(twin.at for twin in twins)
-            amounts.append(tally.parameters)
-            uncounted += tally.has_generated
-        else:
-            counts = [scene.macs[twin.at] for twin in twins]
-            amounts.append(sum(count.rough for count in counts))
-            is_exact &= all(isinstance(count.count, int) for count in counts)
-            uncounted += sum(count.uncounted.total() for count in counts)
-    most = max(amounts)
-    for (box, _), amount in zip(members, amounts):
-        if amount:
-            box.hue, box.tint = (
-                "heat",
-                _FAINTEST + (_STRONGEST - _FAINTEST) * (amount / most) ** 0.5,
-            )
-    noun = "MACs" if mode == "macs" else mode
-    scale = (
-        f"up to {spelling.amount(most)}"
-        if is_exact
-        else "a rough ranking, as some sizes are unknown"
-    )
-    legend = [
-        swatch("heat", f"stronger: more {noun}, {scale}"),
-        swatch("neutral", "none, or not counted" if uncounted else "none"),
-    ]
-    if uncounted and mode == "macs":
-        legend.append((Text(f"{spelling.counted(uncounted, 'node')} not counted"),))
-    return legend[not most :]

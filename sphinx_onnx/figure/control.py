@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
@@ -70,14 +70,20 @@ def _binding(node: Node, body: Graph) -> _Binding:
 
 
 def open_node(
-    boxes: SceneBoxes, twins: Sequence[Twin], parent: str | None, mark: Mark
+    boxes: SceneBoxes,
+    twins: Sequence[Twin],
+    parent: str | None,
+    mark: Mark,
+    remarked: Callable[[Label], Label],
 ) -> tuple[str, Ports]:
     canvas, first = boxes.canvas, twins[0]
     node, inner = first.node, first.scene.inner(first.at)
     label = labels.op_label(twins, canvas.dims, is_open=True)
     label.aside = "function" if node.body else shorten(inner[0][0], 30) if len(inner) == 1 else ""
     refs = [ref for twin in twins for ref in twin.refs]
-    frame = canvas.add("frame", label, parent, nodes=refs, dashed=True, hue="control", mark=mark)
+    frame = canvas.add(
+        "frame", remarked(label), parent, nodes=refs, dashed=True, hue="control", mark=mark
+    )
     canvas.twins[frame.id] = twins
     ports, holder = Ports(), frame.id
     branches = sorted(enumerate(inner), key=lambda pair: pair[1][0] != "then_branch")

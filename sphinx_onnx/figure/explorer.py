@@ -59,6 +59,7 @@ class Explorer:
         def row(box: Box) -> list[Any]:
             parent = positions.get(box.parent or "", -1)
             facts = [box.id, box.kind, text(box.title), text(box.words), parent, box.repeat]
+            facts.append(text(box.real_title))
             if not (box.values and isinstance(first, TracedDiagram)):
                 return facts
             rounds = terminals.by_round(box, first.plan.view, first.canvas.dims)

@@ -18,6 +18,7 @@ from sphinx_onnx.figure.sketch import sketch
 from sphinx_onnx.model import limits
 from sphinx_onnx.model.graph import Function, Model
 from sphinx_onnx.options import Options
+from sphinx_onnx.parts.measures import Measures
 from sphinx_onnx.parts.omissions import left_out, omissions
 from sphinx_onnx.wording import spelling
 
@@ -54,6 +55,7 @@ class DiagramMaker:
     dims: Dimensions
     measure: Measure
     id_prefix: str = "n"
+    measures: Measures = field(default_factory=Measures)
     _memory: Memory = field(default_factory=Memory, init=False)
     _trials: dict[Plan, TracedDiagram] = field(default_factory=dict, init=False)
 
@@ -108,7 +110,7 @@ class DiagramMaker:
         diagram = canvas.diagram()
         diagram.direction = canvas.style.direction
         mode = options.color_by or ("none" if view.scene.marks else "")
-        diagram.legend += colouring.paint(canvas.members, mode)
+        diagram.legend += colouring.paint(canvas, diagram, mode, self.measures, view)
         diagram.legend += [(Text(text),) for text in self.dims.legend(canvas.letters)]
         if view.is_root:
             part = view.scene.part.base or view.scene.part

@@ -1,5 +1,6 @@
 """The text of an operator's box. Where it stands for several rounds, it is true of them all."""
 
+import dataclasses
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -35,6 +36,12 @@ class Label:
     results: list[Phrase] = field(default_factory=list)
     shape: Phrase = field(default_factory=Phrase)  # of its result, where that is news
     is_named: bool = False  # the aside is a module's name
+    real_title: str = ""  # if the author has given another
+    notes: Sequence[str] = ()
+
+    def remarked(self, title: str, notes: Sequence[str]) -> "Label":
+        titled = dataclasses.replace(self, title=title, real_title=self.title) if title else self
+        return dataclasses.replace(titled, notes=notes) if notes else titled
 
     @property
     def letters(self) -> set[str]:

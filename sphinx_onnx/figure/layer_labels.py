@@ -104,7 +104,8 @@ def block_label(scene: Scene, block: Block, twins: Twins, base: Path, dims: Dime
     work, details = describing.block_words(block, scene.layered)
     title, aside = heading(block, twins, base, describing.role_title(block))
     is_single = bool(block.rounds) and len(block.rounds[0]) == 1
-    if title and not block.role and (is_single or sum(map(str.isalpha, title)) < 2):
+    is_given = bool(block.role or block.title)
+    if title and not is_given and (is_single or sum(map(str.isalpha, title)) < 2):
         title, aside = work, title  # its layers say more than such a name
     if title and title != work:
         details = [phrase(work), *details]

@@ -77,6 +77,7 @@ class NodeData:
     is_highlighted: bool = False
     is_expanded: bool = False
     tag: str | None = None  # the metadata value that colours it
+    picked_by: tuple[bool, ...] = ()  # each of the author's remarks, and `collapse`
     # Unchanged, but beside a node that only the other model of a diff has.
     is_seam: bool = field(default=False, compare=False)
 

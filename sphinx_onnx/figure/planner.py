@@ -205,7 +205,7 @@ class Planner:
         opened, boxes, waiting = set(), 0, self._top(Plan(self.view))
         while waiting:
             item = waiting.pop()
-            if item.scene.can_open(item.block) and wanted(item):
+            if self._may_open(item) and wanted(item):
                 opened.add(item.block)
                 waiting += _children(item)
             elif (boxes := boxes + 1) > most:
@@ -225,6 +225,11 @@ class Planner:
             b.kind in ("scope", "repeat") for b in block.walk()
         )
         return holds_modules or item.level < levels - (block.kind != "span")
+
+    def _may_open(self, item: Candidate) -> bool:
+        """What the author has collapsed still opens in the viewer."""
+        is_collapsed = self.view.is_root and item.block in item.scene.placement.collapsed
+        return item.scene.can_open(item.block) and not is_collapsed
 
     def _is_expanded(self, item: Candidate) -> bool:
         return not item.scene.part.expanded.isdisjoint(item.block.nodes)
@@ -253,7 +258,7 @@ class Planner:
             closed = list(self._closed(plan))
             alike: dict[Hashable, list[Candidate]] = {}
             for item in closed:
-                if item.scene.can_open(item.block) and item.block not in tried:
+                if self._may_open(item) and item.block not in tried:
                     alike.setdefault(self._prospector.likeness(item), []).append(item)
             best = max(alike.values(), key=self._worth, default=[])
             if not best or self._worth(best) <= self._least_worth(plan, len(closed)):

@@ -77,6 +77,8 @@ class Prospector:
             has_subgraphs=block.kind == "op" and bool(nodes[block.nodes[0]].graphs),
             is_call=block.kind == "op" and bool(nodes[block.nodes[0]].body),
             is_highlighted=not scene.part.marked.isdisjoint(block.nodes),
+            hides_authored=any(b.title or b in scene.placement.placed for b in inside),
+            is_group=bool(block.title),
         )
         if not scene.units:
             return facts

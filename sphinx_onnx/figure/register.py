@@ -10,7 +10,7 @@ from sphinx_onnx.folding.likeness import Interner
 from sphinx_onnx.model import limits
 from sphinx_onnx.model.graph import Graph, Node
 from sphinx_onnx.operators.layout import constant_value
-from sphinx_onnx.operators.table import reference
+from sphinx_onnx.operators.specifications import reference
 from sphinx_onnx.wording import spelling
 
 _VALUE_WIDTH, _LONGEST_TEXT = 300, 400

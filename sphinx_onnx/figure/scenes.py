@@ -8,7 +8,9 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
+from sphinx_onnx.diagnostics import Notice
 from sphinx_onnx.figure.marks import Change, Marks, NodeData, of_layer
+from sphinx_onnx.figure.remarks import Placement
 from sphinx_onnx.folding.blocks import Block
 from sphinx_onnx.folding.hierarchy import Hierarchy
 from sphinx_onnx.folding.layered import Layered, in_layers, shows_layers
@@ -60,17 +62,19 @@ class Scene:
 
     def data(self, index: int) -> NodeData:
         """Return what the figure was handed for a node, with what its options add."""
-        part, key = self.part, self.options.color_by.partition(":")[2]
+        part, key = self.part, self.options.metadata_key
         given = self._given(index)
         if self.marks and self.shows_layers:
             given = NodeData(self.change(index), is_seam=given.is_seam)
-        if not (key or part.marked or part.expanded):
+        picks = [*(remark.nodes for remark in part.authored.remarks), *part.authored.collapsed]
+        if not (key or picks or part.marked or part.expanded):
             return given
         return dataclasses.replace(
             given,
             is_highlighted=index in part.marked,
             is_expanded=index in part.expanded,
             tag=self.graph.nodes[index].metadata.get(key) if key else None,
+            picked_by=tuple(not nodes.isdisjoint(part.spelt_out([index])) for nodes in picks),
         )
 
     def ref(self, index: int) -> str:
@@ -178,6 +182,17 @@ class Scene:
             {i: self.data(i) for i in part.shown},
             self.near_changes,
         )
+
+    @functools.cached_property
+    def placement(self) -> Placement:
+        return Placement(self.part, self.hierarchy.root)
+
+    @property
+    def conflicts(self) -> list[Notice]:
+        """Return what is wrong with the groups of the subgraphs that have been looked at."""
+        inner = (scene for scenes in self._inner.values() for _, scene in scenes)
+        found = (notice for scene in inner for notice in (*scene.part.conflicts, *scene.conflicts))
+        return list(dict.fromkeys(found)) if self.options.groups else []
 
     @functools.cached_property
     def parameters(self) -> Parameters:

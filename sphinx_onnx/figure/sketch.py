@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 
@@ -10,6 +11,7 @@ from sphinx_onnx.drawing.diagram import Mark
 from sphinx_onnx.figure import boundary, control, groups, labels, layer_labels
 from sphinx_onnx.figure.canvas import Canvas, End
 from sphinx_onnx.figure.labels import Label
+from sphinx_onnx.figure.remarks import Placement
 from sphinx_onnx.figure.scenes import Scene, Twin, Twins, View
 from sphinx_onnx.folding import describing, naming
 from sphinx_onnx.folding.blocks import Block
@@ -87,7 +89,7 @@ class SceneBoxes:
         canvas, scene, is_op = self.canvas, self.scene, block.kind == "op"
         every = [twin for node in block.nodes for twin in twins[node]]
         key = block, base, len(every)
-        label = canvas.label(key, lambda: self._label(block, twins, base))
+        label = canvas.label(key, lambda: self._remarked(self._label(block, twins, base), block))
         if key not in canvas.memory.contents:
             canvas.memory.contents[key] = [r for twin in every for r in twin.refs], mark_of(every)
         refs, mark = canvas.memory.contents[key]
@@ -103,7 +105,7 @@ class SceneBoxes:
             mark=mark,
             opens=scene.can_open(block),
             layer=layer.kind.name if layer else "",
-            sign=label.title if unit and unit.is_sign else "",
+            sign=label.title if unit and unit.is_sign and not label.real_title else "",
         )
         canvas.members.append((box, [twins[node][0] for node in block.nodes]))
         canvas.twins[box.id], canvas.rounds[box.id] = every, len(twins[block.nodes[0]])
@@ -123,6 +125,22 @@ class SceneBoxes:
         for twin in twins:
             if twin.scene is self.scene and twin.at in self._inside:
                 self._places[twin.at] = _Place(box, twin.rounds, is_op, ports)
+
+    def _remarked(self, label: Label, block: Block, is_closed: bool = True) -> Label:
+        if not self.scene.part.authored.remarks:
+            return label
+        placement = self._placement
+        title = placement.title(block)
+        title = f"× {len(block.rounds)}  {title}" if title and block.rounds else title
+        return label.remarked(title, placement.notes(block, is_closed))
+
+    @functools.cached_property
+    def _placement(self) -> Placement:
+        """The operators of a layer have only the remarks that the layer as a whole has not."""
+        if not self.view.numbers:
+            return self.scene.placement
+        whole = Block("span", self.view.block.nodes, children=[self.view.block])
+        return Placement(self.scene.part, whole)
 
     def _label(self, block: Block, twins: Twins, base: Path) -> Label:
         dims = self.canvas.dims
@@ -148,9 +166,10 @@ class SceneBoxes:
 
     def _open(self, block: Block, twins: Twins, parent: str | None, base: Path) -> None:
         scene, canvas = self.scene, self.canvas
+        remarked = functools.partial(self._remarked, block=block, is_closed=False)
         if block.kind == "op":
             every = twins[block.nodes[0]]
-            frame, ports = control.open_node(self, every, parent, mark_of(every))
+            frame, ports = control.open_node(self, every, parent, mark_of(every), remarked)
             self._settle(every, frame, False, ports)
             return
         name, aside = layer_labels.heading(block, twins, base, describing.role_title(block))
@@ -168,10 +187,13 @@ class SceneBoxes:
                 layer_labels.repeat_title(block, name),
                 " · ".join(filter(None, [aside, *remarks])),
             )
-            parent = canvas.add("frame", label, parent, repeat=len(block.rounds)).id
+            parent = canvas.add("frame", remarked(label), parent, repeat=len(block.rounds)).id
             base = block.path or common_prefix(
                 scene.part.scopes.paths[node] for node in block.nodes
             )
+        elif block.title or (block is not self.view.block and block in self._placement.placed):
+            parent = canvas.add("frame", remarked(Label(name, aside)), parent, is_firm=True).id
+            base = block.path or base
         elif block.kind == "scope":
             if len(block.nodes) < _NEARLY_ALL * len(self._inside) and block.role != "stage":
                 parent = canvas.add("frame", Label(name, aside), parent).id

@@ -6,6 +6,8 @@ from typing import NamedTuple
 EXEMPLAR = 1.0  # it shows, for the first time, a block that the network is built of
 REPEATS = 0.3  # it has a "× N" to show
 MODULES = 2.0  # a module's name is better than a range of them
+AUTHORED = 3.0  # it hides a group, or something that has a title or a note
+GROUP = 1.5  # all of them open before anything in one does
 SUBGRAPH = 1.0
 CALL = 0.2
 HIGHLIGHT = 0.15
@@ -33,6 +35,8 @@ class Prospect(NamedTuple):
     is_call: bool = False
     is_glue: bool = False  # before, between or after the layers
     is_highlighted: bool = False
+    hides_authored: bool = False
+    is_group: bool = False
     changes: int | None = None  # in a diff
     is_context: bool = False
 
@@ -40,13 +44,16 @@ class Prospect(NamedTuple):
 def worth(block: Prospect) -> float:
     if block.changes is not None:
         return block.changes or (CONTEXT if block.is_context else 0)
-    if block.is_second and not block.is_highlighted:
+    is_wanted = block.is_highlighted or block.hides_authored
+    if block.is_second and not is_wanted:
         return 0
-    if block.is_glue and not block.is_highlighted:
+    if block.is_glue and not is_wanted:
         return GLUE
     share = block.share / math.sqrt(max(1, block.children / _USUAL_CHILDREN))
     bonuses = (
         (EXEMPLAR, block.holds_exemplar),
+        (AUTHORED, block.hides_authored),
+        (GROUP, block.is_group),
         (REPEATS, block.hides_repeats),
         (MODULES, block.hides_modules),
         (SUBGRAPH, block.has_subgraphs),

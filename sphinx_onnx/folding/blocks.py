@@ -29,6 +29,7 @@ class Block:
     varies: Varies = ""  # what differs between rounds
     parallel: bool = False  # the rounds do not feed each other
     role: Role = ""  # of a scope that is found from structure, or of a repeat's rounds
+    title: str = ""  # of a scope that is one of the author's groups
 
     def walk(self) -> Iterator[Block]:
         yield self

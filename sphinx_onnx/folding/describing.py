@@ -20,6 +20,7 @@ _NOUNS: dict[Role, str] = {
     "dense": "dense layer",
     "branches": "branching block",
 }
+SIGN_WORDS = {"⊕": "Add", "⊗": "Multiply"}  # for text, which may have no glyph for the signs
 _MOST_KINDS, _MOST_KERNELS, _MOST_SPELT = 3, 4, 2
 _Units = Mapping[int, Unit]
 

@@ -7,6 +7,7 @@ from collections.abc import Hashable, Iterator, Mapping, Sequence, Set
 
 from sphinx_onnx.folding import cycles
 from sphinx_onnx.folding.blocks import Block, Wiring, nodes_of
+from sphinx_onnx.folding.grouped import with_groups
 from sphinx_onnx.folding.layered import Layered
 from sphinx_onnx.folding.likeness import Likeness
 from sphinx_onnx.folding.patterns import Patterns
@@ -30,6 +31,8 @@ class Hierarchy:
     ) -> None:
         self._focus, self._units = focus, layered.units
         self.wiring = Wiring(layered.part)
+        if groups := layered.part.groups:
+            marks = {i: (marks.get(i), groups.get(i, ())) for i in layered.part.shown}
         self.likeness = Likeness(self.wiring, marks, layered.units)
         self.folds = fold
         self._leaves: dict[Block, list[Block]] = {}  # of each module
@@ -37,7 +40,7 @@ class Hierarchy:
     @functools.cached_property
     def root(self) -> Block:
         part = self.wiring.part
-        leaves = Patterns(self.wiring, self._units).blocks()
+        leaves = with_groups(Patterns(self.wiring, self._units).blocks(), self.wiring)
         telling = [i for i, unit in self._units.items() if unit.has_weights] or part.shown
         if sum(bool(part.scopes.paths[i]) for i in telling) < _FEWEST_SCOPED * len(telling):
             for block in (block for leaf in leaves for block in leaf.walk()):
@@ -55,7 +58,11 @@ class Hierarchy:
         blocks = [self._complete(block) for block in blocks]
         if self._focus and not self._focus.isdisjoint(nodes_of(blocks)):
             blocks = list(self._gather_unfocused(blocks))
-        return group_spans(blocks, self.wiring, self._units)
+        arranged: list[Block] = []
+        for is_group, run in itertools.groupby(blocks, lambda block: bool(block.title)):
+            some = list(run)
+            arranged += some if is_group else group_spans(some, self.wiring, self._units)
+        return arranged
 
     def _gather_unfocused(self, blocks: Sequence[Block]) -> Iterator[Block]:
         for is_outside, group in itertools.groupby(
@@ -74,6 +81,8 @@ class Hierarchy:
             block.children = self._arrange(block.children)
             if len(block.children) == 1 and block.children[0].kind == "scope":
                 block.role, block.children = block.children[0].role, block.children[0].children
+        elif block.title:
+            block.children = self._children(block.children, block.path)
         elif block.kind == "scope":
             if block.role:
                 block.children = self._arrange(block.children)
@@ -81,7 +90,7 @@ class Hierarchy:
                 block.children = self._children(self._leaves[block], block.path)
             if len(block.children) == 1:
                 child = block.children[0]
-                if child.kind not in ("scope", "span") or child.role:
+                if child.kind not in ("scope", "span") or child.role or child.title:
                     return child
                 block.children = child.children
         return block
@@ -103,7 +112,7 @@ class Hierarchy:
                 blocks += (leaf for leaf in members if leaf is not named[0])
                 groups[below] = named
         for leaf in blocks:
-            leaf.path = leaf.path if leaf.role else ()
+            leaf.path = leaf.path if leaf.role or leaf.title else ()
         blocks += (self._module(members, below) for below, members in groups.items())
         return sorted(blocks, key=lambda block: self.wiring.position[block.nodes[0]])
 

@@ -156,6 +156,7 @@ def _contracted(part: Part, net: Net, gathered: Sequence[Unit]) -> Layered | Non
         shown=[index for index in flow.order if index in links],
         links=links,
         outputs={name: list(map(moved, ends)) for name, ends in part.outputs.items()},
+        groups={**part.groups, **{at: unit.groups for at, unit in units.items() if part.groups}},
         base=part,
         members={anchor: unit.nodes for anchor, unit in units.items()},
     )

@@ -87,13 +87,15 @@ def _modules(block: Block) -> Iterator[Block]:
     for child in block.children:
         if child.kind == "span":
             yield from _modules(child)
-        elif child.path and child.kind != "op":
+        elif child.path and child.kind != "op" and not child.title:
             yield child
 
 
 def block_name(block: Block, part: Part, base: Path) -> tuple[str, str]:
     """Return the name and the class. The name is empty where the model gives none."""
     classes = part.scopes.classes
+    if block.title:
+        return block.title, ""
     if block.kind == "repeat":
         if not block.path or block.path == block.last_path == base:
             shared = common_prefix(part.scopes.paths[node] for node in block.nodes)
@@ -124,7 +126,7 @@ def name_in_rounds(block: Block, part: Part, paths: Sequence[Path], base: Path) 
     `paths` are those of its first node, in each round.
     """
     name, kind = block_name(block, part, base)
-    if block.kind not in ("op", "scope") or len(block.path) <= len(base):
+    if block.title or block.kind not in ("op", "scope") or len(block.path) <= len(base):
         return name, kind
     ends = dict.fromkeys(block.path[: len(base)] + p[len(base) : len(block.path)] for p in paths)
     if len({path[: len(base)] for path in paths}) > 1 and block.path[len(base)].isdigit():

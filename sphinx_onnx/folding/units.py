@@ -8,6 +8,7 @@ from sphinx_onnx.layers.net import REARRANGING, Layer, Net, Step
 from sphinx_onnx.layers.norm import is_affine
 from sphinx_onnx.model.walks import postorder
 from sphinx_onnx.operators import table
+from sphinx_onnx.parts.grouping import Nesting
 
 JOINS = {"Add": "⊕", "Sum": "⊕", "Mul": "⊗"}
 _GLUE = REARRANGING | {"Expand", "Pad"}
@@ -24,6 +25,7 @@ class Unit:
     factors: tuple[float | None, ...] = ()
     moves: tuple[str, ...] = ()  # its operators, if it has no steps
     residual: Layer | None = None  # whose sum it holds
+    groups: Nesting = ()  # a cast goes with its layer, whichever group it is in
 
     @property
     def layers(self) -> list[Layer]:
@@ -80,7 +82,7 @@ class _Gatherer:
         part = self.part
         for step in steps:
             shown = [node in part.links for node in step.nodes]
-            marked = {node in part.marked for node in step.nodes}
+            marked = {(node in part.marked, part.groups.get(node)) for node in step.nodes}
             if step.layer is None:
                 yield from [step] if all(shown) else []
             elif (
@@ -108,6 +110,10 @@ class _Gatherer:
     def _may_share(self, unit: Unit, node: int) -> bool:
         pair = node, unit.nodes[0]
         return self.apart.isdisjoint(pair) and len({n in self.part.marked for n in pair}) == 1
+
+    def _may_merge(self, unit: Unit, other: Unit) -> bool:
+        groups = {self.part.groups.get(each.nodes[0]) for each in (unit, other)}
+        return len(groups) == 1 and self._may_share(unit, other.nodes[0])
 
     def _around(self, nodes: Iterable[int], side: dict[int, list[int]]) -> set[Unit | None]:
         inside = set(nodes)
@@ -164,8 +170,7 @@ class _Gatherer:
                 continue
             sources.sort(key=lambda source: source.steps[0].last)
             if _finishes(unit, sources) and all(
-                self._only_follower(s) is unit and self._may_share(s, unit.nodes[0])
-                for s in sources
+                self._only_follower(s) is unit and self._may_merge(s, unit) for s in sources
             ):
                 first = sources[0]
                 for other in sources[1:]:
@@ -183,7 +188,7 @@ class _Gatherer:
                 unit.is_operator and unit.steps[0].op in _GLUE and len(unit.steps[0].data) == 1
             )
             reader = self._only_follower(unit) if is_glue else None
-            if reader and not reader.is_operator and self._may_share(reader, unit.nodes[0]):
+            if reader and not reader.is_operator and self._may_merge(reader, unit):
                 unit.steps = []
                 self._merge(reader, unit)
 
@@ -203,7 +208,8 @@ class _Gatherer:
             sides = (
                 self._around(unit.nodes, side) for side in (self.wiring.before, self.wiring.after)
             )
-            return [other for side in sides for other in side if other and other in moving]
+            found = (other for side in sides for other in side if other and other in moving)
+            return [other for other in found if self._may_merge(unit, other)]
 
         while moving:
             group = postorder([next(iter(moving))], near)
@@ -243,5 +249,6 @@ def gather_units(wiring: Wiring, net: Net, opened: Set[Layer]) -> list[Unit]:
     gatherer.rearrange()
     units = list(dict.fromkeys(gatherer.owner.values()))
     for unit in units:
+        unit.groups = wiring.part.groups.get(unit.nodes[0], ())
         unit.nodes.sort(key=wiring.position.__getitem__)
     return units

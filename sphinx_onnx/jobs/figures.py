@@ -3,6 +3,7 @@
 import dataclasses
 from collections.abc import Sequence
 
+from sphinx_onnx.diagnostics import shorten
 from sphinx_onnx.diff.findings import Findings
 from sphinx_onnx.diff.panes import diff_figure
 from sphinx_onnx.drawing.alt import described
@@ -19,6 +20,8 @@ from sphinx_onnx.layout.svg import write_svg
 from sphinx_onnx.model.graph import Model
 from sphinx_onnx.options import Options
 from sphinx_onnx.parts.choosing import graph_to_show
+from sphinx_onnx.parts.measures import Measures, measures_of
+from sphinx_onnx.parts.part import choose_part
 from sphinx_onnx.trees.figure import TreeFigure
 from sphinx_onnx.trees.forest import Forest
 
@@ -51,9 +54,14 @@ def graph(model: Model, options: Options, medium: Medium) -> Product:
     shown, options = graph_to_show(model, options)
     room = fitting.room_for(options, medium)
 
+    is_measured = options.measured or options.color_by
+    whole = choose_part(shown, options) if is_measured else None
+    measures = measures_of(whole, options, shown.prefix) if whole else Measures()
+
     def drawn(direction: str) -> TracedDiagram:
         scene = Scene(shown, dataclasses.replace(options, direction=direction), prefix=shown.prefix)
-        return DiagramMaker(model, Dimensions([shown]), measure).figure(scene, room)
+        maker = DiagramMaker(model, Dimensions([shown]), measure, measures=measures)
+        return maker.figure(scene, room)
 
     def merit(picture: TracedDiagram) -> tuple[float, int]:
         """A row uses a wide room, so it wins unless it tells much less."""
@@ -64,8 +72,21 @@ def graph(model: Model, options: Options, medium: Medium) -> Product:
     turns = fitting.may_turn(options)
     picture = max(drawn("right"), drawn("down"), key=merit) if turns else drawn(options.direction)
     product = _product(picture.diagram, [picture], options, medium)
-    product.notices += picture.scene.part.notices
+    product.notices += (*picture.scene.part.notices, *picture.scene.conflicts, *measures.notices)
+    product.idle = _idle_remarks(picture)
     return product
+
+
+def _idle_remarks(picture: TracedDiagram) -> list[str]:
+    scene, titles = picture.scene, {box.title for box in picture.diagram.boxes if box.real_title}
+    idle = [
+        f"titles: '{shorten(remark.text, 60)}' is for nothing that this figure shows as a box"
+        for remark in scene.part.authored.remarks
+        if remark.option == "titles" and not any(title.endswith(remark.text) for title in titles)
+    ]
+    if scene.options.collapse and not any(map(scene.can_open, scene.placement.collapsed)):
+        idle.append("collapse: nothing that could open lies wholly in it")
+    return idle
 
 
 def tree(model: Model, options: Options, medium: Medium) -> Product:

@@ -2,7 +2,8 @@
 
 import dataclasses
 
-from sphinx_onnx.diagnostics import Error, Subtype, printable
+from sphinx_onnx import entries
+from sphinx_onnx.diagnostics import Error, Notice, Subtype, printable, shorten
 from sphinx_onnx.diff.alignment import aligned_text
 from sphinx_onnx.diff.findings import Findings
 from sphinx_onnx.diff.telling import summary_lines
@@ -14,7 +15,9 @@ from sphinx_onnx.listing.outline import outline_text
 from sphinx_onnx.model.graph import Model
 from sphinx_onnx.options import Options
 from sphinx_onnx.parts.choosing import graph_to_show
-from sphinx_onnx.parts.part import choose_part
+from sphinx_onnx.parts.finding import every_part, references
+from sphinx_onnx.parts.measures import measures_of
+from sphinx_onnx.parts.part import Part, choose_part
 from sphinx_onnx.reading import reader
 from sphinx_onnx.reading.files import Source
 from sphinx_onnx.summary.card import card_tables
@@ -32,10 +35,43 @@ def graph(model: Model, options: Options) -> Product:
     if options.view == "outline" or (options.view == "graph" and options.layers == "yes"):
         if shows_layers(part, options):
             part = choose_part(shown, options)
-            return Product(outline_text(part, model, options), wraps=True, notices=part.notices)
+            return _listing(outline_text(part, model, options), part, options)
         options = dataclasses.replace(options, view="graph")
     write = {"graph": views.graph_text, "io": views.io_text, "matrix": matrix_text}[options.view]
-    return Product(write(part, model, options), wraps=options.view == "graph", notices=part.notices)
+    return _listing(write(part, model, options), part, options)
+
+
+def _listing(text: str, part: Part, options: Options) -> Product:
+    """A listing ends with the author's words and the overlay's total."""
+    given = (*(options.groups if options.view == "graph" else ()), *options.titles, *options.notes)
+    said = [f"{options.worded(words)}: {', '.join(selector)}" for words, selector in given]
+    said = said if options.footnotes else []
+    measures = measures_of(part, options, part.graph.prefix)
+    said += measures.quantity.account(None, measures.has_records) if measures.quantity else []
+    lines = [text, *(f"# {printable(line)}" for line in said)]
+    wraps = options.view in ("graph", "outline")
+    return Product("\n".join(lines), wraps=wraps, notices=part.notices + measures.notices)
+
+
+def sought(model: Model, options: Options) -> Product:
+    """Find the nodes of each link to a figure."""
+    shown, options = graph_to_show(model, options)
+    root = choose_part(shown, options)
+    graphs, product = list(every_part(root, options, shown.prefix)), Product()
+    chosen = {f"{found.prefix}{index}" for found in graphs for index in found.part.chosen}
+    for selector in options.sought:
+        try:
+            refs: list[str] = []
+            for pattern in entries.names(selector):
+                root.authored.deep.find("onnx-node", pattern)
+                refs += (r for g in graphs for r in references(g, pattern, g is graphs[0]))
+            if not (refs := [ref for ref in refs if ref in chosen]):
+                cause = f"'{shorten(selector, 80)}' lies outside the part that the figure shows"
+                raise Error(Subtype.SELECT, f"onnx-node: {cause}; link to another figure")
+            product.data[selector] = refs
+        except Error as error:
+            product.notices.append(Notice("select", str(error), selector))
+    return product
 
 
 def syntax(source: Source, options: Options) -> Product:
@@ -64,8 +100,8 @@ def summary(model: Model, options: Options) -> Product:
     shown, options = graph_to_show(model, options)
     part = choose_part(shown, options)
     counts = Counts(model, part, options)
-    tables = card_tables(counts)
-    return Product(tables_text(tables), tables=tables, data=counts.data(), notices=part.notices)
+    tables, notices = card_tables(counts), part.notices + counts.measures.notices
+    return Product(tables_text(tables), tables=tables, data=counts.data(), notices=notices)
 
 
 def diff(findings: Findings) -> Product:

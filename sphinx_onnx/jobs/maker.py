@@ -41,6 +41,9 @@ def make(request: Request, infers: bool) -> Product:
 
 def _make(request: Request, infers: bool) -> Product:
     options = request.options
+    if options.sought:
+        models = _read(request.sources, options.dims, options.inputs, infers)
+        return listings.sought(models[-1], options)
     if options.view == "onnx":
         return listings.syntax(request.sources[0], options)
     if request.command == "diff":

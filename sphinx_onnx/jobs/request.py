@@ -52,6 +52,7 @@ class Product:
     viewer: str = ""  # JSON, kept as text because it goes into the page as it is
     tables: list[Table] = field(default_factory=list)
     notices: list[Notice] = field(default_factory=list)
+    idle: list[str] = field(default_factory=list)  # about options that had no effect
 
     def pack(self) -> bytes:
         """The viewer's data gets a line of its own, or it would be escaped a second time."""

@@ -3,7 +3,7 @@
 import collections
 from collections.abc import Hashable
 
-from sphinx_onnx.drawing.diagram import FRAME_MARGIN, Box, text_size
+from sphinx_onnx.drawing.diagram import FRAME_MARGIN, LEADER, Box, text_size
 from sphinx_onnx.layout import channels, columns, ordering, ports
 from sphinx_onnx.layout.level import Level, Line, Sink, Slot
 from sphinx_onnx.layout.routing import Laid, Router
@@ -44,7 +44,13 @@ class Arranger:
             across, along = self.survey.box_extent(box)
             slot = Slot(box.id, across / 2, across / 2, along, across / 2, is_join=bool(box.sign))
         slot.right += _LOOP if box.id in self.survey.loops else 0
+        slot.has_note = bool(box.beside)
         return slot
+
+    def _note(self, slot: Slot) -> Rect:
+        across, along = self.survey.label_extent(self.survey.boxes[slot.box].beside)
+        left = slot.half + LEADER + _LOOP * (slot.box in self.survey.loops)
+        return Rect(0, 0, across, along).moved(left, (slot.height - along) / 2)
 
     def _level(self, frame: str | None, inner: dict[str, Laid]) -> Level:
         survey = self.survey
@@ -96,6 +102,9 @@ class Arranger:
         ordering.order_rows(level, is_tree)
         level.close_blocked_sides()
         starts = ports.place_ports(level, captions)
+        notes = {slot: self._note(slot) for slot in level.slots if slot.has_note}
+        for slot, note in notes.items():
+            slot.right = max(slot.right, note.right)
         columns.place_across(level, is_tree, survey.diagram.is_tight, survey.diagram.is_packed)
         ports.straighten(level)
         tracks, length = channels.place_along(level, frame is not None)
@@ -107,6 +116,8 @@ class Arranger:
             reach = (own.left, own.right) if slot.is_frame else (slot.half, slot.half)
             rect = Rect(slot.x - reach[0], slot.y, slot.x + reach[1], slot.y + slot.height)
             laid.sheet.rects[slot.box] = rect
+            if slot in notes:
+                laid.sheet.labels["note", slot.box] = notes[slot].moved(slot.x, slot.y)
             if slot in captions:
                 place = Rect(0, 0, *captions[slot]).moved(slot.x + starts[slot], rect.bottom + 1)
                 laid.sheet.labels["caption", slot.box] = place

@@ -24,6 +24,7 @@ class Slot:
     below: float = 0
     is_join: bool = False
     is_frame: bool = False
+    has_note: bool = False  # on its right, where no line may enter
     row: int = 0
     place: int = 0  # in its row
     x: float = 0
@@ -182,6 +183,8 @@ class Level:
         self.set_rows([[slot for slot in row if slot.box or slot in kept] for row in self.rows])
 
     def _is_clear(self, first: Slot, second: Slot) -> bool:
+        if second.has_note and first.place > second.place:
+            return False
         low, high = sorted((first.place, second.place))
         return high - low < 8 and not any(slot.box for slot in self.rows[first.row][low + 1 : high])
 

@@ -27,6 +27,7 @@ def find_satellites(diagram: Diagram) -> dict[str, list[int]]:
             (edge.target, edge.source, read),
         ):
             is_lone = boxes[terminal].kind in ("input", "output") and degree[terminal] == 1
+            is_lone &= not boxes[terminal].beside
             is_framed = (
                 boxes[host].parent and not boxes[terminal].parent and boxes[host].kind != "frame"
             )

@@ -32,7 +32,7 @@ def around(rects: Iterable[Rect]) -> Rect:
 class Sheet:
     rects: dict[str, Rect] = field(default_factory=dict)
     routes: dict[int, list[Point]] = field(default_factory=dict)  # by edge; the corners, in order
-    # Texts outside boxes: ("caption", box), ("head", edge) or ("tail", edge).
+    # Texts outside boxes: ("caption", box), ("note", box), ("head", edge) or ("tail", edge).
     labels: dict[tuple[str, Hashable], Rect] = field(default_factory=dict)
 
     def insert(self, other: Sheet, dx: float, dy: float) -> None:

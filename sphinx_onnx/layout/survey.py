@@ -116,7 +116,8 @@ class Survey:
 
     def box_extent(self, box: Box) -> Extent:
         width, height = box.size
-        return self.extent((self._widths.get(box.id, width), height))
+        across, along = self.extent((self._widths.get(box.id, width), height))
+        return across, max(along, self.label_extent(box.beside)[1])
 
     def label_extent(self, rows: list[Row]) -> Extent:
         width, height = text_size(rows)

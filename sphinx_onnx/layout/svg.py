@@ -109,9 +109,10 @@ def _outline(theme: str, box: Box, rect: Rect) -> Iterator[str]:
     if box.repeat > 1 and box.kind != "frame":  # a stack of cards
         yield _rect(Rect(*(side + 2.5 for side in rect)), stroke_width=0.8, **look)
     is_faint = box.kind == "frame" and box.repeat == 1 and not (box.mark or box.dashed)
+    is_faint &= not box.is_firm
     yield _rect(
         rect,
-        stroke_width=2.2 if box.mark else 1.5 if box.opens else 0.9,
+        stroke_width=2.2 if box.mark else 1.5 if box.opens or box.is_firm else 0.9,
         stroke_dasharray="4 2.5" if box.dashed else None,
         stroke_opacity=0.5 if is_faint else None,
         **look,
@@ -153,6 +154,18 @@ def _box(theme: str, box: Box, rect: Rect, with_text: bool) -> str:
         else:
             parts += _text(theme, box.rows, rect.left + shapes.PADDING_X, top, box, right)
     return _tag("g", *parts, class_=classes, data_id=box.id)
+
+
+def _leader(theme: str, box: Rect, note: Rect) -> str:
+    """Join a note to its box, which is on its left or above it."""
+    x, y = (box.left + box.right) / 2, (box.top + box.bottom) / 2
+    if note.left > box.right:
+        line = Rect(box.right, y - 0.5, note.left - 1, y + 0.5)
+    else:
+        line = Rect(x - 0.5, box.bottom, x + 0.5, note.top)
+    corners = [line[:2], (line.right, line.top), line[2:], (line.left, line.bottom)]
+    fill = palette.colour("note", theme)
+    return _tag("polygon", class_="ox-note", points=_points(corners), fill=fill)
 
 
 def _towards(start: Point, end: Point, distance: float) -> Point:
@@ -216,6 +229,9 @@ def write_svg(diagram: Diagram, geometry: Geometry, theme: str = "light", scale:
         parts.append(_box(theme, box, sheet.rects[box.id], with_text=True))
         if place := sheet.labels.get(("caption", box.id)):
             parts += _text(theme, box.caption, place.left + 1, place.top)
+        if place := sheet.labels.get(("note", box.id)):
+            parts.append(_leader(theme, sheet.rects[box.id], place))
+            parts += _text(theme, box.beside, place.left + 1, place.top)
     top = geometry.height + NOTES_GAP
     for row in shapes.note_rows(diagram.notes, geometry.width):
         parts += _text(theme, [row], (geometry.width - shapes.row_width(row)) / 2, top)

@@ -16,9 +16,6 @@ from sphinx_onnx.parts.part import Part, choose_part
 from sphinx_onnx.wording import spelling
 from sphinx_onnx.wording.phrases import joined
 
-# Text builders and terminals may have no glyph for the signs.
-_WORDS = {"⊕": "Add", "⊗": "Multiply"}
-
 
 def _node_lines(layered: Layered, index: int, margin: str, options: Options) -> Iterator[str]:
     part, unit = layered.part, layered.units.get(index)
@@ -27,7 +24,8 @@ def _node_lines(layered: Layered, index: int, margin: str, options: Options) -> 
     if unit:
         title, rest, details = describing.unit_words(unit)
         words = [
-            _WORDS.get(piece, piece) if isinstance(piece, str) else piece for piece in title.pieces
+            describing.SIGN_WORDS.get(piece, piece) if isinstance(piece, str) else piece
+            for piece in title.pieces
         ]
         stored = (x.precision for x in unit.layers[:1] if x.precision != "float32")
         facts = joined("; ", ["residual" if unit.residual else "", *details, *stored])

@@ -36,6 +36,14 @@ class Type:
         shape = self.shape and tuple(dim if can_be_stated(dim) else None for dim in self.shape)
         return Type(self.kind, self.dtype, shape, self.inner and self.inner.as_stated)
 
+    @property
+    def nbytes(self) -> int | None:
+        """Return a tensor's size, if it is a number."""
+        if self.kind != "tensor" or self.shape is None or not (bits := bits_of(self.dtype)):
+            return None
+        numbers = [dim for dim in self.shape if isinstance(dim, int)]
+        return math.ceil(math.prod(numbers) * bits / 8) if len(numbers) == len(self.shape) else None
+
 
 @dataclass(frozen=True, slots=True)
 class Tensor:

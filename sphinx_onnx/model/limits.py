@@ -11,6 +11,9 @@ MAX_BOXES = 1_500  # in one figure
 MAX_VIEWS = 1_000  # of closed boxes' insides, for one figure's viewer
 MAX_VIEW_BYTES = 4 * 2**20
 MAX_DETAIL_BYTES = 4 * 2**20  # of the facts about its nodes
+MAX_PROFILE_BYTES = 2**30
+MAX_TABLE_BYTES = 32 * 2**20
+MAX_SELECTOR_ROWS = 1_000  # a longer table is matched by whole names only
 MAX_TREE_LINES = 1_000_000
 JOB_SECONDS = 300.0  # for one figure, listing or table, layout aside
 

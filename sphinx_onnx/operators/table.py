@@ -38,8 +38,6 @@ TABLE: dict[str, Entries] = {
     "com.microsoft.nchwc": runtime.NCHWC,
 }
 _CALL = Operator("control", no_shape, ("",))
-STANDARD = "standard"  # whose address is a setting
-_RUNTIME_MANUAL = "https://github.com/microsoft/onnxruntime/blob/main/docs/ContribOperators.md"
 
 
 def entry_for(domain: str, op: str) -> Operator:
@@ -69,12 +67,3 @@ def category(node: Node) -> Category:
 def is_heavy(node: Node) -> bool:
     """Tell the operators that a block is built around from those that follow them."""
     return category(node) in ("linear", "attention", "control")
-
-
-def reference(node: Node) -> str:
-    """Return the address of an operator's specification, `STANDARD` for ONNX's, or nothing."""
-    if node.function or node.op not in TABLE.get(node.domain, ()):
-        return ""
-    if node.domain == "com.microsoft":
-        return f"{_RUNTIME_MANUAL}#{node.domain}.{node.op}"
-    return "" if operator_of(node).inputs else STANDARD

@@ -14,6 +14,8 @@ from sphinx_onnx.model.walks import reach
 from sphinx_onnx.operators.layout import is_constant
 from sphinx_onnx.options import Options
 from sphinx_onnx.parts.analysis import Analysis, analyse
+from sphinx_onnx.parts.authoring import Authored
+from sphinx_onnx.parts.grouping import Nesting, nest
 from sphinx_onnx.parts.selectors import FIELDS, Selectors
 
 SMALL_GRAPH = 20  # nodes, constants aside
@@ -35,6 +37,8 @@ class Part:
     scopes: Scopes
     analysis: Analysis  # of the graph of operators
     chosen: set[int]  # with its plumbing
+    authored: Authored
+    groups: Mapping[int, Nesting] = field(default_factory=dict)  # of the nodes that are in any
     shown: list[int] = field(default_factory=list)  # in topological order
     links: dict[int, list[Link]] = field(default_factory=dict)
     inputs: list[str] = field(default_factory=list)
@@ -45,6 +49,7 @@ class Part:
     expanded: set[int] = field(default_factory=set)
     apart: set[int] = field(default_factory=set)  # among layers, they share no box with others
     notices: list[Notice] = field(default_factory=list)
+    conflicts: list[Notice] = field(default_factory=list)  # the notices about groups' shapes
     base: "Part | None" = None  # of operators, if a node of this one may stand for several
     members: Mapping[int, Sequence[int]] = field(default_factory=dict)  # of those nodes
 
@@ -77,7 +82,11 @@ def choose_part(
     analysis = analyse(graph, outer)
     flow = analysis.flow
     chosen = set(range(len(graph.nodes)) if within is None else within)
-    part = Part(flow, analysis.roles, analysis.scopes, analysis, chosen)
+    own, deep = (Selectors(flow, analysis.scopes, is_deep) for is_deep in (False, True))
+    authored = Authored(flow, own, deep)
+    authored.read(options)
+    part = Part(flow, analysis.roles, analysis.scopes, analysis, chosen, authored)
+    part.notices += authored.notices
     asked_for = _apply_selectors(part, options) | keep
     left_out = _plumbing(part, options.plumbing) - asked_for
     inlined: set[int] = set()
@@ -88,6 +97,12 @@ def choose_part(
     visible = part.chosen - left_out - inlined - part.hidden
     part.shown = [index for index in flow.order if index in visible]
     _connect(part, visible)
+    if authored.groups:
+        before = {
+            i: [k.source for k in links if k.source is not None] for i, links in part.links.items()
+        }
+        part.groups, part.conflicts = nest(authored.groups, before, flow.nodes)
+        part.notices += part.conflicts
     return part
 
 
@@ -100,7 +115,7 @@ def _is_plain_constant(flow: Flow, index: int) -> bool:
 
 def _apply_selectors(part: Part, options: Options) -> set[int]:
     """Narrow and mark the part. Return the nodes that were asked for one by one."""
-    flow, selectors = part.flow, Selectors(part.flow, part.scopes, deep=True)
+    flow, selectors = part.flow, part.authored.deep
 
     def find(option: str, needed: bool, fields: tuple[str, ...] = FIELDS[:4]) -> set[int]:
         found: set[int] = set()
@@ -138,9 +153,8 @@ def _apply_selectors(part: Part, options: Options) -> set[int]:
         message = "scope, start, end and around leave no node in common; widen one of them"
         raise Error(Subtype.SELECT, message)
     if find("hide", False):  # a match inside a subgraph must not hide the whole If
-        shallow = Selectors(flow, part.scopes)
         for pattern in options.hide:
-            part.hidden |= shallow.matching(pattern) & part.chosen
+            part.hidden |= part.authored.own.matching(pattern) & part.chosen
     asked_for |= in_data(find("highlight", False) & part.chosen)
     part.marked = asked_for
     part.notices += _unknown_names(part.graph, options)
@@ -149,7 +163,7 @@ def _apply_selectors(part: Part, options: Options) -> set[int]:
 
 
 def _unknown_names(graph: Graph, options: Options) -> Iterator[Notice]:
-    key = options.color_by.partition(":")[2]
+    key = options.metadata_key
     if not key and isinstance(options.attributes, str):
         return
     listed = [inner for node in graph.nodes for inner in node.with_inner()]

@@ -1,4 +1,7 @@
-"""Match glob patterns against operator types, node names, value names, scopes and positions."""
+"""Match glob patterns against operator types, node names, value names, scopes and positions.
+
+`A .. B` is both, and what lies between them.
+"""
 
 import fnmatch
 import re
@@ -11,9 +14,11 @@ from sphinx_onnx.graph.scopes import Path, Scopes, find_scopes
 from sphinx_onnx.layers.catalogue import inner_layers, layers_of, recognise
 from sphinx_onnx.layers.net import Layer
 from sphinx_onnx.model.graph import Node
+from sphinx_onnx.model.walks import reach
 
 FIELDS = ("op", "node", "value", "scope", "index", "layer")
 _RANGE = re.compile(r"(\d{1,9})\s*[-–]\s*(\d{1,9})")
+_BETWEEN = re.compile(r"(.*?[^\s.])\s*(?:\.\.\.?|…)\s*([^\s.].*)")
 
 
 def parse_pattern(pattern: str, default: tuple[str, ...]) -> tuple[tuple[str, ...], str]:
@@ -41,9 +46,14 @@ class Selectors:
         self._flow, self._scopes, self._deep = flow, scopes, deep
         self._tables: dict[str, dict[str, list[int]]] = {}
 
+    def add_scope(self, name: str, nodes: Iterable[int]) -> None:
+        self._table("scope")[name] = list(nodes)
+
     def find(self, option: str, pattern: str, default: tuple[str, ...] = FIELDS[:4]) -> set[int]:
         """Return the nodes that match, or raise."""
         if not (found := self.matching(pattern, default)):
+            for end in self._ends(pattern):
+                self.find(option, end)
             fields, glob = parse_pattern(pattern, default)
             known = [name for field in fields for name in self._table(field)]
             message = f"{option}: nothing matches '{shorten(pattern, 80)}'; {suggest(glob, known)}"
@@ -55,7 +65,30 @@ class Selectors:
         fields, glob = parse_pattern(pattern, default)
         if fields == ("index",) and (ends := _RANGE.fullmatch(glob)):
             return set(range(len(self._flow.nodes))[int(ends[1]) : int(ends[2]) + 1])
-        return next(filter(None, self._attempts(fields, glob)), set())
+        found: set[int] = next(filter(None, self._attempts(fields, glob)), set())
+        sides = [] if found else list(map(self.matching, self._ends(pattern)))
+        return self._between(*sides) if sides and all(sides) else found
+
+    def _ends(self, pattern: str) -> list[str]:
+        """In `index:3 .. 9`, the field is that of both ends."""
+        if not (match := _BETWEEN.fullmatch(pattern)):
+            return []
+        first, last = match.groups()
+        fields = parse_pattern(first, ())[0]
+        alike = f"{fields[0]}:{last}" if fields else ""
+        return [first, alike if alike and self.matching(alike) else last]
+
+    def _between(self, first: set[int], last: set[int]) -> set[int]:
+        """Return both, the ways from one to the other, and the plumbing that serves only those."""
+        flow = self._flow
+        data, found = find_roles(flow).data, first | last
+        for start, stop in ((first, last), (last, first)):
+            later = reach(start, lambda i: (n for n in flow.after[i] if n in data or i not in data))
+            found |= later & reach(stop, flow.before.__getitem__)
+        for index in reversed(flow.order):
+            if index not in data and flow.after[index] and found.issuperset(flow.after[index]):
+                found.add(index)
+        return found
 
     def _attempts(self, fields: tuple[str, ...], glob: str) -> Iterator[set[int]]:
         yield {index for field in fields for index in self._table(field).get(glob, ())}

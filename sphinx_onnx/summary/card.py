@@ -1,11 +1,12 @@
 """The model card: its counts as tables."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from typing import Any
 
 from sphinx_onnx.diagnostics import shorten
 from sphinx_onnx.layers import estimators
 from sphinx_onnx.layers.net import Layer
+from sphinx_onnx.parts.measures import Quantity
 from sphinx_onnx.parts.omissions import omissions
 from sphinx_onnx.parts.parameters import Tally
 from sphinx_onnx.summary.counts import Counts
@@ -51,10 +52,6 @@ def _table(
 def _facts(title: str, rows: list[list[str]]) -> Table:
     kinds: list[CellKind] = ["text" for _ in rows[0]]
     return Table(title=title, columns=[], kinds=kinds, rows=rows, levels=[], bars=[])
-
-
-def _percent(share: float) -> str:
-    return "<0.1%" if 0 < share < 0.0005 else f"{share:.1%}"
 
 
 def _one_line(text: str) -> str:
@@ -111,6 +108,8 @@ def _overview(counts: Counts) -> Table:
         facts["FLOPs"] = f"{2 * counts.macs.exact:,}, as two for each MAC"
     if largest := counts.largest_activation:
         facts["Largest activation"] = f"{spelling.byte_size(largest['bytes'])} ({largest['type']})"
+    if quantity := counts.measures.quantity:
+        facts["Overlay"] = "; ".join(quantity.account(counts.value_of(counts.nodes), True))
     hides = counts.options.plumbing == "hide"
     facts["Note"] = "; ".join(omissions(counts.part, model, plumbing=hides))
     return _facts("Overview", [[name, text] for name, text in facts.items() if text])
@@ -185,7 +184,7 @@ def _estimators(counts: Counts) -> Table:
 
 def _operators(counts: Counts) -> Table:
     total = sum(counts.operators.values())
-    rows = [[op, f"{n:,}", _percent(n / total)] for op, n in counts.operators.items()]
+    rows = [[op, f"{n:,}", spelling.percent(n / total)] for op, n in counts.operators.items()]
     columns: dict[str, CellKind] = {"Operator": "code", "Nodes": "number", "Share": "number"}
     return _table("Operators", columns, rows, [n / total for n in counts.operators.values()])
 
@@ -205,7 +204,12 @@ def _held(module: dict[str, Any]) -> str:
 def _modules(counts: Counts) -> Table:
     weights, all_macs = counts.weights, counts.macs.exact
     by_macs = all_macs and (weights.has_generated or not weights.parameters)
+    whole: float | None
     measure, whole = ("macs", all_macs) if by_macs else ("parameters", weights.parameters)
+    quantity = counts.measures.quantity
+    by_value = quantity and quantity.share(0) is not None
+    if quantity and by_value:
+        measure, whole = "value", quantity.total
     shares = [module[measure] / (whole or 1) for module in counts.modules]
     rows = []
     for module, share in zip(counts.modules, shares):
@@ -213,13 +217,36 @@ def _modules(counts: Counts) -> Table:
         row = [f"{name} × {repeat}" if repeat > 1 else name, module["kind"]]
         if all_macs:
             row.append(spelling.amount(module["macs"] or 0))
-        rows.append([*row, _held(module), _percent(share)])
+        measured = [quantity.text(module["value"])] if quantity else []
+        rows.append([*row, _held(module), *measured, spelling.percent(share)])
     columns: dict[str, CellKind] = {"Module": "code", "Kind": "text"}
     if all_macs:
         columns["MACs"] = "number"
-    columns |= {"Parameters": "number", "Share of MACs" if by_macs else "Share": "number"}
+    columns["Parameters"] = "number"
+    if quantity:
+        columns[_heading(quantity, columns)] = "number"
+    of_what = shorten(quantity.name, 40) if quantity and by_value else "MACs" if by_macs else ""
+    columns[f"Share of {of_what or 'parameters'}" if of_what or quantity else "Share"] = "number"
     levels = [module["level"] - 1 for module in counts.modules]
     return _table("Modules", columns, rows, shares, levels)
+
+
+def _heading(quantity: Quantity, others: Collection[str]) -> str:
+    name = shorten(quantity.name[:1].upper() + quantity.name[1:], 40)
+    return f"{name} (overlay)" if name in (*others, "Share") else name
+
+
+def _costs(counts: Counts) -> Table:
+    columns: dict[str, CellKind] = {"Where": "code", "Layer": "text"}
+    if not (quantity := counts.measures.quantity):
+        return _table("Costliest layers", columns, [])
+    columns[_heading(quantity, columns)] = "number"
+    rows = [[shorten(c["name"], 60), c["kind"], quantity.text(c["value"])] for c in counts.costs]
+    shares = [s for cost in counts.costs if (s := quantity.share(cost["value"])) is not None]
+    for row, share in zip(rows, shares):
+        row.append(spelling.percent(share))
+        columns["Share"] = "number"
+    return _table("Costliest layers", columns, rows, shares)
 
 
 def _metadata(counts: Counts) -> Table:
@@ -236,6 +263,7 @@ _SECTIONS = {
     "layers": _layers,
     "estimators": _estimators,
     "modules": _modules,
+    "costs": _costs,
     "operators": _operators,
     "metadata": _metadata,
 }

@@ -2,23 +2,26 @@
 
 import collections
 import functools
-import math
 from collections.abc import Sequence
 from typing import Any
 
+from sphinx_onnx.folding import describing
 from sphinx_onnx.folding.layered import Layered, in_layers, shows_layers
 from sphinx_onnx.layers.catalogue import inner_layers, layers_of
 from sphinx_onnx.layers.net import Layer
-from sphinx_onnx.model import sizes
-from sphinx_onnx.model.graph import Graph, Model, Node, bits_of
+from sphinx_onnx.model.graph import Graph, Model, Node
 from sphinx_onnx.operators import macs
 from sphinx_onnx.operators.estimators import estimator_facts
 from sphinx_onnx.operators.table import operator_of
 from sphinx_onnx.options import Options
+from sphinx_onnx.parts.measures import Sum, measures_of
 from sphinx_onnx.parts.parameters import Parameters
 from sphinx_onnx.parts.part import Part
 from sphinx_onnx.summary.modules import Module, list_modules
 from sphinx_onnx.wording import spelling
+
+_COSTLIEST = 10
+_TELLING = 0.01  # of an overlay's total: a module with more has a row
 
 
 def _ports(graph: Graph, names: Sequence[str]) -> list[dict[str, Any]]:
@@ -43,6 +46,7 @@ class Counts:
         self.inner = [node for graph in graphs for _, node, _ in graph.walk()]
         counts = collections.Counter(map(spelling.operator_name, [*self.own, *self.inner]))
         self.operators = dict(sorted(counts.items(), key=lambda pair: (-pair[1], pair[0])))
+        self.measures = measures_of(part, options, part.graph.prefix)
         self.inputs = _ports(part.graph, part.inputs)
         self.outputs = _ports(part.graph, list(part.outputs))
 
@@ -75,15 +79,52 @@ class Counts:
             "parameters_each": each[0] if is_even else None,
             "parameters_range": [min(each), max(each)],
             "macs": macs.total(self._macs[node] for node in every).exact,
-        }
+        } | ({"value": self.value_of(every)} if self.measures.quantity else {})
+
+    def sum_of(self, nodes: Sequence[int]) -> Sum | None:
+        refs, quantity = [f"{self.part.graph.prefix}{n}" for n in nodes], self.measures.quantity
+        return quantity.of(refs, refs) if quantity else None
+
+    def value_of(self, nodes: Sequence[int]) -> float:
+        return (self.sum_of(nodes) or Sum(0)).value
+
+    @functools.cached_property
+    def costs(self) -> list[dict[str, Any]]:
+        """Return the costliest layers and other operators."""
+        if not self.measures.quantity:
+            return []
+        part, units = self.layered.part, self.layered.units
+        values = {index: self.value_of(part.spelt_out([index])) for index in part.shown}
+        rows = []
+        for index in sorted(filter(values.get, values), key=lambda i: -values[i])[:_COSTLIEST]:
+            node = self.part.flow.nodes[index]
+            title = describing.unit_words(units[index])[0] if index in units else node.op
+            members = part.spelt_out([index])
+            rows.append(
+                {
+                    "name": ".".join(part.scopes.paths[index]) or node.name or f"node {index}",
+                    "kind": describing.SIGN_WORDS.get(str(title), str(title)),
+                    "nodes": [f"{self.part.graph.prefix}{member}" for member in members],
+                    "value": values[index],
+                }
+            )
+        return rows
 
     @functools.cached_property
     def modules(self) -> list[dict[str, Any]]:
         if "modules" not in self.options.sections:
             return []
-        found = map(self._module, list_modules(self.layered, self.options))
+        found = ((self._module(m), m.is_group) for m in list_modules(self.layered, self.options))
         has_macs = bool(self.macs.exact) or not (self.weights.parameters or self.estimators)
-        return [row for row in found if row["parameters"] or (has_macs and row["macs"] != 0)]
+        least = _TELLING * abs(self.measures.quantity.total) if self.measures.quantity else 0
+        return [
+            row
+            for row, is_group in found
+            if is_group
+            or row["parameters"]
+            or abs(row.get("value", 0)) > least
+            or (has_macs and row["macs"] != 0)
+        ]
 
     @functools.cached_property
     def estimators(self) -> list[dict[str, Any]]:
@@ -104,17 +145,15 @@ class Counts:
             stated = inside.types.get(name)
             if stated and stated.kind != "tensor":
                 continue
-            if not stated or stated.shape is None or not bits_of(stated.dtype):
+            if not stated or (nbytes := stated.nbytes) is None:
                 return None
-            if not isinstance(count := sizes.product(d or 0 for d in stated.shape), int):
-                return None
-            nbytes = math.ceil(count * bits_of(stated.dtype) / 8)
             if found is None or nbytes > found["bytes"]:
                 found = {"name": name, "type": spelling.type_text(stated), "bytes": nbytes}
         return found
 
     def data(self) -> dict[str, Any]:
-        weights, exact = self.weights, self.macs.exact
+        weights, exact, quantity = self.weights, self.macs.exact, self.measures.quantity
+        measured = {"overlay": quantity.data(), "costs": self.costs} if quantity else {}
         return {
             "schema": 1,
             "producer": self.model.producer,
@@ -142,6 +181,7 @@ class Counts:
             "modules": self.modules,
             "metadata": dict(self.model.metadata),
             "graph_metadata": dict(self.part.graph.about.get("", {})),
+            **measured,
         }
 
 

@@ -23,6 +23,7 @@ class Module:
     rounds: list[list[int]]  # its nodes in each round of the repeats that it is, or is in
     parent: "Module | None"
     is_named: bool
+    is_group: bool
 
 
 def list_modules(layered: Layered, options: Options) -> list[Module]:
@@ -33,15 +34,24 @@ def list_modules(layered: Layered, options: Options) -> list[Module]:
     if depth == "auto":
         levels = sorted(row.level for row in rows)
         depth = levels[_MOST_ROWS] - 1 if len(levels) > _MOST_ROWS else len(levels)
-    rows = [row for row in rows if isinstance(depth, str) or row.level <= max(1, depth)]
+    if isinstance(depth, int):
+        depth = max(1, depth, *(r.level for r in rows if r.is_group and options.depth == "auto"))
+        rows = [row for row in rows if row.level <= depth]
     _tell_apart(rows)
     return rows
 
 
 def _tell_apart(rows: Sequence[Module]) -> None:
     counts = collections.Counter(row.name for row in rows)
+    siblings = collections.Counter((id(row.parent), row.name) for row in rows)
     for row in rows:  # parents come first, so their names are final
-        if counts[row.name] > 1 and row.is_named and row.parent and row.parent.is_named:
+        is_lone = siblings[id(row.parent), row.name] == 1
+        if (
+            counts[row.name] > 1
+            and (row.is_named or is_lone)
+            and row.parent
+            and row.parent.is_named
+        ):
             row.name = f"{row.parent.name}/{row.name}"
     counts = collections.Counter(row.name for row in rows)
     for row in rows:
@@ -64,7 +74,7 @@ def _walk(
     """Each of `copies` maps the nodes of the first round to those of one round."""
     part = layered.part
     for block in blocks:
-        if block.kind == "span" and any(b.path or b.rounds for b in block.walk()):
+        if block.kind == "span" and any(b.path or b.rounds or b.title for b in block.walk()):
             yield from _walk(layered, block.children, parent, base, copies)
             continue
         inner = copies
@@ -81,6 +91,7 @@ def _walk(
         work = str(naming.main_operators([part.flow.nodes[node] for node in in_order]))
         if layered.units and (block.kind != "op" or block.nodes[0] in layered.units):
             work = describing.block_words(block, layered)[0]
+            work = describing.SIGN_WORDS.get(work, work)
         module = Module(
             name or work,
             (work if block.kind == "op" and layered.units else kind or work) if name else kind,
@@ -89,9 +100,10 @@ def _walk(
             [[copy[node] for node in members] for copy in inner],
             parent,
             bool(name),
+            bool(block.title),
         )
         yield module
         if block.kind != "span" and any(
-            b.path or b.rounds for child in block.children for b in child.walk()
+            b.path or b.rounds or b.title for child in block.children for b in child.walk()
         ):
             yield from _walk(layered, block.children, module, block.path or base, inner)

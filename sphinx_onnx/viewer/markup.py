@@ -1,8 +1,9 @@
 """A figure as HTML: for a page that loads the viewer's files, or with them inside."""
 
 import html
+import json
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -10,6 +11,7 @@ from sphinx_onnx.drawing import palette
 from sphinx_onnx.viewer import listings
 
 OPERATOR_URL = "https://onnx.ai/onnx/operators/onnx_{domain}_{op}.html"
+LINK_FORMAT = "onnx1"
 _STATIC = Path(__file__).parent / "static"
 _MODULES = (
     *("elements", "camera", "catalogue", "places", "addresses", "search", "surroundings"),
@@ -42,12 +44,15 @@ class Look(NamedTuple):
     classes: Sequence[str] = ()
     width: str = ""
     operator_url: str = OPERATOR_URL
+    selections: Mapping[str, Sequence[str]] = {}  # the nodes of each selector that a link has
 
 
 def embed(svg: str, viewer: str, look: Look) -> str:
     data = ""
     if viewer:
         facts = {"name": look.name, "key": look.key, "operator-url": look.operator_url}
+        if look.selections:
+            facts["selections"] = json.dumps(look.selections, separators=(",", ":"))
         written = "".join(f' data-{name}="{html.escape(text)}"' for name, text in facts.items())
         data = f'<script{written} type="application/json">{viewer}</script>'
     if look.width:

@@ -54,6 +54,20 @@ def byte_size(count: int) -> str:
     return f"{count} B" if count < 1000 else amount(count, ("kB", "MB", "GB", "TB"))
 
 
+def percent(share: float) -> str:
+    return "<0.1%" if 0 < share < 0.0005 else f"{share:.1%}"
+
+
+def measurement(value: float, unit: str) -> str:
+    """Give three digits, and times and bytes in a unit that suits them."""
+    if unit == "B" and value >= 0:
+        return byte_size(round(value))
+    if unit == "µs" and 999.5 <= value < 1e9:
+        return amount(max(value, 1000), ("ms", "s"))
+    digits = f"{value:,.0f}" if 999.5 <= abs(value) < 1e15 else f"{value:.3g}"
+    return f"{digits}{'' if unit == '%' else ' '}{unit}".strip()
+
+
 def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun if count == 1 else noun + 's'}"
 

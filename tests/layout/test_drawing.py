@@ -13,6 +13,11 @@ from models import CNN, EXAMPLES, IRIS, VIT, chain, parse, random_models, shown,
 
 from sphinx_onnx import Error, compare, draw, draw_tree, to_text
 
+NOTES = {
+    "A remark that is long enough to take three rows of text": "Add, index:0, value:x*",
+    "B": "G",
+}
+
 
 def rectangles(root):
     for box in root.iterfind(".//{*}g[@class]"):
@@ -49,11 +54,12 @@ def pixels(figure):
 @given(
     random_models(),
     st.sampled_from([{}, {"depth": "all"}, {"depth": 2, "direction": "right"}, {"fit": "slide"}]),
+    st.sampled_from([{}, {"groups": "G = index:1 .. 5", "notes": NOTES, "color_by": "memory"}]),
 )
-def test_nothing_overlaps(model, options):
+def test_nothing_overlaps(model, options, words_on_it):
     with warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "the figure needs")
-        root = ElementTree.fromstring(draw(model, **options).svg)
+        warnings.filterwarnings("ignore", "the figure needs|groups|notes")
+        root = ElementTree.fromstring(draw(model, **options, **words_on_it).svg)
     boxes, labels = list(rectangles(root)), list(words(root))
     for group in (boxes, labels):
         assert not any(overlap(a, b) for a, b in itertools.combinations(group, 2))

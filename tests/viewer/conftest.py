@@ -29,11 +29,12 @@ def visit(browser):
         contexts.append(browser.new_context(viewport={"width": width, "height": 800}, **settings))
         page = contexts[-1].new_page()
         page.set_default_timeout(15_000)
-        page.route(lambda url: url.startswith("http"), refuse)
+        address = path if isinstance(path, str) else path.as_uri()
+        page.route(lambda url: url.startswith("http") and not url.startswith(address), refuse)
         page.on("console", note)
         page.on("pageerror", lambda error: faults.append(error))
         page.on("dialog", lambda dialog: faults.append(dialog.message))
-        page.goto(path if isinstance(path, str) else path.as_uri())
+        page.goto(address)
         return page
 
     yield open_page

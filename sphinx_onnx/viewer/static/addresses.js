@@ -6,7 +6,7 @@ import { nodesIn, placeOfNode, placeOfNodes, placeOfValue, roundsIn, viewsWith }
 /** @typedef {Record<string, string | undefined>} Address The fields of one figure; see docs/viewer.rst. */
 
 const FORMAT = "onnx1";
-const FIELDS = ["from", "to", "level", "node", "value", "branch", "mark"];
+const FIELDS = ["from", "to", "level", "node", "value", "branch", "select"];
 
 /**
  * @param {string} figure
@@ -64,8 +64,12 @@ function nearest(things, wanted) {
 
 /** Turns places into names and back, so that a link outlives changes to the model. */
 export class Addresses {
-  /** @param {Catalogue} catalogue */
-  constructor(catalogue) {
+  /**
+   * @param {Catalogue} catalogue
+   * @param {Record<string, string[]>} selections The nodes of each selector that the site links to.
+   */
+  constructor(catalogue, selections) {
+    this.selections = new Map(Object.entries(selections));
     this.catalogue = catalogue;
     /** @type {Map<ModelNode | Value, string>} */
     this.keys = new Map();
@@ -138,7 +142,7 @@ export class Addresses {
    * @param {Address} address
    * @returns {{place: Place, isExact: boolean}}
    */
-  find({ from, to, level, node, value, branch, mark }) {
+  find({ from, to, level, node, value, branch, select }) {
     const { views } = this.catalogue;
     let isExact = true;
     /** @type {<T>(things: Map<string, T>, key: string | undefined) => T | undefined} */
@@ -151,7 +155,8 @@ export class Addresses {
     let place = { view: views[0], round: 0 };
     const [chosen, tensor] = [look(this.nodes, node), look(this.values, value)];
     const ends = [from, to].flatMap((key) => look(this.nodes, key) ?? []).filter((end) => end.box);
-    const marked = mark?.split("\n").flatMap((key) => look(this.nodes, key) ?? []) ?? [];
+    const refs = new Set(look(this.selections, select));
+    const marked = this.catalogue.nodes.filter((each) => refs.has(each.ref));
     if (branch) {
       place.view = views.findLast((view) => branch.startsWith(view.branch ?? "?"));
       isExact = place.view?.branch === branch;

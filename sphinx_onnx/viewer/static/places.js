@@ -95,15 +95,18 @@ export function viewsWith(nodes) {
 }
 
 /**
- * The closest look at several nodes together.
+ * The outermost picture in which the first of these nodes is in a box that is mostly theirs.
  * @type {(nodes: ModelNode[]) => Place}
  */
 export function placeOfNodes(nodes) {
-  const drawn = nodes.filter((node) => node.box);
-  if (nodes.length === 1 || !drawn.length) return { ...placeOfNode(nodes[0]), marked: nodes };
-  const views = viewsWith(drawn);
-  const box = boxesAround(drawn[0])[views.length - 1];
-  return { view: box.view, round: drawn[0].round % roundsIn(box.view, framesOf(box)), box, marked: nodes };
+  const [first, ...rest] = nodes.filter((node) => node.box);
+  const all = new Set(nodes);
+  const box = first && boxesAround(first).find((each) => {
+    const held = nodesOf(each, first.round);
+    return 4 * held.filter((node) => all.has(node)).length > 3 * held.length;
+  });
+  if (!box || (!rest.length && !box.inside)) return { ...placeOfNode(first ?? nodes[0]), marked: nodes };
+  return { view: box.view, round: first.round % roundsIn(box.view, framesOf(box)), box, marked: nodes };
 }
 
 /**

@@ -38,12 +38,12 @@ export class Index {
   /** @param {Catalogue} catalogue */
   constructor(catalogue) {
     const boxes = catalogue.views.flatMap((view) => view.boxes)
-      .filter((box) => !box.ends.length && box.title !== box.own[0]?.op);
+      .filter((box) => box.real || (!box.ends.length && box.title !== box.own[0]?.op));
     this.entries = [
       ...boxes.map((box) => entry(
         box.title,
-        box.words || box.view.outside?.title || "",
-        [box.title, ...box.words.split(" · ", 1)],
+        box.real || box.words || box.view.outside?.title || "",
+        [box.title, box.real, ...box.words.split(" · ", 1)],
         () => ({ view: box.view, round: 0, box, node: box.inside ? undefined : box.own[0] }),
         box.words,
       )),

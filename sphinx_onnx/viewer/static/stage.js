@@ -13,6 +13,12 @@ function stopsOf(svg) {
   return [...boxes].sort((a, b) => top(a) - top(b));
 }
 
+/**
+ * Firefox scrolls to a shape, but not to a group of them.
+ * @param {Element} part
+ */
+export function centre(part) { part.firstElementChild?.scrollIntoView({ block: "center", behavior: "instant" }); }
+
 /** Shows one picture at a time, and keeps the page from moving when it changes. */
 export class Stage {
   /**
@@ -155,7 +161,7 @@ export class Stage {
     this.camera.reveal(part);
     const [seen, room] = [part, this.element].map((each) => each.getBoundingClientRect());
     const top = this.bar.getBoundingClientRect().bottom;
-    if (seen.bottom < top + 8 || seen.top > innerHeight - 8) part.scrollIntoView({ block: "center", behavior: "instant" });
+    if (seen.bottom < top + 8 || seen.top > innerHeight - 8) centre(part);
     else if (seen.left < room.left || seen.right > room.right) {
       this.element.scrollLeft += (seen.left + seen.right - room.left - room.right) / 2;
     }

@@ -58,7 +58,7 @@ export class Toolbar {
       // A closed repeat opens to a frame of the same name.
       const isSecond = box.kind === "frame" && trail[level - 1]?.title === box.title;
       const target = box.inside ? { view: box.inside, round, box: trail[level + 1] } : { view: box.view, round, box };
-      const own = isSecond ? [] : [crumb(box.title, target, box === last)];
+      const own = isSecond ? [] : [crumb(box.real ? `${box.title} (${box.real})` : box.title, target, box === last)];
       return box.kind === "frame" && box.repeat > 1 ? [...own, this.roundChoice(place, box)] : own;
     });
     const home = { view: this.viewer.catalogue.views[0], round: 0 };

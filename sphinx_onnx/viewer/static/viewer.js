@@ -4,7 +4,7 @@ import { Details } from "./details.js";
 import { element, parseSvg } from "./elements.js";
 import { onKey } from "./keys.js";
 import { boxesAround, framesOf, nodesOf, placeOfNode, roundAt, roundsIn, valuesBetween, valuesOf } from "./places.js";
-import { Stage } from "./stage.js";
+import { centre, Stage } from "./stage.js";
 import { surroundings } from "./surroundings.js";
 import { Toolbar, trailOf } from "./toolbar.js";
 
@@ -59,7 +59,10 @@ export class Viewer {
     return (this.state.catalogue ??= new Catalogue(this.data.textContent ?? "", this.data.dataset.operatorUrl ?? ""));
   }
 
-  get addresses() { return (this.state.addresses ??= new Addresses(this.catalogue)); }
+  get addresses() {
+    return (this.state.addresses ??= new Addresses(this.catalogue, JSON.parse(this.data.dataset.selections ?? "{}")));
+  }
+
   get place() { return (this.state.place ??= { view: this.catalogue.views[0], round: 0 }); }
 
   /** @param {boolean} scrolls */
@@ -73,9 +76,9 @@ export class Viewer {
     if (hadFocus) this.stage.focusBox(this.stage.boxById(place.box?.id));
     if (!isExact) this.toolbar.notice.textContent = "The model has changed since this link was made. This is the nearest place.";
     // The browser goes to an anchor once the page has loaded; this comes after it.
-    const scroll = () => setTimeout(() => (shown ?? this.stage.boxes[0]).scrollIntoView({ block: "center", behavior: "instant" }));
+    const scroll = () => setTimeout(() => centre(shown ?? this.stage.boxes[0]));
     const anchor = document.getElementById(location.hash.slice(1));
-    if (scrolls && (!anchor || address.mark)) addEventListener("load", scroll, { once: true });
+    if (scrolls && (!anchor || address.select)) addEventListener("load", scroll, { once: true });
   }
 
   /**
@@ -123,7 +126,7 @@ export class Viewer {
     stage.bar.hidden &&= Boolean(view);
     toolbar.showTrail(place);
     stage.show(this.cameraFor(place));
-    for (const { id, ends } of view?.boxes.filter((box) => box.ends.length > 1) ?? []) {
+    for (const { id, ends } of view?.boxes.filter((box) => box.ends.length > 1 && !box.real) ?? []) {
       stage.retitle(id, (ends[place.round % roundsIn(/** @type {View} */ (view))] ?? ends[0]).title);
     }
     for (const box of new Set(marked.flatMap(boxesAround))) {

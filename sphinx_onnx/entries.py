@@ -1,0 +1,57 @@
+"""Lists as people type them: `a, b`, and entries of the form `text = selector`."""
+
+import csv
+import re
+from collections.abc import Iterable, Mapping
+from typing import Any, NamedTuple
+
+_ENTRY = re.compile(
+    r"""[\s;]*(?:["“](?P<quoted>(?:[^"”]|"")*)["”]|(?P<plain>[^=;\n]*?))\s*=\s*"""
+    r"""(?P<selector>(?:"[^"]*"|(?:,|\.\.)[ \t\r]*\n|[^;\n])+)[\s;]*"""
+)
+_QUOTED = re.compile(r'"[^"]*"')
+_LONGEST_TEXT = 500
+
+
+class Entry(NamedTuple):
+    text: str
+    selector: tuple[str, ...]
+
+
+def items(value: Any) -> tuple[str, ...]:
+    if isinstance(value, str):
+        text = " ".join(value.splitlines()).strip()
+        if listed := re.fullmatch(r"\[([^][]*)\]", text):  # as in Python or YAML
+            text = re.sub(r"(^|,)\s*'([^']*)'", r'\1"\2"', listed[1])
+        value = next(csv.reader([text], skipinitialspace=True), [])
+    elif not isinstance(value, Iterable):
+        value = [value]
+    return tuple(str(item).strip() for item in value)
+
+
+def names(value: Any) -> tuple[str, ...]:
+    if found := tuple(filter(None, items(value))):
+        return found
+    raise ValueError
+
+
+def entries(value: Any) -> tuple[Entry, ...]:
+    """Entries with one text become one entry."""
+    merged: dict[str, tuple[str, ...]] = {}
+    for typed, selector in value.items() if isinstance(value, Mapping) else _pairs(value):
+        text = " ".join(str(typed).split())
+        if not 0 < len(text) <= _LONGEST_TEXT:
+            raise ValueError
+        merged[text] = merged.get(text, ()) + names(selector)
+    return tuple(Entry(*pair) for pair in merged.items())
+
+
+def _pairs(value: Any) -> Iterable[tuple[str, str]]:
+    text = "\n".join(map(str, value)) if isinstance(value, list | tuple) else str(value)
+    position = 0
+    while position < len(text) or not position:
+        match = _ENTRY.match(text, position)
+        if not match or "=" in _QUOTED.sub("", match["selector"]):
+            raise ValueError
+        yield match["plain"] or (match["quoted"] or "").replace('""', '"'), match["selector"]
+        position = match.end()

@@ -1,0 +1,80 @@
+"""Which boxes get the author's titles and notes, and which blocks stay closed."""
+
+import collections
+import functools
+from collections.abc import Iterator, Sequence, Set
+
+from sphinx_onnx.folding.blocks import Block
+from sphinx_onnx.operators import table
+from sphinx_onnx.parts.authoring import Remark
+from sphinx_onnx.parts.part import Part
+
+
+class Placement:
+    """A remark goes to the outermost blocks that lie wholly in its selector."""
+
+    def __init__(self, part: Part, root: Block) -> None:
+        self._part, self._root = part, root
+        self._remarks = part.authored.remarks
+        self.placed: dict[Block, list[Remark]] = collections.defaultdict(list)
+        self._told: dict[Remark, set[int]] = collections.defaultdict(set)
+        for remark in self._remarks:
+            for block in self._outermost(root.children, self._covered(remark.nodes)):
+                self.placed[block].append(remark)
+                self._told[remark].update(block.nodes)
+
+    def _covered(self, nodes: Set[int]) -> set[int]:
+        """A layer counts with its one product, or else with most of its operators."""
+        part, found = self._part, set()
+        operators = (part.base or part).flow.nodes
+        for index in part.shown:
+            members = part.spelt_out([index])
+            heavy = [member for member in members if table.is_heavy(operators[member])]
+            picked = sum(member in nodes for member in members)
+            is_enough = 2 * picked > len(members) if len(heavy) > 1 else picked
+            if is_enough and all(member in nodes for member in heavy):
+                found.add(index)
+        return found
+
+    def _outermost(self, blocks: Sequence[Block], covered: Set[int]) -> Iterator[Block]:
+        for block in blocks:
+            if covered >= set(block.nodes):
+                yield block
+            elif not covered.isdisjoint(block.nodes):
+                yield from self._outermost(block.children, covered)
+
+    def title(self, block: Block) -> str:
+        return next((r.text for r in self.placed.get(block, ()) if r.option == "titles"), "")
+
+    def notes(self, block: Block, is_closed: bool) -> list[str]:
+        """A closed box also says what is noted of something in it."""
+        own = [remark.text for remark in self.placed.get(block, ()) if remark.option == "notes"]
+        inner = (r.text for r in self.hidden_in(block) if is_closed and r.option == "notes")
+        return [*own, *(f"inside: {text}" for text in inner)]
+
+    def hidden_in(self, block: Block) -> list[Remark]:
+        members = self._part.spelt_out(block.nodes) if self._remarks else []
+        touching = (r for r in self._remarks if not r.nodes.isdisjoint(members))
+        first = block.nodes[0]
+        return [r for r in touching if first not in self._told[r] or self._is_below(r, block)]
+
+    def _is_below(self, remark: Remark, block: Block) -> bool:
+        inner = (each for child in block.children for each in child.walk())
+        return any(remark in self.placed.get(each, ()) for each in inner)
+
+    @functools.cached_property
+    def collapsed(self) -> set[Block]:
+        covered = map(self._covered, self._part.authored.collapsed)
+        return {b for nodes in covered for b in self._root.walk() if nodes >= set(b.nodes)}
+
+
+def of_terminal(part: Part, names: Sequence[str]) -> tuple[str, list[str]]:
+    """Return the title and the notes of an input or output box."""
+    title, notes = "", []
+    for remark in part.authored.remarks:
+        named = [name for name in names if name in remark.values]
+        if named and remark.option == "notes":
+            notes.append(remark.text if named == list(names) else f"{named[0]}: {remark.text}")
+        elif named == list(names):
+            title = title or remark.text
+    return title, notes
