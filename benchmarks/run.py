@@ -16,6 +16,7 @@ PARTS = {
     "diffs": sizes.diffs,
     "viewer": viewing.viewer,
     "weights": sizes.weights,
+    "growth": sizes.growth,
     "scaling": sizes.scaling,
 }
 

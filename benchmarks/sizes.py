@@ -11,6 +11,7 @@ from measuring import megabytes, ratio, seconds
 from onnx import helper
 
 ONE_JOB = Path(__file__).with_name("one_job.py")
+OPSETS = [helper.make_opsetid(*pair) for pair in (("", 21), ("ai.onnx.ml", 3), ("local", 1))]
 
 
 def job(command, *paths, **options):
@@ -19,14 +20,11 @@ def job(command, *paths, **options):
     return min(json.loads(subprocess.check_output(arguments)) for _ in range(3))
 
 
-def save(path, nodes, weights=()):
-    x, y = (helper.make_tensor_value_info(n, 1, ["N", 16]) for n in ("x", nodes[-1].output[0]))
-    y.type.tensor_type.ClearField("shape")
-    opsets = [helper.make_opsetid("", 21), helper.make_opsetid("ai.onnx.ml", 3)]
-    onnx.save(
-        helper.make_model(helper.make_graph(nodes, "g", [x], [y], weights), opset_imports=opsets),
-        path,
-    )
+def save(path, nodes, weights=(), inputs=("x",), outputs=(), functions=()):
+    given = [helper.make_tensor_value_info(name, 1, ["N", 16]) for name in inputs]
+    made = [helper.make_tensor_value_info(name, 1, None) for name in outputs or nodes[-1].output]
+    graph = helper.make_graph(nodes, "g", given, made, weights)
+    onnx.save(helper.make_model(graph, opset_imports=OPSETS, functions=functions), path)
     return path
 
 
@@ -88,6 +86,58 @@ def forest(path, trees, splits=255):
         target_weights=[pick.random() for _ in range(len(leaves) * trees)],
     )
     return save(path, [node])
+
+
+def many_functions(path, size):
+    pick = random.Random(0)
+    functions, nodes, last = [], [], "x"
+    for i in range(size):
+        body = list(map(helper.make_node, pick.choices(["Relu", "Tanh", "Erf"], k=2), "ab", "bc"))
+        functions.append(helper.make_function("local", f"F{i}", ["a"], ["c"], body, OPSETS[:1]))
+        nodes.append(helper.make_node(f"F{i}", [last], [last := f"v{i}"], domain="local"))
+    return save(path, nodes, functions=functions)
+
+
+def wide_concat(path, size):
+    nodes = [helper.make_node("Relu", ["x"], [f"v{i}"]) for i in range(size)]
+    nodes.append(helper.make_node("Concat", [node.output[0] for node in nodes], ["y"], axis=1))
+    return save(path, nodes)
+
+
+def many_inputs(path, size):
+    names = [f"x{i}" for i in range(size)]
+    return save(path, [helper.make_node("Concat", names, ["y"], axis=1)], inputs=names)
+
+
+def many_outputs(path, size):
+    nodes = [helper.make_node("Relu", ["x"], [f"y{i}"]) for i in range(size)]
+    return save(path, nodes, outputs=[node.output[0] for node in nodes])
+
+
+def running_sum(path, size):
+    nodes, last = [], "x"
+    for i in range(size):
+        nodes.append(helper.make_node("Relu", ["x"], [f"a{i}"]))
+        nodes.append(helper.make_node("Add", [last, f"a{i}"], [last := f"s{i}"]))
+    return save(path, nodes)
+
+
+WIDE = (
+    (many_functions, 2_000, {}),
+    (wide_concat, 20_000, {}),
+    (many_inputs, 20_000, {}),
+    (many_outputs, 20_000, {}),
+    (running_sum, 2_000, {"hide": "Add"}),
+)
+
+
+def growth(scratch, models):
+    for make, size, options in WIDE:
+        paths = [make(scratch / f"{make.__name__}{n}.onnx", n) for n in (size, size // 10)]
+        for command in ("dot", "text", "summary"):
+            (large, _), (small, _) = (job(command, path, **options) for path in paths)
+            label = f"{make.__name__}, {size:,} / {size // 10:,}, {command}"
+            yield ratio(label, large, small, "s", "at most 12")
 
 
 def scaling(scratch, models):

@@ -36,5 +36,10 @@ def __getattr__(name: str) -> Any:
     return getattr(importlib.import_module(f"{__name__}.{_HOMES.get(name, 'api')}"), name)
 
 
+def _get_sg_image_scraper() -> object:
+    """Sphinx-Gallery looks for this name."""
+    return importlib.import_module(f"{__name__}.gallery").Scraper()
+
+
 def __dir__() -> list[str]:
     return [*__all__, "__version__"]

@@ -93,7 +93,8 @@ def summarize(model: object, **options: object) -> Summary:
     """Count a model's parameters and work. The options are those of ``onnx-summary``."""
     product = produce(make_request("summary", [model], options), _ENGINE)
     data = product.data
-    return Summary(data["parameters"], data["weight_bytes"], data["macs"], product.text, data)
+    counts = data["parameters"], data["weight_bytes"], data["macs"]
+    return Summary(*counts, product.text, data, product.tables)
 
 
 def compare(before: object, after: object, **options: object) -> Comparison:

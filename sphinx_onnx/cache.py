@@ -25,7 +25,11 @@ def write_atomically(path: Path, data: bytes) -> None:
     temporary = path.with_name(f"{key_of(uuid.uuid4().hex)}.part")
     try:
         temporary.write_bytes(data)
-        temporary.replace(path)
+        try:
+            temporary.replace(path)
+        except PermissionError:  # Windows cannot replace a file that is being read
+            if path.read_bytes() != data:
+                path.write_bytes(data)
     finally:
         temporary.unlink(missing_ok=True)
 

@@ -3,6 +3,7 @@
 import argparse
 import contextlib
 import dataclasses
+import errno
 import functools
 import io
 import itertools
@@ -49,7 +50,8 @@ def _print(text: str) -> None:
     except OSError as error:
         # Or Python would try again as it ends, and print more.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-        if not isinstance(error, BrokenPipeError):  # a reader such as head has seen enough
+        # A reader such as head has seen enough. Windows says so with EINVAL.
+        if not (isinstance(error, BrokenPipeError) or error.errno == errno.EINVAL):
             message = f"standard output cannot be written ({error.strerror}); check where it goes"
             raise Error(Subtype.OUTPUT, message) from None
 

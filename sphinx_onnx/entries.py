@@ -18,6 +18,10 @@ class Entry(NamedTuple):
     selector: tuple[str, ...]
 
 
+class BadEntry(ValueError):
+    """Its argument is the one entry that cannot be read."""
+
+
 def items(value: Any) -> tuple[str, ...]:
     if isinstance(value, str):
         text = " ".join(value.splitlines()).strip()
@@ -52,6 +56,6 @@ def _pairs(value: Any) -> Iterable[tuple[str, str]]:
     while position < len(text) or not position:
         match = _ENTRY.match(text, position)
         if not match or "=" in _QUOTED.sub("", match["selector"]):
-            raise ValueError
+            raise BadEntry(text[position:].strip().partition("\n")[0])
         yield match["plain"] or (match["quoted"] or "").replace('""', '"'), match["selector"]
         position = match.end()

@@ -11,7 +11,7 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 from sphinx_onnx.diagnostics import Error, Subtype, shorten, suggest
-from sphinx_onnx.entries import Entry, entries, items
+from sphinx_onnx.entries import BadEntry, Entry, entries, items
 from sphinx_onnx.entries import names as split_names
 
 if TYPE_CHECKING:
@@ -312,6 +312,10 @@ class Options:
         return dict(self.translations).get(text, text)
 
     @property
+    def has_words(self) -> bool:
+        return bool(self.groups or self.titles or self.notes)
+
+    @property
     def metadata_key(self) -> str:
         kind, _, key = self.color_by.partition(":")
         return key if kind == "metadata" else ""
@@ -412,8 +416,9 @@ def parse_values(known: Mapping[str, Spec], given: Mapping[str, object]) -> dict
             raise Error(Subtype.OPTION, f"unknown option '{typed}'; {suggest(name, known)}")
         try:
             values[name] = known[name].default if value is None else known[name].kind.parse(value)
-        except (ValueError, csv.Error):
-            message = f"option '{name}' cannot be '{shorten(str(value), 60)}'"
+        except (ValueError, csv.Error) as error:
+            culprit = error.args[0] if isinstance(error, BadEntry) else value
+            message = f"option '{name}' cannot be '{shorten(str(culprit), 60)}'"
             raise Error(Subtype.OPTION, f"{message}; give {known[name].kind.description}") from None
     return {name.replace("-", "_"): value for name, value in values.items()}
 

@@ -1,10 +1,12 @@
 """What the Python calls return."""
 
+import contextlib
 import dataclasses
 import functools
 import json
 import os
 import warnings
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -12,10 +14,13 @@ from sphinx_onnx.cache import write_atomically
 from sphinx_onnx.diagnostics import Error, Subtype, own_bugs
 from sphinx_onnx.drawing import printing
 from sphinx_onnx.drawing.alt import described
-from sphinx_onnx.drawing.engine import Engine
+from sphinx_onnx.drawing.engine import Engine, GraphvizMissing
 from sphinx_onnx.jobs import producer
 from sphinx_onnx.jobs.request import Product, Request
 from sphinx_onnx.viewer import markup
+from sphinx_onnx.viewer.listings import listing_html
+from sphinx_onnx.viewer.tables import tables_html
+from sphinx_onnx.wording.tables import Table
 
 SUFFIXES = (".svg", ".png", ".pdf", ".dot", ".html", ".json", ".txt")
 
@@ -43,11 +48,29 @@ def json_text(data: dict[str, Any]) -> str:
     return json.dumps(data, indent=1) + "\n"
 
 
+@dataclasses.dataclass
+class _Scraping:
+    """What Sphinx-Gallery's scraper has yet to show, and what it has just shown."""
+
+    is_on: bool = False
+    drawn: list["Figure"] = dataclasses.field(default_factory=list)
+    shown: list[object] = dataclasses.field(default_factory=list)
+
+
+scraping = _Scraping()
+
+
+def _in_page(result: object, body: Callable[[], str]) -> str:
+    return "" if any(result is each for each in scraping.shown) else markup.self_contained(body())
+
+
 class Figure:
     """A drawing. It shows itself, with the viewer, in Jupyter and Sphinx-Gallery."""
 
     def __init__(self, request: Request, product: Product, engine: Engine) -> None:
         self._request, self._product, self._engine = request, product, engine
+        if scraping.is_on:
+            scraping.drawn.append(self)
 
     @property
     def svg(self) -> str:
@@ -103,7 +126,18 @@ class Figure:
 
     @own_bugs()
     def _repr_html_(self) -> str:
-        return markup.self_contained(self._html())  # a notebook's address is not ours to change
+        return _in_page(self, self._html)  # a notebook's address is not ours to change
+
+    @own_bugs()
+    def _repr_pdf_(self) -> bytes | None:
+        """A notebook keeps this for LaTeX. Without Graphviz it still has the HTML."""
+        with contextlib.suppress(GraphvizMissing):
+            return self._painted("pdf", dataclasses.replace(self._request, medium="paper"))
+        return None
+
+    def _painted(self, file_format: str, request: Request) -> bytes:
+        product, _ = producer.produce(request, self._engine.cache)
+        return printing.render(product.svg, file_format, self._engine)
 
     def __repr__(self) -> str:
         return f"<sphinx_onnx.Figure: {self._product.alt}>"
@@ -118,6 +152,10 @@ class Summary:
     macs: int | None  #: Multiply-accumulates; None if symbolic or not all counted.
     text: str  #: The tables, as plain text.
     data: dict[str, Any]  #: The counts behind the tables.
+    _tables: Sequence[Table] = dataclasses.field(default=(), compare=False)
+
+    def _repr_html_(self) -> str:
+        return _in_page(self, lambda: tables_html(self._tables))
 
     def __repr__(self) -> str:
         return self.text
@@ -127,7 +165,7 @@ class Comparison:
     """What differs between two models."""
 
     def __init__(self, request: Request, product: Product, engine: Engine) -> None:
-        self._request, self._engine = request, engine
+        self._request, self._engine, self._wraps = request, engine, product.wraps
         #: References to the nodes that only the second model has.
         self.added: list[str] = product.data["added"]
         #: References to the nodes that only the first model has.
@@ -147,6 +185,15 @@ class Comparison:
             options = dataclasses.replace(request.options, view="side-by-side")
             request = dataclasses.replace(request, options=options)
         return Figure(request, produce(request, self._engine, only_new=True), self._engine)
+
+    @own_bugs()
+    def _repr_html_(self) -> str:
+        if self._request.draws:
+            return _in_page(self, self.figure._html)
+        return _in_page(self, lambda: listing_html(self.text, self._wraps))
+
+    def _repr_pdf_(self) -> bytes | None:
+        return self.figure._repr_pdf_() if self._request.draws else None
 
     def __repr__(self) -> str:
         return self.text

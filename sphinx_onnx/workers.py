@@ -151,9 +151,9 @@ _open: set[Worker] = set()
 _idle: dict[str, list[Worker]] = {}
 
 
-def warm(module: str) -> None:
-    """Start a worker now, so that its imports overlap with other work."""
-    if not _idle.setdefault(module, []):
+def warm(module: str, count: int = 1) -> None:
+    """Start workers now, so that their imports overlap with other work."""
+    while len(_idle.setdefault(module, [])) < count:
         _idle[module].append(Worker(module))
 
 

@@ -24,6 +24,7 @@ def setup(app: Sphinx) -> ExtensionMetadata:
     scheduler = Scheduler(app)
     app.connect("config-inited", settings.check)
     app.connect("env-get-outdated", staleness.outdated)
+    app.connect("source-read", scheduler.prepare)
     app.connect("env-purge-doc", pages.purge)
     app.connect("env-merge-info", pages.merge)
     app.connect("env-updated", staleness.catch_up, priority=100)

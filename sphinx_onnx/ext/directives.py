@@ -27,7 +27,7 @@ from sphinx_onnx.options import (
     specs,
 )
 
-_LOOKS_LIKE_CODE = re.compile(r"\n|=|^(import|from|def|class) |^[#<]")
+_LOOKS_LIKE_CODE = re.compile(r"\n|=|^(import|from|def|class) |^[#<>]")
 
 
 class _AnyOption(dict[str, Callable[[str], Any]]):

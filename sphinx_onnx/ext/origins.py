@@ -21,7 +21,7 @@ from sphinx_onnx.reading import files, looks, overlays
 from sphinx_onnx.reading.files import Source
 from sphinx_onnx.reading.looks import Look
 from sphinx_onnx.snippets import client
-from sphinx_onnx.snippets.cells import Cell, Run, script_cell, split_script
+from sphinx_onnx.snippets.cells import Cell, Run, script_cell, split_script, without_prompts
 from sphinx_onnx.snippets.history import History, Writer, left_by
 
 _TOKEN = re.compile(r'"(?:\\.|[^"\\])*"|#.*|=>|[<({>)}]')
@@ -86,9 +86,10 @@ class Finder:
         return [self._from_word(word, position) for position, word in enumerate(words)]
 
     def from_body(self, body: str, filename: str, first_line: int) -> list[Origin | None]:
-        if not is_onnx_text(body):
-            folder = str(self._folder)
-            return [*self._run(Cell(body, folder, filename, first_line), self._variables())]
+        if (code := without_prompts(body)) != body or not is_onnx_text(body):
+            self.shown.append(("python" if code == body else "pycon", body))
+            cell = Cell(code, str(self._folder), filename, first_line)
+            return [*self._run(cell, self._variables())]
         self.shown.append(("none", body))
         texts = [body] if self.count == 1 else _split_models(body)
         if len(texts) != self.count:
@@ -192,11 +193,11 @@ class Finder:
         path = self._path(spelt)
         self._use(path)
         cell = script_cell(path, spelt)
+        self.shown.append(("python", cell.code))
         return self._run(cell, (function,) if function else variables, calls=bool(function))
 
     def _run(self, cell: Cell, variables: tuple[str, ...], calls: bool = False) -> list[Origin]:
         env, options = self.env, self.options
-        self.shown.append(("python", cell.code))
         if not env.config.onnx_allow_snippets:
             raise Error(
                 Subtype.SNIPPET, "onnx_allow_snippets is off; turn it on, or give a model file"

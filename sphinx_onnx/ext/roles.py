@@ -76,10 +76,13 @@ class OperatorRole(ReferenceRole):
 
         text = nodes.Text(self.title) if self.has_explicit_title else None
         try:
-            name, url = specifications.look_up(self.target.strip(), self.config.onnx_operator_url)
+            name, url = specifications.look_up(
+                self.target.strip().removeprefix("!"), self.config.onnx_operator_url
+            )
         except Error as error:
             report(error, self.get_location())
             self.env.note_reread()
             name, url = self.target, ""
+        url = "" if self.disabled else url
         shown = text or nodes.literal(name, name, classes=["onnx-op"])
         return [nodes.reference(self.rawtext, "", shown, refuri=url) if url else shown], []

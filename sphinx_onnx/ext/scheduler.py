@@ -24,10 +24,11 @@ from sphinx_onnx.ext.outcomes import Outcome, carry_out, extracts_messages, form
 from sphinx_onnx.ext.pages import Job, ModelFile, pages_of
 from sphinx_onnx.ext.reporting import logger, report, warn
 from sphinx_onnx.ext.staleness import Written
+from sphinx_onnx.jobs import producer
 from sphinx_onnx.jobs.idle import idle_options
 from sphinx_onnx.reading.files import from_file_cached
 
-_MOST_THREADS = 4  # each keeps a process with onnx and a model in it
+_THREADS = min(4, os.cpu_count() or 1)  # each keeps a process with onnx and a model in it
 _SLOWEST_LISTED = 5
 _CANCEL_SECONDS = 0.05
 
@@ -45,6 +46,14 @@ class Scheduler:
     @property
     def _images(self) -> Path:
         return Path(self._app.doctreedir, "onnx-images")
+
+    def prepare(self, app: Sphinx, docname: str, source: list[str]) -> None:
+        """With no cache yet, as on Read the Docs, every job will need a worker."""
+        folder = settings.cache_of(app.env).folder
+        if "onnx-" in source[0] and not (
+            extracts_messages(app.builder) or (folder and folder.exists())
+        ):
+            producer.warm(_THREADS)
 
     def run_pending(self, app: Sphinx, env: BuildEnvironment) -> list[str]:
         """Run the jobs of the pages that this builder has yet to write, and name those pages.
@@ -133,7 +142,7 @@ class Scheduler:
             except BaseException as error:
                 ended.put(error)
 
-        pool = concurrent.futures.ThreadPoolExecutor(min(_MOST_THREADS, os.cpu_count() or 1))
+        pool = concurrent.futures.ThreadPoolExecutor(_THREADS)
         futures: list[concurrent.futures.Future[None]] = []
         try:
             futures += (pool.submit(work, group) for group in groups.values())

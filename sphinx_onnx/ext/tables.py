@@ -8,6 +8,7 @@ from sphinx.builders import Builder
 from sphinx_onnx.ext.assets import NEEDS_ASSETS
 from sphinx_onnx.ext.outcomes import form_of
 from sphinx_onnx.ext.typesetting import speller
+from sphinx_onnx.viewer.tables import INDENT, bar_html
 from sphinx_onnx.wording.tables import CellKind, Table, bar_text
 
 _WIDEST_COLUMN = 40
@@ -16,9 +17,7 @@ _SHORT_TEXT = 20  # a longer one is not squeezed into a word a row
 
 def _bar(share: float, builder: Builder) -> nodes.Node:
     if form_of(builder) == "inline":
-        filled = f'<rect width="{share:.1%}" height="100%"/>'
-        html = f'<svg class="ox-bar" aria-hidden="true">{filled}</svg>'
-        return nodes.raw("", html, format="html")
+        return nodes.raw("", bar_html(share), format="html")
     if builder.format == "latex":
         return nodes.raw("", rf"\rule{{{share:.3f}\linewidth}}{{1ex}}", format="latex")
     return nodes.Text(bar_text(share))
@@ -36,7 +35,7 @@ def _cell(content: nodes.Node, kind: CellKind) -> nodes.entry:
 def _text(text: str, kind: CellKind, level: int) -> nodes.Node:
     if kind != "code" or not text:
         return nodes.Text(text)
-    return nodes.inline("", "\N{NO-BREAK SPACE}" * 4 * level, nodes.literal("", text))
+    return nodes.inline("", INDENT * level, nodes.literal("", text))
 
 
 def table_node(table: Table, builder: Builder, classes: Sequence[str]) -> nodes.table:

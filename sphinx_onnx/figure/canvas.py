@@ -86,7 +86,7 @@ class Canvas:
             label = dataclasses.replace(label, results=[phrase("→ ", label.shape)], shape=phrase())
         rows = label.rows(width, SIGNS.get(fields.get("mark", ""), ""))
         box = Box(f"{self.id_prefix}{len(self.boxes)}", kind, label.title, rows, parent, **fields)
-        box.words = " · ".join(filter(None, map(str, (label.aside, *label.details))))
+        box.words = " · ".join(filter(None, map(str, (label.aside, *label.details, *label.notes))))
         box.caption = pack([(Text(str(label.shape)),)], width) if label.shape else []
         box.real_title, box.note = label.real_title, list(label.notes)
         note_width = width if kind == "frame" else min(width, _NOTE_WIDTH)

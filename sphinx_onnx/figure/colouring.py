@@ -13,7 +13,7 @@ from sphinx_onnx.folding import naming
 from sphinx_onnx.graph.scopes import common_prefix
 from sphinx_onnx.layers.lowering import narrow_name
 from sphinx_onnx.operators import table
-from sphinx_onnx.parts.measures import Measures
+from sphinx_onnx.parts.measures import SHARED_EVENLY, Measures
 from sphinx_onnx.parts.parameters import could_be_weight
 
 
@@ -88,13 +88,13 @@ def paint(canvas: Canvas, diagram: Diagram, mode: str, measures: Measures, view:
     if quantity:
         shown, is_exact = amounts.write_values(diagram, quantity)
         account = quantity.account(shown if view.is_root else None, measures.has_records)
-        account += [] if is_exact else ["≈ a row of several nodes is shared evenly"]
+        account += [] if is_exact else [SHARED_EVENLY]
         diagram.facts["overlay"] = quantity.data() | {"hidden": quantity.hidden(shown)}
     if quantity and mode == "heat":
         amounts.heat(diagram.boxes)
         has_repeats = any(box.repeat > 1 for box in diagram.boxes) or not view.is_root
         summed = "; values are sums over all rounds" * has_repeats
-        legend = [swatch("heat", f"stronger: more {shorten(quantity.name, 40)}{summed}")]
+        legend = [swatch("heat", f"stronger: more{summed}")]
     elif mode in ("parameters", "macs"):
         legend = amounts.paint_counts(diagram.boxes, canvas.twins, mode)
     else:

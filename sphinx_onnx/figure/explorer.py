@@ -3,16 +3,18 @@
 import collections
 import json
 from collections.abc import Callable, Sequence
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias
 
 from sphinx_onnx.drawing.diagram import Box, Diagram
 from sphinx_onnx.figure import terminals
 from sphinx_onnx.figure.graph import TracedDiagram
 from sphinx_onnx.figure.register import Register
 from sphinx_onnx.model import limits
-from sphinx_onnx.trees.figure import TreePicture
 
-Picture = TracedDiagram | TreePicture
+if TYPE_CHECKING:
+    from sphinx_onnx.trees.figure import TreePicture
+
+Picture: TypeAlias = "TracedDiagram | TreePicture"
 
 
 class _Place(NamedTuple):
@@ -59,13 +61,13 @@ class Explorer:
         def row(box: Box) -> list[Any]:
             parent = positions.get(box.parent or "", -1)
             facts = [box.id, box.kind, text(box.title), text(box.words), parent, box.repeat]
-            facts.append(text(box.real_title))
+            facts += text(box.real_title), len(box.note)
             if not (box.values and isinstance(first, TracedDiagram)):
                 return facts
             rounds = terminals.by_round(box, first.plan.view, first.canvas.dims)
             return [*facts, [[text(title), *map(text, names)] for title, names in rounds]]
 
-        branch = {"branch": first.path} if isinstance(first, TreePicture) else {}
+        branch = {} if isinstance(first, TracedDiagram) else {"branch": first.path}
         return {"boxes": list(map(row, diagram.boxes)), **branch}
 
     def _note_places(self, picture: TracedDiagram, view: int, positions: dict[str, int]) -> None:

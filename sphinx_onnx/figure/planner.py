@@ -17,7 +17,6 @@ from sphinx_onnx.figure.scenes import View
 from sphinx_onnx.folding.blocks import Block, nodes_of
 from sphinx_onnx.model import limits
 from sphinx_onnx.model.walks import postorder
-from sphinx_onnx.operators import table
 from sphinx_onnx.parts.part import SMALL_GRAPH
 
 _STYLES = (
@@ -128,8 +127,7 @@ class Planner:
         self._layouts = 0
         is_row = self._options.fit and self._options.direction == "right"
         self._styles: Sequence[Style] = _ROW_STYLES if is_row else _STYLES
-        is_classical = any(table.operator_of(node).estimator for node in view.scene.source.nodes)
-        self._fewest_boxes = _FEWEST_CLASSICAL_BOXES if is_classical else _FEWEST_BOXES
+        self._fewest_boxes = _FEWEST_CLASSICAL_BOXES if view.scene.is_classical else _FEWEST_BOXES
         self._is_diff = bool(view.scene.marks) and view.is_root
         if self._is_diff and not is_row:
             self._styles = _PANE_STYLES
@@ -264,7 +262,8 @@ class Planner:
             if not best or self._worth(best) <= self._least_worth(plan, len(closed)):
                 break
             blocks = [item.block for item in best]
-            plan = self._opened(plan, blocks, len(closed) < self._fewest_boxes) or plan
+            is_asked = self._worth(best) > worth.AUTHORED and self._options.has_words
+            plan = self._opened(plan, blocks, len(closed) < self._fewest_boxes, is_asked) or plan
             tried.update(blocks)
         return plan
 
@@ -283,11 +282,13 @@ class Planner:
             self._worths[key] = worth.worth(self._prospector.prospect(items, children))
         return self._worths[key]
 
-    def _opened(self, plan: Plan, blocks: Sequence[Block], is_vital: bool) -> Plan | None:
+    def _opened(
+        self, plan: Plan, blocks: Sequence[Block], is_vital: bool, is_asked: bool
+    ) -> Plan | None:
         """Open blocks if they fit. For vital ones, also try crowded styles and merged children."""
         wider = dataclasses.replace(plan, opened=plan.opened.union(blocks))
         styles = len(self._styles) - 2 if is_vital or self._is_diff else _READABLE_STYLES
-        fitting = self._restyled(wider, styles)
+        fitting = self._restyled(wider, len(self._styles) - 1 if is_asked else styles)
         while is_vital and not fitting and len(wider.children(blocks[0])) > 3:
             wider = wider.with_pairs(blocks[0])
             fitting = self._restyled(wider, styles)

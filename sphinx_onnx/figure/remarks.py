@@ -2,6 +2,7 @@
 
 import collections
 import functools
+import itertools
 from collections.abc import Iterator, Sequence, Set
 
 from sphinx_onnx.folding.blocks import Block
@@ -17,11 +18,12 @@ class Placement:
         self._part, self._root = part, root
         self._remarks = part.authored.remarks
         self.placed: dict[Block, list[Remark]] = collections.defaultdict(list)
-        self._told: dict[Remark, set[int]] = collections.defaultdict(set)
+        self._told: dict[Remark, set[int]] = {}
         for remark in self._remarks:
-            for block in self._outermost(root.children, self._covered(remark.nodes)):
+            covered = self._covered(remark.nodes)
+            for block in self._outermost(root.children, covered):
                 self.placed[block].append(remark)
-                self._told[remark].update(block.nodes)
+            self._told[remark] = covered
 
     def _covered(self, nodes: Set[int]) -> set[int]:
         """A layer counts with its one product, or else with most of its operators."""
@@ -37,10 +39,13 @@ class Placement:
         return found
 
     def _outermost(self, blocks: Sequence[Block], covered: Set[int]) -> Iterator[Block]:
-        for block in blocks:
-            if covered >= set(block.nodes):
-                yield block
-            elif not covered.isdisjoint(block.nodes):
+        """Of several in a row, the sums and norms between the layers go without."""
+        nodes = self._part.flow.nodes
+        for is_covered, group in itertools.groupby(blocks, lambda b: covered >= set(b.nodes)):
+            run = list(group)
+            if is_covered:
+                yield from [b for b in run if any(table.is_heavy(nodes[n]) for n in b.nodes)] or run
+            for block in () if is_covered else run:
                 yield from self._outermost(block.children, covered)
 
     def title(self, block: Block) -> str:
@@ -55,12 +60,8 @@ class Placement:
     def hidden_in(self, block: Block) -> list[Remark]:
         members = self._part.spelt_out(block.nodes) if self._remarks else []
         touching = (r for r in self._remarks if not r.nodes.isdisjoint(members))
-        first = block.nodes[0]
-        return [r for r in touching if first not in self._told[r] or self._is_below(r, block)]
-
-    def _is_below(self, remark: Remark, block: Block) -> bool:
-        inner = (each for child in block.children for each in child.walk())
-        return any(remark in self.placed.get(each, ()) for each in inner)
+        nodes = set(block.nodes)
+        return [r for r in touching if not nodes <= self._told[r]]
 
     @functools.cached_property
     def collapsed(self) -> set[Block]:

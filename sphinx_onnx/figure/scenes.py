@@ -117,6 +117,10 @@ class Scene:
         return scene
 
     @functools.cached_property
+    def is_classical(self) -> bool:
+        return any(table.operator_of(node).estimator for node in self.source.nodes)
+
+    @functools.cached_property
     def precisions(self) -> set[str]:
         return {x.precision for unit in self.units.values() for x in unit.layers if x.precision}
 

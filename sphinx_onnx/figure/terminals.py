@@ -55,7 +55,8 @@ def _family_name(names: Sequence[str]) -> str | None:
 
 def _short(name: str, scene: Scene) -> str:
     """An inner value's name repeats its module's whole path; the end of it is enough."""
-    if name in scene.graph.inputs or name in scene.graph.outputs or name.count("/") < 3:
+    flow = scene.part.flow
+    if name in flow.inputs or name in flow.outputs or name.count("/") < 3:
         return shorten(name, labels.NAME_WIDTH)
     return shorten("…/" + "/".join(name.split("/")[-2:]), labels.NAME_WIDTH)
 
@@ -87,7 +88,7 @@ def terminal_label(names: Sequence[str], kind: str, scene: Scene, dims: Dimensio
         title = _short(family, scene) if family else f"{_short(names[0], scene)}, …"
         return Label(title, spelling.counted(len(names), kind), details)
     name, makers = names[0], scene.part.flow.maker
-    is_defined = name in scene.graph.inputs or name in scene.graph.weights or name in makers
+    is_defined = name in scene.part.flow.inputs or name in scene.graph.weights or name in makers
     if not is_defined and not scene.place:
         details.append(phrase("not defined"))
     if kind == "input" and name in makers and (origin := _origin(makers[name], scene)):

@@ -105,7 +105,10 @@ def block_name(block: Block, part: Part, base: Path) -> tuple[str, str]:
                 return range_name(start, stop, base), ""
             return relative(shared, base) if len(shared) > len(base) else "", ""
         same = classes.get(block.path) == classes.get(block.last_path)
-        name = range_name(block.path, block.last_path, base, len(block.rounds))
+        low, high = block.path, block.last_path
+        if block.parallel and high and _are_numbered(low, high):
+            low, high = sorted((low, high), key=lambda path: int(path[-1]))
+        name = range_name(low, high, base, len(block.rounds))
         return name, shorten(classes.get(block.path, ""), _WIDTH) if same else ""
     if block.kind == "span":
         modules = list(_modules(block))

@@ -13,6 +13,7 @@ class Flow:
 
     def __init__(self, graph: Graph, outer: Mapping[str, Tensor | None] | None = None) -> None:
         self.graph, self.nodes, self.outer = graph, graph.nodes, outer or {}
+        self.inputs, self.outputs = frozenset(graph.inputs), frozenset(graph.outputs)
         given = {*graph.inputs, *graph.weights}
         last = {name: i for i, node in enumerate(self.nodes) for name in node.outputs if name}
         # A redefined value means its latest definition; an unsorted graph has none yet.

@@ -1,11 +1,9 @@
-"""The products that are drawn."""
+"""The product of `onnx-dot`, and what all figures share."""
 
 import dataclasses
 from collections.abc import Sequence
 
 from sphinx_onnx.diagnostics import shorten
-from sphinx_onnx.diff.findings import Findings
-from sphinx_onnx.diff.panes import diff_figure
 from sphinx_onnx.drawing.alt import described
 from sphinx_onnx.drawing.diagram import Diagram
 from sphinx_onnx.drawing.dot import full_dot
@@ -22,13 +20,11 @@ from sphinx_onnx.options import Options
 from sphinx_onnx.parts.choosing import graph_to_show
 from sphinx_onnx.parts.measures import Measures, measures_of
 from sphinx_onnx.parts.part import choose_part
-from sphinx_onnx.trees.figure import TreeFigure
-from sphinx_onnx.trees.forest import Forest
 
 _ROW_BONUS = 1.4
 
 
-def _product(
+def product_of(
     diagram: Diagram, pictures: Sequence[Picture], options: Options, medium: Medium
 ) -> Product:
     def svg_of(shown: Diagram) -> str:
@@ -41,7 +37,7 @@ def _product(
     scale = fitting.scale_for(size, options, room)
     return Product(
         svg=write_svg(diagram, geometry, options.theme, scale),
-        dot=full_dot(diagram, geometry.width),
+        dot=full_dot(diagram, geometry.width) if medium == "screen" else "",
         alt=diagram.alt,
         size=[side * scale for side in size],
         data=diagram.data(),
@@ -71,33 +67,26 @@ def graph(model: Model, options: Options, medium: Medium) -> Product:
 
     turns = fitting.may_turn(options)
     picture = max(drawn("right"), drawn("down"), key=merit) if turns else drawn(options.direction)
-    product = _product(picture.diagram, [picture], options, medium)
+    product = product_of(picture.diagram, [picture], options, medium)
     product.notices += (*picture.scene.part.notices, *picture.scene.conflicts, *measures.notices)
-    product.idle = _idle_remarks(picture)
+    product.idle = _idle_remarks(picture) + measures.idle
     return product
 
 
 def _idle_remarks(picture: TracedDiagram) -> list[str]:
     scene, titles = picture.scene, {box.title for box in picture.diagram.boxes if box.real_title}
     idle = [
-        f"titles: '{shorten(remark.text, 60)}' is for nothing that this figure shows as a box"
+        f"titles: '{shorten(remark.text, 60)}' has no box: it is not shown, or has a title already"
         for remark in scene.part.authored.remarks
         if remark.option == "titles" and not any(title.endswith(remark.text) for title in titles)
     ]
+    part = scene.part
+    drawn = {name for nesting in part.groups.values() for name in nesting}
+    idle += (
+        f"groups: '{shorten(name, 60)}' has no node that this figure shows"
+        for name, nodes in part.authored.groups.items()
+        if nodes and name not in drawn and not part.conflicts
+    )
     if scene.options.collapse and not any(map(scene.can_open, scene.placement.collapsed)):
         idle.append("collapse: nothing that could open lies wholly in it")
     return idle
-
-
-def tree(model: Model, options: Options, medium: Medium) -> Product:
-    room = fitting.room_for(options, medium)
-    picture = TreeFigure(Forest(model, options), measure, room).figure()
-    return _product(picture.diagram, [picture], options, medium)
-
-
-def diff(findings: Findings, medium: Medium) -> Product:
-    room = fitting.room_for(findings.options, medium)
-    product = _product(*diff_figure(findings, measure, room), findings.options, medium)
-    product.notices += findings.notices
-    product.data |= findings.data()
-    return product

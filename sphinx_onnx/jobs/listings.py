@@ -1,12 +1,9 @@
-"""The products that are text or tables."""
+"""The products of `onnx-text`, and the nodes of links."""
 
 import dataclasses
 
 from sphinx_onnx import entries
 from sphinx_onnx.diagnostics import Error, Notice, Subtype, printable, shorten
-from sphinx_onnx.diff.alignment import aligned_text
-from sphinx_onnx.diff.findings import Findings
-from sphinx_onnx.diff.telling import summary_lines
 from sphinx_onnx.folding.layered import shows_layers
 from sphinx_onnx.jobs.request import Product
 from sphinx_onnx.listing import views
@@ -20,12 +17,7 @@ from sphinx_onnx.parts.measures import measures_of
 from sphinx_onnx.parts.part import Part, choose_part
 from sphinx_onnx.reading import reader
 from sphinx_onnx.reading.files import Source
-from sphinx_onnx.summary.card import card_tables
-from sphinx_onnx.summary.counts import Counts
-from sphinx_onnx.trees.forest import Forest
-from sphinx_onnx.trees.listing import forest_text
 from sphinx_onnx.wording import spelling
-from sphinx_onnx.wording.tables import tables_text
 
 
 def graph(model: Model, options: Options) -> Product:
@@ -90,21 +82,3 @@ def syntax(source: Source, options: Options) -> Product:
         kept = max(0, int(options.line_limit) - len(footer) - 1)
         lines[kept:] = [f"# … {spelling.counted(len(lines) - kept, 'more line')} (max-lines)"]
     return Product("\n".join([*lines, *footer]), wraps=True)
-
-
-def tree(model: Model, options: Options) -> Product:
-    return Product(forest_text(Forest(model, options)), wraps=True)
-
-
-def summary(model: Model, options: Options) -> Product:
-    shown, options = graph_to_show(model, options)
-    part = choose_part(shown, options)
-    counts = Counts(model, part, options)
-    tables, notices = card_tables(counts), part.notices + counts.measures.notices
-    return Product(tables_text(tables), tables=tables, data=counts.data(), notices=notices)
-
-
-def diff(findings: Findings) -> Product:
-    is_summary = findings.options.view == "summary"
-    text = "\n".join(summary_lines(findings)) if is_summary else aligned_text(findings)
-    return Product(text, wraps=is_summary, data=findings.data(), notices=findings.notices)

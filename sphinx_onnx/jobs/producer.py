@@ -20,10 +20,10 @@ def versions() -> list[str]:
     return [code_digest(), *map(importlib.metadata.version, _PACKAGES)]
 
 
-def warm() -> None:
-    """Importing onnx takes a second, which can pass while a snippet runs."""
+def warm(count: int = 1) -> None:
+    """A worker's imports can pass while Sphinx reads or a snippet runs."""
     if multiprocessing.parent_process() is None:  # the readers of -j do no jobs
-        workers.warm(_MAKER)
+        workers.warm(_MAKER, count)
 
 
 @own_bugs()

@@ -2,6 +2,7 @@
 
 import heapq
 from collections.abc import Callable, Iterator, Mapping
+from itertools import islice
 
 import numpy as np
 
@@ -46,7 +47,7 @@ def follow(
     root: Value, samples: dict[Value, Values], rule: Rule, most: int
 ) -> Iterator[tuple[Step, Values]]:
     """Yield each step that depends on `root` alone, with its result, as far as `rule` goes."""
-    waiting = [(step.last, id(step), step) for step in root.readers[:_MOST_READERS]]
+    waiting = [(step.last, id(step), step) for step in islice(root.readers, _MOST_READERS)]
     heapq.heapify(waiting)
     while waiting and most:
         step = heapq.heappop(waiting)[2]
@@ -56,7 +57,7 @@ def follow(
             samples[step.output] = result
             most -= 1
             yield step, result
-            for reader in step.output.readers[:_MOST_READERS]:
+            for reader in islice(step.output.readers, _MOST_READERS):
                 heapq.heappush(waiting, (reader.last, id(reader), reader))
 
 

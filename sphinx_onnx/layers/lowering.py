@@ -121,7 +121,7 @@ class Lowering:
             for name in set(node.inputs).difference(names, self.scales):
                 if (extra := self.value(name)).is_data and step.maker:
                     step.maker.inputs.append(extra)
-                    extra.readers.append(step.maker)
+                    extra.readers[step.maker] = None
 
     def _dequantised(self, node: Node, name: str) -> Value:
         """A quantised sum or product has each operand's scale and zero point after it."""
@@ -145,7 +145,7 @@ class Lowering:
         node = node or Node(op, (), (), opset=23)
         step = Step(op, list(inputs), outputs, node, [self.index], position, position)
         for value in dict.fromkeys(step.data):
-            value.readers.append(step)
+            value.readers[step] = None
         is_learned = any(value.is_learned for value in inputs) or table.category(node) in _LEARNING
         looks_up = op == "Gather" and not step.input(0).is_data and _is_float(outputs[0].type)
         is_table = op == "Gather" and step.input(0).stored_as.startswith(("int8", "4-bit"))

@@ -63,7 +63,7 @@ class Value:
     numbers: Sequence[Any] | None = None
     stored_as: str = ""  # its narrowest type
     maker: Step | None = None
-    readers: list[Step] = field(default_factory=list)
+    readers: dict[Step, None] = field(default_factory=dict)
     carriers: list[int] = field(default_factory=list)  # the nodes that cast or quantise it
     is_output: bool = False
     is_learned: bool = False  # weights have had a part in it
@@ -92,7 +92,7 @@ class Value:
 
     @property
     def only_reader(self) -> Step | None:
-        return self.readers[0] if len(self.readers) == 1 and not self.is_output else None
+        return next(iter(self.readers)) if len(self.readers) == 1 and not self.is_output else None
 
     def made_by(self, *ops: str) -> Step | None:
         return self.maker if self.maker and self.maker.op in ops else None
@@ -214,12 +214,14 @@ class Net:
             parts[-1].last,
             layer,
         )
+        outer = {*whole.inputs, *whole.outputs}
         for value in whole.inputs:
-            value.readers = [*(step for step in value.readers if step not in inside), whole]
+            value.readers[whole] = None
         for value in whole.outputs:
             value.maker = whole
-            value.readers = [step for step in value.readers if step not in inside]
         for step in parts:
+            for value in outer.intersection(step.inputs):
+                value.readers.pop(step, None)
             del self.steps[step]
         self.steps[whole] = None
         return whole

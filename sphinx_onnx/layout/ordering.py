@@ -9,7 +9,7 @@ from sphinx_onnx.layout.level import Level, Line, Slot
 # The slot at the other end, the share of its width at which the line meets it, and at this end.
 _Links = dict[Slot, list[tuple[Slot, float, float]]]
 _EFFORT = 2_500  # slots times trials
-_MOST_TRIALS = 24
+_MOST_TRIALS, _SWEEPS = 24, 4
 
 
 def _share(slot: Slot, dx: float) -> float:
@@ -42,6 +42,10 @@ class _Sorter:
         for line in level.lines:
             weight = max(sink.weight for sink in line.sinks)
             self.weights[line.origin] = max(self.weights.get(line.origin, 0), weight)
+        gaps: list[list[tuple[Slot, Slot, float, float]]] = [[] for _ in level.rows]
+        for slot, links in self.down.items():
+            gaps[slot.row] += ((slot, *link) for link in links)
+        self.gaps = [gap for gap in gaps if len(gap) > 1]  # between rows, where lines may cross
 
     def _link(self, upper: Slot, upper_dx: float, lower: Slot, lower_dx: float) -> None:
         shares = _share(upper, upper_dx), _share(lower, lower_dx)
@@ -71,18 +75,17 @@ class _Sorter:
 
     def sweep(self, links: _Links, rows: Sequence[list[Slot]]) -> None:
         for row in rows:
+            if len(row) < 2:
+                continue
             linked = iter(sorted((s for s in row if links[s]), key=lambda s: _mean(links[s], 0)))
             row[:] = [next(linked) if links[slot] else slot for slot in row]
             _number(row)
 
     def crossings(self) -> int:
         count = 0
-        for row in self.level.rows:
-            ends = sorted(
-                (slot.place + own, lower.place + share)
-                for slot in row
-                for lower, share, own in self.down[slot]
-            )
+        for gap in self.gaps:
+            ends = [(upper.place + own, lower.place + share) for upper, lower, share, own in gap]
+            ends.sort()
             seen: list[float] = []
             for _, end in ends:
                 count += len(seen) - bisect.bisect_right(seen, end)
@@ -91,7 +94,10 @@ class _Sorter:
 
 
 def _mean(links: Sequence[tuple[Slot, float, float]], otherwise: float) -> float:
-    return sum(slot.place + share for slot, share, _ in links) / len(links) if links else otherwise
+    total = 0.0
+    for slot, share, _ in links:
+        total += slot.place + share
+    return total / len(links) if links else otherwise
 
 
 def _number(row: Sequence[Slot]) -> None:
@@ -107,10 +113,10 @@ def order_rows(level: Level, keeps_order: bool) -> None:
         1 if keeps_order else max(1, min(_MOST_TRIALS, _EFFORT // len(sorter.slots)))
     ):
         sorter.start(chance if trial else None, keeps_order)
-        for sweep in range(5):
+        for sweep in range(_SWEEPS + 1):
             if (count := sorter.crossings()) < best[0]:
                 best = count, [list(row) for row in level.rows]
-            if not count:
+            if not count or sweep == _SWEEPS:
                 break
             if sweep % 2:
                 sorter.sweep(sorter.up, level.rows)

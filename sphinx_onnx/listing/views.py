@@ -59,13 +59,13 @@ def _weight_text(name: str, tensor: Tensor, graph: Graph) -> str:
 def node_text(part: Part, index: int, options: Options, alias: Alias = _name) -> str:
     node = part.flow.nodes[index]
     arguments = []
+    passed: dict[int, list[str]] = {}  # by slot, through hidden nodes
+    for link in part.links.get(index, ()):
+        if link.via == "hidden":
+            passed.setdefault(link.slot, []).append(alias(link.value))
     for slot, (producer, name) in enumerate(zip(part.flow.producers[index], node.inputs)):
         tensor = part.flow.stored(producer, name)
-        joined = [
-            alias(k.value)
-            for k in part.links.get(index, ())
-            if k.slot == slot and k.via == "hidden"
-        ]
+        joined = passed.get(slot)
         if tensor and producer in part.plumbing and spelling.is_small(tensor):
             arguments.append(str(spelling.tensor_values(tensor)))
         else:
@@ -97,7 +97,7 @@ class _Lister:
 
     def inputs(self, part: Part, margin: str, defined: _Defined) -> Iterator[Line]:
         for name in part.inputs:
-            is_known = name in part.graph.inputs or name in part.flow.maker
+            is_known = name in part.flow.inputs or name in part.flow.maker
             if is_known or name not in defined:
                 remark = "" if is_known else "  # not defined"
                 defined[name] = Line(

@@ -58,7 +58,19 @@ def _by_name(
         tables = (values, names) if key.endswith("_nchwc") else (names, values)
         key = shorter
         nodes = tables[0].get(key) or tables[1].get(key)
-    return [f"{found.prefix}{_product(found, index, record.op)}" for found, index in nodes or ()]
+    if not record.op:
+        return [f"{found.prefix}{index}" for found, index in nodes or ()]
+    return [f"{f.prefix}{_served(f, _product(f, index, record.op))}" for f, index in nodes or ()]
+
+
+def _served(found: Found, index: int) -> int:
+    """The time spent on a weight, as in dequantising it, is that of the node that reads it."""
+    part = found.part
+    while index not in part.roles.varying and len(part.flow.after[index]) == 1:
+        if index in part.links or part.flow.cyclic:
+            break
+        (index,) = part.flow.after[index]
+    return index
 
 
 def _product(found: Found, index: int, op: str) -> int:

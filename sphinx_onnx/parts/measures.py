@@ -14,6 +14,8 @@ from sphinx_onnx.parts.matching import match
 from sphinx_onnx.parts.part import Part
 from sphinx_onnx.wording import spelling
 
+SHARED_EVENLY = "≈ a row of several nodes is shared evenly"
+
 
 class Sum(NamedTuple):
     value: float
@@ -30,7 +32,8 @@ class Quantity:
     total: float = 0
     unmatched: float = 0
     unknown: int = 0  # nodes
-    has_shares: bool = True  # no value is negative
+    has_shares: bool = True  # no value is negative, or a share already
+    overlaps: bool = False  # a node is in several rows of a table
     _records: list[tuple[float, int]] = field(default_factory=list)  # value and number of nodes
     _own: dict[str, list[int]] = field(default_factory=lambda: collections.defaultdict(list))
     _inner: dict[str, list[int]] = field(default_factory=lambda: collections.defaultdict(list))
@@ -38,8 +41,9 @@ class Quantity:
     def add(self, value: float, refs: Sequence[str]) -> None:
         self.total += value
         self.unmatched += 0 if refs else value
-        self.has_shares &= value >= 0
+        self.has_shares &= value >= 0 and self.unit != "%"
         for ref in refs:
+            self.overlaps |= ref in self._own and not self.runs
             self._own[ref].append(len(self._records))
             levels = ref.split("/")
             for end in range(1, len(levels) - 1):
@@ -60,9 +64,11 @@ class Quantity:
     def share(self, value: float) -> float | None:
         return value / self.total if self.has_shares and self.total else None
 
+    def told(self, found: Sum | None) -> str:
+        return f"{'' if found.is_exact else '≈ '}{self.text(found.value)}" if found else ""
+
     def with_share(self, found: Sum) -> str:
-        share = self.share(found.value)
-        text = f"{'' if found.is_exact else '≈ '}{self.text(found.value)}"
+        share, text = self.share(found.value), self.told(found)
         return text if share is None else f"{text} ({spelling.percent(share)})"
 
     def account(self, shown: float | None, has_records: bool) -> list[str]:
@@ -71,6 +77,8 @@ class Quantity:
         said = [f"{shorten(self.name, 40)}: {self.text(self.total)} in all{runs}"]
         if has_records:
             said.append(f"{self.with_share(Sum(self.unmatched))} found no node")
+        if self.overlaps:
+            said.append("some nodes are in several rows, which add up")
         if shown is not None and (hidden := self.hidden(shown)):
             said.append(f"{self.with_share(Sum(hidden))} in nodes not shown")
         if self.unknown:
@@ -92,6 +100,7 @@ class Measures:
     tag_name: str = ""
     tags: dict[str, set[str]] = field(default_factory=lambda: collections.defaultdict(set))
     notices: list[Notice] = field(default_factory=list)
+    idle: list[str] = field(default_factory=list)
 
 
 def measures_of(part: Part, options: Options, prefix: str) -> Measures:
@@ -126,6 +135,8 @@ def _fill(found: Measures, overlay: Overlay, column: int, graphs: Sequence[Found
         nearest = suggest(key, (node.name for node in graphs[0].part.flow.nodes))
         message = f"overlay: nothing in {overlay.label} matches, such as '{shorten(key, 60)}'"
         found.notices.append(Notice("select", f"{message}; {nearest}"))
+    if lost := [record.key for record, refs in zip(overlay.records, matches) if not refs]:
+        found.idle.append(f"overlay: no node was found for {shorten(', '.join(lost), 300)}")
     cells = list(zip(*(record.cells for record in overlay.records)))
     numeric = [k for k, each in enumerate(cells) if not any(isinstance(c, str) for c in each)]
     if column not in numeric:

@@ -19,6 +19,7 @@ from sphinx_onnx.parts.grouping import Nesting, nest
 from sphinx_onnx.parts.selectors import FIELDS, Selectors
 
 SMALL_GRAPH = 20  # nodes, constants aside
+_MANY_ORIGINS = 64
 
 
 class Link(NamedTuple):
@@ -110,7 +111,7 @@ def _is_plain_constant(flow: Flow, index: int) -> bool:
     node = flow.nodes[index]
     if not is_constant(node) or any(a.ref for a in node.attributes):
         return False
-    return not any(name in flow.graph.outputs for name in node.outputs)
+    return flow.outputs.isdisjoint(node.outputs)
 
 
 def _apply_selectors(part: Part, options: Options) -> set[int]:
@@ -195,7 +196,7 @@ def _plumbing(part: Part, policy: str) -> set[int]:
 
 def _connect(part: Part, visible: set[int]) -> None:
     flow = part.flow
-    passed_on: dict[int, list[Link]] = {}
+    passed_on: dict[int, dict[tuple[int | None, str], None]] = {}  # what reaches a hidden node
 
     def origins(producer: int | None, name: str, slot: int) -> list[Link]:
         if producer is None:
@@ -203,18 +204,24 @@ def _connect(part: Part, visible: set[int]) -> None:
         if producer in visible:
             return [Link(producer, name, slot)]
         if producer in part.hidden:
-            return [link._replace(slot=slot, via="hidden") for link in passed_on.get(producer, ())]
+            return [Link(*origin, slot, "hidden") for origin in passed_on.get(producer, ())]
         outside = producer not in part.chosen and producer in part.roles.data
         return [Link(None, name, slot)] if outside else []
 
     for index in flow.order:
-        if index in visible or index in part.hidden:
+        if index in part.hidden:  # a long chain hands its list on, as copies would be quadratic
+            long = (
+                p
+                for p in flow.before[index]
+                if len(passed_on.get(p, ())) > _MANY_ORIGINS and flow.after[p] == [index]
+            )
+            heir = next((p for p in long if flow.outputs.isdisjoint(flow.nodes[p].outputs)), -1)
+            found = passed_on.pop(heir, {})
+            found |= {k[:2]: None for each in flow.operands(index) for k in origins(*each, 0)}
+            passed_on[index] = found
+        elif index in visible:
             operands = enumerate(flow.operands(index))
-            links = [link for slot, operand in operands for link in origins(*operand, slot)]
-            if index in visible:
-                part.links[index] = links
-            else:
-                passed_on[index] = list({link[:2]: link for link in links}.values())
+            part.links[index] = [k for slot, each in operands for k in origins(*each, slot)]
     for name in flow.graph.outputs:
         if part.is_whole or flow.maker.get(name) in part.chosen:
             part.outputs[name] = origins(flow.maker.get(name), name, 0)

@@ -18,6 +18,7 @@ from sphinx_onnx.model.walks import reach
 
 FIELDS = ("op", "node", "value", "scope", "index", "layer")
 _RANGE = re.compile(r"(\d{1,9})\s*[-–]\s*(\d{1,9})")
+_NUMBERED = re.compile(r"(.*\.)(\d{1,3})[-–](\d{1,3})")  # as figures name a repeat
 _BETWEEN = re.compile(r"(.*?[^\s.])\s*(?:\.\.\.?|…)\s*([^\s.].*)")
 
 
@@ -66,6 +67,9 @@ class Selectors:
         if fields == ("index",) and (ends := _RANGE.fullmatch(glob)):
             return set(range(len(self._flow.nodes))[int(ends[1]) : int(ends[2]) + 1])
         found: set[int] = next(filter(None, self._attempts(fields, glob)), set())
+        if not found and "scope" in fields and (run := _NUMBERED.fullmatch(glob)):
+            low, high = sorted(map(int, run.groups()[1:]))
+            return set().union(*(self.matching(f"scope:{run[1]}{k}") for k in range(low, high + 1)))
         sides = [] if found else list(map(self.matching, self._ends(pattern)))
         return self._between(*sides) if sides and all(sides) else found
 

@@ -3,11 +3,10 @@
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 
-import onnx
-
 from sphinx_onnx.model import limits
 from sphinx_onnx.model.graph import Attribute, Function, Graph, Model, Node, Type
 from sphinx_onnx.reading.parsing import graphs_of, subgraphs, text_of
+from sphinx_onnx.reading.protos import pb
 from sphinx_onnx.reading.schemas import Schema, schema_of
 from sphinx_onnx.reading.values import dtype_name, sparse_tensor_of, tensor_of, type_of, value_of
 
@@ -19,7 +18,7 @@ def _domain(name: str) -> str:
     return "" if name == "ai.onnx" else text_of(name)
 
 
-def _called(node: onnx.NodeProto) -> _FunctionKey:
+def _called(node: pb.NodeProto) -> _FunctionKey:
     return _domain(node.domain), node.op_type, node.overload
 
 
@@ -32,24 +31,24 @@ def _function_name(key: _FunctionKey) -> str:
     return (f"{domain}.{name}" if domain else name) + (f":{overload}" if overload else "")
 
 
-def _opsets(imports: Iterable[onnx.OperatorSetIdProto]) -> dict[str, int]:
+def _opsets(imports: Iterable[pb.OperatorSetIdProto]) -> dict[str, int]:
     return {_domain(opset.domain): opset.version for opset in imports}
 
 
-def _metadata(entries: Iterable[onnx.StringStringEntryProto]) -> dict[str, str]:
+def _metadata(entries: Iterable[pb.StringStringEntryProto]) -> dict[str, str]:
     return {text_of(entry.key): text_of(entry.value) for entry in entries}
 
 
-def _functions(model: onnx.ModelProto) -> dict[_FunctionKey, onnx.FunctionProto]:
+def _functions(model: pb.ModelProto) -> dict[_FunctionKey, pb.FunctionProto]:
     return {(_domain(f.domain), f.name, f.overload): f for f in model.functions}
 
 
-def check_size(model: onnx.ModelProto) -> None:
+def check_size(model: pb.ModelProto) -> None:
     """Refuse a model that is too large or too deep once its calls are expanded."""
     functions = _functions(model)
     measured: dict[_FunctionKey, tuple[int, int]] = {}
 
-    def measure(nodes: Sequence[onnx.NodeProto], level: int) -> tuple[int, int]:
+    def measure(nodes: Sequence[pb.NodeProto], level: int) -> tuple[int, int]:
         size, depth = len(nodes), 0
         for node in nodes if level <= limits.MAX_NESTING else ():
             inner = [measure(graph.node, level + 1) for _, graph in subgraphs(node)]
@@ -69,7 +68,7 @@ def check_size(model: onnx.ModelProto) -> None:
     measure(model.graph.node, 0)
 
 
-def convert(proto: onnx.ModelProto) -> Model:
+def convert(proto: pb.ModelProto) -> Model:
     opsets = _opsets(proto.opset_import)
     converter = _Converter(proto)
     graph = converter.graph(proto.graph, _Place(opsets))
@@ -101,22 +100,22 @@ class _Place:
     opsets: Mapping[str, int]
     calls: tuple[_FunctionKey, ...] = ()
     expands_calls: bool = True
-    given: Mapping[str, onnx.AttributeProto] = field(default_factory=dict)  # by the call
+    given: Mapping[str, pb.AttributeProto] = field(default_factory=dict)  # by the call
 
 
-def _about(proto: onnx.GraphProto | onnx.ValueInfoProto) -> dict[str, str]:
+def _about(proto: pb.GraphProto | pb.ValueInfoProto) -> dict[str, str]:
     entries = {"description": text_of(proto.doc_string), **_metadata(proto.metadata_props)}
     return {key: text for key, text in entries.items() if text}
 
 
 class _Converter:
-    def __init__(self, model: onnx.ModelProto) -> None:
+    def __init__(self, model: pb.ModelProto) -> None:
         self.model = model
         self.functions = _functions(model)
         self.bodies: dict[object, Graph] = {}
         self._types: dict[bytes, Type | None] = {}  # a model has few distinct types
 
-    def _declared_types(self, graph: onnx.GraphProto) -> dict[str, Type]:
+    def _declared_types(self, graph: pb.GraphProto) -> dict[str, Type]:
         types = {}
         for value in (*graph.value_info, *graph.output, *graph.input):
             key = value.type.SerializeToString()
@@ -126,7 +125,7 @@ class _Converter:
                 types[text_of(value.name)] = found
         return types
 
-    def graph(self, proto: onnx.GraphProto, place: _Place) -> Graph:
+    def graph(self, proto: pb.GraphProto, place: _Place) -> Graph:
         weights = {text_of(t.name): tensor_of(t) for t in proto.initializer}
         weights |= {text_of(t.values.name): sparse_tensor_of(t) for t in proto.sparse_initializer}
         inputs = _names(value.name for value in proto.input)
@@ -146,7 +145,7 @@ class _Converter:
             about={name: entries for name, entries in about.items() if entries},
         )
 
-    def node(self, proto: onnx.NodeProto, place: _Place) -> Node:
+    def node(self, proto: pb.NodeProto, place: _Place) -> Node:
         op, domain = text_of(proto.op_type), _domain(proto.domain)
         opset = place.opsets.get(domain) or _NEWEST
         schema = schema_of(op, domain, opset)
@@ -197,7 +196,7 @@ class _Converter:
         )
 
     def body(
-        self, key: _FunctionKey, given: Mapping[str, onnx.AttributeProto], place: _Place
+        self, key: _FunctionKey, given: Mapping[str, pb.AttributeProto], place: _Place
     ) -> Graph:
         """Return a function's body for one call, whose attributes fill its references."""
         memo = key, place.calls, *((name, a.SerializeToString()) for name, a in given.items())
@@ -209,9 +208,7 @@ class _Converter:
         return self.bodies[memo]
 
 
-def _attribute(
-    proto: onnx.AttributeProto, filled: onnx.AttributeProto, schema: Schema
-) -> Attribute:
+def _attribute(proto: pb.AttributeProto, filled: pb.AttributeProto, schema: Schema) -> Attribute:
     """`filled` is the attribute itself or, for a reference, what the call gave."""
     name, ref = text_of(proto.name), text_of(proto.ref_attr_name)
     if filled.ref_attr_name:
@@ -221,8 +218,8 @@ def _attribute(
     return Attribute(name, value, ref, not ref and schema.is_default(name, value), label)
 
 
-def _as_graph(function: onnx.FunctionProto) -> onnx.GraphProto:
-    graph = onnx.GraphProto(name=function.name, node=function.node, value_info=function.value_info)
-    graph.input.extend(onnx.ValueInfoProto(name=name) for name in function.input)
-    graph.output.extend(onnx.ValueInfoProto(name=name) for name in function.output)
+def _as_graph(function: pb.FunctionProto) -> pb.GraphProto:
+    graph = pb.GraphProto(name=function.name, node=function.node, value_info=function.value_info)
+    graph.input.extend(pb.ValueInfoProto(name=name) for name in function.input)
+    graph.output.extend(pb.ValueInfoProto(name=name) for name in function.output)
     return graph

@@ -3,30 +3,21 @@
 import re
 from collections.abc import Iterable, Iterator
 
-import onnx
-from google.protobuf import json_format, message, text_format
+from google.protobuf import message
 
 from sphinx_onnx.diagnostics import Error, Subtype, shorten
 from sphinx_onnx.model import limits
 from sphinx_onnx.reading.files import Source
+from sphinx_onnx.reading.protos import pb
 
-_PARSE_ERRORS = (
-    message.DecodeError,
-    text_format.ParseError,
-    json_format.ParseError,
-    onnx.parser.ParseError,
-    RecursionError,
-    RuntimeError,
-    ValueError,
-    IndexError,
-)
+_PARSE_ERRORS = (message.DecodeError, RecursionError, RuntimeError, ValueError, IndexError)
 _HAS_HEADER = re.compile(r"(\s|#[^\n]*\n)*<")
 
 
-def parse(source: Source) -> onnx.ModelProto:
+def parse(source: Source) -> pb.ModelProto:
     try:
         if source.format == "protobuf":
-            model = onnx.load_model_from_string(source.data)
+            model = pb.ModelProto.FromString(source.data)
         else:
             model = _parse_text(source.data.decode("utf-8-sig"), source.format)
     except UnicodeDecodeError:
@@ -45,41 +36,49 @@ def parse(source: Source) -> onnx.ModelProto:
     return model
 
 
-def _parse_text(text: str, text_format_name: str) -> onnx.ModelProto:
+def _parse_text(text: str, text_format_name: str) -> pb.ModelProto:
+    import onnx
+    from google.protobuf import json_format, text_format
+
     if not text.strip():
-        return onnx.ModelProto()
-    if text_format_name == "json":
-        return json_format.Parse(text, onnx.ModelProto())
-    if text_format_name == "textproto":
-        return text_format.Parse(text, onnx.ModelProto())
-    model = onnx.parser.parse_model(text)
+        return pb.ModelProto()
+    try:
+        if text_format_name == "json":
+            return json_format.Parse(text, pb.ModelProto())
+        if text_format_name == "textproto":
+            return text_format.Parse(text, pb.ModelProto())
+        model = onnx.parser.parse_model(text)
+    except (text_format.ParseError, json_format.ParseError, onnx.parser.ParseError) as error:
+        raise ValueError(*error.args) from None
     if not _HAS_HEADER.match(text):
         complete_header(model)
     return model
 
 
-def complete_header(model: onnx.ModelProto) -> None:
+def complete_header(model: pb.ModelProto) -> None:
     """Import the newest version of each domain in use."""
+    import onnx
+
     newest = {"": onnx.defs.onnx_opset_version(), "ai.onnx.ml": onnx.defs.onnx_ml_opset_version()}
     used = {node.domain for node in all_nodes(model.graph.node)} | {""}
     for domain in sorted(used - {opset.domain for opset in model.opset_import}):
         model.opset_import.add(domain=domain, version=newest.get(domain, 1))
-    model.ir_version = model.ir_version or onnx.IR_VERSION
+    model.ir_version = model.ir_version or pb.IR_VERSION
 
 
-def graphs_of(name: str, attribute: onnx.AttributeProto) -> Iterator[tuple[str, onnx.GraphProto]]:
+def graphs_of(name: str, attribute: pb.AttributeProto) -> Iterator[tuple[str, pb.GraphProto]]:
     if attribute.HasField("g"):
         yield text_of(name), attribute.g
     for position, graph in enumerate(attribute.graphs):
         yield f"{text_of(name)}.{position}", graph
 
 
-def subgraphs(node: onnx.NodeProto) -> Iterator[tuple[str, onnx.GraphProto]]:
+def subgraphs(node: pb.NodeProto) -> Iterator[tuple[str, pb.GraphProto]]:
     for attribute in node.attribute:
         yield from graphs_of(attribute.name, attribute)
 
 
-def all_nodes(nodes: Iterable[onnx.NodeProto]) -> Iterator[onnx.NodeProto]:
+def all_nodes(nodes: Iterable[pb.NodeProto]) -> Iterator[pb.NodeProto]:
     for node in nodes:
         yield node
         for _, graph in subgraphs(node):

@@ -3,12 +3,11 @@
 import math
 from typing import NamedTuple
 
-import onnx
-
 from sphinx_onnx.model.graph import Model
 from sphinx_onnx.reading.convert import check_size, convert
 from sphinx_onnx.reading.files import Source
 from sphinx_onnx.reading.parsing import all_nodes, parse, subgraphs
+from sphinx_onnx.reading.protos import pb
 
 _PRINTED_ELEMENTS = 64
 
@@ -28,6 +27,8 @@ class LeftOut(NamedTuple):
 
 def syntax(source: Source, functions: bool) -> tuple[str, LeftOut]:
     """Return the model in ONNX text syntax."""
+    import onnx
+
     model = parse(source)
     unlisted = 0 if functions else len(model.functions)
     if not functions:
@@ -42,10 +43,10 @@ def syntax(source: Source, functions: bool) -> tuple[str, LeftOut]:
     for tensor in tensors:
         if (
             math.prod(tensor.dims) > _PRINTED_ELEMENTS
-            or tensor.data_location == onnx.TensorProto.EXTERNAL
+            or tensor.data_location == pb.TensorProto.EXTERNAL
         ):
-            bare = onnx.TensorProto(name=tensor.name, dims=tensor.dims, data_type=tensor.data_type)
-            bare.data_location = onnx.TensorProto.EXTERNAL
+            bare = pb.TensorProto(name=tensor.name, dims=tensor.dims, data_type=tensor.data_type)
+            bare.data_location = pb.TensorProto.EXTERNAL
             bare.external_data.add(key="location", value="omitted")
             tensor.CopyFrom(bare)
             emptied += 1

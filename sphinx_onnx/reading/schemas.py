@@ -5,9 +5,9 @@ from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
-import onnx
 
 from sphinx_onnx.operators.table import entry_for
+from sphinx_onnx.reading.protos import defs, pb
 from sphinx_onnx.reading.values import value_of
 
 # Defaults that the specification gives in prose, as one value for each axis.
@@ -43,18 +43,18 @@ def schema_of(op: str, domain: str, version: int) -> Schema:
         }
         return Schema(entry.inputs, False, defaults, "auto_pad" in defaults, _ELEMENT_TYPES)
     try:
-        schema = onnx.defs.get_schema(op, max(1, min(version, 10_000)), domain)
-    except (onnx.defs.SchemaError, TypeError):
+        schema = defs.get_schema(op, max(1, min(version, 10_000)), domain)
+    except (defs.SchemaError, TypeError):
         return Schema()
-    variadic = onnx.defs.OpSchema.FormalParameterOption.Variadic
+    variadic = defs.OpSchema.FormalParameterOption.Variadic
+    stated = (
+        (name, pb.AttributeProto.FromString(attribute._default_value))  # type: ignore[attr-defined]
+        for name, attribute in schema.attributes.items()
+    )
     return Schema(
         tuple(formal.name for formal in schema.inputs),
         bool(schema.inputs) and schema.inputs[-1].option == variadic,
-        {
-            name: value_of(attribute.default_value)
-            for name, attribute in schema.attributes.items()
-            if attribute.default_value.type
-        },
+        {name: value_of(default) for name, default in stated if default.type},
         "kernel_shape" in schema.attributes,
         _ELEMENT_TYPES.intersection(schema.attributes),
     )

@@ -35,8 +35,7 @@ class _Row(NamedTuple):
 def read_table(text: str, label: str) -> Overlay:
     delimiter, rows = _split(text)
     header, rows = _header(rows)
-    if rows and rows[-1].cells[0].lower().rstrip(":") in _SUMS:
-        rows.pop()
+    rows = [row for row in rows if row.cells[0].lower().rstrip(":") not in _SUMS]
     if not rows or len(header) < 2:
         raise ValueError("has no values; give a column of nodes, and one or more of values")
     if header[2:] and not any(row.cells[0] for row in rows):
@@ -132,7 +131,8 @@ def _digits(text: str) -> str:
 def _unit(rows: Sequence[_Row], column: int) -> str:
     units = {_parts(text)[1]: number for number, text in reversed(_filled(rows, column))}
     if len(units) > 1:
-        raise ValueError(f"row {max(units.values())} has another unit; use one for each column")
+        unit, number = max(units.items(), key=lambda pair: pair[1])
+        raise ValueError(f"row {number} has another unit ('{unit}'); use one for each column")
     return next(iter(units), "")
 
 

@@ -7,33 +7,36 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
-import onnx
-from onnx import AttributeProto, TensorProto
+from numpy.typing import NDArray
 
 from sphinx_onnx.model.graph import Dim, Tensor, Type, bits_of
 from sphinx_onnx.reading.expressions import parse_size
 from sphinx_onnx.reading.parsing import text_of
+from sphinx_onnx.reading.protos import pb
 from sphinx_onnx.reading.wire import DIGEST_KEY
 
-_DTYPES = {number: name.lower() for name, number in TensorProto.DataType.items()} | {
-    TensorProto.UNDEFINED: "",
-    TensorProto.FLOAT: "float32",
-    TensorProto.DOUBLE: "float64",
+_DTYPES = {number: name.lower() for name, number in pb.TensorProto.DataType.items()} | {
+    pb.TensorProto.UNDEFINED: "",
+    pb.TensorProto.FLOAT: "float32",
+    pb.TensorProto.DOUBLE: "float64",
 }
 _LONG_LIST = 64
+# NumPy's own types, each with the field that lists its elements as they are.
+_LISTS = {"float32": "float_data", "float64": "double_data", "int64": "int64_data", "float16": ""}
+_LISTS |= dict.fromkeys(("bool", "int8", "uint8", "int16", "uint16", "int32"), "int32_data")
 
 
 def dtype_name(number: int) -> str:
     return _DTYPES.get(number, f"type#{number}")
 
 
-def dim_of(dim: onnx.TensorShapeProto.Dimension) -> Dim:
+def dim_of(dim: pb.TensorShapeProto.Dimension) -> Dim:
     if dim.HasField("dim_value"):
         return dim.dim_value if dim.dim_value >= 0 else None
     return parse_size(text_of(dim.dim_param))
 
 
-def type_of(proto: onnx.TypeProto) -> Type | None:
+def type_of(proto: pb.TypeProto) -> Type | None:
     match proto.WhichOneof("value"):
         case "tensor_type" | "sparse_tensor_type" as field:
             tensor = getattr(proto, field)
@@ -52,25 +55,38 @@ def type_of(proto: onnx.TypeProto) -> Type | None:
     return None
 
 
-def tensor_of(proto: TensorProto) -> Tensor:
+def tensor_of(proto: pb.TensorProto) -> Tensor:
     dtype, shape = dtype_name(proto.data_type), tuple(proto.dims)
     nbytes = (math.prod(shape) * bits_of(dtype) + 7) // 8 + sum(map(len, proto.string_data))
-    if proto.data_location == TensorProto.EXTERNAL:
+    if proto.data_location == pb.TensorProto.EXTERNAL:
         digest = "".join(entry.value for entry in proto.external_data if entry.key == DIGEST_KEY)
         return Tensor(dtype, shape, nbytes, digest=digest)
-    if proto.data_type == TensorProto.STRING:
+    if proto.data_type == pb.TensorProto.STRING:
         digest = hashlib.sha256(repr(list(proto.string_data)).encode()).hexdigest()
         return Tensor(dtype, shape, nbytes, _strings(proto.string_data), digest)
     try:
-        numbers = onnx.numpy_helper.to_array(proto)
-        raw = proto.raw_data or onnx.numpy_helper.from_array(numbers).raw_data
+        numbers, raw = _elements(proto, dtype)
     except (ValueError, TypeError, KeyError, IndexError, OverflowError):
         return Tensor(dtype, shape, nbytes)  # an unknown type, or data that misses its shape
     values = tuple(numbers.ravel().tolist())
     return Tensor(dtype, shape, nbytes, values, hashlib.sha256(raw).hexdigest())
 
 
-def sparse_tensor_of(proto: onnx.SparseTensorProto) -> Tensor:
+def _elements(proto: pb.TensorProto, dtype: str) -> tuple[NDArray[Any], bytes]:
+    """Return them with their bytes as `raw_data` would hold them."""
+    if dtype in _LISTS and (proto.raw_data or _LISTS[dtype]):
+        stored = np.dtype(dtype).newbyteorder("<")
+        if raw := proto.raw_data:
+            return np.frombuffer(raw, stored).reshape(proto.dims), raw
+        numbers = np.array(getattr(proto, _LISTS[dtype])).astype(stored).reshape(proto.dims)
+        return numbers, numbers.tobytes()
+    from onnx import numpy_helper
+
+    numbers = numpy_helper.to_array(proto)
+    return numbers, proto.raw_data or numpy_helper.from_array(numbers).raw_data
+
+
+def sparse_tensor_of(proto: pb.SparseTensorProto) -> Tensor:
     values, indices = tensor_of(proto.values), tensor_of(proto.indices)
     digest = values.digest + indices.digest if values.digest and indices.digest else ""
     nbytes = values.nbytes + indices.nbytes
@@ -97,37 +113,37 @@ def _numbers(items: Sequence[Any], code: str) -> Sequence[Any]:
     return array.array(code, np.asarray(items, dtype=code).tobytes())
 
 
-def value_of(attribute: AttributeProto) -> Any:
+def value_of(attribute: pb.AttributeProto) -> Any:
     """Return the value of an attribute that holds no graph."""
     match attribute.type or _type_from_fields(attribute):
-        case AttributeProto.FLOAT:
+        case pb.AttributeProto.FLOAT:
             return attribute.f
-        case AttributeProto.INT:
+        case pb.AttributeProto.INT:
             return attribute.i
-        case AttributeProto.STRING:
+        case pb.AttributeProto.STRING:
             return _string(attribute.s)
-        case AttributeProto.TENSOR:
+        case pb.AttributeProto.TENSOR:
             return tensor_of(attribute.t)
-        case AttributeProto.SPARSE_TENSOR:
+        case pb.AttributeProto.SPARSE_TENSOR:
             return sparse_tensor_of(attribute.sparse_tensor)
-        case AttributeProto.TYPE_PROTO:
+        case pb.AttributeProto.TYPE_PROTO:
             return type_of(attribute.tp)
-        case AttributeProto.FLOATS:
+        case pb.AttributeProto.FLOATS:
             return _numbers(attribute.floats, "f")
-        case AttributeProto.INTS:
+        case pb.AttributeProto.INTS:
             return _numbers(attribute.ints, "q")
-        case AttributeProto.STRINGS:
+        case pb.AttributeProto.STRINGS:
             return _strings(attribute.strings)
-        case AttributeProto.TENSORS:
+        case pb.AttributeProto.TENSORS:
             return tuple(map(tensor_of, attribute.tensors))
-        case AttributeProto.SPARSE_TENSORS:
+        case pb.AttributeProto.SPARSE_TENSORS:
             return tuple(map(sparse_tensor_of, attribute.sparse_tensors))
-        case AttributeProto.TYPE_PROTOS:
+        case pb.AttributeProto.TYPE_PROTOS:
             return tuple(map(type_of, attribute.type_protos))
     return None
 
 
-def _type_from_fields(attribute: AttributeProto) -> int:
+def _type_from_fields(attribute: pb.AttributeProto) -> int:
     """The first IR version had no `type` field."""
     types = {"f": 1, "i": 2, "s": 3, "t": 4, "floats": 6, "ints": 7, "strings": 8, "tensors": 9}
     return next((types[f.name] for f, _ in attribute.ListFields() if f.name in types), 0)

@@ -51,6 +51,18 @@ class Outcome:
     left: Seen  # the files that it wrote
 
 
+def without_prompts(code: str) -> str:
+    """Take the code out of a session with `>>>`. Each line keeps its number."""
+    if not code.lstrip().startswith(">>>"):
+        return code
+    lines, is_code = [], False
+    for line in code.splitlines():
+        prompt, _, rest = line.partition(" ")
+        is_code = prompt == ">>>" or (is_code and prompt == "...")
+        lines.append(rest if is_code else "")
+    return "\n".join(lines) + "\n"
+
+
 def script_cell(path: Path, label: str) -> Cell:
     try:
         code = path.read_text(encoding="utf-8-sig")

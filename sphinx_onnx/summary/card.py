@@ -6,7 +6,7 @@ from typing import Any
 from sphinx_onnx.diagnostics import shorten
 from sphinx_onnx.layers import estimators
 from sphinx_onnx.layers.net import Layer
-from sphinx_onnx.parts.measures import Quantity
+from sphinx_onnx.parts.measures import SHARED_EVENLY, Quantity, Sum
 from sphinx_onnx.parts.omissions import omissions
 from sphinx_onnx.parts.parameters import Tally
 from sphinx_onnx.summary.counts import Counts
@@ -61,6 +61,7 @@ def _one_line(text: str) -> str:
 def card_tables(counts: Counts) -> list[Table]:
     sections = counts.options.sections
     tables = [table for section in sections if (table := _SECTIONS[section](counts))["rows"]]
+    tables += filter(None, [_account(counts)])
     return tables or [_facts(sections[0].capitalize(), [["none"]])]
 
 
@@ -108,8 +109,6 @@ def _overview(counts: Counts) -> Table:
         facts["FLOPs"] = f"{2 * counts.macs.exact:,}, as two for each MAC"
     if largest := counts.largest_activation:
         facts["Largest activation"] = f"{spelling.byte_size(largest['bytes'])} ({largest['type']})"
-    if quantity := counts.measures.quantity:
-        facts["Overlay"] = "; ".join(quantity.account(counts.value_of(counts.nodes), True))
     hides = counts.options.plumbing == "hide"
     facts["Note"] = "; ".join(omissions(counts.part, model, plumbing=hides))
     return _facts("Overview", [[name, text] for name, text in facts.items() if text])
@@ -210,29 +209,43 @@ def _modules(counts: Counts) -> Table:
     by_value = quantity and quantity.share(0) is not None
     if quantity and by_value:
         measure, whole = "value", quantity.total
-    shares = [module[measure] / (whole or 1) for module in counts.modules]
+    shares = [module.get(measure, 0) / (whole or 1) for module in counts.modules]
     rows = []
     for module, share in zip(counts.modules, shares):
         name, repeat = module["name"], module["repeat"]
         row = [f"{name} × {repeat}" if repeat > 1 else name, module["kind"]]
         if all_macs:
             row.append(spelling.amount(module["macs"] or 0))
-        measured = [quantity.text(module["value"])] if quantity else []
-        rows.append([*row, _held(module), *measured, spelling.percent(share)])
+        measured = [_value(quantity, module)] if quantity else []
+        told = spelling.percent(share) if measure in module else ""
+        rows.append([*row, _held(module), *measured, told])
     columns: dict[str, CellKind] = {"Module": "code", "Kind": "text"}
     if all_macs:
         columns["MACs"] = "number"
     columns["Parameters"] = "number"
     if quantity:
         columns[_heading(quantity, columns)] = "number"
-    of_what = shorten(quantity.name, 40) if quantity and by_value else "MACs" if by_macs else ""
-    columns[f"Share of {of_what or 'parameters'}" if of_what or quantity else "Share"] = "number"
+    of_what = "" if by_value else "MACs" if by_macs else "parameters" if quantity else ""
+    columns[f"Share of {of_what}" if of_what else "Share"] = "number"
     levels = [module["level"] - 1 for module in counts.modules]
     return _table("Modules", columns, rows, shares, levels)
 
 
+def _value(quantity: Quantity, row: Mapping[str, Any]) -> str:
+    return quantity.told(Sum(row["value"], row["is_exact"]) if "value" in row else None)
+
+
+def _account(counts: Counts) -> Table | None:
+    if not (quantity := counts.measures.quantity):
+        return None
+    said = quantity.account(counts.value_of(counts.nodes), True)
+    if not all(row.get("is_exact", True) for row in (*counts.modules, *counts.costs)):
+        said.append(SHARED_EVENLY)
+    return _facts("Overlay", [[text] for text in said])
+
+
 def _heading(quantity: Quantity, others: Collection[str]) -> str:
-    name = shorten(quantity.name[:1].upper() + quantity.name[1:], 40)
+    name = shorten(quantity.name.capitalize() if quantity.runs else quantity.name, 40)
     return f"{name} (overlay)" if name in (*others, "Share") else name
 
 
@@ -241,7 +254,7 @@ def _costs(counts: Counts) -> Table:
     if not (quantity := counts.measures.quantity):
         return _table("Costliest layers", columns, [])
     columns[_heading(quantity, columns)] = "number"
-    rows = [[shorten(c["name"], 60), c["kind"], quantity.text(c["value"])] for c in counts.costs]
+    rows = [[shorten(c["name"], 60), c["kind"], _value(quantity, c)] for c in counts.costs]
     shares = [s for cost in counts.costs if (s := quantity.share(cost["value"])) is not None]
     for row, share in zip(rows, shares):
         row.append(spelling.percent(share))

@@ -79,7 +79,11 @@ class Counts:
             "parameters_each": each[0] if is_even else None,
             "parameters_range": [min(each), max(each)],
             "macs": macs.total(self._macs[node] for node in every).exact,
-        } | ({"value": self.value_of(every)} if self.measures.quantity else {})
+        } | self._measured(every)
+
+    def _measured(self, nodes: Sequence[int]) -> dict[str, Any]:
+        found = self.sum_of(nodes)
+        return found._asdict() if found else {}
 
     def sum_of(self, nodes: Sequence[int]) -> Sum | None:
         refs, quantity = [f"{self.part.graph.prefix}{n}" for n in nodes], self.measures.quantity
@@ -105,8 +109,8 @@ class Counts:
                     "name": ".".join(part.scopes.paths[index]) or node.name or f"node {index}",
                     "kind": describing.SIGN_WORDS.get(str(title), str(title)),
                     "nodes": [f"{self.part.graph.prefix}{member}" for member in members],
-                    "value": values[index],
                 }
+                | self._measured(members)
             )
         return rows
 

@@ -64,8 +64,11 @@ def embed(svg: str, viewer: str, look: Look) -> str:
     return f'<div class="{names}" dir="ltr" translate="no">{stage}{data}</div>'
 
 
-def self_contained(figure: str) -> str:
-    return f"<style>{stylesheet()}</style>{figure}<script>{script()}</script>"
+def self_contained(body: str) -> str:
+    """Wrap a result for a page that does not have our files."""
+    code = f"<script>{script()}</script>" if 'type="application/json"' in body else ""
+    wrapped = f'<div class="ox-output {_UNREAD}" dir="ltr">{body}</div>'
+    return f"<style>{stylesheet()}</style>{wrapped}{code}"
 
 
 def standalone(figure: str, title: str) -> str:

@@ -61,22 +61,3 @@ def test_pdf(examples, program, engine, tmp_path):
         [program("pdfimages"), "-list", "demo.pdf"], cwd=folder, text=True
     )
     assert len(images.splitlines()) == 2  # only the heading: every figure is a vector
-
-
-def test_sphinx_gallery(tmp_path):
-    project = Project(tmp_path / "docs")  # it warns of spaces in a path
-    project.configure("""
-        extensions += ["sphinx_gallery.gen_gallery"]
-        exclude_patterns = ["scripts"]
-        sphinx_gallery_conf = {"examples_dirs": "scripts", "gallery_dirs": "gallery",
-                               "image_scrapers": (), "reset_modules": ()}
-    """)
-    project.write("scripts/GALLERY_HEADER.rst", "Gallery\n=======\n")
-    model = str(ROOT / "examples" / "models" / "cnn.onnx")
-    project.write(
-        "scripts/plot_a.py", f'"""\nA\n==\n"""\nimport sphinx_onnx\nsphinx_onnx.draw({model!r})\n'
-    )
-    project.page(".. toctree::\n\n   gallery/index")
-    page = project.build_cleanly().read("gallery/plot_a.html")
-    assert 'class="ox-svg"' in page
-    assert "class Viewer" in page

@@ -41,7 +41,13 @@ def notes(figure):
 
 @pytest.mark.parametrize(
     "selector",
-    ["layers.1 .. layers.3", "layers.3..layers.1", "index:3 .. 11", "value:a1 .. /layers.3/Sub"],
+    [
+        "layers.1 .. layers.3",
+        "layers.3..layers.1",
+        "layers.1–3",
+        "index:3 .. 11",
+        "value:a1 .. /layers.3/Sub",
+    ],
 )
 def test_a_range_holds_what_lies_between(selector):
     assert nodes_in(draw(stack(9), groups={"G": selector}), "G") == set(range(3, 12))
@@ -141,6 +147,12 @@ def test_a_note_on_one_round_is_not_said_of_the_others():
     figure = draw(VIT, notes={"Pruned": "layers.4"})
     assert repeats(figure) == [4, 7]
     assert list(notes(figure).values()) == [["Pruned"]]
+
+
+def test_a_stretch_has_its_note_once():
+    assert notes(draw(VIT, scope="layers.0", notes="Pruned = norm1 .. attention")) == {
+        "Self-attention": ["Pruned"]
+    }
 
 
 @pytest.mark.parametrize("text", HOSTILE)

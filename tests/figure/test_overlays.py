@@ -7,6 +7,7 @@ import numpy as np
 import onnxruntime
 import pytest
 from models import CONTROL_FLOW, VIT, parse, shown, stack
+from onnx import helper
 
 from sphinx_onnx import Error, draw, summarize
 
@@ -154,6 +155,25 @@ def test_a_dict_its_columns_and_a_shared_row():
         draw(stack(2), overlay={"absent": 1})
     with pytest.warns(UserWarning, match="give one as overlay"):
         draw(stack(2), color_by="time")
+
+
+def test_a_card_marks_what_was_not_measured():
+    text = summarize(VIT, overlay={"layers": 12, "absent": 4}, sections="modules").text
+    rows = {line.split()[0]: line for line in text.splitlines() if line}
+    assert ("≈" in rows["layers.0–11"], "≈" in rows["attention"]) == (False, True)
+    assert "%" not in rows["head"]
+    assert "4 (25.0%) found no node" in text
+    assert "several rows" in summarize(VIT, overlay={"layers": 12, "layers.0": 1}).text
+
+
+def test_work_on_a_weight_counts_for_its_reader(tmp_path):
+    def cast_weight(layer, nodes):
+        nodes.insert(0, helper.make_node("Cast", [f"w{layer}"], [f"f{layer}"], to=1))
+        nodes[1].input[1] = f"f{layer}"
+
+    event = {"cat": "Node", "name": "/layers.2/Cast_kernel_time", "dur": 7}
+    (tmp_path / "p.json").write_text(json.dumps([event | {"args": {"op_name": "Cast"}}]))
+    assert total(draw(stack(9, cast_weight), overlay=tmp_path / "p.json")) == 7
 
 
 def test_other_numbers_that_colour():

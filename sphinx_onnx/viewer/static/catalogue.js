@@ -5,6 +5,7 @@
  * @property {string} kind
  * @property {string} title
  * @property {string} real Its own title, if the author has given it another.
+ * @property {boolean} isNoted
  * @property {string} words What it says beside its title.
  * @property {Box | undefined} frame The one that it stands in.
  * @property {number} repeat
@@ -97,12 +98,12 @@ export class Catalogue {
     /** @type {View} */
     const view = { boxes: [], svg: this.strings[svg], outside: this.views[parent]?.boxes[box], branch };
     if (view.outside) view.outside.inside = view;
-    for (const [id, kind, title, words, frame, repeat, real, rounds = []] of boxes) {
+    for (const [id, kind, title, words, frame, repeat, real, isNoted, rounds = []] of boxes) {
       /** @type {Box["ends"]} */
       const ends = rounds.map((/** @type {number[]} */ [first, ...names]) => (
         { title: this.strings[first], names: this.texts(names) }));
       const texts = { title: this.strings[title], words: this.strings[words], real: this.strings[real] };
-      view.boxes.push({ view, id, kind, ...texts, frame: view.boxes[frame], repeat, ends, own: [] });
+      view.boxes.push({ view, id, kind, ...texts, frame: view.boxes[frame], repeat, isNoted: Boolean(isNoted), ends, own: [] });
     }
     return view;
   }

@@ -38,7 +38,7 @@ export class Index {
   /** @param {Catalogue} catalogue */
   constructor(catalogue) {
     const boxes = catalogue.views.flatMap((view) => view.boxes)
-      .filter((box) => box.real || (!box.ends.length && box.title !== box.own[0]?.op));
+      .filter((box) => box.real || box.isNoted || (!box.ends.length && box.title !== box.own[0]?.op));
     this.entries = [
       ...boxes.map((box) => entry(
         box.title,

@@ -1,0 +1,64 @@
+"""The image scraper for Sphinx-Gallery."""
+
+import dataclasses
+import os
+import textwrap
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from sphinx_onnx.results import Comparison, Figure, Summary, scraping, write_file
+
+_THUMBNAIL = 700, 490  # px, in the proportions of the gallery's
+
+
+class Scraper:
+    """Shows each figure that a block of an example drew, and the result that the block ends in."""
+
+    def __init__(self) -> None:
+        scraping.is_on = True
+        self._last: object = None
+
+    def __call__(self, block: object, variables: Mapping[str, Any], conf: Mapping[str, Any]) -> str:
+        last = variables["example_globals"].get("___")
+        result, self._last = (None if last is self._last else last), last
+        scraping.shown = []
+        is_drawn = isinstance(result, Comparison) and result._request.draws
+        ending = result.figure if is_drawn else result
+        figures = [*scraping.drawn, *([ending] if isinstance(ending, Figure) else [])]
+        blocks = [
+            _figure(figure, Path(next(variables["image_path_iterator"])), conf["src_dir"])
+            for figure in dict.fromkeys(figures)
+        ]
+        if isinstance(ending, Summary | Comparison):
+            blocks.append(
+                _by_builder(ending._repr_html_(), _directive("code-block:: none", ending.text))
+            )
+        scraping.drawn, scraping.shown = [], [result]
+        return "".join(blocks)
+
+
+def _directive(head: str, body: str) -> str:
+    return f"\n.. {head}\n\n{textwrap.indent(body, '   ')}\n"
+
+
+def _by_builder(html: str, otherwise: str) -> str:
+    inline = _directive("only:: html and not epub", _directive("raw:: html", html))
+    return inline + _directive("only:: epub or not html", otherwise)
+
+
+def _figure(figure: Figure, thumbnail: Path, source_folder: str) -> str:
+    """The gallery's own image only serves as the thumbnail, so it is planned for that shape."""
+    request = figure._request
+    options = dataclasses.replace(request.options, fit=_THUMBNAIL, footnotes=False)
+    write_file(thumbnail, figure._painted("png", dataclasses.replace(request, options=options)))
+    stem = thumbnail.with_name(f"{thumbnail.stem}_whole")
+    for suffix in (".svg", ".png"):
+        figure.save(f"{stem}{suffix}")
+    write_file(
+        Path(f"{stem}.pdf"), figure._painted("pdf", dataclasses.replace(request, medium="paper"))
+    )
+    path = Path(os.path.relpath(stem, source_folder)).as_posix().replace(" ", "\\ ")
+    return _by_builder(
+        figure._repr_html_(), f".. image:: /{path}.*\n   :alt: {figure._product.alt}"
+    )
