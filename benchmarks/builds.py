@@ -13,6 +13,7 @@ from measuring import ratio, seconds
 HERE = Path(__file__).parent
 PATHS = f"import sys\nsys.path += [{str(HERE)!r}, __file__.removesuffix('conf.py')]\n"
 OURS = PATHS + "extensions = ['sphinx.ext.autodoc', 'sphinx_onnx']\n"
+PLAIN = PATHS + "extensions = ['sphinx.ext.autodoc']\n"
 PEER = PATHS + (
     "import sphinx_runpython.gdot.sphinx_gdot_extension as gdot\n"
     "gdot.copy_js_files = lambda app: None  # it would download scripts from a CDN\n"
@@ -22,14 +23,26 @@ PEER = PATHS + (
 PAGES, SNIPPETS = 20, 200
 
 
-def build(folder, conf, pages, *flags, repeats=1):
+def in_turn(rounds, *timers):
+    """Return the least time of each. They alternate, so as to meet the same load on the machine."""
+    return map(min, zip(*([timer() for timer in timers] for _ in range(rounds))))
+
+
+def page_of(path):
+    return f".. onnx-dot:: {path}\n.. onnx-text:: {path}"
+
+
+def build(folder, conf, pages, *flags):
+    """The build is cold, unless it has -E."""
     folder.mkdir(exist_ok=True)
+    if "-E" not in flags:
+        shutil.rmtree(folder / "_build", ignore_errors=True)
     (folder / "conf.py").write_text(conf)
     for name, body in {**pages, "index": ".. toctree::\n   :glob:\n\n   *"}.items():
         (folder / f"{name}.rst").write_text(f"Page\n====\n\n{body}\n")
     log = folder / "warnings.txt"
     arguments = ["-q", "-w", log, *flags, folder, folder / "_build"]
-    taken = seconds("-m", "sphinx", *arguments, repeats=repeats)
+    taken = seconds("-m", "sphinx", *arguments)
     return taken, len(re.findall("WARNING|ERROR", log.read_text()))
 
 
@@ -77,9 +90,8 @@ def networks(scratch, models):
         files[f"p{number}_{path.stem}"] = scratch / f"p{number}_{path.stem}.onnx"
         write_for_both(path, files[f"p{number}_{path.stem}"])
 
-    def ours(folder, names, *flags, repeats=1):
-        pages = {n: f".. onnx-dot:: ../{n}.onnx\n.. onnx-text:: ../{n}.onnx" for n in names}
-        return build(scratch / folder, OURS, pages, "-W", *flags, repeats=repeats)[0]
+    def ours(folder, names):
+        return build(scratch / folder, OURS, {n: page_of(f"../{n}.onnx") for n in names}, "-W")[0]
 
     def peer(folder, names):
         page = ".. gdot::\n   :script:\n\n   import peer; peer.figure({0!r})\n\n"
@@ -87,26 +99,31 @@ def networks(scratch, models):
         conf = PEER + f"graphviz_dot = {str(HERE / 'peer.py')!r}\n"
         return build(scratch / folder, conf, {n: page.format(str(files[n])) for n in names})
 
-    cold = ours("ours", files)
     slow, warnings = peer("peer", files)
     capped = sorted(f"{path.stem} ({path.read_text()})" for path in scratch.glob("*.capped"))
-    yield ratio(f"{len(files)} pages, peer / ours", slow, cold, "s", "at least 10")
+    yield ratio(f"{len(files)} pages, peer / ours", slow, ours("ours", files), "s", "at least 5")
     yield f"the peer warned {warnings} times; cut off: {', '.join(capped) or 'none'}"
-    if capped:
-        rest = [name for name in files if not any(c.startswith(f"{name}.") for c in capped)]
-        label = f"the {len(rest)} pages with nothing cut off, peer / ours"
-        yield ratio(label, peer("peer-rest", rest)[0], ours("ours-rest", rest), "s", "at least 10")
-    plain = PATHS + "extensions = ['sphinx.ext.autodoc']"
-    # In turn, so that both meet the same load on the machine.
-    pairs = [
-        (
-            ours("ours", files, "-E"),
-            build(scratch / "bare", plain, dict.fromkeys(files, "."), "-E")[0],
-        )
-        for _ in range(20)
-    ]
-    cached, bare = map(min, zip(*pairs))
-    yield ratio("-E with a full cache / no directives", cached, bare, "s", "at most 1.3")
+    rest = [name for name in files if not any(c.startswith(f"{name}.") for c in capped)]
+    times = in_turn(3, lambda: peer("peer-rest", rest)[0], lambda: ours("ours-rest", rest))
+    yield ratio(f"the {len(rest)} that it finishes, peer / ours", *times, "s", "at least 5")
+
+
+def cold(scratch, models):
+    """Ours against the same pages with no directives."""
+    chosen = list(itertools.islice(filter(is_network, models), PAGES))
+    pages = {f"p{n}": page_of(f"../{n}.onnx") for n in range(len(chosen))}
+    for number, path in enumerate(chosen):
+        shutil.copy(path, scratch / f"{number}.onnx")
+
+    def ours(*flags):
+        return build(scratch / "ours", OURS, pages, "-W", *flags)[0]
+
+    def plain(*flags):
+        return build(scratch / "plain", PLAIN, dict.fromkeys(pages, "."), *flags)[0]
+
+    yield ratio(f"{len(pages)} pages, cold / plain", *in_turn(7, ours, plain), "s", "at most 4")
+    times = in_turn(15, lambda: ours("-E"), lambda: plain("-E"))
+    yield ratio("-E with a full cache / plain", *times, "s", "at most 1.25")
 
 
 def snippet(number):

@@ -1,6 +1,7 @@
 """Print each speed ratio, from one run. Needs Linux, Graphviz's dot and 5 GB of disk."""
 
 import argparse
+import compileall
 import tempfile
 from pathlib import Path
 
@@ -10,6 +11,7 @@ import viewing
 
 ROOT = Path(__file__).parent.parent
 PARTS = {
+    "cold": builds.cold,
     "networks": builds.networks,
     "snippets": builds.snippets,
     "figures": sizes.figures,
@@ -24,9 +26,10 @@ PARTS = {
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--only", choices=PARTS, action="append")
-    parser.add_argument("folders", nargs="*", type=Path, help="more networks, before the examples'")
+    parser.add_argument("folders", nargs="*", type=Path, help="networks, in place of the examples'")
     arguments = parser.parse_args()
-    folders = [*arguments.folders, ROOT / "examples" / "models"]
+    folders = arguments.folders or [ROOT / "examples" / "models"]
+    compileall.compile_dir(ROOT / "sphinx_onnx", quiet=1)  # as pip does
     models = [path.resolve() for folder in folders for path in sorted(folder.rglob("*.onnx"))]
     for name in arguments.only or PARTS:
         with tempfile.TemporaryDirectory() as scratch:

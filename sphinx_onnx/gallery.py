@@ -23,8 +23,9 @@ class Scraper:
         last = variables["example_globals"].get("___")
         result, self._last = (None if last is self._last else last), last
         scraping.shown = []
-        is_drawn = isinstance(result, Comparison) and result._request.draws
-        ending = result.figure if is_drawn else result
+        ending = result
+        if isinstance(result, Comparison) and result._request.draws:
+            ending = result.figure
         figures = [*scraping.drawn, *([ending] if isinstance(ending, Figure) else [])]
         blocks = [
             _figure(figure, Path(next(variables["image_path_iterator"])), conf["src_dir"])

@@ -2,6 +2,7 @@
 
 import atexit
 import contextlib
+import gc
 import importlib
 import os
 import pickle
@@ -229,8 +230,10 @@ def serve(module_name: str) -> None:
     os.dup2(nowhere, 1)  # what the work prints must not mix with the answers
     if sys.platform != "win32":  # or a forked child would hide this process's end
         os.register_at_fork(after_in_child=answers.close)
+    gc.disable()  # imports make no garbage
     with contextlib.suppress(Exception):  # raised again below, where it can be answered
         importlib.import_module(module_name)
+    gc.enable()
     while requests.peek(1):
         try:
             with own_bugs():

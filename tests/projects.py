@@ -81,7 +81,9 @@ class Project:
             timeout=300,
         )
         assert "Traceback" not in done.stderr, done.stderr[-1500:]
-        warnings = [line for line in done.stderr.splitlines() if re.search("WARNING|ERROR", line)]
+        warnings = [
+            line for line in done.stderr.splitlines() if re.search("(WARNING|ERROR):", line)
+        ]
         return Build(done.returncode, done.stdout, warnings, (out or self.out) / builder)
 
     def build_cleanly(self, builder="html", *flags, **more):

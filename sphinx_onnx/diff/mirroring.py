@@ -42,7 +42,8 @@ def _following(
         del places[""]
         if not places:
             return item.block in picture.plan.opened
-        return max(places.values()) < _MOSTLY * places.total()
+        share = 1 if adds and item.block.kind == "span" else _MOSTLY
+        return max(places.values()) < share * places.total()
 
     return picture.maker.reopened(picture, room, wanted)
 

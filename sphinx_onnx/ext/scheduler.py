@@ -11,6 +11,7 @@ from collections.abc import Generator, Iterator, Sequence
 from pathlib import Path
 
 from sphinx.application import Sphinx
+from sphinx.config import Config
 from sphinx.environment import BuildEnvironment
 from sphinx.util.display import status_iterator
 
@@ -47,12 +48,10 @@ class Scheduler:
     def _images(self) -> Path:
         return Path(self._app.doctreedir, "onnx-images")
 
-    def prepare(self, app: Sphinx, docname: str, source: list[str]) -> None:
-        """With no cache yet, as on Read the Docs, every job will need a worker."""
-        folder = settings.cache_of(app.env).folder
-        if "onnx-" in source[0] and not (
-            extracts_messages(app.builder) or (folder and folder.exists())
-        ):
+    def prepare(self, app: Sphinx, config: Config) -> None:
+        """In a cold build, as on Read the Docs, every job will need a worker."""
+        kept = (config.onnx_cache_dir, Path(app.doctreedir, "environment.pickle"))
+        if not any(path and Path(path).exists() for path in kept):
             producer.warm(_THREADS)
 
     def run_pending(self, app: Sphinx, env: BuildEnvironment) -> list[str]:

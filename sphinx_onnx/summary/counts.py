@@ -17,7 +17,7 @@ from sphinx_onnx.options import Options
 from sphinx_onnx.parts.measures import Sum, measures_of
 from sphinx_onnx.parts.parameters import Parameters
 from sphinx_onnx.parts.part import Part
-from sphinx_onnx.summary.modules import Module, list_modules
+from sphinx_onnx.summary.modules import Module, list_modules, tell_apart
 from sphinx_onnx.wording import spelling
 
 _COSTLIEST = 10
@@ -118,17 +118,19 @@ class Counts:
     def modules(self) -> list[dict[str, Any]]:
         if "modules" not in self.options.sections:
             return []
-        found = ((self._module(m), m.is_group) for m in list_modules(self.layered, self.options))
         has_macs = bool(self.macs.exact) or not (self.weights.parameters or self.estimators)
         least = _TELLING * abs(self.measures.quantity.total) if self.measures.quantity else 0
-        return [
-            row
-            for row, is_group in found
-            if is_group
+        found = [(m, self._module(m)) for m in list_modules(self.layered, self.options)]
+        kept = [
+            (module, row)
+            for module, row in found
+            if module.is_group
             or row["parameters"]
             or abs(row.get("value", 0)) > least
             or (has_macs and row["macs"] != 0)
         ]
+        tell_apart([module for module, _ in kept])
+        return [row | {"name": module.name} for module, row in kept]
 
     @functools.cached_property
     def estimators(self) -> list[dict[str, Any]]:

@@ -1,4 +1,4 @@
-"""The modules of a part, as the rows of a table. No two rows have one name."""
+"""The modules of a part, as the rows of a table."""
 
 import collections
 from collections.abc import Iterator, Sequence
@@ -37,11 +37,11 @@ def list_modules(layered: Layered, options: Options) -> list[Module]:
     if isinstance(depth, int):
         depth = max(1, depth, *(r.level for r in rows if r.is_group and options.depth == "auto"))
         rows = [row for row in rows if row.level <= depth]
-    _tell_apart(rows)
     return rows
 
 
-def _tell_apart(rows: Sequence[Module]) -> None:
+def tell_apart(rows: Sequence[Module]) -> None:
+    """Give no two rows one name."""
     counts = collections.Counter(row.name for row in rows)
     siblings = collections.Counter((id(row.parent), row.name) for row in rows)
     for row in rows:  # parents come first, so their names are final

@@ -4,16 +4,17 @@ import subprocess
 
 import nbformat
 import pytest
+from contrast import MEASURE
 from models import CNN, EXAMPLES, VIT
 from PIL import Image
 from playwright.sync_api import expect
 from projects import Project
-from test_themes import MEASURE
 
+LEGACY = EXAMPLES / "cnn_legacy.onnx"
 CALLS = [
     f"import sphinx_onnx\nsphinx_onnx.draw({str(VIT)!r}, titles='{{where}} photo = image')",
     f"sphinx_onnx.summarize({str(VIT)!r}, sections='overview, modules')",
-    f"sphinx_onnx.compare({str(CNN)!r}, {str(EXAMPLES / 'cnn_legacy.onnx')!r}, labels='{{where}} old, new')",
+    f"sphinx_onnx.compare({str(CNN)!r}, {str(LEGACY)!r}, labels='{{where}} old, new')",
 ]
 CONF = """
 project = "demo"
@@ -24,7 +25,8 @@ sphinx_gallery_conf = {{"examples_dirs": "scripts", "gallery_dirs": "gallery",
 html_theme = "pydata_sphinx_theme"
 nb_execution_mode = "force"
 nbsphinx_requirejs_path = ""
-mathjax_path = "data:text/javascript,"
+nbsphinx_assume_equations = False
+html_context = {{"default_mode": "auto"}}
 """
 
 
@@ -63,6 +65,7 @@ def test_html(build, visit):
         page.evaluate("document.documentElement.dataset.theme = 'dark'")
         expect(page.locator(".ox-live")).to_have_count(2)
         expect(page.locator(".ox-table")).to_have_count(2)
+        assert page.locator(".ox-bar").first.bounding_box()["height"] < 20
         assert page.evaluate(MEASURE)[0] >= 4.5
         page.locator(".ox-box", has_text="Self-attention").click()
         expect(page.locator(".ox-box", has_text="Softmax")).to_be_visible()

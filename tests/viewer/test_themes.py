@@ -1,6 +1,7 @@
 from pathlib import Path
 
 import pytest
+from contrast import MEASURE
 from models import CONTROL_FLOW, EXAMPLES, IRIS, VIT
 from projects import Project
 
@@ -31,29 +32,6 @@ PAGE = """
        :links:
        :max-lines: 30
 """
-# The lowest contrast of any text against its box or the page, and the ink's luminance.
-MEASURE = """() => {
-  const canvas = new OffscreenCanvas(1, 1).getContext("2d", { willReadFrequently: true });
-  const luminance = (...layers) => {
-    for (const colour of ["white", ...layers]) {
-      canvas.fillStyle = colour;
-      canvas.fillRect(0, 0, 1, 1);
-    }
-    const [r, g, b] = [...canvas.getImageData(0, 0, 1, 1).data].map((c) => c / 255)
-      .map((c) => (c <= 0.04045 ? c / 12.92 : ((c + 0.055) / 1.055) ** 2.4));
-    return 0.2126 * r + 0.7152 * g + 0.0722 * b;
-  };
-  const behind = (e) =>
-    (e ? [...behind(e.parentElement), getComputedStyle(e).backgroundColor] : []);
-  const ratios = [...document.querySelectorAll(".ox-svg text")].map((text) => {
-    const rect = text.parentElement.matches(".ox-box") && text.parentElement.firstChild;
-    const ground = rect ? luminance(getComputedStyle(rect).fill) : luminance(...behind(text));
-    const ink = luminance(getComputedStyle(text).fill);
-    return (Math.max(ink, ground) + 0.05) / (Math.min(ink, ground) + 0.05);
-  });
-  const title = document.querySelector("text.ox-ink");
-  return [Math.min(...ratios), luminance(getComputedStyle(title).fill)];
-}"""
 OVERFLOWING = """() => [...document.querySelectorAll(".ox-box text")].filter((text) => {
   const [inner, outer] = [text.getBBox(), text.parentElement.firstChild.getBBox()];
   return inner.x < outer.x - 3 || inner.x + inner.width > outer.x + outer.width;
