@@ -178,6 +178,11 @@ def _context(value: object) -> bool | str:
     return "reset" if _word(value) == "reset" else _yes_no(value)
 
 
+def is_positional(pattern: str) -> bool:
+    """Such a pattern is about one graph, and not about those inside it."""
+    return bool(re.search(r"(?i)\bindex\s*:|%\d", pattern))
+
+
 def parse_seconds(value: Any) -> float:
     if not 0 < (seconds := float(value)) <= 1e6:
         raise ValueError
@@ -343,7 +348,7 @@ class Options:
     def inside(self) -> "Options":
         """Return the options for a subgraph or a function's body, which is shown whole."""
         def named(selector: tuple[str, ...]) -> tuple[str, ...]:
-            return tuple(pattern for pattern in selector if "index:" not in pattern.lower())
+            return tuple(pattern for pattern in selector if not is_positional(pattern))
 
         by_name: dict[str, Any] = {
             option: named(getattr(self, option))

@@ -4,7 +4,7 @@ import contextlib
 import io
 
 import onnx
-from google.protobuf.message import DecodeError
+from google.protobuf.message import DecodeError, Message
 
 from sphinx_onnx import Error
 from sphinx_onnx.options import parse_options
@@ -14,7 +14,11 @@ from sphinx_onnx.reading import wire
 
 def _drop_payloads(message):
     for field, content in message.ListFields():
-        for inner in (content if field.is_repeated else [content]) if field.message_type else ():
+        for inner in (
+            (content if not isinstance(content, Message) else [content])
+            if field.message_type
+            else ()
+        ):
             _drop_payloads(inner)
     if isinstance(message, onnx.TensorProto):
         for field, _ in message.ListFields():

@@ -1,8 +1,10 @@
+import errno
 import json
 import shutil
 import subprocess
 import sys
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 from models import CNN, EXAMPLES, IRIS, chain
@@ -136,3 +138,22 @@ def test_a_tilde_is_the_home_folder(run, tmp_path, monkeypatch):
     monkeypatch.setenv("HOME", str(tmp_path))
     assert run("dot", CNN, "-o", "~/figure.svg")[0] == 0
     assert (tmp_path / "figure.svg").read_text("utf-8").startswith("<svg")
+
+
+def test_a_closed_pipe_as_windows_reports_it(monkeypatch, tmp_path):
+    def refuse(text):
+        raise OSError(errno.EINVAL, "Invalid argument")
+
+    with (tmp_path / "pipe").open("w") as pipe:
+        monkeypatch.setattr(sys, "stdout", SimpleNamespace(write=refuse, fileno=pipe.fileno))
+        assert main(["text", str(CNN)]) == 0
+
+
+def test_a_file_that_windows_will_not_replace(monkeypatch, tmp_path):
+    def refuse(*paths):
+        raise PermissionError(errno.EACCES, "Access is denied")
+
+    (tmp_path / "a.txt").write_text("old")
+    monkeypatch.setattr(Path, "replace", refuse)
+    assert main(["text", str(CNN), "-o", str(tmp_path / "a.txt")]) == 0
+    assert ["Conv" in path.read_text("utf-8") for path in tmp_path.iterdir()] == [True]

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from sphinx_onnx.model.graph import Graph
-from sphinx_onnx.options import Options
+from sphinx_onnx.options import Options, is_positional
 from sphinx_onnx.parts.part import Part, choose_part
 
 
@@ -33,7 +33,7 @@ def _inner_part(part: Part, index: int, graph: Graph, options: Options) -> Part:
 def references(found: Found, pattern: str, is_root: bool) -> list[str]:
     """Plumbing counts only where nothing else matches."""
     part = found.part
-    if "index:" in pattern.lower() and not is_root:
+    if is_positional(pattern) and not is_root:
         return []
     nodes = part.authored.own.matching(pattern)
     return [f"{found.prefix}{index}" for index in sorted(nodes & part.roles.data or nodes)]

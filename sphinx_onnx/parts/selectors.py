@@ -97,6 +97,8 @@ class Selectors:
     def _attempts(self, fields: tuple[str, ...], glob: str) -> Iterator[set[int]]:
         yield {index for field in fields for index in self._table(field).get(glob, ())}
         yield self._matching(fields, glob, 0)
+        if "value" in fields and glob.startswith("%"):
+            yield set(self._table("index").get(glob[1:], ()))
         if "scope" in fields:
             # Figures drop the outer levels of a path, and Netron shows it with slashes.
             dotted = glob.strip("/").replace("/", ".")

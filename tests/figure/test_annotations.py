@@ -46,6 +46,7 @@ def notes(figure):
         "layers.3..layers.1",
         "layers.1–3",
         "index:3 .. 11",
+        "%3 .. %11",
         "value:a1 .. /layers.3/Sub",
     ],
 )
@@ -150,7 +151,7 @@ def test_a_note_on_one_round_is_not_said_of_the_others():
 
 
 def test_a_stretch_has_its_note_once():
-    assert notes(draw(VIT, scope="layers.0", notes="Pruned = norm1 .. attention")) == {
+    assert notes(draw(VIT, notes="Pruned = layers.0.norm1 .. layers.0.attention")) == {
         "Self-attention": ["Pruned"]
     }
 

@@ -210,3 +210,20 @@ def test_files_behind_a_kept_module_a_folder_or_a_link(project, runs, tmp_path):
     (project.root / "link.txt").unlink()
     (project.root / "link.txt").symlink_to("new.txt")
     assert operators(project.build_cleanly("text", PYTHONPATH=str(library))) == ["Cos"] * 4
+
+
+def test_prompts_as_in_a_docstring(project):
+    session = """
+        >>> from onnx import helper
+        >>> model = helper.make_node(
+        ...     "Relu", ["x"], ["y"])
+        >>> print("a => b")
+        a => b
+        ... and more output
+    """
+    failing = directive(">>> a = 1\n1\n>>> b = a / 0")
+    project.page(directive(session, "show-source:") + failing)
+    build = project.build("text")
+    assert "Relu(x) -> y" in build.text
+    assert ">>> from onnx" in build.text
+    assert ["index.rst:18: WARNING" in warning for warning in build.warnings] == [True]
