@@ -9,7 +9,7 @@ examples: $(VENV)/has-base
 	$(BIN)/sphinx-build -W -q examples examples/_build/html
 	@echo "Open examples/_build/html/index.html"
 
-test: $(VENV)/has-test node_modules
+test: $(VENV)/has-test
 	$(BIN)/pytest -q -n auto --maxprocesses 4
 
 outlines: $(VENV)/has-test

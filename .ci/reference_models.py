@@ -7,6 +7,7 @@ import sys
 import warnings
 from pathlib import Path
 
+import drawing
 import pytest
 
 from sphinx_onnx import Error, compare, draw, summarize, to_text, tree_to_text
@@ -89,11 +90,22 @@ assert [m["parameters_each"] for m in minilm.data["modules"] if m["repeat"] == 6
 assert (resnet.parameters, resnet.macs) == (25_530_472, 4_089_184_256)
 assert "36 MatMul became MatMulInteger" in compare(MODELS["minilm"], MODELS["minilm_q8"]).text
 
-page = draw(MODELS["minilm"])._repr_html_()
-viewer = json.loads(re.search('application/json">(.*?)</script>', page)[1])
-nodes = viewer["nodes"]
-assert all(has_own_box for box, has_own_box in zip(nodes["box"], nodes["hasOwnBox"]) if box)
-assert len(nodes["ref"]) == 637
-size = len(gzip.compress(page.encode()))
-assert size <= 100_000
-print(f"the reference models hold; MiniLM with its viewer is {size:,} B gzipped")
+for name, count, most in (("minilm", 637, 60_000), ("piper", 6_423, 400_000)):
+    page = draw(MODELS[name])._repr_html_()
+    viewer = json.loads(re.search('application/json">(.*?)</script>', page)[1])
+    assert sum(ref.isdigit() for ref in viewer["nodes"]["ref"]) == count, name
+    assert len(gzip.compress(page.encode())) <= most, name
+
+parts = {"Backbone": "model.0 .. model.10", "Neck": "model.11 .. model.22", "Head": "model.23"}
+notes = {"Runs in float32": "layer:attention", "80 classes": "value:output0"}
+for name, options in {"open": {}, "closed": {"collapse": "Backbone"}}.items():
+    yolo = draw(MODELS["yolo11n"], groups=parts, notes=notes, **options)
+    top = (b for b in yolo.data["boxes"] if not (b["parent"] or b["values"]))
+    assert [box["title"] for box in top] == list(parts)
+    counts = drawing.measure(yolo.svg, set())
+    assert counts["edges"] and not counts["collisions"], name
+profile = MODELS["resnet18_dynamo"].with_suffix(".profile.json")
+kernels = (event["dur"] for event in json.loads(profile.read_text()) if event["cat"] == "Node")
+boxes = draw(MODELS["resnet18_dynamo"], overlay=profile).data["boxes"]
+assert sum(box.get("value", 0) for box in boxes) == sum(kernels)
+print("the reference models hold")

@@ -38,7 +38,7 @@ def __getattr__(name: str) -> Any:
 
 def _get_sg_image_scraper() -> object:
     """Sphinx-Gallery looks for this name."""
-    return importlib.import_module(f"{__name__}.gallery").Scraper()
+    return importlib.import_module(f"{__name__}.gallery").scrape
 
 
 def __dir__() -> list[str]:

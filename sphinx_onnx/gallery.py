@@ -1,9 +1,10 @@
 """The image scraper for Sphinx-Gallery."""
 
+import ast
 import dataclasses
 import os
 import textwrap
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -12,31 +13,24 @@ from sphinx_onnx.results import Comparison, Figure, Summary, scraping, write_fil
 _THUMBNAIL = 700, 490  # px, in the proportions of the gallery's
 
 
-class Scraper:
-    """Shows each figure that a block of an example drew, and the result that the block ends in."""
-
-    def __init__(self) -> None:
-        scraping.is_on = True
-        self._last: object = None
-
-    def __call__(self, block: object, variables: Mapping[str, Any], conf: Mapping[str, Any]) -> str:
-        last = variables["example_globals"].get("___")
-        result, self._last = (None if last is self._last else last), last
-        scraping.shown = []
-        ending = result
-        if isinstance(result, Comparison) and result._request.draws:
-            ending = result.figure
-        figures = [*scraping.drawn, *([ending] if isinstance(ending, Figure) else [])]
-        blocks = [
-            _figure(figure, Path(next(variables["image_path_iterator"])), conf["src_dir"])
-            for figure in dict.fromkeys(figures)
-        ]
-        if isinstance(ending, Summary | Comparison):
-            blocks.append(
-                _by_builder(ending._repr_html_(), _directive("code-block:: none", ending.text))
-            )
-        scraping.drawn, scraping.shown = [], [result]
-        return "".join(blocks)
+def scrape(block: Sequence[Any], variables: Mapping[str, Any], conf: Mapping[str, Any]) -> str:
+    """Show each figure that a block of an example drew, and the result that the block ends in."""
+    statements = ast.parse(block[1]).body
+    has_result = statements and isinstance(statements[-1], ast.Expr)
+    result = ending = variables["example_globals"].get("___") if has_result else None
+    scraping.shown = []
+    if isinstance(result, Comparison) and result._request.draws:
+        ending = result.figure
+    figures = [*scraping.drawn, *([ending] if isinstance(ending, Figure) else [])]
+    parts = [
+        _figure(figure, Path(next(variables["image_path_iterator"])), conf["src_dir"])
+        for figure in dict.fromkeys(figures)
+    ]
+    if isinstance(ending, Summary | Comparison):
+        text = _directive("code-block:: none", ending.text)
+        parts.append(_by_builder(ending._repr_html_(), text))
+    scraping.drawn, scraping.shown = [], [result]
+    return "".join(parts)
 
 
 def _directive(head: str, body: str) -> str:

@@ -5,6 +5,7 @@ import dataclasses
 import functools
 import json
 import os
+import sys
 import warnings
 from collections.abc import Callable, Sequence
 from pathlib import Path
@@ -52,7 +53,6 @@ def json_text(data: dict[str, Any]) -> str:
 class _Scraping:
     """What Sphinx-Gallery's scraper has yet to show, and what it has just shown."""
 
-    is_on: bool = False
     drawn: list["Figure"] = dataclasses.field(default_factory=list)
     shown: list[object] = dataclasses.field(default_factory=list)
 
@@ -69,7 +69,7 @@ class Figure:
 
     def __init__(self, request: Request, product: Product, engine: Engine) -> None:
         self._request, self._product, self._engine = request, product, engine
-        if scraping.is_on:
+        if "sphinx_gallery.gen_rst" in sys.modules:
             scraping.drawn.append(self)
 
     @property

@@ -1,10 +1,8 @@
 """Find the models of a directive: files, earlier directives, ONNX text or Python."""
 
-import ast
 import dataclasses
 import re
 import shlex
-import warnings
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -21,7 +19,14 @@ from sphinx_onnx.reading import files, looks, overlays
 from sphinx_onnx.reading.files import Source
 from sphinx_onnx.reading.looks import Look
 from sphinx_onnx.snippets import client
-from sphinx_onnx.snippets.cells import Cell, Run, script_cell, split_script, without_prompts
+from sphinx_onnx.snippets.cells import (
+    Cell,
+    Run,
+    is_python,
+    script_cell,
+    split_script,
+    without_prompts,
+)
 from sphinx_onnx.snippets.history import History, Writer, left_by
 
 _TOKEN = re.compile(r'"(?:\\.|[^"\\])*"|#.*|=>|[<({>)}]')
@@ -31,15 +36,7 @@ _FUNCTION_HEADER = re.compile(r"(\s|#.*\n)*<(?![^>]*\bir_version\b)[^>]*\bdomain
 
 
 def is_onnx_text(body: str) -> bool:
-    if "=>" not in body or _STARTS_AS_PYTHON.match(body):
-        return False
-    try:
-        with warnings.catch_warnings():
-            warnings.simplefilter("ignore")
-            ast.parse(body)
-    except (SyntaxError, ValueError, RecursionError):
-        return True
-    return False
+    return "=>" in body and not (_STARTS_AS_PYTHON.match(body) or is_python(body))
 
 
 def _split_models(text: str) -> list[str]:

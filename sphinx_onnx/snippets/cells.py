@@ -1,5 +1,8 @@
 """What the snippet worker is asked, and what it answers."""
 
+import ast
+import re
+import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -7,6 +10,8 @@ from pathlib import Path
 from sphinx_onnx.diagnostics import Error, Subtype
 from sphinx_onnx.reading.files import Source
 from sphinx_onnx.reading.looks import Look, Seen
+
+_PROMPT = re.compile(r"^ *>>>", re.MULTILINE)
 
 
 @dataclass(frozen=True)
@@ -51,16 +56,34 @@ class Outcome:
     left: Seen  # the files that it wrote
 
 
-def without_prompts(code: str) -> str:
-    """Take the code out of a session with `>>>`. Each line keeps its number."""
-    if not code.lstrip().startswith(">>>"):
-        return code
-    lines, is_code = [], False
-    for line in code.splitlines():
-        prompt, _, rest = line.partition(" ")
-        is_code = prompt == ">>>" or (is_code and prompt == "...")
-        lines.append(rest if is_code else "")
-    return "\n".join(lines) + "\n"
+def without_prompts(body: str) -> str:
+    """Take the code out of a session with `>>>`. Each line keeps its number.
+
+    What doctest would skip, or expect to raise, is left out.
+    """
+    if not _PROMPT.search(body) or is_python(body):
+        return body
+    import doctest  # slow to import, and seldom needed
+
+    try:
+        examples = doctest.DocTestParser().get_examples(body, "the body")
+    except ValueError as error:
+        raise Error(Subtype.SNIPPET, f"{error}; write it as doctest takes it") from None
+    code = ""
+    for example in examples:
+        if not (example.exc_msg or example.options.get(doctest.SKIP)):
+            code += "\n" * (example.lineno - code.count("\n")) + example.source
+    return code
+
+
+def is_python(body: str) -> bool:
+    try:
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore")
+            ast.parse(body)
+    except (SyntaxError, ValueError, RecursionError):
+        return False
+    return True
 
 
 def script_cell(path: Path, label: str) -> Cell:

@@ -219,11 +219,14 @@ def test_prompts_as_in_a_docstring(project):
         ...     "Relu", ["x"], ["y"])
         >>> print("a => b")
         a => b
-        ... and more output
+        >>> download()  # doctest: +SKIP
+        >>> 1 / 0
+        Traceback (most recent call last):
+        ZeroDivisionError: division by zero
     """
     failing = directive(">>> a = 1\n1\n>>> b = a / 0")
     project.page(directive(session, "show-source:") + failing)
     build = project.build("text")
     assert "Relu(x) -> y" in build.text
     assert ">>> from onnx" in build.text
-    assert ["index.rst:18: WARNING" in warning for warning in build.warnings] == [True]
+    assert ["index.rst:21: WARNING" in warning for warning in build.warnings] == [True]

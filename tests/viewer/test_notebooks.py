@@ -35,7 +35,8 @@ def project(request, tmp_path_factory):
     project = Project(tmp_path_factory.mktemp("notebooks") / "docs")
     project.configure(CONF.format(tool=request.param))
     project.write("scripts/GALLERY_HEADER.rst", "Gallery\n=======\n")
-    blocks = "\n# %%\n# Next.\n\n".join(CALLS).replace("{where}", "Gallery")
+    blocks = "\n# %%\n# Next.\n\n".join([*CALLS, "x = 1"]).replace("{where}", "Gallery")
+    blocks = blocks.replace("sphinx_onnx.draw", "figure = sphinx_onnx.draw")
     project.write("scripts/plot_a.py", f'"""\nA\n==\n"""\n{blocks}\n')
     cells = [nbformat.v4.new_code_cell(call.replace("{where}", "Notebook")) for call in CALLS]
     notebook = nbformat.v4.new_notebook(cells=[nbformat.v4.new_markdown_cell("# Notes"), *cells])

@@ -1,3 +1,4 @@
+import os
 from pathlib import Path
 
 import pytest
@@ -71,6 +72,8 @@ def test_theme(themed, visit, theme):
 
 @pytest.mark.parametrize("theme", [*SWITCHES, "sphinx_rtd_theme", "alabaster"])
 def test_tables_listings_and_accessibility(themed, visit, theme):
+    if not (AXE.exists() or os.environ.get("CI")):
+        pytest.skip("axe-core is missing; run 'make node_modules'")
     page = visit(themed(theme), 375)
     for part in page.locator(".ox-scroll, .ox-stage").all():
         assert part.evaluate("e => e.getBoundingClientRect().right <= innerWidth")
