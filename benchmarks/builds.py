@@ -4,6 +4,7 @@ import itertools
 import math
 import re
 import shutil
+import statistics
 import textwrap
 from pathlib import Path
 
@@ -24,8 +25,8 @@ PAGES, SNIPPETS = 20, 200
 
 
 def in_turn(rounds, *timers):
-    """Return the least time of each. They alternate, so as to meet the same load on the machine."""
-    return map(min, zip(*([timer() for timer in timers] for _ in range(rounds))))
+    """Return the median time of each. They alternate, so as to meet the same load."""
+    return map(statistics.median, zip(*([timer() for timer in timers] for _ in range(rounds))))
 
 
 def page_of(path):

@@ -98,6 +98,8 @@ class Notice(NamedTuple):
 
 def printable(text: str) -> str:
     """Spell out control characters, which break DOT and XML and can drive a terminal."""
+    if text.isprintable():
+        return text
     return _UNPRINTABLE.sub(lambda match: ascii(match[0])[1:-1], text)
 
 

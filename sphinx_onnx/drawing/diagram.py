@@ -1,5 +1,6 @@
 """A picture before layout: boxes with their text, and edges."""
 
+import functools
 import math
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
@@ -67,6 +68,7 @@ def is_bold(run: Text) -> bool:
     return run.role in ("title", "strong")
 
 
+@functools.lru_cache(maxsize=20_000)
 def text_width(run: Text) -> float:
     return run.length or metrics.width(run.text, is_bold(run)) * font_size(run)
 

@@ -20,6 +20,7 @@ _MOST_LINES, _MOST_ENTRIES = 3, 12  # of a legend
 class Dimensions:
     def __init__(self, graphs: Iterable[Graph]) -> None:
         self._letters: dict[Size, Letter] = {}
+        self._types: dict[tuple[Type | None, bool], Phrase] = {}
         self._notation = formulas.Notation(self._name, "·", is_terse=True)
         graphs = list(graphs)
         found = {dim for graph in graphs for t in graph.types.values() for dim in t.shape or ()}
@@ -54,6 +55,11 @@ class Dimensions:
         return self._letter(dim) if is_long and isinstance(dim, Size) else text
 
     def type(self, found: Type | None, with_dtype: bool = True) -> Phrase:
+        if (known := self._types.get((found, with_dtype))) is None:
+            known = self._types[found, with_dtype] = self._type(found, with_dtype)
+        return known
+
+    def _type(self, found: Type | None, with_dtype: bool) -> Phrase:
         def tensor(of: Type) -> Phrase:
             dtype = of.dtype if with_dtype or of is not found else ""
             if of.shape is None:

@@ -1,5 +1,6 @@
 """Every node and value of a figure's graphs, as the tables that the viewer reads."""
 
+import functools
 from collections import ChainMap
 from collections.abc import Iterable
 from typing import Any
@@ -28,6 +29,7 @@ class Register:
         self._nodes: list[list[Any]] = []
         self._values: list[list[Any]] = []
         self._size = 0
+        self._type_text = functools.cache(spelling.type_text)
 
     def text(self, text: str) -> int:
         text = shorten(text, _LONGEST_TEXT)
@@ -41,7 +43,7 @@ class Register:
 
     def _value(self, graph: Graph, name: str, known: _Known, owner: int, role: str = "") -> int:
         if name not in known:
-            facts = spelling.type_text(graph.types.get(name))
+            facts = self._type_text(graph.types.get(name))
             if (tensor := graph.weights.get(name)) and spelling.is_small(tensor):
                 facts += f" = {spelling.tensor_values(tensor)}"
             known[name] = len(self._values)

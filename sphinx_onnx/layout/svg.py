@@ -4,6 +4,7 @@ Each text states its length, so it stays in its box whatever font the reader has
 no ids, so a page can hold the same figure twice.
 """
 
+import functools
 import html
 import itertools
 import math
@@ -21,8 +22,9 @@ _CORNER = 5.0
 _ARROW, _ARROW_HALF = 5.5, 2.3
 
 
+@functools.lru_cache(maxsize=20_000)
 def _n(value: float) -> str:
-    return f"{value:.1f}".removesuffix(".0")
+    return f"{value + 0.0:.1f}".removesuffix(".0")
 
 
 def _points(points: Sequence[Point]) -> str:
