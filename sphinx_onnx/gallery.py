@@ -9,13 +9,14 @@ from pathlib import Path
 from typing import Any
 
 from sphinx_onnx.results import Comparison, Figure, Summary, scraping, write_file
+from sphinx_onnx.snippets.cells import is_python
 
 _THUMBNAIL = 700, 490  # px, in the proportions of the gallery's
 
 
 def scrape(block: Sequence[Any], variables: Mapping[str, Any], conf: Mapping[str, Any]) -> str:
     """Show each figure that a block of an example drew, and the result that the block ends in."""
-    statements = ast.parse(block[1]).body
+    statements = ast.parse(block[1]).body if is_python(block[1]) else []  # it may have failed
     has_result = statements and isinstance(statements[-1], ast.Expr)
     result = ending = variables["example_globals"].get("___") if has_result else None
     scraping.shown = []
@@ -50,9 +51,7 @@ def _figure(figure: Figure, thumbnail: Path, source_folder: str) -> str:
     stem = thumbnail.with_name(f"{thumbnail.stem}_whole")
     for suffix in (".svg", ".png"):
         figure.save(f"{stem}{suffix}")
-    write_file(
-        Path(f"{stem}.pdf"), figure._painted("pdf", dataclasses.replace(request, medium="paper"))
-    )
+    write_file(Path(f"{stem}.pdf"), figure._for_paper())
     path = Path(os.path.relpath(stem, source_folder)).as_posix().replace(" ", "\\ ")
     return _by_builder(
         figure._repr_html_(), f".. image:: /{path}.*\n   :alt: {figure._product.alt}"

@@ -132,8 +132,11 @@ class Figure:
     def _repr_pdf_(self) -> bytes | None:
         """A notebook keeps this for LaTeX. Without Graphviz it still has the HTML."""
         with contextlib.suppress(GraphvizMissing):
-            return self._painted("pdf", dataclasses.replace(self._request, medium="paper"))
+            return self._for_paper()
         return None
+
+    def _for_paper(self) -> bytes:
+        return self._painted("pdf", dataclasses.replace(self._request, medium="paper"))
 
     def _painted(self, file_format: str, request: Request) -> bytes:
         product, _ = producer.produce(request, self._engine.cache)

@@ -61,3 +61,18 @@ def test_pdf(examples, program, engine, tmp_path):
         [program("pdfimages"), "-list", "demo.pdf"], cwd=folder, text=True
     )
     assert len(images.splitlines()) == 2  # only the heading: every figure is a vector
+
+
+def test_a_gallery_example_that_is_expected_not_to_parse(tmp_path):
+    project = Project(tmp_path / "docs")
+    project.configure("""
+        extensions += ["sphinx_gallery.gen_gallery"]
+        exclude_patterns = ["scripts"]
+        sphinx_gallery_conf = {"examples_dirs": "scripts", "gallery_dirs": "gallery",
+                               "image_scrapers": ("sphinx_onnx",), "reset_modules": (),
+                               "expected_failing_examples": ["scripts/plot_a.py"]}
+    """)
+    project.write("scripts/GALLERY_HEADER.rst", "Gallery\n=======\n")
+    project.write("scripts/plot_a.py", '"""\nA\n==\n"""\nx = 1 +\n')
+    project.page(".. toctree::\n\n   gallery/index")
+    assert "SyntaxError" in project.build_cleanly().read("gallery/plot_a.html")
