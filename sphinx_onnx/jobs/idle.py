@@ -5,7 +5,7 @@ from sphinx_onnx.options import Options, specs
 
 _FOR_FIGURES = "depth expand collapse titles notes fold color-by direction fit theme interactive"
 _FOR_LINES = "highlight weights attributes names index links indent"
-# By command and view; then, by option, the one that it needs.
+# By command and view.
 _IDLE = {
     ("text", "io"): f"{_FOR_LINES} layers subgraphs functions",
     ("text", "matrix"): "layers links indent",
@@ -14,7 +14,6 @@ _IDLE = {
     ("diff", "merged"): "line-width max-lines",
     ("diff", "summary"): f"{_FOR_LINES} line-width context-nodes",
 }
-_NEEDS = {"up": "around", "down": "around"}
 
 
 def idle_options(command: str, options: Options) -> list[str]:
@@ -27,6 +26,6 @@ def idle_options(command: str, options: Options) -> list[str]:
             continue
         if name in idle:
             said.append(f"{name}: it has no effect in the {options.view} view")
-        elif name in _NEEDS and not getattr(options, _NEEDS[name]):
-            said.append(f"{name}: it has no effect without {_NEEDS[name]}")
+        elif name in ("up", "down") and not options.around:
+            said.append(f"{name}: it has no effect without around")
     return said

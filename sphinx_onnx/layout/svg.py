@@ -24,7 +24,7 @@ _ARROW, _ARROW_HALF = 5.5, 2.3
 
 @functools.lru_cache(maxsize=20_000)
 def _n(value: float) -> str:
-    return f"{value + 0.0:.1f}".removesuffix(".0")
+    return f"{value + 0.0:.1f}".removesuffix(".0")  # -0.0 and 0.0 share a cache entry
 
 
 def _points(points: Sequence[Point]) -> str:

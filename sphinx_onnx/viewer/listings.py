@@ -23,7 +23,7 @@ def _line(text: str) -> str:
 
 def listing_html(text: str, wraps: bool) -> str:
     """Columns side by side do not wrap; they scroll."""
-    classes = ["ox-listing", *["ox-wrapping"] * wraps, *["ox-ruled"] * ("─" in text)]
+    classes = ["ox-listing", *["ox-ruled"] * ("─" in text)]
     body = "\n".join(map(_line, text.split("\n"))) if wraps else html.escape(text, False)
     return f'<pre class="{" ".join(classes)}" dir="ltr" translate="no" tabindex="0">{body}\n</pre>'
 
