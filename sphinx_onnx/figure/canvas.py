@@ -59,6 +59,7 @@ class Canvas:
     id_prefix: str = "n"
     boxes: list[Box] = field(default_factory=list)
     letters: set[str] = field(default_factory=set)
+    given_titles: set[str] = field(default_factory=set)
     hidden: list[str] = field(default_factory=list)
     members: list[tuple[Box, Sequence[Twin]]] = field(default_factory=list)  # first round only
     twins: dict[str, Sequence[Twin]] = field(default_factory=dict)  # every node of a box
@@ -77,6 +78,7 @@ class Canvas:
 
     def add(self, kind: BoxKind, label: Label, parent: str | None, **fields: Any) -> Box:
         self.letters |= label.letters
+        self.given_titles.add(label.given_title)
         width = (
             min(self.style.text_width, _TITLE_WIDTH) if kind == "frame" else self.style.text_width
         )

@@ -36,12 +36,16 @@ class Label:
     results: list[Phrase] = field(default_factory=list)
     shape: Phrase = field(default_factory=Phrase)  # of its result, where that is news
     is_named: bool = False  # the aside is a module's name
+    given_title: str = ""  # the author's
     real_title: str = ""  # if the author has given another
     notes: Sequence[str] = ()
 
-    def remarked(self, title: str, notes: Sequence[str]) -> "Label":
-        titled = dataclasses.replace(self, title=title, real_title=self.title) if title else self
-        return dataclasses.replace(titled, notes=notes) if notes else titled
+    def remarked(self, title: str, notes: Sequence[str], rounds: int = 0) -> "Label":
+        label = dataclasses.replace(self, notes=notes) if notes else self
+        if not title:
+            return label
+        shown = f"× {rounds}  {title}" if rounds else title
+        return dataclasses.replace(label, title=shown, given_title=title, real_title=self.title)
 
     @property
     def letters(self) -> set[str]:

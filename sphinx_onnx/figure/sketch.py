@@ -130,9 +130,8 @@ class SceneBoxes:
         if not self.scene.part.authored.remarks:
             return label
         placement = self._placement
-        title = placement.title(block)
-        title = f"× {len(block.rounds)}  {title}" if title and block.rounds else title
-        return label.remarked(title, placement.notes(block, is_closed))
+        notes = placement.notes(block, is_closed)
+        return label.remarked(placement.title(block), notes, len(block.rounds))
 
     @functools.cached_property
     def _placement(self) -> Placement:

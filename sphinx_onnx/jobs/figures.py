@@ -74,11 +74,11 @@ def graph(model: Model, options: Options, medium: Medium) -> Product:
 
 
 def _idle_remarks(picture: TracedDiagram) -> list[str]:
-    scene, titles = picture.scene, {box.title for box in picture.diagram.boxes if box.real_title}
+    scene, titles = picture.scene, picture.canvas.given_titles
     idle = [
         f"titles: '{shorten(remark.text, 60)}' has no box: it is not shown, or has a title already"
         for remark in scene.part.authored.remarks
-        if remark.option == "titles" and not any(title.endswith(remark.text) for title in titles)
+        if remark.option == "titles" and remark.text not in titles
     ]
     part = scene.part
     drawn = {name for nesting in part.groups.values() for name in nesting}

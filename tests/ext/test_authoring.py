@@ -1,5 +1,6 @@
 """Annotations, overlays and links in a Sphinx project."""
 
+import re
 import shutil
 import subprocess
 
@@ -94,6 +95,24 @@ def test_myst_an_overlay_that_changes_and_idle_options(tmp_path):
     build = project.build()
     assert ["row 2" in warning for warning in build.warnings] == [True]
     assert ">B</text>" in build.read()
+
+
+def test_a_link_with_an_empty_list_warns_and_costs_the_figure_nothing(tmp_path):
+    project = linked(tmp_path)
+    project.page(LINK.replace("layers.2", ","), "p5")
+    build = project.build()
+    (warning,) = build.warnings
+    assert "p5.rst:4: WARNING: onnx-node: nothing matches ','" in warning
+    assert ">Front</text>" in build.read()
+
+
+def test_a_title_without_a_box_is_logged(tmp_path):
+    project = Project(tmp_path / "docs")
+    project.write("m.onnx", stack(4))
+    titles = "Big block = layers.0; block = layers.0; Rest = layers.1 .. layers.3"
+    project.page(f".. onnx-dot:: m.onnx\n   :titles: {titles}")
+    output = project.build_cleanly("html", "-v").output
+    assert re.findall("titles: '(.*)' has no box", output) == ["block"]
 
 
 def test_an_unknown_operator_warns(tmp_path):
