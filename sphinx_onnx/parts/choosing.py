@@ -5,10 +5,9 @@ from collections.abc import Iterator
 
 from sphinx_onnx.diagnostics import Error, Subtype, shorten, suggest
 from sphinx_onnx.graph.flow import Flow
-from sphinx_onnx.graph.plumbing import find_roles
-from sphinx_onnx.graph.scopes import find_scopes
 from sphinx_onnx.model.graph import Graph, Model
 from sphinx_onnx.options import Options
+from sphinx_onnx.parts.analysis import Analysis
 from sphinx_onnx.parts.selectors import Selectors
 
 
@@ -45,8 +44,7 @@ def graph_to_show(model: Model, options: Options) -> tuple[Graph, Options]:
 
 
 def _matches(graph: Graph, patterns: tuple[str, ...]) -> int:
-    flow = Flow(graph)
-    selectors = Selectors(flow, find_scopes(flow, find_roles(flow).data))
+    selectors = Selectors(Analysis(Flow(graph)))
     return len(set().union(*(selectors.matching(pattern, ("scope",)) for pattern in patterns)))
 
 

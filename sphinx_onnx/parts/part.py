@@ -83,7 +83,7 @@ def choose_part(
     analysis = analyse(graph, outer)
     flow = analysis.flow
     chosen = set(range(len(graph.nodes)) if within is None else within)
-    own, deep = (Selectors(flow, analysis.scopes, is_deep) for is_deep in (False, True))
+    own, deep = (Selectors(analysis, is_deep) for is_deep in (False, True))
     authored = Authored(flow, own, deep)
     authored.read(options)
     part = Part(flow, analysis.roles, analysis.scopes, analysis, chosen, authored)

@@ -9,12 +9,12 @@ from collections.abc import Iterable, Iterator
 
 from sphinx_onnx.diagnostics import Error, Subtype, shorten, suggest
 from sphinx_onnx.graph.flow import Flow
-from sphinx_onnx.graph.plumbing import find_roles
-from sphinx_onnx.graph.scopes import Path, Scopes, find_scopes
-from sphinx_onnx.layers.catalogue import inner_layers, layers_of, recognise
+from sphinx_onnx.graph.scopes import Path
+from sphinx_onnx.layers.catalogue import inner_layers, layers_of
 from sphinx_onnx.layers.net import Layer
 from sphinx_onnx.model.graph import Node
 from sphinx_onnx.model.walks import reach
+from sphinx_onnx.parts.analysis import Analysis
 
 FIELDS = ("op", "node", "value", "scope", "index", "layer")
 _RANGE = re.compile(r"(\d{1,9})\s*[-–]\s*(\d{1,9})")
@@ -36,15 +36,14 @@ def _dotted_prefixes(path: Path) -> list[str]:
 
 def _inner_paths(node: Node) -> Iterator[Path]:
     for graph in (graph for inner in node.with_inner() for _, graph in inner.graphs):
-        flow = Flow(graph)
-        yield from find_scopes(flow, find_roles(flow).data).paths
+        yield from Analysis(Flow(graph)).scopes.paths
 
 
 class Selectors:
     """With `deep`, a node also answers to the names in its subgraphs."""
 
-    def __init__(self, flow: Flow, scopes: Scopes, deep: bool = False) -> None:
-        self._flow, self._scopes, self._deep = flow, scopes, deep
+    def __init__(self, analysis: Analysis, deep: bool = False) -> None:
+        self._analysis, self._flow, self._deep = analysis, analysis.flow, deep
         self._tables: dict[str, dict[str, list[int]]] = {}
 
     def add_scope(self, name: str, nodes: Iterable[int]) -> None:
@@ -85,7 +84,7 @@ class Selectors:
     def _between(self, first: set[int], last: set[int]) -> set[int]:
         """Return both, the ways from one to the other, and the plumbing that serves only those."""
         flow = self._flow
-        data, found = find_roles(flow).data, first | last
+        data, found = self._analysis.roles.data, first | last
         for start, stop in ((first, last), (last, first)):
             later = reach(start, lambda i: (n for n in flow.after[i] if n in data or i not in data))
             found |= later & reach(stop, flow.before.__getitem__)
@@ -125,15 +124,15 @@ class Selectors:
                         table.setdefault(name, []).append(index)
             if field == "scope":
                 written: dict[str, list[int]] = {}
-                for index, path in enumerate(self._scopes.written):
+                for index, path in enumerate(self._analysis.scopes.written):
                     for name in _dotted_prefixes(path or ()):
                         written.setdefault(name, []).append(index)
                 table |= {name: nodes for name, nodes in written.items() if name not in table}
         return self._tables[field]
 
     def _layers(self) -> Iterator[tuple[int, Layer]]:
-        flow, roles = self._flow, find_roles(self._flow)
-        for layer in layers_of(recognise(flow, roles)):
+        flow, roles = self._flow, self._analysis.roles
+        for layer in layers_of(self._analysis.net):
             yield from ((index, layer) for index in layer.nodes)
         for index in range(len(flow.nodes)) if self._deep else ():
             yield from ((index, layer) for _, layer in inner_layers(flow, roles, [index], ""))
@@ -150,6 +149,7 @@ class Selectors:
                 given = (name for maker, name in self._flow.operands(index) if maker is None)
                 return [*given, *(name for n in nodes for name in n.outputs)]
             case "scope":
-                paths = {self._scopes.paths[index], *(_inner_paths(node) if self._deep else ())}
+                own = self._analysis.scopes.paths[index]
+                paths = {own, *(_inner_paths(node) if self._deep else ())}
                 return {name for path in paths for name in _dotted_prefixes(path)}
         return [str(index)] if field == "index" else []

@@ -11,12 +11,12 @@ import numpy as np
 
 from sphinx_onnx.diagnostics import Error, Subtype, shorten
 from sphinx_onnx.graph.flow import Flow
-from sphinx_onnx.graph.scopes import Scopes
 from sphinx_onnx.model.graph import Graph, Model
 from sphinx_onnx.operators import ensembles
 from sphinx_onnx.operators.ensembles import Ensemble, Leaf, Split
 from sphinx_onnx.operators.table import operator_of
 from sphinx_onnx.options import Options
+from sphinx_onnx.parts.analysis import Analysis
 from sphinx_onnx.parts.selectors import Selectors
 from sphinx_onnx.trees import prediction, sequel
 from sphinx_onnx.trees.features import Features
@@ -43,10 +43,11 @@ def _find_ensembles(model: Model, patterns: tuple[str, ...]) -> list[tuple[Flow,
         }
         if indices:
             flow = Flow(graph)
-            selectors = Selectors(flow, Scopes([()] * len(graph.nodes), {}))
+            selectors = Selectors(Analysis(flow))
             try:
                 if patterns:
-                    indices &= set().union(*(selectors.find("node", p) for p in patterns))
+                    picks = (selectors.find("node", p, ("op", "node", "value")) for p in patterns)
+                    indices &= set().union(*picks)
                 found += [(flow, index) for index in sorted(indices)]
             except Error as error:
                 errors.append(error)
