@@ -7,7 +7,7 @@ from sphinx_onnx.diagnostics import Error, Subtype, shorten, suggest
 from sphinx_onnx.graph.flow import Flow
 from sphinx_onnx.model.graph import Graph, Model
 from sphinx_onnx.options import Options
-from sphinx_onnx.parts.analysis import Analysis
+from sphinx_onnx.parts.analysis import Analysis, analyse
 from sphinx_onnx.parts.selectors import Selectors
 
 
@@ -28,12 +28,12 @@ def graph_to_show(model: Model, options: Options) -> tuple[Graph, Options]:
     """A scope that only subgraphs have is shown in the largest, unless it starts with a name."""
     graph = main_or_function(model, options.function)
     has_subgraphs = any(node.graphs for node in graph.nodes)
-    if not (options.scope and has_subgraphs) or _matches(graph, options.scope):
+    if not (options.scope and has_subgraphs) or _matches(analyse(graph), options.scope):
         return graph, options
     found = []
     for name, inner in _subgraphs(graph):
         scope = tuple(pattern.removeprefix(f"{name}.") for pattern in options.scope)
-        if count := _matches(inner, scope):
+        if count := _matches(Analysis(Flow(inner)), scope):
             found.append((count, name, inner, scope))
     if not found:
         return graph, options
@@ -43,8 +43,8 @@ def graph_to_show(model: Model, options: Options) -> tuple[Graph, Options]:
     return dataclasses.replace(inner, origin=origin), dataclasses.replace(options, scope=scope)
 
 
-def _matches(graph: Graph, patterns: tuple[str, ...]) -> int:
-    selectors = Selectors(Analysis(Flow(graph)))
+def _matches(analysis: Analysis, patterns: tuple[str, ...]) -> int:
+    selectors = Selectors(analysis)
     return len(set().union(*(selectors.matching(pattern, ("scope",)) for pattern in patterns)))
 
 
