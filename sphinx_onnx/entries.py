@@ -33,8 +33,12 @@ def items(value: Any) -> tuple[str, ...]:
     return tuple(str(item).strip() for item in value)
 
 
+def filled_items(value: Any) -> tuple[str, ...]:
+    return tuple(filter(None, items(value)))
+
+
 def names(value: Any) -> tuple[str, ...]:
-    if found := tuple(filter(None, items(value))):
+    if found := filled_items(value):
         return found
     raise ValueError
 

@@ -4,7 +4,7 @@ import collections
 from collections.abc import Sequence
 
 from sphinx_onnx.figure.dimensions import Dimensions
-from sphinx_onnx.figure.labels import Label
+from sphinx_onnx.figure.labels import Label, with_rounds
 from sphinx_onnx.figure.scenes import Scene, Twin, Twins
 from sphinx_onnx.folding import naming
 from sphinx_onnx.folding.blocks import Block
@@ -98,7 +98,7 @@ def group_label(scene: Scene, block: Block, twins: Twins, base: Path, dims: Dime
     parameters = changes_text(rounds[0]) if scene.marks else parameters_text(rounds)
     title = name or str(work)
     if block.rounds:
-        title = f"× {len(block.rounds)}  {name or f'({work})'}"
+        title = with_rounds(len(block.rounds), name or f"({work})")
         details = [f"each: {text}" for text in details] + repeat_remarks(block)
         parameters = parameters and f"{parameters} in all"
     shapes = results(scene, block, twins, dims) if scene.options.shapes else []

@@ -28,6 +28,10 @@ _EXTREMES: dict[float, str] = {
 }
 
 
+def with_rounds(rounds: int, title: str) -> str:
+    return f"× {rounds}  {title}"
+
+
 @dataclass
 class Label:
     title: str
@@ -44,7 +48,7 @@ class Label:
         label = dataclasses.replace(self, notes=notes) if notes else self
         if not title:
             return label
-        shown = f"× {rounds}  {title}" if rounds else title
+        shown = with_rounds(rounds, title) if rounds else title
         return dataclasses.replace(label, title=shown, given_title=title, real_title=self.title)
 
     @property

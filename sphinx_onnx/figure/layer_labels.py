@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 
 from sphinx_onnx.figure import groups, labels
 from sphinx_onnx.figure.dimensions import Dimensions
-from sphinx_onnx.figure.labels import Label
+from sphinx_onnx.figure.labels import Label, with_rounds
 from sphinx_onnx.figure.scenes import Scene, Twin, Twins
 from sphinx_onnx.folding import describing, naming
 from sphinx_onnx.folding.blocks import Block
@@ -97,7 +97,7 @@ def heading(block: Block, twins: Twins, base: Path, title: str) -> tuple[str, st
 def repeat_title(block: Block, title: str) -> str:
     """A title that starts with a count needs brackets after another."""
     is_counted = not block.role and bool(title) and title[0].isdigit()
-    return f"× {len(block.rounds)}  {f'({title})' if is_counted else title}".strip()
+    return with_rounds(len(block.rounds), f"({title})" if is_counted else title).strip()
 
 
 def block_label(scene: Scene, block: Block, twins: Twins, base: Path, dims: Dimensions) -> Label:

@@ -54,7 +54,7 @@ def sought(model: Model, options: Options) -> Product:
     for selector in options.sought:
         try:
             refs: list[str] = []
-            for pattern in list(filter(None, entries.items(selector))) or [selector]:
+            for pattern in entries.filled_items(selector) or (selector,):
                 root.authored.deep.find("onnx-node", pattern)
                 refs += (r for g in graphs for r in references(g, pattern, g is graphs[0]))
             if not (refs := [ref for ref in refs if ref in chosen]):
