@@ -38,6 +38,15 @@ def fact_of(tensor: Tensor) -> Fact:
     return Fact(tensor.type, np.array(tensor.values, tensor.dtype).reshape(tensor.shape))
 
 
+def inferred_fact(found: Type | None, values: Sequence[Any] | None, known: Knowledge) -> Fact:
+    """Return a value's fact, from its type and its flat values in a typed graph."""
+    found = found or Type()
+    if found.shape and None in found.shape:
+        shape = tuple(known.fresh() if size is None else size for size in found.shape)
+        found = Type(found.kind, found.dtype, shape)
+    return Fact(found, None if values is None else np.array(values, object))
+
+
 def require(condition: object) -> None:
     if not condition:
         raise Unknown
@@ -88,6 +97,11 @@ class Call:
     def values(self, slot: int = 0) -> Values:
         if (values := self.fact(slot).values) is None:
             raise Unknown
+        return values
+
+    def array(self, slot: int = 0) -> Values:
+        """Return an input's values, if all of them are numbers."""
+        require((values := self.values(slot)).dtype != object)
         return values
 
     def numbers(self, slot: int) -> list[Any]:

@@ -70,6 +70,7 @@ class Operator:
     heads: Callable[[Call], Any] | None = None  # of attention
     estimator: Literal["", "trees", "linear_model", "svm"] = ""  # its attributes are a whole model
     whole_weights: bool = False  # an int32 input of it is a quantised weight, not an index
+    has_turned_weights: bool = False  # a convolution's filters have their channels last
     commutes: bool = False
     is_random: bool = False
     reads_values: bool = True  # not only its input's shape

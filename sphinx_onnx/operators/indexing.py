@@ -74,11 +74,36 @@ def gathered(call: Call, axis: int) -> tuple[Dim, ...]:
     return (*shape[:axis], *call.shape(1), *shape[axis + 1 :])
 
 
+def _are_within(places: Values, size: int) -> bool:
+    return bool(np.all((-size <= places) & (places < size)))
+
+
+def _coordinates(values: Values, places: Values) -> tuple[Values, ...]:
+    """Turn the indices of GatherND or ScatterND into NumPy's."""
+    require(places.dtype.kind == "i" and places.ndim and 0 < places.shape[-1] <= values.ndim)
+    found = tuple(np.moveaxis(places, -1, 0))
+    require(all(map(_are_within, found, values.shape)))
+    return found
+
+
+def _gather_nd_values(call: Call) -> Values:
+    require(not call.whole("batch_dims", 0))
+    return np.asarray(call.array()[_coordinates(call.array(), call.array(1))])
+
+
+def _scatter_nd_values(call: Call) -> Values:
+    values, updates = call.array().copy(), call.array(2)
+    places = _coordinates(values, call.array(1))
+    require(call.text("reduction", "none") == "none" and values[places].shape == updates.shape)
+    values[places] = updates
+    return values
+
+
 def _gather_values(call: Call) -> Values:
     values, places = call.values(), call.values(1)
     axis = call.axis(values.ndim)
     require(places.dtype.kind == "i" and values.size)
-    require(all(-values.shape[axis] <= place < values.shape[axis] for place in places.flat))
+    require(_are_within(places, values.shape[axis]))
     return np.asarray(values.take(places, axis), values.dtype)
 
 
@@ -125,8 +150,9 @@ ENTRIES: Entries = {
         "layout", lambda call: gathered(call, call.whole("axis", 0)), fold=_gather_values
     ),
     "GatherElements": Operator("layout", lambda call: call.shape(1)),
-    "GatherND": Operator("layout", _gather_nd),
-    **each("Scatter ScatterElements ScatterND TensorScatter", Operator("layout")),
+    "GatherND": Operator("layout", _gather_nd, fold=_gather_nd_values),
+    "ScatterND": Operator("layout", fold=_scatter_nd_values),
+    **each("Scatter ScatterElements TensorScatter", Operator("layout")),
     "OneHot": Operator("layout", _one_hot, (2,), weights=(0,)),
     "Compress": Operator("layout", lambda call: _kept(call, call.known.fresh("data"))),
     "TopK": Operator("pooling", _top, (0, "int64")),

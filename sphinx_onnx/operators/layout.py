@@ -267,8 +267,25 @@ def _range(call: Call) -> Result:
 
 def _range_values(call: Call) -> Values:
     start, stop, step = _range_operands(call)
-    require(all(isinstance(number, int) for number in (start, stop, step)))
-    return np.arange(start, stop, step)
+    require(all(isinstance(n, int | float) and n == int(n) for n in (start, stop, step)))
+    return np.arange(int(start), int(stop), int(step))
+
+
+def _triangle(call: Call) -> Values:
+    values, shift = call.array(), call.scalar(1) if call.has(1) else 0
+    if values.ndim < 2 or not isinstance(shift, int):
+        raise Unknown
+    shift = max(-values.shape[-2], min(shift, values.shape[-1]))
+    return (np.triu if call.whole("upper", 1) else np.tril)(values, shift)
+
+
+def _padded(call: Call) -> Values:
+    values, pads = call.array(), call.fixed("pads", 1)
+    require(call.text("mode", "constant") == "constant" and not call.has(3))
+    require(min(pads, default=-1) >= 0 and call.node.opset >= 11)
+    fill = call.array(2) if call.has(2) else np.zeros(())
+    require(fill.size == 1)
+    return np.pad(values, list(zip(pads, pads[values.ndim :])), constant_values=fill.item())
 
 
 def _arranging(rule: Any, fold: Any = Call.values) -> Operator:
@@ -296,11 +313,12 @@ ENTRIES: Entries = {
         lambda call: np.broadcast_arrays(call.values(), np.empty(call.fixed("shape", 1)))[0],
     ),
     "Tile": _arranging(_tile, lambda call: np.tile(call.values(), call.fixed("repeats", 1))),
-    "Pad": _arranging(_pad, None),
+    "Pad": _arranging(_pad, _padded),
     "CenterCropPad": _arranging(_crop, None),
     "DepthToSpace": _arranging(_depth_to_space, None),
     "SpaceToDepth": _arranging(_space_to_depth, None),
-    **each("Trilu ReverseSequence", Operator("layout")),
+    "Trilu": Operator("layout", fold=_triangle),
+    "ReverseSequence": Operator("layout"),
     "Shape": Operator("layout", _shape, ("int64",), fold=_shape_values, reads_values=False),
     "Size": Operator(
         "layout",

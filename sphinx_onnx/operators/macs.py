@@ -4,13 +4,11 @@ import collections
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 
-import numpy as np
-
 from sphinx_onnx.model import sizes
-from sphinx_onnx.model.graph import Graph, Node, Type
+from sphinx_onnx.model.graph import Graph, Node
 from sphinx_onnx.model.knowledge import Knowledge, Unknown
 from sphinx_onnx.model.sizes import Extent, Size
-from sphinx_onnx.operators.call import Call, Fact, axis_of, require
+from sphinx_onnx.operators.call import Call, Fact, axis_of, inferred_fact, require
 from sphinx_onnx.operators.entry import UNKNOWN
 from sphinx_onnx.operators.table import in_plain_order, operator_of
 
@@ -61,12 +59,7 @@ def total(counts: Iterable[Macs]) -> Macs:
 
 
 def _fact(graph: Graph, name: str, known: Knowledge) -> Fact:
-    found = graph.types.get(name) or Type()
-    if found.shape and None in found.shape:
-        shape = tuple(known.fresh() if size is None else size for size in found.shape)
-        found = Type(found.kind, found.dtype, shape)
-    values = graph.constants.get(name)
-    return Fact(found, None if values is None else np.array(values, object))
+    return inferred_fact(graph.types.get(name), graph.constants.get(name), known)
 
 
 def call_in(graph: Graph, node: Node) -> Call:

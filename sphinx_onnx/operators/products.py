@@ -1,7 +1,8 @@
 """Matrix products, and the recurrent operators that are made of them."""
 
 import collections
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from typing import TypeVar
 
 from sphinx_onnx.model import sizes
 from sphinx_onnx.model.graph import Node
@@ -9,17 +10,22 @@ from sphinx_onnx.model.sizes import Extent
 from sphinx_onnx.operators.call import Call, Extents, require
 from sphinx_onnx.operators.entry import Entries, Operator, Result, each
 
+T = TypeVar("T")
 Axis = str | int  # a letter, or a place in the ellipsis counted from its end
 
 
+def transposed(node: Node, slot: int, axes: Iterable[T]) -> tuple[T, ...]:
+    """Order an operand's axes as the transpositions in the node's attributes do."""
+    found, side = tuple(axes), "AB"[slot]
+    if node.attribute(f"transBatch{side}") and len(found) > 2:
+        found = (*found[1:-1], found[0], found[-1])
+    if node.attribute(f"trans{side}") and len(found) > 1:
+        found = (*found[:-2], found[-1], found[-2])
+    return found
+
+
 def factor_shape(call: Call, slot: int) -> Extents:
-    """Return an operand's shape after the transpositions that the node's attributes ask for."""
-    shape, side = call.shape(slot, least=1), "AB"[slot]
-    if call.whole(f"transBatch{side}", 0) and len(shape) > 2:
-        shape = (*shape[1:-1], shape[0], shape[-1])
-    if call.whole(f"trans{side}", 0) and len(shape) > 1:
-        shape = (*shape[:-2], shape[-1], shape[-2])
-    return shape
+    return transposed(call.node, slot, call.shape(slot, least=1))
 
 
 def _inner(call: Call) -> Extent:

@@ -32,8 +32,10 @@ def _reduce(call: Call) -> Result:
     return _without(call, reduced_axes(call))
 
 
-def _reducing(combine: Callable[[Call, Any, Any], Any]) -> Operator:
+def _reducing(on_arrays: Callable[..., Any], combine: Callable[[Call, Any, Any], Any]) -> Operator:
     def fold(call: Call) -> Values:
+        if call.values().dtype != object and call.values().size:
+            return np.asarray(on_arrays(call.values(), tuple(reduced_axes(call))))
         elements = call.values().ravel().tolist()
         # Exporters also work on sizes as floats.
         elements = [int(e) if isinstance(e, float) and e.is_integer() else e for e in elements]
@@ -42,6 +44,13 @@ def _reducing(combine: Callable[[Call, Any, Any], Any]) -> Operator:
         return np.array(functools.reduce(functools.partial(combine, call), elements), object)
 
     return Operator("pooling", _reduce, fold=fold)
+
+
+def _running_sum(call: Call) -> Values:
+    require(not (call.whole("exclusive", 0) or call.whole("reverse", 0)))
+    axes = axes_of(call.fixed("axis", 1), call.array().ndim)
+    require(len(axes) == 1)
+    return np.cumsum(call.array(), axes[0])
 
 
 def layer_norm(call: Call) -> list[Result]:
@@ -69,12 +78,13 @@ ENTRIES: Entries = {
         "ReduceMean ReduceL1 ReduceL2 ReduceLogSum ReduceLogSumExp ReduceSumSquare",
         Operator("pooling", _reduce),
     ),
-    "ReduceSum": _reducing(lambda _, a, b: a + b),
-    "ReduceProd": _reducing(lambda _, a, b: a * b),
-    "ReduceMax": _reducing(lambda call, a, b: call.known.max(a, b)),
-    "ReduceMin": _reducing(lambda call, a, b: call.known.min(a, b)),
+    "ReduceSum": _reducing(np.sum, lambda _, a, b: a + b),
+    "ReduceProd": _reducing(np.prod, lambda _, a, b: a * b),
+    "ReduceMax": _reducing(np.max, lambda call, a, b: call.known.max(a, b)),
+    "ReduceMin": _reducing(np.min, lambda call, a, b: call.known.min(a, b)),
     **each("ArgMax ArgMin", Operator("pooling", _arg, ("int64",))),
-    **each("CumSum CumProd LogCumSumExp", Operator("pooling")),
+    "CumSum": Operator("pooling", fold=_running_sum),
+    **each("CumProd LogCumSumExp", Operator("pooling")),
     "LayerNormalization": Operator("normalization", layer_norm, (0, "float32")),
     "RMSNormalization": Operator("normalization", dtypes=(1,)),
     "BatchNormalization": Operator("normalization", _batch_norm, (0, 3), statistics=(3, 4)),

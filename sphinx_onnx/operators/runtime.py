@@ -39,14 +39,14 @@ def _form_of(plain: str, *operands: int) -> Operator:
     return entry.at(*operands) if operands else entry
 
 
-def _channels_last(entry: Operator, default: int) -> Operator:
+def _channels_last(entry: Operator) -> Operator:
     def rule(call: Call) -> Result | list[Result]:
-        if not call.whole("channels_last", default):
+        if not windows.is_channels_last(call.node):
             return entry.shape(call)
         batch, *lengths, channels = call.shape(least=3)
         turned = Fact(Type("tensor", "", (batch, channels, *lengths)))
         facts = [turned, *call.facts[1:]]
-        if default and call.has(1):  # the weights are turned as well
+        if entry.has_turned_weights:
             filters, *kernel, depth = call.shape(1, least=3)
             facts[1] = Fact(Type("tensor", "", (filters, depth, *kernel)))
         found: Any = entry.shape(Call(call.node, facts, call.known))
@@ -184,10 +184,10 @@ _SKIP_NORM = _NORM.but(shape=_skip_norm, dtypes=(0, "float32", "float32", 0))
 
 MICROSOFT: Entries = {
     "FusedConv": CONV.taking("X W B Z", **_CONV),
-    "NhwcConv": _channels_last(CONV, 1).taking("X W B", **_CONV),
-    "NhwcFusedConv": _channels_last(CONV, 1).taking("X W B Z", **_CONV),
-    "NhwcMaxPool": _channels_last(_form_of("MaxPool"), 1).taking("x", **_POOL),
-    "QLinearConv": _channels_last(windows.ENTRIES["QLinearConv"], 0).taking(
+    "NhwcConv": _channels_last(CONV.but(has_turned_weights=True)).taking("X W B", **_CONV),
+    "NhwcFusedConv": _channels_last(CONV).taking("X W B Z", **_CONV),
+    "NhwcMaxPool": _channels_last(_form_of("MaxPool")).taking("x", **_POOL),
+    "QLinearConv": _channels_last(windows.ENTRIES["QLinearConv"]).taking(
         "x x_scale x_zero_point w w_scale w_zero_point y_scale y_zero_point B",
         channels_last=0,
         **_CONV,
@@ -320,10 +320,10 @@ MICROSOFT: Entries = {
     "QLinearSoftmax": _form_of("Softmax", 0).taking(
         "X X_scale x_zero_point y_scale y_zero_point", axis=-1
     ),
-    "QLinearAveragePool": _channels_last(_form_of("AveragePool", 0), 0).taking(
+    "QLinearAveragePool": _channels_last(_form_of("AveragePool", 0)).taking(
         _POOLED, channels_last=0, count_include_pad=0, **_POOL
     ),
-    "QLinearGlobalAveragePool": _channels_last(_form_of("GlobalAveragePool", 0), 0).taking(
+    "QLinearGlobalAveragePool": _channels_last(_form_of("GlobalAveragePool", 0)).taking(
         _POOLED, channels_last=0
     ),
     "QLinearReduceMean": _form_of("ReduceMean", 0).taking(

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from sphinx_onnx.model import sizes
-from sphinx_onnx.model.graph import Dim
+from sphinx_onnx.model.graph import Dim, Node
 from sphinx_onnx.model.knowledge import Mismatch
 from sphinx_onnx.model.sizes import Extent, Size
 from sphinx_onnx.operators.call import Call, axes_of, axis_of, require, with_size
@@ -17,6 +17,10 @@ from sphinx_onnx.operators.layout import divided
 
 _FINEST_SCALE = 1024
 _SAME = ("SAME_UPPER", "SAME_LOWER")
+
+
+def is_channels_last(node: Node) -> bool:
+    return bool(node.attribute("channels_last", node.op.startswith("Nhwc")))
 
 
 def per_axis(call: Call, name: str, count: int, default: int) -> list[int]:

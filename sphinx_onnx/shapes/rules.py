@@ -40,8 +40,13 @@ def _dtype(rule: TypeRule, call: Call) -> str:
         return ""
 
 
-def apply(node: Node, given: Sequence[Fact | None], known: Knowledge) -> tuple[list[Fact], bool]:
-    """Return what is known of each output, and whether the inputs' sizes fit together."""
+def apply(
+    node: Node, given: Sequence[Fact | None], known: Knowledge, most_values: int = MOST_VALUES
+) -> tuple[list[Fact], bool]:
+    """Return what is known of each output, and whether the inputs' sizes fit together.
+
+    An output of up to `most_values` elements comes with them, if they can be worked out.
+    """
     entry = operator_of(node)
     whole = call = Call(node, given, known)
     if entry.operands is not None:
@@ -62,17 +67,17 @@ def apply(node: Node, given: Sequence[Fact | None], known: Knowledge) -> tuple[l
             dtype = _dtype(entry.dtypes[min(position, len(entry.dtypes) - 1)], whole)
             shape = None if result and len(result) > MOST_AXES else result
             facts.append(Fact(with_symbols(Type("tensor", dtype, shape), known)))
-    if entry.fold and facts and all(map(_is_small, facts)):
+    if entry.fold and facts and all(_is_small(fact, most_values) for fact in facts):
         facts = _folded(entry, call, facts)
     return facts, fits
 
 
-def _is_small(fact: Fact) -> bool:
+def _is_small(fact: Fact, most_values: int) -> bool:
     shape = fact.type.shape
     if shape is None or fact.type.dtype not in NUMPY_TYPES or len(shape) > 8:
         return False
     numbers = [max(size, 1) for size in shape if isinstance(size, int)]
-    return len(numbers) == len(shape) and math.prod(numbers) <= MOST_VALUES
+    return len(numbers) == len(shape) and math.prod(numbers) <= most_values
 
 
 def _folded(entry: Operator, call: Call, facts: list[Fact]) -> list[Fact]:
