@@ -242,10 +242,14 @@ class Planner:
         return None
 
     def _narrowed(self, plan: Plan) -> Plan:
-        """The last resort: merge neighbours until the top level fits. One box always does."""
+        """The last resort: merge neighbours until the top level fits. One box always does.
+
+        An inside keeps two, or its one box would open to the same picture for ever.
+        """
+        fewest = 1 if plan.view.is_root else 2
         while (fitting := self._restyled(plan, len(self._styles))) is None:
             block = plan.view.block
-            if plan.opened or len(plan.children(block)) < 2 or block.kind == "op":
+            if plan.opened or len(plan.children(block)) <= fewest or block.kind == "op":
                 return plan  # it is as large as `expand` asks for
             plan = plan.with_pairs(block)
         return fitting
