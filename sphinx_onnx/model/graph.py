@@ -55,6 +55,7 @@ class Tensor:
     values: Sequence[Any] | None = None
     digest: str = ""  # of the values; empty where they were not read
     sparse: bool = False
+    is_absent: bool = field(default=False, compare=False)  # the model file has no values for it
 
     @property
     def size(self) -> int:

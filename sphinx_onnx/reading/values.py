@@ -13,7 +13,7 @@ from sphinx_onnx.model.graph import Dim, Tensor, Type, bits_of
 from sphinx_onnx.reading.expressions import parse_size
 from sphinx_onnx.reading.parsing import text_of
 from sphinx_onnx.reading.protos import pb
-from sphinx_onnx.reading.wire import DIGEST_KEY
+from sphinx_onnx.reading.wire import DIGEST_KEY, SKIPPED_KEY
 
 _DTYPES = {number: name.lower() for name, number in pb.TensorProto.DataType.items()} | {
     pb.TensorProto.UNDEFINED: "",
@@ -60,14 +60,18 @@ def tensor_of(proto: pb.TensorProto) -> Tensor:
     nbytes = (math.prod(shape) * bits_of(dtype) + 7) // 8 + sum(map(len, proto.string_data))
     if proto.data_location == pb.TensorProto.EXTERNAL:
         digest = "".join(entry.value for entry in proto.external_data if entry.key == DIGEST_KEY)
-        return Tensor(dtype, shape, nbytes, digest=digest)
+        keys = {entry.key for entry in proto.external_data}
+        is_absent = "location" in keys or keys.isdisjoint((DIGEST_KEY, SKIPPED_KEY))
+        return Tensor(dtype, shape, nbytes, digest=digest, is_absent=is_absent)
     if proto.data_type == pb.TensorProto.STRING:
         digest = hashlib.sha256(repr(list(proto.string_data)).encode()).hexdigest()
         return Tensor(dtype, shape, nbytes, _strings(proto.string_data), digest)
     try:
         numbers, raw = _elements(proto, dtype)
     except (ValueError, TypeError, KeyError, IndexError, OverflowError):
-        return Tensor(dtype, shape, nbytes)  # an unknown type, or data that misses its shape
+        # An unknown type, or data that misses its shape.
+        has_data = any(field.name.endswith("_data") for field, _ in proto.ListFields())
+        return Tensor(dtype, shape, nbytes, is_absent=not has_data)
     values = tuple(numbers.ravel().tolist())
     return Tensor(dtype, shape, nbytes, values, hashlib.sha256(raw).hexdigest())
 
@@ -90,7 +94,8 @@ def sparse_tensor_of(proto: pb.SparseTensorProto) -> Tensor:
     values, indices = tensor_of(proto.values), tensor_of(proto.indices)
     digest = values.digest + indices.digest if values.digest and indices.digest else ""
     nbytes = values.nbytes + indices.nbytes
-    return Tensor(values.dtype, tuple(proto.dims), nbytes, digest=digest, sparse=True)
+    shape, is_absent = tuple(proto.dims), values.is_absent
+    return Tensor(values.dtype, shape, nbytes, digest=digest, sparse=True, is_absent=is_absent)
 
 
 def _string(data: bytes) -> str | bytes:
