@@ -157,12 +157,13 @@ class Box:
     words: str = ""  # what it says beside its title, unwrapped
     real_title: str = ""  # if the author has given another
     value: float | None = None  # the number that colours it
+    least_text: tuple[float, float] = (0, 0)  # the room for what it says in other rounds
 
     @property
     def size(self) -> tuple[float, float]:
         if self.sign:
             return _CIRCLE, _CIRCLE
-        width, height = text_size(self.rows)
+        width, height = map(max, text_size(self.rows), self.least_text)
         width += 2 * PADDING_X + (OPENER if self.opens else 0)
         return round(max(40.0, width), 1), height + 2 * PADDING_Y
 

@@ -5,15 +5,27 @@ from __future__ import annotations
 import collections
 import dataclasses
 import math
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Callable, Hashable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
-from sphinx_onnx.drawing.diagram import Box, BoxKind, Diagram, Edge, EdgeKind, Mark, Text, pack
-from sphinx_onnx.figure import terminals
+from sphinx_onnx.drawing.diagram import (
+    Box,
+    BoxKind,
+    Diagram,
+    Edge,
+    EdgeKind,
+    Mark,
+    Row,
+    Text,
+    pack,
+    text_size,
+)
 from sphinx_onnx.figure.dimensions import Dimensions
 from sphinx_onnx.figure.labels import Label
-from sphinx_onnx.figure.scenes import Twin, View
+from sphinx_onnx.figure.rounds import Tensors, Value
+from sphinx_onnx.figure.scenes import Rounds, Twin, View, round_number
+from sphinx_onnx.figure.terminals import FAMILIES
 from sphinx_onnx.wording.phrases import phrase
 
 SIGNS = {"added": "+ ", "removed": "− ", "changed": "Δ ", "highlight": "► "}
@@ -27,7 +39,7 @@ class Style:
     """Ways to make a picture narrower."""
 
     text_width: float = 250
-    crowding: int = terminals.FAMILIES
+    crowding: int = FAMILIES
     staggered: bool = False  # the sources of a wide fan stand on several ranks
     direction: str = "down"
     is_terse: bool = False  # layers go without their module's name
@@ -41,6 +53,28 @@ class End(NamedTuple):
     box: str
     port: str = ""
     kind: EdgeKind = "data"
+    rounds: Rounds = ()  # of the repeats that lie between the box and the graph of the edge
+
+    def within(self, rounds: Rounds) -> End:
+        return self._replace(rounds=rounds + self.rounds) if rounds else self
+
+
+Carried = Callable[[], Sequence[Tensors]]  # worked out for the viewer, and not for each trial
+
+
+class Passage(NamedTuple):
+    """A value on an edge, with the round that it leaves and the one that it reaches."""
+
+    value: Value
+    start: int
+    stop: int
+
+
+class Terminal(NamedTuple):
+    """What an input, an output or a weight is in one round."""
+
+    values: Sequence[Value]
+    rows: Sequence[Row]
 
 
 @dataclass
@@ -63,11 +97,11 @@ class Canvas:
     hidden: list[str] = field(default_factory=list)
     members: list[tuple[Box, Sequence[Twin]]] = field(default_factory=list)  # first round only
     twins: dict[str, Sequence[Twin]] = field(default_factory=dict)  # every node of a box
-    rounds: dict[str, int] = field(default_factory=dict)  # in which those come, node by node
+    terminals: dict[str, dict[int, Terminal]] = field(default_factory=dict)  # by box and round
     closed: dict[str, Callable[[], View]] = field(default_factory=dict)
     weights: dict[Hashable, str] = field(default_factory=dict)  # their boxes
     stacked: list[tuple[str, str]] = field(default_factory=list)
-    _edges: dict[tuple[str, str, bool], tuple[Edge, dict[str, None], dict[str, None]]] = field(
+    _edges: dict[tuple[str, str, bool], tuple[Edge, list[tuple[End, End, Carried]]]] = field(
         default_factory=dict
     )
 
@@ -99,21 +133,51 @@ class Canvas:
         self.boxes.append(box)
         return box
 
-    def join(self, source: End, target: End, **fields: Any) -> None:
+    def add_terminal(
+        self,
+        kind: BoxKind,
+        rounds: Sequence[tuple[Tensors, Label]],
+        parent: str | None = None,
+        mark: Mark = "",
+    ) -> End:
+        """Add an input or output as it reads in the first round, with room for the others."""
+        box = self.add(kind, rounds[0][1], parent, values=list(rounds[0][0].names), mark=mark)
+        found = self.terminals[box.id] = {}
+        for tensors, label in rounds:
+            self.letters |= label.letters
+            rows = label.rows(self.style.text_width, SIGNS.get(mark, ""))
+            found[round_number(tensors.rounds)] = Terminal(tensors.values, rows)
+        widths, heights = zip(*(text_size(each.rows) for each in found.values()))
+        box.least_text = max(widths), max(heights)
+        return End(box.id)
+
+    def join(self, source: End, target: End, carried: Carried, **fields: Any) -> None:
         kind: EdgeKind = "carry" if fields.pop("carry", False) else target.kind
         key = source.box, target.box, kind == "carry"
         if key not in self._edges:
-            self._edges[key] = Edge(source.box, target.box, kind, **fields), {}, {}
-        edge, tails, heads = self._edges[key]
+            self._edges[key] = Edge(source.box, target.box, kind, **fields), []
+        edge, joins = self._edges[key]
         edge.dotted &= fields.get("dotted", False)
         if edge.mark != fields.get("mark", ""):
             edge.mark = ""
-        tails[source.port] = heads[target.port] = None
+        if edge.drawn == fields.get("drawn", True):  # a Loop's carry is not that of its repeat
+            joins.append((source, target, carried))
+
+    def passages(self, edge: Edge) -> Iterator[Passage]:
+        for source, target, carried in self._edges[edge.source, edge.target, edge.kind == "carry"][
+            1
+        ]:
+            for tensors in carried():
+                start, stop = (
+                    round_number(tensors.rounds + end.rounds) for end in (source, target)
+                )
+                yield from (Passage(value, start, stop) for value in tensors.values)
 
     def diagram(self) -> Diagram:
         edges = []
-        for edge, tails, heads in self._edges.values():
-            edge.head = _ports(heads)
+        for edge, joins in self._edges.values():
+            tails = {source.port: None for source, _, _ in joins}
+            edge.head = _ports({target.port: None for _, target, _ in joins})
             edge.tail = _ports(tails) if len(tails) == 1 or edge.head else ""
             edges.append(edge)
         self._show_needed_carries(edges)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
@@ -9,9 +10,10 @@ from typing import TYPE_CHECKING
 from sphinx_onnx.diagnostics import shorten
 from sphinx_onnx.drawing.diagram import BoxKind, Mark
 from sphinx_onnx.figure import labels, terminals
-from sphinx_onnx.figure.canvas import End
+from sphinx_onnx.figure.canvas import Carried, End
 from sphinx_onnx.figure.labels import Label
-from sphinx_onnx.figure.scenes import Twin
+from sphinx_onnx.figure.rounds import Tensors
+from sphinx_onnx.figure.scenes import Rounds, Scene, Twin
 from sphinx_onnx.model.graph import Graph, Node
 from sphinx_onnx.operators import table
 from sphinx_onnx.parts.part import Link
@@ -21,6 +23,7 @@ from sphinx_onnx.wording.phrases import Phrase, merge, phrase
 if TYPE_CHECKING:
     from sphinx_onnx.figure.sketch import SceneBoxes
 
+_Copies = Sequence[tuple[Scene, Rounds]]  # of a body, one for each round of its node
 _FEW_RESULTS = 3  # of a branch; more share a box where one box makes them
 _SIGNS = {"Equal": "=", "Less": "<", "Greater": ">", "LessOrEqual": "≤", "GreaterOrEqual": "≥"}
 
@@ -90,28 +93,38 @@ def open_node(
     for position, (name, scene) in branches:
         if len(inner) > 1:
             above = holder
-            holder = canvas.add("frame", _branch_label(first, name), frame.id, dashed=True).id
+            holder = canvas.add("frame", _branch_label(twins, name), frame.id, dashed=True).id
             if above != frame.id and scene.is_branch and scene.shows_layers:  # too wide abreast
                 canvas.stacked.append((above, holder))
-        copies = [twin.scene.inner(twin.at)[position][1] for twin in twins]
-        if any(copy.part.links.keys() != scene.part.links.keys() for copy in copies):
-            copies = [scene]  # the same nodes, but fed constants in other places
-        shown = {index: [Twin(copy, index) for copy in copies] for index in scene.part.shown}
-        for copy in copies:
+        copies = [(twin.scene.inner(twin.at)[position][1], twin.rounds) for twin in twins]
+        # Others have the same nodes, but are fed constants in other places.
+        alike = [
+            (copy, rounds)
+            for copy, rounds in copies
+            if copy.part.links.keys() == scene.part.links.keys()
+        ]
+        shown = {i: [Twin(copy, i, rounds) for copy, rounds in alike] for i in scene.part.shown}
+        for copy, _ in alike:
             canvas.hidden += (
                 copy.ref(i)
                 for i in range(len(copy.graph.nodes))
                 if i not in (copy.part.base or copy.part).links
             )
-        _draw_body(boxes.nested(scene, shown), twins, holder, ports)
+        _draw_body(boxes.nested(scene, shown), twins, copies, holder, ports)
     return frame.id, ports
 
 
-def _branch_label(twin: Twin, name: str) -> Label:
-    """Say when a branch is taken, where the condition is an input or one comparison."""
-    flow = twin.scene.spelt_out.part.flow
-    if table.plain_name(twin.node) != "If" or not twin.node.inputs:
+def _branch_label(twins: Sequence[Twin], name: str) -> Label:
+    if table.plain_name(twins[0].node) != "If" or not twins[0].node.inputs:
         return Label(shorten(name, 30))
+    first, *others = dict.fromkeys(map(_condition, twins))
+    when = f"if {first}{', …' * bool(others)}" if name == "then_branch" else "otherwise"
+    return Label(shorten(name, 30), when)
+
+
+def _condition(twin: Twin) -> str:
+    """Spell out the condition of an If where it is one comparison; otherwise name it."""
+    flow = twin.scene.spelt_out.part.flow
     maker, value = next(iter(flow.operands(twin.at)))
     condition = shorten(value, 30)
     if maker is not None and (sign := _SIGNS.get(table.plain_name(flow.nodes[maker]))):
@@ -121,7 +134,7 @@ def _branch_label(twin: Twin, name: str) -> Label:
             for t, name in tensors
         )
         condition = f" {sign} ".join(sides)
-    return Label(shorten(name, 30), f"if {condition}" if name == "then_branch" else "otherwise")
+    return condition
 
 
 def _origin(operand: labels.Operand | None) -> Phrase:
@@ -134,7 +147,25 @@ def _makers(body: SceneBoxes, links: Sequence[Link]) -> frozenset[str]:
     return frozenset(body.start(k.source, k.value).box for k in links if k.source is not None)
 
 
-def _draw_body(body: SceneBoxes, twins: Sequence[Twin], holder: str, ports: Ports) -> None:
+def _named(copies: _Copies, kind: BoxKind, positions: Sequence[int]) -> list[Tensors]:
+    """Return these inputs or outputs of a body, by the names that they have in each round."""
+    found = []
+    for copy, rounds in copies:
+        names = copy.graph.inputs if kind == "input" else copy.graph.outputs
+        found.append(Tensors(copy, rounds, list(dict.fromkeys(names[k] for k in positions))))
+    return found
+
+
+def _results(copies: _Copies, output: int, link: int) -> list[Tensors]:
+    return [
+        Tensors(copy, rounds, copy.crossings.result(copy.graph.outputs[output], link))
+        for copy, rounds in copies
+    ]
+
+
+def _draw_body(
+    body: SceneBoxes, twins: Sequence[Twin], copies: _Copies, holder: str, ports: Ports
+) -> None:
     canvas, scene, node = body.canvas, body.scene, twins[0].node
     graph, dims = scene.graph, canvas.dims
     binding, is_call = _binding(node, graph), graph is node.body
@@ -143,15 +174,19 @@ def _draw_body(body: SceneBoxes, twins: Sequence[Twin], holder: str, ports: Port
     before = len(canvas.boxes)
     body.draw(holder, is_closed=scene.is_branch and body.view.block not in body.opened)
 
-    def pill(kind: BoxKind, name: str, role: str, slot: int | None = None) -> End:
-        label = terminals.terminal_label([name], kind, scene, dims)
-        label.aside = role
-        if len(twins) > 1:
-            label.details = []  # the other rounds' types may differ
+    def pill(kind: BoxKind, positions: Sequence[int], role: str, slot: int | None = None) -> End:
+        origin = []
         if slot in constants and slot is not None:
             operands = [labels.operand(twin, slot, dims, len(twins) == 1) for twin in twins]
-            label.details.append(phrase("from ", merge(list(map(_origin, operands)))))
-        return End(canvas.add(kind, label, holder, values=[name]).id)
+            origin = [phrase("from ", merge(list(map(_origin, operands))))]
+        labelled = []
+        for each in _named(copies, kind, positions):
+            label = terminals.terminal_label(each.names, kind, each.scene, dims)
+            label.aside = role or label.aside
+            # Without the viewer, the first round's types would pass for those of all.
+            label.details = label.details * (len(twins) == 1) + origin
+            labelled.append((each, label))
+        return canvas.add_terminal(kind, labelled, holder)
 
     inputs: dict[str, End] = {}
     leaving = scene.part.outputs
@@ -162,15 +197,15 @@ def _draw_body(body: SceneBoxes, twins: Sequence[Twin], holder: str, ports: Port
         is_used = name in body.entries or name in passed_through
         if not is_call and (is_used or position in slot_of or not binding.operands):
             inputs[name] = pill(
-                "input", name, binding.inputs.get(position, ""), slot_of.get(position)
+                "input", [position], binding.inputs.get(position, ""), slot_of.get(position)
             )
             if position in slot_of:
                 ports.operands[slot_of[position]] = [inputs[name]]
 
-    def feed(name: str, stop: End) -> None:
+    def feed(name: str, stop: End, carried: Carried) -> None:
         """Join a value from outside the body to one of its boxes."""
         if name in inputs:
-            canvas.join(inputs[name], stop)
+            canvas.join(inputs[name], stop, carried)
         elif is_call and name in graph.inputs:
             ports.operands.setdefault(graph.inputs.index(name), []).append(stop)
         elif name in node.captures:
@@ -178,8 +213,8 @@ def _draw_body(body: SceneBoxes, twins: Sequence[Twin], holder: str, ports: Port
             ports.operands.setdefault(slot, []).append(stop._replace(kind="capture"))
 
     for name, stops in body.entries.items():
-        for stop, _ in stops:
-            feed(name, stop)
+        for stop, _, carried in stops:
+            feed(name, stop, carried)
 
     def family(name: str) -> frozenset[str]:
         return frozenset() if scene.shows_layers else _makers(body, leaving.get(name, []))
@@ -197,19 +232,20 @@ def _draw_body(body: SceneBoxes, twins: Sequence[Twin], holder: str, ports: Port
         if node.op == "If" and len(graph.outputs) > _FEW_RESULTS:
             makers = family(name)
             if makers not in shared:
-                names = [other for other in graph.outputs if family(other) == makers]
-                label = terminals.terminal_label(names, "output", scene, dims)
-                shared[makers] = End(canvas.add("output", label, holder, values=names).id)
+                kin = [k for k, other in enumerate(graph.outputs) if family(other) == makers]
+                shared[makers] = pill("output", kin, "")
             outputs[position] = shared[makers]
         else:
-            outputs[position] = pill("output", name, role)
-        for start in made:
-            canvas.join(start, outputs[position])
-        for link in links:
+            outputs[position] = pill("output", [position], role)
+        for number, link in enumerate(links):
+            carried = functools.partial(_results, copies, position, number)
             if link.source is None:
-                feed(link.value, outputs[position])
+                feed(link.value, outputs[position], carried)
+            else:
+                canvas.join(body.start(link.source, link.value), outputs[position], carried)
     ports.results |= {k: outputs[position] for k, position in binding.results.items()}
     for source, target in binding.carried.items():
-        canvas.join(outputs[source], inputs[graph.inputs[target]], carry=True)
+        again = functools.partial(_named, copies, "output", [source])
+        canvas.join(outputs[source], inputs[graph.inputs[target]], again, carry=True)
     if len(canvas.boxes) == before:
         canvas.add("output", Label("nothing"), holder)

@@ -158,10 +158,12 @@ def _describe(diagram: Diagram, view: View) -> str:
     count = spelling.counted(
         len(view.scene.part.chosen if view.is_root else view.block.nodes), "node"
     )
+    # The inputs and outputs of an inside have other names in each round.
+    is_one = view.is_root or len(view.nodes_by_round) == 1
     sentences = (
-        ("Inputs", titles("input", most=4)),
+        ("Inputs", is_one and titles("input", most=4)),
         ("Steps", titles("op", "group", most=12)),
-        ("Outputs", titles("output", most=4)),
+        ("Outputs", is_one and titles("output", most=4)),
     )
     return " ".join(
         [f"{subject}, {count}.", *(f"{name}: {text}." for name, text in sentences if text)]

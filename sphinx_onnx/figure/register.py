@@ -3,9 +3,11 @@
 import functools
 from collections import ChainMap
 from collections.abc import Iterable
+from dataclasses import dataclass
 from typing import Any
 
 from sphinx_onnx.diagnostics import shorten
+from sphinx_onnx.figure.rounds import Value
 from sphinx_onnx.figure.scenes import Scene
 from sphinx_onnx.folding.likeness import Interner
 from sphinx_onnx.model import limits
@@ -19,6 +21,24 @@ _ROW_BYTES = 60
 _Known = ChainMap[str, int]  # values by name, from a graph outwards
 
 
+@dataclass
+class _ValueRow:
+    name: int
+    facts: int
+    role: int
+    owner: int
+    origin: int  # in words, if no listed node makes it or hands it in
+    fate: int  # likewise, where it goes beside its listed readers
+    is_output: bool = False
+
+
+def _storage(graph: Graph, name: str) -> str:
+    where = "not in the model file" if graph.weights[name].is_absent else "stored in the file"
+    if name in graph.defaults:
+        return f"an input, whose default is {where}"
+    return f"its values are {where}" if graph.weights[name].is_absent else where
+
+
 class Register:
     """Texts are positions in `strings`. A `kind` holds all that many nodes have in common."""
 
@@ -27,7 +47,8 @@ class Register:
         self.refs: list[str] = []
         self.unlisted = 0
         self._nodes: list[list[Any]] = []
-        self._values: list[list[Any]] = []
+        self._values: list[_ValueRow] = []
+        self._known: dict[str, _Known] = {}  # by the prefix of a graph's references
         self._size = 0
         self._type_text = functools.cache(spelling.type_text)
 
@@ -39,16 +60,41 @@ class Register:
     def add(self, scene: Scene) -> None:
         part = scene.spelt_out.part
         nodes = ((i, scene.ref(i), ".".join(part.scopes.paths[i])) for i in sorted(part.chosen))
-        self._graph(scene.source, nodes, ChainMap(), -1, scene.prefix)
+        graph = scene.source
+        known = self._graph(graph, nodes, ChainMap(), -1, scene.prefix)
+        self._known[scene.prefix] = known
+        whole = "subgraph" if graph.origin else "function" if scene.options.function else "model"
+        left_out = [node for index, node in enumerate(graph.nodes) if index not in part.chosen]
+        for name in part.outputs:
+            self._value(graph, name, known, -1)
+
+        def listed(names: Iterable[str]) -> list[_ValueRow]:
+            return [self._values[known[name]] for name in names if name in known]
+
+        for row in listed(name for node in left_out for name in node.outputs):
+            row.origin = self.text("made outside this part")
+        for row in listed(graph.inputs):
+            row.origin = self.text(f"an input of the {whole}")
+        for row in listed(name for node in left_out for name in node.reads):
+            row.fate = self.text("read outside this part")
+        for row in listed(graph.outputs):
+            row.is_output, row.fate = True, self.text(f"an output of the {whole}")
+
+    def row_of(self, value: Value) -> int | None:
+        """Return nothing for a value that is past the budget."""
+        return self._known[value.prefix].get(value.name) if value.prefix in self._known else None
 
     def _value(self, graph: Graph, name: str, known: _Known, owner: int, role: str = "") -> int:
         if name not in known:
-            facts = self._type_text(graph.types.get(name))
-            if (tensor := graph.weights.get(name)) and spelling.is_small(tensor):
-                facts += f" = {spelling.tensor_values(tensor)}"
+            facts, origin = self._type_text(graph.types.get(name)), ""
+            if tensor := graph.weights.get(name):
+                role, origin = "weight", _storage(graph, name)
+                facts += f" = {spelling.tensor_values(tensor)}" if spelling.is_small(tensor) else ""
             known[name] = len(self._values)
-            role = role or ("weight" if tensor else "")
-            self._values.append([self.text(name), self.text(facts), self.text(role), owner, 0])
+            text = self.text
+            self._values.append(
+                _ValueRow(text(name), text(facts), text(role), owner, text(origin), text(""))
+            )
         return known[name]
 
     def _graph(
@@ -58,7 +104,7 @@ class Register:
         outer: _Known,
         owner: int,
         place: str,
-    ) -> None:
+    ) -> _Known:
         """`nodes` are positions, each with its reference and its module."""
         chosen, known = list(nodes), outer.new_child()
         own: _Known = ChainMap(known.maps[0])  # a name of its own hides the same name outside
@@ -82,16 +128,35 @@ class Register:
                 [self._value(graph, name, known, owner) if name else -1 for name in names]
                 for names in (node.reads, node.outputs)
             )
-            if (tensor := constant_value(node)) and spelling.is_small(tensor) and made:
+            if (
+                (tensor := constant_value(node))
+                and spelling.is_small(tensor)
+                and any(node.outputs[:1])
+            ):
                 facts = f"{spelling.type_text(tensor.type)} = {spelling.tensor_values(tensor)}"
-                self._values[made[0]][1] = self.text(facts)
+                self._values[made[0]].facts = self.text(facts)
             names = map(self.text, (node.name, module, place))
             self._nodes.append([ref, self._kind(node), *names, owner, reads, made])
             for name, inner in node.inner:
-                refs = ((i, f"{ref}/{name}/{i}", module) for i in range(len(inner.nodes)))
-                self._graph(inner, refs, ChainMap() if inner is node.body else known, row, name)
-        for name in (name for name in graph.outputs if name in own):
-            self._values[own[name]][4] = 1
+                self._inner(
+                    inner,
+                    f"{ref}/{name}/",
+                    module,
+                    ChainMap() if inner is node.body else known,
+                    row,
+                    name,
+                )
+        return known
+
+    def _inner(
+        self, graph: Graph, prefix: str, module: str, outer: _Known, owner: int, place: str
+    ) -> None:
+        refs = ((index, f"{prefix}{index}", module) for index in range(len(graph.nodes)))
+        known = self._known[prefix] = self._graph(graph, refs, outer, owner, place)
+        own: _Known = ChainMap(known.maps[0])
+        for name in graph.outputs:
+            if name in own or name in graph.weights:
+                self._values[self._value(graph, name, own, owner)].is_output = True
 
     def _kind(self, node: Node) -> int:
         settings = (
@@ -106,12 +171,11 @@ class Register:
     def tables(self) -> dict[str, Any]:
         """Columns compress better than rows."""
         node_columns = ("ref", "kind", "name", "module", "graph", "owner", "reads", "makes")
-        value_columns = ("name", "facts", "role", "owner", "isOutput")
+        value_columns = ("name", "facts", "role", "owner", "origin", "fate")
+        values = {name: [getattr(row, name) for row in self._values] for name in value_columns}
         return {
             "kinds": list(self._kinds),
             "nodes": {name: [row[k] for row in self._nodes] for k, name in enumerate(node_columns)},
-            "values": {
-                name: [row[k] for row in self._values] for k, name in enumerate(value_columns)
-            },
+            "values": values | {"isOutput": [int(row.is_output) for row in self._values]},
             "unlisted": self.unlisted,
         }

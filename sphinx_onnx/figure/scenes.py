@@ -4,11 +4,12 @@ from __future__ import annotations
 
 import dataclasses
 import functools
-from collections.abc import Mapping, Sequence
+from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from sphinx_onnx.diagnostics import Notice
+from sphinx_onnx.figure.crossings import Crossings
 from sphinx_onnx.figure.marks import Change, Marks, NodeData, of_layer
 from sphinx_onnx.figure.remarks import Placement
 from sphinx_onnx.folding.blocks import Block
@@ -188,6 +189,10 @@ class Scene:
         )
 
     @functools.cached_property
+    def crossings(self) -> Crossings:
+        return Crossings(self.part)
+
+    @functools.cached_property
     def placement(self) -> Placement:
         return Placement(self.part, self.hierarchy.root)
 
@@ -247,12 +252,29 @@ def _importance(branch: tuple[str, Graph]) -> tuple[int, bool]:
     return sum(map(table.is_heavy, nodes)), name == "then_branch"
 
 
+class Round(NamedTuple):
+    frame: int  # the position of the repeat's box in its diagram
+    number: int
+    of: int
+
+
+Rounds = tuple[Round, ...]  # of each open repeat, in this picture or around it, outermost first
+
+
+def round_number(rounds: Rounds) -> int:
+    """Count through nested repeats as the viewer does, the outermost fastest."""
+    number = 0
+    for each in reversed(rounds):
+        number = number * each.of + each.number
+    return number
+
+
 class Twin(NamedTuple):
-    """A node that a box stands for. `rounds` says which round it is of each open repeat."""
+    """A node that a box stands for."""
 
     scene: Scene
     at: int
-    rounds: tuple[tuple[int, int], ...] = ()
+    rounds: Rounds = ()
 
     @property
     def node(self) -> Node:
@@ -287,7 +309,11 @@ class View:
     twins: Twins
     base: Path = ()  # the module that names start from
     is_root: bool = False
-    numbers: Sequence[int] = ()  # of the rounds that it shows, if not all
+    is_one_box: bool = False  # it shows the operators of a layer
+
+    @functools.cached_property
+    def nodes_by_round(self) -> list[set[int]]:
+        return [{twin.at for twin in twins} for twins in zip(*self.twins.values())]
 
     @classmethod
     def of(cls, scene: Scene) -> View:
@@ -298,12 +324,25 @@ class View:
     def of_operators(cls, twins: Sequence[Twin]) -> View:
         """Show the operators of one box. Rounds that are spelt otherwise are left out."""
         rounds = [
-            [Twin(twin.scene.spelt_out, member) for member in twin.scene.part.members[twin.at]]
+            [Twin(twin.scene.spelt_out, at, twin.rounds) for at in twin.scene.part.members[twin.at]]
             for twin in twins
         ]
-        ops = [twin.node.op for twin in rounds[0]]
-        alike = {k: each for k, each in enumerate(rounds) if [t.node.op for t in each] == ops}
+        first = _spelling(rounds[0])
+        alike = [each for each in rounds if _spelling(each) == first]
         nodes = [twin.at for twin in rounds[0]]
         block = Block("span", nodes, children=[Block("op", [node]) for node in nodes])
-        by_node = dict(zip(nodes, zip(*alike.values())))
-        return cls(rounds[0][0].scene, block, by_node, numbers=list(alike))
+        return cls(rounds[0][0].scene, block, dict(zip(nodes, zip(*alike))), is_one_box=True)
+
+
+def _spelling(members: Sequence[Twin]) -> list[Hashable]:
+    """Return each operator, with where among the others its inputs come from."""
+    part = members[0].scene.part
+    made: dict[Hashable, tuple[int, int]] = {
+        (twin.at, name): (position, output)
+        for position, twin in enumerate(members)
+        for output, name in enumerate(twin.node.outputs)
+    }
+    return [
+        (t.node.op, *((k.slot, made.get(k[:2])) for k in part.links[t.at] if k.via != "shape"))
+        for t in members
+    ]

@@ -8,11 +8,11 @@ from dataclasses import dataclass, field
 
 from sphinx_onnx.diagnostics import shorten
 from sphinx_onnx.drawing.diagram import Mark
-from sphinx_onnx.figure import boundary, control, groups, labels, layer_labels
-from sphinx_onnx.figure.canvas import Canvas, End
+from sphinx_onnx.figure import boundary, control, groups, labels, layer_labels, rounds
+from sphinx_onnx.figure.canvas import Canvas, Carried, End
 from sphinx_onnx.figure.labels import Label
 from sphinx_onnx.figure.remarks import Placement
-from sphinx_onnx.figure.scenes import Scene, Twin, Twins, View
+from sphinx_onnx.figure.scenes import Round, Rounds, Scene, Twin, Twins, View
 from sphinx_onnx.folding import describing, naming
 from sphinx_onnx.folding.blocks import Block
 from sphinx_onnx.graph.scopes import Path, common_prefix
@@ -41,7 +41,7 @@ def mark_of(twins: Iterable[Twin]) -> Mark:
 @dataclass
 class _Place:
     box: str
-    rounds: tuple[tuple[int, int], ...]
+    rounds: Rounds  # of the repeats that are open in its view
     is_op: bool = False
     ports: control.Ports | None = None  # of an open If, Loop or call
 
@@ -53,7 +53,7 @@ class SceneBoxes:
     view: View
     opened: Opened
     canvas: Canvas
-    entries: dict[str, list[tuple[End, Link]]] = field(default_factory=dict)
+    entries: dict[str, list[tuple[End, Link, Carried]]] = field(default_factory=dict)
     _places: dict[int, _Place] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
@@ -108,7 +108,7 @@ class SceneBoxes:
             sign=label.title if unit and unit.is_sign and not label.real_title else "",
         )
         canvas.members.append((box, [twins[node][0] for node in block.nodes]))
-        canvas.twins[box.id], canvas.rounds[box.id] = every, len(twins[block.nodes[0]])
+        canvas.twins[box.id] = every
         if box.opens:
             inside = {node: twins[node] for node in block.nodes}
             canvas.closed[box.id] = lambda: View(scene, block, inside, base)
@@ -124,7 +124,8 @@ class SceneBoxes:
     ) -> None:
         for twin in twins:
             if twin.scene is self.scene and twin.at in self._inside:
-                self._places[twin.at] = _Place(box, twin.rounds, is_op, ports)
+                around = self.view.twins[twin.at][0].rounds
+                self._places[twin.at] = _Place(box, twin.rounds[len(around) :], is_op, ports)
 
     def _remarked(self, label: Label, block: Block, is_closed: bool = True) -> Label:
         if not self.scene.part.authored.remarks:
@@ -136,7 +137,7 @@ class SceneBoxes:
     @functools.cached_property
     def _placement(self) -> Placement:
         """The operators of a layer have only the remarks that the layer as a whole has not."""
-        if not self.view.numbers:
+        if not self.view.is_one_box:
             return self.scene.placement
         whole = Block("span", self.view.block.nodes, children=[self.view.block])
         return Placement(self.scene.part, whole)
@@ -174,9 +175,10 @@ class SceneBoxes:
         name, aside = layer_labels.heading(block, twins, base, describing.role_title(block))
         if block.kind == "repeat":
             remarks = groups.repeat_remarks(block)
+            frame_at, count = len(canvas.boxes), len(block.rounds)
             twins = {
                 first: [
-                    twin._replace(rounds=(*twin.rounds, (len(canvas.boxes), number)))
+                    twin._replace(rounds=(*twin.rounds, Round(frame_at, number, count)))
                     for number, nodes in enumerate(block.rounds)
                     for twin in twins[nodes[position]]
                 ]
@@ -186,7 +188,7 @@ class SceneBoxes:
                 layer_labels.repeat_title(block, name),
                 " · ".join(filter(None, [aside, *remarks])),
             )
-            parent = canvas.add("frame", remarked(label), parent, repeat=len(block.rounds)).id
+            parent = canvas.add("frame", remarked(label), parent, repeat=count).id
             base = block.path or common_prefix(
                 scene.part.scopes.paths[node] for node in block.nodes
             )
@@ -206,9 +208,10 @@ class SceneBoxes:
         """Return where the edges of a value leave from."""
         place, outputs = self._places[source], self.scene.graph.nodes[source].outputs
         if place.ports:
-            return place.ports.results.get(outputs.index(value), End(place.box))
+            end = place.ports.results.get(outputs.index(value), End(place.box))
+            return end.within(place.rounds)
         numbered = place.is_op and any(outputs[1:])
-        return End(place.box, str(outputs.index(value)) if numbered else "")
+        return End(place.box, str(outputs.index(value)) if numbered else "", rounds=place.rounds)
 
     def _stops(self, index: int, link: Link, links: Sequence[Link]) -> list[End]:
         place, node = self._places[index], self.scene.graph.nodes[index]
@@ -242,15 +245,24 @@ class SceneBoxes:
                 carries = source is not None and _in_other_round(source, place)
                 if source and source.box == place.box and not carries and link.source != index:
                     continue
-                for stop in self._stops(index, link, links):
+                carried = functools.partial(rounds.read_by, self.view.twins[index], link)
+                for stop in (end.within(place.rounds) for end in self._stops(index, link, links)):
                     if link.source is None or source is None:
-                        self.entries.setdefault(link.value, []).append((stop, link))
+                        self.entries.setdefault(link.value, []).append((stop, link, carried))
                     else:
                         start = self.start(link.source, link.value)
-                        self.join(start, stop, link, index, carry=carries, drawn=not carries)
+                        self.join(
+                            start, stop, link, carried, index, carry=carries, drawn=not carries
+                        )
 
     def join(
-        self, start: End, stop: End, link: Link, reader: int | None = None, **fields: bool
+        self,
+        start: End,
+        stop: End,
+        link: Link,
+        carried: Carried,
+        reader: int | None = None,
+        **fields: bool,
     ) -> None:
         scene = self.scene
         changes = (scene.change(index) for index in (link.source, reader) if index is not None)
@@ -258,7 +270,7 @@ class SceneBoxes:
         mark = (
             marks[0] if marks else scene.marks.edges.get((f"{scene.place}{reader}", link.slot), "")
         )
-        self.canvas.join(start, stop, dotted=bool(link.via), mark=mark, **fields)
+        self.canvas.join(start, stop, carried, dotted=bool(link.via), mark=mark, **fields)
 
     def leaving(self) -> dict[str, list[Link]]:
         """Return the values that leave the view, each with what makes it."""
@@ -279,4 +291,4 @@ class SceneBoxes:
 
 
 def _in_other_round(source: _Place, target: _Place) -> bool:
-    return any(a[0] == b[0] and a[1] != b[1] for a, b in zip(source.rounds, target.rounds))
+    return any(a.frame == b.frame and a != b for a, b in zip(source.rounds, target.rounds))

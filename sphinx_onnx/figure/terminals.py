@@ -4,11 +4,10 @@ import re
 from collections.abc import Hashable, Mapping, Sequence
 
 from sphinx_onnx.diagnostics import shorten
-from sphinx_onnx.drawing.diagram import Box
 from sphinx_onnx.figure import labels
 from sphinx_onnx.figure.dimensions import Dimensions
 from sphinx_onnx.figure.labels import Label
-from sphinx_onnx.figure.scenes import Scene, View
+from sphinx_onnx.figure.scenes import Scene
 from sphinx_onnx.wording import spelling
 from sphinx_onnx.wording.phrases import merge, phrase
 
@@ -81,6 +80,8 @@ def _origin(index: int, scene: Scene) -> str:
 
 
 def terminal_label(names: Sequence[str], kind: str, scene: Scene, dims: Dimensions) -> Label:
+    if not names:
+        return Label("none in this round")
     types = dict.fromkeys(scene.graph.types.get(name) for name in names)
     details = [merge([dims.type(found) for found in types], "types vary")] if all(types) else []
     if len(names) > 1:
@@ -94,23 +95,3 @@ def terminal_label(names: Sequence[str], kind: str, scene: Scene, dims: Dimensio
     if kind == "input" and name in makers and (origin := _origin(makers[name], scene)):
         details.insert(0, phrase(f"from {shorten(origin, labels.NAME_WIDTH)}"))
     return Label(_short(name, scene) or '""', "", details)
-
-
-def by_round(box: Box, view: View, dims: Dimensions) -> list[tuple[str, list[str]]]:
-    """Return the title and the values of an input or output, in each round of its picture."""
-    first = [(box.title, box.values)]
-    if view.is_root or box.parent or len(view.twins[view.block.nodes[0]]) == 1:
-        return first
-    wanted: dict[str, list[Sequence[str]]] = {name: [] for name in box.values}
-    for twins in view.twins.values():
-        for position, name in enumerate((*twins[0].node.reads, *twins[0].node.outputs)):
-            if name in wanted and not wanted[name]:
-                wanted[name] = [(*t.node.reads, *t.node.outputs)[position:][:1] for t in twins]
-    rounds = [[name for found in each for name in found] for each in zip(*wanted.values())]
-    titled = [
-        (terminal_label(each, box.kind, view.scene, dims).title, each) for each in rounds if each
-    ]
-    if view.numbers and len(titled) == len(view.numbers):
-        by_number = dict(zip(view.numbers, titled))
-        return [by_number.get(number, titled[0]) for number in range(view.numbers[-1] + 1)]
-    return titled or first

@@ -148,6 +148,7 @@ def _box(theme: str, box: Box, rect: Rect, with_text: bool) -> str:
         right = rect.right - shapes.PADDING_X - (shapes.OPENER if box.opens else 0)
         top = rect.top + shapes.PADDING_Y
         if box.kind in ("input", "output") and not box.is_card:
+            top = (rect.top + rect.bottom - shapes.text_size(box.rows)[1]) / 2
             for row in box.rows:
                 parts += _text(
                     theme, [row], (rect.left + rect.right - shapes.row_width(row)) / 2, top, box

@@ -14,7 +14,7 @@ OPERATOR_URL = "https://onnx.ai/onnx/operators/onnx_{domain}_{op}.html"
 LINK_FORMAT = "onnx1"
 _STATIC = Path(__file__).parent / "static"
 _MODULES = (
-    *("elements", "camera", "catalogue", "places", "addresses", "search", "surroundings"),
+    *("elements", "camera", "catalogue", "places", "edges", "addresses", "search", "surroundings"),
     *("floating", "details", "finder", "toolbar", "stage", "keys", "viewer", "main"),
 )
 _SIZE = re.compile(r'width="[\d.]+pt" height="[\d.]+pt"')

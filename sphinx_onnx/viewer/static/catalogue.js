@@ -9,14 +9,20 @@
  * @property {string} words What it says beside its title.
  * @property {Box | undefined} frame The one that it stands in.
  * @property {number} repeat
- * @property {{title: string, names: string[]}[]} ends Of an input or output, in each round.
+ * @property {Terminal[]} ends Of an input, an output or a weight: one, or one for each round.
  * @property {View} [inside]
  * @property {ModelNode[]} own The nodes that no picture shows more closely.
  */
 
+/** @typedef {{bold: string, boldWidth: number, rest: string, restWidth: number}} Line */
+/** @typedef {{round: number, values: Value[], lines: Line[]}} Terminal With no lines, it reads as drawn. */
+/** @typedef {{value: Value, start: number, stop: number}} Passage With the round at each end of its edge. */
+/** @typedef {{from: Box, to: Box, passages: Passage[]}} Edge */
+
 /**
  * @typedef {object} View
  * @property {Box[]} boxes
+ * @property {Edge[]} edges
  * @property {string} svg
  * @property {Box} [outside] The box that opens to it.
  * @property {string} [branch] Of a tree.
@@ -27,6 +33,8 @@
  * @property {string} name
  * @property {string} facts
  * @property {string} role "input", "weight" or nothing.
+ * @property {string} origin In words, if no listed node makes it or hands it in.
+ * @property {string} fate Likewise, where it goes beside its readers.
  * @property {boolean} isOutput
  * @property {ModelNode} [owner] Whose subgraph or function it is in.
  * @property {ModelNode} [maker]
@@ -66,17 +74,22 @@ export class Catalogue {
     this.operatorUrl = operatorUrl;
     /** @type {number} */
     this.unlisted = data.unlisted;
-    /** @type {View[]} */
-    this.views = [];
-    for (const view of data.views) this.views.push(this.readView(view));
     /** @type {Value[]} */
     this.values = Array.from(data.values.name, (name, row) => ({
       name: this.strings[name],
       facts: this.strings[data.values.facts[row]],
       role: this.strings[data.values.role[row]],
+      origin: this.strings[data.values.origin[row]],
+      fate: this.strings[data.values.fate[row]],
       isOutput: Boolean(data.values.isOutput[row]),
       readers: [],
     }));
+    /** @type {Line[]} */
+    this.lines = data.lines.map((/** @type {number[]} */ [bold, boldWidth, rest, restWidth]) => (
+      { bold: this.strings[bold], boldWidth, rest: this.strings[rest], restWidth }));
+    /** @type {View[]} */
+    this.views = [];
+    for (const view of data.views) this.views.push(this.readView(view));
     const kinds = data.kinds.map((/** @type {any[]} */ kind) => this.readKind(kind));
     /** @type {ModelNode[]} */
     this.nodes = [];
@@ -94,18 +107,34 @@ export class Catalogue {
   }
 
   /** @param {any} stored */
-  readView({ boxes, svg, parent, box, branch }) {
+  readView({ boxes, edges, svg, parent, box, branch }) {
     /** @type {View} */
-    const view = { boxes: [], svg: this.strings[svg], outside: this.views[parent]?.boxes[box], branch };
+    const view = { boxes: [], edges: [], svg: this.strings[svg], outside: this.views[parent]?.boxes[box], branch };
     if (view.outside) view.outside.inside = view;
     for (const [id, kind, title, words, frame, repeat, real, isNoted, rounds = []] of boxes) {
-      /** @type {Box["ends"]} */
-      const ends = rounds.map((/** @type {number[]} */ [first, ...names]) => (
-        { title: this.strings[first], names: this.texts(names) }));
+      const ends = rounds.map(this.readTerminal, this);
       const texts = { title: this.strings[title], words: this.strings[words], real: this.strings[real] };
       view.boxes.push({ view, id, kind, ...texts, frame: view.boxes[frame], repeat, isNoted: Boolean(isNoted), ends, own: [] });
     }
+    for (const row of edges) {
+      view.edges.push({ from: view.boxes[row[0]], to: view.boxes[row[1]], passages: this.readPassages(row.slice(2)) });
+    }
     return view;
+  }
+
+  /** @type {(stored: [number, number[], ...number[]]) => Terminal} */
+  readTerminal([round, values, ...lines]) {
+    return { round, values: values.map((row) => this.values[row]), lines: lines.map((row) => this.lines[row]) };
+  }
+
+  /** @param {number[]} steps */
+  readPassages(steps) {
+    const passages = [];
+    for (let [at, row, start, stop] = [0, 0, 0, 0]; at < steps.length; at += 3) {
+      [row, start, stop] = [row + steps[at], start + steps[at + 1], stop + steps[at + 2]];
+      passages.push({ value: this.values[row], start, stop });
+    }
+    return passages;
   }
 
   /**

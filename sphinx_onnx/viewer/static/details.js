@@ -8,6 +8,9 @@ import { inRound, placeOfNode, placeOfValue } from "./places.js";
 
 const LISTED_AT_FIRST = 12;
 
+/** @type {(text: string) => HTMLElement} */
+const plainStep = (text) => element("div", { class: "ox-step ox-quiet" }, text);
+
 /** The card that tells all about one node, or about the tensors of an edge. */
 export class Details {
   /** @param {Viewer} viewer */
@@ -27,19 +30,19 @@ export class Details {
   }
 
   /** @param {Value} value */
-  origin({ maker, owner, role }) {
+  origin({ maker, owner, role, origin }) {
     if (maker) return [this.nodeLink("from", maker)];
     if (owner && role === "input") return [this.nodeLink("handed in by", owner)];
-    const text = { input: "an input of the model", weight: "stored in the file" }[role];
-    return [element("div", { class: "ox-step ox-quiet" }, text ?? "made outside this part")];
+    return [plainStep(origin || (this.viewer.catalogue.unlisted ? "from no node within the viewer's budget" : "not defined"))];
   }
 
   /** @param {Value} value */
-  uses({ readers, owner, isOutput }) {
-    const rows = inParts(readers, LISTED_AT_FIRST, (reader) => this.nodeLink("to", reader));
-    if (!isOutput) return rows;
-    const end = element("div", { class: "ox-step ox-quiet" }, "an output of the model");
-    return [...rows, owner ? this.nodeLink("a result of", owner) : end];
+  uses({ readers, owner, isOutput, fate }) {
+    return [
+      ...inParts(readers, LISTED_AT_FIRST, (reader) => this.nodeLink("to", reader)),
+      ...(owner && isOutput ? [this.nodeLink("handed back to", owner)] : []),
+      ...(fate ? [plainStep(fate)] : []),
+    ];
   }
 
   /**
@@ -63,7 +66,8 @@ export class Details {
   showNode(node, anchor) {
     const url = this.viewer.catalogue.referenceOf(node);
     const link = url ? [element("a", { href: url, target: "_blank", rel: "noopener" }, "Reference")] : [];
-    const reads = node.reads.flatMap((value, k) => (value ? [{ slot: node.slots[k] ?? "captured", value }] : []));
+    const extra = node.inner.length ? "captured" : "before"; // a merged diff adds what a node used to read
+    const reads = node.reads.flatMap((value, k) => (value ? [{ slot: node.slots[k] ?? extra, value }] : []));
     const sections = {
       Attributes: node.attributes.map(([name, text]) => element("div", { class: "ox-fact" }, `${name} `, quiet(text))),
       Inputs: inParts(reads, LISTED_AT_FIRST, ({ slot, value }) => this.valueRow(slot || "input", value, this.origin(value))),
@@ -84,7 +88,13 @@ export class Details {
   whichNode(node) {
     /** @param {ModelNode} of */
     const text = (of) => `${of.name} (node ${of.ref})`.trim();
-    const twins = (node.box?.own ?? []).filter((other) => other.op === node.op).sort((a, b) => a.row - b.row);
+    /** @type {Map<number, ModelNode[]>} */
+    const rounds = new Map();
+    for (const other of (node.box?.own ?? []).filter(({ op }) => op === node.op)) {
+      if (!rounds.get(other.round)?.push(other)) rounds.set(other.round, [other]);
+    }
+    const position = rounds.get(node.round)?.indexOf(node) ?? 0;
+    const twins = [...rounds.values()].flatMap((nodes) => nodes[position] ?? []);
     if (twins.length < 2) return quiet(text(node), "div");
     const onchange = () => {
       const twin = twins[choice.selectedIndex];
@@ -99,9 +109,10 @@ export class Details {
 
   /**
    * @param {Value[]} values
+   * @param {string | undefined} remark
    * @param {Element} anchor
    */
-  showValues(values, anchor) {
+  showValues(values, remark, anchor) {
     const rows = inParts(values, LISTED_AT_FIRST, (value) => element(
       "div",
       {},
@@ -109,7 +120,7 @@ export class Details {
       ...this.origin(value),
       ...this.uses(value),
     ));
-    this.show(values.length === 1 ? "Tensor" : `${values.length} tensors`, [], rows, anchor);
+    this.show(values.length === 1 ? "Tensor" : `${values.length} tensors`, [], [...(remark ? [quiet(remark, "div")] : []), ...rows], anchor);
   }
 
   /**
@@ -121,7 +132,9 @@ export class Details {
   show(title, beside, rows, anchor) {
     const closer = iconButton("Close", "M2 2l10 10M12 2L2 12", () => this.viewer.closeCard());
     const head = element("div", { class: "ox-details-head" }, element("strong", {}, title), ...beside, closer);
-    this.panel.replaceChildren(head, ...rows);
+    const { unlisted } = this.viewer.catalogue;
+    const gaps = unlisted ? [quiet(`${unlisted} nodes are past the viewer's budget, and in no card`, "div")] : [];
+    this.panel.replaceChildren(head, ...rows, ...gaps);
     this.panel.setAttribute("aria-label", title);
     this.floating.show(anchor);
     this.panel.scrollTop = 0;

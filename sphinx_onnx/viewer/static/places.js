@@ -1,4 +1,4 @@
-/** @import { Box, Catalogue, ModelNode, Value, View } from "./catalogue.js" */
+/** @import { Box, Catalogue, ModelNode, Terminal, Value, View } from "./catalogue.js" */
 
 /**
  * Where the reader is. With no `view`, it is at a node that no picture shows.
@@ -9,6 +9,7 @@
  * @property {Box} [box]
  * @property {ModelNode} [node] Whose card is open.
  * @property {Value[]} [values] Likewise.
+ * @property {string} [remark] On those values.
  * @property {ModelNode[]} [marked]
  */
 
@@ -24,6 +25,14 @@ export function framesOf(box) {
 export function roundsIn(view, frames = []) {
   const outer = view.outside ? roundsIn(view.outside.view, framesOf(view.outside)) : 1;
   return frames.reduce((count, frame) => count * frame.repeat, outer);
+}
+
+/**
+ * Which round of one repeat a count through all of them is in.
+ * @type {(round: number, frame: Box) => number}
+ */
+export function roundOf(round, frame) {
+  return Math.floor(round / roundsIn(frame.view, framesOf(frame.frame))) % frame.repeat;
 }
 
 /**
@@ -76,7 +85,7 @@ export function placeOfValue(catalogue, value) {
   const near = value.maker ?? value.readers.find((reader) => reader.box) ?? value.readers[0];
   const [figure] = catalogue.views;
   const end = value.role === "input" && !value.owner &&
-    figure.boxes.find((box) => box.kind === "input" && box.ends[0]?.names.includes(value.name));
+    figure.boxes.find((box) => box.kind === "input" && box.ends[0]?.values.includes(value));
   if (end || !near) return { view: figure, round: 0, box: end || undefined, values: [value] };
   return { ...placeOfNode(near), values: [value] };
 }
@@ -110,33 +119,12 @@ export function placeOfNodes(nodes) {
 }
 
 /**
- * The values of an input or output box.
- * @type {(catalogue: Catalogue, box: Box, round: number) => Value[]}
+ * An input, an output or a weight of the reader's view, as it is in their round.
+ * @type {(place: Place, box: Box) => Terminal}
  */
-export function valuesOf(catalogue, box, round) {
-  const names = new Set((box.ends[round % roundsIn(box.view)] ?? box.ends[0])?.names);
-  const named = catalogue.values.filter((value) => names.has(value.name));
-  // A name may recur in another subgraph, or on the other side of a diff.
-  const root = framesOf(box)[0];
-  const near = new Set(box.view.boxes.filter((other) => !root || framesOf(other)[0] === root)
-    .flatMap((other) => nodesOf(other, round % roundsIn(box.view))));
-  const touched = named.filter((value) => [value.maker, ...value.readers].some((node) => node && near.has(node)));
-  return touched.length ? touched : named;
-}
-
-/**
- * What an edge carries. One that passes nodes left out carries what leaves its start.
- * @type {(catalogue: Catalogue, place: Place, from: Box, to: Box) => Value[]}
- */
-export function valuesBetween(catalogue, place, from, to) {
-  const [makers, readers] = [from, to].map((box) => new Set(nodesOf(box, roundAt(place, box))));
-  const leaving = from.ends.length
-    ? valuesOf(catalogue, from, place.round)
-    : [...makers].flatMap((node) => node.makes.flatMap((value) => value ?? []))
-      .filter((value) => value.isOutput || value.readers.some((reader) => !makers.has(reader)));
-  const ends = to.ends.length ? valuesOf(catalogue, to, place.round) : [];
-  const carried = leaving.filter((value) => ends.includes(value) || value.readers.some((node) => readers.has(node)));
-  return carried.length ? carried : leaving;
+export function terminalAt(place, box) {
+  const wanted = roundAt(place, box);
+  return box.ends.find(({ round }) => round === wanted) ?? box.ends[0];
 }
 
 /**
@@ -144,6 +132,10 @@ export function valuesBetween(catalogue, place, from, to) {
  * @type {(place: Place, round: number) => Place}
  */
 export function inRound({ view, box, node, round: before }, round) {
+  if (view?.outside && !nodesIn(view, round).length) { // it is spelt in other operators
+    const [first] = nodesOf(view.outside, round);
+    if (first) return { round, node: first };
+  }
   const [olds, news] = [before, round].map((each) => (box ? nodesOf(box, each) : []));
   return { view, round, box, node: node && news[olds.indexOf(node)] };
 }

@@ -1,6 +1,8 @@
 import { Camera } from "./camera.js";
 import { shape } from "./elements.js";
 
+/** @import { Line } from "./catalogue.js" */
+
 /**
  * The boxes that take the focus, from the top down.
  * @param {SVGSVGElement} svg
@@ -18,6 +20,32 @@ function stopsOf(svg) {
  * @param {Element} part
  */
 export function centre(part) { part.firstElementChild?.scrollIntoView({ block: "center", behavior: "instant" }); }
+
+/**
+ * Write other lines into an input or output, which has the room for them.
+ * @param {SVGSVGElement} svg
+ * @param {string} id
+ * @param {Line[]} lines
+ */
+export function reword(svg, id, lines) {
+  const box = /** @type {SVGGElement} */ (svg.querySelector(`.ox-box[data-id="${id}"]`));
+  const [left, top, width, height] = ["x", "y", "width", "height"].map((name) => Number(box.firstElementChild?.getAttribute(name)));
+  const [ink, muted] = [box.querySelector("text"), svg.querySelector("text.ox-muted")].map((text) => text?.getAttribute("fill"));
+  /** @type {(line: Line) => number} */
+  const heightOf = ({ bold }) => (bold ? 13 : 11.5); // as `drawing/diagram.py` sets rows
+  for (const text of box.querySelectorAll("text")) text.remove();
+  let y = top + (height - lines.reduce((sum, line) => sum + heightOf(line), 0)) / 2 - 3.1;
+  for (const line of lines) {
+    const x = left + (width - line.boldWidth - line.restWidth) / 2;
+    y += heightOf(line);
+    /** @type {(text: string, look: Record<string, string | number>) => void} */
+    const write = (text, look) => {
+      if (text) box.append(shape("text", { y, lengthAdjust: "spacingAndGlyphs", ...look }, text));
+    };
+    write(line.bold, { class: "ox-ink", fill: ink ?? "", x, textLength: line.boldWidth, "font-size": 10.5, "font-weight": "bold" });
+    write(line.rest, { class: "ox-muted", fill: muted ?? ink ?? "", x: x + line.boldWidth, textLength: line.restWidth, "font-size": 9 });
+  }
+}
 
 /** Shows one picture at a time, and keeps the page from moving when it changes. */
 export class Stage {
@@ -179,21 +207,6 @@ export class Stage {
   lightEdges(box) {
     for (const edge of /** @type {NodeListOf<SVGGElement>} */ (this.svg.querySelectorAll(".ox-edge"))) {
       edge.classList.toggle("ox-lit", [edge.dataset.from, edge.dataset.to].includes(box?.dataset.id));
-    }
-  }
-
-  /**
-   * Write another name into an input or output, in the rows that it has.
-   * @param {string} id
-   * @param {string} title
-   */
-  retitle(id, title) {
-    const rows = [...this.boxById(id)?.querySelectorAll("text[font-weight]") ?? []];
-    let rest = title;
-    for (const [position, row] of rows.entries()) {
-      const length = position < rows.length - 1 ? row.textContent?.length : rest.length;
-      row.textContent = rest.slice(0, length);
-      rest = rest.slice(length);
     }
   }
 }

@@ -1,6 +1,6 @@
 import { button, element, iconButton } from "./elements.js";
 import { Finder } from "./finder.js";
-import { framesOf, inRound, roundsIn } from "./places.js";
+import { framesOf, inRound, roundOf, roundsIn } from "./places.js";
 
 /** @import { Box } from "./catalogue.js" */
 /** @import { Place } from "./places.js" */
@@ -65,7 +65,7 @@ export class Toolbar {
     if (trail.length) home.round = place.round % roundsIn(home.view, framesOf(trail[0]));
     const first = crumb("Model", { ...home, box: trail.findLast((box) => box.view === home.view) }, Boolean(isHome));
     if (!place.view && place.node) crumbs.push(crumb(place.node.op, place, true));
-    this.crumbs.replaceChildren(...(isHome && !place.round ? [] : [first, ...crumbs]));
+    this.crumbs.replaceChildren(...(isHome && trail.every((box) => box.repeat === 1) ? [] : [first, ...crumbs]));
     this.crumbs.scrollLeft = this.crumbs.scrollWidth;
   }
 
@@ -75,7 +75,7 @@ export class Toolbar {
    */
   roundChoice(place, frame) {
     const step = roundsIn(frame.view, framesOf(frame.frame));
-    const now = Math.floor(place.round / step) % frame.repeat;
+    const now = roundOf(place.round, frame);
     const onchange = () => {
       const position = [...this.crumbs.querySelectorAll("select")].indexOf(choice);
       this.viewer.go(inRound(place, place.round + (choice.selectedIndex - now) * step));

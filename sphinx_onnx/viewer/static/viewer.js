@@ -1,15 +1,16 @@
 import { Addresses, addressIn, isLastInAddress, urlWith } from "./addresses.js";
 import { Catalogue } from "./catalogue.js";
 import { Details } from "./details.js";
+import { carriedBy } from "./edges.js";
 import { element, parseSvg } from "./elements.js";
 import { onKey } from "./keys.js";
-import { boxesAround, framesOf, nodesOf, placeOfNode, roundAt, roundsIn, valuesBetween, valuesOf } from "./places.js";
-import { centre, Stage } from "./stage.js";
+import { boxesAround, framesOf, nodesOf, placeOfNode, roundAt, roundsIn, terminalAt } from "./places.js";
+import { centre, reword, Stage } from "./stage.js";
 import { surroundings } from "./surroundings.js";
 import { Toolbar, trailOf } from "./toolbar.js";
 
 /** @import { Camera } from "./camera.js" */
-/** @import { ModelNode, View } from "./catalogue.js" */
+/** @import { ModelNode, Value, View } from "./catalogue.js" */
 /** @import { Place } from "./places.js" */
 
 const FEW_BOXES = 8; // up to here, a figure with nothing to open needs no toolbar
@@ -126,22 +127,40 @@ export class Viewer {
     stage.bar.hidden &&= Boolean(view);
     toolbar.showTrail(place);
     stage.show(this.cameraFor(place));
-    for (const { id, ends } of view?.boxes.filter((box) => box.ends.length > 1 && !box.real) ?? []) {
-      stage.retitle(id, (ends[place.round % roundsIn(/** @type {View} */ (view))] ?? ends[0]).title);
-    }
+    this.wordTerminals(stage.svg);
     for (const box of new Set(marked.flatMap(boxesAround))) {
       if (box.view === view) stage.boxById(box.id)?.classList.add("ox-found");
     }
     const carrier = values && view?.boxes.find((box) => (
-      box.ends.some((end) => end.names.includes(values[0].name)) || box.own.includes(/** @type {ModelNode} */ (values[0].maker))));
+      box.ends.some((end) => end.values.includes(values[0])) || box.own.includes(/** @type {ModelNode} */ (values[0].maker))));
     const id = view ? (place.box ?? carrier)?.id : node?.row.toString();
     const chosen = /** @type {SVGGraphicsElement | null} */ (edge ?? stage.boxById(id));
     if (values || node) chosen?.classList.add("ox-chosen");
     const anchor = chosen?.matches(".ox-is-frame") ? stage.svg.querySelector(`.ox-title[data-id="${id}"]`) : chosen;
-    if (values) details.showValues(values, anchor ?? stage.bar);
+    if (values) details.showValues(values, place.remark, anchor ?? stage.bar);
     else if (node) details.showNode(node, anchor ?? stage.bar);
     else details.floating.hide();
     return chosen;
+  }
+
+  /**
+   * Let the inputs and outputs of a picture read as they do in the reader's round.
+   * @param {SVGSVGElement} svg
+   */
+  wordTerminals(svg) {
+    for (const box of this.place.view?.boxes.filter(({ ends }) => ends[0]?.lines.length) ?? []) {
+      reword(svg, box.id, terminalAt(this.place, box).lines);
+    }
+  }
+
+  /**
+   * @param {Place & {values: Value[]}} place
+   * @param {Element} [edge]
+   */
+  showTensors(place, edge) {
+    if (place.values.length) return this.go(place, edge);
+    this.closeCard();
+    this.toolbar.notice.textContent = this.catalogue.unlisted ? "This is past the viewer's budget." : "No tensor is known for this in this round.";
   }
 
   /** @param {SVGGElement} shape */
@@ -154,7 +173,7 @@ export class Viewer {
     const [node] = nodesOf(box, round).sort((a, b) => a.row - b.row);
     // A round that is spelt in other operators is not in the picture of the inside.
     if (box.inside && !box.own.some((own) => own.round === round)) this.go({ view: box.inside, round });
-    else if (box.ends.length) this.go({ view: box.view, round, box, values: valuesOf(catalogue, box, round) });
+    else if (box.ends.length) this.showTensors({ view: box.view, round, box, values: terminalAt(place, box).values });
     else if (node) this.go(box.kind === "group" ? { round, node } : { view: box.view, round, box, node });
     else if (box.kind === "group") this.toolbar.notice.textContent = "This box is past the viewer's budget.";
   }
@@ -162,13 +181,12 @@ export class Viewer {
   /** @param {SVGGElement} edge */
   chooseEdge(edge) {
     const { place, catalogue } = this;
-    const ids = [edge.dataset.from, edge.dataset.to];
-    const [from, to] = ids.map((id) => place.view?.boxes.find((box) => box.id === id));
-    const [maker, reader] = ids.map((id) => catalogue.nodes[Number(id)]);
-    const values = from && to
-      ? valuesBetween(catalogue, place, from, to)
-      : maker?.makes.flatMap((value) => (value && reader?.reads.includes(value) ? value : []));
-    if (values?.length) this.go({ ...place, node: place.view ? undefined : place.node, values }, edge);
+    const { from, to } = edge.dataset;
+    const found = place.view?.edges.find((each) => each.from.id === from && each.to.id === to);
+    if (found) return this.showTensors({ ...place, node: undefined, ...carriedBy(place, found) }, edge);
+    const [maker, reader] = [from, to].map((id) => catalogue.nodes[Number(id)]);
+    const values = maker?.makes.flatMap((value) => (value && reader?.reads.includes(value) ? value : []));
+    if (values?.length) this.go({ ...place, values }, edge);
   }
 
   /** @param {MouseEvent} event */
@@ -224,6 +242,7 @@ export class Viewer {
   download() {
     const { place, stage } = this;
     const svg = /** @type {SVGSVGElement} */ ((stage.camera === stage.home ? stage.original : stage.svg).cloneNode(true));
+    this.wordTerminals(svg);
     const [, , width, height] = stage.camera.home;
     const size = { viewBox: stage.camera.home.join(" "), width: `${width}pt`, height: `${height}pt` };
     for (const [name, value] of Object.entries(size)) svg.setAttribute(name, value);
