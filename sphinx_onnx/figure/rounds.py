@@ -31,7 +31,7 @@ def read_by(twins: Sequence[Twin], link: Link) -> list[Tensors]:
 
 
 def leaving(view: View, source: int, name: str) -> list[Tensors]:
-    """Return what leaves a view in each round, where this output of a node does in the first."""
+    """Return what leaves a view by one output of a node, in each round. Some may have nothing."""
     twins = view.twins[source]
     firsts = twins[0].node.outputs
     position, found = firsts.index(name), []

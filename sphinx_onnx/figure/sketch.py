@@ -273,20 +273,14 @@ class SceneBoxes:
         self.canvas.join(start, stop, carried, dotted=bool(link.via), mark=mark, **fields)
 
     def leaving(self) -> dict[str, list[Link]]:
-        """Return the values that leave the view, each with what makes it."""
-        part = self.scene.part
+        """Return the values that leave the view in any round, each with what makes it."""
         if self.view.is_root:
-            return part.outputs
-        after = self.scene.hierarchy.wiring.after
-        readers = {
-            r: None for node in self.view.block.nodes for r in after[node] if r not in self._inside
-        }
-        outside = [*(part.links[reader] for reader in readers), *part.outputs.values()]
+            return self.scene.part.outputs
         return {
-            k.value: [k._replace(via="")]
-            for links in outside
-            for k in links
-            if k.source in self._inside
+            name: [Link(node, name, 0)]
+            for node in self.view.block.nodes
+            for name in filter(None, self.scene.graph.nodes[node].outputs)
+            if any(each.names for each in rounds.leaving(self.view, node, name))
         }
 
 

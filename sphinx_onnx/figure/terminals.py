@@ -60,10 +60,11 @@ def _short(name: str, scene: Scene) -> str:
     return shorten("…/" + "/".join(name.split("/")[-2:]), labels.NAME_WIDTH)
 
 
-def _origin(index: int, scene: Scene) -> str:
+def _origin(value: str, scene: Scene) -> str:
     """Name the module that a value comes from, or the input that a short chain makes it of."""
-    part = scene.part
-    if path := part.scopes.paths[index]:
+    part, operators = scene.part, scene.spelt_out.part
+    index = part.flow.maker[value]
+    if path := operators.scopes.paths[operators.flow.maker[value]] or part.scopes.paths[index]:
         return ".".join(path)
     for _ in range(_FEW):
         fed = [
@@ -92,6 +93,6 @@ def terminal_label(names: Sequence[str], kind: str, scene: Scene, dims: Dimensio
     is_defined = name in scene.part.flow.inputs or name in scene.graph.weights or name in makers
     if not is_defined and not scene.place:
         details.append(phrase("not defined"))
-    if kind == "input" and name in makers and (origin := _origin(makers[name], scene)):
+    if kind == "input" and name in makers and (origin := _origin(name, scene)):
         details.insert(0, phrase(f"from {shorten(origin, labels.NAME_WIDTH)}"))
     return Label(_short(name, scene) or '""', "", details)

@@ -124,8 +124,8 @@ export class Viewer {
     const { view, node, values, marked = [] } = this.state.place = place;
     for (const each of stage.svg.querySelectorAll(".ox-chosen, .ox-found")) each.classList.remove("ox-chosen", "ox-found");
     toolbar.notice.textContent = "";
-    stage.bar.hidden &&= Boolean(view);
     toolbar.showTrail(place);
+    stage.bar.hidden &&= !toolbar.crumbs.hasChildNodes();
     stage.show(this.cameraFor(place));
     this.wordTerminals(stage.svg);
     for (const box of new Set(marked.flatMap(boxesAround))) {
