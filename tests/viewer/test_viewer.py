@@ -4,7 +4,7 @@ import re
 from xml.etree import ElementTree
 
 import pytest
-from models import AFFINE, HOSTILE, VIT, hostile, model_of, parse
+from models import AFFINE, HOSTILE, VIT, hostile, model_of, parse, tensor, value
 from onnx import helper
 from playwright.sync_api import expect
 
@@ -38,10 +38,26 @@ def view_box(page):
     return [round(float(n), 3) for n in page.locator(".ox-svg").get_attribute("viewBox").split()]
 
 
+def data_of(path):
+    return json.loads(re.search(r'application/json">(.*?)</script>', path.read_text("utf-8"))[1])
+
+
 def test_a_repeat_is_stored_once(vit):
-    data = json.loads(re.search(r'application/json">(.*?)</script>', vit.read_text("utf-8"))[1])
-    assert len(data["views"]) < 30  # one for each block of one layer, not of twelve
+    assert len(data_of(vit)["views"]) < 30  # one for each block of one layer, not of twelve
     assert len(gzip.compress(vit.read_bytes())) < 60_000
+
+
+def test_no_box_opens_to_itself(tmp_path):
+    """With weights as boxes, even one of these is too wide for the page."""
+    nodes, weights, last = [], [], "x"
+    for position, op in enumerate(["Sum", "Max", "Min"] * 4):
+        names = [f"a_long_name_of_weight_{position}_{k}" for k in range(24)]
+        weights += (tensor(name, [[1.0] * 9] * 9) for name in names)
+        name = f"/block.{position // 3}/{'inner/' * (op != 'Min')}{op}"
+        nodes.append(helper.make_node(op, [last, *names], [last := name], name))
+    model = model_of(nodes, [value("x", [9, 9])], [value(last, [9, 9])], weights)
+    draw(model, weights="boxes").save(tmp_path / "figure.html")
+    assert len(data_of(tmp_path / "figure.html")["views"]) < 10
 
 
 def test_a_layer_opens_to_its_operators(page_of):
