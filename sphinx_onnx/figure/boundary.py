@@ -22,7 +22,7 @@ if TYPE_CHECKING:
 
 
 def _terminal(canvas: Canvas, kind: BoxKind, by_round: Sequence[Tensors]) -> End:
-    scene, _, names = by_round[0]
+    scene = by_round[0].scene
     every = list(dict.fromkeys(name for each in by_round for name in each.names))
     _, notes = remarks.of_terminal(scene.part, every)
 
@@ -31,7 +31,7 @@ def _terminal(canvas: Canvas, kind: BoxKind, by_round: Sequence[Tensors]) -> End
         title, _ = remarks.of_terminal(scene.part, names) if names else ("", ())
         return canvas.label((scene, kind, *names), make).remarked(title, notes)
 
-    marks = {scene.marks.terminals.get((kind, name), "") for name in names}
+    marks = {scene.marks.terminals.get((kind, name), "") for name in every}
     labelled = [(each, label(each.scene, each.names)) for each in by_round]
     return canvas.add_terminal(kind, labelled, mark=marks.pop() if len(marks) == 1 else "changed")
 

@@ -164,13 +164,10 @@ class Canvas:
             joins.append((source, target, carried))
 
     def passages(self, edge: Edge) -> Iterator[Passage]:
-        for source, target, carried in self._edges[edge.source, edge.target, edge.kind == "carry"][
-            1
-        ]:
+        _, joins = self._edges[edge.source, edge.target, edge.kind == "carry"]
+        for *ends, carried in joins:
             for tensors in carried():
-                start, stop = (
-                    round_number(tensors.rounds + end.rounds) for end in (source, target)
-                )
+                start, stop = (round_number(tensors.rounds + end.rounds) for end in ends)
                 yield from (Passage(value, start, stop) for value in tensors.values)
 
     def diagram(self) -> Diagram:

@@ -18,6 +18,7 @@ from sphinx_onnx.model import limits
 if TYPE_CHECKING:
     from sphinx_onnx.trees.figure import TreePicture
 
+_TWO_SPACES = "\N{NO-BREAK SPACE}" * 2  # SVG would make them one
 Picture: TypeAlias = "TracedDiagram | TreePicture"
 
 
@@ -95,9 +96,7 @@ class Explorer:
         line: list[float] = []
         for bold in (True, False):
             runs = tuple(run for run in row if is_bold(run) == bold)
-            text = "".join(printable(run.text) for run in runs).replace(
-                "  ", "\N{NO-BREAK SPACE}" * 2
-            )
+            text = printable("".join(run.text for run in runs)).replace("  ", _TWO_SPACES)
             line += self._register.strings[text], round(row_width(runs))
         return self._lines[tuple(line)]
 

@@ -23,13 +23,13 @@ _Known = ChainMap[str, int]  # values by name, from a graph outwards
 
 @dataclass
 class _ValueRow:
+    owner: int
     name: int
     facts: int
     role: int
-    owner: int
     origin: int  # in words, if no listed node makes it or hands it in
     fate: int  # likewise, where it goes beside its listed readers
-    is_output: bool = False
+    is_output: int = 0
 
 
 def _storage(graph: Graph, name: str) -> str:
@@ -78,7 +78,7 @@ class Register:
         for row in listed(name for node in left_out for name in node.reads):
             row.fate = self.text("read outside this part")
         for row in listed(graph.outputs):
-            row.is_output, row.fate = True, self.text(f"an output of the {whole}")
+            row.is_output, row.fate = 1, self.text(f"an output of the {whole}")
 
     def row_of(self, value: Value) -> int | None:
         """Return nothing for a value that is past the budget."""
@@ -91,10 +91,7 @@ class Register:
                 role, origin = "weight", _storage(graph, name)
                 facts += f" = {spelling.tensor_values(tensor)}" if spelling.is_small(tensor) else ""
             known[name] = len(self._values)
-            text = self.text
-            self._values.append(
-                _ValueRow(text(name), text(facts), text(role), owner, text(origin), text(""))
-            )
+            self._values.append(_ValueRow(owner, *map(self.text, (name, facts, role, origin, ""))))
         return known[name]
 
     def _graph(
@@ -128,24 +125,15 @@ class Register:
                 [self._value(graph, name, known, owner) if name else -1 for name in names]
                 for names in (node.reads, node.outputs)
             )
-            if (
-                (tensor := constant_value(node))
-                and spelling.is_small(tensor)
-                and any(node.outputs[:1])
-            ):
+            tensor = constant_value(node)
+            if tensor and spelling.is_small(tensor) and any(node.outputs[:1]):
                 facts = f"{spelling.type_text(tensor.type)} = {spelling.tensor_values(tensor)}"
                 self._values[made[0]].facts = self.text(facts)
             names = map(self.text, (node.name, module, place))
             self._nodes.append([ref, self._kind(node), *names, owner, reads, made])
             for name, inner in node.inner:
-                self._inner(
-                    inner,
-                    f"{ref}/{name}/",
-                    module,
-                    ChainMap() if inner is node.body else known,
-                    row,
-                    name,
-                )
+                seen: _Known = ChainMap() if inner is node.body else known
+                self._inner(inner, f"{ref}/{name}/", module, seen, row, name)
         return known
 
     def _inner(
@@ -156,7 +144,7 @@ class Register:
         own: _Known = ChainMap(known.maps[0])
         for name in graph.outputs:
             if name in own or name in graph.weights:
-                self._values[self._value(graph, name, own, owner)].is_output = True
+                self._values[self._value(graph, name, own, owner)].is_output = 1
 
     def _kind(self, node: Node) -> int:
         settings = (
@@ -176,6 +164,6 @@ class Register:
         return {
             "kinds": list(self._kinds),
             "nodes": {name: [row[k] for row in self._nodes] for k, name in enumerate(node_columns)},
-            "values": values | {"isOutput": [int(row.is_output) for row in self._values]},
+            "values": values | {"isOutput": [row.is_output for row in self._values]},
             "unlisted": self.unlisted,
         }

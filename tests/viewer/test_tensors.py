@@ -162,6 +162,17 @@ def test_a_later_round_has_its_own_words_in_the_download_too(page_of):
         assert "past.0" not in text
 
 
+def test_an_output_that_only_the_last_round_has(page_of):
+    page = page_of(decoder(), layers=False, collapse="layers.*.attn")
+    find(page, "/layers.0/attn/Mul_")
+    output = page.locator(".ox-is-output", has_text="none in this round")
+    expect(output).to_have_text("none in this round")
+    name = output.get_attribute("data-id")
+    page.locator(".ox-crumbs select").first.select_option(index=5)
+    page.locator(f'.ox-box[data-id="{name}"]').click()
+    expect(page.get_by_role("dialog")).to_contain_text("/layers.5/attn/Mul float32")
+
+
 def test_a_round_that_is_spelt_otherwise_is_not_shown_as_the_first(page_of):
     def cast_once(layer, nodes):
         if layer == 3:
