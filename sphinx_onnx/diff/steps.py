@@ -36,7 +36,7 @@ def _side(net: Net, steps: Sequence[Step], numbers: Interner) -> Side:
 
     inputs, outputs = (
         tuple(name(net.values.get(port) or Value(port, None)) for port in ports)
-        for ports in (net.graph.inputs, net.graph.outputs)
+        for ports in (net.flow.graph.inputs, net.flow.graph.outputs)
     )
     return Side(Graph("", tuple(map(node, steps)), inputs, outputs, {}, {}), {}, numbers)
 

@@ -15,11 +15,6 @@ from sphinx_onnx.wording.phrases import Phrase, merge, phrase
 _CONTAINERS = ("Sequential", "ModuleList", "ModuleDict")
 
 
-def repeat_remarks(block: Block) -> list[str]:
-    remarks = ["in parallel"] if block.parallel else []
-    return [*remarks, f"{block.varies} vary"] if block.varies else remarks
-
-
 def telling_class(kind: str, name: str) -> str:
     return "" if kind in _CONTAINERS or kind.lower() == name.lower() else kind
 
@@ -99,7 +94,7 @@ def group_label(scene: Scene, block: Block, twins: Twins, base: Path, dims: Dime
     title = name or str(work)
     if block.rounds:
         title = with_rounds(len(block.rounds), name or f"({work})")
-        details = [f"each: {text}" for text in details] + repeat_remarks(block)
+        details = [f"each: {text}" for text in details] + block.remarks
         parameters = parameters and f"{parameters} in all"
     shapes = results(scene, block, twins, dims) if scene.options.shapes else []
     facts = [phrase(text) for text in (*details, parameters) if text]

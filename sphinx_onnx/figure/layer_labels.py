@@ -11,7 +11,7 @@ from sphinx_onnx.folding import describing, naming
 from sphinx_onnx.folding.blocks import Block
 from sphinx_onnx.graph.scopes import Path
 from sphinx_onnx.model.graph import Type
-from sphinx_onnx.wording.phrases import Phrase, joined, merge, merge_lists, phrase
+from sphinx_onnx.wording.phrases import Phrase, joined, merge, phrase
 
 _MOST_REMARKS = 3
 
@@ -48,9 +48,9 @@ def _new_shape(twins: Sequence[Twin], dims: Dimensions, given: Iterable[Type | N
 
 def unit_label(twins: Sequence[Twin], name: str, dims: Dimensions) -> Label:
     units = [twin.unit for twin in twins if twin.unit]
-    titles, followers, details = zip(*map(describing.unit_words, units))
-    label = Label(str(merge(titles)), name, merge_lists(details), is_named=bool(name))
-    if rest := min(followers, key=lambda text: len(text.pieces)):
+    title, rest, details = describing.words_in_rounds(units)
+    label = Label(str(title), name, details, is_named=bool(name))
+    if rest:
         if name:
             label.details.insert(0, rest)
         else:
@@ -77,13 +77,11 @@ def among_layers(label: Label, twins: Sequence[Twin], dims: Dimensions) -> Label
 
 
 def _variant(twin: Twin) -> list[Phrase]:
-    """Tell apart the layers that differ only in which stored mask they read."""
-    variants = twin.scene.variants
-    layers = twin.unit.layers if twin.unit and len(variants) > 1 else []
-    found = [layer for layer in layers if layer.variant and not layer.facts.get("window")]
-    if any(variants.values()):
-        return [phrase("no window") for _ in found]
-    return [phrase(f"mask {list(variants).index(layer.variant) + 1}") for layer in found]
+    """Tell apart the layers that differ only in a mask that has no name."""
+    masks = twin.scene.unnamed_masks
+    return [
+        phrase(f"mask {masks[x]}") for x in (twin.unit.layers if twin.unit else ()) if x in masks
+    ]
 
 
 def heading(block: Block, twins: Twins, base: Path, title: str) -> tuple[str, str]:
@@ -101,7 +99,9 @@ def repeat_title(block: Block, title: str) -> str:
 
 
 def block_label(scene: Scene, block: Block, twins: Twins, base: Path, dims: Dimensions) -> Label:
-    work, details = describing.block_words(block, scene.layered)
+    rounds = groups.by_round(block.nodes, twins)
+    views = [{n: twin.unit for n, twin in zip(block.nodes, each) if twin.unit} for each in rounds]
+    work, details = describing.block_words(block, scene.layered, views)
     title, aside = heading(block, twins, base, describing.role_title(block))
     is_single = bool(block.rounds) and len(block.rounds[0]) == 1
     is_given = bool(block.role or block.title)
@@ -110,10 +110,9 @@ def block_label(scene: Scene, block: Block, twins: Twins, base: Path, dims: Dime
     if title and title != work:
         details = [phrase(work), *details]
     title = title or work
-    rounds = groups.by_round(block.nodes, twins)
     if block.rounds:
         title = repeat_title(block, title)
-        details += map(phrase, groups.repeat_remarks(block))
+        details += map(phrase, block.remarks)
     if block.role == "transformer":
         details += (
             text

@@ -3,9 +3,10 @@
 import collections
 import functools
 import itertools
-from collections.abc import Iterator, Sequence, Set
+from collections.abc import Iterator, Mapping, Sequence, Set
 
 from sphinx_onnx.folding.blocks import Block
+from sphinx_onnx.folding.units import Unit
 from sphinx_onnx.operators import table
 from sphinx_onnx.parts.authoring import Remark
 from sphinx_onnx.parts.part import Part
@@ -14,8 +15,8 @@ from sphinx_onnx.parts.part import Part
 class Placement:
     """A remark goes to the outermost blocks that lie wholly in its selector."""
 
-    def __init__(self, part: Part, root: Block) -> None:
-        self._part, self._root = part, root
+    def __init__(self, part: Part, root: Block, units: Mapping[int, Unit]) -> None:
+        self._part, self._root, self._units = part, root, units
         self._remarks = part.authored.remarks
         self.placed: dict[Block, list[Remark]] = collections.defaultdict(list)
         self._told: dict[Remark, set[int]] = {}
@@ -26,17 +27,26 @@ class Placement:
             self._told[remark] = covered
 
     def _covered(self, nodes: Set[int]) -> set[int]:
-        """A layer counts with its one product, or else with most of its operators."""
-        part, found = self._part, set()
-        operators = (part.base or part).flow.nodes
-        for index in part.shown:
-            members = part.spelt_out([index])
-            heavy = [member for member in members if table.is_heavy(operators[member])]
-            picked = sum(member in nodes for member in members)
-            is_enough = 2 * picked > len(members) if len(heavy) > 1 else picked
-            if is_enough and all(member in nodes for member in heavy):
-                found.add(index)
-        return found
+        return {index for index in self._part.shown if self._is_meant(index, nodes)}
+
+    def _is_meant(self, index: int, nodes: Set[int]) -> bool:
+        """A box counts with its one product, or else with most of the layer that it is named for.
+
+        A layer of several products also needs its activations, or it is just their holder.
+        """
+        part, unit = self._part, self._units.get(index)
+        members, operators = part.spelt_out([index]), (part.base or part).flow.nodes
+        needed = [member for member in members if table.is_heavy(operators[member])]
+        if len(needed) == 1 or unit is None:
+            return nodes >= set(needed or [index])
+        if needed:
+            nested = (inner for layer in unit.layers for inner in layer.nested())
+            needed += (n for x in nested if x.kind.name == "activation" for n in x.nodes[-1:])
+        elif main := [step for step in unit.steps if step.op == "embedding"] or unit.steps[:1]:
+            members = [node for step in main for node in step.nodes]
+        return nodes >= set(needed) and 2 * sum(member in nodes for member in members) > len(
+            members
+        )
 
     def _outermost(self, blocks: Sequence[Block], covered: Set[int]) -> Iterator[Block]:
         """Of several in a row, the sums and norms between the layers go without."""

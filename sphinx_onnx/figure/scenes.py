@@ -16,6 +16,7 @@ from sphinx_onnx.folding.hierarchy import Hierarchy
 from sphinx_onnx.folding.layered import Layered, in_layers, shows_layers
 from sphinx_onnx.folding.units import Unit
 from sphinx_onnx.graph.scopes import Path
+from sphinx_onnx.layers.net import Layer
 from sphinx_onnx.model.graph import Graph, Node, Tensor
 from sphinx_onnx.model.walks import reach
 from sphinx_onnx.operators import macs, table
@@ -23,6 +24,7 @@ from sphinx_onnx.operators.layout import is_constant
 from sphinx_onnx.options import Options
 from sphinx_onnx.parts.parameters import Parameters
 from sphinx_onnx.parts.part import Link, Part, choose_part
+from sphinx_onnx.wording.phrases import Phrase
 
 _PLAIN_SIZE = 16  # up to here, a graph with no modules reads best as it is
 _SMALL_BRANCH = 6
@@ -125,12 +127,19 @@ class Scene:
         return {x.precision for unit in self.units.values() for x in unit.layers if x.precision}
 
     @functools.cached_property
-    def variants(self) -> dict[str, bool]:
-        """Return the stored masks that layers share, and whether each is a window."""
-        layers = (
-            x for node in self.part.shown if node in self.units for x in self.units[node].layers
-        )
-        return {layer.variant: bool(layer.facts["window"]) for layer in layers if layer.variant}
+    def unnamed_masks(self) -> dict[Layer, int]:
+        """Number the masks that differ between attention layers with the same words."""
+        alike: dict[tuple[Phrase, ...], list[Layer]] = {}
+        for node in (node for node in self.part.shown if node in self.units):
+            for layer in (layer for layer in self.units[node].layers if layer.pattern):
+                alike.setdefault(tuple(layer.kind.details(layer)), []).append(layer)
+        numbers: dict[str, int] = {}
+        return {
+            layer: numbers.setdefault(layer.pattern, len(numbers) + 1)
+            for layers in alike.values()
+            if len({layer.pattern for layer in layers}) > 1
+            for layer in layers
+        }
 
     @functools.cached_property
     def _operators(self) -> Part:
@@ -189,7 +198,7 @@ class Scene:
 
     @functools.cached_property
     def placement(self) -> Placement:
-        return Placement(self.part, self.hierarchy.root)
+        return Placement(self.part, self.hierarchy.root, self.units)
 
     @property
     def conflicts(self) -> list[Notice]:

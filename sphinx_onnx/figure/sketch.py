@@ -139,7 +139,7 @@ class SceneBoxes:
         if not self.view.numbers:
             return self.scene.placement
         whole = Block("span", self.view.block.nodes, children=[self.view.block])
-        return Placement(self.scene.part, whole)
+        return Placement(self.scene.part, whole, self.scene.units)
 
     def _label(self, block: Block, twins: Twins, base: Path) -> Label:
         dims = self.canvas.dims
@@ -173,7 +173,7 @@ class SceneBoxes:
             return
         name, aside = layer_labels.heading(block, twins, base, describing.role_title(block))
         if block.kind == "repeat":
-            remarks = groups.repeat_remarks(block)
+            remarks = block.remarks
             twins = {
                 first: [
                     twin._replace(rounds=(*twin.rounds, (len(canvas.boxes), number)))

@@ -13,7 +13,6 @@ from sphinx_onnx.parts.part import Link, Part
 
 _WIDELY_READ = 6  # a mask or a style vector does not tie its readers into one block
 Role = Literal["", "residual", "transformer", "block", "dense", "branches", "stage"]
-Varies = Literal["", "sizes", "constants"]
 
 
 @dataclass(eq=False)
@@ -26,10 +25,16 @@ class Block:
     children: list[Block] = field(default_factory=list)  # of a repeat: its first round
     rounds: list[list[int]] = field(default_factory=list)  # matching nodes at matching positions
     last_path: Path = ()  # of a repeat's last round
-    varies: Varies = ""  # what differs between rounds
+    varies: Sequence[str] = ()  # what differs between rounds: "sizes", "pads"
     parallel: bool = False  # the rounds do not feed each other
     role: Role = ""  # of a scope that is found from structure, or of a repeat's rounds
     title: str = ""  # of a scope that is one of the author's groups
+
+    @property
+    def remarks(self) -> list[str]:
+        """Return what a reader of a repeat must know beside its count."""
+        found = ["in parallel"] if self.parallel else []
+        return [*found, f"{' and '.join(self.varies)} vary"] if self.varies else found
 
     def walk(self) -> Iterator[Block]:
         yield self

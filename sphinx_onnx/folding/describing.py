@@ -1,16 +1,17 @@
 """Words for units, and for blocks that are made of them."""
 
 import collections
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 
 from sphinx_onnx.folding.blocks import Block, Role
 from sphinx_onnx.folding.layered import Layered
 from sphinx_onnx.folding.units import JOINS, Unit
+from sphinx_onnx.layers.attention import reach_words
 from sphinx_onnx.layers.net import Layer, Step
 from sphinx_onnx.layers.words import number, sides, stride
 from sphinx_onnx.operators import table
 from sphinx_onnx.wording import spelling
-from sphinx_onnx.wording.phrases import Phrase, joined, phrase
+from sphinx_onnx.wording.phrases import Phrase, joined, merge, merge_lists, phrase
 from sphinx_onnx.wording.spelling import counted
 
 _NOUNS: dict[Role, str] = {
@@ -62,10 +63,17 @@ def unit_words(unit: Unit) -> tuple[Phrase, Phrase, list[Phrase]]:
         ]
     titles = [_step_title(step) for step in steps]
     if unit.factors and unit.layers and "norm" not in unit.kinds:
-        details.append(phrase("scaled"))
+        words = ("scaled" if op in ("Mul", "Div") else "shifted" for op, _ in unit.factors)
+        details.append(joined(" and ", dict.fromkeys(words)))
     kept = 1 if steps[0].op in ("conv", "embedding") else len(steps)
     rest = phrase("+ ", joined(" + ", titles[kept:])) if titles[kept:] else phrase()
     return joined(" + ", titles[:kept]), rest, details
+
+
+def words_in_rounds(units: Iterable[Unit]) -> tuple[Phrase, Phrase, list[Phrase]]:
+    """Return words that are true of the same unit in each round of a repeat."""
+    titles, followers, details = zip(*map(unit_words, units))
+    return merge(titles), merge(followers), merge_lists(details)
 
 
 def _layers(nodes: Iterable[int], units: _Units) -> list[Layer]:
@@ -99,6 +107,24 @@ def _first_round(block: Block) -> list[int]:
     return block.rounds[0] if block.rounds else block.nodes
 
 
+def _in_rounds(block: Block, views: Sequence[_Units]) -> list[_Units]:
+    """Return each round's units, under the nodes of the first."""
+    first = _first_round(block)
+    return [
+        {node: units[own] for node, own in zip(first, nodes) if own in units}
+        for units in views
+        for nodes in block.rounds or [first]
+    ]
+
+
+def _of_all(
+    describe: Callable[[Block, _Units], list[Phrase]],
+    blocks: Sequence[Block],
+    views: Sequence[_Units],
+) -> list[Phrase]:
+    return merge_lists([describe(b, units) for b in blocks for units in _in_rounds(b, views)])
+
+
 def _convolutions(block: Block, units: _Units) -> list[Layer]:
     nodes = _first_round(block)
     residuals = (units[node].residual for node in nodes if node in units)
@@ -112,19 +138,10 @@ def _recipe(block: Block, units: _Units) -> list[Phrase]:
     layers, convolutions = _layers(_first_round(block), units), _convolutions(block, units)
     others = [x for x in layers if x.kind.has_weights and x.kind.name != "conv"]
     if block.role == "transformer" and len(others) <= _MOST_KERNELS:
-        texts = []
-        for layer in others:
-            window = layer.facts.get("window")
-            texts.append(
-                joined(
-                    ", ",
-                    [
-                        layer.kind.title(layer),
-                        (window and phrase("window of ", number(window))) or "",
-                    ],
-                )
-            )
-        return texts
+        return [
+            joined(", ", [x.kind.title(x), reach_words(x) if x.kind.name == "attention" else ""])
+            for x in others
+        ]
     if block.role == "branches":
         kernels = sorted({tuple(x.facts["kernel"] or ()) for x in convolutions})
         listed = joined(", ", map(sides, kernels[:_MOST_KERNELS]))
@@ -160,29 +177,45 @@ def role_title(block: Block) -> str:
     return counted(sum(count for _, count in named), nouns.pop() if len(nouns) == 1 else "block")
 
 
-def block_words(block: Block, layered: Layered) -> tuple[str, list[Phrase]]:
-    """Return a title for one round of a closed block, and its details."""
+def _stage_words(block: Block, views: Sequence[_Units]) -> list[Phrase]:
+    """The first block of a stage often differs, and then has a line of its own."""
+    first, *rest = (each for each, _ in _named_blocks(block.children))
+    recipe = _of_all(_recipe, rest or [first], views)
+    if first.rounds:
+        return _of_all(_recipe, [first, *rest], views)
+    unlike = joined(", ", _of_all(_peculiarities, [first], views))
+    if not unlike and (rest[0].rounds or _of_all(_recipe, [first], views) != recipe):
+        unlike = phrase("unlike the rest")
+    return [*recipe, phrase("first: ", unlike)] if unlike else recipe
+
+
+def block_words(
+    block: Block, layered: Layered, views: Sequence[_Units] = ()
+) -> tuple[str, list[Phrase]]:
+    """Return a title for one round of a closed block, and details that are true of all.
+
+    `views` has its units in each round of the repeats around it.
+    """
     units, title = layered.units, role_title(block)
+    views = views or [units]
     if block.role in _NOUNS:
-        return title, [*_recipe(block, units), *_peculiarities(block, units)]
+        return title, [*_of_all(_recipe, [block], views), *_of_all(_peculiarities, [block], views)]
     if block.role == "stage":
-        (first, _), *rest = _named_blocks(block.children)
-        unlike = joined(", ", _peculiarities(first, units)) if not first.rounds else phrase()
-        unlike = unlike or (
-            phrase("unlike the rest") if not first.rounds and rest[0][0].rounds else unlike
-        )
-        recipe = _recipe(rest[-1][0] if rest else first, units)
-        return title, [*recipe, *([phrase("first: ", unlike)] if unlike else [])]
+        return title, _stage_words(block, _in_rounds(block, views))
     nodes = _first_round(block)
     if title:
         return title, []
+
+    def words(node: int) -> tuple[Phrase, Phrase, list[Phrase]]:
+        return words_in_rounds(each[node] for each in _in_rounds(block, views))
+
     if len(nodes) == 1 and nodes[0] in units:
-        head, rest_of_it, details = unit_words(units[nodes[0]])
+        head, rest_of_it, details = words(nodes[0])
         return str(head), [text for text in (rest_of_it, *details) if text]
     part = layered.part
     if len(nodes) <= _MOST_SPELT and len(_layers(nodes, units)) == 1:
         order = sorted(nodes, key=part.flow.position.__getitem__)
-        titles = (unit_words(units[n])[0] if n in units else part.flow.nodes[n].op for n in order)
+        titles = (words(n)[0] if n in units else part.flow.nodes[n].op for n in order)
         return str(joined(" and ", titles)), []
     if any(layer.kind.has_weights for layer in _layers(nodes, units)):
         return inventory(nodes, units), []

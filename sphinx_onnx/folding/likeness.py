@@ -1,13 +1,14 @@
 """When two nodes, or two sets of nodes, do the same thing."""
 
+import collections
 import dataclasses
-from collections.abc import Collection, Hashable, Iterable, Mapping, Sequence
+from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 from sphinx_onnx.folding.blocks import Wiring
 from sphinx_onnx.folding.units import Unit
-from sphinx_onnx.layers.net import Layer
+from sphinx_onnx.layers.net import Layer, Step
 from sphinx_onnx.model.graph import Attribute, Graph, Node, Tensor
 from sphinx_onnx.model.walks import postorder
 from sphinx_onnx.operators import table
@@ -15,26 +16,6 @@ from sphinx_onnx.operators.layout import constant_value
 from sphinx_onnx.parts.parameters import could_be_weight, takes_weights
 
 _SIZE_ATTRIBUTES = ("group", "hidden_size", "split", "num_heads", "K", "N")
-_SIZE_FACTS = frozenset(
-    [
-        "in_channels",
-        "channels",
-        "groups",
-        "in_features",
-        "out_features",
-        "sizes",
-        "squeezed",
-        "hidden_size",
-        "rows",
-        "size",
-        "trees",
-        "depth",
-        "leaves",
-        "bytes",
-        "support_vectors",
-        "coefficients",
-    ]
-)
 
 
 class Interner(dict[Hashable, int]):
@@ -78,14 +59,45 @@ def _is_size_or_table(node: Node, attribute: Attribute) -> bool:
     return is_learned or (attribute.name in _SIZE_ATTRIBUTES and not attribute.is_default)
 
 
-def _unit_key(unit: Unit, left_out: Collection[str]) -> Hashable:
-    def facts(layer: Layer) -> Hashable:
-        kept = [pair for pair in layer.facts.items() if pair[0] not in left_out]
-        nodes = (x.parts[0].node for x in layer.nested() if x.kind.name == "activation")
-        slopes = [(a.name, a.value) for node in nodes for a in node.attributes if not a.is_default]
-        return layer.variant, repr(kept), repr(slopes)
+def _layer_key(layer: Layer) -> Hashable:
+    """Return what rounds must agree on. The order of a layer's parts is the exporter's."""
+    kind = layer.kind
+    free = {*kind.sizes, *kind.settings}
+    kept = [pair for pair in layer.facts.items() if pair[0] not in free]
+    parts = sorted(repr(_layer_key(part.layer)) for part in layer.parts if part.layer)
+    return kind.name, repr(kept), layer.pattern, *layer.unread, *parts
 
-    return unit.moves or tuple((step.op, step.layer and facts(step.layer)) for step in unit.steps)
+
+def _unit_key(unit: Unit) -> Hashable:
+    return unit.moves or tuple(_layer_key(s.layer) if s.layer else s.op for s in unit.steps)
+
+
+def _aspects(unit: Unit) -> dict[str, list[str]]:
+    """Return what may differ between rounds, by the word for it."""
+    found: dict[str, list[str]] = collections.defaultdict(list)
+    for layer in (inner for outer in unit.layers for inner in outer.nested()):
+        for name, word in (
+            dict.fromkeys(layer.kind.sizes, "sizes") | {**layer.kind.settings}
+        ).items():
+            found[word].append(repr(layer.facts.get(name)))
+    return {word: sorted(values) for word, values in found.items()}
+
+
+def _plain_steps(steps: Iterable[Step]) -> Iterator[Step]:
+    for step in steps:
+        yield from _plain_steps(step.layer.parts) if step.layer else [step]
+
+
+def _spelling(unit: Unit) -> tuple[Hashable, Hashable]:
+    """Return a unit's operators, and all their settings, which its facts may not cover."""
+    steps = list(_plain_steps([*unit.steps, *unit.glue]))
+    settings = []
+    for step in steps:
+        attributes = [(a.name, hashable(a.value)) for a in step.node.attributes if not a.is_default]
+        is_whole = (v for v in step.inputs if v.type and v.type.dtype == "int64" and v.is_fixed)
+        scalars = [value.scalar for value in step.inputs if not value.shape]
+        settings.append(repr((step.op, sorted(attributes), scalars, [v.numbers for v in is_whole])))
+    return tuple(sorted(step.node.op for step in steps)), tuple(sorted(settings))
 
 
 def _graph_key(graph: Graph, graphs: dict[int, Hashable]) -> Hashable:
@@ -111,7 +123,7 @@ class Round:
 
 
 class Likeness:
-    """`exact` keys compare everything; `loose` keys leave out sizes and the values of constants."""
+    """Rounds agree on their `loose` keys, which leave out sizes and the values of constants."""
 
     def __init__(
         self, wiring: Wiring, marks: Mapping[int, Hashable], units: Mapping[int, Unit]
@@ -121,7 +133,6 @@ class Likeness:
         self._numbers = Interner()
         self.exact: dict[int, int] = {}
         self.loose: dict[int, int] = {}
-        self.sized: dict[int, int] = {}  # of units: all but their constants
         graphs: dict[int, Hashable] = {}
         self._derived: dict[int | None, int] = {}  # how each constant is worked out
         for index in (i for i in self.flow.order if i not in wiring.part.roles.varying):
@@ -130,9 +141,10 @@ class Likeness:
             self._derived[index] = self._numbers[_node_key(self.flow.nodes[index], graphs), sources]
         for index in wiring.part.shown:
             if unit := units.get(index):
-                self.sized[index] = self._numbers[_unit_key(unit, ())]
-                self.exact[index] = self._numbers[self.sized[index], unit.factors]
-                self.loose[index] = self._numbers[_unit_key(unit, _SIZE_FACTS), marks.get(index)]
+                self.exact[index] = self._numbers[
+                    _unit_key(unit), repr(_aspects(unit)), unit.factors
+                ]
+                self.loose[index] = self._numbers[_unit_key(unit), marks.get(index)]
                 continue
             node = self.flow.nodes[index]
             exact, loose = self._operands(index)
@@ -198,6 +210,25 @@ class Likeness:
             )
             form.append((self.loose[node], *wires))
         return Round(order, tuple(form), list(entries), exits)
+
+    def varying(self, rounds: Sequence[Sequence[int]]) -> list[str]:
+        """Name what differs between rounds that are alike, each in canonical order."""
+        types, nodes = self.flow.graph.types, self.flow.nodes
+        words: dict[str, None] = {}
+        has_constants = False
+        for twins in zip(*rounds):
+            units = [self.units[node] for node in twins if node in self.units]
+            first, *others = [_aspects(unit) for unit in units] or [{}]
+            words |= {word: None for word in first if any(x[word] != first[word] for x in others)}
+            spellings = set(map(_spelling, units))
+            has_constants |= len(spellings) > len(dict(spellings))
+            has_constants |= len({self.exact[node] for node in twins}) > 1
+        shapes = {
+            tuple(types.get(name) for n in each for name in nodes[n].inputs) for each in rounds
+        }
+        if has_constants and len(shapes) > 1:
+            words["sizes"] = None
+        return sorted(words, key="sizes".__ne__) or ["constants"] * has_constants
 
     def is_heavy(self, nodes: Iterable[int]) -> bool:
         return any(table.is_heavy(self.flow.nodes[node]) for node in nodes)

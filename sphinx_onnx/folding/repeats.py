@@ -5,7 +5,7 @@ import heapq
 import itertools
 from collections.abc import Hashable, Iterator, Sequence
 
-from sphinx_onnx.folding.blocks import Block, Varies, nodes_of
+from sphinx_onnx.folding.blocks import Block, nodes_of
 from sphinx_onnx.folding.likeness import Likeness, Round
 
 _PERIODS_TRIED = 24
@@ -144,16 +144,9 @@ def _repeat(
         return None
     if len(forms) < 4 and len(likeness.wiring.components(rounds[0])) > 1:
         return None
-    varies: Varies = ""
-    if len({tuple(likeness.exact[node] for node in form.nodes) for form in forms}) > 1:
-        types, nodes = likeness.flow.graph.types, likeness.flow.nodes
-        shapes = {
-            tuple(types.get(name) for node in form.nodes for name in nodes[node].inputs)
-            for form in forms
-        }
-        in_units = {tuple(map(likeness.sized.get, form.nodes)) for form in forms}
-        varies = "sizes" if len(shapes) > 1 or len(in_units) > 1 else "constants"
-        if varies == "sizes" and not parallel and likeness.changes_resolution(first.nodes):
+    varies = likeness.varying([form.nodes for form in forms])
+    if varies:
+        if "sizes" in varies and not parallel and likeness.changes_resolution(first.nodes):
             return None  # they are stages, and each has its own resolution to show
         # A U-Net's levels are alike, but folding them would hide which skip goes where.
         skips_in = any(

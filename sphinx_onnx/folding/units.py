@@ -5,7 +5,6 @@ from dataclasses import dataclass, field
 
 from sphinx_onnx.folding.blocks import Wiring
 from sphinx_onnx.layers.net import REARRANGING, Layer, Net, Step
-from sphinx_onnx.layers.norm import is_affine
 from sphinx_onnx.model.walks import postorder
 from sphinx_onnx.operators import table
 from sphinx_onnx.parts.grouping import Nesting
@@ -21,9 +20,10 @@ class Unit:
 
     steps: list[Step]
     nodes: list[int] = field(default_factory=list)
-    # What it is scaled or shifted by after its layers. None stands for a weight.
-    factors: tuple[float | None, ...] = ()
+    # The operators that scale or shift it after its layers, and by what. None stands for a weight.
+    factors: tuple[tuple[str, float | None], ...] = ()
     moves: tuple[str, ...] = ()  # its operators, if it has no steps
+    glue: list[Step] = field(default_factory=list)  # the steps that it holds, but does not name
     residual: Layer | None = None  # whose sum it holds
     groups: Nesting = ()  # a cast goes with its layer, whichever group it is in
 
@@ -58,7 +58,9 @@ def _is_scaling(step: Step) -> bool:
     if step.op not in ("Add", "Sub", "Mul", "Div") or len(step.data) != 1 or len(step.inputs) != 2:
         return False
     is_reciprocal = step.op == "Div" and not step.input(0).is_data
-    return is_affine(step.other(step.data[0])) and not is_reciprocal
+    weight = step.other(step.data[0])
+    is_per_channel = weight.is_weight and sum(size != 1 for size in weight.shape or ()) <= 1
+    return is_per_channel and not is_reciprocal
 
 
 class _Gatherer:
@@ -102,6 +104,7 @@ class _Gatherer:
     def _merge(self, unit: Unit, other: Unit) -> Unit:
         unit.steps += other.steps
         unit.factors += other.factors
+        unit.glue += other.glue
         unit.residual = unit.residual or other.residual
         for node in other.nodes:
             self._give(unit, node)
@@ -177,8 +180,8 @@ class _Gatherer:
                     self._merge(first, other)
                 if unit.is_operator:
                     if _is_scaling(step := unit.steps[0]):
-                        first.factors += (step.other(step.data[0]).scalar,)
-                    unit.steps = []
+                        first.factors += ((step.op, step.other(step.data[0]).scalar),)
+                    unit.steps, unit.glue = [], [*unit.glue, step]
                 self._merge(first, unit)
 
     def lead(self) -> None:
@@ -189,7 +192,7 @@ class _Gatherer:
             )
             reader = self._only_follower(unit) if is_glue else None
             if reader and not reader.is_operator and self._may_merge(reader, unit):
-                unit.steps = []
+                unit.steps, unit.glue = [], [*unit.glue, *unit.steps]
                 self._merge(reader, unit)
 
     def rearrange(self) -> None:
@@ -218,6 +221,7 @@ class _Gatherer:
             if len(group) > 1 and len({v for step in steps for v in step.data} - made) == 1:
                 for other in group[1:]:
                     self._merge(group[0], other)
+                group[0].glue += steps
                 group[0].steps, group[0].moves = [], tuple(sorted(step.op for step in steps))
             for unit in group:
                 del moving[unit]

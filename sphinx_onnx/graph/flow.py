@@ -71,6 +71,10 @@ class Flow:
             return self.graph.weights.get(name) or self.outer.get(name)
         return self._stored.get(producer)
 
+    def tensor_named(self, name: str) -> Tensor | None:
+        """Return the tensor behind the last value of a name."""
+        return self.stored(self.maker.get(name), name)
+
     def is_fed(self, name: str) -> bool:
         """Tell whether a value that no node makes varies from run to run."""
         return bool(name) and name not in self.graph.weights and name not in self.outer

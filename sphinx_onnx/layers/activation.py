@@ -1,35 +1,41 @@
 """Activations. One that is spelt out is known by its values at a few dozen points."""
 
+from typing import Any
+
 import numpy as np
 
 from sphinx_onnx.layers.formulas import elementwise, follow, formula_of, function_of
-from sphinx_onnx.layers.net import Kind, Layer, Net, Step, Value
+from sphinx_onnx.layers.net import Kind, Layer, Net, Step, Value, rounded
 from sphinx_onnx.operators.call import Values
-from sphinx_onnx.operators.elementwise import gelu, sigmoid
+from sphinx_onnx.operators.elementwise import gelu
 from sphinx_onnx.wording.phrases import Phrase, phrase
 
 _MOST_STEPS = 14
 _TOLERANCE = 1.5e-4
 _HALF_TOLERANCE = 1e-3  # of the value, where constants have only 16 bits
-_X = np.concatenate([np.linspace(-8, 8, 47), [-60, -20, 20, 60]])
+_FAR = 1e4
+_BEYOND = np.array([0.01, 0.05, 0.15, 20, 60, _FAR])  # for a small threshold and a high cap
+_X = np.concatenate([np.linspace(-8, 8, 47), _BEYOND, -_BEYOND])
 _RAMP = np.clip(_X / 6 + 0.5, 0, 1)
+_SIGMOID = (1 + np.tanh(_X / 2)) / 2
 _CURVES = [
     ("relu", np.maximum(_X, 0)),
     ("relu6", np.clip(_X, 0, 6)),
     ("relu2", np.maximum(_X, 0) ** 2),
     ("gelu", gelu(_X)),
     ("gelu", gelu(_X, by_tanh=True)),
-    ("quick_gelu", _X * sigmoid(1.702 * _X)),
-    ("silu", _X * sigmoid(_X)),
+    ("quick_gelu", _X * (1 + np.tanh(0.851 * _X)) / 2),
+    ("silu", _X * _SIGMOID),
     ("hardswish", _X * _RAMP),
     ("hardsigmoid", _RAMP),
-    ("sigmoid", sigmoid(_X)),
+    ("sigmoid", _SIGMOID),
     ("tanh", np.tanh(_X)),
     ("softplus", np.logaddexp(0, _X)),
     ("mish", _X * np.tanh(np.logaddexp(0, _X))),
-    ("elu", np.where(_X > 0, _X, np.expm1(_X))),
+    ("elu", np.where(_X > 0, _X, np.expm1(np.minimum(_X, 0)))),
 ]
 _TABLE = np.array([curve for _, curve in _CURVES])
+_SETTINGS = {"hardsigmoid": {"alpha": 0.166667, "beta": 0.5}, "elu": {"alpha": 1.0}}
 # These are what their operator says, whatever their attributes.
 _OPERATORS = {
     "LeakyRelu": "leaky_relu",
@@ -55,6 +61,7 @@ _NAMES = {
     "log_softmax": "Log-softmax",
     **{name: name.upper() for name in ("gelu", "elu", "celu", "selu")},
 }
+_Facts = dict[str, Any]
 _LINEAR = ("Add", "Sub", "Mul", "Div", "Neg")
 
 
@@ -62,19 +69,39 @@ def name_of(activation: str) -> str:
     return _NAMES.get(activation, activation.capitalize())
 
 
-def _curve(result: Values, is_half: bool) -> str | None:
+def _curve(result: Values, is_half: bool) -> _Facts | None:
     if result.shape != _X.shape or result.dtype.kind != "f":
         return None
     room = _TOLERANCE + np.abs(_TABLE) * (_HALF_TOLERANCE if is_half else 1e-5)
-    fits = np.all(np.abs(_TABLE - result) <= room, axis=1)
+    overflows = (np.abs(_X) == _FAR) & ~np.isfinite(result)
+    fits = np.all((np.abs(_TABLE - result) <= room) | overflows, axis=1)
     if fits.any():
-        return _CURVES[int(fits.argmax())][0]
+        name = _CURVES[int(fits.argmax())][0]
+        return {"type": name, **_SETTINGS.get(name, {})}
     slope = result[0] / _X[0]
     is_leaky = 0 < slope < 1 and np.allclose(result, np.where(_X > 0, _X, slope * _X))
-    return "leaky_relu" if is_leaky else None
+    return {"type": "leaky_relu", "alpha": rounded(slope)} if is_leaky else None
 
 
-def _match(root: Value, known: dict[bytes, str | None]) -> tuple[list[Step], str] | None:
+def _stated(step: Step) -> _Facts:
+    facts: _Facts = {"type": _OPERATORS[step.op]}
+    if step.op.endswith("Softmax"):
+        return facts | {"axis": _softmax_axis(step)}
+    return facts | {n: step.number(n) for n in ("alpha", "beta", "gamma") if step.setting(n)}
+
+
+def _softmax_axis(step: Step) -> int | None:
+    """An old Softmax runs over all axes from its own on, so it has one only if that is the last."""
+    rank, node = len(step.output.shape or ()), step.node
+    flattens = node.opset < 13 and not node.domain
+    axis = step.setting("axis", 1 if flattens else -1)
+    if not isinstance(axis, int):
+        return None
+    axis = axis % rank if rank else axis
+    return None if flattens and axis != rank - 1 else axis
+
+
+def _match(root: Value, known: dict[bytes, _Facts | None]) -> tuple[list[Step], _Facts] | None:
     is_half = root.type is not None and root.type.dtype in ("float16", "bfloat16")
     is_bent = False
     found = None
@@ -83,13 +110,13 @@ def _match(root: Value, known: dict[bytes, str | None]) -> tuple[list[Step], str
         if is_bent:
             if (key := result.tobytes() + bytes(is_half)) not in known:
                 known[key] = _curve(result, is_half)
-            if (name := known[key]) and (steps := formula_of(root, step)):
-                found = steps, name
+            if (facts := known[key]) and (steps := formula_of(root, step)):
+                found = steps, dict(facts)
     return found
 
 
 def _find(net: Net) -> None:
-    known: dict[bytes, str | None] = {}
+    known: dict[bytes, _Facts | None] = {}
     tried: set[Value] = set()
     for step in sorted(net.steps, key=lambda step: step.last):
         if step not in net.steps or len(set(step.data)) != 1:
@@ -99,9 +126,9 @@ def _find(net: Net) -> None:
         if root not in tried and function_of(step) and not (is_whole and not root.carriers):
             tried.add(root)
             while found := _match(root, known):
-                net.replace(found[0], KIND, found[0][-1].output, {"type": found[1]})
+                net.replace(found[0], KIND, found[0][-1].output, found[1])
         if step in net.steps and step.op in _OPERATORS:
-            net.replace([step], KIND, step.output, {"type": _OPERATORS[step.op]})
+            net.replace([step], KIND, step.output, _stated(step))
 
 
 def _title(layer: Layer) -> Phrase:

@@ -1,12 +1,15 @@
 """Attention, with its projections, rotary positions and cache."""
 
 import collections
+import math
 from typing import Any, NamedTuple
 
-import numpy as np
-
+from sphinx_onnx.layers import heads
+from sphinx_onnx.layers.heads import Heads
 from sphinx_onnx.layers.linear import precision_of
+from sphinx_onnx.layers.masking import Adjustment, Masking
 from sphinx_onnx.layers.net import (
+    NOTHING,
     REARRANGING,
     Kind,
     Layer,
@@ -14,24 +17,37 @@ from sphinx_onnx.layers.net import (
     Step,
     Value,
     downstream,
+    rounded,
     upstream,
     with_all_between,
 )
-from sphinx_onnx.layers.scores import Core, find_core
+from sphinx_onnx.layers.scores import Core, Scores, find_core
+from sphinx_onnx.layers.streams import Streams
 from sphinx_onnx.layers.words import number
-from sphinx_onnx.model import sizes
-from sphinx_onnx.model.graph import Dim
 from sphinx_onnx.model.knowledge import Unknown
 from sphinx_onnx.operators.table import TABLE, operator_of
-from sphinx_onnx.wording.phrases import Phrase, phrase
+from sphinx_onnx.wording.phrases import Phrase, joined, phrase
 
 _FUSED = {op for entries in TABLE.values() for op, entry in entries.items() if entry.heads}
 _SHAPING = REARRANGING | {"Expand", "Tile", "Slice", "Split", "Gather", "Mul", "Div"}
 _PREPARING = _SHAPING | {"Concat", "Add", "Sub", "Neg", "TensorScatter", "rope", "norm"}
 _MOST_PREPARING = 48
-_NEAR = 8  # steps between the sources of queries and keys that are still the same tensor
-# The inputs that mask, in the standard's operator and in ONNX Runtime's.
-_MASK_INPUTS = ("attn_mask", "mask_index", "key_padding_mask", "attention_bias", "seqlens_k")
+# The inputs of the standard's operator and of ONNX Runtime's that hide padding, and those that
+# hold a number for each score.
+_PADDING = ("mask_index", "key_padding_mask", "seqlens_k", "nonpad_kv_seqlen")
+_PER_SCORE = ("attn_mask", "attention_bias")
+_BIAS_WORDS = {"linear": "linear position bias", "learned": "learned position bias"}
+
+
+class _Reading(NamedTuple):
+    """What a core says of itself, whether it is one operator or spelt out."""
+
+    core: Core
+    heads: Heads
+    adjustment: Adjustment
+    scale: float | None
+    facts: dict[str, Any]
+    padding: tuple[Value, ...] = ()
 
 
 class _Branch(NamedTuple):
@@ -64,116 +80,141 @@ def _branch(value: Value) -> _Branch:
     return _Branch(passed, source)
 
 
-def _number(size: Dim) -> int | None:
-    return size if isinstance(size, int) else None
+def _factor(steps: list[Step]) -> float | None:
+    """Return the number that these steps multiply by."""
+    total = 1.0
+    for step in (step for step in steps if step.op in ("Mul", "Div")):
+        other = step.other(step.data[0]).scalar
+        if not other or (step.op == "Div" and not step.input(0).is_data):
+            return None
+        total *= other if step.op == "Mul" else 1 / other
+    return total
 
 
-def _copies(branch: _Branch) -> int | None:
-    """Return how many times each head of the keys is repeated."""
-    copies = 1
-    for step in branch.steps:
-        if step.op in ("Expand", "Tile"):
-            old, new = step.input(0).shape, step.output.shape
-            if old is None or new is None or None in old or None in new:
-                return None
-            counts = (sizes.product(size or 0 for size in shape) for shape in (new, old))
-            ratio = sizes.exact_quotient(*counts)
-            copies *= ratio if isinstance(ratio, int) else 1
-    return copies
+def _score_scale(found: _Reading, queries: _Branch, keys: _Branch) -> float | None:
+    total, usual = found.scale, (found.heads.head_size or math.inf) ** -0.5
+    for branch in (queries, keys):
+        start = max((step.last for step in branch.steps if step.op == "norm"), default=-1)
+        factor = _factor([step for step in branch.steps if step.last > start])
+        total = total and factor and total * factor
+    # Constants of 16 bits give only three digits.
+    return rounded(usual if total and math.isclose(total, usual, rel_tol=3e-3) else total, 4)
 
 
-def _is_near(origin: Value, value: Value) -> bool:
-    frontier = {value}
-    for _ in range(_NEAR):
-        if origin in frontier:
-            return True
-        makers = (each.maker for each in frontier if each.maker and each.maker.op != "attention")
-        frontier = {source for step in makers for source in step.data}
-    return False
+def _spelt_out(core: Core, scores: Scores) -> _Reading:
+    steps, shape = scores.adjusting, (None, None, *(scores.step.output.shape or ()))
+    inside = {scores.step.output, *(step.output for step in steps)}
+    others = (v for step in steps if step.op != "Reshape" for v in step.inputs if v not in inside)
+    operands = tuple(v for v in others if v is not NOTHING and (v.is_data or v.scalar is None))
+    lengths = shape[-3 - scores.axis], shape[scores.axis]
+    scale, alpha = _factor(steps), scores.step.number("alpha", 1)
+    capped = [steps[k + 1 :] for k, step in enumerate(steps) if step.layer]
+    return _Reading(
+        core,
+        heads.of_scores(scores),
+        Adjustment(*lengths, operands, steps, scores.axis == -2),
+        scale and alpha and scale * alpha,
+        {"softcap": rounded(_factor(capped[0]), 4) if capped else None},
+    )
 
 
-def _type(queries: _Branch, keys: _Branch) -> str | None:
-    first, second = (upstream(branch.source)[0] for branch in (queries, keys))
-    if _is_near(first, second):
-        return "self"
-    return "cross" if first.is_learned or any(s.layer for s in queries.steps) else None
+def _stated_reach(step: Step, has_lengths: bool) -> tuple[bool, int | None]:
+    """Return whether an operator's attributes make it causal, and their window."""
+    names = ("left_window_size", "right_window_size", "local_window_size")
+    behind, ahead, window = (k if type(k := step.setting(name)) is int else -1 for name in names)
+    flags = (step.setting(name) for name in ("is_causal", "unidirectional"))
+    is_causal = any(flags) or ahead == 0 or bool(step.setting("causal", has_lengths))
+    if behind >= 0 and (is_causal or ahead > 0):
+        window = behind + 1 + (0 if is_causal else ahead)
+    return is_causal, window if window > 0 else None
 
 
-def _window(net: Net, mask: Value) -> tuple[bool | None, int | None]:
-    """Read from a stored mask whether it is causal, and how far back a query sees."""
-    tensor = net.graph.weights.get(mask.name)
-    side = mask.size(-1)
-    if not (tensor and tensor.values and side and side > 1 and tensor.size == side * side):
-        return None, None
-    stored = np.array(tensor.values).reshape(side, side)
-    seen = stored if stored.dtype.kind == "b" else stored == 0 if stored.dtype.kind == "f" else None
-    if seen is None:
-        return None, None
-    reach = int(seen[-1].sum())
-    band = np.tri(side, dtype=bool) & ~np.tri(side, k=-reach, dtype=bool)
-    return (True, reach if reach < side else None) if (seen == band).all() else (None, None)
-
-
-def _fused_core(net: Net, step: Step) -> tuple[Core, dict[str, Any]]:
-    node, rule = step.node, operator_of(step.node).heads
-    try:
-        assert rule
-        found = rule(net.call(step))
-        counts: list[Dim] = [found.heads, found.kv_heads, found.head_size]
-    except Unknown:
-        heads = node.attribute("num_heads") or node.attribute("q_num_heads")
-        counts = [heads, node.attribute("kv_num_heads", heads), None]
-    named = dict(zip(node.slots, step.inputs))
+def _fused(step: Step) -> _Reading:
+    named = {name: value for name, value in zip(step.node.slots, step.inputs) if value.name}
     first = step.input(0)
-    keys, values = (value if value.is_data else first for value in (step.input(1), step.input(2)))
-    masks = [named[name] for name in _MASK_INPUTS if name in named and named[name].name]
-    window = node.attribute("local_window_size")
-    is_causal = node.attribute("is_causal") or node.attribute("unidirectional")
+    is_apart = "weights" not in named and "weight" not in named
+    keys, values = (v if is_apart and v.name else first for v in (step.input(1), step.input(2)))
+    padding = tuple(named[name] for name in _PADDING if name in named)
+    operands = tuple(named[name] for name in _PER_SCORE if name in named)
+    operands += tuple(value for value in padding if len(value.shape or ()) == 3)
+    is_causal, window = _stated_reach(step, "block_row_indices" in named)
+    try:
+        rule = operator_of(step.node).heads
+        assert rule
+        lengths = (stated := rule(step.call())).queries, stated.keys
+    except Unknown:
+        lengths = None, None
+    found = heads.of_operator(step, keys)
     facts = {
-        "kv_heads": _number(counts[1]),
-        "rope": bool(node.attribute("do_rotary")),
+        "rope": bool(step.node.attribute("do_rotary")),
         "cache": any(named[n].is_data for n in ("past", "past_key") if n in named),
-        "causal": bool(is_causal or node.attribute("causal", "seqlens_k" in named)) or None,
-        "window": window if isinstance(window, int) and window > 0 else None,
+        "causal": is_causal or None,
+        "window": window,
+        "softcap": rounded(step.number("softcap"), 4) or None,
     }
-    return Core([step], first, keys, values, step.output, masks, counts[0], counts[2]), facts
+    return _Reading(
+        Core([step], first, keys, values, step.output),
+        found,
+        Adjustment(*lengths, operands, is_causal=is_causal),
+        step.number("scale") or (found.head_size and found.head_size**-0.5),
+        facts,
+        padding,
+    )
 
 
-def _replace(net: Net, core: Core, stated: dict[str, Any]) -> Step:
+def _checked(found: Heads, keys: _Branch) -> Heads:
+    """Keys that are wider than their projection were repeated in a way that we did not follow."""
+    layers = (step.layer for step in keys.steps if step.layer)
+    widths = (layer.facts.get("out_features") or layer.facts.get("channels") for layer in layers)
+    needed = (found.kv_heads or 0) * (found.head_size or 0)
+    return found._replace(kv_heads=None) if any(w and w < needed for w in widths) else found
+
+
+def _replace(net: Net, found: _Reading, streams: Streams, masking: Masking) -> Layer:
+    core, stated, operands = found.core, found.facts, found.adjustment.operands
     queries, keys, values = branches = [_branch(v) for v in (core.queries, core.keys, core.values)]
     merged, closing = downstream(core.result)
     projection = merged.only_reader
     if projection and projection.op in ("linear", "conv") and projection.layer:
         closing.append(projection)
     result = closing[-1].output if closing else core.result
-    heads, head_size = _number(core.heads), _number(core.head_size)
-    if heads is None and len(core.result.shape or ()) == 3:  # the heads are folded into the batch
-        width, each = merged.size(-1), core.result.size(-1)
-        heads = width // each if width and each and width % each == 0 else None
-    kv_heads = stated.get("kv_heads", core.keys.size(1) if core.heads else heads)
-    kv_heads = kv_heads if heads and kv_heads in (1, stated.get("kv_heads")) else heads
-    copies = _copies(keys)
     steps = with_all_between([*core.steps, *closing, *(s for b in branches for s in b.steps)])
     joins = (step for step in keys.steps if step.op in ("Concat", "TensorScatter"))
-    causal, window = _window(net, core.masks[0]) if len(core.masks) == 1 else (None, None)
+    sight = masking.sight(found.adjustment)
+    name = streams.type_of(queries.source, keys.source)
+    is_handed = name == "cross" and not (core.queries.is_learned or core.keys.is_learned)
     facts = {
-        "type": _type(queries, keys),
-        "heads": heads,
-        "kv_heads": kv_heads // copies if kv_heads and copies and kv_heads % copies == 0 else None,
-        "head_size": head_size,
+        "type": None if is_handed else name,  # inputs may be projections of one sequence
+        **_checked(found.heads, keys)._asdict(),
         "rope": stated.get("rope", False) or any(step.op == "rope" for step in steps),
         "cache": stated.get("cache", False) or any(_is_given(v) for s in joins for v in s.data),
-        "causal": stated.get("causal") or causal,
-        "window": stated.get("window") or window,
+        "causal": stated.get("causal") or sight.causal,
+        "window": min(filter(None, (stated.get("window"), sight.window)), default=None),
+        "position_bias": sight.position_bias,
+        "score_scale": _score_scale(found, queries, keys),
+        "softcap": stated["softcap"],
     }
     weighted = [
         s.layer.precision for s in (*values.steps, *closing) if s.layer and s.layer.precision
     ]
     own = core.steps[0].input(1)
     precision = precision_of(core.steps[0], own) if own.is_fixed and own.name else ""
-    return net.replace(
-        steps, KIND, result, facts, precision=precision or "".join(weighted[:1]), masks=core.masks
+    if core.steps[0].op == "linear":  # its weights are the queries
+        steps = {*steps - {core.steps[0]}, *net.dissolve(core.steps[0])}
+    masks = [*found.padding, *filter(masking.is_mask, operands)]
+    whole = net.replace(
+        steps,
+        KIND,
+        result,
+        facts,
+        precision=precision or "".join(weighted[:1]),
+        masks=masks,
+        biases=[value for value in operands if sight.position_bias and value not in masks],
+        pattern=sight.pattern,
+        unread=masking.unread(operands),
     )
+    assert whole.layer
+    return whole.layer
 
 
 def _is_given(value: Value) -> bool:
@@ -181,36 +222,53 @@ def _is_given(value: Value) -> bool:
 
 
 def _find(net: Net) -> None:
-    made = []
+    readings = []
     for step in net.each("activation", *_FUSED):
-        if step.is_layer("activation", "softmax") and (core := find_core(net, step)):
-            made.append(_replace(net, core, {}))
-        elif step.op in _FUSED and operator_of(step.node).heads and step.input(0).is_data:
-            made.append(_replace(net, *_fused_core(net, step)))
-    layers = [step.layer for step in made if step.layer]
-    readers = collections.Counter(mask for layer in layers for mask in layer.masks)
-    for layer in layers:  # those that share one stored mask differ from those that share another
-        shared = [mask.name for mask in layer.masks if mask.is_fixed and readers[mask] > 1]
-        layer.variant = " ".join(shared)
+        if step.is_layer("activation", "softmax") and (found := find_core(step)):
+            readings.append(_spelt_out(*found))
+        elif step.op in _FUSED and operator_of(step.node).heads and step.data:
+            readings.append(_fused(step))
+    streams, masking = Streams(net, [each.core for each in readings]), Masking(net.flow)
+    waiting = (each for each in readings if all(step in net.steps for step in each.core.steps))
+    layers = [_replace(net, each, streams, masking) for each in waiting]
+    readers = collections.Counter(name for layer in layers for name in layer.unread)
+    for layer in layers:  # a tensor of a layer's own is one more of its weights
+        layer.unread = [name for name in layer.unread if readers[name] > 1]
 
 
 def _title(layer: Layer) -> Phrase:
     return phrase(f"{layer.type.capitalize()}-attention" if layer.type else "Attention")
 
 
+def reach_words(layer: Layer) -> Phrase:
+    """Say which keys a query sees."""
+    causal, window = layer.facts["causal"], layer.facts["window"]
+    return joined(
+        ", ", ["causal" if causal else "", phrase("window of ", number(window)) if window else ""]
+    )
+
+
 def _details(layer: Layer) -> list[Phrase]:
     facts, details = layer.facts, []
-    if heads := facts["heads"]:
+    if count := facts["heads"]:
         size = phrase(" × ", number(facts["head_size"])) if facts["head_size"] else ""
-        is_shared = facts["kv_heads"] not in (None, heads)
+        is_shared = facts["kv_heads"] not in (None, count)
         shared = (
             phrase(", ", number(facts["kv_heads"]), " for keys and values") if is_shared else ""
         )
-        details.append(phrase(number(heads), " heads" if heads > 1 else " head", size, shared))
-    if facts["window"]:
-        details.append(phrase("window of ", number(facts["window"])))
+        details.append(phrase(number(count), " heads" if count > 1 else " head", size, shared))
+    details += reach_words(layer), phrase(_BIAS_WORDS.get(facts["position_bias"], ""))
     words = {"rope": "RoPE", "cache": "KV cache"}
-    return details + [phrase(word) for name, word in words.items() if facts[name]]
+    return [*filter(None, details), *(phrase(word) for name, word in words.items() if facts[name])]
 
 
-KIND = Kind("attention", _find, _title, _details, "attention layer", "attention", has_weights=True)
+KIND = Kind(
+    "attention",
+    _find,
+    _title,
+    _details,
+    "attention layer",
+    "attention",
+    has_weights=True,
+    settings={"score_scale": "score scales", "softcap": "score caps"},
+)

@@ -27,6 +27,7 @@ from sphinx_onnx.layers import (
 )
 from sphinx_onnx.layers.lowering import lower
 from sphinx_onnx.layers.net import Layer, Net
+from sphinx_onnx.layers.tracing import trace_axes
 
 _SIMPLE = (norm, activation, linear, conv, embedding, pool, resize, recurrent, nms, rope)
 _COMPOUND = (attention, mask, squeeze_excite, mlp, experts, residual)
@@ -35,6 +36,7 @@ KINDS = [*estimators.KINDS, *(module.KIND for module in (*_SIMPLE, *_COMPOUND))]
 
 def recognise(flow: Flow, roles: Roles) -> Net:
     net = lower(flow, roles)
+    trace_axes(net)
     with np.errstate(all="ignore"):
         for kind in KINDS:
             kind.find(net)

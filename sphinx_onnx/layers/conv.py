@@ -2,34 +2,38 @@
 
 from typing import Any
 
-from sphinx_onnx.layers.net import Kind, Layer, Net, Step
-from sphinx_onnx.layers.norm import with_affine
-from sphinx_onnx.layers.words import number, sides, stride
+from sphinx_onnx.layers.linear import with_bias
+from sphinx_onnx.layers.net import NOTHING, Kind, Layer, Net, Step
+from sphinx_onnx.layers.words import number, per_axis, sides, stride
+from sphinx_onnx.operators.table import operator_of
+from sphinx_onnx.operators.windows import is_channels_last
 from sphinx_onnx.wording.phrases import Phrase, joined, phrase
 
 
-def whole_numbers(step: Step, name: str) -> list[int] | None:
-    found = step.node.attribute(name)
-    return list(found) if isinstance(found, tuple) and all(type(n) is int for n in found) else None
+def window_facts(step: Step, kernel: list[Any]) -> dict[str, Any]:
+    """Pads that the runtime works out from the input are unknown."""
+    is_stated = step.node.attribute("auto_pad", "NOTSET") in ("NOTSET", "VALID")
+    return {
+        "kernel": kernel or None,
+        "stride": step.wholes("strides") or [1] * len(kernel) or None,
+        "dilation": step.wholes("dilations") or [1] * len(kernel) or None,
+        "pads": (step.wholes("pads") or [0, 0] * len(kernel) or None) if is_stated else None,
+    }
 
 
 def _facts(step: Step) -> dict[str, Any]:
     weight, is_transposed = step.input(1), step.op == "ConvTranspose"
     lengths = [weight.size(axis) for axis in range(len(weight.shape or ()))] or [None, None]
-    if step.node.op.startswith("Nhwc"):
+    if operator_of(step.node).has_turned_weights:
         lengths.insert(1, lengths.pop())
     groups = step.node.attribute("group", 1)
     groups = groups if isinstance(groups, int) else None
     first, second, *kernel = (*lengths, None)[: max(2, len(lengths))]
     second = second and groups and second * groups
     entering, leaving = (first, second) if is_transposed else (second, first)
-    kernel = kernel or list(whole_numbers(step, "kernel_shape") or ())
-    return {
-        "kernel": kernel or None,
+    return window_facts(step, step.wholes("kernel_shape") or kernel) | {
         "in_channels": entering,
         "channels": leaving,
-        "stride": whole_numbers(step, "strides") or [1] * len(kernel) or None,
-        "dilation": whole_numbers(step, "dilations") or [1] * len(kernel) or None,
         "groups": groups,
         "depthwise": groups == entering and (groups or 0) > 1,
         "transposed": is_transposed,
@@ -39,10 +43,9 @@ def _facts(step: Step) -> dict[str, Any]:
 def _find(net: Net) -> None:
     for step in net.each("Conv", "ConvTranspose"):
         if step.input(0).is_data:
-            result, bias = with_affine(step.output, ["Add"])
-            net.replace(
-                [step, *bias], KIND, result, _facts(step), precision=step.input(1).stored_as
-            )
+            result, bias = with_bias(step, [-1 if is_channels_last(step.node) else 1])
+            facts = _facts(step) | {"bias": bool(bias) or step.input(2) is not NOTHING}
+            net.replace([step, *bias], KIND, result, facts, precision=step.input(1).stored_as)
 
 
 def _title(layer: Layer) -> Phrase:
@@ -66,9 +69,16 @@ def _details(layer: Layer) -> list[Phrase]:
     facts, details = layer.facts, []
     if (facts["groups"] or 1) > 1 and not facts["depthwise"]:
         details.append(phrase(number(facts["groups"]), " groups"))
-    if (gap := max(facts["dilation"] or [1])) > 1:
-        details.append(phrase("dilation ", number(gap)))
-    return details
+    return details + list(filter(None, [per_axis("dilation", facts["dilation"])]))
 
 
-KIND = Kind("conv", _find, _title, _details, "convolution", has_weights=True)
+KIND = Kind(
+    "conv",
+    _find,
+    _title,
+    _details,
+    "convolution",
+    has_weights=True,
+    sizes=("in_channels", "channels", "groups"),
+    settings={"pads": "pads", "bias": "biases"},
+)

@@ -29,4 +29,5 @@ KIND = Kind(
     "embedding",
     "embedding",
     has_weights=True,
+    sizes=("rows", "size"),
 )

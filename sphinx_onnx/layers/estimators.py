@@ -15,6 +15,7 @@ _NOUNS = {
     "coefficients": "coefficients",
     "classes": "classes",
 }
+_SIZES = ("trees", "depth", "leaves", "bytes", "support_vectors", "coefficients")
 
 
 def _find(name: str, net: Net) -> None:
@@ -41,7 +42,9 @@ def _linear(layer: Layer) -> Phrase:
 
 
 KINDS = [
-    Kind(name, functools.partial(_find, name), title, _details, noun, has_weights=True)
+    Kind(
+        name, functools.partial(_find, name), title, _details, noun, has_weights=True, sizes=_SIZES
+    )
     for name, title, noun in (
         ("trees", _trees, "tree model"),
         ("linear_model", _linear, "linear model"),

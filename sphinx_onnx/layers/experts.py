@@ -2,7 +2,8 @@
 
 import heapq
 
-from sphinx_onnx.layers.linear import precision_of
+from sphinx_onnx.layers.axes import sources_of
+from sphinx_onnx.layers.linear import features, precision_of
 from sphinx_onnx.layers.net import (
     REARRANGING,
     Kind,
@@ -66,6 +67,16 @@ def _spelt_out(net: Net, choice: Step, router: Step) -> None:
         )
 
 
+def _chooses_outputs(choice: Step, router: Step) -> bool:
+    """Tell whether a TopK takes the largest of the router's outputs."""
+    axis, layout = choice.setting("axis", -1), choice.input(0).layout
+    if not (isinstance(axis, int) and choice.setting("largest", 1)):
+        return False
+    if layout is None or not -len(layout) <= axis < len(layout):
+        return axis == -1
+    return sources_of(layout[axis]) == sources_of(features(router).made)
+
+
 def _find(net: Net) -> None:
     for step in net.each("TopK", "MoE"):
         scores, routing = upstream(step.input(0 if step.op == "TopK" else 1), _ROUTING)
@@ -77,10 +88,9 @@ def _find(net: Net) -> None:
                 "chosen": chosen if isinstance(chosen, int) else None,
             }
             steps = [router, *routing, step] if router else [step]
-            net.replace(
-                steps, KIND, step.output, facts, precision=precision_of(step, step.input(2))
-            )
-        elif router:
+            precision = precision_of(step, step.input(2), "fc1_expert_weight_bits")
+            net.replace(steps, KIND, step.output, facts, precision=precision)
+        elif router and _chooses_outputs(step, router):
             _spelt_out(net, step, router)
 
 

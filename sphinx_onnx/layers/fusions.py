@@ -21,7 +21,11 @@ def _conv(net: Lowering, node: Node) -> None:
 
 def _product(op: str, activation: str = "") -> Callable[[Lowering, Node], None]:
     def lower(net: Lowering, node: Node) -> None:
-        result = net.step(op, *net.operands(node, 3), node=node)
+        *operands, summed = net.operands(node, 3)
+        if summed.is_data and node.attribute("beta", 1) == 1:  # it is no bias
+            result = net.plus(net.step(op, *operands, node=node), summed)
+        else:
+            result = net.step(op, *operands, summed, node=node)
         settings = node.attribute("activation_alpha"), node.attribute("activation_beta")
         net.gives(
             node, 0, net.activated(result, activation or node.attribute("activation"), settings)
@@ -57,29 +61,29 @@ def _gated(activation: str) -> Callable[[Lowering, Node], None]:
 
 def _skip_norm(norm: str) -> Callable[[Lowering, Node], None]:
     def lower(net: Lowering, node: Node) -> None:
-        operands = net.operands(node, 3)
-        total = net.plus(*operands[:2])  # as a step, its bias would tie it to the product before
+        first, skip, *weights = net.operands(node, 4 if norm == "LayerNormalization" else 3)
+        total = net.plus(first, skip)  # as a step, its bias would tie it to the product before
         net.gives(node, 3, total)
-        net.gives(node, 0, net.step(norm, total, operands[2]))
+        net.gives(node, 0, net.norm(norm, node, total, *weights))
 
     return lower
 
 
 def _group_norm(net: Lowering, node: Node) -> None:
-    total, scale, _, skip, bias = net.operands(node, 5)
+    total, scale, shift, skip, bias = net.operands(node, 5)
     if (total := net.plus(total, bias, skip)) and skip is not NOTHING:
         net.gives(node, 1, total)
-    result = net.step("GroupNormalization", total, scale, node=node)
+    result = net.step("GroupNormalization", total, scale, shift, node=node)
     net.gives(node, 0, net.activated(result, "Swish" if node.attribute("activation") else ""))
 
 
 def _embed(net: Lowering, node: Node) -> None:
-    words, segments, *tables, scale, _, mask, places = net.operands(node, 9)
+    words, segments, *tables, scale, shift, mask, places = net.operands(node, 9)
     places = places if places.is_data and node.op == "EmbedLayerNormalization" else NOTHING
     pairs = zip(tables, (words, places, segments))
     total = net.plus(*(net.step("Gather", *pair) if pair[0].name else NOTHING for pair in pairs))
     net.gives(node, 2, total)
-    net.gives(node, 0, net.step("LayerNormalization", total, scale))
+    net.gives(node, 0, net.norm("LayerNormalization", node, total, scale, shift))
     if mask.is_data:
         net.gives(node, 1, net.step("ReduceSum", mask))
 
@@ -87,8 +91,10 @@ def _embed(net: Lowering, node: Node) -> None:
 def _normed_products(net: Lowering, node: Node) -> None:
     operands = net.operands(node, 12)
     total = source = net.plus(*operands[:2])
+    total.type = operands[0].type
     if operands[2] is not NOTHING:
-        source = net.step("RMSNormalization", total, operands[2])
+        source = net.norm("RMSNormalization", node, total, operands[2])
+        source.type = total.type
     widths = ("N", "N") if node.op == "MatMulNBitsMlp" else ("Nq", "Nkv", "Nkv")
     results = []
     for position, width in enumerate(widths):
@@ -106,9 +112,21 @@ def _normed_products(net: Lowering, node: Node) -> None:
         net.gives(node, len(results), total)
 
 
+def is_turning(node: Node) -> bool:
+    """Tell whether a change to or from the runtime's blocked layout also moves the channels."""
+    return node.op.startswith("Reorder") and bool(node.attribute("channels_last"))
+
+
+def _reorder(net: Lowering, node: Node) -> None:
+    order = (0, 3, 1, 2) if node.op == "ReorderInput" else (0, 2, 3, 1)
+    plain = Node("Transpose", (), (), attributes=(Attribute("perm", order),), opset=23)
+    net.gives(node, 0, net.step("Transpose", *net.operands(node, 1), node=plain))
+
+
 FUSIONS: dict[str, Callable[[Lowering, Node], None]] = {
     **dict.fromkeys(("Conv", "FusedConv", "NhwcFusedConv"), _conv),
-    "FusedGemm": _product("Gemm"),
+    **dict.fromkeys(("Gemm", "FusedGemm"), _product("Gemm")),
+    **dict.fromkeys(("ReorderInput", "ReorderOutput"), _reorder),
     "FusedMatMulActivation": _product("MatMul"),
     "GemmFastGelu": _product("MatMul", "Gelu"),
     **dict.fromkeys(("BiasGelu", "FastGelu"), _biased("Gelu")),

@@ -1,64 +1,112 @@
 """A product with a weight matrix, and its bias."""
 
 import math
+from collections.abc import Sequence
+from typing import NamedTuple
 
+from sphinx_onnx.layers.axes import Factor, factors_of, sources_of
 from sphinx_onnx.layers.lowering import narrow_name
-from sphinx_onnx.layers.net import Kind, Net, Step, Value
-from sphinx_onnx.layers.norm import with_affine
+from sphinx_onnx.layers.net import NOTHING, RESHAPING, Kind, Net, Step, Value, downstream
+from sphinx_onnx.layers.products import PRODUCTS, is_packed, product_of
+from sphinx_onnx.layers.tracing import factors_under, layout_of
 from sphinx_onnx.layers.words import arrows
 from sphinx_onnx.model.knowledge import Unknown
-from sphinx_onnx.operators.products import einsum_axes
 from sphinx_onnx.operators.table import operator_of
 from sphinx_onnx.wording.phrases import phrase
 
 
-def precision_of(step: Step, weight: Value) -> str:
+class Features(NamedTuple):
+    """What a linear layer sums over and what it makes. Without shapes, there are no factors."""
+
+    summed: list[Factor]
+    made: list[Factor]
+    summed_count: int | None
+    made_count: int | None
+    axes: list[int]  # of the result, where it has what it made
+    is_last_axis: bool
+
+
+def precision_of(step: Step, weight: Value, own_bits: str = "bits") -> str:
     """Name the type that a step's weights are stored in."""
     node = step.node
     if operator_of(node).unpacked and weight.stored_as == "int8":
-        bits = node.attribute("bits") or node.attribute("expert_weight_bits") or 4
+        bits = node.attribute(own_bits) or node.attribute("expert_weight_bits") or 4
         return narrow_name(f"int{bits}", node.attribute("block_size"))
     return weight.stored_as
 
 
-def _einsum_sizes(net: Net, step: Step, slot: int) -> tuple[int | None, int | None] | None:
+def _factors(value: Value, axes: Sequence[int]) -> list[Factor]:
+    layout = value.layout or ()
+    return factors_of(layout[axis] for axis in axes if -len(layout) <= axis)
+
+
+def _count(value: Value, axes: Sequence[int]) -> int | None:
+    return math.prod(value.size(axis) or 0 for axis in axes) or None
+
+
+def _features(step: Step) -> Features | None:
+    slot = int(step.input(0).is_data)
+    weight, given, product = step.input(slot), step.input(1 - slot), product_of(step)
+    if not (product and weight.is_weight and given.is_data):
+        return None
+    labels, summed = product.operands[slot], product.summed(1 - slot)
+    own = [x for x in product.own(slot) if step.op == "Einsum" or isinstance(x, str)]
+    axes = product.in_result(own)
+    if is_packed(step):
+        stated = step.node.attribute("N" if step.setting("transB", 1) else "K")
+        counts = given.size(-1), stated if isinstance(stated, int) else step.output.size(-1)
+    else:
+        places = [k - len(labels) for k, label in enumerate(labels) if label in own]
+        rest = set(range(-len(labels), 0)).difference(places, product.summed(slot))
+        if not summed or _count(weight, list(rest)) != 1:  # a stack of matrices
+            return None
+        counts = _count(weight, product.summed(slot)), _count(weight, places)
+    factors = _factors(given, summed), _factors(step.output, axes)
+    return Features(*factors, *counts, axes, summed == axes == [-1])
+
+
+def features(whole: Step) -> Features:
+    """Return those of a linear layer, or of the last one in a layer."""
+    assert whole.layer
+    last = [layer for layer in whole.layer.nested() if layer.kind is KIND][-1]
+    found = _features(last.parts[0])
+    assert found
+    return found
+
+
+def with_bias(step: Step, axes: Sequence[int]) -> tuple[Value, list[Step]]:
+    """Go on through the sum with a weight that varies only along these axes of a step's result."""
+    value, passed = downstream(step.output, RESHAPING)
+    total = value.only_reader
+    if not (total and total.op == "Add" and (bias := total.other(value)).is_weight):
+        return step.output, []
     try:
-        operands, result = einsum_axes(net.call(step))
+        made = sources_of(factors_of(layout_of(step.output)[axis] for axis in axes))
+        is_bias = value.shape == total.output.shape
+        is_bias &= sources_of(factors_under(bias, layout_of(value))) <= made
     except Unknown:
-        return None
-    lengths = {axis: step.inputs[slot].size(k) or 0 for k, axis in enumerate(operands[slot])}
-    summed = [size for axis, size in lengths.items() if axis not in result]
-    made = [size for axis, size in lengths.items() if axis not in operands[1 - slot]]
-    if not summed or len(summed) + len(made) != len(lengths):
-        return None
-    return math.prod(summed) or None, math.prod(made) or None
+        is_bias = not passed and list(axes) == [-1] and len(bias.shape or ()) == 1
+    return (total.output, [*passed, total]) if is_bias else (step.output, [])
 
 
-def _sizes(net: Net, step: Step, slot: int) -> tuple[int | None, int | None] | None:
-    node, weight = step.node, step.inputs[slot]
-    if step.op == "Einsum":
-        return _einsum_sizes(net, step, slot) if len(step.inputs) == 2 else None
-    if operator_of(node).unpacked or operator_of(node).defaults.get("block_size"):
-        stated = node.attribute("N")
-        return step.input(0).size(-1), stated if isinstance(stated, int) else step.output.size(-1)
-    if any(size != 1 for size in (weight.shape or ())[:-2]):
-        return None  # a stack of matrices
-    if len(weight.shape or (0, 0)) == 1:
-        return weight.size(0), 1
-    rows, columns = weight.size(-2), weight.size(-1)
-    is_turned = bool(node.attribute("transB" if slot else "transA")) == bool(slot)
-    return (columns, rows) if is_turned else (rows, columns)
+def _is_biased_later(net: Net, result: Value) -> bool:
+    """The runtime moves a layer's bias into the fused norm or attention that follows it."""
+    reader = result.only_reader
+    if reader is None or not (reader.op == "Add" or operator_of(reader.node).heads):
+        return False
+    node = net.flow.nodes[reader.nodes[0]]
+    named = dict(zip(node.slots, node.inputs))
+    return bool(named.get("bias")) and ("skip" in named or "query" in named)
 
 
 def _find(net: Net) -> None:
-    for step in net.each("MatMul", "Gemm", "Einsum"):
-        fixed = [slot for slot in (0, 1) if step.input(slot).is_weight]
-        if len(fixed) != 1 or not step.input(1 - fixed[0]).is_data:
-            continue
-        if sizes := _sizes(net, step, fixed[0]):
-            result, bias = with_affine(step.output, ["Add"])
-            facts = dict(zip(("in_features", "out_features"), sizes))
-            precision = precision_of(step, step.inputs[fixed[0]])
+    for step in net.each(*PRODUCTS):
+        if len(step.data) == 1 and (found := _features(step)):
+            has_bias = step.input(2) is not NOTHING
+            result, bias = (step.output, []) if has_bias else with_bias(step, found.axes)
+            facts = {"in_features": found.summed_count, "out_features": found.made_count}
+            precision = precision_of(step, step.input(int(step.input(0).is_data)))
+            facts["bias"] = has_bias or bool(bias) or _is_biased_later(net, result)
             net.replace([step, *bias], KIND, result, facts, precision=precision)
 
 
@@ -69,4 +117,6 @@ KIND = Kind(
     lambda layer: arrows([layer.facts["in_features"], layer.facts["out_features"]]),
     "linear layer",
     has_weights=True,
+    sizes=("in_features", "out_features"),
+    settings={"bias": "biases"},
 )

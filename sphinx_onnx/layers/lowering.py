@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from sphinx_onnx.graph.flow import Flow
 from sphinx_onnx.graph.plumbing import Roles
-from sphinx_onnx.layers.fusions import FUSIONS
+from sphinx_onnx.layers.fusions import FUSIONS, is_turning
 from sphinx_onnx.layers.net import NOTHING, Net, Step, Value
 from sphinx_onnx.model.graph import Attribute, Node, Type, bits_of
 from sphinx_onnx.operators import table
@@ -17,6 +17,8 @@ _WEIGHT_CARRIERS = (
     "Cast",
     "Transpose",
     "Reshape",
+    "Squeeze",
+    "Unsqueeze",
     "DequantizeLinear",
     "QuantizeLinear",
 )
@@ -38,7 +40,7 @@ def narrow_name(dtype: str, block: object = None) -> str:
 class Lowering:
     def __init__(self, flow: Flow, roles: Roles) -> None:
         self.flow, self.roles, self.graph = flow, roles, flow.graph
-        self.net = Net(flow.graph)
+        self.net = Net(flow)
         self.scales: dict[str, Value] = {}  # of dynamic quantisation, and the value that each is of
         self.index = 0
 
@@ -79,7 +81,7 @@ class Lowering:
             if not tensors:
                 self.scales[node.outputs[0]] = next(filter(None, map(self.scales.get, node.inputs)))
             return self.value(tensors[0]) if tensors else self.scales[node.outputs[0]]
-        inputs = [self.value(name) for name in table.in_plain_order(node, node.inputs)]
+        inputs = [self._dequantised(node, name) for name in table.in_plain_order(node, node.inputs)]
         source, types = inputs[0] if inputs else NOTHING, self.graph.types
         old, new = types.get(node.inputs[0]), types.get(node.outputs[0])
         if op in _NEUTRAL and len(inputs) == 2 and inputs[0].is_data != inputs[1].is_data:
@@ -100,7 +102,7 @@ class Lowering:
             is_same = old and new and old.shape is not None and old.shape == new.shape
             return source if is_same and not any(each.is_data for each in inputs[1:]) else None
         is_inference = op == "Dropout" and not any(node.outputs[1:]) and len(node.inputs) < 3
-        is_plain = not any(each.is_data for each in inputs[1:])
+        is_plain = not any(each.is_data for each in inputs[1:]) and not is_turning(node)
         return source if (op in _CARRIERS or is_inference) and is_plain else None
 
     def add(self, index: int) -> None:
@@ -153,6 +155,12 @@ class Lowering:
             value.maker, value.is_learned = step, is_learned or looks_up or is_table
         self.net.steps[step] = None
         return outputs[0]
+
+    def norm(self, op: str, node: Node, *operands: Value) -> Value:
+        """Add the norm that is part of a fused node."""
+        epsilon = node.attribute("epsilon", table.operator_of(node).defaults.get("epsilon"))
+        plain = Node(op, (), (), attributes=(Attribute("epsilon", epsilon),), opset=23)
+        return self.step(op, *operands, node=plain)
 
     def operands(self, node: Node, count: int) -> list[Value]:
         return [self.value(name) for name in (*node.inputs, *[""] * count)[:count]]

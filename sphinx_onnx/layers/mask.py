@@ -1,4 +1,4 @@
-"""What attention is handed from the side: its mask, and the angles of its rotary positions."""
+"""What attention is handed from the side: its mask, its position bias and its rotary angles."""
 
 from collections.abc import Iterable
 
@@ -40,10 +40,12 @@ def _replace(net: Net, values: list[Value], kind: Kind, facts: dict[str, object]
 def _find(net: Net) -> None:
     layers = _attentions(net)
     _replace(net, [mask for layer in layers for mask in layer.masks], KIND, {})
+    _replace(net, [bias for layer in layers for bias in layer.biases], _BIAS, {})
     rotations = (step for layer in layers for step in layer.parts if step.op == "rope")
     _replace(
         net, [value for step in rotations for value in step.data], rope.KIND, {"type": "angles"}
     )
 
 
+_BIAS = Kind("position_bias", _find, lambda _: phrase("Position bias"), noun="bias", hue="neutral")
 KIND = Kind("mask", _find, lambda layer: phrase("Mask"), noun="mask", hue="neutral")

@@ -2,18 +2,30 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+import math
+from collections.abc import (
+    Callable,
+    Collection,
+    Iterable,
+    Iterator,
+    Mapping,
+    Sequence,
+)
 from dataclasses import dataclass, field
 from typing import Any
 
-from sphinx_onnx.model.graph import Graph, Node, Shape, Type
+from sphinx_onnx.graph.flow import Flow
+from sphinx_onnx.layers.axes import Layout
+from sphinx_onnx.model.graph import Node, Shape, Type
+from sphinx_onnx.model.knowledge import Knowledge
 from sphinx_onnx.model.walks import postorder
-from sphinx_onnx.operators.call import Call
-from sphinx_onnx.operators.macs import call_in
+from sphinx_onnx.operators.call import Call, inferred_fact
+from sphinx_onnx.operators.table import operator_of
 from sphinx_onnx.wording.phrases import Phrase
 
 # Operators that move the elements of one tensor, and lose none.
-REARRANGING = frozenset({"Reshape", "Transpose", "Squeeze", "Unsqueeze", "Flatten"})
+RESHAPING = frozenset({"Reshape", "Squeeze", "Unsqueeze", "Flatten"})
+REARRANGING = RESHAPING | {"Transpose"}
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,6 +39,9 @@ class Kind:
     noun: str = ""  # for counting them: "3 convolutions"
     hue: str = "linear"
     has_weights: bool = False
+    # The facts that may differ between the rounds of a repeat. Any other keeps them apart.
+    sizes: Collection[str] = ()
+    settings: Mapping[str, str] = field(default_factory=dict)  # each with its plural
 
 
 @dataclass(eq=False)
@@ -38,7 +53,11 @@ class Layer:
     precision: str = ""
     masks: Sequence[Value] = ()  # of attention
     shortcut: Sequence[Step] = ()  # of a residual, among its parts
-    variant: str = ""  # the same for layers that share a constant, such as a mask
+    biases: Sequence[Value] = ()  # of attention: what it adds to its scores for their positions
+    pattern: str = ""  # of attention: tells apart masks that the facts do not describe
+    unread: Sequence[
+        str
+    ] = ()  # of attention: the shared tensors in its scores that we did not read
 
     @property
     def type(self) -> str:
@@ -67,6 +86,7 @@ class Value:
     carriers: list[int] = field(default_factory=list)  # the nodes that cast or quantise it
     is_output: bool = False
     is_learned: bool = False  # weights have had a part in it
+    layout: Layout | None = None
 
     @property
     def shape(self) -> Shape | None:
@@ -129,10 +149,37 @@ class Step:
         """Return the operand of a binary step that is not `value`."""
         return self.input(1) if self.input(0) is value else self.input(0)
 
+    def setting(self, name: str, default: Any = None) -> Any:
+        """Return an attribute, or else the default of the runtime's operator, or else `default`."""
+        return self.node.attribute(name, operator_of(self.node).defaults.get(name, default))
+
+    def number(self, name: str, default: float | None = None) -> float | None:
+        """Return such a setting if it is a number, to the digits that float32 keeps."""
+        found = self.setting(name, default)
+        return rounded(found) if isinstance(found, int | float) else None
+
+    def wholes(self, name: str) -> list[int] | None:
+        found = self.node.attribute(name)
+        is_list = isinstance(found, tuple) and all(type(each) is int for each in found)
+        return list(found) if is_list else None
+
+    def call(self) -> Call:
+        """Return the step as its operator's rules see it."""
+        known = Knowledge()
+        facts = [
+            None if value is NOTHING else inferred_fact(value.type, value.numbers, known)
+            for value in self.inputs
+        ]
+        return Call(self.node, facts, known)
+
     def is_layer(self, kind: str, *types: str) -> bool:
         return self.op == kind and (
             not types or (self.layer is not None and self.layer.type in types)
         )
+
+
+def rounded(number: float | None, digits: int = 6) -> float | None:
+    return float(f"{number:.{digits}g}") if number is not None and math.isfinite(number) else None
 
 
 def before(step: Step) -> list[Step]:
@@ -177,8 +224,8 @@ def with_all_between(steps: Iterable[Step]) -> set[Step]:
 
 
 class Net:
-    def __init__(self, graph: Graph) -> None:
-        self.graph = graph
+    def __init__(self, flow: Flow) -> None:
+        self.flow = flow
         self.steps: dict[Step, None] = {}  # those that are in no layer, layers included
         self.values: dict[str, Value] = {}  # by each of their names
         self.spanning: list[Layer] = []  # layers that leave their steps in sight: residuals
@@ -189,8 +236,19 @@ class Net:
         found.sort(key=lambda step: step.last)
         return (step for step in found if step in self.steps)
 
-    def call(self, step: Step) -> Call:
-        return call_in(self.graph, step.node)
+    def dissolve(self, whole: Step) -> Sequence[Step]:
+        """Put a layer's steps back in its place, and return them."""
+        assert whole.layer
+        del self.steps[whole]
+        for value in whole.inputs:
+            del value.readers[whole]
+        for step in whole.layer.parts:
+            self.steps[step] = None
+            for value in step.data:
+                value.readers[step] = None
+            for value in step.outputs:
+                value.maker = step
+        return whole.layer.parts
 
     def replace(
         self, steps: Iterable[Step], kind: Kind, result: Value, facts: dict[str, Any], **more: Any

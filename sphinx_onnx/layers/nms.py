@@ -1,13 +1,13 @@
 """Non-maximum suppression."""
 
-from sphinx_onnx.layers.net import Kind, Layer, Net
+from sphinx_onnx.layers.net import Kind, Layer, Net, rounded
 from sphinx_onnx.wording.phrases import Number, Phrase, phrase
 
 
 def _find(net: Net) -> None:
     for step in net.each("NonMaxSuppression"):
         overlap = step.input(3).scalar
-        net.replace([step], KIND, step.output, {"iou": overlap and float(f"{overlap:.6g}")})
+        net.replace([step], KIND, step.output, {"iou": rounded(overlap)})
 
 
 def _details(layer: Layer) -> list[Phrase]:

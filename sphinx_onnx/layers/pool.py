@@ -1,41 +1,49 @@
 """Pools."""
 
-from sphinx_onnx.layers.conv import whole_numbers
+from sphinx_onnx.layers.axes import factors_of
+from sphinx_onnx.layers.conv import window_facts
 from sphinx_onnx.layers.net import Kind, Layer, Net, Step
-from sphinx_onnx.layers.words import sides, stride
+from sphinx_onnx.layers.tracing import layout_of
+from sphinx_onnx.layers.words import per_axis, sides, stride
 from sphinx_onnx.model.knowledge import Unknown
 from sphinx_onnx.operators.reductions import reduced_axes
+from sphinx_onnx.operators.windows import is_channels_last
 from sphinx_onnx.wording.phrases import Phrase, joined, phrase
 
 _WINDOWS = {"MaxPool": "max", "AveragePool": "average", "LpPool": "lp"}
 _GLOBAL = {f"Global{op}": name for op, name in _WINDOWS.items()}
 _REDUCTIONS = {"ReduceMean": "average", "ReduceMax": "max"}
-_POSITIONS = {3: ([1],), 4: ([2, 3], [1, 2]), 5: ([2, 3, 4], [1, 2, 3])}  # by rank
 
 
-def _covers_all(net: Net, step: Step) -> bool:
-    shape = step.input(0).shape or ()
-    if step.op in _WINDOWS:
-        is_unpadded = not any(whole_numbers(step, "pads") or ())
-        is_point = set((step.output.shape or ())[2:]) == {1}
-        return is_unpadded and is_point and whole_numbers(step, "kernel_shape") == list(shape[2:])
+def _covers_all(step: Step) -> bool:
+    places = slice(1, -1) if is_channels_last(step.node) else slice(2, None)
+    given, made = ((value.shape or ())[places] for value in (step.input(0), step.output))
+    is_unpadded = not any(step.wholes("pads") or ())
+    return is_unpadded and set(made) == {1} and step.wholes("kernel_shape") == list(given)
+
+
+def _leaves_channels(step: Step) -> bool:
+    """Tell whether a reduction takes all positions together, and nothing else."""
     try:
-        return step.op in _GLOBAL or reduced_axes(net.call(step)) in _POSITIONS.get(len(shape), ())
+        axes, layout = reduced_axes(step.call()), layout_of(step.input(0))
     except Unknown:
         return False
+    gone = {factor.role for factor in factors_of(layout[k] for k in axes)}
+    kept = {f.role for f in factors_of(a for k, a in enumerate(layout) if k and k not in axes)}
+    return bool(axes) and 0 not in axes and gone <= {"positions", ""} and kept == {"channels"}
 
 
 def _find(net: Net) -> None:
     names = _WINDOWS | _GLOBAL | _REDUCTIONS
     for step in net.each(*names):
-        is_global = _covers_all(net, step)
-        if step.op not in _REDUCTIONS or (is_global and step.input(0).is_learned):
-            kernel, strides = (whole_numbers(step, name) for name in ("kernel_shape", "strides"))
-            window = {"kernel": kernel, "stride": strides or (kernel and [1] * len(kernel))}
-            facts = {"type": names[step.op], "global": is_global}
-            net.replace(
-                [step], KIND, step.output, facts | (dict.fromkeys(window) if is_global else window)
-            )
+        if step.op in _REDUCTIONS and not _leaves_channels(step):
+            continue
+        is_global = step.op not in _WINDOWS or _covers_all(step)
+        window = window_facts(step, step.wholes("kernel_shape") or [])
+        facts = {"type": names[step.op], "global": is_global}
+        net.replace(
+            [step], KIND, step.output, facts | (dict.fromkeys(window) if is_global else window)
+        )
 
 
 def _title(layer: Layer) -> Phrase:
@@ -46,4 +54,8 @@ def _title(layer: Layer) -> Phrase:
     return joined(", ", [head, stride(facts["stride"])])
 
 
-KIND = Kind("pool", _find, _title, noun="pool", hue="pooling")
+def _details(layer: Layer) -> list[Phrase]:
+    return list(filter(None, [per_axis("dilation", layer.facts["dilation"])]))
+
+
+KIND = Kind("pool", _find, _title, _details, "pool", "pooling", settings={"pads": "pads"})

@@ -30,4 +30,13 @@ def _details(layer: Layer) -> list[Phrase]:
     return [phrase(text, " each way") for text in found] if is_double else found
 
 
-KIND = Kind("recurrent", _find, _title, _details, "recurrent layer", "control", has_weights=True)
+KIND = Kind(
+    "recurrent",
+    _find,
+    _title,
+    _details,
+    "recurrent layer",
+    "control",
+    has_weights=True,
+    sizes=("in_features", "hidden_size"),
+)

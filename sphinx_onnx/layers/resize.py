@@ -6,21 +6,29 @@ from sphinx_onnx.operators.windows import resize_scales
 from sphinx_onnx.wording.phrases import Number, Phrase, phrase
 
 
-def _scale(net: Net, step: Step) -> float | None:
-    """Return the factor, if it is the same on each axis that changes."""
-    if step.op == "DepthToSpace":
-        factors = [step.node.attribute("blocksize")]
-    else:
-        try:
-            factors = resize_scales(net.call(step))
-        except Unknown:
-            factors = []
+def _factors(step: Step) -> list[object]:
+    """Return each axis's factor."""
     source, result = step.input(0), step.output
+    try:
+        if (given := resize_scales(step.call())) and not step.wholes("axes"):
+            return given
+    except Unknown:
+        pass
     pairs = enumerate(zip(source.shape or (), result.shape or ()))
-    changed = [(source.size(axis), result.size(axis)) for axis, (old, new) in pairs if old != new]
-    found = set(factors or [new / old if old and new else None for old, new in changed]) - {1}
-    factor = found.pop() if len(found) == 1 else None
-    return float(factor) if isinstance(factor, int | float) else None
+    lengths = ((1, 1) if a == b else (source.size(k), result.size(k)) for k, (a, b) in pairs)
+    return [new / old if old and new else None for old, new in lengths]
+
+
+def _scale(step: Step) -> float | None:
+    """Return the factor, if all axes but the batch and the channels have it."""
+    if step.op == "DepthToSpace":
+        return step.number("blocksize")
+    factors = _factors(step)
+    changed = [factor for factor in factors if factor != 1]
+    # Exporters give a sequence a height of 1.
+    flat = sum(f == 1 and step.input(0).size(k) == 1 for k, f in enumerate(factors) if k > 1)
+    is_uniform = len(set(changed)) == 1 and len(changed) + flat >= len(factors) - 2
+    return float(changed[0]) if is_uniform and isinstance(changed[0], int | float) else None
 
 
 def _find(net: Net) -> None:
@@ -29,7 +37,7 @@ def _find(net: Net) -> None:
             "shuffle" if step.op == "DepthToSpace" else str(step.node.attribute("mode", "nearest"))
         )
         if step.input(0).is_data and mode in ("shuffle", "nearest", "linear", "bilinear", "cubic"):
-            net.replace([step], KIND, step.output, {"type": mode, "scale": _scale(net, step)})
+            net.replace([step], KIND, step.output, {"type": mode, "scale": _scale(step)})
 
 
 def _title(layer: Layer) -> Phrase:

@@ -1,28 +1,50 @@
 """Rotary positions: each pair of channels is turned by an angle that depends on its position."""
 
+from typing import NamedTuple
+
+import numpy as np
+
+from sphinx_onnx.graph.flow import Flow
 from sphinx_onnx.layers.net import REARRANGING, Kind, Net, Step, Value, is_closed, upstream
 from sphinx_onnx.model.knowledge import Unknown
+from sphinx_onnx.operators import table
 from sphinx_onnx.operators.indexing import slice_ranges
 from sphinx_onnx.wording.phrases import phrase
 
 
-def _half(net: Net, value: Value) -> tuple[Value, int, Step] | None:
-    """Return the tensor that a value is half of, which half, and the step that cuts it."""
+class _Half(NamedTuple):
+    whole: Value
+    which: int
+    is_interleaved: bool
+    cut: Step
+
+
+class _Rotation(NamedTuple):
+    steps: list[Step]
+    tables: tuple[Value, Value]
+    is_interleaved: bool
+
+
+def _half(value: Value) -> _Half | None:
     if not (cut := value.made_by("Slice", "Split")) or not cut.input(0).is_data:
         return None
     whole, width = cut.input(0), value.size(-1)
     if not width or whole.size(-1) != 2 * width:
         return None
     if cut.op == "Split":
-        return whole, min(1, cut.outputs.index(value)), cut
+        return _Half(whole, min(1, cut.outputs.index(value)), False, cut)
     try:
-        ranges = {axis: rest for axis, *rest in slice_ranges(net.call(cut))}
+        ranges = {axis: rest for axis, *rest in slice_ranges(cut.call())}
     except Unknown:
         return None
     start, _, step = ranges.get(len(whole.shape or ()) - 1, (None, None, None))
     halves = {(0, 1): 0, (width, 1): 1, (-width, 1): 1, (0, 2): 0, (1, 2): 1}
     which = halves.get((start, step))  # type: ignore[arg-type]
-    return None if which is None else (whole, which, cut)
+    return None if which is None else _Half(whole, which, step == 2, cut)
+
+
+def _joins_last(concat: Step) -> bool:
+    return concat.setting("axis") in (-1, len(concat.output.shape or ()) - 1)
 
 
 def _scaled(value: Value) -> tuple[Value, Value, Step] | None:
@@ -34,56 +56,89 @@ def _scaled(value: Value) -> tuple[Value, Value, Step] | None:
     return None
 
 
-def _turned(net: Net, value: Value, whole: Value) -> list[Step] | None:
-    """Match `concat(-second half, first half)`."""
+def _turned(value: Value, whole: Value) -> tuple[list[Step], bool] | None:
+    """Match `concat(-second half, first half)`, each half back in its own places."""
     joined, steps = upstream(value)
     if not (concat := joined.made_by("Concat")) or len(concat.inputs) != 2:
         return None
     (first, shaping), (second, more) = (upstream(each, REARRANGING) for each in concat.inputs)
-    if not (negation := first.made_by("Neg")):
+    if not (negation := first.made_by("Neg")) or not _joins_last(concat):
         return None
-    halves = _half(net, negation.input(0)), _half(net, second)
-    if [half and half[:2] for half in halves] != [(whole, 1), (whole, 0)]:
+    high, low = _half(negation.input(0)), _half(second)
+    is_interleaved = concat.input(0).size(-1) == 1 and whole.size(-1) != 2
+    if not (high and low) or (high[:3], low[:3]) != tuple(
+        (whole, k, is_interleaved) for k in (1, 0)
+    ):
         return None
-    return [*steps, concat, *shaping, *more, negation, *(half[2] for half in halves if half)]
+    return [*steps, concat, *shaping, *more, negation, high.cut, low.cut], is_interleaved
 
 
-def _by_rotated_half(net: Net, total: Step) -> list[Step] | None:
+def _by_rotated_half(total: Step) -> _Rotation | None:
     """Match `x * cos + turned(x) * sin`."""
     terms = list(filter(None, map(_scaled, total.inputs)))
     for plain, other in (terms, terms[::-1]) if len(terms) == 2 else ():
-        if plain[1] is not other[1] and (steps := _turned(net, other[0], plain[0])):
-            return [total, plain[2], other[2], *steps]
+        if found := _turned(other[0], plain[0]):
+            return _Rotation([total, plain[2], other[2], *found[0]], (plain[1], other[1]), found[1])
     return None
 
 
-def _by_pairs(net: Net, concat: Step) -> list[Step] | None:
+def _by_pairs(concat: Step) -> _Rotation | None:
     """Match `concat(a * cos - b * sin, b * cos + a * sin)`."""
     (real, shaping), (imaginary, more) = map(upstream, concat.inputs)
     difference, total = real.made_by("Sub"), imaginary.made_by("Add")
-    if not (difference and total):
+    if not (difference and total and _joins_last(concat)):
         return None
     terms = list(filter(None, map(_scaled, (*difference.inputs, *total.inputs))))
     if len(terms) != 4:
         return None
     (a, cos, _), (b, sin, _) = terms[:2]
-    halves = _half(net, a), _half(net, b)
-    if {term[:2] for term in terms[2:]} != {(b, cos), (a, sin)} or cos is sin:
+    low, high = _half(a), _half(b)
+    if {term[:2] for term in terms[2:]} != {(b, cos), (a, sin)} or not (low and high):
         return None
-    if not (halves[0] and halves[1]) or halves[0][0] is not halves[1][0] or a is b:
+    if high[:3] != (low.whole, 1 - low.which, low.is_interleaved):
         return None
-    cuts = halves[0][2], halves[1][2]
-    return [concat, *shaping, *more, difference, total, *(term[2] for term in terms), *cuts]
+    products = (term[2] for term in terms)
+    steps = [concat, *shaping, *more, difference, total, *products, low.cut, high.cut]
+    return _Rotation(steps, (cos, sin), low.is_interleaved)
+
+
+def _origin(flow: Flow, name: str) -> tuple[str, str]:
+    """Return the value that a table's numbers are taken from, and the operator that makes it."""
+    while (index := flow.maker.get(name)) is not None and not flow.stored(index, name):
+        node = flow.nodes[index]
+        op = table.plain_name(node)
+        tensors = [n for n in node.inputs if len(flow.graph.constants.get(n, ())) != 1]
+        is_scaled = op in ("Mul", "Div") and len(tensors) == 1
+        if not (node.inputs and (is_scaled or table.category(node) in ("layout", "quantization"))):
+            return name, "" if node.inner else op
+        name = tensors[0] if is_scaled else node.inputs[0]
+    return name, ""
+
+
+def _may_turn(flow: Flow, tables: tuple[Value, Value]) -> bool:
+    """Tell whether two tables can be the cosines and the sines of the same angles."""
+    origins = [_origin(flow, value.name) for value in tables]
+    stored = [flow.tensor_named(name) for name, _ in origins]
+    cos, sin = (tensor and "float" in tensor.dtype and tensor.values for tensor in stored)
+    if cos and sin and len(cos) == len(sin) and origins[0] != origins[1]:
+        radii = np.hypot(cos, sin)
+        return bool(np.allclose(radii, radii[0], 0.02))
+    return tables[0] is not tables[1] and {op for _, op in origins} in ({""}, {"Cos", "Sin"})
 
 
 def _find(net: Net) -> None:
     for step in net.each("Add", "Concat", "RotaryEmbedding"):
-        steps: list[Step] | None = [step]
-        if step.op != "RotaryEmbedding":
+        if step.op == "RotaryEmbedding":
+            steps, is_interleaved = [step], bool(step.setting("interleaved"))
+        else:
             match = _by_rotated_half if step.op == "Add" else _by_pairs
-            steps = match(net, step) if len(step.data) == len(step.inputs) == 2 else None
-        if steps and is_closed(steps, step.output):
-            net.replace(steps, KIND, step.output, {"type": "rotation"})
+            found = match(step) if len(step.data) == len(step.inputs) == 2 else None
+            if not (found and _may_turn(net.flow, found.tables)):
+                continue
+            steps, is_interleaved = found.steps, found.is_interleaved
+        if is_closed(steps, step.output):
+            facts = {"type": "rotation", "interleaved": is_interleaved}
+            net.replace(steps, KIND, step.output, facts)
 
 
 KIND = Kind(

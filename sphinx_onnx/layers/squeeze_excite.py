@@ -1,7 +1,10 @@
 """Squeeze and excite: a tensor's channels are weighted by a small network on their means."""
 
+from sphinx_onnx.layers.axes import common_role, padded, size_of
 from sphinx_onnx.layers.net import REARRANGING, Kind, Layer, Net, Step, Value, is_closed, upstream
+from sphinx_onnx.layers.tracing import layout_of
 from sphinx_onnx.layers.words import arrows
+from sphinx_onnx.model.knowledge import Unknown
 from sphinx_onnx.wording.phrases import phrase
 
 _BETWEEN = REARRANGING | {"Expand", "linear", "conv", "activation", "norm"}
@@ -16,6 +19,19 @@ def _widths(layer: Layer) -> list[int | None]:
     return [layer.facts[name] for name in names]
 
 
+def _lines_up(tensor: Value, means: Value, gate: Value) -> bool:
+    """Tell whether the gate has one number for each channel that has a mean."""
+    try:
+        whole = layout_of(tensor)
+        gates = padded(layout_of(gate), len(whole))
+        kept = [size_of(axis) for axis in layout_of(means) if axis]
+    except Unknown:
+        return True
+    own = [[factor for factor in axis if factor.role != "copies"] for axis in gates]
+    pairs = [(size_of(a), common_role(b)) for a, b in zip(own, whole) if a]
+    return [size for size, _ in pairs] == kept and all(role != "positions" for _, role in pairs)
+
+
 def _match(tensor: Value, gate: Value) -> list[Step] | None:
     means, steps = upstream(gate, _BETWEEN)
     pool, layers = means.made_by("pool"), [step for step in steps if step.layer]
@@ -23,7 +39,9 @@ def _match(tensor: Value, gate: Value) -> list[Step] | None:
         return None
     products = sum(step.op in ("linear", "conv") for step in layers)
     is_gate = layers and layers[0].is_layer("activation", "sigmoid", "hardsigmoid")
-    return [pool, *steps[::-1]] if is_gate and products == 2 else None
+    if is_gate and products == 2 and _lines_up(tensor, pool.output, gate):
+        return [pool, *steps[::-1]]
+    return None
 
 
 def _find(net: Net) -> None:
@@ -45,4 +63,5 @@ KIND = Kind(
     "squeeze-and-excite block",
     "other",
     has_weights=True,
+    sizes=("channels", "squeezed"),
 )

@@ -18,7 +18,12 @@ def sides(sizes: Iterable[int | None]) -> Phrase:
     return joined("×", map(number, sizes))
 
 
-def stride(steps: list[int] | None) -> Phrase:
+def per_axis(word: str, steps: list[int] | None) -> Phrase:
+    """Give a stride or a dilation, unless it is 1. One number stands for all axes."""
     if not steps or set(steps) == {1}:
         return phrase()
-    return phrase("stride ", number(steps[0]) if len(set(steps)) == 1 else sides(steps))
+    return phrase(f"{word} ", number(steps[0]) if len(set(steps)) == 1 else sides(steps))
+
+
+def stride(steps: list[int] | None) -> Phrase:
+    return per_axis("stride", steps)

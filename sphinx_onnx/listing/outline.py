@@ -1,6 +1,6 @@
 """A model's layers as an indented outline."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 
 from sphinx_onnx.folding import describing, naming
 from sphinx_onnx.folding.blocks import Block
@@ -16,13 +16,18 @@ from sphinx_onnx.parts.part import Part, choose_part
 from sphinx_onnx.wording import spelling
 from sphinx_onnx.wording.phrases import joined
 
+_Twins = Mapping[int, Sequence[int]]  # each node in all rounds of the repeats around it
 
-def _node_lines(layered: Layered, index: int, margin: str, options: Options) -> Iterator[str]:
+
+def _node_lines(
+    layered: Layered, twins: Sequence[int], margin: str, options: Options
+) -> Iterator[str]:
+    index = twins[0]
     part, unit = layered.part, layered.units.get(index)
     node = part.flow.nodes[index]
     text = spelling.operator_name(node)
     if unit:
-        title, rest, details = describing.unit_words(unit)
+        title, rest, details = describing.words_in_rounds(layered.units[node] for node in twins)
         words = [
             describing.SIGN_WORDS.get(piece, piece) if isinstance(piece, str) else piece
             for piece in title.pieces
@@ -30,9 +35,12 @@ def _node_lines(layered: Layered, index: int, margin: str, options: Options) -> 
         stored = (x.precision for x in unit.layers[:1] if x.precision != "float32")
         facts = joined("; ", ["residual" if unit.residual else "", *details, *stored])
         text = str(joined(" ", [joined("", words), rest, f"({facts})" if facts else ""]))
-    found = part.graph.types.get("".join(node.outputs[:1])) if options.shapes else None
+    types = [part.graph.types.get("".join(part.flow.nodes[twin].outputs[:1])) for twin in twins]
+    if options.shapes and all(types):
+        distinct = list(dict.fromkeys(map(spelling.type_text, types)))
+        text += " -> " + " … ".join(dict.fromkeys([distinct[0], distinct[-1]]))
     remark = "  # highlighted" if index in part.marked else ""
-    yield margin + (f"{text} -> {spelling.type_text(found)}" if found else text) + remark
+    yield margin + text + remark
     base = part.base or part
     for name, graph in node.graphs if options.subgraphs else ():
         linked = {link.slot for link in base.links[index]}
@@ -44,31 +52,37 @@ def _node_lines(layered: Layered, index: int, margin: str, options: Options) -> 
 
 
 def _block_lines(
-    layered: Layered, blocks: Sequence[Block], margin: str, base: Path, options: Options
+    layered: Layered,
+    blocks: Sequence[Block],
+    twins: _Twins,
+    margin: str,
+    base: Path,
+    options: Options,
 ) -> Iterator[str]:
     for block in blocks:
         if block.kind == "op":
-            yield from _node_lines(layered, block.nodes[0], margin, options)
+            yield from _node_lines(layered, twins[block.nodes[0]], margin, options)
         elif block.kind == "span":
-            yield from _block_lines(layered, block.children, margin, base, options)
+            yield from _block_lines(layered, block.children, twins, margin, base, options)
         else:
             count = f"× {len(block.rounds)}" if block.rounds else ""
             name = naming.block_name(block, layered.part, base)[0]
-            remarks = joined(
-                ", ",
-                ["in parallel" if block.parallel else "", block.varies and f"{block.varies} vary"],
-            )
+            remarks = joined(", ", block.remarks)
             words = [count, describing.role_title(block), name, f"({remarks})" if remarks else ""]
             yield f"{margin}{joined(' ', words)}:"
+            own = {
+                same[0]: [t for node in same for t in twins[node]] for same in zip(*block.rounds)
+            }
             yield from _block_lines(
-                layered, block.children, f"{margin}  ", block.path or base, options
+                layered, block.children, own or twins, f"{margin}  ", block.path or base, options
             )
 
 
 def _part_lines(part: Part, margin: str, options: Options) -> Iterator[str]:
     layered = in_layers(part, least=0)
     root = Hierarchy(layered, True, {index: index in part.marked for index in part.shown}).root
-    return _block_lines(layered, root.children, margin, root.path, options)
+    twins = {node: [node] for node in root.nodes}
+    return _block_lines(layered, root.children, twins, margin, root.path, options)
 
 
 def outline_text(part: Part, model: Model, options: Options) -> str:

@@ -20,7 +20,8 @@ _DTYPES = {number: name.lower() for name, number in pb.TensorProto.DataType.item
     pb.TensorProto.FLOAT: "float32",
     pb.TensorProto.DOUBLE: "float64",
 }
-_LONG_LIST = 64
+_LONG_LIST, _LONG_TENSOR = 64, 1024
+_PACKED = {"bool": "B", "uint8": "B", "float16": "f", "float32": "f", "int32": "i", "int64": "q"}
 # NumPy's own types, each with the field that lists its elements as they are.
 _LISTS = {"float32": "float_data", "float64": "double_data", "int64": "int64_data", "float16": ""}
 _LISTS |= dict.fromkeys(("bool", "int8", "uint8", "int16", "uint16", "int32"), "int32_data")
@@ -68,7 +69,8 @@ def tensor_of(proto: pb.TensorProto) -> Tensor:
         numbers, raw = _elements(proto, dtype)
     except (ValueError, TypeError, KeyError, IndexError, OverflowError):
         return Tensor(dtype, shape, nbytes)  # an unknown type, or data that misses its shape
-    values = tuple(numbers.ravel().tolist())
+    code = _PACKED.get(dtype) if numbers.size > _LONG_TENSOR and numbers.ndim > 1 else None
+    values = _numbers(numbers.ravel(), code) if code else tuple(numbers.ravel().tolist())
     return Tensor(dtype, shape, nbytes, values, hashlib.sha256(raw).hexdigest())
 
 
@@ -106,7 +108,7 @@ def _strings(items: Sequence[bytes]) -> tuple[str | bytes, ...]:
     return tuple(map(decoded.__getitem__, listed))
 
 
-def _numbers(items: Sequence[Any], code: str) -> Sequence[Any]:
+def _numbers(items: Sequence[Any] | NDArray[Any], code: str) -> Sequence[Any]:
     """Pack a long list: a forest has millions of numbers to send between processes."""
     if len(items) < _LONG_LIST:
         return tuple(items)

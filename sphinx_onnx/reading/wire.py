@@ -1,6 +1,7 @@
 """Copy a serialized model without its weights, by seeking through the protobuf fields."""
 
 import hashlib
+import math
 from collections.abc import Callable, Iterator
 from typing import IO
 
@@ -10,6 +11,7 @@ DIGEST_KEY = "sphinx_onnx.sha256"
 SKIPPED_KEY = "sphinx_onnx.skipped"
 _SMALL_BYTES = 1024
 _INDEX_BYTES = 2**20  # shape inference reads 1-D integer tensors
+_MASK_BYTES, _BIAS_BYTES, _ALL_MASKS_BYTES = 2**24, 2**20, 2**26
 _CHUNK_BYTES = 2**20
 _LENGTH_DELIMITED = 2
 
@@ -28,6 +30,8 @@ _DIMS, _DATA_TYPE, _EXTERNAL_DATA, _DATA_LOCATION = 1, 2, 13, 14
 _RAW_PAYLOADS = (4, 9, 10)  # their bytes are the values, so they hash alike
 _VARINT_PAYLOADS = (5, 7, 11)
 _INDEX_TYPES = (6, 7)
+_RAW_DATA, _BOOL = 9, 9
+_SHORTEST_MASK = 8
 
 ExternalDigest = Callable[[dict[str, str]], str]
 
@@ -49,8 +53,8 @@ def strip(stream: IO[bytes], size: int | None, digest: ExternalDigest | None = N
     return _Walker(stream, size, digest).message("model", size, 0)
 
 
-def hash_stream(stream: IO[bytes], length: int) -> str:
-    digest = hashlib.sha256()
+def hash_stream(stream: IO[bytes], length: int, head: bytes = b"") -> str:
+    digest = hashlib.sha256(head)
     while length > 0:
         if not (chunk := stream.read(min(length, _CHUNK_BYTES))):
             raise Truncated
@@ -79,7 +83,7 @@ def _external_entry(key: str, value: str) -> bytes:
 class _Walker:
     def __init__(self, stream: IO[bytes], size: int | None, digest: ExternalDigest | None) -> None:
         self.stream, self.size, self.digest = stream, size, digest
-        self.position = self.kept = self.nodes = 0
+        self.position = self.kept = self.nodes = self.masks = 0
 
     def read(self, length: int) -> bytes:
         self.kept += length
@@ -154,17 +158,41 @@ class _Walker:
                 kept += _field(number, inner)
         return bytes(kept)
 
+    def mask_or_head(self, dims: list[int], data_type: int, length: int) -> bytes:
+        """Read all of a payload if it may be a mask or a bias of attention, or else its start.
+
+        Those are square. A mask has two values in its first row, and a bias has a batch of one.
+        """
+        is_square = len(dims) > 1 and dims[-1] == dims[-2] >= _SHORTEST_MASK
+        width = is_square and length // max(1, math.prod(dims))
+        if not width or length > min(_MASK_BYTES, _ALL_MASKS_BYTES - self.masks):
+            return b""
+        head = self.stream.read(width * _SHORTEST_MASK)
+        self.position += len(head)
+        is_mask = len({head[k : k + width] for k in range(0, len(head), width)}) == 2
+        if is_mask or data_type == _BOOL or (dims[0] == 1 and length <= _BIAS_BYTES):
+            self.masks += length
+            return head + self.read(length - len(head))
+        return head
+
     def tensor(self, end: int) -> bytes:
         kept, marks = bytearray(), bytearray()
-        rank = data_type = 0
+        dims: list[int] = []
+        data_type = 0
         external: dict[str, str] = {}
         for number, wire_type, value in self.fields(end):
-            rank += number == _DIMS
+            dims += [value] * (number == _DIMS)
             data_type = value if number == _DATA_TYPE else data_type
-            is_index = rank == 1 and data_type in _INDEX_TYPES
+            is_index = len(dims) == 1 and data_type in _INDEX_TYPES
             large = wire_type and value > (_INDEX_BYTES if is_index else _SMALL_BYTES)
-            if large and number in _RAW_PAYLOADS and self.digest:
-                marks += _external_entry(DIGEST_KEY, hash_stream(self.stream, value))
+            head = (
+                self.mask_or_head(dims, data_type, value) if large and number == _RAW_DATA else b""
+            )
+            value -= len(head)
+            if head and not value:
+                kept += _field(number, head)
+            elif large and number in _RAW_PAYLOADS and self.digest:
+                marks += _external_entry(DIGEST_KEY, hash_stream(self.stream, value, head))
                 self.position += value
             elif large and number in _RAW_PAYLOADS + _VARINT_PAYLOADS and not self.digest:
                 self.stream.seek(value - 1, 1)

@@ -1,0 +1,61 @@
+"""The axes of a matrix product, whichever operator spells it."""
+
+from typing import NamedTuple
+
+from sphinx_onnx.layers.net import Step
+from sphinx_onnx.model.knowledge import Unknown
+from sphinx_onnx.operators.products import Axis as Label
+from sphinx_onnx.operators.products import einsum_axes, transposed
+from sphinx_onnx.operators.table import operator_of
+
+PRODUCTS = ("MatMul", "Gemm", "Einsum")
+
+
+class Product(NamedTuple):
+    """Labels for the axes of both operands and of the result, as in Einsum."""
+
+    operands: tuple[list[Label], list[Label]]
+    result: list[Label]
+
+    def summed(self, slot: int) -> list[int]:
+        """Return the axes of an operand that are summed over, counted from the end."""
+        labels = self.operands[slot]
+        return [k - len(labels) for k, label in enumerate(labels) if label not in self.result]
+
+    def own(self, slot: int) -> list[Label]:
+        """Return the labels of the result that only this operand has."""
+        other = self.operands[1 - slot]
+        return [x for x in self.operands[slot] if x in self.result and x not in other]
+
+    def in_result(self, labels: list[Label]) -> list[int]:
+        return sorted(self.result.index(label) - len(self.result) for label in labels)
+
+
+def is_packed(step: Step) -> bool:
+    """Tell whether the second operand's shape is that of its storage, not of its matrix."""
+    entry = operator_of(step.node)
+    return bool(entry.unpacked or entry.defaults.get("block_size"))
+
+
+def product_of(step: Step) -> Product | None:
+    """An operand of unknown rank is taken as a matrix, which is right for its last two axes."""
+    try:
+        if step.op == "Einsum":
+            operands, result = einsum_axes(step.call())
+            return Product((operands[0], operands[1]), result) if len(operands) == 2 else None
+        left, right = (len(step.input(slot).shape or (0, 0)) for slot in (0, 1))
+        right = 2 if is_packed(step) else right
+        first: list[Label] = [*range(2 - left, 0), "i", "k"][-left:]
+        second: list[Label] = [*range(2 - right, 0), "k", "j"] if right > 1 else ["k"]
+        made = [*range(2 - max(left, right), 0), *(x for x in "ij" if x in (*first, *second))]
+        if is_packed(step):
+            return Product((first, second), made)
+        return Product((_stored(step, 0, first), _stored(step, 1, second)), made)
+    except Unknown:
+        return None
+
+
+def _stored(step: Step, slot: int, labels: list[Label]) -> list[Label]:
+    """Order an operand's labels as they are before the node's own transposes."""
+    order = transposed(step.node, slot, range(len(labels)))
+    return [label for _, label in sorted(zip(order, labels), key=lambda pair: pair[0])]
