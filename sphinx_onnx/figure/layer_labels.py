@@ -61,7 +61,7 @@ def unit_label(twins: Sequence[Twin], name: str, dims: Dimensions) -> Label:
     label.details += (*_variant(twins[0]), *_precision(twins))
     label.results = labels.change_remarks(twins)
     main = describing.main_layer(units[0])
-    if not main or main.kind.name not in ("mask", "rope"):
+    if not main or main.kind.name not in ("mask", "position_bias", "rope"):
         label.shape = _new_shape(twins, dims, map(_main_input, twins))
     return label
 
@@ -113,7 +113,7 @@ def block_label(scene: Scene, block: Block, twins: Twins, base: Path, dims: Dime
     if block.rounds:
         title = repeat_title(block, title)
         details += map(phrase, block.remarks)
-    if block.role == "transformer":
+    if block.role in ("transformer", "residual"):
         details += (
             text
             for node in block.nodes[: len(block.nodes) // (len(block.rounds) or 1)]

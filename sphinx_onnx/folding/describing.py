@@ -137,7 +137,8 @@ def _recipe(block: Block, units: _Units) -> list[Phrase]:
     """Say what one round of a block with a noun does."""
     layers, convolutions = _layers(_first_round(block), units), _convolutions(block, units)
     others = [x for x in layers if x.kind.has_weights and x.kind.name != "conv"]
-    if block.role == "transformer" and len(others) <= _MOST_KERNELS:
+    attends = not convolutions and any(layer.kind.name == "attention" for layer in others)
+    if (block.role == "transformer" or attends) and len(others) <= _MOST_KERNELS:
         return [
             joined(", ", [x.kind.title(x), reach_words(x) if x.kind.name == "attention" else ""])
             for x in others

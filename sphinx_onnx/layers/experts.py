@@ -20,26 +20,21 @@ from sphinx_onnx.wording.phrases import Phrase, phrase
 
 _ROUTING = REARRANGING | {"activation", "Add", "Mul"}
 _PRODUCTS = ("MatMul", "Gemm", "Einsum", "GroupedMatMul", "linear", "mlp")
+_SUMS = ("ReduceSum", "Add", "Sum", "ScatterND", "ScatterElements", "Einsum", "MatMul")
 _MOST_STEPS = 20_000  # a few hundred experts, each written out
 
 
-def _last_step(choice: Step) -> Step | None:
+def _last_step(choice: Step, router: Step) -> Step | None:
     """Return where all that follows from the choice comes together, after some product."""
     waiting, seen, has_product = [(choice.last, id(choice), choice)], {choice}, False
     while waiting and len(seen) < _MOST_STEPS:
         step = heapq.heappop(waiting)[2]
         if step.op == "attention":
             break
-        is_sum = step.op in (
-            "ReduceSum",
-            "Add",
-            "Sum",
-            "ScatterND",
-            "ScatterElements",
-            "Einsum",
-            "MatMul",
-        )
-        if has_product and is_sum and not waiting:
+        # Experts may also run on every token, before their results are weighted.
+        makers = (upstream(value, _ROUTING)[0].made_by(*_PRODUCTS) for value in step.data)
+        has_product = has_product or any(maker not in (None, router) for maker in makers)
+        if has_product and step.op in _SUMS and not waiting:
             return step
         has_product = has_product or step.op in _PRODUCTS
         for reader in set(after(step)) - seen:
@@ -51,7 +46,7 @@ def _last_step(choice: Step) -> Step | None:
 def _spelt_out(net: Net, choice: Step, router: Step) -> None:
     assert router.layer
     source = upstream(router.data[0])[0]
-    if not (last := _last_step(choice)):
+    if not (last := _last_step(choice, router)):
         return
     later = set(postorder(source.readers, lambda s: (n for n in after(s) if n.first <= last.last)))
     steps = postorder([last], lambda step: (n for n in before(step) if n in later))

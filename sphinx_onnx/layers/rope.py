@@ -20,7 +20,7 @@ class _Half(NamedTuple):
 
 
 class _Rotation(NamedTuple):
-    steps: list[Step]
+    steps: list[Step]  # the last one first
     tables: tuple[Value, Value]
     is_interleaved: bool
 
@@ -99,6 +99,8 @@ def _by_pairs(concat: Step) -> _Rotation | None:
         return None
     products = (term[2] for term in terms)
     steps = [concat, *shaping, *more, difference, total, *products, low.cut, high.cut]
+    if (merge := concat.output.only_reader) and merge.output.shape == low.whole.shape:
+        steps[:0] = [merge] * (merge.op in REARRANGING)
     return _Rotation(steps, (cos, sin), low.is_interleaved)
 
 
@@ -136,9 +138,9 @@ def _find(net: Net) -> None:
             if not (found and _may_turn(net.flow, found.tables)):
                 continue
             steps, is_interleaved = found.steps, found.is_interleaved
-        if is_closed(steps, step.output):
+        if is_closed(steps, steps[0].output):
             facts = {"type": "rotation", "interleaved": is_interleaved}
-            net.replace(steps, KIND, step.output, facts)
+            net.replace(steps, KIND, steps[0].output, facts)
 
 
 KIND = Kind(

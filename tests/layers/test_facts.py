@@ -1,0 +1,138 @@
+"""Facts that running a layer cannot check: what an axis means, and what is left unsaid."""
+
+import numpy as np
+import pytest
+from claims.builder import Builder
+from models import shown, titles
+
+from sphinx_onnx import draw, summarize
+
+RUNTIME = "com.microsoft"
+
+
+def facts(g, result, kind, *names):
+    layers = summarize(g.model(result), sections="layers").data["layers"]
+    return [tuple(x[name] for name in names) for x in layers if x["kind"] == kind]
+
+
+def attend(g, queries, keys, width=8):
+    """One head along the last two axes. Each of the three has its own projection."""
+    queries, keys, values = (g.MatMul(x, g.weight(width, width)) for x in (queries, keys, keys))
+    scores = g.Einsum(queries, keys, equation="...qd,...kd->...qk")
+    return g.MatMul(g.Softmax(scores), values)
+
+
+def test_rows_are_not_heads():
+    g = Builder(0)
+    rows = g.Transpose(g.image(channels=8), perm=[0, 2, 3, 1])
+    assert facts(g, attend(g, rows, rows), "attention", "heads", "head_size") == [(1, 8)]
+
+
+def test_inputs_that_come_in_heads_say_nothing_of_them():
+    g = Builder(0)
+    queries, keys, values = (g.input(2, 4, 6, 6) for _ in range(3))
+    y = g.MatMul(g.Softmax(g.MatMul(queries, keys)), values)
+    assert facts(g, y, "attention", "type", "heads") == [(None, None)]
+
+
+def test_attention_between_channels_has_no_head_size():
+    g = Builder(0)
+    x = g.image(channels=8)
+    queries, keys, values = (
+        g.Reshape(g.Conv(x, g.weight(8, 8, 1, 1)), [2, 2, 4, 36]) for _ in "qkv"
+    )
+    y = g.MatMul(g.Softmax(g.MatMul(queries, g.Transpose(keys, perm=[0, 1, 3, 2]))), values)
+    assert facts(g, y, "attention", "heads", "head_size") == [(2, None)]
+
+
+@pytest.mark.parametrize(
+    ("pair", "expected"),
+    [
+        (lambda g, x, z, places: (g.Add(x, places), x), "self"),
+        (lambda g, x, z, places: (x, g.Add(x, places)), "self"),
+        (lambda g, x, z, places: (g.Add(x, places), g.Add(x, places)), "self"),
+        (lambda g, x, z, places: (g.Add(x, places), g.Add(z, places)), "cross"),
+        (lambda g, x, z, places: (g.ReduceMean(x, [1]), x), None),
+    ],
+)
+def test_self_or_cross(pair, expected):
+    g = Builder(0)
+    y = attend(g, *pair(g, g.sequence(), g.sequence(), g.input(2, 6, 8)))
+    assert facts(g, y, "attention", "type") == [(expected,)]
+
+
+def test_streams_stay_apart_after_they_have_attended_to_each_other():
+    g = Builder(0)
+    x, z = g.sequence(), g.sequence()
+    x = g.Add(x, attend(g, x, z))
+    y = g.Add(attend(g, z, x), attend(g, x, x))
+    assert facts(g, y, "attention", "type") == [("cross",), ("cross",), ("self",)]
+
+
+def test_stored_queries_attend_across_and_stored_keys_have_no_type():
+    g = Builder(0)
+    x, heads = g.sequence(), {"q_num_heads": 2, "kv_num_heads": 2}
+    y = g.Attention(g.Attention(g.weight(2, 3, 8), x, x, **heads), *g.weight(2, 2, 5, 8), **heads)
+    assert facts(g, y, "attention", "type") == [("cross",), (None,)]
+
+
+@pytest.mark.parametrize(
+    ("settings", "expected"),
+    [
+        ({"is_causal": 1, "left_window_size": 4}, (True, 5)),
+        ({"left_window_size": 4, "right_window_size": 0}, (True, 5)),
+        ({"left_window_size": 4, "right_window_size": 2}, (None, 7)),
+        ({"left_window_size": 4}, (None, None)),
+    ],
+)
+def test_the_window_of_the_standard_operator(settings, expected):
+    g = Builder(0)
+    y = g.Attention(*(g.input(1, 2, 9, 4) for _ in "qkv"), **settings)
+    assert facts(g, y, "attention", "causal", "window") == [expected]
+
+
+def test_a_bias_that_the_runtime_moved_is_still_the_layers():
+    g = Builder(0)
+    x = g.sequence()
+    y = g.SkipLayerNormalization(g.MatMul(x, g.weight(8, 8)), x, *g.weight(3, 8), domain=RUNTIME)
+    assert facts(g, y, "linear", "bias") == [(False,), (True,)]
+    assert facts(g, y, "norm", "epsilon", "bias") == [(1e-12, True)]
+
+
+def test_a_gemm_does_not_hide_a_sum_with_another_tensor():
+    g = Builder(0)
+    y = g.Gemm(g.input(2, 4), g.weight(4, 4), g.input(2, 4))
+    assert facts(g, y, "linear", "bias") == [(False,)]
+    assert "⊕" in shown(draw(g.model(y), layers=True))
+
+
+def test_what_differs_by_axis_is_told_by_axis():
+    g = Builder(0)
+    x = g.Conv(g.input(1, 2, 9, 9, 9), g.weight(2, 2, 3, 3, 3), dilations=[2, 1, 1])
+    y = g.Resize(x, "", [1.0, 1.0, 1.0, 2.0, 2.0])
+    figure = draw(g.model(y), layers=True)
+    assert "dilation 2×1×1" in shown(figure)
+    assert "Resize" in titles(figure)
+
+
+def test_a_shift_is_not_called_a_scale():
+    g = Builder(0)
+    y = g.Sub(g.Relu(g.MatMul(g.input(2, 4), g.weight(4, 4))), 0.5)
+    assert "shifted" in shown(draw(g.model(y), layers=True))
+
+
+@pytest.mark.parametrize(
+    ("selector", "expected"),
+    [
+        ("layer:norm", ["Embedding", "MLP, ReLU", "Mine"]),
+        ("layer:embedding", ["Mine", "MLP, ReLU", "LayerNorm"]),
+        ("layer:mlp", ["Embedding", "Mine", "LayerNorm"]),
+    ],
+)
+def test_a_title_lands_on_what_its_selector_means(selector, expected):
+    g = Builder(0)
+    rows = g.Gather(g.weight(9, 8), g.input(1, 4, values=np.zeros((1, 4), np.int64)))
+    hidden = g.Relu(g.MatMul(g.LayerNormalization(rows, g.weight(8)), g.weight(8, 8)))
+    y = g.LayerNormalization(g.MatMul(hidden, g.weight(8, 8)), g.weight(8))
+    boxes = draw(g.model(y), layers=True, titles={"Mine": selector}).data["boxes"]
+    assert [box["title"] for box in boxes if box["nodes"]] == expected
