@@ -9,6 +9,7 @@ from dataclasses import dataclass, field
 from typing import Any, Literal
 
 from sphinx_onnx.model.sizes import Extent, can_be_stated
+from sphinx_onnx.model.walks import postorder
 
 Dim = Extent | None  # None: nothing is known of it
 Shape = tuple[Dim, ...]
@@ -123,11 +124,13 @@ class Graph:
     outputs: tuple[str, ...]
     weights: Mapping[str, Tensor]  # initializers
     types: Mapping[str, Type]
-    defaults: frozenset[str] = frozenset()  # initializers that a caller may replace
+    # The initializers that a caller may replace, each with the type of its input.
+    defaults: Mapping[str, Type] = field(default_factory=dict)
     constants: Mapping[str, Sequence[Any]] = field(default_factory=dict)  # small, worked out, flat
     about: Mapping[str, Mapping[str, str]] = field(default_factory=dict)  # by port; "" is itself
     origin: str = ""  # says where it is from, if it is a subgraph that is shown by itself
     prefix: str = ""  # of its nodes' references, in that case
+    rounds: Dim = None  # how often it runs, if it is the typed body of a Loop
 
     def defined_names(self) -> set[str]:
         return {
@@ -142,6 +145,14 @@ class Graph:
         local = self.defined_names()
         used = (*(name for node in self.nodes for name in node.reads), *self.outputs)
         return [name for name in used if name not in local]
+
+    def running_order(self) -> list[int]:
+        """List each node after those that it reads from."""
+        makers = {
+            name: index for index, node in enumerate(self.nodes) for name in node.outputs if name
+        }
+        before = [[makers[name] for name in node.reads if name in makers] for node in self.nodes]
+        return postorder(range(len(self.nodes)), before.__getitem__)
 
     def walk(self, prefix: str = "") -> Iterator[tuple[str, Node, Graph]]:
         """Yield reference, node and graph for every node, those in subgraphs too."""

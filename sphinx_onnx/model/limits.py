@@ -7,6 +7,7 @@ MAX_STRUCTURE_BYTES = 512 * 2**20  # a file without its weights
 MAX_TEXT_BYTES = 256 * 2**20
 MAX_DECOMPRESSED_BYTES = 2 * 2**30
 MAX_NESTING = 30  # subgraphs and function calls
+MAX_LOOP_STEPS = 50_000  # nodes worked out to count a model's rounds; past it they are unknown
 MAX_BOXES = 1_500  # in one figure
 MAX_VIEWS = 1_000  # of closed boxes' insides, for one figure's viewer
 MAX_VIEW_BYTES = 4 * 2**20

@@ -28,7 +28,7 @@ def postorder(roots: Iterable[T], before: Callable[[T], Iterable[T]]) -> list[T]
     return order
 
 
-def reach(starts: Iterable[int], step: Callable[[int], Iterable[int]], limit: int = -1) -> set[int]:
+def reach(starts: Iterable[T], step: Callable[[T], Iterable[T]], limit: int = -1) -> set[T]:
     """Return what lies within `limit` steps, or any number of them."""
     found = set(starts)
     frontier = set(found)

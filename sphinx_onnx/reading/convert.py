@@ -134,14 +134,15 @@ class _Converter:
         about = {"": _about(proto)} | {
             text_of(v.name): _about(v) for v in (*proto.input, *proto.output)
         }
+        declared = self._declared_types(proto)
         return Graph(
             text_of(proto.name),
             tuple(self.node(node, place) for node in proto.node),
             tuple(name for name in inputs if name not in weights),
             _names(value.name for value in proto.output),
             weights,
-            self._declared_types(proto) | {name: tensor.type for name, tensor in weights.items()},
-            frozenset(name for name in replaceable if name in weights),
+            declared | {name: tensor.type for name, tensor in weights.items()},
+            {name: declared.get(name, Type()) for name in replaceable if name in weights},
             about={name: entries for name, entries in about.items() if entries},
         )
 
