@@ -7,6 +7,7 @@ import warnings
 import numpy as np
 import onnx
 import onnxruntime
+from onnxruntime.capi import onnxruntime_pybind11_state as runtime
 
 from sphinx_onnx.model import sizes
 from sphinx_onnx.reading import files, reader
@@ -14,6 +15,8 @@ from sphinx_onnx.shapes import sizing
 from sphinx_onnx.wording import formulas
 
 onnxruntime.set_default_logger_severity(4)
+REFUSALS = (runtime.Fail, runtime.InvalidArgument, runtime.InvalidGraph, runtime.NotImplemented)
+REFUSALS += (runtime.RuntimeException, RuntimeError, ValueError)
 
 
 @functools.cache
@@ -83,3 +86,14 @@ def check(graph, results, values):
 
 def _same_type(dtype, result):
     return dtype == result.dtype.name or dtype.startswith(("float8", "int4", "uint4", "bfloat"))
+
+
+def graph(text, opset=21, /, **weights):
+    """Parse a graph. A weight is given by its values or, as a tuple, by its shape."""
+    imports = f'"": {opset}, "com.microsoft": 1, "local": 1'
+    model = onnx.parser.parse_model(f"<ir_version: 10, opset_import: [{imports}]> g {text}")
+    chance = np.random.default_rng(0)
+    for name, data in weights.items():
+        array = chance.random(data, np.float32) if isinstance(data, tuple) else np.array(data)
+        model.graph.initializer.append(onnx.numpy_helper.from_array(array, name))
+    return model

@@ -7,7 +7,7 @@ from sphinx_onnx.model import sizes
 from sphinx_onnx.model.knowledge import Unknown
 from sphinx_onnx.model.sizes import Extent
 from sphinx_onnx.operators.call import Call, require
-from sphinx_onnx.operators.entry import Entries, Operator, Result, uncounted
+from sphinx_onnx.operators.entry import Entries, Operator, Result, TypeRule, uncounted
 from sphinx_onnx.operators.layout import divided
 
 
@@ -76,6 +76,11 @@ def _projecting(past: int) -> Callable[[Call], Heads]:
     return heads
 
 
+def _shares_cache(call: Call, past: int) -> bool:
+    """The cache then has room for the longest sequence, and an input says how much is filled."""
+    return call.has(past) and call.has(past + 2)
+
+
 def _multi_head(past: int) -> Callable[[Call], Heads]:
     def heads(call: Call) -> Heads:
         query, count = call.shape(least=3), call.whole("num_heads", least=1)
@@ -88,7 +93,7 @@ def _multi_head(past: int) -> Callable[[Call], Heads]:
             keys = key[2] if len(key) == 4 else key[1]
             value = call.shape(2, least=3) if call.has(2) else key
             value_size = _share(value[2], count) if len(value) == 3 else value[-1]
-        is_shared = call.has(past + 2)  # the cache then has room for the longest sequence
+        is_shared = _shares_cache(call, past)
         cached = call.some([call.scalar(past + 2)])[0] if is_shared else _cached(call, past)
         return Heads(batch, queries, keys + cached, count, count, size, value_size)
 
@@ -98,7 +103,7 @@ def _multi_head(past: int) -> Callable[[Call], Heads]:
 def _multi_head_shapes(past: int) -> Callable[[Call], list[Result]]:
     def shapes(call: Call) -> list[Result]:
         found = _multi_head(past)(call)
-        if call.has(past + 2):
+        if _shares_cache(call, past):
             return [found.merged, call.shape(past), call.shape(past + 1)]
         return [found.merged, *found.rest()]
 
@@ -119,7 +124,9 @@ def _grouped(total: int) -> Callable[[Call], Heads]:
 def _grouped_shapes(total: int) -> Callable[[Call], list[Result]]:
     def shapes(call: Call) -> list[Result]:
         found = _grouped(total)(call)
-        if call.whole("kv_cache_bit_width", 0) or call.whole("sliding_window_cache", 0):
+        if call.whole("sliding_window_cache", 0):
+            return [found.merged, *(call.fact(k).type.shape for k in (3, 4) if call.has(k))]
+        if call.whole("kv_cache_bit_width", 0):
             return [found.merged]
         # The cache may have been given with room to spare.
         room = found._replace(keys=call.known.max(found.keys, _cached(call, 3)))
@@ -128,7 +135,14 @@ def _grouped_shapes(total: int) -> Callable[[Call], list[Result]]:
     return shapes
 
 
-def _with_projection(past: int, dtype: int) -> Operator:
+def _grouped_macs(call: Call, result: Sequence[Extent]) -> Extent:
+    found = _grouped(6)(call)
+    if call.whole("sliding_window_cache", 0):  # how full it is depends on the runtime
+        require(call.known.at_least(call.whole("local_window_size"), found.keys))
+    return found.macs
+
+
+def _with_projection(past: int, dtype: int, weights: Sequence[int]) -> Operator:
     def shapes(call: Call) -> list[Result]:
         found = _projecting(past)(call)
         return [found.merged, (2, found.batch, found.heads, found.keys, found.head_size)]
@@ -137,52 +151,68 @@ def _with_projection(past: int, dtype: int) -> Operator:
         projection = sizes.product((*call.shape(0, 3)[:2], *call.shape(1, 2)))
         return projection + _projecting(past)(call).macs
 
-    return Operator("attention", shapes, (dtype,), macs, weights=(1, 2), heads=_projecting(past))
+    return Operator("attention", shapes, (dtype,), macs, weights=weights, heads=_projecting(past))
 
 
 def _entry(heads: Callable[[Call], Heads], shapes: Callable[[Call], list[Result]]) -> Operator:
     return Operator("attention", shapes, macs=lambda call, _: heads(call).macs, heads=heads)
 
 
-def _linear(call: Call) -> Result:
-    batch, length, _ = call.shape(0, 3)
-    kv_heads = call.whole("v_num_heads", 0) or call.whole("kv_num_heads", least=1)
-    heads = max(call.whole("q_num_heads"), kv_heads)
-    return batch, length, heads * _share(call.shape(2, 3)[2], kv_heads)
+def _linear(call: Call) -> list[Result]:
+    batch, length, width = call.shape(0, 3)
+    query_heads = call.whole("q_num_heads", least=1)
+    heads = call.whole("v_num_heads", 0) or call.whole("kv_num_heads", least=1)
+    state = heads, _share(width, query_heads), _share(call.shape(2, 3)[2], heads)
+    window = call.whole("state_window", 0)
+    return [
+        (batch, length, max(query_heads, heads) * state[-1]),
+        (window, batch, *state) if window else (batch, *state),
+        (batch, length, *state),
+    ]
 
 
+def _like_cache(slot: int) -> TypeRule:
+    """A cache may be kept in another type than the queries."""
+    return lambda call: call.fact(slot if call.has(slot) else 0).type.dtype
+
+
+_ANY_SCORES = (0, 0, 0, "")  # only the file says which type they have
 _ROTARY = Operator("arithmetic", weights=(0,), plain="RotaryEmbedding")
-_LINEAR = Operator("attention", _linear, (0, ""), uncounted)
+_LINEAR = Operator("attention", _linear, (0, _like_cache(3)), uncounted, weights=(0, 1, 2, 4, 5))
 
 ENTRIES: Entries = {
-    "Attention": _entry(_standard, _standard_shapes).but(dtypes=(0, 0, 2, 0), weights=(0, 1, 2)),
+    "Attention": _entry(_standard, _standard_shapes).but(dtypes=(0, 0, 2, 0), weights=range(4)),
     "LinearAttention": _LINEAR,
     "RotaryEmbedding": _ROTARY,
 }
 RUNTIME_ENTRIES: Entries = {
-    "Attention": _with_projection(4, 0).taking(
+    "Attention": _with_projection(4, 0, (0, 1, 2, 5)).taking(
         "input weights bias mask_index past attention_bias past_sequence_length", unidirectional=0
     ),
-    "QAttention": _with_projection(8, 2).taking(
+    "QAttention": _with_projection(8, 2, (0, 1, 2)).taking(
         "input weight bias input_scale weight_scale mask_index input_zero_point "
         "weight_zero_point past",
         unidirectional=0,
     ),
     "MultiHeadAttention": _entry(_multi_head(6), _multi_head_shapes(6))
-    .but(weights=(0, 1, 2, 3))
+    .but(dtypes=_ANY_SCORES, weights=(0, 1, 2, 3, 5))
     .taking(
         "query key value bias key_padding_mask attention_bias past_key past_value "
         "past_sequence_length cache_indirection",
         unidirectional=0,
     ),
     "DecoderMaskedMultiHeadAttention": _entry(_multi_head(5), _multi_head_shapes(5))
-    .but(weights=(0, 1, 2, 10))
+    .but(dtypes=_ANY_SCORES, weights=(0, 1, 2, 4, 10))
     .taking(
         "query key value mask_index attention_bias past_key past_value past_sequence_length "
         "beam_width cache_indirection bias"
     ),
     "GroupQueryAttention": _entry(_grouped(6), _grouped_shapes(6))
-    .but(weights=(0, 1, 2, 11, 14, 15))
+    .but(
+        dtypes=(0, _like_cache(3), _like_cache(4), 0),
+        macs=_grouped_macs,
+        weights=(0, 1, 2, 10, 11, 14, 15),
+    )
     .taking(
         "query key value past_key past_value seqlens_k total_sequence_length cos_cache sin_cache "
         "position_ids attention_bias head_sink k_scale v_scale q_norm_weight k_norm_weight "

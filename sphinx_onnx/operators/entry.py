@@ -7,7 +7,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
-from sphinx_onnx.model.graph import Dim, Node, Tensor
+from sphinx_onnx.model.graph import Dim
 from sphinx_onnx.model.knowledge import Unknown
 from sphinx_onnx.model.sizes import Extent
 from sphinx_onnx.operators.call import Call, Fact, Values
@@ -28,6 +28,7 @@ Category = Literal[
 Result = Fact | tuple[Dim, ...] | None
 ShapeRule = Callable[[Call], Result | list[Result]]  # a list if there are several outputs
 MacRule = Callable[[Call, Sequence[Extent]], Extent]  # given the shape of the first output
+Count = Callable[[Call], Extent]
 TypeRule = int | str | Callable[[Call], str]  # as an input of the node, by name, or worked out
 Entries = dict[str, "Operator"]
 
@@ -66,10 +67,10 @@ class Operator:
     function: Callable[..., Values] | None = None  # element by element, from a node and arrays
     weights: Sequence[int] | None = None  # the inputs that may hold weights; None: any
     statistics: Sequence[int] = ()  # those of them that are measured, not learned
-    unpacked: Callable[[Node, int, Tensor], int] | None = None  # parameters in a packed input
+    states: Sequence[int] = ()  # the inputs that it starts from: zeros, or else learned
+    unpacked: Mapping[int, Count] = field(default_factory=dict)  # parameters, by packed input
     heads: Callable[[Call], Any] | None = None  # of attention
     estimator: Literal["", "trees", "linear_model", "svm"] = ""  # its attributes are a whole model
-    whole_weights: bool = False  # an int32 input of it is a quantised weight, not an index
     has_turned_weights: bool = False  # a convolution's filters have their channels last
     commutes: bool = False
     is_random: bool = False
@@ -79,6 +80,9 @@ class Operator:
     # For an operator that onnx has no schema of:
     inputs: tuple[str, ...] = ()
     defaults: Mapping[str, Any] = field(default_factory=dict)
+
+    def takes_weights(self, slot: int) -> bool:
+        return self.weights is None or slot in self.weights
 
     def but(self, **changes: Any) -> Operator:
         return dataclasses.replace(self, **changes)

@@ -147,13 +147,17 @@ def _unique(call: Call) -> list[Result]:
 ENTRIES: Entries = {
     "Slice": Operator("layout", _slice, fold=_slice_values),
     "Gather": Operator(
-        "layout", lambda call: gathered(call, call.whole("axis", 0)), fold=_gather_values
+        "layout",
+        lambda call: gathered(call, call.whole("axis", 0)),
+        fold=_gather_values,
+        weights=(0,),
     ),
     "GatherElements": Operator("layout", lambda call: call.shape(1)),
     "GatherND": Operator("layout", _gather_nd, fold=_gather_nd_values),
     "ScatterND": Operator("layout", fold=_scatter_nd_values),
-    **each("Scatter ScatterElements TensorScatter", Operator("layout")),
-    "OneHot": Operator("layout", _one_hot, (2,), weights=(0,)),
+    **each("Scatter ScatterElements", Operator("layout")),
+    "TensorScatter": Operator("layout", weights=(1,)),
+    "OneHot": Operator("layout", _one_hot, (2,), weights=()),
     "Compress": Operator("layout", lambda call: _kept(call, call.known.fresh("data"))),
     "TopK": Operator("pooling", _top, (0, "int64")),
     "NonZero": Operator("other", _non_zero, ("int64",)),

@@ -293,7 +293,7 @@ def _arranging(rule: Any, fold: Any = Call.values) -> Operator:
     return Operator("layout", rule, fold=fold, weights=(0,))
 
 
-_RANDOM = Operator("other", dtypes=(named_type("dtype", 0),), is_random=True)
+_RANDOM = Operator("other", dtypes=(named_type("dtype", 0),), weights=(), is_random=True)
 
 ENTRIES: Entries = {
     "Constant": Operator("layout", _constant, ("",)),
@@ -328,11 +328,16 @@ ENTRIES: Entries = {
         reads_values=False,
     ),
     "ConstantOfShape": Operator(
-        "layout", lambda call: _target(call, 0), (lambda call: _fill(call).dtype,), fold=_filled
+        "layout",
+        lambda call: _target(call, 0),
+        (lambda call: _fill(call).dtype,),
+        fold=_filled,
+        weights=(),
     ),
     "Range": Operator("layout", _range, fold=_range_values, weights=()),
-    "EyeLike": Operator("layout", dtypes=(named_type("dtype", 0),)),
-    **each("RandomNormalLike RandomUniformLike Bernoulli", _RANDOM),
+    "EyeLike": Operator("layout", dtypes=(named_type("dtype", 0),), weights=()),
+    **each("RandomNormalLike RandomUniformLike", _RANDOM),
+    "Bernoulli": _RANDOM.but(weights=(0,)),
     **each(
         "RandomNormal RandomUniform",
         _RANDOM.but(
@@ -342,5 +347,6 @@ ENTRIES: Entries = {
     "Multinomial": _RANDOM.but(
         shape=lambda call: (call.shape(0, 2)[0], call.whole("sample_size", 1)),
         dtypes=(named_type("dtype", "int32"),),
+        weights=(0,),
     ),
 }

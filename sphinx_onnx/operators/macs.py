@@ -85,11 +85,16 @@ def count_node(node: Node, graph: Graph) -> Macs:
             entry.macs(call, Call(node, results, call.known).shape() if results else ())
         )
     except Unknown:
-        return Macs(0, collections.Counter([node.op]))
+        return not_counted(node)
+
+
+def not_counted(node: Node) -> Macs:
+    return Macs(0, collections.Counter([node.op]))
 
 
 def _counted(count: Extent) -> Macs:
     require(all(atom.kind not in ("data", "lost") for atom in sizes.atoms_in(count)))
+    require(isinstance(count, Size) or count >= 0)
     return Macs(count)
 
 
@@ -99,7 +104,8 @@ def _count_control_flow(call: Call) -> Macs:
     if all(body == _NONE for body in bodies.values()):
         return _NONE
     if call.node.op != "If":
-        return Macs(_counted(first.count * _rounds(call)).count, first.uncounted)
+        rounds = _counted(_rounds(call)).count
+        return Macs(first.count * rounds, first.uncounted) if rounds else _NONE
     if (condition := call.scalar(0)) is not None:
         return bodies.get("then_branch" if condition else "else_branch", _NONE)
     require(all(body == first for body in others))  # or the data decides
@@ -114,13 +120,7 @@ def _rounds(call: Call) -> Extent:
         if call.node.opset < 9:
             return sizes.product(shape[:2])
         return shape[axis_of((call.wholes("scan_input_axes", ()) or [0])[0], len(shape))]
-    require(call.node.op == "Loop")
-    body = call.node.graphs[0][1]
-    if call.has(1):
-        require(
-            call.scalar(1) == 1 and body.outputs and body.constants.get(body.outputs[0]) == (1,)
-        )
-    return call.known.max(call.some([call.scalar(0)])[0], 0)
+    return call.some([call.node.graphs[0][1].rounds])[0]
 
 
 def count_graph(graph: Graph) -> Macs:

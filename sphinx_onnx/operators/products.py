@@ -40,6 +40,7 @@ def _matmul(call: Call) -> Result:
 
 def _gemm(call: Call) -> Result:
     if call.fact(0).type.shape is None:
+        require(call.node.opset < 29)  # from then on, of any rank
         return None, factor_shape(call, 1)[-1]
     if call.node.opset < 7 and len(call.shape()) > 2:  # early exporters left the flattening to it
         return call.shape()[0], factor_shape(call, 1)[-1]
@@ -139,8 +140,16 @@ ENTRIES: Entries = {
     "QLinearMatMul": MATMUL.at(0, 3).but(dtypes=(7,)),
     "Gemm": GEMM,
     "GroupedMatMul": Operator(
-        "linear", _grouped, macs=lambda call, result: sizes.product(result) * call.shape(0, 2)[1]
+        "linear",
+        _grouped,
+        macs=lambda call, result: sizes.product(result) * call.shape(0, 2)[1],
+        weights=(0, 1, 3),
     ),
     "Einsum": Operator("linear", _einsum, macs=_einsum_macs),
-    **each("LSTM GRU RNN", Operator("linear", _recurrent, macs=_recurrent_macs)),
+    **each(
+        "LSTM GRU RNN",
+        Operator(
+            "linear", _recurrent, macs=_recurrent_macs, weights=(0, 1, 2, 3, 7), states=(5, 6)
+        ),
+    ),
 }

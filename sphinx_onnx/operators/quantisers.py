@@ -1,12 +1,12 @@
 """Operators that change how numbers are stored."""
 
-import math
-
 import numpy as np
 
-from sphinx_onnx.model.graph import Node, Tensor
+from sphinx_onnx.diagnostics import shorten
+from sphinx_onnx.model import sizes
+from sphinx_onnx.model.graph import Dim, Node
 from sphinx_onnx.operators.call import Call, Values, require, with_size
-from sphinx_onnx.operators.entry import Entries, Operator, Result, named_type
+from sphinx_onnx.operators.entry import Entries, Operator, named_type
 
 
 def _quantised_type(call: Call) -> str:
@@ -33,15 +33,18 @@ def _dequantise(call: Call) -> Values:
     return np.asarray((values.astype(np.float32) - zero.astype(np.float32)) * scale)
 
 
-def _packed_count(node: Node, slot: int, tensor: Tensor) -> int:
-    shape = node.attribute("shape")
-    is_listed = isinstance(shape, tuple) and all(isinstance(size, int) for size in shape)
-    return int(math.prod(shape)) if is_listed else tensor.size
-
-
-def _repacked(call: Call) -> Result:
+def _repacked(call: Call) -> tuple[Dim, ...]:
     shape = call.shape(least=1)
     return with_size(shape, call.axis(len(shape), -1), call.scalar(1) if call.has(1) else None)
+
+
+def packed_as(node: Node) -> str:
+    """Name the stored type of what Unpack or DequantizePacked gives, if the node states it."""
+    if isinstance(bits := node.attribute("bits"), int):
+        return f"uint{bits}"
+    if isinstance(radix := node.attribute("radix"), int):
+        return f"base {radix}"
+    return shorten(str(node.attribute("format", "")).removeprefix("gguf:").upper(), 20)
 
 
 ENTRIES: Entries = {
@@ -57,7 +60,6 @@ ENTRIES: Entries = {
         dtypes=(named_type("output_dtype", 1),),
         weights=(0,),
         fold=_dequantise,
-        whole_weights=True,
         plain="DequantizeLinear",
     ),
     "DynamicQuantizeLinear": Operator(
@@ -67,8 +69,13 @@ ENTRIES: Entries = {
         "quantization",
         lambda call: tuple(call.wholes("shape")),
         (named_type("output_dtype", "float32"),),
-        unpacked=_packed_count,
+        unpacked={0: lambda call: sizes.product(call.wholes("shape"))},
     ),
     "Pack": Operator("quantization", _repacked, (named_type("output_type", "uint8"),)),
-    "Unpack": Operator("quantization", _repacked, ("uint8",)),
+    "Unpack": Operator(
+        "quantization",
+        _repacked,
+        ("uint8",),
+        unpacked={0: lambda call: sizes.product(call.some(_repacked(call)))},
+    ),
 }

@@ -8,7 +8,9 @@ import numpy as np
 
 from sphinx_onnx.model.sizes import Size
 from sphinx_onnx.operators.call import Call, Values, axes_of, axis_of, require
-from sphinx_onnx.operators.entry import Entries, Operator, Result, each
+from sphinx_onnx.operators.entry import Entries, Operator, Result, each, uncounted
+
+_STASH_TYPES = {1: "float32", 10: "float16", 11: "float64", 16: "bfloat16"}
 
 
 def reduced_axes(call: Call) -> list[int]:
@@ -60,6 +62,11 @@ def layer_norm(call: Call) -> list[Result]:
     return [shape, statistics, statistics]
 
 
+def stash_type(call: Call) -> str:
+    """Return the type of a norm's statistics."""
+    return _STASH_TYPES.get(call.whole("stash_type", 1), "")
+
+
 def _batch_norm(call: Call) -> list[Result]:
     scale = call.fact(1).type.shape
     return [call.shape(), *[scale] * 4]
@@ -85,7 +92,7 @@ ENTRIES: Entries = {
     **each("ArgMax ArgMin", Operator("pooling", _arg, ("int64",))),
     "CumSum": Operator("pooling", fold=_running_sum),
     **each("CumProd LogCumSumExp", Operator("pooling")),
-    "LayerNormalization": Operator("normalization", layer_norm, (0, "float32")),
+    "LayerNormalization": Operator("normalization", layer_norm, (0, stash_type)),
     "RMSNormalization": Operator("normalization", dtypes=(1,)),
     "BatchNormalization": Operator("normalization", _batch_norm, (0, 3), statistics=(3, 4)),
     **each(
@@ -98,7 +105,9 @@ ENTRIES: Entries = {
         (0, lambda call: "bool" if call.node.opset >= 10 else call.fact(0).type.dtype),
         weights=(0,),
     ),
-    "NegativeLogLikelihoodLoss": Operator("other", _loss),
-    "SoftmaxCrossEntropyLoss": Operator("other", lambda call: [_loss(call), call.shape()]),
-    "Det": Operator("other", lambda call: call.shape(least=2)[:-2]),
+    "NegativeLogLikelihoodLoss": Operator("other", _loss, weights=(0,)),
+    "SoftmaxCrossEntropyLoss": Operator(
+        "other", lambda call: [_loss(call), call.shape()], weights=(0,)
+    ),
+    "Det": Operator("other", lambda call: call.shape(least=2)[:-2], macs=uncounted),
 }

@@ -1,13 +1,13 @@
-"""What ONNX Runtime's optimisers, quantisers and GenAI builder write, attention aside."""
+"""What ONNX Runtime's optimisers, quantisers and GenAI builder write.
 
-from collections.abc import Callable, Sequence
+Attention and packed weights have modules of their own.
+"""
+
 from typing import Any
 
-from sphinx_onnx.model import sizes
-from sphinx_onnx.model.graph import Node, Tensor, Type
-from sphinx_onnx.model.sizes import Extent
+from sphinx_onnx.model.graph import Type
 from sphinx_onnx.operators import elementwise, indexing, layout, quantisers, reductions, windows
-from sphinx_onnx.operators.call import Call, Fact, require, with_size
+from sphinx_onnx.operators.call import Call, Extents, Fact, require, with_size
 from sphinx_onnx.operators.elementwise import activation, gelu, setting, sigmoid
 from sphinx_onnx.operators.entry import (
     Entries,
@@ -56,88 +56,24 @@ def _channels_last(entry: Operator) -> Operator:
     return entry.but(shape=rule)
 
 
-def _widened(width: Callable[[Call], Extent]) -> Operator:
-    """A product with a weight that is packed, so that only `width` tells its columns."""
-    return Operator(
-        "linear",
-        lambda call: (*call.shape(least=1)[:-1], width(call)),
-        macs=lambda call, result: sizes.product(result) * call.shape(least=1)[-1],
-        plain="MatMul",
-    )
+def _causal_state(call: Call, result: Extents) -> Extents:
+    length = call.whole("state_length", 0) or windows.causal_reach(call)
+    is_last = call.whole("channels_last", 0)
+    if (wants_last := call.whole("state_channels_last", -1)) >= 0 and wants_last != is_last:
+        require(len(result) == 3)
+        result, is_last = (result[0], result[2], result[1]), wants_last
+    state = (result[0], length, *result[2:]) if is_last else (*result[:-1], length)
+    return (window, *state) if (window := call.whole("state_window", 0)) else state
 
 
-def _whole(node: Node, name: str, default: int = 0) -> int:
-    found = node.attribute(name)
-    return found if isinstance(found, int) and found > 0 else default
-
-
-def _by_sides(slots: dict[int, str]) -> Callable[[Node, int, Tensor], int]:
-    """`slots` names the attribute that holds the columns of each packed input."""
-
-    def count(node: Node, slot: int, tensor: Tensor) -> int:
-        return _whole(node, "K") * _whole(node, slots.get(slot, "")) or tensor.size
-
-    return count
-
-
-def _in_a_byte(node: Node, tensor_type: str, attribute: str) -> int:
-    return max(1, 8 // _whole(node, attribute, 4)) if tensor_type == "uint8" else 1
-
-
-def _block_gather(call: Call) -> Result:
-    shape: Any = indexing.gathered(call, call.whole("gather_axis", 0))
-    require(shape)
-    return (*shape[:-1], shape[-1] * _in_a_byte(call.node, call.fact(0).type.dtype, "bits"))
-
-
-def _normed_products(columns: dict[int, str], inputs: str, epsilon: float) -> Operator:
-    """A sum, a norm and packed products in one node. The gated form has a single result."""
-    names = list(columns.values())
-
-    def shapes(call: Call) -> list[Result]:
-        widths = names if len(set(names)) > 1 else names[:1]
-        return [*((*call.shape(least=1)[:-1], call.whole(name)) for name in widths), call.shape()]
-
-    return Operator(
-        "linear",
-        shapes,
-        macs=lambda call, _: sizes.product(call.shape()) * sum(map(call.whole, names)),
-        weights=(2, *columns, *(slot + 2 for slot in columns)),
-        unpacked=_by_sides(columns),
-    ).taking(inputs, accuracy_level=0, bits=4, epsilon=epsilon)
-
-
-def _experts(stacks: Sequence[int], biases: Sequence[int], inputs: str, **more: Any) -> Operator:
-    def packing(node: Node, slot: int, dtype: str) -> int:
-        own = f"fc{stacks.index(slot) + 1}_expert_weight_bits"
-        return _in_a_byte(node, dtype, own if _whole(node, own) else "expert_weight_bits")
-
-    def macs(call: Call, result: Sequence[Extent]) -> Extent:
-        each_expert = sum(
-            sizes.product(call.shape(slot, 3)[1:])
-            * packing(call.node, slot, call.fact(slot).type.dtype)
-            for slot in stacks
-            if call.has(slot)
-        )
-        return sizes.product(result[:-1]) * call.whole("k", 1) * each_expert
-
-    def unpacked(node: Node, slot: int, tensor: Tensor) -> int:
-        return tensor.size * (packing(node, slot, tensor.dtype) if slot in stacks else 1)
-
-    entry = Operator(
-        "linear", macs=macs, weights=(*stacks, *biases), unpacked=unpacked, plain="MoE"
-    )
-    return entry.taking(
-        inputs,
-        k=1,
-        activation_type="relu",
-        activation_alpha=1,
-        activation_beta=0,
-        normalize_routing_weights=0,
-        swiglu_fusion=0,
-        use_sparse_mixer=0,
-        **more,
-    )
+def _causal_conv(call: Call) -> list[Result]:
+    result = call.shape(least=3)
+    if channels := call.whole("input_channels", 0):
+        result = (*result[:-1], channels)
+    if call.whole("ndim", 1) != 1:
+        return [result, call.fact(3).type.shape if call.has(3) else None]
+    captured = result[0], call.whole("state_update_capacity", 0), result[-1]
+    return [result, _causal_state(call, result), captured if captured[1] else None]
 
 
 def _skip_norm(call: Call) -> list[Result]:
@@ -192,15 +128,15 @@ MICROSOFT: Entries = {
         channels_last=0,
         **_CONV,
     ),
-    "CausalConvWithState": Operator("linear", macs=CONV.macs).taking(
-        "input weight bias past_state", ndim=1, dilation=1, activation="none", channels_last=0
-    ),
+    "CausalConvWithState": _STANDARD["CausalConvWithState"]
+    .but(shape=_causal_conv)
+    .taking("input weight bias past_state", ndim=1, dilation=1, activation="none", channels_last=0),
     "FusedGemm": GEMM.taking("A B C", beta=1, **_TURNS),
     "GemmFloat8": GEMM.at(0, 1, 2)
     .but(dtypes=(named_type("dtype", "float32"),))
     .taking("A B C scaleA scaleB scaleY", beta=0, dtype=1, **_TURNS),
     "QGemm": GEMM.at(0, 3, 6)
-    .but(dtypes=(lambda c: c.fact(8).type.dtype if c.has(8) else "float32",), whole_weights=True)
+    .but(dtypes=(lambda c: c.fact(8).type.dtype if c.has(8) else "float32",))
     .taking("A a_scale a_zero_point B b_scale b_zero_point C y_scale y_zero_point", **_TURNS),
     **each("FusedMatMul FusedMatMulActivation", MATMUL.taking("A B", **_BATCH_TURNS)),
     "TransposeMatMul": MATMUL.taking("A B", **_TURNS),
@@ -210,49 +146,7 @@ MICROSOFT: Entries = {
     "MatMulIntegerToFloat": MATMUL.at(0, 1, 6)
     .but(dtypes=(2,))
     .taking("A B a_scale b_scale a_zero_point b_zero_point bias"),
-    "MatMulNBits": _widened(lambda call: call.whole("N"))
-    .at(0, 1, 5)
-    .but(unpacked=_by_sides({1: "N"}))
-    .taking("A B scales zero_points g_idx bias", bits=4, accuracy_level=0, weight_prepacked=0),
-    "MatMulBnb4": _widened(lambda call: call.whole("N" if call.whole("transB", 1) else "K"))
-    .at(0, 1)
-    .but(unpacked=_by_sides({1: "N"}))
-    .taking("A B absmax", transB=1, training_mode=0),
-    "MatMulBlockQuantizedFp4Weight": _widened(lambda call: call.shape(1, 2)[0])
-    .at(0, 1, 5)
-    .but(unpacked=lambda _, slot, tensor: tensor.size * (2 if slot == 1 else 1))
-    .taking("A B weight_scale weight_scale_2 input_scale bias", block_size=16),
-    "MatMulBlockQuantizedFp8Weight": _widened(lambda call: call.shape(1, 2)[0])
-    .at(0, 1, 4)
-    .taking("A B b_scale a_scale bias", block_size=128),
-    "MatMulNBitsMlp": _normed_products(
-        {3: "N", 6: "N"},
-        "A skip norm_scale gate_B gate_scales gate_bias up_B up_scales up_bias",
-        1e-5,
-    ),
-    "MatMulNBitsQkv": _normed_products(
-        {3: "Nq", 6: "Nkv", 9: "Nkv"},
-        "A skip norm_scale q_B q_scales q_bias k_B k_scales k_bias v_B v_scales v_bias",
-        1e-6,
-    ),
-    "MoE": _experts(
-        (2, 4, 6),
-        (3, 5, 7),
-        "input router_probs fc1_experts_weights fc1_experts_bias fc2_experts_weights "
-        "fc2_experts_bias fc3_experts_weights fc3_experts_bias",
-    ),
-    "QMoE": _experts(
-        (2, 5, 8),
-        (4, 7, 10),
-        "input router_probs fc1_experts_weights fc1_scales fc1_experts_bias fc2_experts_weights "
-        "fc2_scales fc2_experts_bias fc3_experts_weights fc3_scales fc3_experts_bias "
-        "fc1_zero_points fc2_zero_points fc3_zero_points router_weights",
-        expert_weight_bits=4,
-        quant_type="int",
-    ),
-    "DynamicQuantizeLSTM": _form_of("LSTM")
-    .but(weights=(1, 2, 3, 7))
-    .taking(
+    "DynamicQuantizeLSTM": _form_of("LSTM").taking(
         "X W R B sequence_lens initial_h initial_c P W_scale W_zero_point R_scale R_zero_point",
         direction="forward",
         input_forget=0,
@@ -260,16 +154,6 @@ MICROSOFT: Entries = {
     "CDist": Operator(
         "other", lambda call: (call.shape(0, 2)[0], call.shape(1, 2)[0]), macs=uncounted
     ).taking("A B", metric="sqeuclidean"),
-    "GatherBlockQuantized": Operator(
-        "layout",
-        _block_gather,
-        (2,),
-        weights=(0,),
-        unpacked=lambda node, _, tensor: tensor.size * _in_a_byte(node, tensor.dtype, "bits"),
-        plain="Gather",
-    ).taking(
-        "data indices scales zero_points", bits=4, block_size=128, quantize_axis=1, gather_axis=0
-    ),
     "EmbedLayerNormalization": Operator("embedding", _embed, (2, "int32", 2)).taking(
         "input_ids segment_ids word_embedding position_embedding segment_embedding gamma beta "
         "mask position_ids",
@@ -306,7 +190,7 @@ MICROSOFT: Entries = {
     "BiasSoftmax": _ACTIVATION.taking("data bias", axis=1),
     "BiasAdd": Operator("arithmetic").taking("X bias skip"),
     "BiasDropout": _STANDARD["Dropout"]
-    .but(dtypes=(0, "bool"), weights=(1,))
+    .but(dtypes=(0, "bool"), weights=(0, 1, 2))
     .taking("data bias residual ratio training_mode"),
     "RelativePositionBias": Operator(
         "embedding", lambda call: (1, call.shape(0, 2)[1], call.scalar(1), call.scalar(2))
@@ -356,7 +240,7 @@ NCHWC: Entries = {
 # These are in the default domain, though the standard has no such operators.
 UNDOCUMENTED: Entries = {
     "SimplifiedLayerNormalization": _NORM.but(
-        shape=reductions.layer_norm, dtypes=(1, "float32"), plain="RMSNormalization"
+        shape=reductions.layer_norm, dtypes=(1, reductions.stash_type), plain="RMSNormalization"
     ).taking("X scale", axis=-1, epsilon=1e-5, stash_type=1),
     **each("MemcpyFromHost MemcpyToHost", _form_of("Identity").taking("X")),
     "Affine": Operator("arithmetic").taking("X", alpha=1, beta=0),

@@ -14,6 +14,7 @@ from sphinx_onnx.operators import (
     elementwise,
     indexing,
     layout,
+    packed,
     products,
     quantisers,
     reductions,
@@ -34,7 +35,7 @@ TABLE: dict[str, Entries] = {
     "ai.onnx.ml": classical.ENTRIES,
     "ai.onnx.preview": {"FlexAttention": UNKNOWN},
     "ai.onnx.preview.training": each("Adagrad Adam Gradient Momentum", UNKNOWN),
-    "com.microsoft": runtime.MICROSOFT | attention.RUNTIME_ENTRIES,
+    "com.microsoft": runtime.MICROSOFT | attention.RUNTIME_ENTRIES | packed.ENTRIES,
     "com.microsoft.nchwc": runtime.NCHWC,
 }
 _CALL = Operator("control", no_shape, ("",))
@@ -62,6 +63,11 @@ def in_plain_order(node: Node, inputs: Sequence[T]) -> Sequence[T]:
 
 def category(node: Node) -> Category:
     return "control" if node.graphs else operator_of(node).category
+
+
+def only_moves(node: Node) -> bool:
+    """Tell the operators that rearrange numbers or store them in another way."""
+    return category(node) in ("layout", "quantization")
 
 
 def is_heavy(node: Node) -> bool:

@@ -12,7 +12,7 @@ from sphinx_onnx.model.graph import Dim, Node
 from sphinx_onnx.model.knowledge import Mismatch
 from sphinx_onnx.model.sizes import Extent, Size
 from sphinx_onnx.operators.call import Call, axes_of, axis_of, require, with_size
-from sphinx_onnx.operators.entry import Entries, Operator, Result, each, named_type
+from sphinx_onnx.operators.entry import Entries, Operator, Result, each, named_type, uncounted
 from sphinx_onnx.operators.layout import divided
 
 _FINEST_SCALE = 1024
@@ -91,9 +91,13 @@ def _deformed(call: Call) -> Result:
     return (call.shape(least=3)[0], call.shape(1, least=3)[0], *call.shape(2)[2:])
 
 
+def causal_reach(call: Call) -> Extent:
+    """Return how many earlier positions a causal convolution keeps."""
+    return (call.shape(1, 3)[-1] - 1) * call.whole("dilation", 1)
+
+
 def _causal_conv(call: Call) -> list[Result]:
-    shape, kernel = call.shape(0, 3), call.shape(1, 3)[-1]
-    return [shape, (*shape[:2], (kernel - 1) * call.whole("dilation", 1))]
+    return [call.shape(0, 3), (*call.shape()[:2], causal_reach(call))]
 
 
 def _pool(call: Call) -> list[Result]:
@@ -222,35 +226,38 @@ CONV = Operator("linear", _conv, macs=_conv_macs, plain="Conv")
 ENTRIES: Entries = {
     "Conv": CONV,
     "ConvInteger": CONV.at(0, 1).but(dtypes=("int32",)),
-    "QLinearConv": CONV.at(0, 3, 8).but(dtypes=(7,), whole_weights=True),
+    "QLinearConv": CONV.at(0, 3, 8).but(dtypes=(7,)),
     "ConvTranspose": Operator(
         "linear",
         _conv_transpose,
         macs=lambda call, _: sizes.product((*call.shape(), *call.shape(1)[1:])),
     ),
-    "DeformConv": Operator("linear", _deformed, macs=_conv_macs),
-    "CausalConvWithState": Operator("linear", _causal_conv, macs=_conv_macs),
+    "DeformConv": Operator("linear", _deformed, macs=_conv_macs, weights=(0, 1, 3)),
+    "CausalConvWithState": Operator("linear", _causal_conv, macs=_conv_macs, weights=(0, 1, 2)),
     **each("MaxPool AveragePool LpPool", Operator("pooling", _pool, (0, "int64"))),
     **each("GlobalMaxPool GlobalAveragePool GlobalLpPool", Operator("pooling", _global_pool)),
     "MaxUnpool": Operator("pooling", _unpool),
     **each("Resize Upsample", Operator("pooling", _resize, weights=(0,))),
-    "GridSample": Operator("pooling", _grid_sample),
+    "GridSample": Operator("pooling", _grid_sample, weights=(0,)),
     "AffineGrid": Operator("other", _affine_grid),
     "RoiAlign": Operator(
         "pooling",
         lambda call: _regions(
             call, [call.whole(f"output_{side}", 1) for side in ("height", "width")]
         ),
+        weights=(0,),
     ),
-    "MaxRoiPool": Operator("pooling", lambda call: _regions(call, call.wholes("pooled_shape"))),
+    "MaxRoiPool": Operator(
+        "pooling", lambda call: _regions(call, call.wholes("pooled_shape")), weights=(0,)
+    ),
     "Col2Im": Operator("layout", _columns_to_image),
     "ImageDecoder": Operator(
         "other",
         lambda call: (None, None, 1 if call.text("pixel_format", "") == "Grayscale" else 3),
         ("uint8",),
     ),
-    "DFT": Operator("other", _dft),
-    "STFT": Operator("other", _stft),
+    "DFT": Operator("other", _dft, macs=uncounted),
+    "STFT": Operator("other", _stft, macs=uncounted, weights=(0,)),
     "MelWeightMatrix": Operator("other", _mel, _MADE),
     **each(
         "HannWindow HammingWindow BlackmanWindow",

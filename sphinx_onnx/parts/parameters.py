@@ -1,16 +1,18 @@
 """Which stored tensors are parameters, and which nodes use them."""
 
-from collections.abc import Iterable, Mapping
+import collections
+from collections.abc import Iterable, Mapping, Set
 from dataclasses import dataclass, field
+from itertools import chain
 from typing import NamedTuple
 
-from sphinx_onnx.model.graph import Graph, Node, Tensor
+from sphinx_onnx.model.graph import Node, Tensor
 from sphinx_onnx.operators import table
 from sphinx_onnx.operators.layout import constant_value
 from sphinx_onnx.parts.part import Part
+from sphinx_onnx.parts.uses import Role, Use, Uses
 
 _INDEX_TYPES = ("int64", "int32", "uint64", "bool", "string")
-_LEARNING = ("linear", "attention", "embedding", "normalization")
 _Stored = Mapping[str, tuple[str, Tensor]]  # by name: a key that is the same for every reader
 
 
@@ -20,6 +22,7 @@ class Weight(NamedTuple):
     size: int
     nbytes: int
     is_statistic: bool = False  # measured during training, not learned
+    is_matrix: bool = False  # of a layer
 
 
 GENERATED = Weight("", "", 0, 0)  # made at run time, so the file does not hold it
@@ -31,6 +34,10 @@ class Tally:
     statistics: int = 0  # of those
     bytes_by_type: dict[str, int] = field(default_factory=dict)
     has_generated: bool = False
+    shared: int = 0  # of the parameters: other nodes of the part read them too
+    shares_matrix: bool = False
+    portion: float = 0  # the parameters, with each shared one split evenly among its readers
+    unread: int = 0  # elements of stored tensors that nothing reads, and so no parameters
 
     @property
     def nbytes(self) -> int:
@@ -51,123 +58,117 @@ def tally(weights: Iterable[Weight]) -> Tally:
 
 
 def takes_weights(node: Node, slot: int) -> bool:
-    slots = table.operator_of(node).weights
-    return slots is None or slot in slots
+    return table.operator_of(node).takes_weights(slot)
 
 
 def could_be_weight(tensor: Tensor) -> bool:
     return bool(tensor.shape) and tensor.dtype not in _INDEX_TYPES
 
 
-class _Finder:
-    def __init__(self, graph: Graph, prefix: str, outer: _Stored, site: str) -> None:
-        self.graph = graph
-        self.stored = dict(outer) | {name: (prefix + name, t) for name, t in graph.weights.items()}
-        self.generated: set[str] = set()
-        self._scales: set[str] = set()
-        self._products: set[str] = set()
-        for node in (node for node in graph.nodes if node.outputs):
-            plain, made = table.plain_name(node), node.outputs[0]
-            source = node.inputs[0] if node.inputs else ""
-            if tensor := constant_value(node):
-                # A function's calls share its constants, but not those that each call hands it.
-                self.stored[made] = (site if node.attributes[0].ref else prefix) + made, tensor
-            elif plain == "Identity" and source in self.stored:
-                self.stored[made] = self.stored[source]
-            elif plain == "ConstantOfShape" and source in self.stored:
-                self.generated.add(made)
-            elif plain == "DynamicQuantizeLinear":  # its scale is multiplied by the weight's
-                self._scales.update(node.outputs[1:2])
-            elif table.category(node) == "linear" or (
-                plain in ("Cast", "Mul") and source in self._products  # rescaled integers
-            ):
-                self._products.add(made)
-
-    def _learns_one_number(self, reader: Node) -> bool:
-        """Tell a weight of one element from a scalar in all but rank."""
-        plain = table.plain_name(reader)
-        if table.category(reader) in _LEARNING or plain in ("PRelu", "DequantizeLinear"):
-            return True
-        sums = (self.graph.types.get(name) for name in reader.inputs if name in self._products)
-        shapes = [found.shape for found in sums if found and found.shape]
-        return plain == "Add" and any(1 in (shape[-1], *shape[1:2]) for shape in shapes)
-
-    def weight(self, name: str, reader: Node, slot: int) -> Weight | None:
-        key, tensor = self.stored[name]
-        entry = table.operator_of(reader)
-        is_quantised = tensor.dtype == "int32" and tensor.shape and entry.whole_weights
-        if not takes_weights(reader, slot) or not (could_be_weight(tensor) or is_quantised):
+def _weight(key: str, tensor: Tensor, use: Use) -> Weight | None:
+    is_integer_weight = tensor.dtype == "int32" and tensor.shape and use.takes_integers
+    if use.role is Role.SETTING or not (could_be_weight(tensor) or is_integer_weight):
+        return None
+    if tensor.size == 1 and not (use.learns_one_number or use.packing > 1):
+        return None
+    if use.role < Role.WEIGHT:
+        is_learned = use.role is Role.OPERAND if tensor.values is None else any(tensor.values)
+        if not is_learned:
             return None
-        if self._scales.intersection(reader.inputs):
-            return None
-        if tensor.size == 1 and not self._learns_one_number(reader):
-            return None
-        size = entry.unpacked(reader, slot, tensor) if entry.unpacked else tensor.size
-        return Weight(key, tensor.dtype, size, tensor.nbytes, slot in entry.statistics)
+    size = round(tensor.size * use.packing)
+    is_wide = use.packing > 1 or sum(length > 1 for length in tensor.shape) > 1
+    is_matrix = is_wide and use.is_of_layer
+    return Weight(key, tensor.dtype, size, tensor.nbytes, use.is_statistic, is_matrix)
 
 
-def weights_by_node(
-    graph: Graph, prefix: str = "", outer: _Stored | None = None, site: str = ""
-) -> list[list[Weight]]:
-    """Return the parameters that each node reads, in its subgraphs and function too."""
-    finder = _Finder(graph, prefix, outer or {}, site)
-    stored = finder.stored
-    found, returned = [], set(graph.outputs)
+def _weights(uses: Uses, outer: _Stored, prefix: str = "", site: str = "") -> list[list[Weight]]:
+    """Return the parameters that each node reads, in its subgraphs and function too.
+
+    A last list has those that the graph returns, though no node makes them.
+    """
+    graph = uses.graph
+    stored = dict(outer) | {name: (prefix + name, t) for name, t in graph.weights.items()}
+    generated = set()
+    for node in (node for node in graph.nodes if node.outputs):
+        plain, made, source = table.plain_name(node), node.outputs[0], "".join(node.inputs[:1])
+        if tensor := constant_value(node):
+            # A function's calls share its constants, but not those that each call hands it.
+            stored[made] = (site if node.attributes[0].ref else prefix) + made, tensor
+        elif plain == "Identity" and source in stored:
+            stored[made] = stored[source]
+        elif plain == "ConstantOfShape" and source in stored:
+            generated.add(made)
+
+    def among(pairs: Iterable[tuple[str, Use]]) -> list[Weight]:
+        return [w for name, use in pairs if name in stored and (w := _weight(*stored[name], use))]
+
+    found, returned = [], dict(zip(graph.outputs, uses.results))
     for index, node in enumerate(graph.nodes):
-        weights = []
-        passes_on = node.body or table.plain_name(node) == "Identity"
-        for slot, name in enumerate(() if passes_on else node.inputs):
-            if name in stored and (weight := finder.weight(name, node, slot)):
-                weights.append(weight)
-            elif name in finder.generated and table.category(node) in ("linear", "normalization"):
-                weights.append(GENERATED)
-        for name in (name for name in node.outputs if name in stored and name in returned):
-            weights += filter(None, [finder.weight(name, node, 0)])
-        for name, inner in node.graphs:
-            visible = {n: stored[n] for n in node.captures if n in stored}
-            weights += _all_weights(
-                inner, f"{prefix}{index}/{name}/", visible, f"{site}{index}/{name}/"
-            )
-        if node.body:
-            passed = {
-                formal: stored[n] for formal, n in zip(node.body.inputs, node.inputs) if n in stored
-            }
-            weights += _all_weights(node.body, f"{node.function}/", passed, f"{site}{index}/")
+        reads = list(zip(node.reads, uses.of_reads[index]))
+        is_alias = table.plain_name(node) == "Identity" and stored.keys() & node.outputs
+        weights = [] if is_alias else among(reads)
+        weights += among((name, returned.pop(name)) for name in node.outputs if name in returned)
+        if table.category(node) in ("linear", "normalization") and any(
+            name in generated and use.role is Role.WEIGHT for name, use in reads
+        ):
+            weights.append(GENERATED)
+        for name, inner in node.inner:
+            place = f"{index}/{name}/"
+            owner = f"{node.function}/" if inner is node.body else prefix + place
+            weights += chain(*_weights(uses.inner[index, name], {}, owner, site + place))
         found.append(weights)
-    return found
+    return [*found, among(returned.items())]
 
 
-def _unread(graph: Graph, prefix: str) -> list[Weight]:
-    read = {name for node in graph.nodes for name in node.reads}
-    return [
-        Weight(prefix + name, tensor.dtype, tensor.size, tensor.nbytes)
-        for name, tensor in graph.weights.items()
-        if name not in read and could_be_weight(tensor) and tensor.size > 1
-    ]
+def _unread(uses: Uses) -> int:
+    tensors = (t for name, t in uses.graph.weights.items() if name not in uses.of_value)
+    return sum(tensor.size for tensor in tensors if could_be_weight(tensor) and tensor.size > 1)
 
 
-def _all_weights(graph: Graph, prefix: str, outer: _Stored, site: str) -> list[Weight]:
-    read = [weight for weights in weights_by_node(graph, prefix, outer, site) for weight in weights]
-    return read + _unread(graph, prefix)
+def _handing_on(part: Part) -> set[int]:
+    """Return the plumbing that is left out, or that only moves constants to other nodes."""
+    flow = part.flow
+    return {
+        index
+        for index, node in enumerate(flow.nodes)
+        if index not in part.roles.data
+        and (index not in part.links or (flow.after[index] and table.only_moves(node)))
+    }
 
 
 class Parameters:
-    """The parameters of a part. What plumbing reads goes to the shown nodes that it feeds."""
+    """The parameters of a part. What plumbing reads goes to the nodes that it feeds."""
 
     def __init__(self, shown: Part) -> None:
         self._shown, part = shown, shown.base or shown
-        flow = part.flow
+        flow, uses = part.flow, Uses(part.graph, part.flow.outer)
         outer = {name: (f"outer/{name}", tensor) for name, tensor in flow.outer.items() if tensor}
-        self._by_node = weights_by_node(part.graph, outer=outer)
-        left_out = set(range(len(flow.nodes))) - part.roles.data - part.links.keys()
+        *self._by_node, returned = _weights(uses, outer)
+        handing_on = _handing_on(part)
         for index in flow.order:
-            fed = [w for p in flow.before[index] if p in left_out for w in self._by_node[p]]
-            if fed:
+            reads = zip(flow.producers[index], uses.of_reads[index])
+            feeders = (p for p, use in reads if p in handing_on and use.role is not Role.SETTING)
+            if fed := [w for p in feeders if p is not None for w in self._by_node[p]]:
                 self._by_node[index] = list(dict.fromkeys(self._by_node[index] + fed))
-        unread = _unread(part.graph, "") if part.is_whole else []
-        self.total = tally([*(w for i in sorted(part.chosen) for w in self._by_node[i]), *unread])
+        chosen = (weight for index in sorted(part.chosen) for weight in self._by_node[index])
+        self.total = tally(chain(chosen, returned if part.is_whole else ()))
+        self.total.unread = _unread(uses) if part.is_whole else 0
+        for index in handing_on & part.links.keys():
+            self._by_node[index] = []
+        self._readers = set(part.links)
+        self._everywhere = self._readings(self._readers)
+
+    def _readings(self, nodes: Set[int]) -> collections.Counter[str]:
+        keys = ({weight.key for weight in self._by_node[i]} for i in nodes & self._readers)
+        return collections.Counter(chain.from_iterable(keys))
 
     def of(self, nodes: Iterable[int]) -> Tally:
-        return tally(
-            weight for index in self._shown.spelt_out(nodes) for weight in self._by_node[index]
-        )
+        members = self._shown.spelt_out(nodes)
+        weights = {weight.key: weight for index in members for weight in self._by_node[index]}
+        found = tally(weights.values())
+        for key, count in self._readings(set(members)).items():
+            found.portion += weights[key].size * count / self._everywhere[key]
+            if count < self._everywhere[key]:
+                found.shared += weights[key].size
+                found.shares_matrix |= weights[key].is_matrix
+        return found

@@ -1,15 +1,18 @@
 """The operator table, against onnx's schemas and onnxruntime's."""
 
+import contextlib
+
 import numpy as np
 import onnx
 import pytest
 from models import model_of, shown, tensor, value
 from onnx import helper
 from onnxruntime.capi.onnxruntime_pybind11_state import get_all_operator_schema
-from sizing import check, inferred, run_all
+from sizing import REFUSALS, check, graph, inferred, run_all
 
 from sphinx_onnx import draw, summarize
 from sphinx_onnx.operators.table import TABLE
+from sphinx_onnx.wording.spelling import type_text
 
 
 def test_every_operator_of_onnx_is_known_or_marked_as_unknown():
@@ -56,6 +59,18 @@ FUSED = [
         [X, codes(7, 1, 16), ones(7)],
         {"K": 32, "N": 7, "bits": 4, "block_size": 32},
         *(1, TOKENS * 224, 224),
+    ),
+    (
+        "MatMulNBits",
+        [X, codes(7, 1, 16), ones(7), None, None, ones(7)],
+        {"K": 32, "N": 7, "bits": 4, "block_size": 32},
+        *(1, TOKENS * 224, 231),
+    ),
+    (
+        "MultiHeadAttention",
+        [X, ones(2, 3, 32), ones(2, 3, 32), None, None, ones(1, 4, 5, 3)],
+        {"num_heads": 4},
+        *(1, TOKENS * 3 * 64, 384 + 60),
     ),
     ("QGemm", [codes(3, 4), *QUANTISED, codes(4, 6), *QUANTISED], {}, 1, 72, 24),
     (
@@ -118,6 +133,114 @@ def test_a_fused_operator_keeps_its_shapes_and_counts(case):
     assert known == total
     summary = summarize(model)
     assert (summary.macs, summary.parameters) == case[4:]
+
+
+STEPS, TAPS = ones(2, 5, 6), ones(6, 1, 3)
+CACHE = ones(2, 1, 6, 8)
+HEADS = {"num_heads": 2, "kv_num_heads": 1}
+RULE = {"update_rule": "linear"}
+SIDES = {"K": 32, "N": 7}
+ADAPTER = [codes(4, 1, 32), ones(4, 1), codes(7, 1, 32), ones(7, 1)]
+NO_DOWN = [codes(0, 1, 32), *ADAPTER[1:]]
+ROUTED = [X, ones(10, 4)]
+# Too new for the oldest onnxruntime, or only for GPUs. Here the outputs are given by their types.
+NEWER = [
+    (
+        "CausalConvWithState",
+        [STEPS, ones(5, 1, 3)],
+        {"dilation": 2},
+        ["2, 5, 6", "2, 5, 4"],
+        180,
+        15,
+    ),
+    ("CausalConvWithState", [STEPS, TAPS], {"channels_last": 1}, ["2, 5, 6", "2, 2, 6"], 180, 18),
+    (
+        "CausalConvWithState",
+        [STEPS, TAPS[:4]],
+        {"channels_last": 1, "input_channels": 4, "state_channels_last": 0, "state_length": 3},
+        *(["2, 5, 4", "2, 4, 3"], 120, 12),
+    ),
+    (
+        "LinearAttention",
+        [X, ones(2, 5, 16), STEPS],
+        {"q_num_heads": 4, "kv_num_heads": 2, **RULE},
+        *(["2, 5, 12", "2, 2, 8, 3"], None, 220),
+    ),
+    (
+        "LinearAttention",
+        [X, X, STEPS],
+        {"q_num_heads": 2, "kv_num_heads": 2, "state_window": 3, **RULE},
+        *(["2, 5, 6", "3, 2, 2, 16, 3"], None, 380),
+    ),
+    (
+        "GroupQueryAttention",
+        [X[:, :1], None, None, CACHE, CACHE, np.int32([39, 39]), np.int32(40)],
+        {"sliding_window_cache": 1, "local_window_size": 6, **HEADS},
+        *(["2, 1, 16", "2, 1, 6, 8", "2, 1, 6, 8"], None, 0),
+    ),
+    ("MatMulNBits", [X, codes(7, 0, 16), ones(0)], {"block_size": 32, **SIDES}, ["2, 5, 7"], 0, 0),
+    ("MatMulPacked", [X, codes(7, 18)], {"packed_type": 2, **SIDES}, ["2, 5, 7"], 2240, 224),
+    ("MatMulFpQ4", [X, codes(147), np.int64([32, 7])], {}, ["2, 5, 7"], 2240, 224),
+    ("MatMulNBitsQLoRA", [X, codes(7, 1, 16), ones(7), *ADAPTER], SIDES, ["2, 5, 7"], 3800, 380),
+    ("MatMulNBitsQLoRA", [X, codes(7, 1, 16), ones(7), *NO_DOWN], SIDES, ["2, 5, 7"], 2520, 252),
+    (
+        "MoEPacked",
+        [*ROUTED, codes(4, 64, 18), codes(4, 64, 18), codes(4, 32, 36)],
+        {"k": 2},
+        *(["2, 5, 32"], TOKENS * 2 * 3 * 2048, 4 * 3 * 2048),
+    ),
+    (
+        "QMoE",
+        [*ROUTED, codes(4, 64, 12), ones(4, 64), None, codes(4, 32, 16), ones(4, 32)],
+        {"expert_weight_bits": 3, "fc2_expert_weight_bits": 2},
+        *(["2, 5, 32"], TOKENS * 2 * 2048, 4 * 2 * 2048),
+    ),
+]
+
+
+@pytest.mark.parametrize("case", NEWER, ids=[case[0] for case in NEWER])
+def test_a_newer_operator_follows_its_schema(case):
+    op, inputs, attributes, shapes, *counts = case
+    model = fused(op, inputs, attributes, len(shapes))
+    types = inferred(model).types
+    assert [", ".join(map(str, types[f"o{k}"].shape)) for k in range(len(shapes))] == shapes
+    summary = summarize(model)
+    assert [summary.macs, summary.parameters] == counts
+    with contextlib.suppress(*REFUSALS):
+        check(inferred(model), run_all(model, {"i0": inputs[0]}), {})
+
+
+@pytest.mark.parametrize(
+    ("nodes", "opset", "types"),
+    [
+        ("a, y = LayerNormalization<stash_type = 16>(x, w)", 21, "bfloat16[2, 5, 1]"),
+        ("a, y = SimplifiedLayerNormalization<stash_type = 11>(x, w)", 21, "float64[2, 5, 1]"),
+        (
+            "a, s, y = LinearAttention<q_num_heads = 2, kv_num_heads = 2, v_num_heads = 4>"
+            "(x, x, x)",
+            29,
+            "float32[2, 5, 4, 16, 8]",
+        ),
+        (
+            "a, y = com.microsoft.GroupQueryAttention<num_heads = 2, kv_num_heads = 1>"
+            "(x, , , c, c, n, n)",
+            21,
+            "int8[2, 1, 6, 8]",
+        ),
+        (
+            "a, y = com.microsoft.MultiHeadAttention<num_heads = 4>(x, x, x, , , , , , n)",
+            21,
+            "float32[2, 4, 5, 8]",
+        ),
+        ("y = com.microsoft.GatherPacked<K = 32, packed_type = 2>(c, n)", 21, "bfloat16[32]"),
+        ("u = local.Mystery(x) y = Gemm(u, m)", 21, "?[?, 3]"),
+        ("u = local.Mystery(x) y = Gemm(u, m)", 29, "?"),
+    ],
+)
+def test_result_types(nodes, opset, types):
+    stored = {"w": (32,), "m": (32, 3), "c": CACHE.astype("int8"), "n": np.int32(5)}
+    model = graph(f"(float[2, 5, 32] x) => (float[] o) {{ {nodes} o = Neg(x) }}", opset, **stored)
+    assert type_text(inferred(model).types.get("y")) == types
 
 
 def test_packed_experts_count_as_what_they_stand_for():

@@ -9,13 +9,10 @@ import numpy as np
 import onnx
 import pytest
 from onnx import helper, numpy_helper
-from onnxruntime.capi import onnxruntime_pybind11_state as runtime
-from sizing import check, inferred, operator_cases, session
+from sizing import REFUSALS, check, inferred, operator_cases, session
 
 from sphinx_onnx.operators import macs
 
-REFUSALS = (runtime.Fail, runtime.InvalidArgument, runtime.InvalidGraph, runtime.NotImplemented)
-REFUSALS += (runtime.RuntimeException, RuntimeError, ValueError)
 ROUNDS = max(2, hypothesis.settings().max_examples // 30)
 
 

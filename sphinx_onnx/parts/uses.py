@@ -1,0 +1,255 @@
+"""What each value ends up as: a weight, a start state, or a setting such as a scale.
+
+A constant is judged by the inputs that it reaches, through whatever only prepares it.
+"""
+
+import collections
+import enum
+import functools
+from collections.abc import Iterable, Sequence, Set
+from fractions import Fraction
+from typing import NamedTuple
+
+from sphinx_onnx.model import sizes
+from sphinx_onnx.model.graph import Graph, Node, Shape, Type
+from sphinx_onnx.model.knowledge import Unknown
+from sphinx_onnx.operators import table
+from sphinx_onnx.operators.macs import call_in
+
+_LEARNING = ("linear", "attention", "embedding", "normalization")
+_FEWEST_STEPS = 3  # of a recurrence
+_CODE_TYPES = {f"{kind}{bits}" for kind in ("int", "uint") for bits in (2, 4, 8, 16)}
+
+
+class Role(enum.IntEnum):
+    """Of several, the highest holds."""
+
+    SETTING = 0
+    STATE = 1  # taken to be zeros, unless its values show that it was learned
+    OPERAND = 2  # where data usually is: a weight, unless its values show a state of zeros
+    WEIGHT = 3
+
+
+class Use(NamedTuple):
+    role: Role = Role.SETTING
+    learns_one_number: bool = False  # one element is a weight, not a scalar in all but rank
+    takes_integers: bool = False  # int32 is a weight, not an index
+    is_statistic: bool = False
+    is_of_layer: bool = False  # a product, a norm or a lookup applies it, not mere arithmetic
+    packing: Fraction | int = 1  # parameters for each element
+
+
+_NO_USE, _WEIGHT = Use(), Use(Role.WEIGHT)
+
+
+def _merged(first: Use, second: Use) -> Use:
+    if first.role is Role.SETTING or second.role is Role.SETTING:
+        return max(first, second)
+    return Use(*map(max, first, second))  # type: ignore[arg-type]
+
+
+class Uses:
+    """`fixed` names the constants that a graph is handed, and `results` are its outputs' uses."""
+
+    def __init__(self, graph: Graph, fixed: Iterable[str], results: Sequence[Use] = ()) -> None:
+        self.graph = graph
+        self._fixed = {*fixed, *graph.weights}
+        self._dynamic_scales: set[str] = set()
+        self._products: set[str] = set()
+        self._unscaled = {name for name in self._fixed if self._type(name).dtype in _CODE_TYPES}
+        nodes = [(index, graph.nodes[index]) for index in graph.running_order()]
+        for _, node in nodes:
+            self._follow(node)
+        self.results = [*results, *[_WEIGHT] * (len(graph.outputs) - len(results))]
+        self.of_value: dict[str, Use] = {}
+        self.of_reads: dict[int, list[Use]] = {}
+        self.inner: dict[tuple[int, str], Uses] = {}
+        self._applied_to_data: set[str] = set()
+        self._gates_ahead: collections.Counter[str] = (
+            collections.Counter()
+        )  # along sums and factors
+        self._note(graph.outputs, self.results)
+        for index, node in reversed(nodes):
+            self.of_reads[index] = self._enter(index, node) if node.inner else self._plain(node)
+            self._note(node.reads, self.of_reads[index])
+
+    def _note(self, names: Iterable[str], uses: Iterable[Use]) -> None:
+        for name, use in zip(names, uses):
+            if name:
+                self.of_value[name] = _merged(self._use(name), use)
+
+    def _use(self, name: str) -> Use:
+        return self.of_value.get(name, _NO_USE)
+
+    def _type(self, name: str) -> Type:
+        return self.graph.types.get(name) or Type()
+
+    def _shape_made(self, node: Node) -> Shape | None:
+        return self._type("".join(node.outputs[:1])).shape
+
+    def _prepares_constant(self, node: Node) -> bool:
+        if table.category(node) in (*_LEARNING, "control", "other"):
+            return False
+        reads_data = not self._fixed.issuperset(filter(None, node.inputs))
+        return not (reads_data and table.operator_of(node).reads_values)
+
+    def _follow(self, node: Node) -> None:
+        """Note which of a node's results are constants, products, and integers without a scale."""
+        plain, made = table.plain_name(node), node.outputs[:1]
+        if self._prepares_constant(node):
+            self._fixed.update(node.outputs)
+        if table.category(node) == "linear" or (
+            plain in ("Cast", "Mul") and not self._products.isdisjoint(node.inputs[:1])
+        ):
+            self._products.update(made)
+        if plain == "DynamicQuantizeLinear":
+            self._dynamic_scales.update(node.outputs[1:2])
+        elif made and self._lacks_scale(node):
+            self._unscaled.update(made)
+
+    def _lacks_scale(self, node: Node) -> bool:
+        """Tell whether a node gives a weight's integer codes, or sums of products with them."""
+        plain, dtype = table.plain_name(node), self._type(node.outputs[0]).dtype
+        if table.category(node) == "linear":
+            return dtype == "int32"
+        if node.outputs[0] in self._fixed and dtype in _CODE_TYPES:
+            return True
+        if table.category(node) == "layout" or plain in ("Sub", "Unpack"):
+            return not self._unscaled.isdisjoint(node.inputs[:1])
+        is_partly_scaled = plain == "Mul" and not self._dynamic_scales.isdisjoint(node.inputs)
+        is_biased = plain == "Add" and dtype == "int32"
+        return (is_partly_scaled or is_biased) and not self._unscaled.isdisjoint(node.inputs)
+
+    def _is_scale(self, node: Node, slot: int) -> bool:
+        """Tell a scale or a zero point where dequantising is spelt out."""
+        plain = table.plain_name(node)
+        if plain in ("Sub", "Div"):
+            return slot == 1 and node.inputs[0] in self._unscaled
+        if plain != "Mul" or node.inputs[slot] in self._unscaled:
+            return False
+        return any(n in self._unscaled or n in self._dynamic_scales for n in node.inputs)
+
+    def _plain(self, node: Node) -> list[Use]:
+        entry = table.operator_of(node)
+        passes_on = table.only_moves(node) or self._prepares_constant(node)
+        uses = []
+        for slot in range(len(node.inputs)):
+            if slot in entry.states:
+                use = Use(Role.STATE)
+            elif (
+                entry.reads_values and entry.takes_weights(slot) and not self._is_scale(node, slot)
+            ):
+                use = self._passed_on(node, slot) if passes_on else self._applied(node, slot)
+            else:
+                use = _NO_USE
+            if slot in entry.unpacked:
+                use = use._replace(packing=use.packing * self._packing(node, slot))
+            uses.append(use)
+        return uses
+
+    def _passed_on(self, node: Node, slot: int) -> Use:
+        """Return the use of what a node only moves, converts or prepares."""
+        use = functools.reduce(_merged, map(self._use, node.outputs), _NO_USE)
+        plain, is_moved = table.plain_name(node), table.only_moves(node)
+        if use.role is Role.SETTING:
+            return use
+        is_lookup = plain == "Gather" and not self._fixed.issuperset(node.inputs)
+        is_one = is_moved and all(size == 1 for size in self._shape_made(node) or ())
+        keeps_type = (
+            is_moved and plain not in ("Cast", "CastLike") and (slot == 0 or plain == "Concat")
+        )
+        return use._replace(
+            role=Role.WEIGHT if is_lookup else use.role,
+            is_of_layer=use.is_of_layer or is_lookup,
+            learns_one_number=use.learns_one_number and is_one,
+            takes_integers=plain == "DequantizeLinear" or (use.takes_integers and keeps_type),
+        )
+
+    def _applied(self, node: Node, slot: int) -> Use:
+        plain, category = table.plain_name(node), table.category(node)
+        is_bias = plain == "Add" and not self._products.isdisjoint(node.inputs)
+        shape = self._shape_made(node) or ()
+        return Use(
+            self._role(node, slot),
+            category in _LEARNING or plain == "PRelu" or (is_bias and 1 in shape[-1:] + shape[1:2]),
+            category == "linear" or is_bias,
+            slot in table.operator_of(node).statistics,
+            category in _LEARNING,
+        )
+
+    def _role(self, node: Node, slot: int) -> Role:
+        """Find the start of an unrolled recurrence. Its later steps have been seen by now."""
+        name, shape = node.inputs[slot], self._shape_made(node) or ()
+        if table.category(node) == "linear":
+            weight = "".join(node.inputs[1:2])
+            if slot or weight not in self._fixed:
+                return Role.WEIGHT
+            if name not in self._fixed:
+                self._applied_to_data.add(weight)
+            return (
+                Role.STATE
+                if name in self._fixed and weight in self._applied_to_data
+                else Role.OPERAND
+            )
+        plain = table.plain_name(node)
+        if plain not in ("Mul", "Sub", "Add") or len(shape) < 2 or self._type(name).shape != shape:
+            return Role.WEIGHT
+        gates = self._gates_ahead[node.outputs[0]] + (plain == "Mul")
+        self._gates_ahead[name] = max(self._gates_ahead[name], gates)
+        if plain == "Add":
+            return Role.WEIGHT
+        return Role.STATE if name in self._fixed and gates >= _FEWEST_STEPS else Role.OPERAND
+
+    def _packing(self, node: Node, slot: int) -> Fraction | int:
+        call = call_in(self.graph, node)
+        try:
+            count = table.operator_of(node).unpacked[slot](call)
+            ratio = sizes.exact_quotient(count, sizes.product(call.shape(slot)))
+        except Unknown:
+            return 1
+        return ratio if isinstance(ratio, int | Fraction) and ratio >= 0 else 1
+
+    def _enter(self, index: int, node: Node) -> list[Use]:
+        """Return the uses of a node's reads, from those inside its subgraphs or its function."""
+        results = list(map(self._use, node.outputs))
+        inputs = self._plain(node)
+        captured = [_NO_USE] * len(node.captures)
+        for name, graph in node.inner:
+            fixed = self._fixed.intersection(node.captures)
+            if graph is node.body:
+                handed = (f for f, given in zip(graph.inputs, node.inputs) if given in self._fixed)
+                inner = Uses(graph, handed, results)
+                inputs = [inner._use(formal) for formal in graph.inputs[: len(inputs)]]
+                inputs += [_NO_USE] * (len(node.inputs) - len(inputs))
+            elif table.plain_name(node) in ("Loop", "Scan"):
+                inner, inputs = _through_rounds(node, graph, fixed, results)
+            else:
+                inner = Uses(graph, fixed, results if table.plain_name(node) == "If" else ())
+            if graph is not node.body:
+                captured = list(map(_merged, captured, map(inner._use, node.captures)))
+            self.inner[index, name] = inner
+        return inputs + captured
+
+
+def _through_rounds(
+    node: Node, body: Graph, fixed: Set[str], results: Sequence[Use]
+) -> tuple[Uses, list[Use]]:
+    """What a round hands on unchanged is used as in the body. What it changes is a state."""
+    is_loop = node.op == "Loop"
+    scanned = 0 if is_loop else node.attribute("num_scan_inputs")
+    formals = body.inputs[2 * is_loop :]
+    carried = formals[: len(formals) - scanned] if isinstance(scanned, int) else ()
+    copies = {
+        (*inner.inputs, *inner.outputs)
+        for inner in body.nodes
+        if table.plain_name(inner) == "Identity"
+    }
+    changed = {
+        old
+        for old, new in zip(carried, body.outputs[is_loop:])
+        if old != new and (old, new) not in copies
+    }
+    returned = [_WEIGHT if old in changed else use for old, use in zip(carried, results)]
+    uses = Uses(body, fixed, [*[_NO_USE] * is_loop, *returned, *results[len(returned) :]])
+    given = [Use(Role.STATE) if f in changed else uses.of_value.get(f, _NO_USE) for f in formals]
+    return uses, [*[_NO_USE] * (len(node.inputs) - len(given)), *given][: len(node.inputs)]
