@@ -1,14 +1,14 @@
 """Shapes through If, Loop, Scan and SequenceMap."""
 
+import dataclasses
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
-
-import numpy as np
 
 from sphinx_onnx.model.graph import Dim, Graph, Type
 from sphinx_onnx.model.knowledge import Unknown
 from sphinx_onnx.operators.call import Call, Fact, axis_of, require
 from sphinx_onnx.operators.containers import either
+from sphinx_onnx.shapes.rounds import NUMBER, TRUE, Counter
 
 
 class Typed(NamedTuple):
@@ -16,10 +16,16 @@ class Typed(NamedTuple):
     results: list[Fact]
 
 
-Enter = Callable[[Graph, Sequence[Fact]], Typed]
+class Inside(NamedTuple):
+    """The way into a node's subgraphs."""
+
+    enter: Callable[[Graph, Sequence[Fact]], Typed]
+    is_deep: bool  # a body is entered only once for its types
+    counter: Counter
+
+
 Outcome = tuple[dict[str, Graph], list[Fact]]
 _MOST_PASSES = 3
-_TRUE = Fact(Type("tensor", "bool", ()), np.array(True))
 
 
 def _common(first: Fact, second: Fact) -> Fact:
@@ -30,8 +36,8 @@ def _vague(found: Type) -> Type:
     return Type(found.kind, found.dtype, None, found.inner and _vague(found.inner))
 
 
-def _branches(call: Call, enter: Enter, is_deep: bool) -> Outcome:
-    typed = {name: enter(graph, ()) for name, graph in call.node.graphs}
+def _branches(call: Call, inside: Inside) -> Outcome:
+    typed = {name: inside.enter(graph, ()) for name, graph in call.node.graphs}
     require(typed.keys() == {"then_branch", "else_branch"})
     graphs = {name: each.graph for name, each in typed.items()}
     if (condition := call.scalar(0)) is not None:
@@ -69,24 +75,23 @@ def _stacked(fact: Fact, rounds: Dim, axis: int = 0) -> Fact:
     return Fact(Type("tensor", fact.type.dtype, (*shape[:axis], rounds, *shape[axis:])))
 
 
-def _loop(call: Call, enter: Enter, is_deep: bool) -> Outcome:
+def _loop(call: Call, inside: Inside) -> Outcome:
     name, body = call.node.graphs[0]
     states = [call.fact(slot) for slot in range(2, len(call.facts))]
-    number = Fact(Type("tensor", "int64", ()))
-    going = _TRUE if call.has(1) else Fact(_TRUE.type)  # a round runs only while it is true
-    typed, carried = _settle(lambda c: enter(body, [number, going, *c]), states, 1, is_deep)
-    require(typed.results)
-    again = typed.results[0].values
-    is_counted = not call.has(1) or (
-        call.scalar(1) == 1 and again is not None and again.tolist() in (True, [True])
+    # A round runs only while the condition is true.
+    typed, carried = _settle(
+        lambda c: inside.enter(body, [Fact(NUMBER), TRUE, *c]), states, 1, inside.is_deep
     )
-    rounds = call.scalar(0) if is_counted and call.has(0) else None
-    rounds = call.known.fresh("data") if rounds is None else call.known.max(rounds, 0)
+    require(typed.results)
+    rounds = inside.counter.rounds(
+        call, typed.results[0], lambda graph, given: inside.enter(graph, given).results
+    )
+    rounds = call.known.fresh("data") if rounds is None else rounds
     stacked = (_stacked(result, rounds) for result in typed.results[1 + len(states) :])
-    return {name: typed.graph}, [*carried, *stacked]
+    return {name: dataclasses.replace(typed.graph, rounds=rounds)}, [*carried, *stacked]
 
 
-def _scan(call: Call, enter: Enter, is_deep: bool) -> Outcome:
+def _scan(call: Call, inside: Inside) -> Outcome:
     name, body = call.node.graphs[0]
     count = len(call.facts) - call.whole("num_scan_inputs", least=1)
     require(call.node.opset >= 9 and count >= 0)  # the first version also ran over a batch
@@ -101,16 +106,18 @@ def _scan(call: Call, enter: Enter, is_deep: bool) -> Outcome:
             found = Type("tensor", found.dtype, tuple(shape))
         slices.append(Fact(found))
     states = [call.fact(slot) for slot in range(count)]
-    typed, carried = _settle(lambda c: enter(body, [*c, *slices]), states, 0, is_deep)
+    typed, carried = _settle(lambda c: inside.enter(body, [*c, *slices]), states, 0, inside.is_deep)
     axes = dict(enumerate(call.wholes("scan_output_axes", ())))
     stacked = (_stacked(r, rounds, axes.get(k, 0)) for k, r in enumerate(typed.results[count:]))
     return {name: typed.graph}, [*carried, *stacked]
 
 
-def _map(call: Call, enter: Enter, is_deep: bool) -> Outcome:
+def _map(call: Call, inside: Inside) -> Outcome:
     name, body = call.node.graphs[0]
     given = (call.fact(slot).type for slot in range(len(call.facts)))
-    typed = enter(body, [Fact(t.inner or Type() if t.kind == "sequence" else t) for t in given])
+    typed = inside.enter(
+        body, [Fact(t.inner or Type() if t.kind == "sequence" else t) for t in given]
+    )
     items = (result.type.as_stated for result in typed.results)
     return {name: typed.graph}, [Fact(Type("sequence", inner=item)) for item in items]
 
@@ -118,10 +125,10 @@ def _map(call: Call, enter: Enter, is_deep: bool) -> Outcome:
 _RULES = {"If": _branches, "Loop": _loop, "Scan": _scan, "SequenceMap": _map}
 
 
-def through_subgraphs(call: Call, enter: Enter, is_deep: bool) -> Outcome:
-    """Return the typed subgraphs and the results. Where `is_deep`, a body is entered only once."""
+def through_subgraphs(call: Call, inside: Inside) -> Outcome:
+    """Return the typed subgraphs and the results."""
     try:
         require(not call.node.domain and call.node.op in _RULES)
-        return _RULES[call.node.op](call, enter, is_deep)
+        return _RULES[call.node.op](call, inside)
     except Unknown:
         return {}, []

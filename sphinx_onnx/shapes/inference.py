@@ -2,7 +2,7 @@
 
 import collections
 import dataclasses
-from collections.abc import Iterable, Mapping, MutableMapping, Sequence
+from collections.abc import Mapping, MutableMapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -11,11 +11,11 @@ from sphinx_onnx.model import sizes
 from sphinx_onnx.model.graph import Graph, Node, Type
 from sphinx_onnx.model.knowledge import Knowledge
 from sphinx_onnx.model.sizes import Size
-from sphinx_onnx.model.walks import postorder
 from sphinx_onnx.operators.call import Call, Fact, fact_of
 from sphinx_onnx.shapes import rules
-from sphinx_onnx.shapes.control import Typed, through_subgraphs
-from sphinx_onnx.shapes.stored import Stored
+from sphinx_onnx.shapes.control import Inside, Typed, through_subgraphs
+from sphinx_onnx.shapes.rounds import Counter
+from sphinx_onnx.shapes.stored import Stored, without_stale
 
 _NOTHING = Fact()
 _DEEPEST_REPEATED = 3  # each level of loops multiplies the passes
@@ -38,6 +38,8 @@ def infer(
         typed = inference.graph(graph, given, {}, Knowledge(), 0).graph
     if inference.stored.was_used and inference.stored.was_wrong:  # so the rest may be stale too
         return infer(graph, inputs, values, trusts=False)
+    if inference.stored.was_used and (doubted := without_stale(graph, inputs)) is not graph:
+        return infer(doubted, inputs, values, trusts)
     types = {**typed.types, **inputs}
     return Inferred(_linked(typed, types, typed.constants), inference.misfit)
 
@@ -58,14 +60,6 @@ def _linked(graph: Graph, types: Mapping[str, Type], constants: Mapping[str, Any
 
     nodes = tuple(linked(node) if node.graphs else node for node in graph.nodes)
     return dataclasses.replace(graph, nodes=nodes, types=types, constants=constants)
-
-
-def _running_order(graph: Graph) -> Iterable[int]:
-    makers = {
-        name: index for index, node in enumerate(graph.nodes) for name in node.outputs if name
-    }
-    before = [[makers[name] for name in node.reads if name in makers] for node in graph.nodes]
-    return postorder(range(len(graph.nodes)), before.__getitem__)
 
 
 def _resolved(found: Type, known: Knowledge) -> Type:
@@ -92,6 +86,7 @@ class _Inference:
         self.stored = stored
         self.misfit: Node | None = None
         self._calls: dict[object, Typed] = {}
+        self._counter = Counter()
 
     def graph(
         self,
@@ -108,7 +103,7 @@ class _Inference:
             stated = graph.types.get(name) if depth else None
             own[name] = self._completed(fact, stated, known)
         nodes = list(graph.nodes)
-        for index in _running_order(graph):
+        for index in graph.running_order():
             node = nodes[index]
             operands = [
                 _current(facts.get(name, _NOTHING), known) if name else None for name in node.inputs
@@ -159,7 +154,8 @@ class _Inference:
             body, results = self._call(body, [fact or _NOTHING for fact in operands], known, depth)
         else:
             call = Call(node, operands, known)
-            graphs, results = through_subgraphs(call, enter, depth >= _DEEPEST_REPEATED)
+            inside = Inside(enter, depth >= _DEEPEST_REPEATED, self._counter)
+            graphs, results = through_subgraphs(call, inside)
         typed = tuple((name, graphs.get(name, graph)) for name, graph in node.graphs)
         results = [*results, *[_NOTHING] * (len(node.outputs) - len(results))]
         results = [self._completed(fact, None, known) for fact in results]

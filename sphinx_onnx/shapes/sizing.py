@@ -1,7 +1,7 @@
 """The `dims` and `inputs` options: give the inputs their sizes, then infer the rest."""
 
 import dataclasses
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence, Set
 
 from sphinx_onnx.diagnostics import Error, Subtype, shorten, suggest
 from sphinx_onnx.model import sizes
@@ -9,11 +9,11 @@ from sphinx_onnx.model.graph import Dim, Graph, Model, Type
 from sphinx_onnx.model.sizes import Size
 from sphinx_onnx.options import InputShapes
 from sphinx_onnx.shapes import inference
-from sphinx_onnx.shapes.stored import sized
+from sphinx_onnx.shapes.stored import sized, substituted
 
 
 def _types(graph: Graph) -> Iterator[Type]:
-    yield from graph.types.values()
+    yield from (*graph.types.values(), *graph.defaults.values())
     for node in graph.nodes:
         for _, inner in node.graphs:
             yield from _types(inner)
@@ -39,7 +39,8 @@ def with_shapes(
     """Each name in `dims` and in `inputs` must be in at least one of the models."""
     names = sorted({name for model in models for name in _size_names(model)}) if dims else []
     values = {_spelt_as_known("dims", "dimension", name, names): size for name, size in dims}
-    ports = list(dict.fromkeys(name for model in models for name in model.graph.inputs))
+    graphs = [model.graph for model in models]
+    ports = list(dict.fromkeys(name for g in graphs for name in (*g.inputs, *g.defaults)))
     shapes = {_spelt_as_known("inputs", "input", name, ports): shape for name, shape in inputs}
     return [_sized_model(model, values, shapes) for model in models]
 
@@ -63,10 +64,29 @@ def _pairs(name: str, found: Type, shape: Sequence[int | None]) -> list[tuple[Di
     return list(zip(found.shape or [None] * len(shape), shape))
 
 
+def _outgrows_default(graph: Graph, name: str, values: Mapping[str, int]) -> bool:
+    pairs = zip(graph.defaults[name].shape or (), graph.weights[name].shape)
+    return any(substituted(size, values) not in (size, stored) for size, stored in pairs)
+
+
+def _without_defaults(graph: Graph, names: Set[str]) -> Graph:
+    """Make inputs of the initializers that the author gives other sizes."""
+    if not names:
+        return graph
+    types = {name: found for name, found in graph.defaults.items() if name in names}
+    return dataclasses.replace(
+        graph,
+        inputs=(*graph.inputs, *types),
+        weights={name: tensor for name, tensor in graph.weights.items() if name not in names},
+        defaults={name: found for name, found in graph.defaults.items() if name not in names},
+        types={**graph.types, **types},
+    )
+
+
 def _sized_model(
     model: Model, values: Mapping[str, int], shapes: Mapping[str, Sequence[int | None]]
 ) -> Model:
-    graph = model.graph
+    graph = _without_defaults(model.graph, model.graph.defaults.keys() & shapes.keys())
     types = {name: _declared(graph, name) for name in graph.inputs}
     given = {name: _pairs(name, types[name], shapes[name]) for name in types if name in shapes}
     pairs = [(old, new) for each in given.values() for old, new in each if new is not None]
@@ -80,6 +100,10 @@ def _sized_model(
             message = f"dims and inputs give '{shorten(name, 80)}' different sizes; drop one"
             raise Error(Subtype.OPTION, message)
     values = {name: min(found) for name, found in implied.items() if len(found) == 1} | dict(values)
+    graph = _without_defaults(
+        graph, {n for n in graph.defaults if _outgrows_default(graph, n, values)}
+    )
+    types = {name: _declared(graph, name) for name in graph.inputs}
     for name, each in given.items():
         shape = tuple(old if new is None else new for old, new in each)
         types[name] = dataclasses.replace(types[name], shape=shape)

@@ -1,10 +1,11 @@
 """The shapes that a file states. They may be stale, so they only fill what inference leaves."""
 
+import collections
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from sphinx_onnx.model import sizes
-from sphinx_onnx.model.graph import Dim, Type
+from sphinx_onnx.model.graph import Dim, Graph, Shape, Type
 from sphinx_onnx.model.knowledge import Knowledge
 from sphinx_onnx.model.sizes import Atom, Extent, Size
 
@@ -29,6 +30,48 @@ def sized(found: Type, values: Mapping[str, int]) -> Type:
         return found
     shape = found.shape and tuple(substituted(size, values) for size in found.shape)
     return Type(found.kind, found.dtype, shape, found.inner and sized(found.inner, values))
+
+
+def _unheeded(graph: Graph, inputs: Mapping[str, Type]) -> dict[str, set[tuple[int, Dim]]]:
+    """Return, by value, the axis and size of each free size that the stored shapes never name."""
+    made = {name for node in graph.nodes for name in node.outputs}.difference(graph.outputs)
+    stated = {size for name in made for size in graph.types.get(name, Type()).shape or ()}
+    atoms = {atom for size in stated for atom in sizes.atoms_in(size)}
+    found: dict[str, set[tuple[int, Dim]]] = collections.defaultdict(set)
+    if None in stated or any(atom.kind == "unnamed" for atom in atoms):
+        return found  # any of them may stand for it
+    for name, given in inputs.items():
+        pairs = enumerate(zip(graph.types.get(name, Type()).shape or (), given.shape or ()))
+        for axis, (old, new) in pairs:
+            if not isinstance(old, int) and atoms.isdisjoint(sizes.atoms_in(old)):
+                found[name].add((axis, new))
+    for node in map(graph.nodes.__getitem__, graph.running_order()):
+        reaching = {pair for name in node.reads for pair in found.get(name, ())}
+        found.update((name, reaching) for name in node.outputs if name)
+    return found
+
+
+def _doubted(shape: Shape, free: set[tuple[int, Dim]]) -> Shape:
+    """Suspect a 1 on a free axis. In a shape of only numbers, any 1 and any free axis."""
+    axes, given = zip(*free)
+    is_suspect = any if all(isinstance(size, int) for size in shape) else all
+    return tuple(
+        None if size not in given and is_suspect((size == 1, axis in axes)) else size
+        for axis, size in enumerate(shape)
+    )
+
+
+def without_stale(graph: Graph, inputs: Mapping[str, Type]) -> Graph:
+    """Blank the stored numbers that may date from before an input's size was made free."""
+    blanked = {}
+    for name, free in _unheeded(graph, inputs).items():
+        stated = graph.types.get(name, Type())
+        if name in inputs or not (free and stated.shape):
+            continue
+        shape = _doubted(stated.shape, free)
+        if shape != stated.shape:
+            blanked[name] = replace(stated, shape=shape)
+    return replace(graph, types={**graph.types, **blanked}) if blanked else graph
 
 
 @dataclass
