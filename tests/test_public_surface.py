@@ -84,5 +84,6 @@ def test_results_and_their_json():
         running_statistics largest_activation estimators graph_metadata layers"""
     )
     assert set(summary.data["modules"][0]) == words(
-        "name kind level repeat copies parameters parameters_each parameters_range macs"
+        """name kind level repeat copies parameters parameters_each parameters_range macs
+        parameters_shared parameters_share"""
     )

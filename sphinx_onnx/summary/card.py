@@ -10,6 +10,7 @@ from sphinx_onnx.parts.measures import SHARED_EVENLY, Quantity, Sum
 from sphinx_onnx.parts.omissions import omissions
 from sphinx_onnx.parts.parameters import Tally
 from sphinx_onnx.summary.counts import Counts
+from sphinx_onnx.summary.formula import formula_text
 from sphinx_onnx.wording import spelling
 from sphinx_onnx.wording.phrases import merge_lists
 from sphinx_onnx.wording.tables import CellKind, Table
@@ -67,15 +68,13 @@ def card_tables(counts: Counts) -> list[Table]:
 
 def _macs_text(counts: Counts) -> str:
     macs = counts.macs
-    text = spelling.macs_text(macs.count)
+    text = formula_text(macs)
     if any(node.domain == "com.microsoft.nchwc" for node in counts.own):
         text += "; with any channels that NCHWc pads"
     if not macs.uncounted:
         return text
     missed = ", ".join(f"{n:,} {shorten(op, 40)}" for op, n in sorted(macs.uncounted.items()))
-    is_formula = spelling.is_readable(macs.count)
-    known = "unknown" if macs.count == 0 else f"at least {text}" if is_formula else text
-    return f"{known}; not counted: {missed}"
+    return f"{text}; not counted: {missed}"
 
 
 def _parameters_text(weights: Tally) -> str:
@@ -83,7 +82,10 @@ def _parameters_text(weights: Tally) -> str:
     if weights.statistics:
         learned = weights.parameters - weights.statistics
         text += f": {learned:,} learned, {weights.statistics:,} running statistics"
-    return f"{text}; not counted: weights made at run time" if weights.has_generated else text
+    missed = ["weights made at run time"] * weights.has_generated
+    if weights.unread:
+        missed.append(f"{weights.unread:,} in unused initializers")
+    return f"{text}; not counted: {', '.join(missed)}" if missed else text
 
 
 def _bytes_text(weights: Tally) -> str:
@@ -191,27 +193,49 @@ def _operators(counts: Counts) -> Table:
 def _held(module: dict[str, Any]) -> str:
     """Give a row's parameters and, if it stands for several rounds, those of each."""
     total, (fewest, most) = module["parameters"], module["parameters_range"]
+    shared = module["parameters_shared"]
+    elsewhere = "" if not shared else " (shared)" if shared == total else f" ({shared:,} shared)"
     if module["copies"] == 1 or not total:
-        return f"{total:,}"
+        return f"{total:,}{elsewhere}"
     if module["parameters_each"]:
-        return f"{module['copies']} × {most:,}"
+        return f"{module['copies']} × {most:,}{elsewhere}"
     if fewest == most:
         return f"{total:,} (shared)" if most == total else f"{total:,} ({most:,} each, some shared)"
-    return f"{total:,} ({fewest:,} to {most:,} each)"
+    return f"{total:,} ({fewest:,} to {most:,} each{', some shared' * bool(shared)})"
+
+
+def _with_rest(counts: Counts) -> list[dict[str, Any]]:
+    """Add a row for what lies in no module, such as a product of constants."""
+    top = [module for module in counts.modules if module["level"] == 1]
+    macs = counts.macs.exact and counts.macs.exact - sum(module["macs"] for module in top)
+    held = round(counts.weights.parameters * (1 - sum(m["parameters_share"] for m in top)))
+    if not (top and (macs or held)):
+        return counts.modules
+    rest = {
+        "name": "(in no module)",
+        "kind": "",
+        "level": 1,
+        "repeat": 1,
+        "copies": 1,
+        "macs": macs,
+    }
+    rest |= {"parameters": held, "parameters_range": [held, held], "parameters_shared": 0}
+    return [*counts.modules, rest | {"parameters_share": held / (counts.weights.parameters or 1)}]
 
 
 def _modules(counts: Counts) -> Table:
     weights, all_macs = counts.weights, counts.macs.exact
     by_macs = all_macs and (weights.has_generated or not weights.parameters)
     whole: float | None
-    measure, whole = ("macs", all_macs) if by_macs else ("parameters", weights.parameters)
+    measure, whole = ("macs", all_macs) if by_macs else ("parameters_share", 1)
     quantity = counts.measures.quantity
     by_value = quantity and quantity.share(0) is not None
     if quantity and by_value:
         measure, whole = "value", quantity.total
-    shares = [module.get(measure, 0) / (whole or 1) for module in counts.modules]
+    modules = counts.modules if by_value else _with_rest(counts)
+    shares = [module.get(measure, 0) / (whole or 1) for module in modules]
     rows = []
-    for module, share in zip(counts.modules, shares):
+    for module, share in zip(modules, shares):
         name, repeat = module["name"], module["repeat"]
         row = [f"{name} × {repeat}" if repeat > 1 else name, module["kind"]]
         if all_macs:
@@ -227,7 +251,7 @@ def _modules(counts: Counts) -> Table:
         columns[_heading(quantity, columns)] = "number"
     of_what = "" if by_value else "MACs" if by_macs else "parameters" if quantity else ""
     columns[f"Share of {of_what}" if of_what else "Share"] = "number"
-    levels = [module["level"] - 1 for module in counts.modules]
+    levels = [module["level"] - 1 for module in modules]
     return _table("Modules", columns, rows, shares, levels)
 
 

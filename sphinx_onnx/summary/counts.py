@@ -17,6 +17,7 @@ from sphinx_onnx.options import Options
 from sphinx_onnx.parts.measures import Sum, measures_of
 from sphinx_onnx.parts.parameters import Parameters
 from sphinx_onnx.parts.part import Part
+from sphinx_onnx.summary.formula import count_in, formula_text, names_on_card
 from sphinx_onnx.summary.modules import Module, list_modules, tell_apart
 from sphinx_onnx.wording import spelling
 
@@ -39,7 +40,8 @@ class Counts:
         left_out = part.hidden | (part.plumbing if options.plumbing == "hide" else set())
         self.nodes = sorted(part.chosen - left_out)
         self.weights = self._parameters.of(self.nodes) if part.hidden else self._parameters.total
-        self._macs = {i: macs.count_node(part.flow.nodes[i], part.graph) for i in part.chosen}
+        names = names_on_card(part, model.graph)
+        self._macs = {i: count_in(names, part.flow.nodes[i], part.graph) for i in part.chosen}
         self.macs = macs.total(self._macs[i] for i in self.nodes)
         self.own = [part.flow.nodes[i] for i in self.nodes]
         graphs = (graph for node in self.own for _, graph in node.graphs)
@@ -66,7 +68,8 @@ class Counts:
     def _module(self, module: Module) -> dict[str, Any]:
         rounds = [self.layered.part.spelt_out(nodes) for nodes in module.rounds]
         every = [node for nodes in rounds for node in nodes]
-        total = self._parameters.of(every).parameters
+        weights = self._parameters.of(every)
+        total = weights.parameters
         each = [self._parameters.of(nodes).parameters for nodes in rounds]
         is_even = min(each) == max(each) and sum(each) == total
         return {
@@ -78,6 +81,8 @@ class Counts:
             "parameters": total,
             "parameters_each": each[0] if is_even else None,
             "parameters_range": [min(each), max(each)],
+            "parameters_shared": weights.shared,
+            "parameters_share": weights.portion / (self.weights.parameters or 1),
             "macs": macs.total(self._macs[node] for node in every).exact,
         } | self._measured(every)
 
@@ -171,7 +176,7 @@ class Counts:
             "weight_bytes_by_type": weights.bytes_by_type,
             "macs": exact,
             "flops": None if exact is None else 2 * exact,
-            "macs_formula": spelling.macs_text(self.macs.count),
+            "macs_formula": formula_text(self.macs),
             "macs_uncounted": dict(self.macs.uncounted),
             "largest_activation": self.largest_activation,
             "inputs": self.inputs,

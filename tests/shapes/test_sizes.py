@@ -3,19 +3,12 @@
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from models import CNN, EXAMPLES, parse, shown, tensor, texts
-from sizing import evaluate
+from models import CNN, EXAMPLES, shown, texts
+from sizing import evaluate, graph
 
 from sphinx_onnx import Error, compare, draw, summarize, to_text
 from sphinx_onnx.model import sizes
 from sphinx_onnx.model.knowledge import Knowledge
-
-
-def graph(text, **weights):
-    model = parse(f"g {text}")
-    for name, data in weights.items():
-        model.graph.initializer.append(tensor(name, data, None))
-    return model
 
 
 def result(model, **options):
@@ -118,6 +111,43 @@ def test_stored_shapes_only_fill_gaps():
         r = Relu(x) c = local.Mystery(r) y = Neg(c) }}"""
     assert result(graph(text.format(8))) == "float32[8, 2]"
     assert result(graph(text.format(16))) == "float32[...]"  # r is stale, so c may be too
+
+
+@pytest.mark.parametrize(
+    ("fed", "stored", "options", "shape"),
+    [
+        ("n, 4", "1, 6", {}, "?, 6"),
+        ("n, 4", "8, 6", {"dims": "n=2"}, "?, 6"),
+        ("n, 4", "8, 6", {"dims": "n=8"}, "8, 6"),
+        ("?, 4", "6, 1", {"inputs": "x=2x4"}, "?, ?"),
+        ("n, s", "1, s", {"dims": "n=2, s=5"}, "?, 5"),
+        ("n, s", "n, 6", {"dims": "n=2, s=5"}, "2, 6"),
+        ("n, 4", "n, 1", {"dims": "n=2"}, "2, 1"),
+        ("n, 4", "?, 1", {"dims": "n=2"}, "?, 1"),
+    ],
+)
+def test_shapes_stored_before_a_size_was_made_free(fed, stored, options, shape):
+    text = f"""(float[{fed}] x) => (float[] y, float[] z) <float[{stored}] c, float[1, 3] k> {{
+        c = local.Mystery(x) y = Neg(c) k = local.Mystery(w) z = Neg(k) }}"""
+    outputs = summarize(graph(text, w=(3,)), **options).data["outputs"]
+    assert [port["type"] for port in outputs] == [f"float32[{shape}]", "float32[1, 3]"]
+
+
+@pytest.mark.parametrize("options", [{"dims": "n=5"}, {"inputs": "x=5x4"}, {"inputs": "k=5"}])
+def test_given_sizes_beat_an_input_s_default(options):
+    text = "(float[n, 4] x, float[n] k, float[4, m] w) => (float[] y) { y = MatMul(x, w) }"
+    summary = summarize(graph(text, x=(1, 4), w=(4, 3)), **options)
+    assert (summary.macs, summary.parameters) == (60, 12)
+
+
+def test_a_formula_names_sizes_as_the_card_does():
+    def formula(text):
+        return summarize(graph(text, w=(4, 3))).data["macs_formula"]
+
+    assert formula("(float[2, unk__1, 4] x) => (float[] y) { y = MatMul(x, w) }") == "24 × x[1]"
+    inner = """(float[n, 4] x, bool[n] keep) => (float[] y) <float[kept, 4] c> {
+        a = MatMul(x, w) c = Compress<axis = 0>(x, keep) m = MatMul(c, w) y = ReduceSum(m) }"""
+    assert formula(inner) == "at least 12 × n"
 
 
 def test_a_stored_size_does_not_hide_that_the_data_decides():

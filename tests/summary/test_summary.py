@@ -56,11 +56,17 @@ def test_symbols_stay_symbolic_or_come_from_dims():
 
 
 @pytest.mark.parametrize(
-    "model", [single("MatMul", None, [3, 7]), single("Mystery", [2], domain="x")]
+    "model",
+    [
+        single("MatMul", None, [3, 7]),
+        single("Mystery", [2], domain="x"),
+        single("DFT", [1, 8, 2]),
+        single("Det", [3, 3]),
+    ],
 )
 def test_what_cannot_be_counted_is_named(model):
     summary = summarize(model)
-    assert summary.macs is None
+    assert (summary.macs, summary.data["macs_formula"]) == (None, "unknown")
     assert f"unknown; not counted: 1 {model.graph.node[0].op_type}" in summary.text
 
 
