@@ -4,9 +4,12 @@ import collections
 from collections.abc import Mapping, Sequence
 
 from sphinx_onnx.drawing.diagram import Box, Diagram, Row, Text, swatch
-from sphinx_onnx.figure.scenes import Scene, Twin
+from sphinx_onnx.figure.groups import by_round
+from sphinx_onnx.figure.scenes import Scene, Twin, Twins
+from sphinx_onnx.folding.blocks import Block
 from sphinx_onnx.parts.measures import Quantity, Sum
 from sphinx_onnx.wording import spelling
+from sphinx_onnx.wording.phrases import Phrase, phrase
 
 _FAINTEST, _STRONGEST = 0.03, 0.3
 
@@ -46,6 +49,19 @@ def write_values(diagram: Diagram, quantity: Quantity) -> tuple[float, bool]:
 
 def _row(quantity: Quantity, found: Sum) -> Row:
     return (Text(quantity.with_share(found), "strong"),)
+
+
+def sharing(block: Block, twins: Twins) -> list[Phrase]:
+    """Say so if other boxes, or other rounds of this one, read the same weights.
+
+    Exporters store equal vectors and tables once, so those alone do not make a layer shared.
+    """
+    rounds = (each for nodes in block.rounds or [block.nodes] for each in by_round(nodes, twins))
+    tallies = [each[0].scene.parameters.of(twin.at for twin in each) for each in rounds]
+    is_all = any(t.shared for t in tallies) and all(t.shared == t.parameters for t in tallies)
+    if any(t.shares_matrix for t in tallies) or (is_all and block.kind != "op"):
+        return [phrase("shared weights" if is_all else "some shared weights")]
+    return []
 
 
 def paint_counts(boxes: Sequence[Box], twins: Mapping[str, Sequence[Twin]], mode: str) -> list[Row]:

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 
 from sphinx_onnx.diagnostics import shorten
 from sphinx_onnx.drawing.diagram import Mark
-from sphinx_onnx.figure import boundary, control, groups, labels, layer_labels
+from sphinx_onnx.figure import amounts, boundary, control, groups, labels, layer_labels
 from sphinx_onnx.figure.canvas import Canvas, End
 from sphinx_onnx.figure.labels import Label
 from sphinx_onnx.figure.remarks import Placement
@@ -142,6 +142,12 @@ class SceneBoxes:
         return Placement(self.scene.part, whole, self.scene.units)
 
     def _label(self, block: Block, twins: Twins, base: Path) -> Label:
+        label = self._own_label(block, twins, base)
+        if not self.scene.marks:  # the two sides of a diff share nothing
+            label.details += amounts.sharing(block, twins)
+        return label
+
+    def _own_label(self, block: Block, twins: Twins, base: Path) -> Label:
         dims = self.canvas.dims
         if block.kind != "op":
             write = layer_labels.block_label if self.scene.units else groups.group_label
