@@ -9,6 +9,7 @@ from sphinx_onnx.layers.fusions import FUSIONS, is_turning
 from sphinx_onnx.layers.net import NOTHING, Net, Step, Value
 from sphinx_onnx.model.graph import Attribute, Node, Type, bits_of
 from sphinx_onnx.operators import table
+from sphinx_onnx.operators.quantisers import packed_as
 
 _CARRIERS = ("Identity", "QuantizeLinear", "DequantizeLinear", "ReorderInput", "ReorderOutput")
 _NEUTRAL = {"Mul": 1, "Div": 1, "Add": 0, "Sub": 0}
@@ -66,6 +67,8 @@ class Lowering:
             dtype = (self.graph.types.get(name) or Type()).dtype
             maker = self.flow.maker.get(name)
             node = None if maker is None or is_data else self.flow.nodes[maker]
+            if node and table.plain_name(node) in ("Unpack", "DequantizePacked"):
+                return narrow_name(packed_as(node), block)
             if not node or not node.inputs or table.plain_name(node) not in _WEIGHT_CARRIERS:
                 return narrow_name(dtype, block)
             if table.plain_name(node) == "QuantizeLinear":
