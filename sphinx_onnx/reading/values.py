@@ -9,11 +9,12 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from sphinx_onnx.diagnostics import Error, Subtype, shorten
 from sphinx_onnx.model.graph import Dim, Tensor, Type, bits_of
 from sphinx_onnx.reading.expressions import parse_size
 from sphinx_onnx.reading.parsing import text_of
 from sphinx_onnx.reading.protos import pb
-from sphinx_onnx.reading.wire import DIGEST_KEY
+from sphinx_onnx.reading.wire import DIGEST_KEY, SKIPPED_KEY
 
 _DTYPES = {number: name.lower() for name, number in pb.TensorProto.DataType.items()} | {
     pb.TensorProto.UNDEFINED: "",
@@ -56,9 +57,22 @@ def type_of(proto: pb.TypeProto) -> Type | None:
     return None
 
 
+def _payload(proto: pb.TensorProto) -> int:
+    """Return the bytes of strings, or of a type whose width we do not know."""
+    stated = (e.value for e in proto.external_data if e.key in ("length", SKIPPED_KEY))
+    elsewhere = sum(int(text) for text in stated if text.isdecimal() and len(text) < 20)
+    listed = sum(map(len, proto.string_data)) + len(proto.int32_data)  # narrow types: a byte each
+    return elsewhere + len(proto.raw_data) + listed
+
+
 def tensor_of(proto: pb.TensorProto) -> Tensor:
     dtype, shape = dtype_name(proto.data_type), tuple(proto.dims)
-    nbytes = (math.prod(shape) * bits_of(dtype) + 7) // 8 + sum(map(len, proto.string_data))
+    if min(shape, default=0) < 0:
+        name = shorten(text_of(proto.name), 80)
+        raise Error(
+            Subtype.LOAD, f"the tensor '{name}' has a negative size; export the model again"
+        )
+    nbytes = (math.prod(shape) * bits_of(dtype) + 7) // 8 if bits_of(dtype) else _payload(proto)
     if proto.data_location == pb.TensorProto.EXTERNAL:
         digest = "".join(entry.value for entry in proto.external_data if entry.key == DIGEST_KEY)
         return Tensor(dtype, shape, nbytes, digest=digest)

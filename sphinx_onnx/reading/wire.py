@@ -198,7 +198,7 @@ class _Walker:
                 self.stream.seek(value - 1, 1)
                 self.position += value - 1
                 self.read(1)  # a seek past the end succeeds; a read does not
-                marks += _external_entry(SKIPPED_KEY, "")
+                marks += _external_entry(SKIPPED_KEY, str(len(head) + value))
             elif number == _EXTERNAL_DATA and wire_type == _LENGTH_DELIMITED:
                 entry = {
                     n: self.read(length)
