@@ -65,9 +65,8 @@ class Uses:
         self.of_reads: dict[int, list[Use]] = {}
         self.inner: dict[tuple[int, str], Uses] = {}
         self._applied_to_data: set[str] = set()
-        self._gates_ahead: collections.Counter[str] = (
-            collections.Counter()
-        )  # along sums and factors
+        # How many factors a value has yet to meet, along sums and products of its own shape.
+        self._gates_ahead: collections.Counter[str] = collections.Counter()
         self._note(graph.outputs, self.results)
         for index, node in reversed(nodes):
             self.of_reads[index] = self._enter(index, node) if node.inner else self._plain(node)
@@ -134,11 +133,10 @@ class Uses:
         passes_on = table.only_moves(node) or self._prepares_constant(node)
         uses = []
         for slot in range(len(node.inputs)):
+            may_be_weight = entry.reads_values and entry.takes_weights(slot)
             if slot in entry.states:
                 use = Use(Role.STATE)
-            elif (
-                entry.reads_values and entry.takes_weights(slot) and not self._is_scale(node, slot)
-            ):
+            elif may_be_weight and not self._is_scale(node, slot):
                 use = self._passed_on(node, slot) if passes_on else self._applied(node, slot)
             else:
                 use = _NO_USE
@@ -153,13 +151,15 @@ class Uses:
         plain, is_moved = table.plain_name(node), table.only_moves(node)
         if use.role is Role.SETTING:
             return use
-        is_lookup = plain == "Gather" and not self._fixed.issuperset(node.inputs)
+        meets_data = self._fixed.isdisjoint(node.outputs)
+        is_lookup = plain == "Gather" and meets_data
+        least = Role.WEIGHT if is_lookup else Role.OPERAND if meets_data else Role.STATE
         is_one = is_moved and all(size == 1 for size in self._shape_made(node) or ())
         keeps_type = (
             is_moved and plain not in ("Cast", "CastLike") and (slot == 0 or plain == "Concat")
         )
         return use._replace(
-            role=Role.WEIGHT if is_lookup else use.role,
+            role=max(least, use.role),
             is_of_layer=use.is_of_layer or is_lookup,
             learns_one_number=use.learns_one_number and is_one,
             takes_integers=plain == "DequantizeLinear" or (use.takes_integers and keeps_type),
@@ -186,11 +186,8 @@ class Uses:
                 return Role.WEIGHT
             if name not in self._fixed:
                 self._applied_to_data.add(weight)
-            return (
-                Role.STATE
-                if name in self._fixed and weight in self._applied_to_data
-                else Role.OPERAND
-            )
+                return Role.OPERAND
+            return Role.STATE if weight in self._applied_to_data else Role.OPERAND
         plain = table.plain_name(node)
         if plain not in ("Mul", "Sub", "Add") or len(shape) < 2 or self._type(name).shape != shape:
             return Role.WEIGHT

@@ -211,16 +211,10 @@ def _with_rest(counts: Counts) -> list[dict[str, Any]]:
     held = round(counts.weights.parameters * (1 - sum(m["parameters_share"] for m in top)))
     if not (top and (macs or held)):
         return counts.modules
-    rest = {
-        "name": "(in no module)",
-        "kind": "",
-        "level": 1,
-        "repeat": 1,
-        "copies": 1,
-        "macs": macs,
-    }
+    rest = {"name": "(in no module)", "kind": "", "level": 1, "repeat": 1, "copies": 1}
     rest |= {"parameters": held, "parameters_range": [held, held], "parameters_shared": 0}
-    return [*counts.modules, rest | {"parameters_share": held / (counts.weights.parameters or 1)}]
+    rest |= {"parameters_share": held / (counts.weights.parameters or 1), "macs": macs}
+    return [*counts.modules, rest]
 
 
 def _modules(counts: Counts) -> Table:

@@ -4,6 +4,7 @@ import contextlib
 
 import numpy as np
 import onnx
+import onnxruntime
 import pytest
 from models import model_of, shown, tensor, value
 from onnx import helper
@@ -135,6 +136,7 @@ def test_a_fused_operator_keeps_its_shapes_and_counts(case):
     assert (summary.macs, summary.parameters) == case[4:]
 
 
+RUNTIME = tuple(map(int, onnxruntime.__version__.split(".")[:2]))
 STEPS, TAPS = ones(2, 5, 6), ones(6, 1, 3)
 CACHE = ones(2, 1, 6, 8)
 HEADS = {"num_heads": 2, "kv_num_heads": 1}
@@ -206,8 +208,9 @@ def test_a_newer_operator_follows_its_schema(case):
     assert [", ".join(map(str, types[f"o{k}"].shape)) for k in range(len(shapes))] == shapes
     summary = summarize(model)
     assert [summary.macs, summary.parameters] == counts
-    with contextlib.suppress(*REFUSALS):
-        check(inferred(model), run_all(model, {"i0": inputs[0]}), {})
+    if RUNTIME >= (1, 32):  # older ones crash on an empty weight
+        with contextlib.suppress(*REFUSALS):
+            check(inferred(model), run_all(model, {"i0": inputs[0]}), {})
 
 
 @pytest.mark.parametrize(

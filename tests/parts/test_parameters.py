@@ -105,9 +105,10 @@ def test_a_start_state_counts_only_if_it_was_learned(making):
     assert [parameters(making + RNN, fed, start=s, **CELL) for s in starts] == [48, 48, 52]
 
 
-def test_a_start_state_that_is_looked_up_is_learned_and_one_that_is_filled_is_no_weight():
+def test_a_start_state_that_is_made_at_run_time():
     fed = "float[5, 1, 8] x, int64[1, 1] who"
     assert parameters("h = Gather(t, who)" + RNN, fed, t=(500, 4), **CELL) == 2048
+    assert parameters("h = Concat<axis = 1>(t, x)" + RNN, fed, t=(1, 500, 4), **CELL) == 2048
     filled = graph(
         f"({fed}) => (float[] y) {{ h = ConstantOfShape(s) {RNN} }}", s=[1, 1, 4], **CELL
     )
