@@ -65,7 +65,7 @@ def _layer_key(layer: Layer) -> Hashable:
     free = {*kind.sizes, *kind.settings}
     kept = [pair for pair in layer.facts.items() if pair[0] not in free]
     parts = sorted(repr(_layer_key(part.layer)) for part in layer.parts if part.layer)
-    return kind.name, repr(kept), layer.pattern, *layer.unread, *parts
+    return kind.name, repr(kept), layer.pattern, *layer.apart, *parts
 
 
 def _unit_key(unit: Unit) -> Hashable:

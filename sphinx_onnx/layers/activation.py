@@ -76,8 +76,12 @@ def _curve(result: Values, is_half: bool) -> _Facts | None:
     overflows = (np.abs(_X) == _FAR) & ~np.isfinite(result)
     fits = np.all((np.abs(_TABLE - result) <= room) | overflows, axis=1)
     if fits.any():
-        name = _CURVES[int(fits.argmax())][0]
-        return {"type": name, **_SETTINGS.get(name, {})}
+        errors = np.abs(_TABLE - result)[:, np.abs(_X) < 4].max(1)
+        best = int(np.where(fits, errors, np.inf).argmin())
+        name = _CURVES[best][0]
+        by_tanh = {"approximate": _CURVES[best - 1][0] == name} if name == "gelu" else {}
+        is_floored = name.startswith("relu") and result.min() > 0  # a guard against dividing by 0
+        return None if is_floored else {"type": name, **_SETTINGS.get(name, {}), **by_tanh}
     slope = result[0] / _X[0]
     is_leaky = 0 < slope < 1 and np.allclose(result, np.where(_X > 0, _X, slope * _X))
     return {"type": "leaky_relu", "alpha": rounded(slope)} if is_leaky else None
@@ -135,4 +139,11 @@ def _title(layer: Layer) -> Phrase:
     return phrase(name_of(layer.type))
 
 
-KIND = Kind("activation", _find, _title, noun="activation", hue="activation")
+KIND = Kind(
+    "activation",
+    _find,
+    _title,
+    noun="activation",
+    hue="activation",
+    settings={"approximate": "approximations"},
+)

@@ -108,12 +108,13 @@ def _spelt_out(core: Core, scores: Scores) -> _Reading:
     operands = tuple(v for v in others if v is not NOTHING and (v.is_data or v.scalar is None))
     lengths = shape[-3 - scores.axis], shape[scores.axis]
     scale, alpha = _factor(steps), scores.step.number("alpha", 1)
+    signs = (-1 if step.op == "Sub" and step.input(1) in inside else 1 for step in steps)
     capped = [steps[k + 1 :] for k, step in enumerate(steps) if step.layer]
     return _Reading(
         core,
-        heads.of_scores(scores),
+        heads.of_scores(scores, core.values),
         Adjustment(*lengths, operands, steps, scores.axis == -2),
-        scale and alpha and scale * alpha,
+        scale and alpha and scale * alpha * math.prod(signs),
         {"softcap": rounded(_factor(capped[0]), 4) if capped else None},
     )
 
@@ -181,6 +182,8 @@ def _replace(net: Net, found: _Reading, streams: Streams, masking: Masking) -> L
     steps = with_all_between([*core.steps, *closing, *(s for b in branches for s in b.steps)])
     joins = (step for step in keys.steps if step.op in ("Concat", "TensorScatter"))
     sight = masking.sight(found.adjustment)
+    if any(map(_reverses, (*queries.steps, *keys.steps))):
+        sight = sight._replace(causal=None, window=None)
     name = streams.type_of(queries.source, keys.source)
     is_handed = name == "cross" and not (core.queries.is_learned or core.keys.is_learned)
     facts = {
@@ -211,10 +214,16 @@ def _replace(net: Net, found: _Reading, streams: Streams, masking: Masking) -> L
         masks=masks,
         biases=[value for value in operands if sight.position_bias and value not in masks],
         pattern=sight.pattern,
-        unread=masking.unread(operands),
+        apart=masking.unread(operands),
     )
     assert whole.layer
     return whole.layer
+
+
+def _reverses(step: Step) -> bool:
+    return step.op == "Slice" and any(
+        isinstance(n, int) and n < 0 for n in step.input(4).numbers or ()
+    )
 
 
 def _is_given(value: Value) -> bool:
@@ -231,9 +240,9 @@ def _find(net: Net) -> None:
     streams, masking = Streams(net, [each.core for each in readings]), Masking(net.flow)
     waiting = (each for each in readings if all(step in net.steps for step in each.core.steps))
     layers = [_replace(net, each, streams, masking) for each in waiting]
-    readers = collections.Counter(name for layer in layers for name in layer.unread)
+    readers = collections.Counter(name for layer in layers for name in layer.apart)
     for layer in layers:  # a tensor of a layer's own is one more of its weights
-        layer.unread = [name for name in layer.unread if readers[name] > 1]
+        layer.apart = [name for name in layer.apart if readers[name] > 1]
 
 
 def _title(layer: Layer) -> Phrase:

@@ -12,6 +12,7 @@ from sphinx_onnx.layers.net import (
     Step,
     after,
     before,
+    downstream,
     upstream,
 )
 from sphinx_onnx.layers.words import number
@@ -43,6 +44,16 @@ def _last_step(choice: Step, router: Step) -> Step | None:
     return None
 
 
+def _chosen(choice: Step) -> int | None:
+    """Return a TopK's count if both its places and their scores are used, and all of them."""
+    if len(choice.outputs) < 2:
+        return None
+    scores, places = (downstream(value)[0].readers for value in choice.outputs)
+    gathers = any(step.op == "GatherElements" for step in places)
+    is_cut = any(step.op == "Slice" for step in (*scores, *places))
+    return choice.output.size(-1) if places and (scores or gathers) and not is_cut else None
+
+
 def _spelt_out(net: Net, choice: Step, router: Step) -> None:
     assert router.layer
     source = upstream(router.data[0])[0]
@@ -50,7 +61,7 @@ def _spelt_out(net: Net, choice: Step, router: Step) -> None:
         return
     later = set(postorder(source.readers, lambda s: (n for n in after(s) if n.first <= last.last)))
     steps = postorder([last], lambda step: (n for n in before(step) if n in later))
-    count, chosen = router.layer.facts["out_features"], choice.output.size(-1)
+    count, chosen = router.layer.facts["out_features"], _chosen(choice)
     products = [step for step in steps if step.op in _PRODUCTS and step is not router]
     stacks = [v for s in steps for v in s.inputs if v.is_fixed and len(v.shape or ()) == 3]
     stacks = [value for value in stacks if value.size(0) == count]
@@ -91,6 +102,8 @@ def _find(net: Net) -> None:
 
 def _details(layer: Layer) -> list[Phrase]:
     chosen, count = (number(layer.facts[name]) for name in ("chosen", "experts"))
+    if layer.facts["chosen"] is None:
+        return [phrase(count, " experts and a router")]
     return [phrase("a router chooses ", chosen, " of ", count)]
 
 

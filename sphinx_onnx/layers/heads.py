@@ -1,13 +1,16 @@
 """Count attention's heads: the parts that its channels were split into."""
 
+from collections.abc import Iterable
 from typing import NamedTuple
 
-from sphinx_onnx.layers.axes import Factor, common_role, factors_of, size_of, sources_of
+from sphinx_onnx.layers.axes import Axis, Factor, common_role, factors_of, size_of, sources_of
 from sphinx_onnx.layers.net import Step, Value
+from sphinx_onnx.layers.products import product_of
 from sphinx_onnx.layers.scores import Scores
 from sphinx_onnx.layers.tracing import layout_of
 from sphinx_onnx.model import sizes
 from sphinx_onnx.model.knowledge import Unknown
+from sphinx_onnx.model.sizes import Extent
 from sphinx_onnx.operators.table import operator_of
 
 
@@ -25,7 +28,20 @@ def _without_copies(factors: list[Factor]) -> list[Factor]:
     return [factor for factor in factors if factor.role != "copies"]
 
 
-def of_scores(scores: Scores) -> Heads:
+def _rows(axes: Iterable[Axis], depth: list[Factor]) -> Extent | None:
+    """Count the distinct vectors in a tensor of keys or values."""
+    return sizes.exact_quotient(size_of(_without_copies(factors_of(axes))), size_of(depth))
+
+
+def _value_rows(scores: Scores, values: Value) -> Extent | None:
+    product, slot = product_of(scores.mixing), scores.mixing.inputs.index(values)
+    if not (product and values.layout):
+        return None
+    axes = dict(zip(product.operands[slot], values.layout))
+    return _rows(axes.values(), factors_of(axes.get(label, ()) for label in product.own(slot)))
+
+
+def of_scores(scores: Scores, values: Value) -> Heads:
     slots = scores.slot, 1 - scores.slot
     try:
         queries, keys = (
@@ -52,6 +68,9 @@ def of_scores(scores: Scores) -> Heads:
         ]
         for label in labels
     }
+    key_depth = factors_of(axis for x, axis in keys.items() if x not in scores.product.result)
+    if sources_of(key_depth) & sources_of(keys[scores.product.result[scores.axis]]):
+        return _numbers(None, None, size_of(depth))  # the parts of the channels pass for tokens
     if "mixed" in {f.role for x in both for f in telling[x]} or not (
         role == "channels" or any(heads.values())
     ):
@@ -65,7 +84,8 @@ def of_scores(scores: Scores) -> Heads:
         for label, own in heads.items()
         if own and keys.get(label)
     ]
-    kv_heads = None if None in shared else sizes.product(size or 0 for size in shared)
+    is_even = None not in shared and _rows(keys.values(), key_depth) == _value_rows(scores, values)
+    kv_heads = None if not is_even else sizes.product(size or 0 for size in shared)
     return _numbers(count, kv_heads, size_of(depth))
 
 

@@ -4,7 +4,7 @@ import math
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from sphinx_onnx.layers.axes import Factor, factors_of, sources_of
+from sphinx_onnx.layers.axes import Factor, common_role, factors_of, sources_of
 from sphinx_onnx.layers.lowering import narrow_name
 from sphinx_onnx.layers.net import NOTHING, RESHAPING, Kind, Net, Step, Value, downstream
 from sphinx_onnx.layers.products import PRODUCTS, is_packed, product_of
@@ -107,7 +107,8 @@ def _find(net: Net) -> None:
             facts = {"in_features": found.summed_count, "out_features": found.made_count}
             precision = precision_of(step, step.input(int(step.input(0).is_data)))
             facts["bias"] = has_bias or bool(bias) or _is_biased_later(net, result)
-            net.replace([step, *bias], KIND, result, facts, precision=precision)
+            apart = ["positions"] * (common_role(found.made) == "positions")
+            net.replace([step, *bias], KIND, result, facts, precision=precision, apart=apart)
 
 
 KIND = Kind(

@@ -24,7 +24,7 @@ _WEIGHT_CARRIERS = (
     "QuantizeLinear",
 )
 _LEARNING = ("linear", "attention", "embedding", "normalization", "control")
-_ACTIVATION_SETTINGS = {"Clip": ("min", "max")}
+_ACTIVATION_SETTINGS = {"Clip": ("min", "max"), "Gelu": ("approximate",)}
 
 
 def _is_float(found: Type | None) -> bool:
@@ -176,6 +176,8 @@ class Lowering:
     def activated(self, value: Value, op: object, settings: object = ()) -> Value:
         if not isinstance(op, str) or not op:
             return value
+        if op == "FastGelu":
+            op, settings = "Gelu", ("tanh",)
         names = _ACTIVATION_SETTINGS.get(op, ("alpha", "beta"))
         given = zip(names, settings if isinstance(settings, tuple) else ())
         node = Node(op, (), (), attributes=tuple(Attribute(*pair) for pair in given), opset=23)

@@ -1,6 +1,7 @@
 """Find what attention's masks and biases do, by working them out for sample inputs."""
 
-from collections.abc import Hashable, Mapping, Sequence
+import itertools
+from collections.abc import Hashable, Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -8,10 +9,10 @@ import numpy as np
 from sphinx_onnx.graph.flow import Flow
 from sphinx_onnx.layers.formulas import function_of
 from sphinx_onnx.layers.net import NOTHING, Step, Value
-from sphinx_onnx.layers.sample_run import MOST_VALUES, SampleRun, leading_to, maker_of
-from sphinx_onnx.layers.sight import HIDING, Sight, distances, looks_ahead, sight_of
+from sphinx_onnx.layers.sample_run import MOST_VALUES, SampleRun, Variation, leading_to, maker_of
+from sphinx_onnx.layers.sight import HIDING, Sight, distances, narrowed, sight_of
 from sphinx_onnx.model import sizes
-from sphinx_onnx.model.graph import Dim, Tensor
+from sphinx_onnx.model.graph import Dim, Node, Tensor
 from sphinx_onnx.model.knowledge import Unknown
 from sphinx_onnx.model.sizes import Atom
 from sphinx_onnx.model.walks import postorder
@@ -21,7 +22,8 @@ from sphinx_onnx.operators.table import plain_name
 _LENGTH, _CACHED = 24, 3
 _TRIED_WINDOWS = (6, 9)
 _MOST_TRIED = 4  # inputs, and constants that may be a window
-_SHIFTING = ("Add", "Sub", "Trilu", "Less", "LessOrEqual", "Greater", "GreaterOrEqual")
+_COMPARING = ("Equal", "Less", "LessOrEqual", "Greater", "GreaterOrEqual")
+_SHIFTING = ("Add", "Sub", "Div", "Mod", "Trilu", *_COMPARING)
 
 
 class Adjustment(NamedTuple):
@@ -40,7 +42,8 @@ def _symbols(size: Dim) -> set[Atom]:
 
 
 def _as_stack(values: Values) -> Values:
-    shape = (1, 1, *values.shape)[-2:]
+    """Of a batch, the first will do."""
+    shape, values = (1, 1, *values.shape)[-2:], values[:1] if values.ndim == 4 else values
     return values.reshape(-1 if values.size else 0, *shape)
 
 
@@ -91,28 +94,20 @@ class Masking:
     def unread(self, values: Sequence[Value]) -> list[str]:
         return [name for name, tensor in self._stored(values).items() if tensor.values is None]
 
-    def _run(
-        self, done: Adjustment, counts: bool, blanked: str, replaced: Mapping[str, int]
-    ) -> SampleRun:
-        key = done.queries, done.keys, counts, blanked, tuple(replaced.items())
+    def _run(self, done: Adjustment, variation: Variation) -> SampleRun:
+        key = done.queries, done.keys, variation
         if key not in self._runs:
             own, others = _symbols(done.queries), _symbols(done.keys)
             lengths = dict.fromkeys(self._batches, 1)
             lengths |= dict.fromkeys(others, _CACHED if own <= others else _LENGTH)
             lengths |= dict.fromkeys(own, _LENGTH)
             keys = SampleRun(self._flow, lengths, _LENGTH).size(done.keys)
-            self._runs[key] = SampleRun(self._flow, lengths, keys, counts, blanked, replaced)
+            self._runs[key] = SampleRun(self._flow, lengths, keys, variation)
         return self._runs[key]
 
-    def _bias(
-        self,
-        done: Adjustment,
-        counts: bool = False,
-        blanked: str = "",
-        replaced: Mapping[str, int] | None = None,
-    ) -> Values:
+    def _bias(self, done: Adjustment, variation: Variation) -> Values:
         """Return what becomes of scores that are all zero."""
-        run = self._run(done, counts, blanked, replaced or {})
+        run = self._run(done, variation)
         shape = run.size(done.queries), run.size(done.keys)
         require(0 < shape[0] * shape[1] <= MOST_VALUES)
         bias = np.zeros((1, *(shape[::-1] if done.is_turned else shape)), np.float32)
@@ -132,41 +127,73 @@ class Masking:
         return self._sights[key]
 
     def _sight(self, done: Adjustment) -> Sight:
-        bias = self._bias(done)
+        bias = self._bias(done, usual := Variation())
         # Equal positions can mean that each token is a sequence of its own.
-        counts = not np.any((bias > -HIDING) & (distances(bias) != 0))
-        found = sight_of(self._bias(done, counts) if counts else bias)
-        inputs = [name for name in self._leading_to(done.operands) if name in self._flow.inputs]
-        if found.causal and any(
-            looks_ahead(self._bias(done, counts, n)) for n in inputs[:_MOST_TRIED]
-        ):
-            return Sight(position_bias=found.position_bias)
-        tables = (t for t in self._stored(done.operands).values() if "float" in t.dtype)
-        if found.position_bias == "learned" and not any(table.size > 1 for table in tables):
+        if not np.any((bias > -HIDING) & (distances(bias) != 0)):
+            bias = self._bias(done, usual := Variation(counts=True))
+        found = sight_of(bias)
+        if found.position_bias == "learned" and not self._is_learned(done, bias):
             found = found._replace(position_bias=None)
-        return (
-            found if found.window or found.pattern else self._with_long_window(done, found, counts)
-        )
+        if not found.window:
+            found = self._with_large_numbers(done, found, usual)
+        for variation in self._other_inputs(done, usual) if found.causal or found.window else ():
+            found = narrowed(found, self._bias(done, variation))
+        return found
 
-    def _with_long_window(self, done: Adjustment, found: Sight, counts: bool) -> Sight:
-        """A window beyond the sample's length shows when its constant is made small."""
-        flow, numbers = self._flow, {}
-        for node in (maker_of(flow, name) for name in self._leading_to(done.operands)):
-            for name in node.inputs if node and plain_name(node) in _SHIFTING else ():
-                number, *more = flow.graph.constants.get(name) or [None]
+    def _makers(self, done: Adjustment) -> Iterator[tuple[str, Node]]:
+        names = self._leading_to(done.operands)
+        return ((name, node) for name in names if (node := maker_of(self._flow, name)))
+
+    def _is_learned(self, done: Adjustment, bias: Values) -> bool:
+        """A formula could be stored too, but it is not looked up, nor another for each head."""
+        tables = {name for name, t in self._stored(done.operands).items() if "float" in t.dtype}
+        lookups = (node for _, node in self._makers(done) if plain_name(node) == "Gather")
+        is_by_head = bool(tables) and not np.array_equal(bias[:1], bias[-1:])
+        return is_by_head or any(tables.intersection(node.inputs[:1]) for node in lookups)
+
+    def _other_inputs(self, done: Adjustment, usual: Variation) -> Iterator[Variation]:
+        """Pad each input, and let each test of an input's values come out either way."""
+        flow, run, tests = self._flow, self._run(done, usual), []
+        whole = run.size(done.queries), run.size(done.keys)  # a test of a whole mask is part of it
+        fed = {name for name in self._leading_to(done.operands) if name in flow.inputs}
+        require(len(fed) <= _MOST_TRIED)
+        yield from (usual._replace(blanked=name) for name in sorted(fed))
+        for name, node in self._makers(done):
+            given = [each for each in leading_to(flow, name) if each in fed]
+            fed.update([name] * bool(given))
+            if given and plain_name(node) in _COMPARING:
+                operands = (run.values(each) for each in given)
+                tests += [name] * all(x is not None and x.shape[-2:] != whole for x in operands)
+        require(len(tests) <= _MOST_TRIED)
+        for outcomes in itertools.product((True, False), repeat=len(tests)) if tests else ():
+            yield usual._replace(forced=tuple(zip(tests, outcomes)))
+
+    def _with_large_numbers(self, done: Adjustment, found: Sight, usual: Variation) -> Sight:
+        """What a mask does beyond the sample's length shows when its constant is made small."""
+        numbers = {}
+        for _, node in self._makers(done):
+            for name in node.inputs if plain_name(node) in _SHIFTING else ():
+                number, *more = self._flow.graph.constants.get(name) or [None]
                 if type(number) is int and not more and abs(number) > _TRIED_WINDOWS[-1]:
                     numbers[name] = number
         for large in sorted({abs(number) for number in numbers.values()})[:_MOST_TRIED]:
             signs = {n: 1 if k > 0 else -1 for n, k in numbers.items() if abs(k) == large}
-            changes = ({n: sign * small for n, sign in signs.items()} for small in _TRIED_WINDOWS)
+            changes = (tuple((n, k * small) for n, k in signs.items()) for small in _TRIED_WINDOWS)
             try:
-                first, second = (sight_of(self._bias(done, counts, replaced=c)) for c in changes)
+                first, second = (
+                    sight_of(self._bias(done, usual._replace(replaced=c))) for c in changes
+                )
             except Unknown:  # the constant is a size
                 continue
-            if first.window and second.window:
-                sides = (second.window - first.window) // (_TRIED_WINDOWS[1] - _TRIED_WINDOWS[0])
-                if sides in (1, 2):
-                    return found._replace(window=first.window + sides * (large - _TRIED_WINDOWS[0]))
+            growth = (second.window or 0) - (first.window or 0)
+            sides = growth / (_TRIED_WINDOWS[1] - _TRIED_WINDOWS[0])
+            if first.window and sides in (1, 2):
+                return found._replace(
+                    window=first.window + int(sides) * (large - _TRIED_WINDOWS[0])
+                )
+            if first.pattern != found.pattern:
+                causal = found.causal and first.causal
+                found = found._replace(causal=causal, pattern=f"{found.pattern} {large}")
         return found
 
 

@@ -55,9 +55,7 @@ class Layer:
     shortcut: Sequence[Step] = ()  # of a residual, among its parts
     biases: Sequence[Value] = ()  # of attention: what it adds to its scores for their positions
     pattern: str = ""  # of attention: tells apart masks that the facts do not describe
-    unread: Sequence[
-        str
-    ] = ()  # of attention: the shared tensors in its scores that we did not read
+    apart: Sequence[str] = ()  # what else keeps equal layers out of one repeat: a shared table, say
 
     @property
     def type(self) -> str:

@@ -45,6 +45,7 @@ def _centred(trial: Trial, varying: list[Factor], by_operator: bool) -> _Facts:
     gone, weighted = sources_of(trial.reduced), sources_of(varying)
     roles = {factor.role for factor in trial.reduced}
     split = [factor for factor in trial.kept if factor.source in gone]
+    is_last = tuple(trial.reduced) == trial.whole[-1]
     if set(varying) == set(trial.reduced):
         return {"type": "layer"}
     if "batch" in roles:
@@ -56,9 +57,14 @@ def _centred(trial: Trial, varying: list[Factor], by_operator: bool) -> _Facts:
         return _in_groups([factor for factor in trial.kept if factor.source in weighted])
     if "channels" in roles:
         return {"type": None if weighted else "layer"}
+    others = (f for f in trial.kept if f.role != "batch" and f not in trial.whole[0])
+    if len({f.role if f.role == "channels" else f.source for f in others}) > 1:
+        return {
+            "type": "layer" if is_last and not (weighted or by_operator or roles - {""}) else None
+        }
     if weighted or by_operator or any(factor.role == "channels" for factor in trial.kept):
         return {"type": "instance"}
-    return {"type": "layer" if tuple(trial.reduced) == trial.whole[-1] else None}
+    return {"type": "layer" if is_last else None}
 
 
 def _facts(trial: Trial, steps: list[Step], found: Normalising) -> _Facts | None:
@@ -106,7 +112,8 @@ def _spelt_out(net: Net, root: Value) -> bool:
         if not (found and curve in (None, found.curve) and (steps := formula_of(root, step))):
             continue
         is_back = trial.layouts[step.output] == trial.whole
-        moves = [each.op in REARRANGING for each in (steps[0], step)]
+        firsts = (each for each in steps if root in each.inputs)
+        moves = step.op in REARRANGING, all(each.op in REARRANGING for each in firsts)
         if (is_back or not any(moves)) and (facts := _facts(trial, steps, found)):
             curve, best = found.curve, (steps, facts)
     if best:

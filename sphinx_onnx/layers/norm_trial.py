@@ -98,9 +98,9 @@ class Trial:
         source = step.data[0]
         layout, x = self.layouts[source], samples[source]
         if step.op == "Expand":
-            require(step.output.shape == self.root.shape)
-            self.layouts[step.output] = _broadcast([layout, self.whole])
-            return np.broadcast_to(x, VECTORS.shape)
+            require(x.shape[1] == 1)
+            self.layouts[step.output] = padded(layout, len(layout_of(step.output)))
+            return x
         moved = self.layouts[step.output] = rearranged(step, layout)
         require(sources_of(factors_of(moved)) == sources_of(factors_of(layout)))
         return x

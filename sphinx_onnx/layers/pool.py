@@ -15,11 +15,18 @@ _GLOBAL = {f"Global{op}": name for op, name in _WINDOWS.items()}
 _REDUCTIONS = {"ReduceMean": "average", "ReduceMax": "max"}
 
 
+def _places(step: Step) -> slice:
+    return slice(1, -1) if is_channels_last(step.node) else slice(2, None)
+
+
 def _covers_all(step: Step) -> bool:
-    places = slice(1, -1) if is_channels_last(step.node) else slice(2, None)
-    given, made = ((value.shape or ())[places] for value in (step.input(0), step.output))
+    given, made = ((value.shape or ())[_places(step)] for value in (step.input(0), step.output))
     is_unpadded = not any(step.wholes("pads") or ())
     return is_unpadded and set(made) == {1} and step.wholes("kernel_shape") == list(given)
+
+
+def _pooled_roles(step: Step) -> set[str]:
+    return {factor.role for factor in factors_of((step.input(0).layout or ())[_places(step)])}
 
 
 def _leaves_channels(step: Step) -> bool:
@@ -39,6 +46,8 @@ def _find(net: Net) -> None:
         if step.op in _REDUCTIONS and not _leaves_channels(step):
             continue
         is_global = step.op not in _WINDOWS or _covers_all(step)
+        if is_global and step.op not in _REDUCTIONS and "channels" in _pooled_roles(step):
+            continue
         window = window_facts(step, step.wholes("kernel_shape") or [])
         facts = {"type": names[step.op], "global": is_global}
         net.replace(

@@ -1,11 +1,22 @@
 """Rotary positions: each pair of channels is turned by an angle that depends on its position."""
 
+import collections
 from typing import NamedTuple
 
 import numpy as np
 
 from sphinx_onnx.graph.flow import Flow
-from sphinx_onnx.layers.net import REARRANGING, Kind, Net, Step, Value, is_closed, upstream
+from sphinx_onnx.layers.net import (
+    NOTHING,
+    REARRANGING,
+    Kind,
+    Layer,
+    Net,
+    Step,
+    Value,
+    is_closed,
+    upstream,
+)
 from sphinx_onnx.model.knowledge import Unknown
 from sphinx_onnx.operators import table
 from sphinx_onnx.operators.indexing import slice_ranges
@@ -128,19 +139,33 @@ def _may_turn(flow: Flow, tables: tuple[Value, Value]) -> bool:
     return tables[0] is not tables[1] and {op for _, op in origins} in ({""}, {"Cos", "Sin"})
 
 
+def _table_key(flow: Flow, value: Value) -> tuple[str, bool]:
+    """Return a table's digest or else its name, and whether that is its digest."""
+    name = _origin(flow, value.name)[0]
+    tensor = flow.tensor_named(name)
+    return (tensor.digest, True) if tensor and tensor.digest else (name, False)
+
+
 def _find(net: Net) -> None:
+    tables: dict[Layer, list[tuple[str, bool]]] = {}
     for step in net.each("Add", "Concat", "RotaryEmbedding"):
         if step.op == "RotaryEmbedding":
-            steps, is_interleaved = [step], bool(step.setting("interleaved"))
+            named = dict(zip(step.node.slots, step.inputs))
+            cos, sin = (named.get(name, NOTHING) for name in ("cos_cache", "sin_cache"))
+            found = _Rotation([step], (cos, sin), bool(step.setting("interleaved")))
         else:
             match = _by_rotated_half if step.op == "Add" else _by_pairs
-            found = match(step) if len(step.data) == len(step.inputs) == 2 else None
-            if not (found and _may_turn(net.flow, found.tables)):
+            spelt = match(step) if len(step.data) == len(step.inputs) == 2 else None
+            if not (spelt and _may_turn(net.flow, spelt.tables)):
                 continue
-            steps, is_interleaved = found.steps, found.is_interleaved
-        if is_closed(steps, steps[0].output):
-            facts = {"type": "rotation", "interleaved": is_interleaved}
-            net.replace(steps, KIND, steps[0].output, facts)
+            found = spelt
+        if is_closed(found.steps, result := found.steps[0].output):
+            facts = {"type": "rotation", "interleaved": found.is_interleaved}
+            if layer := net.replace(found.steps, KIND, result, facts).layer:
+                tables[layer] = [_table_key(net.flow, value) for value in found.tables]
+    readers = collections.Counter(key for keys in tables.values() for key in keys)
+    for layer, keys in tables.items():  # a table for only one pair of queries and keys is a copy
+        layer.apart = [key for key, is_digest in keys if is_digest or readers[key, False] > 2]
 
 
 KIND = Kind(

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 import numpy as np
 
@@ -34,6 +35,15 @@ def leading_to(flow: Flow, name: str) -> Iterator[str]:
     return filter(None, node.inputs if node and operator_of(node).reads_values else ())
 
 
+class Variation(NamedTuple):
+    """How a run differs from the usual one."""
+
+    counts: bool = False  # inputs count from 1, as positions do
+    blanked: str = ""  # an input whose first half is zero
+    replaced: tuple[tuple[str, int], ...] = ()  # scalars, and their numbers
+    forced: tuple[tuple[str, bool], ...] = ()  # conditions, and what holds for their first half
+
+
 @dataclass
 class SampleRun:
     """Inputs are all ones, as a mask that hides nothing is.
@@ -44,9 +54,7 @@ class SampleRun:
     flow: Flow
     lengths: Mapping[Atom, int]
     other_lengths: int
-    counts: bool = False  # inputs count from 1 instead, as positions do
-    blanked: str = ""  # an input whose first half is zero
-    replaced: Mapping[str, int] = field(default_factory=dict)  # scalars
+    variation: Variation = field(default_factory=Variation)
     _facts: dict[str, Fact] = field(default_factory=dict)
 
     def size(self, dim: Dim) -> int:
@@ -81,7 +89,11 @@ class SampleRun:
         return Type(found.kind, found.dtype, shape)
 
     def _work_out(self, name: str) -> None:
-        node = None if name in self.replaced else maker_of(self.flow, name)
+        node = (
+            None
+            if name in dict((*self.variation.replaced, *self.variation.forced))
+            else maker_of(self.flow, name)
+        )
         if node is None:
             try:
                 self._facts[name] = Fact(self._type(name), self._given(name))
@@ -96,15 +108,25 @@ class SampleRun:
 
     def _given(self, name: str) -> Values:
         flow, found = self.flow, self._type(name)
-        if name in self.replaced:
-            return np.full(_shape(found), self.replaced[name], found.dtype)
+        counts, blanked, replaced, forced = self.variation
+        if name in dict(replaced):
+            return np.full(_shape(found), dict(replaced)[name], found.dtype)
+        if name in dict(forced):
+            shape = _shape(found)
+            axis = max((k for k, size in enumerate(shape) if size > 1), default=None)
+            is_first = (
+                np.ones(shape, bool)
+                if axis is None
+                else 2 * np.indices(shape, sparse=True)[axis] < shape[axis]
+            )
+            return np.broadcast_to(is_first == dict(forced)[name], shape)
         if tensor := flow.tensor_named(name):
             shape = _shape(tensor.type)
             require(tensor.values is not None and len(tensor.values) == tensor.size)
             return np.asarray(tensor.values, tensor.dtype).reshape(shape)
         require(name in flow.inputs and (shape := _shape(found)))
-        row = np.arange(1, shape[-1] + 1) if self.counts else np.ones(shape[-1])
-        row[: shape[-1] // 2 * (name == self.blanked)] = 0
+        row = np.arange(1, shape[-1] + 1) if counts else np.ones(shape[-1])
+        row[: shape[-1] // 2 * (name == blanked)] = 0
         return np.broadcast_to(row.astype(found.dtype), shape)
 
     def _operand(self, node: Node, slot: int) -> Fact | None:

@@ -27,6 +27,7 @@ class Scores(NamedTuple):
     slot: int  # of the queries
     adjusting: list[Step]
     axis: int  # of the keys: -1 or -2
+    mixing: Step  # the product with the values
 
 
 def _is_product(step: Step) -> bool:
@@ -108,4 +109,4 @@ def find_core(softmax: Step) -> tuple[Core, Scores] | None:
         return None
     queries, keys = scoring.input(slots[0]), scoring.input(1 - slots[0])
     core = Core(steps, queries, keys, values[0], trailing[-1].output)
-    return core, Scores(scoring, product, slots[0], leading[1:], axis)
+    return core, Scores(scoring, product, slots[0], leading[1:], axis, trailing[-1])

@@ -33,11 +33,19 @@ def visible(bias: Values) -> Values:
     return np.asarray(depth < (HIDING if is_gradual else _JUMP))
 
 
-def looks_ahead(bias: Values) -> bool:
-    """Leave out the queries that are padding: exporters show them all keys, or none."""
+def narrowed(found: Sight, bias: Values) -> Sight:
+    """Take back what the bias for another input disproves.
+
+    Queries that are padding do not count: exporters show them all keys, or none.
+    """
     seen = visible(bias)
     is_real = (bias.max(-1) > -HIDING) & ~seen.all(-1)
-    return bool(((seen & (distances(bias) < 0)).any(-1) & is_real).any())
+    reach = distances(bias)[(seen & is_real[..., None]).any(0)]
+    ahead, behind = -int(reach.min(initial=0)), int(reach.max(initial=0))
+    return found._replace(
+        causal=found.causal if ahead <= 0 else None,
+        window=found.window if ahead + behind < (found.window or 0) else None,
+    )
 
 
 def _position_bias(bias: Values, seen: Values, back: Values) -> str | None:

@@ -79,8 +79,9 @@ def _product(step: Step, shape: Extents) -> Layout:
     if product is None or len(product.result) != len(shape):
         raise Unknown
     given: dict[object, list[Axis]] = {}
+    tensors = step.data or step.inputs[:1]  # stored queries are projected too
     for value, labels in zip(step.inputs, product.operands):
-        for label, axis in zip(labels, layout_of(value) if value.is_data else ()):
+        for label, axis in zip(labels, layout_of(value) if value in tensors else ()):
             given.setdefault(label, []).append(axis)
     kept, summed = (
         {f.role for x, axes in given.items() if (x in product.result) == stays for f in axes[0]}
@@ -91,7 +92,7 @@ def _product(step: Step, shape: Extents) -> Layout:
     sizes = (
         zip(labels, v.shape or ())
         for v, labels in zip(step.inputs, product.operands)
-        if not v.is_data
+        if v not in tensors
     )
     if any(x in given and x in product.result and size != 1 for each in sizes for x, size in each):
         role = ""  # a stack of matrices may as well be stored keys

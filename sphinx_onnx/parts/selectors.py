@@ -10,13 +10,14 @@ from collections.abc import Iterable, Iterator
 from sphinx_onnx.diagnostics import Error, Subtype, shorten, suggest
 from sphinx_onnx.graph.flow import Flow
 from sphinx_onnx.graph.scopes import Path
-from sphinx_onnx.layers.catalogue import inner_layers, layers_of
+from sphinx_onnx.layers.catalogue import KINDS, inner_layers, layers_of
 from sphinx_onnx.layers.net import Layer
 from sphinx_onnx.model.graph import Node
 from sphinx_onnx.model.walks import reach
 from sphinx_onnx.parts.analysis import Analysis
 
 FIELDS = ("op", "node", "value", "scope", "index", "layer")
+_KIND_NAMES = {kind.name for kind in KINDS}
 _RANGE = re.compile(r"(\d{1,9})\s*[-–]\s*(\d{1,9})")
 _NUMBERED = re.compile(r"(.*\.)(\d{1,3})[-–](\d{1,3})")  # as figures name a repeat
 _BETWEEN = re.compile(r"(.*?[^\s.])\s*(?:\.\.\.?|…)\s*([^\s.].*)")
@@ -120,7 +121,9 @@ class Selectors:
                     table.setdefault(name, []).append(index)
             if field == "layer":
                 for index, layer in self._layers():
-                    for name in dict.fromkeys(filter(None, (layer.kind.name, layer.type))):
+                    # A bilinear resize has the type "linear", which is the name of a kind.
+                    variety = "" if layer.type in _KIND_NAMES else layer.type
+                    for name in filter(None, (layer.kind.name, variety)):
                         table.setdefault(name, []).append(index)
             if field == "scope":
                 written: dict[str, list[int]] = {}

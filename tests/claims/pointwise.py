@@ -16,6 +16,8 @@ def activated(g, x, facts):
             return g.Pow(g.Relu(x), 2.0)
         case "silu" | "quick_gelu" as name:
             return g.Mul(x, g.Sigmoid(g.Mul(x, 1.0 if name == "silu" else 1.702)))
+        case "gelu":
+            return g.Gelu(x, approximate="tanh" if facts.get("approximate") else "none")
         case "softmax":
             return g.Softmax(x, axis=facts["axis"])
         case name:
@@ -55,7 +57,7 @@ def ramps(g):
     return Spelt(y, lambda facts: activated(g, x, facts))
 
 
-@case("activation", "threshold")
+@case("activation", "threshold", "floor")
 def slopes(g):
     x, alpha = g.input(2, 5, 8), g.pick(0.1, 0.3)
     y = g.pick(
@@ -65,7 +67,11 @@ def slopes(g):
         lambda: g.HardSigmoid(x, alpha=alpha),
         lambda: g.Where(g.Greater(x, 0.0), x, 0.0),
     )
-    y = g.ThresholdedRelu(x, alpha=alpha / 3) if g.miss else y()
+    misses = {
+        "threshold": lambda: g.ThresholdedRelu(x, alpha=alpha / 3),
+        "floor": lambda: g.Max(x, 1e-9),
+    }
+    y = misses.get(g.miss, y)()
     return Spelt(y, lambda facts: activated(g, x, facts))
 
 

@@ -99,14 +99,26 @@ def test_a_window_may_be_longer_than_any_sample(seed):
     assert claimed(g.model(y), "attention", y)["window"] == 4096
 
 
-def test_a_mask_that_an_input_can_open_is_not_causal():
-    """The tokens of a prefix, which has zeros, all see each other."""
+@pytest.mark.parametrize("seen", [attending.BACK >= 0, np.abs(attending.BACK) <= 2])
+@pytest.mark.parametrize(
+    "opens",
+    [
+        lambda g, ids: g.Not(g.Cast(ids, to=9)),
+        lambda g, ids: g.Equal(ids, 50),
+        lambda g, ids: g.Less(np.arange(attending.LENGTH), g.ReduceMax(ids)),
+    ],
+)
+def test_a_mask_that_an_input_can_open_has_no_name(seen, opens):
+    """All queries see a prefix, or the tokens of an image."""
     g = Builder(0)
-    x = g.sequence(length=attending.LENGTH)
-    is_prefix = g.Equal(g.input(1, attending.LENGTH, values=np.ones((1, 12), np.int64)), 0)
-    seen = g.Or(attending.BACK >= 0, is_prefix)
-    y, _ = attending.with_scores(g, x, lambda scores: g.Where(seen, scores, -1e9))
-    assert claimed(g.model(y), "attention", y)["causal"] is None
+    x, ids = (
+        g.sequence(length=attending.LENGTH),
+        g.input(2, 1, 1, 12, values=np.ones((2, 1, 1, 12), np.int64)),
+    )
+    mask = g.Or(seen, opens(g, ids))
+    y, _ = attending.with_scores(g, x, lambda scores: g.Where(mask, scores, -1e9))
+    facts = claimed(g.model(y), "attention", y)
+    assert (facts["causal"], facts["window"]) == (None, None)
 
 
 @pytest.mark.parametrize("dtype", [bool, np.float32])

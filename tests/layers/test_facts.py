@@ -35,6 +35,32 @@ def test_inputs_that_come_in_heads_say_nothing_of_them():
     assert facts(g, y, "attention", "type", "heads") == [(None, None)]
 
 
+def test_a_reshape_that_mixes_heads_and_tokens_has_no_heads():
+    g = Builder(0)
+    x = g.sequence()
+    queries, keys, values = (g.Reshape(g.MatMul(x, g.weight(8, 8)), [2, 2, 6, 4]) for _ in "qkv")
+    y = g.MatMul(g.Softmax(g.Einsum(queries, keys, equation="bhqd,bhkd->bhqk")), values)
+    assert facts(g, y, "attention", "heads", "kv_heads") == [(None, None)]
+
+
+def test_a_router_chooses_only_if_its_choice_is_used():
+    g = Builder(0)
+    x = g.Reshape(g.sequence(), [12, 8])
+    scores = g.MatMul(x, g.weight(8, 4))
+    shares = g.Exp(g.Sub(scores, g.TopK(scores, [1], outputs=2)[0]))
+    y = g.Einsum(shares, g.MatMul(x, g.weight(4, 8, 8)), equation="te,eto->to")
+    assert facts(g, y, "experts", "experts", "chosen") == [(4, None)]
+
+
+def test_statistics_of_one_side_or_of_channels_have_no_name():
+    g = Builder(0)
+    x = g.image()
+    centred = g.Sub(x, g.ReduceMean(x, [2]))
+    y = g.Div(centred, g.Sqrt(g.ReduceMean(g.Pow(centred, 2.0), [2])))
+    assert facts(g, y, "norm", "type", "axes") == [(None, [-2])]
+    assert facts(g, g.GlobalAveragePool(g.sequence()), "pool", "type") == []
+
+
 def test_attention_between_channels_has_no_head_size():
     g = Builder(0)
     x = g.image(channels=8)
@@ -53,6 +79,9 @@ def test_attention_between_channels_has_no_head_size():
         (lambda g, x, z, places: (g.Add(x, places), g.Add(x, places)), "self"),
         (lambda g, x, z, places: (g.Add(x, places), g.Add(z, places)), "cross"),
         (lambda g, x, z, places: (g.ReduceMean(x, [1]), x), None),
+        (lambda g, x, z, places: (g.Slice(x, [0], [1], [1]), x), "self"),
+        (lambda g, x, z, places: g.Split(g.Concat(x, z, axis=0), num_outputs=2, outputs=2), None),
+        (lambda g, x, z, places: (g.Expand(g.weight(1, 6, 8), g.Shape(x)), x), "cross"),
     ],
 )
 def test_self_or_cross(pair, expected):
