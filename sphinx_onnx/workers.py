@@ -22,6 +22,7 @@ _BOOT = (
 # Nothing is ever written to a guard, so its read returns only once the parent is gone. As a
 # process of its own, it acts even while native code holds the worker's interpreter.
 _GUARD = "import os, sys; os.read(0, 1); getattr(os, 'killpg', os.kill)(int(sys.argv[1]), 9)"
+_READY = b"\0the worker is ready\n"  # what comes before it was printed as Python started
 _CRASH_SIGNALS = ("SIGABRT", "SIGBUS", "SIGFPE", "SIGILL", "SIGSEGV", "SIGTRAP")
 _CRASH_STATUSES = {-getattr(signal, name) for name in _CRASH_SIGNALS if hasattr(signal, name)}
 
@@ -53,7 +54,7 @@ class Worker:
 
     def __init__(self, module: str) -> None:
         self._log = tempfile.TemporaryFile()  # noqa: SIM115
-        self._is_cancelled = False
+        self._is_cancelled = self._is_ready = False
         self._process = subprocess.Popen(
             [sys.executable, "-c", _BOOT, module, *search_path()],
             stdin=subprocess.PIPE,
@@ -88,6 +89,7 @@ class Worker:
         timer.daemon = True
         timer.start()
         try:
+            self._is_ready = self._is_ready or any(line.endswith(_READY) for line in answers)
             _send(requests, (function, args))
             succeeded, value = pickle.load(answers)
         except (OSError, EOFError, pickle.UnpicklingError):
@@ -228,6 +230,8 @@ def serve(module_name: str) -> None:
     nowhere = os.open(os.devnull, os.O_RDWR)
     os.dup2(nowhere, 0)
     os.dup2(nowhere, 1)  # what the work prints must not mix with the answers
+    answers.write(_READY)
+    answers.flush()
     if sys.platform != "win32":  # or a forked child would hide this process's end
         os.register_at_fork(after_in_child=answers.close)
     gc.disable()  # imports make no garbage

@@ -4,6 +4,7 @@
 formats and rare element types need that, and they import onnx when they are met.
 """
 
+import contextlib
 import importlib.machinery
 import importlib.util
 import sys
@@ -18,16 +19,25 @@ def _alone(name: str) -> ModuleType:
     spec = importlib.machinery.PathFinder.find_spec(name, folders)
     if "onnx" in sys.modules or not (spec and spec.loader):
         return importlib.import_module(name)
-    module = sys.modules[name] = importlib.util.module_from_spec(spec)
+    module = importlib.util.module_from_spec(spec)
     spec.loader.exec_module(module)
+    sys.modules[name] = module
     return module
+
+
+def _classes_and_schemas() -> tuple[ModuleType, ModuleType]:
+    """These modules are private to onnx, so any release may move or change them."""
+    with contextlib.suppress(ImportError, AttributeError):
+        classes, native = _alone("onnx.onnx_ml_pb2"), _alone("onnx.onnx_cpp2py_export").defs
+        if hasattr(classes, "ModelProto") and hasattr(native, "get_schema"):
+            return classes, native
+    return importlib.import_module("onnx"), importlib.import_module("onnx.defs")
 
 
 if TYPE_CHECKING:
     import onnx as pb
     from onnx.onnx_cpp2py_export import defs
 else:
-    pb = _alone("onnx.onnx_ml_pb2")
-    defs = _alone("onnx.onnx_cpp2py_export").defs
+    pb, defs = _classes_and_schemas()
 
 __all__ = ["defs", "pb"]

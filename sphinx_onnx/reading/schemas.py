@@ -2,7 +2,7 @@
 
 import functools
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
@@ -47,10 +47,7 @@ def schema_of(op: str, domain: str, version: int) -> Schema:
     except (defs.SchemaError, TypeError):
         return Schema()
     variadic = defs.OpSchema.FormalParameterOption.Variadic
-    stated = (
-        (name, pb.AttributeProto.FromString(attribute._default_value))  # type: ignore[attr-defined]
-        for name, attribute in schema.attributes.items()
-    )
+    stated = ((name, _default(attribute)) for name, attribute in schema.attributes.items())
     return Schema(
         tuple(formal.name for formal in schema.inputs),
         bool(schema.inputs) and schema.inputs[-1].option == variadic,
@@ -58,3 +55,11 @@ def schema_of(op: str, domain: str, version: int) -> Schema:
         "kernel_shape" in schema.attributes,
         _ELEMENT_TYPES.intersection(schema.attributes),
     )
+
+
+def _default(attribute: Any) -> pb.AttributeProto:
+    if isinstance(stored := getattr(attribute, "_default_value", None), bytes):
+        return pb.AttributeProto.FromString(stored)
+    import onnx.defs  # noqa: F401 (it adds the public property)
+
+    return cast(pb.AttributeProto, attribute.default_value)
