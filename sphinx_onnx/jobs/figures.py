@@ -52,7 +52,7 @@ def graph(model: Model, options: Options, medium: Medium) -> Product:
 
     is_measured = options.measured or options.color_by
     whole = choose_part(shown, options) if is_measured else None
-    measures = measures_of(whole, options, shown.prefix) if whole else Measures()
+    measures = measures_of(model, whole, options) if whole else Measures()
 
     def drawn(direction: str) -> TracedDiagram:
         scene = Scene(shown, dataclasses.replace(options, direction=direction), prefix=shown.prefix)

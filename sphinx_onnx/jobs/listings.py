@@ -13,7 +13,7 @@ from sphinx_onnx.model.graph import Model
 from sphinx_onnx.options import Options
 from sphinx_onnx.parts.choosing import graph_to_show
 from sphinx_onnx.parts.finding import every_part, references
-from sphinx_onnx.parts.measures import measures_of
+from sphinx_onnx.parts.measures import Sum, measures_of
 from sphinx_onnx.parts.part import Part, choose_part
 from sphinx_onnx.reading import reader
 from sphinx_onnx.reading.files import Source
@@ -27,19 +27,21 @@ def graph(model: Model, options: Options) -> Product:
     if options.view == "outline" or (options.view == "graph" and options.layers == "yes"):
         if shows_layers(part, options):
             part = choose_part(shown, options)
-            return _listing(outline_text(part, model, options), part, options)
+            return _listing(outline_text(part, model, options), model, part, options)
         options = dataclasses.replace(options, view="graph")
     write = {"graph": views.graph_text, "io": views.io_text, "matrix": matrix_text}[options.view]
-    return _listing(write(part, model, options), part, options)
+    return _listing(write(part, model, options), model, part, options)
 
 
-def _listing(text: str, part: Part, options: Options) -> Product:
+def _listing(text: str, model: Model, part: Part, options: Options) -> Product:
     """A listing ends with the author's words and the overlay's total."""
     given = (*(options.groups if options.view == "graph" else ()), *options.titles, *options.notes)
     said = [f"{options.worded(words)}: {', '.join(selector)}" for words, selector in given]
     said = said if options.footnotes else []
-    measures = measures_of(part, options, part.graph.prefix)
-    said += measures.quantity.account(None, measures.has_records) if measures.quantity else []
+    measures = measures_of(model, part, options)
+    if quantity := measures.quantity:
+        refs = [f"{part.graph.prefix}{index}" for index in part.shown]
+        said += quantity.account((quantity.of(refs, refs) or Sum(0)).value, measures.has_records)
     lines = [text, *(f"# {printable(line)}" for line in said)]
     wraps = options.view in ("graph", "outline")
     return Product("\n".join(lines), wraps=wraps, notices=part.notices + measures.notices)

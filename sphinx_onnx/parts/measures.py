@@ -7,6 +7,8 @@ from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 from sphinx_onnx.diagnostics import Notice, shorten, suggest
+from sphinx_onnx.model import limits
+from sphinx_onnx.model.graph import Model
 from sphinx_onnx.model.overlay import MEMORY, PROVIDER, TIME, Overlay
 from sphinx_onnx.options import Options
 from sphinx_onnx.parts.finding import Found, every_part
@@ -29,6 +31,7 @@ class Quantity:
     name: str
     unit: str
     runs: int = 0
+    remarks: Sequence[str] = ()
     total: float = 0
     unmatched: float = 0
     unknown: int = 0  # nodes
@@ -71,7 +74,9 @@ class Quantity:
         share, text = self.share(found.value), self.told(found)
         return text if share is None else f"{text} ({spelling.percent(share)})"
 
-    def account(self, shown: float | None, has_records: bool) -> list[str]:
+    def account(
+        self, shown: float | None, has_records: bool, rest: str = "nodes not shown"
+    ) -> list[str]:
         """Say where all of the total is. `shown` is the part of it that the reader sees."""
         runs = f", median of {self.runs:,} runs" if self.runs > 2 else ""
         said = [f"{shorten(self.name, 40)}: {self.text(self.total)} in all{runs}"]
@@ -80,10 +85,10 @@ class Quantity:
         if self.overlaps:
             said.append("some nodes are in several rows, which add up")
         if shown is not None and (hidden := self.hidden(shown)):
-            said.append(f"{self.with_share(Sum(hidden))} in nodes not shown")
+            said.append(f"{self.with_share(Sum(hidden))} in {rest}")
         if self.unknown:
             said.append(f"{spelling.counted(self.unknown, 'node')} of unknown size; give inputs")
-        return said
+        return [*said, *self.remarks]
 
     def hidden(self, shown: float) -> float:
         rest = self.total - self.unmatched - shown
@@ -103,40 +108,48 @@ class Measures:
     idle: list[str] = field(default_factory=list)
 
 
-def measures_of(part: Part, options: Options, prefix: str) -> Measures:
+def measures_of(model: Model, part: Part, options: Options) -> Measures:
     overlay, found = options.measured, Measures()
     kind, _, name = options.color_by.partition(":")
     wanted = name if kind == "column" else kind if kind in (TIME, MEMORY, PROVIDER) else ""
     if not (overlay or wanted):
         return found
-    graphs = list(every_part(part, options, prefix))
-    columns = [column.lower() for column in overlay.columns] if overlay else []
+    graphs = list(every_part(part, options, part.graph.prefix))
+    columns = [column.casefold() for column in overlay.columns] if overlay else []
     if kind == MEMORY and MEMORY not in columns:
         return Measures(_output_bytes(graphs))
-    if wanted and wanted.lower() not in columns and (overlay or not options.overlay):
+    if wanted and wanted.casefold() not in columns and (overlay or not options.overlay):
         cause = f"the overlay has no column '{shorten(wanted, 60)}'; {suggest(wanted, columns)}"
         cause = cause if overlay else "these colours come from a file; give one as overlay"
         found.notices.append(Notice("option", f"color-by: {cause}"))
     if overlay:
-        _fill(
-            found,
-            overlay,
-            columns.index(wanted.lower()) if wanted.lower() in columns else 0,
-            graphs,
-        )
+        matches = match(overlay, model, graphs)
+        _tell_of_lost(found, overlay, matches, part)
+        column = columns.index(wanted.casefold()) if wanted.casefold() in columns else 0
+        _fill(found, overlay, column, matches)
     return found
 
 
-def _fill(found: Measures, overlay: Overlay, column: int, graphs: Sequence[Found]) -> None:
-    """A column of text colours the boxes, and leaves their numbers to the first numeric one."""
-    matches, found.has_records = match(overlay, graphs), True
+def _tell_of_lost(
+    found: Measures, overlay: Overlay, matches: Sequence[Sequence[str]], part: Part
+) -> None:
     if not any(matches):
         key = overlay.records[0].key
-        nearest = suggest(key, (node.name for node in graphs[0].part.flow.nodes))
+        if overlay.runs:
+            remedy = "give a profile of this model"
+        elif len(overlay.records) > limits.MAX_SELECTOR_ROWS:
+            remedy = f"past {limits.MAX_SELECTOR_ROWS:,} rows, give the whole names of nodes"
+        else:
+            remedy = suggest(key, (node.name or node.op for node in part.flow.nodes))
         message = f"overlay: nothing in {overlay.label} matches, such as '{shorten(key, 60)}'"
-        found.notices.append(Notice("select", f"{message}; {nearest}"))
+        found.notices.append(Notice("select", f"{message}; {remedy}"))
     if lost := [record.key for record, refs in zip(overlay.records, matches) if not refs]:
         found.idle.append(f"overlay: no node was found for {shorten(', '.join(lost), 300)}")
+
+
+def _fill(found: Measures, overlay: Overlay, column: int, matches: Sequence[Sequence[str]]) -> None:
+    """A column of text colours the boxes, and leaves their numbers to the first numeric one."""
+    found.has_records = True
     cells = list(zip(*(record.cells for record in overlay.records)))
     numeric = [k for k, each in enumerate(cells) if not any(isinstance(c, str) for c in each)]
     if column not in numeric:
@@ -147,7 +160,9 @@ def _fill(found: Measures, overlay: Overlay, column: int, graphs: Sequence[Found
                 for end in range(len(levels)):
                     found.tags["/".join(levels[: end + 1])].add(text)
     for k in [column] if column in numeric else numeric[:1]:
-        found.quantity = Quantity(overlay.columns[k], overlay.units[k], overlay.runs)
+        found.quantity = Quantity(
+            overlay.columns[k], overlay.units[k], overlay.runs, overlay.remarks
+        )
         for value, refs in zip(cells[k], matches):
             if value is not None:
                 found.quantity.add(value, refs)

@@ -3,90 +3,100 @@
 import collections
 import json
 import statistics
-from collections.abc import Sequence
-from typing import Any, NamedTuple
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
 
-from sphinx_onnx.model.overlay import MEMORY, PROVIDER, TIME, Overlay, Record
+from sphinx_onnx.model.overlay import MEMORY, PROVIDER, TIME, Kernel, Overlay, Record
+from sphinx_onnx.reading.trace import Call, outermost_calls
 
-_SUFFIX = "_kernel_time"
-_RUN_GRAPHS = ("If", "Loop", "Scan", "SequenceMap", "BeamSearch", "GreedySearch", "Sampling")
-_END_OF_RUN = "model_run"
+_ON_A_GPU = ("cuda", "rocm", "tensorrt", "nvtensorrt", "migraphx", "dml", "webgpu")
+_SELDOM = "a branch is weighted by the share of runs that took it"
+_LAUNCH = "the profile has no GPU kernels, so a GPU's nodes have only launch times"
 
 
-class _Kernel(NamedTuple):
-    name: str
-    op: str
+@dataclass
+class _Samples:
+    """One kernel, with a time for each run that called it."""
+
+    kernel: Kernel
     provider: str
-    start: float
-    time: float
-    nbytes: float
-
-
-def _event(fields: dict[str, Any]) -> object:
-    """Keep only what is needed of each object as it is parsed, as a profile can be huge."""
-    name = fields.get("name")
-    if fields.get("cat") == "Node" and str(name).endswith(_SUFFIX):
-        op, provider, size = fields.get("args", ("", "", 0))
-        numbers = (float(number) for number in (fields.get("ts", 0), fields["dur"], size))
-        return _Kernel(str(name).removesuffix(_SUFFIX), str(op), str(provider), *numbers)
-    if "cat" in fields:
-        return name if name == _END_OF_RUN else None
-    return fields.get("op_name", ""), fields.get("provider", ""), fields.get("output_size", 0)
+    times: list[float] = field(default_factory=list)
+    sizes: list[float] = field(default_factory=list)
+    last_run: Call | None = None  # the outermost call
 
 
 def read_profile(text: str, label: str) -> Overlay:
     """Raise ValueError with the cause and the remedy."""
     try:
-        events = json.loads(text, object_hook=_event)
+        calls, ends = outermost_calls(text)
     except json.JSONDecodeError as error:
         cause = f"is not whole JSON (line {error.lineno}: {error.msg})"
-        raise ValueError(f"{cause}; call end_profiling() before the file is read") from None
-    except (KeyError, TypeError, ValueError, RecursionError):
-        events = None
-    runs = _runs(events) if isinstance(events, list) else []
-    if not runs:
+        raise ValueError(f"{cause}; give a profile that end_profiling() has closed") from None
+    except (KeyError, TypeError, ValueError, OverflowError, RecursionError):
+        cause = "has an event that is not as onnxruntime writes them"
+        raise ValueError(f"{cause}; give the file that end_profiling() names") from None
+    if not calls:
         raise ValueError("has no times of nodes; give onnxruntime's profile of at least one run")
-    kernels = {kernel[:2]: kernel for run in runs for kernel in run}
-    totals = [_totals(run) for run in (runs if len(runs) > 2 else runs[-1:])]
-    records = []
-    for key, kernel in kernels.items():
-        time, nbytes = (statistics.median(each) for each in zip(*(run[key] for run in totals)))
-        records.append(Record(kernel.name, (time, nbytes, kernel.provider), kernel.op))
-    return Overlay(label, (TIME, MEMORY, PROVIDER), ("µs", "B", ""), tuple(records), len(runs))
+    tally = _Tally()
+    for call in calls:
+        tally.add(call, call, None, 0)
+    counts = [len(each.times) for each in tally.samples if each.kernel.parent is None]
+    runs = ends if ends >= min(counts) else statistics.mode(counts)  # ends may be filtered out
+    records = tuple(_record(each, runs) for each in tally.samples)
+    remarks = [_SELDOM] if any(len(each.times) < runs for each in tally.samples) else []
+    uses_gpu = any(each.provider.lower().startswith(_ON_A_GPU) for each in tally.samples)
+    remarks += [_LAUNCH] if uses_gpu and not tally.has_device_times else []
+    return Overlay(label, (TIME, MEMORY, PROVIDER), ("µs", "B", ""), records, runs, tuple(remarks))
 
 
-def _runs(events: Sequence[object]) -> list[list[_Kernel]]:
-    """Where the ends of runs have been filtered out, the rarest kernel tells their number."""
-    kernels = [event for event in events if isinstance(event, _Kernel)]
-    counts = collections.Counter(kernel[:2] for kernel in kernels)
-    if not counts:
-        return []
-    runs: list[list[_Kernel]] = [[]]
-    if events.count(_END_OF_RUN) >= (number := min(counts.values())):
-        for event in events:
-            if isinstance(event, _Kernel):
-                runs[-1].append(event)
-            elif event == _END_OF_RUN:
-                runs.append([])
-        return [run for run in runs[:-1] if run]  # the rest was cut off
-    runs, seen = [[] for _ in range(number)], collections.Counter[tuple[str, str]]()
-    for kernel in kernels:
-        runs[seen[kernel[:2]] * number // counts[kernel[:2]]].append(kernel)
-        seen[kernel[:2]] += 1
-    return runs
+def _typical(values: Sequence[float]) -> float:
+    """Of two runs, the first only warms up."""
+    return statistics.median(values) if len(values) > 2 else values[-1]
 
 
-def _totals(run: Sequence[_Kernel]) -> dict[tuple[str, str], list[float]]:
-    """The time of an If or a Loop includes that of its graphs' kernels, which come before it."""
-    totals: dict[tuple[str, str], list[float]] = collections.defaultdict(lambda: [0, 0])
-    outermost: list[_Kernel] = []
-    for kernel in run:
-        time = kernel.time
-        while kernel.op in _RUN_GRAPHS and outermost and outermost[-1].start >= kernel.start:
-            if outermost[-1].start + outermost[-1].time > kernel.start + kernel.time:
-                break
-            time -= outermost.pop().time
-        outermost.append(kernel)
-        totals[kernel[:2]][0] += max(0, time)
-        totals[kernel[:2]][1] = kernel.nbytes
-    return totals
+def _record(samples: _Samples, runs: int) -> Record:
+    share, kernel = len(samples.times) / runs, samples.kernel
+    time, nbytes = (_typical(each) * share for each in (samples.times, samples.sizes))
+    return Record(kernel.name or kernel.op, (time, nbytes, samples.provider), kernel)
+
+
+def _identity(kernel: Kernel) -> tuple[object, ...]:
+    return kernel.name, kernel.op, kernel.position
+
+
+def _signature(parent: Call, calls: Iterable[Call]) -> tuple[object, ...]:
+    """Tell a node's graphs apart. Branches with no names may differ only in their shapes."""
+    is_branch = parent.kernel.op == "If"
+    kernels = (call.kernel for call in calls)
+    return tuple(
+        k if is_branch and k.name.startswith(f"{k.op}_") else _identity(k) for k in kernels
+    )
+
+
+class _Tally:
+    def __init__(self) -> None:
+        self.samples: list[_Samples] = []
+        self.has_device_times = False
+        self._positions: dict[tuple[object, ...], int] = {}
+        self._visits: dict[tuple[object, ...], int] = collections.defaultdict(
+            lambda: len(self._visits)
+        )
+
+    def add(self, call: Call, outermost: Call, parent: int | None, visit: int) -> None:
+        """The rounds of a loop add up. An outermost kernel is called once in each run."""
+        key = parent, visit, _identity(call.kernel)
+        if (at := self._positions.setdefault(key, len(self.samples))) == len(self.samples):
+            kernel = call.kernel._replace(parent=parent, visit=visit)
+            self.samples.append(_Samples(kernel, call.provider))
+        samples = self.samples[at]
+        if samples.last_run is not outermost:
+            samples.last_run = outermost
+            samples.times.append(0)
+            samples.sizes.append(0)
+        samples.times[-1] += call.own_time
+        samples.sizes[-1] = call.nbytes
+        self.has_device_times |= call.on_device is not None
+        for calls in call.visits:
+            number = self._visits[_signature(call, calls)]
+            for inner in calls:
+                self.add(inner, outermost, at, number)

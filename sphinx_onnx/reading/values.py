@@ -30,6 +30,10 @@ def dtype_name(number: int) -> str:
     return _DTYPES.get(number, f"type#{number}")
 
 
+def dtype_number(name: str) -> int:
+    return next((number for number, each in _DTYPES.items() if each == name), 0)
+
+
 def dim_of(dim: pb.TensorShapeProto.Dimension) -> Dim:
     if dim.HasField("dim_value"):
         return dim.dim_value if dim.dim_value >= 0 else None

@@ -46,7 +46,7 @@ class Counts:
         self.inner = [node for graph in graphs for _, node, _ in graph.walk()]
         counts = collections.Counter(map(spelling.operator_name, [*self.own, *self.inner]))
         self.operators = dict(sorted(counts.items(), key=lambda pair: (-pair[1], pair[0])))
-        self.measures = measures_of(part, options, part.graph.prefix)
+        self.measures = measures_of(model, part, options)
         self.inputs = _ports(part.graph, part.inputs)
         self.outputs = _ports(part.graph, list(part.outputs))
 
