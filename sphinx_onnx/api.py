@@ -10,6 +10,7 @@ from sphinx_onnx.drawing.engine import Engine
 from sphinx_onnx.jobs.request import Request
 from sphinx_onnx.options import parse_options
 from sphinx_onnx.reading import files, looks, overlays
+from sphinx_onnx.reading.paths import user_path
 from sphinx_onnx.results import Comparison, Figure, Summary, produce
 from sphinx_onnx.snippets import cells, client
 
@@ -20,7 +21,7 @@ def _source_of(model: object, hash_weights: bool) -> files.Source:
     if isinstance(model, files.Source):
         return model
     if files.is_path(model):
-        return files.from_file(Path(model), hash_weights=hash_weights)
+        return files.from_file(user_path(model), os.fsdecode(model), hash_weights)
     from sphinx_onnx.reading import objects  # imports onnx, which a path does not need here
 
     return files.from_bytes(objects.serialize(model), hash_weights)
@@ -28,11 +29,11 @@ def _source_of(model: object, hash_weights: bool) -> files.Source:
 
 @own_bugs()
 def _from_script(model: object, variables: tuple[str, ...] = ("model",)) -> Sequence[object]:
-    script = cells.split_script(os.fspath(model)) if files.is_path(model) else None
+    script = cells.split_script(os.fsdecode(model)) if files.is_path(model) else None
     if script is None:
         return [model]
     path, function = script
-    cell = cells.script_cell(Path(looks.full_path(path)), path)
+    cell = cells.script_cell(Path(looks.full_path(user_path(path))), path)
     run = cells.Run((cell,), (function,) if function else variables, calls=bool(function))
     return client.execute(run, client.interpreter_key(), client.DEFAULT_TIMEOUT).values
 
@@ -43,7 +44,7 @@ def make_request(command: str, models: Sequence[object], given: Mapping[str, obj
         if options.overlay != "":
             is_path = isinstance(options.overlay, str)
             measured = (
-                overlays.from_file(Path(options.overlay).expanduser())
+                overlays.from_file(user_path(options.overlay), options.overlay)
                 if is_path
                 else overlays.from_mapping(options.overlay)
             )
@@ -55,12 +56,12 @@ def make_request(command: str, models: Sequence[object], given: Mapping[str, obj
         message = "a diff needs two models; give both, or one script that assigns before and after"
         raise Error(Subtype.OPTION, message)
     sources = tuple(_source_of(model, is_diff) for model in found)
-    name = files.name_of(Path(model) for model in found if files.is_path(model))
+    name = files.name_of(user_path(model) for model in found if files.is_path(model))
     return Request(command, options, sources, name=name)
 
 
 def _with_view(options: Mapping[str, object], view: str, other_call: str) -> dict[str, object]:
-    if parse_options("tree", {"view": view, **options}).view != view:
+    if options.get("view") is not None and parse_options("tree", options).view != view:
         raise Error(Subtype.OPTION, f"this call gives the {view} view only; call {other_call}")
     return {**options, "view": view}
 

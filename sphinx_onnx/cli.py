@@ -8,21 +8,32 @@ import functools
 import io
 import itertools
 import os
+import re
 import shutil
 import sys
 import threading
 import warnings
 from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import NoReturn
+from typing import Any, NoReturn
 
 from sphinx_onnx import __version__, results
 from sphinx_onnx.api import make_request
-from sphinx_onnx.diagnostics import Bug, Error, Subtype, own_bugs
+from sphinx_onnx.diagnostics import Bug, Error, Subtype, own_bugs, shorten, suggest
 from sphinx_onnx.drawing.engine import DEFAULT_TIMEOUT, Engine
 from sphinx_onnx.jobs.idle import idle_options
-from sphinx_onnx.jobs.request import Request
-from sphinx_onnx.options import YES_NO, parse_seconds, specs
+from sphinx_onnx.jobs.request import Request, draws
+from sphinx_onnx.options import (
+    SECONDS,
+    YES_NO,
+    Options,
+    commands_with,
+    option_name,
+    parse_options,
+    parse_seconds,
+    specs,
+)
+from sphinx_onnx.reading.paths import user_path
 
 _PROGRAM = "sphinx-onnx"
 _COMMANDS = {
@@ -35,6 +46,15 @@ _COMMANDS = {
 
 
 class _Parser(argparse.ArgumentParser):
+    def __init__(self, **settings: Any) -> None:
+        self.flags: list[str] = []
+        self.commands: dict[str, _Parser] = {}
+        super().__init__(**settings)
+
+    def add_argument(self, *names: str, **settings: Any) -> argparse.Action:
+        self.flags += (name for name in names if name.startswith("-"))
+        return super().add_argument(*names, **settings)
+
     def error(self, message: str) -> NoReturn:
         raise Error(Subtype.OPTION, f"{message}; see '{self.prog} --help'")
 
@@ -56,12 +76,21 @@ def _print(text: str) -> None:
             raise Error(Subtype.OUTPUT, message) from None
 
 
-def _path(typed: str) -> Path:
-    """A shell leaves the tilde of `--output=~/a.svg` alone."""
-    return Path(os.path.expanduser(typed))  # noqa: PTH111
+def _seconds(typed: str) -> float:
+    try:
+        return parse_seconds(typed)
+    except ValueError:
+        raise argparse.ArgumentTypeError(f"'{shorten(typed, 60)}' is not {SECONDS}") from None
 
 
-def _parser() -> argparse.ArgumentParser:
+def _suffixes(command: str, view: str = "") -> tuple[str, ...]:
+    """Return the formats that a command can write. With no view, the file chooses one."""
+    may_draw = draws(command, Options(view=view)) or (command in ("tree", "diff") and not view)
+    has_data = command in ("diff", "summary")
+    return results.SUFFIXES if may_draw else (".json", ".txt") if has_data else (".txt",)
+
+
+def _parser() -> _Parser:
     parser = _Parser(
         prog=_PROGRAM, description="Draw, list, compare and count ONNX models.", allow_abbrev=False
     )
@@ -69,6 +98,7 @@ def _parser() -> argparse.ArgumentParser:
     commands = parser.add_subparsers(dest="command", required=True)
     for command, purpose in _COMMANDS.items():
         sub = commands.add_parser(command, help=purpose, description=purpose, allow_abbrev=False)
+        parser.commands[command] = sub
         source = "a model file, or script.py[:function]"
         if command == "diff":
             both = f"{source}; alone, a script that assigns before and after"
@@ -81,9 +111,9 @@ def _parser() -> argparse.ArgumentParser:
         sub.add_argument(
             "-o",
             "--output",
-            type=_path,
+            type=user_path,
             metavar="FILE",
-            help=f"by suffix: {', '.join(results.SUFFIXES)}",
+            help=f"by suffix: {', '.join(_suffixes(command))}",
         )
         sub.add_argument("--no-clobber", action="store_true", help="never overwrite a file")
         sub.add_argument(
@@ -104,7 +134,7 @@ def _parser() -> argparse.ArgumentParser:
         )
         sub.add_argument(
             "--layout-timeout",
-            type=parse_seconds,
+            type=_seconds,
             default=DEFAULT_TIMEOUT,
             metavar="SECONDS",
             help="the time that Graphviz has to paint a PDF or PNG",
@@ -127,8 +157,9 @@ def _bind_values(words: Sequence[str]) -> Iterator[str]:
     known = {f"--{name}": spec for command in _COMMANDS for name, spec in specs(command).items()}
     waiting = list(words)[::-1]
     while waiting:
-        word = waiting.pop()
-        spec, following = known.get(word.replace("_", "-")), "".join(waiting[-1:])
+        flag, sign, value = waiting.pop().partition("=")
+        word = (option_name(flag) if flag.startswith("--") else flag) + sign + value
+        spec, following = known.get(word), "".join(waiting[-1:])
         if spec is None:
             yield word
         elif spec.kind is not YES_NO:
@@ -143,6 +174,35 @@ def _bind_values(words: Sequence[str]) -> Iterator[str]:
                 yield f"--{spec.name}={waiting.pop()}"
             except ValueError:
                 yield f"--{spec.name}=yes"
+
+
+def _check_spelling(parser: _Parser, words: Sequence[str]) -> None:
+    """Name what is nearest to a mistyped command or flag, which argparse would only reject."""
+    for word in itertools.takewhile(lambda word: word != "--", words):
+        flag = word.partition("=")[0]
+        if flag in ("-h", "--help", "--version") and flag in parser.flags:
+            return
+        if parser.commands and not word.startswith("-"):
+            if word not in parser.commands:
+                advice = f"start with one of {', '.join(_COMMANDS)}"
+                advice = suggest(word, _COMMANDS) if word.isalpha() else advice
+                parser.error(f"unknown command '{shorten(word, 60)}'; {advice}")
+            parser = parser.commands[word]
+        is_joined = flag[:2] in parser.flags and f"-{flag}" not in parser.flags  # as in -oa.svg
+        if re.match(r"--?[^\W\d]", flag) and not (flag in parser.flags or is_joined):
+            parser.error(f"unknown flag '{shorten(flag, 60)}'; {_advice(parser, flag)}")
+
+
+def _advice(parser: _Parser, flag: str) -> str:
+    name = flag.lstrip("-")
+    if any(flag in command.flags for command in parser.commands.values()):
+        return "put the command before it"
+    if f"--{name}" not in parser.flags and (others := commands_with(name)):
+        return f"leave it out, as it is only for: {others}"
+    switches = (s.name for c in _COMMANDS for s in specs(c).values() if s.kind is YES_NO)
+    if name.startswith("no-") and name[3:] in switches and f"--{name[3:]}" in parser.flags:
+        return f"give --{name[3:]} no"
+    return suggest(f"--{name}", parser.flags)
 
 
 @contextlib.contextmanager
@@ -170,16 +230,19 @@ def _progress() -> Iterator[None]:
 def _is_same_file(first: Path, second: Path) -> bool:
     try:
         return first.samefile(second)
-    except OSError:  # reading or writing it will say why
+    except (OSError, ValueError):  # reading or writing it will say why
         return False
 
 
+def _check_format(output: Path, suffixes: Sequence[str]) -> None:
+    if (suffix := output.suffix.lower()) not in suffixes:
+        cause = f"this view is text and cannot be a {suffix} file"
+        cause = cause if suffix in results.SUFFIXES else f"'{output}' names no format"
+        listed = f"one of {', '.join(suffixes)}" if suffixes[1:] else suffixes[0]
+        raise Error(Subtype.OUTPUT, f"{cause}; end the name in {listed}")
+
+
 def _check_output(output: Path, inputs: Sequence[Path], no_clobber: bool) -> None:
-    if output.suffix.lower() not in results.SUFFIXES:
-        raise Error(
-            Subtype.OUTPUT,
-            f"'{output}' names no format; end it in one of {', '.join(results.SUFFIXES)}",
-        )
     if os.path.lexists(output) and no_clobber:
         raise Error(
             Subtype.OUTPUT, f"'{output}' exists; choose another name, or leave out --no-clobber"
@@ -196,11 +259,6 @@ def _for_suffix(request: Request, suffix: str, has_view: bool) -> Request:
         return dataclasses.replace(
             request, options=dataclasses.replace(request.options, view="figure")
         )
-    has_data = suffix == ".json" and request.command in ("diff", "summary")
-    if suffix and not (request.draws or has_data):
-        raise Error(
-            Subtype.OUTPUT, f"this view is text and cannot be a {suffix} file; write a .txt file"
-        )
     return request
 
 
@@ -215,9 +273,11 @@ def _run(arguments: argparse.Namespace) -> int:
     if command == "diff" and not output and sys.stdout and sys.stdout.isatty():
         given.setdefault("line-width", str(max(40, shutil.get_terminal_size().columns)))
     if output:
+        view = parse_options(command, given).view if given.get("view") else ""
+        _check_format(output, _suffixes(command, view))
         _check_output(
             output,
-            [Path(p) for p in (*arguments.models, given.get("overlay", ""))],
+            [user_path(p) for p in (*arguments.models, given.get("overlay", ""))],
             arguments.no_clobber,
         )
     engine = Engine(arguments.dot_command, arguments.layout_timeout)
@@ -226,7 +286,7 @@ def _run(arguments: argparse.Namespace) -> int:
         request = _for_suffix(
             make_request(command, arguments.models, given), suffix, bool(given.get("view"))
         )
-        product = results.produce(request, engine)
+        product = results.produce(request, engine, place="command")
         if output and request.draws:
             results.Figure(request, product, engine).save(output)
         elif output:
@@ -250,11 +310,13 @@ def main(argv: Sequence[str] | None = None) -> int:
     try:
         with own_bugs():
             words = list(_bind_values(sys.argv[1:] if argv is None else argv))
-            return _run(_parser().parse_args(words, arguments))
+            parser = _parser()
+            _check_spelling(parser, words)
+            return _run(parser.parse_args(words, arguments))
     except Error as error:
         if arguments.verbose and isinstance(error, Bug):
             print(error.trace, end="", file=sys.stderr)
-        print(f"{_PROGRAM}: error: {error}", file=sys.stderr)
+        print(f"{_PROGRAM}: error: {error.told('command')}", file=sys.stderr)
         return 2
     except KeyboardInterrupt:
         return 130

@@ -6,11 +6,17 @@ import enum
 import pickle
 import re
 import traceback
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import Any, Literal, NamedTuple
 
 _UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]")
+# A quoted text is the user's own, and stays as it is.
+_LONG_OPTION = re.compile(
+    r"(?<!\w)'[^']*'|(?<![\w./-])(color-by|max-(?:lines|depth)|(?:feature|class)-names"
+    r"|context-nodes|line-width)(?![\w./-])"
+)
+Place = Literal["page", "command", "python"]
 
 
 class Subtype(enum.Enum):
@@ -31,23 +37,36 @@ class Subtype(enum.Enum):
 class Error(Exception):
     """A model cannot be shown as asked. The message gives the cause and the remedy."""
 
-    def __init__(self, subtype: Subtype, message: str, line: int | None = None) -> None:
+    def __init__(
+        self,
+        subtype: Subtype,
+        message: str,
+        line: int | None = None,
+        *,
+        endings: Mapping[Place, str] | None = None,
+    ) -> None:
         super().__init__(subtype, message, line)
         self.subtype = subtype
         self.line = line  # within the snippet's file, where one is to blame
+        self._endings = endings or {}  # of the message, where the remedy differs by place
+
+    def told(self, place: Place) -> str:
+        """Return the message for the readers of a build's log, of the command, or in Python."""
+        return spelt_for(place, printable(self.args[1] + self._endings.get(place, "")))
 
     def __repr__(self) -> str:
         return f"{type(self).__name__}({str(self)!r})"
 
     def __str__(self) -> str:
-        return printable(self.args[1])
+        return self.told("python")
 
 
 class Bug(Error):
     """An exception in our own code. That exception is its cause, in another process too."""
 
     def __init__(self, cause: Exception, message: str, trace: str) -> None:
-        super().__init__(Subtype.INTERNAL, message)
+        verbose = " that -v prints"
+        super().__init__(Subtype.INTERNAL, message, endings={"page": verbose, "command": verbose})
         self.__cause__ = cause
         self.trace = trace
 
@@ -83,7 +102,7 @@ def own_bugs() -> Iterator[None]:
         message = (
             f"this is a bug in sphinx-onnx: {type(error).__name__}: {text} "
             f"(at {Path(frame.filename).name}:{frame.lineno}); "
-            "please report it, with the traceback that -v prints"
+            "please report it, with the traceback"
         )
         raise Bug(error, message, traceback.format_exc()) from error
 
@@ -94,6 +113,13 @@ class Notice(NamedTuple):
     subtype: Literal["select", "option", "shapes", "layout"]
     message: str
     topic: str = ""  # the same for the same complaint about another model
+
+
+def spelt_for(place: Place, message: str) -> str:
+    """Messages name options as a page does. In Python they are keywords."""
+    if place != "python":
+        return message
+    return _LONG_OPTION.sub(lambda m: m[1].replace("-", "_") if m[1] else m[0], message)
 
 
 def printable(text: str) -> str:

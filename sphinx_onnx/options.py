@@ -42,6 +42,7 @@ class Kind:
     description: str
     parse: Callable[[Any], Any]
     separator: str = ","  # between the values of a flag that is given twice
+    in_python: str = ""  # more of the description
 
 
 def _word(value: object) -> str:
@@ -189,10 +190,14 @@ def parse_seconds(value: Any) -> float:
     return seconds
 
 
+SECONDS = "a number of seconds above 0, up to 1,000,000"
 YES_NO = Kind("yes, no", _yes_no)
 _SELECTOR = Kind("a selector", split_names)
 _NAMES = Kind("names, comma-separated", split_names)
 _NAME = Kind("a name", _name)
+_OVERLAY = Kind(
+    "the path of an onnxruntime profile or a CSV table", _overlay, in_python=", or a dict"
+)
 _ENTRIES = Kind(
     'entries "text = selector", one a line or separated by ";", with double quotes around '
     'a text that holds "=" or ";"',
@@ -245,7 +250,7 @@ class Options:
     titles: tuple[Entry, ...] = _option((), _ENTRIES, _FIGURES, "Other titles for boxes or frames.")
     notes: tuple[Entry, ...] = _option((), _ENTRIES, _FIGURES, "Short remarks beside boxes.")
     overlay: Any = _option(  # noqa: RUF009
-        "", Kind("the path of an onnxruntime profile or a CSV table", _overlay), ("dot", "summary"),
+        "", _OVERLAY, ("dot", "summary"),
         "Values by node, which add up over boxes and rows.")
     fold: bool | None = _option(
         None, YES_NO, (*_FIGURES, "summary"),
@@ -412,19 +417,40 @@ def option_name(typed: str) -> str:
     return _word(typed).replace("_", "-")
 
 
+def commands_with(name: str) -> str:
+    """Name the commands that have an option, if any do."""
+    return ", ".join(command for command in COMMANDS if name in specs(command))
+
+
+def _unknown(typed: str, known: Iterable[str]) -> str:
+    name, cause = option_name(typed), f"unknown option '{shorten(typed, 60)}'"
+    if others := commands_with(name):
+        return f"{cause}; leave it out, as it is only for: {others}"
+    return f"{cause}; {suggest(name, known)}"
+
+
+def _quoted(value: object) -> str:
+    try:
+        return shorten(str(value), 60)
+    except ValueError:  # Python refuses to write a number of thousands of digits
+        return "…"
+
+
 def parse_values(known: Mapping[str, Spec], given: Mapping[str, object]) -> dict[str, Any]:
     """Return each known option's value by field name. None stands for the default."""
     values = {name: spec.default for name, spec in known.items()}
     for typed, value in given.items():
         name = option_name(typed)
         if name not in known:
-            raise Error(Subtype.OPTION, f"unknown option '{typed}'; {suggest(name, known)}")
+            raise Error(Subtype.OPTION, _unknown(str(typed), known))
         try:
             values[name] = known[name].default if value is None else known[name].kind.parse(value)
-        except (ValueError, csv.Error) as error:
+        except (ValueError, TypeError, OverflowError, csv.Error) as error:
             culprit = error.args[0] if isinstance(error, BadEntry) else value
-            message = f"option '{name}' cannot be '{shorten(str(culprit), 60)}'"
-            raise Error(Subtype.OPTION, f"{message}; give {known[name].kind.description}") from None
+            message = f"option '{typed}' cannot be '{_quoted(culprit)}'"
+            kind = known[name].kind
+            message += f"; give {kind.description}"
+            raise Error(Subtype.OPTION, message, endings={"python": kind.in_python}) from None
     return {name.replace("-", "_"): value for name, value in values.items()}
 
 

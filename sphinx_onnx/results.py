@@ -12,12 +12,13 @@ from pathlib import Path
 from typing import Any
 
 from sphinx_onnx.cache import write_atomically
-from sphinx_onnx.diagnostics import Error, Subtype, own_bugs
+from sphinx_onnx.diagnostics import Error, Place, Subtype, own_bugs, spelt_for
 from sphinx_onnx.drawing import printing
 from sphinx_onnx.drawing.alt import described
 from sphinx_onnx.drawing.engine import Engine, GraphvizMissing
 from sphinx_onnx.jobs import producer
 from sphinx_onnx.jobs.request import Product, Request
+from sphinx_onnx.reading.paths import user_path
 from sphinx_onnx.viewer import markup
 from sphinx_onnx.viewer.listings import listing_html
 from sphinx_onnx.viewer.tables import tables_html
@@ -29,19 +30,20 @@ SUFFIXES = (".svg", ".png", ".pdf", ".dot", ".html", ".json", ".txt")
 def write_file(path: Path, content: str | bytes) -> None:
     try:
         write_atomically(path, content.encode() if isinstance(content, str) else content)
-    except OSError as error:
-        message = (
-            f"'{path}' cannot be written ({error.strerror}); check the folder and its free space"
-        )
-        raise Error(Subtype.OUTPUT, message) from None
+    except (OSError, ValueError) as error:  # the latter is for a NUL in its name
+        cause = f"'{path}' cannot be written ({getattr(error, 'strerror', error)})"
+        remedy = "check the name, and that its folder exists and has room"
+        raise Error(Subtype.OUTPUT, f"{cause}; {remedy}") from None
 
 
-def produce(request: Request, engine: Engine, only_new: bool = False) -> Product:
+def produce(
+    request: Request, engine: Engine, only_new: bool = False, place: Place = "python"
+) -> Product:
     """Do a job and pass on its warnings; with `only_new`, not those that its options have had."""
     product, _ = producer.produce(request, engine.cache)
     for notice in product.notices:
         if not (only_new and notice.subtype in ("select", "option")):
-            warnings.warn(notice.message, stacklevel=3)
+            warnings.warn(spelt_for(place, notice.message), stacklevel=3)
     return product
 
 
@@ -89,7 +91,9 @@ class Figure:
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write a file in the format of its suffix: svg, png, pdf, dot, html, json or txt."""
-        target = Path(path)
+        if not isinstance(path, str | os.PathLike):
+            raise Error(Subtype.OUTPUT, f"a {type(path).__name__} is no path; give a file's name")
+        target = user_path(path)
         write_file(target, self._content(target.suffix.lower(), target.stem))
 
     @own_bugs()
@@ -109,9 +113,8 @@ class Figure:
                 return (
                     produce(self._request.as_text("graph"), self._engine, only_new=True).text + "\n"
                 )
-        raise Error(
-            Subtype.OUTPUT, f"'{suffix}' is no format of a figure; use one of {', '.join(SUFFIXES)}"
-        )
+        cause = f"'{title}{suffix}' names no format of a figure"
+        raise Error(Subtype.OUTPUT, f"{cause}; end it in one of {', '.join(SUFFIXES)}")
 
     @functools.cached_property
     def _with_viewer(self) -> Product:

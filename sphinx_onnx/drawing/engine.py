@@ -11,7 +11,7 @@ from dataclasses import dataclass, field
 
 from sphinx_onnx import workers
 from sphinx_onnx.cache import Cache, key_of
-from sphinx_onnx.diagnostics import Error, Subtype, shorten
+from sphinx_onnx.diagnostics import Error, Place, Subtype, shorten
 
 _WORKER = "sphinx_onnx.drawing.embedded"
 _PDF_DATE = re.compile(rb"/CreationDate \(D:[^)]{,30}\)")
@@ -23,6 +23,10 @@ def _embedded_version() -> str:
     return (
         importlib.metadata.version("pygraphviz") if importlib.util.find_spec("pygraphviz") else ""
     )
+
+
+def _other_program(verb: str) -> dict[Place, str]:
+    return {"page": f", or {verb} onnx_dot_command", "command": f", or {verb} --dot-command"}
 
 
 class GraphvizMissing(Error):
@@ -69,10 +73,14 @@ class Engine:
                 )
             return self._run_program(self._program, dot, file_format)
         except workers.Stopped as stop:
-            message = (
-                f"Graphviz {stop}; show less with depth or scope, or raise onnx_layout_timeout"
-            )
-            raise Error(Subtype.LAYOUT, message) from None
+            message = f"Graphviz {stop}; show less"
+            endings = _other_program("give another as")
+            if isinstance(stop, workers.Expired):
+                endings = {
+                    "page": ", or raise onnx_layout_timeout",
+                    "command": ", or raise --layout-timeout",
+                }
+            raise Error(Subtype.LAYOUT, message, endings=endings) from None
 
     def _run_program(self, program: str, dot: str, file_format: str) -> bytes:
         try:
@@ -89,7 +97,7 @@ class Engine:
         except OSError as error:
             message = f"Graphviz '{program}' cannot be run ({error.strerror})"
             raise GraphvizMissing(
-                Subtype.LAYOUT, f"{message}; install it, or correct onnx_dot_command"
+                Subtype.LAYOUT, f"{message}; install it", endings=_other_program("correct")
             ) from None
         if done.returncode or not done.stdout:
             cause = shorten(" ".join(done.stderr.decode(errors="replace").split()), 200)

@@ -8,7 +8,6 @@ from typing import Any, ClassVar
 from docutils import nodes
 from docutils.parsers.rst import directives
 from docutils.parsers.rst.states import RSTState
-from sphinx.directives.code import container_wrapper
 from sphinx.util.docutils import SphinxDirective
 
 from sphinx_onnx.diagnostics import Error, Subtype, own_bugs
@@ -103,7 +102,7 @@ class _OnnxDirective(SphinxDirective):
     def _with_overlay(self, options: Options, finder: Finder) -> Options:
         """A bad file costs the values, and not the figure."""
         try:
-            return dataclasses.replace(options, measured=finder.overlay(str(options.overlay)))
+            return dataclasses.replace(options, measured=finder.overlay(options.overlay))
         except Error as error:
             report(error, self.get_location())
             self.env.note_reread()
@@ -150,22 +149,24 @@ class _OnnxDirective(SphinxDirective):
         placeholder.attributes.update(alt=look["alt"], width=look["width"], align=look["align"])
         placeholder["key"] = nodes.fully_normalize_name(look["name"] or look["id"])
         outer = placeholder
-        if look["caption"] and (is_figure or self.command == "summary"):
+        if look["caption"]:
+            is_table = self.command == "summary"
             inline, messages = self.parse_inline(look["caption"], lineno=self.lineno)
-            heading = (nodes.caption if is_figure else nodes.title)(
+            heading = (nodes.title if is_table else nodes.caption)(
                 look["caption"], "", *inline, *messages
             )
             self.set_source_info(heading)
             if is_figure:
                 outer = nodes.figure("", placeholder, heading, align=look["align"])
-            else:
+            elif is_table:
                 body = nodes.tbody("", nodes.row("", nodes.entry("", placeholder)))
                 column = nodes.colspec(colwidth=60)  # at 1, Sphinx 8.1's text writer hangs
                 outer = nodes.table("", heading, nodes.tgroup("", column, body, cols=1))
                 placeholder["in_table"] = True
+            else:  # as a code block's, which Sphinx's own helper fails to make of some captions
+                outer = nodes.container("", heading, placeholder, literal_block=True)
+                outer["classes"].append("literal-block-wrapper")
             self.set_source_info(outer)
-        elif look["caption"]:
-            outer = container_wrapper(self, placeholder, look["caption"])
         outer["classes"] += look["class"]
         self.options = {"name": look["name"]} if look["name"] else {}
         self.add_name(outer)

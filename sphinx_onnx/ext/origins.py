@@ -1,21 +1,24 @@
 """Find the models of a directive: files, earlier directives, ONNX text or Python."""
 
 import dataclasses
+import os
 import re
 import shlex
+from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 from sphinx.environment import BuildEnvironment
 
-from sphinx_onnx.diagnostics import Error, Subtype, shorten, suggest
+from sphinx_onnx.diagnostics import Error, Subtype, suggest
 from sphinx_onnx.ext.pages import ModelFile, Origin, Page, new_token, writers_of
 from sphinx_onnx.ext.settings import cache_of
 from sphinx_onnx.ext.staleness import history_of
 from sphinx_onnx.jobs import producer
 from sphinx_onnx.model.overlay import Overlay
 from sphinx_onnx.options import SnippetOptions
-from sphinx_onnx.reading import files, looks, overlays
+from sphinx_onnx.reading import files, looks, overlays, paths
 from sphinx_onnx.reading.files import Source
 from sphinx_onnx.reading.looks import Look
 from sphinx_onnx.snippets import client
@@ -96,11 +99,13 @@ class Finder:
             )
         return [Source(text.encode(), "onnxtxt", "the body") for text in texts]
 
-    def overlay(self, spelt: str) -> Overlay:
+    def overlay(self, given: str | Mapping[Any, Any]) -> Overlay:
         """It is read now, as a later snippet may save another under the same name."""
-        path = self._path(spelt)
+        if isinstance(given, Mapping):  # from onnx_defaults
+            return overlays.from_mapping(given)
+        path = self._path(given)
         self._use(path)
-        return overlays.from_file(path)
+        return overlays.from_file(path, given)
 
     def _variables(self) -> tuple[str, ...]:
         names = self.options.variable or (("model",) if self.count == 1 else ("before", "after"))
@@ -111,11 +116,7 @@ class Finder:
         return names
 
     def _path(self, spelt: str) -> Path:
-        if "://" in spelt:
-            raise Error(
-                Subtype.LOAD,
-                f"'{shorten(spelt, 80)}' is a URL; download the model and give its path",
-            )
+        paths.refuse_url(spelt)
         return Path(looks.full_path(self._located(spelt)))
 
     def _use(self, path: Path) -> bool:
@@ -157,13 +158,13 @@ class Finder:
         """Return the looks at a file, at all in a folder, or at the matches of a pattern."""
         path = self._path(spelt)
         self._history().restore({str(path)})
-        if path.is_file():
+        if os.path.isfile(path):  # noqa: PTH113 (Path's own tests raise on too long a name)
             return [Look("content", str(path))]
         folder, pattern = path, "**/*"
-        if not path.exists():
+        if not os.path.exists(path):  # noqa: PTH110
             if not _WILDCARD.search(spelt):
-                raise Error(Subtype.OPTION, f"depends: '{spelt}' does not exist; check the path")
-            folder = next(parent for parent in path.parents if parent.is_dir())
+                raise Error(Subtype.OPTION, f"depends: {paths.absence(path, spelt, ())}")
+            folder = next(parent for parent in path.parents if os.path.isdir(parent))  # noqa: PTH112
             pattern = path.relative_to(folder).as_posix()
         contents = (Look("content", str(found)) for found in looks.matches(folder, pattern))
         return [Look("matches", str(folder), pattern), *contents]
@@ -172,9 +173,7 @@ class Finder:
         if word.startswith("@"):
             name, named = word[1:].strip().lower(), self.page.named
             if name not in named:
-                remedy = (
-                    suggest(name, named) if named else "give one above this directive that :id:"
-                )
+                remedy = suggest(name, named) if named else "give that :id: to a directive above"
                 raise Error(
                     Subtype.OPTION,
                     f"no earlier directive of the page has the id '{name}'; {remedy}",

@@ -12,6 +12,6 @@ def warn(subtype: str, message: str, location: str | None) -> None:
 
 
 def report(error: Error, location: str | None) -> None:
-    warn(error.subtype.name.lower(), str(error), location)
+    warn(error.subtype.name.lower(), error.told("page"), location)
     if isinstance(error, Bug):
         logger.verbose("%s", error.trace)

@@ -17,6 +17,7 @@ from sphinx_onnx.ext.page_options import PAGE_OPTIONS
 from sphinx_onnx.ext.reporting import report
 from sphinx_onnx.options import (
     COMMANDS,
+    SECONDS,
     YES_NO,
     SnippetOptions,
     option_name,
@@ -44,7 +45,9 @@ def _text(value: object) -> str:
 
 
 def _path(value: Any) -> str:
-    return "" if value is None else os.path.expanduser(os.fsdecode(value))  # noqa: PTH111
+    if "\0" in (text := "" if value is None else os.fsdecode(value)):
+        raise ValueError
+    return os.path.expanduser(text)  # noqa: PTH111
 
 
 def _defaults(value: Mapping[str, Mapping[str, object]]) -> dict[str, dict[str, object]]:
@@ -52,14 +55,13 @@ def _defaults(value: Mapping[str, Mapping[str, object]]) -> dict[str, dict[str, 
     for directive, given in dict(value).items():
         command = option_name(directive).removeprefix("onnx-")
         if command not in COMMANDS:
-            nearest = suggest(directive, (f"onnx-{name}" for name in COMMANDS))
+            nearest = suggest(str(directive), (f"onnx-{name}" for name in COMMANDS))
             raise Error(Subtype.OPTION, f"there is no directive '{directive}'; {nearest}")
         found[command] = {option_name(name): option for name, option in dict(given).items()}
         parse_values(specs(command) | specs(command, SnippetOptions) | PAGE_OPTIONS, found[command])
     return found
 
 
-_SECONDS = "a number of seconds above 0"
 # fmt: off
 SETTINGS = {
     "onnx_defaults": Setting(
@@ -72,9 +74,9 @@ SETTINGS = {
     "onnx_allow_snippets": Setting(
         True, YES_NO.parse, "True or False", "Whether Python bodies and scripts may run."),
     "onnx_snippet_timeout": Setting(
-        client.DEFAULT_TIMEOUT, parse_seconds, _SECONDS, "The seconds that a snippet has.", ""),
+        client.DEFAULT_TIMEOUT, parse_seconds, SECONDS, "The seconds that a snippet has.", ""),
     "onnx_layout_timeout": Setting(
-        engine.DEFAULT_TIMEOUT, parse_seconds, _SECONDS,
+        engine.DEFAULT_TIMEOUT, parse_seconds, SECONDS,
         "The seconds that Graphviz has to paint a PDF or PNG.", ""),
     "onnx_dot_command": Setting(
         "", _path, "a path", "A Graphviz dot program to use in place of the embedded one."),
@@ -98,8 +100,8 @@ def check(app: Sphinx, config: Config) -> None:
             config[name] = setting.parse(config[name])
             continue
         except Error as error:
-            cause = f": {error}"
-        except (TypeError, ValueError):
+            cause = f": {error.told('page')}"
+        except (TypeError, ValueError, OverflowError):
             cause = f" cannot be {shorten(repr(config[name]), 60)}; give {setting.expected}"
         report(Error(Subtype.OPTION, name + cause), f"{Path(app.confdir, 'conf.py')}:")
         config[name] = (

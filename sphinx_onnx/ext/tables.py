@@ -40,7 +40,7 @@ def _text(text: str, kind: CellKind, level: int) -> nodes.Node:
 
 def table_node(table: Table, builder: Builder, classes: Sequence[str]) -> nodes.table:
     spell, kinds = speller(builder), table["kinds"]
-    headings = table["columns"]
+    headings = list(map(spell, table["columns"]))
     rows = [nodes.row() for _ in table["rows"]]
     for row, texts, level in zip(rows, table["rows"], table["levels"] or [0] * len(rows)):
         for column, (text, kind) in enumerate(zip(texts, kinds)):

@@ -5,7 +5,9 @@ from collections.abc import Callable
 from sphinx.builders import Builder
 
 _PLAIN = str.maketrans(
-    {**dict.fromkeys("┌┬├┼┴", "+"), "└": "+", "│": "|", "─": "-", "…": "...", "–": "-", "→": "->"}
+    dict.fromkeys("┌┬├┼┴└", "+")
+    | dict.fromkeys("─–—−", "-")
+    | {"│": "|", "…": "...", "→": "->", "≈": "~", "≠": "!=", "≤": "<=", "≥": ">=", "μ": "µ"}
 )
 
 

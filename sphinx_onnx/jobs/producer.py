@@ -59,7 +59,7 @@ def _without_shapes(request: Request, stop: workers.Stopped) -> Product:
         raise Error(Subtype.LOAD, message) from None
     message = (
         f"the work on {labels} {stop}, so only the shapes stored in the file are shown; "
-        "build again, or check the model with onnx.checker"
+        "try again, or check the model with onnx.checker"
     )
     product.notices.append(Notice("shapes", message))
     return product

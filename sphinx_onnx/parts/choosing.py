@@ -20,7 +20,7 @@ def main_or_function(model: Model, function: str) -> Graph:
     if len(found) != 1:
         cause = "is ambiguous" if found else "is not in the model"
         nearest = suggest(function, (f.name for f in found or model.functions))
-        raise Error(Subtype.SELECT, f"function: '{function}' {cause}; {nearest}")
+        raise Error(Subtype.SELECT, f"function: '{shorten(function, 80)}' {cause}; {nearest}")
     return found[0].graph
 
 

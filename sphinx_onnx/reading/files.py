@@ -13,9 +13,9 @@ from pathlib import Path
 from typing import IO, TypeGuard, cast
 
 from sphinx_onnx.cache import Cache, key_of
-from sphinx_onnx.diagnostics import Error, Subtype, own_bugs
+from sphinx_onnx.diagnostics import Error, Subtype, own_bugs, shorten
 from sphinx_onnx.model import limits
-from sphinx_onnx.reading import looks, wire
+from sphinx_onnx.reading import looks, paths, wire
 from sphinx_onnx.reading.looks import Look, Seen
 from sphinx_onnx.version import code_digest
 
@@ -40,6 +40,7 @@ _TEXT_FORMATS = {
     **dict.fromkeys((".json", ".onnxjson"), "json"),
     **dict.fromkeys((".onnxtxt", ".onnxtext"), "onnxtxt"),
 }
+_ENDINGS = (".onnx", ".onnx.gz", ".onnxtxt", ".onnxtext", ".onnxjson")
 
 
 @dataclass(frozen=True)
@@ -61,20 +62,20 @@ def is_path(value: object) -> "TypeGuard[str | os.PathLike[str]]":
     return isinstance(value, os.PathLike) or (isinstance(value, str) and "=>" not in value)
 
 
-def name_of(paths: Iterable[Path]) -> str:
+def name_of(files: Iterable[Path]) -> str:
     """Name a model, or a pair of them, after its file."""
-    stems = (Path(path.name.removesuffix(".gz")).stem for path in paths)
+    stems = (Path(path.name.removesuffix(".gz")).stem for path in files)
     return "-".join(stems) or "model"
 
 
 @own_bugs()
 def from_file(path: Path, label: str = "", hash_weights: bool = False) -> Source:
-    label = f"'{label or path}'"
+    spelt = label or str(path)
+    label = f"'{shorten(spelt, 200)}'"
     packed = path.suffix.lower() == ".gz"
     text_format = _TEXT_FORMATS.get(Path(path.stem if packed else path.name).suffix.lower())
     try:
-        if path.exists() and not path.is_file():
-            raise Error(Subtype.LOAD, f"{label} is not a file; name the model file itself")
+        paths.require_file(path, spelt, _ENDINGS)
         with path.open("rb") as raw:
             _refuse_other_formats(raw.read(64), label)
             raw.seek(0)
@@ -83,8 +84,6 @@ def from_file(path: Path, label: str = "", hash_weights: bool = False) -> Source
                 return _read_text(stream, text_format, label)
             size = None if packed else path.stat().st_size
             return _strip(stream, size, label, hash_weights, path.parent)
-    except FileNotFoundError:
-        raise Error(Subtype.LOAD, f"{label} does not exist; check the path") from None
     except (gzip.BadGzipFile, EOFError, zlib.error) as error:
         message = f"{label} is not a whole gzip file ({error}); compress the model again"
         raise Error(Subtype.LOAD, message) from None

@@ -19,7 +19,7 @@ def _model_of(value: Any) -> onnx.ModelProto:
     if isinstance(value, onnx.ModelProto):
         return value
     if isinstance(value, str):
-        return parse(Source(value.encode(), "onnxtxt", "the text"))
+        return parse(Source(value.encode(errors="replace"), "onnxtxt", "the text"))
     if isinstance(value, onnx.GraphProto):
         return _wrap(onnx.ModelProto(graph=value))
     if isinstance(value, onnx.FunctionProto):

@@ -7,6 +7,7 @@ from google.protobuf import message
 
 from sphinx_onnx.diagnostics import Error, Subtype, shorten
 from sphinx_onnx.model import limits
+from sphinx_onnx.reading.decoding import decoded
 from sphinx_onnx.reading.files import Source
 from sphinx_onnx.reading.protos import pb
 
@@ -19,9 +20,7 @@ def parse(source: Source) -> pb.ModelProto:
         if source.format == "protobuf":
             model = pb.ModelProto.FromString(source.data)
         else:
-            model = _parse_text(source.data.decode("utf-8-sig"), source.format)
-    except UnicodeDecodeError:
-        raise Error(Subtype.LOAD, f"{source.label} is not UTF-8 text; save it as UTF-8") from None
+            model = _parse_text(decoded(source.data), source.format)
     except _PARSE_ERRORS as error:
         cause = error.args[0] if error.args else ""
         cause = cause.decode(errors="replace") if isinstance(cause, bytes) else str(cause)

@@ -3,11 +3,13 @@
 import math
 from typing import NamedTuple
 
+from sphinx_onnx.diagnostics import Error, Subtype, shorten
 from sphinx_onnx.model.graph import Model
 from sphinx_onnx.reading.convert import check_size, convert
 from sphinx_onnx.reading.files import Source
 from sphinx_onnx.reading.parsing import all_nodes, parse, subgraphs
 from sphinx_onnx.reading.protos import pb
+from sphinx_onnx.reading.values import tensor_of
 
 _PRINTED_ELEMENTS = 64
 
@@ -41,10 +43,7 @@ def syntax(source: Source, functions: bool) -> tuple[str, LeftOut]:
     ]
     emptied = 0
     for tensor in tensors:
-        if (
-            math.prod(tensor.dims) > _PRINTED_ELEMENTS
-            or tensor.data_location == pb.TensorProto.EXTERNAL
-        ):
+        if math.prod(tensor.dims) > _PRINTED_ELEMENTS or not _is_printable(tensor):
             bare = pb.TensorProto(name=tensor.name, dims=tensor.dims, data_type=tensor.data_type)
             bare.data_location = pb.TensorProto.EXTERNAL
             bare.external_data.add(key="location", value="omitted")
@@ -59,3 +58,11 @@ def syntax(source: Source, functions: bool) -> tuple[str, LeftOut]:
         return onnx.printer.to_text(model), left_out
     except UnicodeDecodeError as error:  # a string attribute holds any bytes
         return error.object.decode(errors="backslashreplace"), left_out
+    except (RuntimeError, ValueError, IndexError, onnx.shape_inference.InferenceError) as error:
+        cause = f"onnx cannot print {source.label} ({shorten(str(error), 200)})"
+        raise Error(Subtype.LOAD, f"{cause}; use the graph view") from None
+
+
+def _is_printable(tensor: pb.TensorProto) -> bool:
+    """Its values may lie in another file, or not fill its shape."""
+    return min(tensor.dims, default=0) >= 0 and tensor_of(tensor).values is not None

@@ -2,21 +2,27 @@
 
 import csv
 import io
+import math
 import re
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from sphinx_onnx.diagnostics import shorten
 from sphinx_onnx.model.overlay import Cell, Overlay, Record
+from sphinx_onnx.reading import numerals
 
-_NUMBER = re.compile(r"([-+−]?[.,]?\d[\d.,'’\s]*(?:[eE][-+]?\d{1,2})?)\s*(%|[^\W\d]{0,3})")
-_FORMS = {  # by the decimal mark
-    mark: re.compile(rf"[-+]?([1-9]\d{{0,2}}([{other}]\d{{3}})+|\d*)([{mark}]\d*)?(e[-+]?\d+)?")
-    for mark, other in (".,", ",.")
-}
-_BLANKS = ("", "-", "–", "—", "n/a", "#n/a", "na", "nan", "none", "null")
-_KEY_HEADINGS = ("node", "name", "node name", "node_name", "layer", "module", "selector", "scope")
-_SUMS = ("total", "totals", "grand total")
+_BLANKS = ("", "-", "–", "—", "n/a", "#n/a", "na", "<na>", "nan", "none", "null")
+_NODE_HEADINGS = ("node", "node name", "node_name", "selector")  # wherever their column stands
+_KEY_HEADINGS = (*_NODE_HEADINGS, "name", "layer", "module", "scope")
+_INDEX_HEADING = re.compile(r"|#|index|unnamed: [\d.]+|level_0", re.IGNORECASE)
+_TOTAL = re.compile(r"(.+ |sub)?totals?|total .+", re.IGNORECASE)
+# These may also be nodes, so their numbers must bear them out.
+_SUMS = {"", "sum", "all", "overall", "summe", "gesamt", "gesamtergebnis", "ergebnis", "somme"}
+_SUMS |= {"suma", "soma", "totale", "totaal", "итого", "合计", "总计", "合計", "σ", "∑"}
+_MEANS = ("mean", "average", "avg", "mittelwert", "moyenne")
+_ROUNDING = 0.01
+# PowerShell names its objects' type, and Excel may be told the separator.
+_PREAMBLE = re.compile(r'(#TYPE [^\r\n]*\s*)?("?sep=(?P<separator>[^\w"\r\n])[^\r\n]*)?', re.I)
+_UNDERLINE = re.compile(r"^ *-+( +-+)+ *\r?$", re.MULTILINE)  # of a table that PowerShell printed
 
 
 class _Row(NamedTuple):
@@ -29,40 +35,74 @@ class _Row(NamedTuple):
 
     @property
     def has_numbers(self) -> bool:
-        return any(map(_NUMBER.fullmatch, self.cells[1:]))
+        return any(map(numerals.is_number, self.cells[1:]))
+
+    @property
+    def word(self) -> str:
+        return self.cells[0].lower().rstrip(": ")
 
 
 def read_table(text: str, label: str) -> Overlay:
     delimiter, rows = _split(text)
     header, rows = _header(rows)
-    rows = [row for row in rows if row.cells[0].lower().rstrip(":") not in _SUMS]
-    if not rows or len(header) < 2:
-        raise ValueError("has no values; give a column of nodes, and one or more of values")
-    if header[2:] and not any(row.cells[0] for row in rows):
-        header, rows = header[1:], [_Row(number, cells[1:]) for number, cells in rows]
     for row in rows:
-        if len(row.cells) > len(header) or not row.cells[0]:
-            cause = "has more cells than the header" if row.cells[0] else "names no node"
-            remedy = "quote any cell that holds the separator" if row.cells[0] else "remove it"
-            raise ValueError(f"row {row.number} {cause}; {remedy}")
+        if len(row.cells) > len(header) or (delimiter == " " and len(row.cells) < len(header)):
+            cause = f"has {'more' if len(row.cells) > len(header) else 'fewer'} cells"
+            remedy = "use Export-Csv" if delimiter == " " else f"quote any that holds {delimiter!r}"
+            raise ValueError(f"row {row.number} {cause} than the header; {remedy}")
         row.cells.extend([""] * (len(header) - len(row.cells)))
-    numeric = [k for k in range(1, len(header)) if _is_numeric(rows, k)]
-    mark = _decimal_mark(rows, numeric, delimiter)
+    order = _column_order(header, rows)
+    header = [header[k] for k in order]
+    rows = [_Row(number, [cells[k] for k in order]) for number, cells in rows]
+    rows = [row for row in rows if any(row.cells[1:]) and not _TOTAL.fullmatch(row.word)]
+    if not rows or len(header) < 2:
+        cause = "has no values" if len(text.split()) < 2 or header else "has only one column"
+        remedy = "give a column of nodes and one of values, with commas, semicolons or tabs between"
+        raise ValueError(f"{cause}; {remedy}")
+    units, records = _records(rows, delimiter)
+    while len(records) > 1 and _sums_up(rows[len(records) - 1].word, records):
+        records.pop()
+    for row in rows[: len(records)]:
+        if not row.cells[0]:
+            raise ValueError(f"row {row.number} names no node; name one, or remove the row")
+    return Overlay(label, tuple(name or "value" for name in header[1:]), units, tuple(records))
 
-    def cell(text: str, column: int) -> Cell:
-        if text.lower() in _BLANKS:
+
+def _records(rows: Sequence[_Row], delimiter: str) -> tuple[tuple[str, ...], list[Record]]:
+    """Return the unit of each column of values too."""
+    columns = {k: _filled(rows, k) for k in range(1, len(rows[0].cells))}
+    numeric = {k: cells for k, cells in columns.items() if numerals.are_numbers(cells)}
+    mark = numerals.decimal_mark([cell for cells in numeric.values() for cell in cells], delimiter)
+
+    def cell(row: _Row, column: int) -> Cell:
+        if (text := row.cells[column]).lower() in _BLANKS:
             return None
-        return _value(_digits(text), mark) if column in numeric else text
+        return numerals.value_of(row.number, text, mark) if column in numeric else text
 
-    columns = range(1, len(header))
-    units = tuple(_unit(rows, k) if k in numeric else "" for k in columns)
-    records = (Record(r.cells[0], tuple(cell(r.cells[k], k) for k in columns)) for r in rows)
-    return Overlay(label, tuple(header[1:]), units, tuple(records))
+    units = tuple(numerals.unit_of(numeric.get(k, ())) for k in columns)
+    return units, [Record(row.cells[0], tuple(cell(row, k) for k in columns)) for row in rows]
+
+
+def _sums_up(word: str, records: Sequence[Record]) -> bool:
+    """Tell whether the last row has the sum or the mean of a column above it."""
+    *above, last = records
+    above = [record for record in above if record.key.lower() not in (*_SUMS, *_MEANS)]
+    for column, value in enumerate(last.cells if word in (*_SUMS, *_MEANS) else ()):
+        others = [cell for record in above if isinstance(cell := record.cells[column], float)]
+        if isinstance(value, float) and others:
+            expected = math.fsum(others) / (len(others) if word in _MEANS else 1)
+            if math.isclose(value, expected, rel_tol=_ROUNDING):
+                return True
+    return False
 
 
 def _split(text: str) -> tuple[str, list[_Row]]:
     """Take the first separator that most rows have. Commas may be decimal, so they come last."""
-    for delimiter in "\t;,":
+    preamble = _PREAMBLE.match(text)
+    assert preamble
+    text = "\n" * preamble[0].count("\n") + text[preamble.end() :]  # rows keep their numbers
+    text, is_printed = _UNDERLINE.subn("", text, 1)
+    for delimiter in preamble["separator"] or (" " if is_printed else "\t;|,"):
         reader = csv.reader(
             io.StringIO(text, newline=""), delimiter=delimiter, skipinitialspace=True
         )
@@ -71,7 +111,7 @@ def _split(text: str) -> tuple[str, list[_Row]]:
         except csv.Error as error:
             raise ValueError(f"row {reader.line_num} cannot be read ({error}); mend it") from None
         rows = [row for row in read if row.width]
-        if rows and (len(rows[-1].cells) > 1 or 2 * sum(r.width > 1 for r in rows) > len(rows)):
+        if rows and _is_split(rows, delimiter):
             break
     starts = (next(k for k, cell in enumerate(r.cells) if cell) for r in rows if r.width > 1)
     margin = min(starts, default=0)
@@ -82,6 +122,15 @@ def _split(text: str) -> tuple[str, list[_Row]]:
     return delimiter, [row for row in rows if row.cells]
 
 
+def _is_split(rows: Sequence[_Row], delimiter: str) -> bool:
+    """A converter may join names with a semicolon or a bar, but seldom in every row."""
+    split = [len(row.cells) > 1 for row in rows]
+    commas = ["," in row.cells[0] + row.cells[-1] for row in rows]
+    if delimiter != "\t" and all(commas) and not all(split):
+        return False
+    return split[-1] or 2 * sum(row.width > 1 for row in rows) > len(rows)
+
+
 def _header(rows: list[_Row]) -> tuple[list[str], list[_Row]]:
     """Return the headings and the rows below them. Titles above them are passed over."""
     wide = [k for k, row in enumerate(rows) if len(row.cells) > 1]
@@ -89,17 +138,34 @@ def _header(rows: list[_Row]) -> tuple[list[str], list[_Row]]:
         return [], []
     numbers = next((k for k in wide if rows[k].has_numbers), None)
     above = [k for k in wide if k < numbers] if numbers is not None else wide[:1]
-    named = [k for k in wide if rows[k].cells[0].lower() in _KEY_HEADINGS and k < 20]
-    if not (named or above):
-        count = max(len(row.cells) for row in rows)
-        if count > 2:
-            raise ValueError(f"row {rows[wide[0]].number} is no header; name each column")
-        return ["", "value"], rows[wide[0] :]
-    at = named[0] if named else max(above, key=lambda k: (_told(rows[k]), k))
-    header, below = rows[at].cells, rows[at + 1 :]
-    if not header[0] and header[2:] and all(row.cells[0].isdigit() for row in below):
-        return header[1:], [_Row(n, cells[1:] or [""]) for n, cells in below]  # pandas' index
-    return header, below
+    named = [k for k in wide[:20] if rows[k].word in _KEY_HEADINGS]
+    if named or above:
+        at = named[0] if named else max(above, key=lambda k: (_told(rows[k]), k))
+        return rows[at].cells, rows[at + 1 :]
+    first = rows[wide[0]]
+    if not first.cells[0]:  # pandas numbers the columns that have no names
+        return ["", ""] if first.cells == ["", "0"] else first.cells, rows[wide[0] + 1 :]
+    if any(len(row.cells) > 2 for row in rows):
+        raise ValueError(f"row {first.number} is no header; add one that names each column")
+    return ["", ""], rows[wide[0] :]
+
+
+def _column_order(header: Sequence[str], rows: Sequence[_Row]) -> list[int]:
+    """Put the column of nodes first, and leave out those that only number the rows."""
+    order = list(range(len(header)))
+    while order[2:]:
+        texts = [text for _, text in _filled(rows, order[0]) if not _TOTAL.fullmatch(text)]
+        if texts and not (
+            _INDEX_HEADING.fullmatch(header[order[0]]) and all(map(str.isdigit, texts))
+        ):
+            break
+        del order[0]
+    if not order or header[order[0]].lower() in _KEY_HEADINGS:
+        return order
+    is_numeric = all(numerals.is_number(text) for _, text in _filled(rows, order[0]))
+    headings = _KEY_HEADINGS if is_numeric else _NODE_HEADINGS
+    named = [k for k in order if header[k].lower() in headings][:1]
+    return [*named, *(k for k in order if k not in named)]
 
 
 def _told(row: _Row) -> int:
@@ -108,48 +174,3 @@ def _told(row: _Row) -> int:
 
 def _filled(rows: Sequence[_Row], column: int) -> list[tuple[int, str]]:
     return [(n, cells[column]) for n, cells in rows if cells[column].lower() not in _BLANKS]
-
-
-def _is_numeric(rows: Sequence[_Row], column: int) -> bool:
-    filled = _filled(rows, column)
-    texts = [(number, text) for number, text in filled if not _NUMBER.fullmatch(text)]
-    if texts and 2 * len(texts) <= len(filled):
-        number, text = texts[0]
-        raise ValueError(f"row {number} has '{shorten(text, 30)}' among numbers; give a number")
-    return not texts
-
-
-def _parts(text: str) -> tuple[str, ...]:
-    match = _NUMBER.fullmatch(text)
-    return match.groups() if match else ("", "")
-
-
-def _digits(text: str) -> str:
-    return re.sub(r"['’\s]", "", _parts(text)[0]).replace("−", "-").lower()
-
-
-def _unit(rows: Sequence[_Row], column: int) -> str:
-    units = {_parts(text)[1]: number for number, text in reversed(_filled(rows, column))}
-    if len(units) > 1:
-        unit, number = max(units.items(), key=lambda pair: pair[1])
-        raise ValueError(f"row {number} has another unit ('{unit}'); use one for each column")
-    return next(iter(units), "")
-
-
-def _value(digits: str, mark: str) -> float:
-    return float(digits.replace("," if mark == "." else ".", "").replace(",", "."))
-
-
-def _decimal_mark(rows: Sequence[_Row], columns: Sequence[int], delimiter: str) -> str:
-    """One cell that can be read in only one way decides for the table."""
-    cells = sorted((n, _digits(text)) for k in columns for n, text in _filled(rows, k))
-    marks = list(_FORMS)
-    for number, digits in cells:
-        if not (marks := [mark for mark in marks if _FORMS[mark].fullmatch(digits)]):
-            cause = f"row {number} has '{shorten(digits, 30)}', unlike the numbers above it"
-            raise ValueError(f"{cause}; write them all in one way")
-    for number, digits in cells if len(marks) > 1 else ():
-        if "," in digits or ("." in digits and delimiter == ";"):
-            cause = f"row {number} has '{digits}', whose mark may be for decimals or thousands"
-            raise ValueError(f"{cause}; leave out separators of thousands, or give four decimals")
-    return marks[0]

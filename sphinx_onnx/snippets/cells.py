@@ -8,6 +8,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from sphinx_onnx.diagnostics import Error, Subtype
+from sphinx_onnx.reading import paths
+from sphinx_onnx.reading.decoding import decoded
 from sphinx_onnx.reading.files import Source
 from sphinx_onnx.reading.looks import Look, Seen
 
@@ -88,12 +90,11 @@ def is_python(body: str) -> bool:
 
 def script_cell(path: Path, label: str) -> Cell:
     try:
-        code = path.read_text(encoding="utf-8-sig")
+        paths.require_file(path, label, (".py",))
+        code = decoded(path.read_bytes()).replace("\r\n", "\n")
     except OSError as error:
-        message = f"'{label}' cannot be read ({error.strerror}); check the path"
+        message = f"'{label}' cannot be read ({error.strerror}); check the path and its permissions"
         raise Error(Subtype.LOAD, message) from None
-    except UnicodeDecodeError:
-        raise Error(Subtype.LOAD, f"'{label}' is not UTF-8 text; save it as UTF-8") from None
     return Cell(code, str(path.parent), str(path), is_script=True)
 
 

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from sphinx_onnx import workers
 from sphinx_onnx.cache import Cache, key_of
-from sphinx_onnx.diagnostics import Error, Subtype
+from sphinx_onnx.diagnostics import Error, Place, Subtype
 from sphinx_onnx.reading import looks
 from sphinx_onnx.reading.files import Source
 from sphinx_onnx.reading.looks import Look
@@ -16,6 +16,11 @@ from sphinx_onnx.snippets.cells import Outcome, Run
 from sphinx_onnx.version import code_digest
 
 RUNNER = "sphinx_onnx.snippets.runner"
+_IF_SLOW: dict[Place, str] = {
+    "page": " or, if it is only slow, raise onnx_snippet_timeout",
+    "command": " or, if it is only slow, run it yourself and save the model",
+    "python": " or, if it is only slow, run it yourself and pass the model",
+}
 DEFAULT_TIMEOUT = 300.0
 
 
@@ -42,9 +47,8 @@ def execute(run: Run, interpreter: str, timeout: float) -> Outcome:
             if outcome is None:
                 workers.retire(RUNNER)
     except workers.Stopped as stop:
-        is_slow = isinstance(stop, workers.Expired)
-        remedy = " or, if it is only slow, raise onnx_snippet_timeout" if is_slow else ""
-        raise Error(Subtype.SNIPPET, f"the snippet {stop}; fix it{remedy}") from None
+        endings = _IF_SLOW if isinstance(stop, workers.Expired) else None
+        raise Error(Subtype.SNIPPET, f"the snippet {stop}; fix it", endings=endings) from None
     return outcome
 
 

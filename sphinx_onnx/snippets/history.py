@@ -60,7 +60,8 @@ class History:
                 except Error as error:
                     if error.subtype is not Subtype.SNIPPET:
                         raise
-                    message = f"an earlier snippet had to write its files again, and {error}"
+                    cause = error.told("page")
+                    message = f"an earlier snippet had to write its files again, and {cause}"
                     raise Error(Subtype.SNIPPET, message) from None
 
     def _execute(self, run: Run) -> Outcome:

@@ -165,8 +165,12 @@ def _failure(error: BaseException, cell: Cell) -> Error:
 
 def _given(variables: dict[str, Any], name: str, calls: bool) -> Path | bytes:
     if name not in variables:
-        remedy = "check the name after the colon" if calls else "assign it, or set :variable:"
-        raise Error(Subtype.SNIPPET, f"the code does not define '{name}'; {remedy}")
+        remedy = "check the name after the colon" if calls else "assign it"
+        raise Error(
+            Subtype.SNIPPET,
+            f"the code does not define '{name}'; {remedy}",
+            endings=None if calls else {"page": ", or set :variable:"},
+        )
     value = variables[name]
     if calls and callable(value) and not hasattr(value, "to_model_proto"):
         value = value()

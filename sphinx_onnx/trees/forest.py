@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from sphinx_onnx.diagnostics import Error, Subtype, shorten
+from sphinx_onnx.diagnostics import Error, Place, Subtype, shorten
 from sphinx_onnx.graph.flow import Flow
 from sphinx_onnx.model.graph import Graph, Model
 from sphinx_onnx.operators import ensembles
@@ -26,6 +26,11 @@ from sphinx_onnx.wording import spelling
 _DEFAULT_TREES, _DEFAULT_DEPTH = 3, 6
 _MOST_IN_ROW = 12
 _ZEROS_SHOWN = 4  # with more classes, a leaf lists only those that it scores
+_DRAW_INSTEAD: dict[Place, str] = {
+    "page": "onnx-dot instead",
+    "command": "'sphinx-onnx dot' instead",
+    "python": "draw instead",
+}
 
 
 def _graphs(graph: Graph) -> Iterator[Graph]:
@@ -55,10 +60,8 @@ def _find_ensembles(model: Model, patterns: tuple[str, ...]) -> list[tuple[Flow,
         raise errors[0]
     if not found:
         where = "the nodes that 'node' selects have" if patterns else "the model has"
-        message = (
-            f"{where} no tree ensemble ({', '.join(ensembles.OPERATORS)}); use onnx-dot instead"
-        )
-        raise Error(Subtype.TREE, message)
+        message = f"{where} no tree ensemble ({', '.join(ensembles.OPERATORS)}); use "
+        raise Error(Subtype.TREE, message, endings=_DRAW_INSTEAD)
     return found
 
 

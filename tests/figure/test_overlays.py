@@ -11,7 +11,6 @@ from onnx import helper
 
 from sphinx_onnx import Error, draw, summarize
 
-NAMES = ["/layers.0/MatMul", "/layers.1/Sub"]
 LOOP = """g (float[200, 200] x) => (float[200, 200] y) {
     n = Constant <value = int64 {20}> ()
     y = Loop(n, , x) <body = b (int64 i, bool c, float[200, 200] v) => (bool d, float[200, 200] w) {
@@ -19,10 +18,6 @@ LOOP = """g (float[200, 200] x) => (float[200, 200] y) {
         [inner] w = MatMul(v, v)
     }>
 }"""
-
-
-def values(figure):
-    return {node: box["value"] for box in figure.data["boxes"] for node in box["nodes"][:1]}
 
 
 def total(figure):
@@ -55,6 +50,16 @@ def test_boxes_and_the_rest_add_up_to_the_file(seed, tmp_path):
     figure = draw(model, overlay=tmp_path / "t.csv", **options)
     assert figure.data["overlay"]["unmatched"] == rows["absent"]
     assert total(figure) + rows["absent"] == pytest.approx(sum(rows.values()))
+
+
+def test_a_listing_says_what_it_leaves_out(tmp_path):
+    figure = draw(stack(3), overlay={"layers.0": 3, "layers.1": 6, "absent": 1}, scope="layers.0")
+    figure.save(tmp_path / "a.txt")
+    assert (tmp_path / "a.txt").read_text("utf-8").splitlines()[-3:] == [
+        "# value: 10 in all",
+        "# 1 (10.0%) found no node",
+        "# 6 (60.0%) in nodes not shown",
+    ]
 
 
 def test_a_real_profile(tmp_path):
@@ -98,43 +103,6 @@ def test_fused_names_and_a_slow_first_run(tmp_path, marks_runs):
     by_layer = {box.get("layer"): box.get("value") for box in figure.data["boxes"]}
     assert [by_layer["attention"], by_layer["mlp"], total(figure)] == [10, 120, 140]
     assert figure.data["overlay"]["unmatched"] == 10
-
-
-@pytest.mark.parametrize(
-    "text",
-    [
-        "node,ms\n{0},1234.5\n{1},0.25\n",
-        '\ufeffNode;MS\r\n{0};"1.234,5"\r\n;\r\n\r\n{1};0,25\r\nTotal;1234,75\r\n',
-        "Timings, on a laptop\n\nkernel\tMs\n {0} \t1 234,5\n{1}\t2,5E-1",
-        'Timings,,\n,,\nkernel,ms,\n{0},"1,234.5",\n{1},.25,\n',
-        ",kernel,ms\n0,{0},1234.5 ms\n1,{1},0.25 ms\n2,absent,n/a\n",
-        "sep=;\n;kernel;ms\n;{0};1234,5\n;{1};0,25",
-    ],
-)
-def test_a_table_as_spreadsheets_save_it(text, tmp_path):
-    (tmp_path / "t.csv").write_bytes(text.format(*NAMES).encode())
-    figure = draw(stack(2), overlay=tmp_path / "t.csv", color_by="column:ms", depth="all")
-    assert values(figure) == {"0": 1234.5, "1": 0, "2": 0, "3": 0, "4": 0, "5": 0.25}
-
-
-@pytest.mark.parametrize(
-    ("name", "content", "message"),
-    [
-        ("t.csv", b"node;t\na;2\nb;1,234", "row 3 has '1,234', whose mark may be"),
-        ("t.csv", b"node;t\na;2.5\nb;1,25", "row 3 has '1,25', unlike"),
-        ("t.csv", b"node,t\na,2\nb,1,25", "row 3 has more cells"),
-        ("t.csv", b"node,t\na,2\nb,slow", "row 3 has 'slow' among numbers"),
-        ("t.csv", b"node,t\na,2 ms\nb,1 s", "row 3 has another unit"),
-        ("t.csv", "node,t\na,2".encode("utf-16"), "not UTF-8"),
-        ("t.csv", b"", "has no values"),
-        ("p.json", b'[{"cat": "Node"', "end_profiling"),
-        ("p.json", b'{"a": 1}', "no times of nodes"),
-    ],
-)
-def test_a_file_that_cannot_be_read(name, content, message, tmp_path):
-    (tmp_path / name).write_bytes(content)
-    with pytest.raises(Error, match=message):
-        draw(stack(2), overlay=tmp_path / name)
 
 
 def test_a_file_past_the_limit(tmp_path):

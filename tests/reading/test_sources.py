@@ -16,6 +16,7 @@ SAVED = {
     "plain": lambda data: data,
     "crlf": lambda data: data.replace(b"\n", b"\r\n"),
     "bom": lambda data: codecs.BOM_UTF8 + data,
+    "utf-16": lambda data: data.decode().encode("utf-16"),
     "padded": lambda data: b"\n " + data.replace(b"\n", b" \n") + b"\n\n",
 }
 
@@ -48,7 +49,7 @@ def test_gzipped_protobuf(tmp_path):
         ("m.onnx", b"<!doctype html>", "no ONNX model"),
         ("m.onnx.gz", gzip.compress(CNN.read_bytes())[:500], "gzip"),
         ("m.json", b'{"a": 1}', "no model"),
-        ("m.onnxtxt", AFFINE.encode("utf-16"), "UTF-8"),
+        ("m.onnxtxt", CNN.read_bytes(), "no model"),
         ("m.onnxtxt", b"g (float x) => {", "no model"),
     ],
     ids=range(9),
