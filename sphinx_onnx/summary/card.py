@@ -238,7 +238,9 @@ def _value(quantity: Quantity, row: Mapping[str, Any]) -> str:
 def _account(counts: Counts) -> Table | None:
     if not (quantity := counts.measures.quantity):
         return None
-    said = quantity.account(counts.value_of(counts.nodes), True)
+    has_modules = "modules" in counts.options.sections
+    rest = "nodes outside the modules listed" if has_modules else "nodes not shown"
+    said = quantity.account(counts.listed_value, True, rest)
     if not all(row.get("is_exact", True) for row in (*counts.modules, *counts.costs)):
         said.append(SHARED_EVENLY)
     return _facts("Overlay", [[text] for text in said])

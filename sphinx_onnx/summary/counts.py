@@ -2,6 +2,7 @@
 
 import collections
 import functools
+import math
 from collections.abc import Sequence
 from typing import Any
 
@@ -92,6 +93,13 @@ class Counts:
     def value_of(self, nodes: Sequence[int]) -> float:
         return (self.sum_of(nodes) or Sum(0)).value
 
+    @property
+    def listed_value(self) -> float:
+        """Return how much of the overlay is in the modules' rows, or else in the part."""
+        if "modules" not in self.options.sections:
+            return self.value_of(self.nodes)
+        return math.fsum(row.get("value", 0) for row in self.modules if row["level"] == 1)
+
     @functools.cached_property
     def costs(self) -> list[dict[str, Any]]:
         """Return the costliest layers and other operators."""
@@ -159,7 +167,10 @@ class Counts:
 
     def data(self) -> dict[str, Any]:
         weights, exact, quantity = self.weights, self.macs.exact, self.measures.quantity
-        measured = {"overlay": quantity.data(), "costs": self.costs} if quantity else {}
+        measured: dict[str, Any] = {}
+        if quantity:
+            overlay = quantity.data() | {"hidden": quantity.hidden(self.listed_value)}
+            measured = {"overlay": overlay, "costs": self.costs}
         return {
             "schema": 1,
             "producer": self.model.producer,

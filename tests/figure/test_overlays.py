@@ -52,6 +52,19 @@ def test_boxes_and_the_rest_add_up_to_the_file(seed, tmp_path):
     assert total(figure) + rows["absent"] == pytest.approx(sum(rows.values()))
 
 
+@pytest.mark.parametrize("seed", range(8))
+def test_a_card_s_rows_and_the_rest_add_up_to_the_file(seed):
+    rng = random.Random(seed)
+    overlay = {f"op:{op}": rng.randint(1, 99) for op in ("Shape", "Add", "Reshape", "Softmax")}
+    overlay |= {"layer:norm": 0.01, "absent": 5}
+    options = rng.choice([{}, {"scope": "layers.3"}, {"depth": 1, "fold": False}, {"hide": "Add"}])
+    card = summarize(VIT, overlay=overlay, **options)
+    rows = sum(row.get("value", 0) for row in card.data["modules"] if row["level"] == 1)
+    account = card.data["overlay"]
+    assert rows + account["unmatched"] + account["hidden"] == pytest.approx(sum(overlay.values()))
+    assert ("outside the modules listed" in card.text) == bool(account["hidden"])
+
+
 def test_a_listing_says_what_it_leaves_out(tmp_path):
     figure = draw(stack(3), overlay={"layers.0": 3, "layers.1": 6, "absent": 1}, scope="layers.0")
     figure.save(tmp_path / "a.txt")
