@@ -152,8 +152,11 @@ def _layers(counts: Counts) -> Table:
 
 
 def _general_title(layer: Layer) -> str:
+    """Initials, as in GRU, keep the capitals that they have in the layer's own title."""
     variety = "depthwise" if layer.facts.get("depthwise") else layer.type
-    return f"{variety} {layer.kind.noun}".strip().capitalize()
+    variety = variety.upper() if variety.upper() in str(layer.kind.title(layer)) else variety
+    title = f"{variety} {layer.kind.noun}".strip()
+    return title[:1].upper() + title[1:]
 
 
 def _estimators(counts: Counts) -> Table:

@@ -203,3 +203,12 @@ def test_classical_models():
 
 def test_a_heat_map_says_what_it_could_not_count():
     assert "1 node not counted" in shown(draw(single("Mystery", [2], domain="x"), color_by="macs"))
+
+
+@pytest.mark.parametrize(("op", "gates"), [("GRU", 3), ("LSTM", 4)])
+def test_initials_keep_their_capitals_in_a_row_of_unlike_layers(op, gates):
+    model = parse(f"""g (float[5, 1, 4] x, float[1, {gates}, 4] w, float[1, {gates}, 1] r,
+        float[2, {gates}, 4] v, float[2, {gates}, 1] s) => (float[] y, float[] z) {{
+        y = {op} <hidden_size = 1> (x, w, r)
+        z = {op} <hidden_size = 1, direction = "bidirectional"> (x, v, s) }}""")
+    assert f"{op} recurrent layer" in summarize(model).text
