@@ -52,15 +52,17 @@ def require_file(path: Path, spelt: str, endings: Sequence[str]) -> None:
 
 
 def absence(path: Path, spelt: str, endings: Sequence[str]) -> str:
+    """Say where it was looked for, and name the files that may be meant."""
     full = _full(path)
-    cause = f"'{shorten(spelt, 200)}' does not exist"
+    typed, sought = (f"'{shorten(text, 200)}'" for text in (spelt, str(full)))
+    message = f"{typed} does not exist; check the path"
     if spelt.startswith("/") and full != _full(spelt):
-        cause = f"a leading / starts at the source folder, so '{shorten(spelt, 200)}' means "
-        cause += f"'{shorten(str(full), 200)}', which does not exist"
-    elif str(full) != spelt:
-        cause += f" (looked for '{shorten(str(full), 200)}')"
+        message = f"a leading / starts at the source folder, so {typed} means {sought}"
+        message += ", which does not exist; check the path"
+    elif sought != typed:
+        message += f" (looked for {sought})"
     named = _listed([each for each in _near(full, spelt, endings) if _is_file(each)], full, spelt)
-    return f"{cause}; nearest: {named}" if named else f"{cause}; check the path"
+    return f"{message}; nearest: {named}" if named else message
 
 
 def _near(full: Path, spelt: str, endings: Sequence[str]) -> Iterator[Path]:

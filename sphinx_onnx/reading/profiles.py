@@ -11,7 +11,7 @@ from sphinx_onnx.reading.trace import Call, outermost_calls
 
 _ON_A_GPU = ("cuda", "rocm", "tensorrt", "nvtensorrt", "migraphx", "dml", "webgpu")
 _SELDOM = "a branch is weighted by the share of runs that took it"
-_LAUNCH = "the profile has no GPU kernels, so a GPU's nodes have only launch times"
+_LAUNCH = "only launch times on the GPU, as the profile has no GPU kernels"
 
 
 @dataclass
