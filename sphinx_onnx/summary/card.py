@@ -154,8 +154,11 @@ def _layers(counts: Counts) -> Table:
 
 
 def _general_title(layer: Layer) -> str:
+    """Initials, as in GRU, keep the capitals that they have in the layer's own title."""
     variety = "depthwise" if layer.facts.get("depthwise") else layer.type
-    return f"{variety} {layer.kind.noun}".strip().capitalize()
+    variety = variety.upper() if variety.upper() in str(layer.kind.title(layer)) else variety
+    title = f"{variety} {layer.kind.noun}".strip()
+    return title[:1].upper() + title[1:]
 
 
 def _estimators(counts: Counts) -> Table:
@@ -256,7 +259,9 @@ def _value(quantity: Quantity, row: Mapping[str, Any]) -> str:
 def _account(counts: Counts) -> Table | None:
     if not (quantity := counts.measures.quantity):
         return None
-    said = quantity.account(counts.value_of(counts.nodes), True)
+    has_modules = "modules" in counts.options.sections
+    rest = "nodes outside the modules listed" if has_modules else "nodes not shown"
+    said = quantity.account(counts.listed_value, True, rest)
     if not all(row.get("is_exact", True) for row in (*counts.modules, *counts.costs)):
         said.append(SHARED_EVENLY)
     return _facts("Overlay", [[text] for text in said])

@@ -2,6 +2,7 @@
 
 import collections
 import functools
+import math
 from collections.abc import Sequence
 from typing import Any
 
@@ -48,7 +49,7 @@ class Counts:
         self.inner = [node for graph in graphs for _, node, _ in graph.walk()]
         counts = collections.Counter(map(spelling.operator_name, [*self.own, *self.inner]))
         self.operators = dict(sorted(counts.items(), key=lambda pair: (-pair[1], pair[0])))
-        self.measures = measures_of(part, options, part.graph.prefix)
+        self.measures = measures_of(model, part, options)
         self.inputs = _ports(part.graph, part.inputs)
         self.outputs = _ports(part.graph, list(part.outputs))
 
@@ -96,6 +97,13 @@ class Counts:
 
     def value_of(self, nodes: Sequence[int]) -> float:
         return (self.sum_of(nodes) or Sum(0)).value
+
+    @property
+    def listed_value(self) -> float:
+        """Return how much of the overlay is in the modules' rows, or else in the part."""
+        if "modules" not in self.options.sections:
+            return self.value_of(self.nodes)
+        return math.fsum(row.get("value", 0) for row in self.modules if row["level"] == 1)
 
     @functools.cached_property
     def costs(self) -> list[dict[str, Any]]:
@@ -164,7 +172,10 @@ class Counts:
 
     def data(self) -> dict[str, Any]:
         weights, exact, quantity = self.weights, self.macs.exact, self.measures.quantity
-        measured = {"overlay": quantity.data(), "costs": self.costs} if quantity else {}
+        measured: dict[str, Any] = {}
+        if quantity:
+            overlay = quantity.data() | {"hidden": quantity.hidden(self.listed_value)}
+            measured = {"overlay": overlay, "costs": self.costs}
         return {
             "schema": 1,
             "producer": self.model.producer,
