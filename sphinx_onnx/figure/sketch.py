@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 
 from sphinx_onnx.diagnostics import shorten
 from sphinx_onnx.drawing.diagram import Mark
-from sphinx_onnx.figure import boundary, control, groups, labels, layer_labels, rounds
+from sphinx_onnx.figure import amounts, boundary, control, groups, labels, layer_labels, rounds
 from sphinx_onnx.figure.canvas import Canvas, Carried, End
 from sphinx_onnx.figure.labels import Label
 from sphinx_onnx.figure.remarks import Placement
@@ -140,9 +140,15 @@ class SceneBoxes:
         if not self.view.is_one_box:
             return self.scene.placement
         whole = Block("span", self.view.block.nodes, children=[self.view.block])
-        return Placement(self.scene.part, whole)
+        return Placement(self.scene.part, whole, self.scene.units)
 
     def _label(self, block: Block, twins: Twins, base: Path) -> Label:
+        label = self._own_label(block, twins, base)
+        if not self.scene.marks:  # the two sides of a diff share nothing
+            label.details += amounts.sharing(block, twins)
+        return label
+
+    def _own_label(self, block: Block, twins: Twins, base: Path) -> Label:
         dims = self.canvas.dims
         if block.kind != "op":
             write = layer_labels.block_label if self.scene.units else groups.group_label
@@ -174,7 +180,7 @@ class SceneBoxes:
             return
         name, aside = layer_labels.heading(block, twins, base, describing.role_title(block))
         if block.kind == "repeat":
-            remarks = groups.repeat_remarks(block)
+            remarks = block.remarks
             frame_at, count = len(canvas.boxes), len(block.rounds)
             twins = {
                 first: [

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from sphinx_onnx.diagnostics import Error, Subtype, shorten
 from sphinx_onnx.model.graph import Dim, Tensor, Type, bits_of
 from sphinx_onnx.reading.expressions import parse_size
 from sphinx_onnx.reading.parsing import text_of
@@ -20,7 +21,8 @@ _DTYPES = {number: name.lower() for name, number in pb.TensorProto.DataType.item
     pb.TensorProto.FLOAT: "float32",
     pb.TensorProto.DOUBLE: "float64",
 }
-_LONG_LIST = 64
+_LONG_LIST, _LONG_TENSOR = 64, 1024
+_PACKED = {"bool": "B", "uint8": "B", "float16": "f", "float32": "f", "int32": "i", "int64": "q"}
 # NumPy's own types, each with the field that lists its elements as they are.
 _LISTS = {"float32": "float_data", "float64": "double_data", "int64": "int64_data", "float16": ""}
 _LISTS |= dict.fromkeys(("bool", "int8", "uint8", "int16", "uint16", "int32"), "int32_data")
@@ -28,6 +30,10 @@ _LISTS |= dict.fromkeys(("bool", "int8", "uint8", "int16", "uint16", "int32"), "
 
 def dtype_name(number: int) -> str:
     return _DTYPES.get(number, f"type#{number}")
+
+
+def dtype_number(name: str) -> int:
+    return next((number for number, each in _DTYPES.items() if each == name), 0)
 
 
 def dim_of(dim: pb.TensorShapeProto.Dimension) -> Dim:
@@ -55,9 +61,22 @@ def type_of(proto: pb.TypeProto) -> Type | None:
     return None
 
 
+def _payload(proto: pb.TensorProto) -> int:
+    """Return the bytes of strings, or of a type whose width we do not know."""
+    stated = (e.value for e in proto.external_data if e.key in ("length", SKIPPED_KEY))
+    elsewhere = sum(int(text) for text in stated if text.isdecimal() and len(text) < 20)
+    listed = sum(map(len, proto.string_data)) + len(proto.int32_data)  # narrow types: a byte each
+    return elsewhere + len(proto.raw_data) + listed
+
+
 def tensor_of(proto: pb.TensorProto) -> Tensor:
     dtype, shape = dtype_name(proto.data_type), tuple(proto.dims)
-    nbytes = (math.prod(shape) * bits_of(dtype) + 7) // 8 + sum(map(len, proto.string_data))
+    if min(shape, default=0) < 0:
+        name = shorten(text_of(proto.name), 80)
+        raise Error(
+            Subtype.LOAD, f"the tensor '{name}' has a negative size; export the model again"
+        )
+    nbytes = (math.prod(shape) * bits_of(dtype) + 7) // 8 if bits_of(dtype) else _payload(proto)
     if proto.data_location == pb.TensorProto.EXTERNAL:
         digest = "".join(entry.value for entry in proto.external_data if entry.key == DIGEST_KEY)
         keys = {entry.key for entry in proto.external_data}
@@ -72,7 +91,8 @@ def tensor_of(proto: pb.TensorProto) -> Tensor:
         # An unknown type, or data that misses its shape.
         has_data = any(field.name.endswith("_data") for field, _ in proto.ListFields())
         return Tensor(dtype, shape, nbytes, is_absent=not has_data)
-    values = tuple(numbers.ravel().tolist())
+    code = _PACKED.get(dtype) if numbers.size > _LONG_TENSOR and numbers.ndim > 1 else None
+    values = _numbers(numbers.ravel(), code) if code else tuple(numbers.ravel().tolist())
     return Tensor(dtype, shape, nbytes, values, hashlib.sha256(raw).hexdigest())
 
 
@@ -111,7 +131,7 @@ def _strings(items: Sequence[bytes]) -> tuple[str | bytes, ...]:
     return tuple(map(decoded.__getitem__, listed))
 
 
-def _numbers(items: Sequence[Any], code: str) -> Sequence[Any]:
+def _numbers(items: Sequence[Any] | NDArray[Any], code: str) -> Sequence[Any]:
     """Pack a long list: a forest has millions of numbers to send between processes."""
     if len(items) < _LONG_LIST:
         return tuple(items)

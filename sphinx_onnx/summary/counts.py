@@ -2,6 +2,7 @@
 
 import collections
 import functools
+import math
 from collections.abc import Sequence
 from typing import Any
 
@@ -17,6 +18,7 @@ from sphinx_onnx.options import Options
 from sphinx_onnx.parts.measures import Sum, measures_of
 from sphinx_onnx.parts.parameters import Parameters
 from sphinx_onnx.parts.part import Part
+from sphinx_onnx.summary.formula import count_in, formula_text, names_on_card
 from sphinx_onnx.summary.modules import Module, list_modules, tell_apart
 from sphinx_onnx.wording import spelling
 
@@ -39,14 +41,15 @@ class Counts:
         left_out = part.hidden | (part.plumbing if options.plumbing == "hide" else set())
         self.nodes = sorted(part.chosen - left_out)
         self.weights = self._parameters.of(self.nodes) if part.hidden else self._parameters.total
-        self._macs = {i: macs.count_node(part.flow.nodes[i], part.graph) for i in part.chosen}
+        names = names_on_card(part, model.graph)
+        self._macs = {i: count_in(names, part.flow.nodes[i], part.graph) for i in part.chosen}
         self.macs = macs.total(self._macs[i] for i in self.nodes)
         self.own = [part.flow.nodes[i] for i in self.nodes]
         graphs = (graph for node in self.own for _, graph in node.graphs)
         self.inner = [node for graph in graphs for _, node, _ in graph.walk()]
         counts = collections.Counter(map(spelling.operator_name, [*self.own, *self.inner]))
         self.operators = dict(sorted(counts.items(), key=lambda pair: (-pair[1], pair[0])))
-        self.measures = measures_of(part, options, part.graph.prefix)
+        self.measures = measures_of(model, part, options)
         self.inputs = _ports(part.graph, part.inputs)
         self.outputs = _ports(part.graph, list(part.outputs))
 
@@ -66,7 +69,8 @@ class Counts:
     def _module(self, module: Module) -> dict[str, Any]:
         rounds = [self.layered.part.spelt_out(nodes) for nodes in module.rounds]
         every = [node for nodes in rounds for node in nodes]
-        total = self._parameters.of(every).parameters
+        weights = self._parameters.of(every)
+        total = weights.parameters
         each = [self._parameters.of(nodes).parameters for nodes in rounds]
         is_even = min(each) == max(each) and sum(each) == total
         return {
@@ -78,6 +82,8 @@ class Counts:
             "parameters": total,
             "parameters_each": each[0] if is_even else None,
             "parameters_range": [min(each), max(each)],
+            "parameters_shared": weights.shared,
+            "parameters_share": weights.portion / (self.weights.parameters or 1),
             "macs": macs.total(self._macs[node] for node in every).exact,
         } | self._measured(every)
 
@@ -91,6 +97,13 @@ class Counts:
 
     def value_of(self, nodes: Sequence[int]) -> float:
         return (self.sum_of(nodes) or Sum(0)).value
+
+    @property
+    def listed_value(self) -> float:
+        """Return how much of the overlay is in the modules' rows, or else in the part."""
+        if "modules" not in self.options.sections:
+            return self.value_of(self.nodes)
+        return math.fsum(row.get("value", 0) for row in self.modules if row["level"] == 1)
 
     @functools.cached_property
     def costs(self) -> list[dict[str, Any]]:
@@ -159,7 +172,10 @@ class Counts:
 
     def data(self) -> dict[str, Any]:
         weights, exact, quantity = self.weights, self.macs.exact, self.measures.quantity
-        measured = {"overlay": quantity.data(), "costs": self.costs} if quantity else {}
+        measured: dict[str, Any] = {}
+        if quantity:
+            overlay = quantity.data() | {"hidden": quantity.hidden(self.listed_value)}
+            measured = {"overlay": overlay, "costs": self.costs}
         return {
             "schema": 1,
             "producer": self.model.producer,
@@ -171,7 +187,7 @@ class Counts:
             "weight_bytes_by_type": weights.bytes_by_type,
             "macs": exact,
             "flops": None if exact is None else 2 * exact,
-            "macs_formula": spelling.macs_text(self.macs.count),
+            "macs_formula": formula_text(self.macs),
             "macs_uncounted": dict(self.macs.uncounted),
             "largest_activation": self.largest_activation,
             "inputs": self.inputs,
