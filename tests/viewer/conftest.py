@@ -1,6 +1,8 @@
 import pytest
 from playwright.sync_api import sync_playwright
 
+from sphinx_onnx import draw
+
 
 @pytest.fixture(scope="session")
 def browser(program):
@@ -41,3 +43,12 @@ def visit(browser):
     for context in contexts:
         context.close()
     assert faults == [], faults
+
+
+@pytest.fixture
+def page_of(tmp_path, visit):
+    def make(model, **options):
+        draw(model, **options).save(tmp_path / "figure.html")
+        return visit(tmp_path / "figure.html")
+
+    return make

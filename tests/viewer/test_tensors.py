@@ -10,8 +10,6 @@ from onnx import helper
 from playwright.sync_api import expect
 from tensor_truth import Check
 
-from sphinx_onnx import draw
-
 BOOL = onnx.TensorProto.BOOL
 
 
@@ -103,15 +101,6 @@ def repeated_control():
     model = b.model()
     model.functions.extend(onnx.parser.parse_model(CONTROL_FLOW.read_text()).functions)
     return model
-
-
-@pytest.fixture
-def page_of(tmp_path, visit):
-    def make(model, **options):
-        draw(model, **options).save(tmp_path / "figure.html")
-        return visit(tmp_path / "figure.html")
-
-    return make
 
 
 def find(page, query):

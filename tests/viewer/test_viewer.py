@@ -21,15 +21,6 @@ def vit(tmp_path_factory):
     return path
 
 
-@pytest.fixture
-def page_of(tmp_path, visit):
-    def make(model, **options):
-        draw(model, **options).save(tmp_path / "figure.html")
-        return visit(tmp_path / "figure.html")
-
-    return make
-
-
 def box(page, text):
     return page.locator(".ox-box", has_text=text).first
 
