@@ -180,6 +180,9 @@ class Comparison:
         self.changed: list[tuple[str, str]] = [(old, new) for old, new in product.data["changed"]]
         #: The number of added, removed and changed nodes.
         self.distance: int = product.data["distance"]
+        #: The changes that can fail a caller of the first model, each with ``what``, ``name`` and
+        #: ``reason``.
+        self.breaking: list[dict[str, str]] = product.data["breaking"]
         #: The aligned listing or, with ``view="summary"``, the summary.
         self.text: str = product.text
 

@@ -35,7 +35,7 @@ class ChangeFiler:
         for edit in difference.graph.port_edits():
             if edit.kind == "added port":
                 self.marks.terminals[edit.port, edit.name] = own_kind
-            elif edit.kind in ("type", "source"):
+            elif edit.kind in ("type", "source", "renamed port", "moved port"):
                 self.marks.terminals[edit.port, edit.name] = "changed"
 
     def _function_differs(self, name: str) -> bool:

@@ -3,15 +3,16 @@
 from __future__ import annotations
 
 import collections
-import itertools
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Container, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from sphinx_onnx.diff.edits import Edit, Pairing, Port, attribute_edits, same_value
 from sphinx_onnx.diff.forests import as_forests
 from sphinx_onnx.diff.matching import Evidence
+from sphinx_onnx.diff.pairing import best_pairing
 from sphinx_onnx.diff.sides import Side
+from sphinx_onnx.diff.skeleton import Ports
 from sphinx_onnx.folding.likeness import Interner
 from sphinx_onnx.model.graph import Graph, Model, Node, Tensor, Type
 
@@ -41,6 +42,7 @@ class GraphDiff:
     outputs: dict[int, int]
     rerouted: dict[int, list[Edit]]  # outputs that another value fills
     inner: dict[int, dict[str, GraphDiff]] = field(default_factory=dict)
+    names_count: bool = False  # callers know its inputs and outputs by name
 
     @property
     def removed(self) -> list[int]:
@@ -50,6 +52,12 @@ class GraphDiff:
     def added(self) -> list[int]:
         paired = set(self.partners.values())
         return [index for index in range(len(self.after.nodes)) if index not in paired]
+
+    @property
+    def ports(self) -> Ports:
+        inputs = [(name, self.values[name]) for name in self.before.inputs if name in self.values]
+        outputs = [(self.before.outputs[a], self.after.outputs[b]) for a, b in self.outputs.items()]
+        return Ports([pair for pair in inputs if pair[1] in self.after.inputs], outputs)
 
     def reversed(self) -> GraphDiff:
         def turned(edits: list[Edit]) -> list[Edit]:
@@ -67,6 +75,7 @@ class GraphDiff:
                 self.partners[a]: {name: diff.reversed() for name, diff in graphs.items()}
                 for a, graphs in self.inner.items()
             },
+            self.names_count,
         )
 
     def items(self, old_prefix: str = "", new_prefix: str = "") -> Iterator[NodeDiff]:
@@ -87,7 +96,7 @@ class GraphDiff:
             yield from (NodeDiff(None, ref, None, node) for ref, node in walked)
 
     def port_edits(self) -> Iterator[Edit]:
-        """Yield the inputs and outputs that came, went, or changed their type or source."""
+        """Yield the inputs and outputs that came, went, or have another name, type or source."""
         before, after = self.before, self.after
         ports: dict[Port, list[tuple[str, str | None]]] = {
             "input": [(n, self.values.get(n)) for n in before.inputs],
@@ -96,24 +105,42 @@ class GraphDiff:
                 for k, name in enumerate(before.outputs)
             ],
         }
-        for (kind, pairs), names in zip(ports.items(), (after.inputs, after.outputs)):
-            for old, new in pairs:
+        for (kind, pairs), news in zip(ports.items(), (after.inputs, after.outputs)):
+            places = {name: place for place, name in enumerate(news)}
+            is_complete = all(new is not None for _, new in pairs)
+            kept = [new for _, new in pairs if new is not None]
+            # The removal of one port is not also a move of each that follows it.
+            expected = range(len(kept)) if is_complete else sorted(map(places.__getitem__, kept))
+            moved = {new for new, place in zip(kept, expected) if news[place] != new}
+            for place, (old, new) in enumerate(pairs):
                 if new is None:
                     yield Edit("removed port", old, before.types.get(old), None, kind)
-                elif _stated(before, old) != _stated(after, new):
+                    continue
+                if old != new and self.names_count:
+                    yield Edit("renamed port", new, old, new, kind)
+                if _differ(before.types.get(old), after.types.get(new), kind):
                     yield Edit("type", new, before.types.get(old), after.types.get(new), kind)
-            order = [new for _, new in pairs if new is not None]
-            kept = set(order)
-            if order != [name for name in names if name in kept]:
-                yield Edit("order", port=kind)
-            for name in (name for name in names if name not in kept):
+                if new in moved:
+                    yield Edit("moved port", new, place, places[new], kind)
+            for name in sorted(places.keys() - set(kept), key=places.__getitem__):
                 yield Edit("added port", name, None, after.types.get(name), kind)
         for position in self.rerouted:
             yield Edit("source", after.outputs[self.outputs[position]], port="output")
 
 
-def _stated(graph: Graph, name: str) -> Type | None:
-    return graph.types[name].as_stated if name in graph.types else None
+def _differ(old: Type | None, new: Type | None, port: Port) -> bool:
+    """What is unknown is no change. An input's unknown size, though, takes any number."""
+    old, new = ((found or Type()).as_stated for found in (old, new))
+    if old.kind != new.kind or (old.dtype and new.dtype and old.dtype != new.dtype):
+        return True
+    if old.inner or new.inner:
+        return _differ(old.inner, new.inner, port)
+    if old.shape is None or new.shape is None:
+        return port == "input" and old.shape != new.shape
+    unlike = [{a, b} for a, b in zip(old.shape, new.shape) if a != b]
+    return len(old.shape) != len(new.shape) or any(
+        None not in pair or (port == "input" and int in map(type, pair)) for pair in unlike
+    )
 
 
 def with_inner(node: Node, ref: str) -> Iterator[tuple[str, Node]]:
@@ -122,17 +149,15 @@ def with_inner(node: Node, ref: str) -> Iterator[tuple[str, Node]]:
         yield from ((inner, found) for inner, found, _ in graph.walk(f"{ref}/{name}/"))
 
 
-def _port_pairings(old: Sequence[str], new: Sequence[str], by_name: bool) -> list[dict[int, int]]:
-    """A main graph's ports go by name, unless they were all renamed and go by position."""
-    by_position = {k: k for k in range(min(len(old), len(new)))}
-    if not by_name:
-        return [by_position]
-    places = {name: k for k, name in enumerate(new)}
+def _paired_ports(
+    old: Sequence[str], new: Sequence[str], by_name: bool, apart: Container[str] = ()
+) -> dict[int, int]:
+    """A main graph's ports go by name, then by position, unless they are to stay `apart`."""
+    places = {name: k for k, name in reversed(list(enumerate(new)))} if by_name else {}
     named = {k: places.pop(name) for k, name in enumerate(old) if name in places}
     spare = sorted(set(range(len(new))) - set(named.values()))
-    named |= dict(zip((k for k in range(len(old)) if k not in named), spare))
-    is_renamed = len(old) == len(new) and set(old) != set(new)
-    return [named, by_position] if is_renamed and named != by_position else [named]
+    rest = (k for k in range(len(old)) if k not in named and old[k] not in apart)
+    return named | dict(zip(rest, (k for k in spare if new[k] not in apart)))
 
 
 def compare_graphs(
@@ -152,34 +177,16 @@ def compare_graphs(
         and (other := name if captured is None else captured.get(name)) in new.given
         and other not in after.inputs
     }
-    best: tuple[int, Pairing, dict[int, list[Edit]], dict[int, list[Edit]]] | None = None
-    for inputs, outputs in itertools.product(
-        _port_pairings(before.inputs, after.inputs, by_name),
-        _port_pairings(before.outputs, after.outputs, by_name),
-    ):
-        anchors = {
-            old.given[before.inputs[a]]: new.given[after.inputs[b]] for a, b in inputs.items()
-        }
-        anchors |= free | {old.results[a]: new.results[b] for a, b in outputs.items()}
-        for attempt, partners in enumerate(Evidence(sides, anchors).pairings()):
-            pairing = Pairing(sides, partners)
-            edits = pairing.node_edits()
-            rerouted = {
-                a: found
-                for a in outputs
-                if (found := list(pairing.operand_edits(old.results[a], 0, "")))
-            }
-            paired = sum(item < len(old.nodes) for item in partners)
-            cost = len(old.nodes) + len(new.nodes) - 2 * paired + len(edits) + len(rerouted)
-            # The second attempt follows the names, which settle a tie.
-            if best is None or cost < best[0] + (attempt == 1):
-                best = cost, pairing, edits, rerouted
-            if best[0] <= min(attempt, 1):
-                break
-        if best and not best[0]:
-            break
-    assert best
-    return _complete(*best[1:])
+    defaults = {*before.defaults, *after.defaults}
+    inputs = _paired_ports(before.inputs, after.inputs, by_name, defaults)
+    outputs = _paired_ports(before.outputs, after.outputs, by_name)
+    given = [(before.inputs[a], after.inputs[b]) for a, b in inputs.items()]
+    made = [(before.outputs[a], after.outputs[b]) for a, b in outputs.items()]
+    anchors = {old.given[a]: new.given[b] for a, b in given}
+    anchors |= free | {old.results[a]: new.results[b] for a, b in outputs.items()}
+    diff = _complete(*best_pairing(Evidence(sides, anchors), Ports(given, made))[1:])
+    diff.names_count = by_name
+    return diff
 
 
 def _complete(
@@ -265,9 +272,11 @@ class Difference:
                 or any(e.kind != "type" for e in self.functions[old.name].port_edits())
             ):
                 yield Edit("function", old.name)
-        counts = len(self.graph.before.defaults), len(self.graph.after.defaults)
-        if counts[0] != counts[1]:
-            yield Edit("defaults", "", *counts)
+        if self.after.ir_version > self.before.ir_version:
+            yield Edit("ir version", "", self.before.ir_version, self.after.ir_version)
+        had, has = self.graph.before.defaults, self.graph.after.defaults
+        yield from (Edit("removed default", name) for name in sorted(had) if name not in has)
+        yield from (Edit("added default", name) for name in sorted(has) if name not in had)
         unused = [_unused(graph) for graph in (self.graph.before, self.graph.after)]
         if len(unused[0]) != len(unused[1]) or not all(map(same_value, *unused)):
             yield Edit("unused", "", len(unused[0]), len(unused[1]))

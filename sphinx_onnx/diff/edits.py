@@ -5,24 +5,38 @@ from collections.abc import Container, Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any, Literal, NamedTuple
 
-from sphinx_onnx.diff.settings import in_effect, is_same_axis
+from sphinx_onnx.diff.settings import TARGETS, are_same_axes, has_same_target, in_effect, is_implied
 from sphinx_onnx.diff.sides import Side
 from sphinx_onnx.folding.likeness import hashable
 from sphinx_onnx.model.graph import Attribute, Node, Tensor
+from sphinx_onnx.model.sketches import same_but_rounded
+from sphinx_onnx.operators.layout import constant_value
+from sphinx_onnx.operators.table import operator_of, plain_name
+from sphinx_onnx.parts.parameters import could_be_weight
 
 _FARTHEST = 32  # a longer stretch of new nodes says enough by itself
+# The attributes of a fused or quantised operator that its layer's facts do not cover.
+_SHARED_SETTINGS = (
+    "ceil_mode",
+    "count_include_pad",
+    "auto_pad",
+    "axis",
+    "direction",
+    "activations",
+)
 COMPUTED, CONSTANT = "computed", "constant"  # what an operand is, where that has changed
 NodeEdit = Literal["op", "attribute", "constant", "wiring", "outputs", "subgraph"]
 ForestEdit = Literal["forest", "features", "trees"]
-PortEdit = Literal["added port", "removed port", "type", "order", "source"]
-ModelEdit = Literal["opset", "function", "function default", "defaults", "unused"]
+PortEdit = Literal["added port", "removed port", "renamed port", "moved port", "type", "source"]
+DefaultEdit = Literal["added default", "removed default"]
+ModelEdit = Literal["opset", "ir version", "function", "function default", "unused"]
 Port = Literal["input", "output"]
 
 
 class Edit(NamedTuple):
     """One difference in a node or a model. None stands for "absent"."""
 
-    kind: NodeEdit | ForestEdit | PortEdit | ModelEdit
+    kind: NodeEdit | ForestEdit | PortEdit | DefaultEdit | ModelEdit
     name: str = ""
     old: Any = None
     new: Any = None
@@ -30,6 +44,24 @@ class Edit(NamedTuple):
 
     def reversed(self) -> "Edit":
         return self._replace(old=self.new, new=self.old)
+
+    @property
+    def is_retyping(self) -> bool:
+        """Tell whether a tensor has another type and, as far as we know, no other values."""
+        old, new = self.old, self.new
+        if not (
+            isinstance(old, Tensor) and isinstance(new, Tensor) and "float" in old.dtype + new.dtype
+        ):
+            return False
+        is_converted = old.shape == new.shape and old.dtype != new.dtype
+        return is_converted and same_but_rounded(old, new) is not False
+
+    @property
+    def is_retraining(self) -> bool:
+        """Tell whether a weight has only other values."""
+        old, new = self.old, self.new
+        are_tensors = isinstance(old, Tensor) and isinstance(new, Tensor)
+        return are_tensors and old.type == new.type and could_be_weight(new) and new.size > 1
 
 
 def same_value(old: Any, new: Any) -> bool:
@@ -103,22 +135,76 @@ class Pairing:
 
     def _edits(self, index: int) -> Iterator[Edit]:
         old, new = self.sides[0].nodes[index], self.sides[1].nodes[self.partners[index]]
+        before, after = (side.graph for side in self.sides)
         if (old.op, old.domain, old.function) != (new.op, new.domain, new.function):
             yield Edit("op", "", old, new)
+            if plain_name(old) and plain_name(old) == plain_name(new):
+                edits = attribute_edits(in_effect(old, before), in_effect(new, after))
+                yield from (edit for edit in edits if edit.name in _SHARED_SETTINGS)
             return
+        if (was := constant_value(old)) and (now := constant_value(new)):
+            is_kept = same_value(was, now) or self._keeps_targets(index)
+            yield from [] if is_kept else [Edit("constant", "value", was, now)]
+            return
+        edits = iter(())
         if old.attributes or new.attributes or old.opset != new.opset:
-            before, after = (side.graph for side in self.sides)
-            yield from (
-                edit
-                for edit in attribute_edits(in_effect(old, before), in_effect(new, after))
-                if not (edit.old and edit.new and is_same_axis(edit.old, edit.new, new, after))
+            edits = attribute_edits(in_effect(old, before), in_effect(new, after))
+        names = [a or b for a, b in itertools.zip_longest(new.slots, old.slots)]
+        operands = [e for k, name in enumerate(names) for e in self.operand_edits(index, k, name)]
+        if operands and operator_of(old).commutes and len(old.inputs) == len(new.inputs) == 2:
+            crossed = [e for k in (0, 1) for e in self.operand_edits(index, k, names[k], 1 - k)]
+            operands = min(
+                operands, crossed, key=lambda x: (sum(e.kind == "wiring" for e in x), len(x))
             )
-        for slot, (name, other) in enumerate(itertools.zip_longest(new.slots, old.slots)):
-            yield from self.operand_edits(index, slot, name or other)
+        if found := [*edits, *operands]:
+            yield from self._with_effect(index, found)
         if _present(old) != _present(new):
             yield Edit("outputs", "", len(_present(old)), len(_present(new)))
         if dict(old.graphs).keys() != dict(new.graphs).keys():
             yield Edit("subgraph")
+
+    def _keeps_targets(self, index: int) -> bool:
+        """Tell whether a constant only gives reshapes their shape, which has stayed the same."""
+        before, after = self.sides
+        readers = [(w.other, self.partners.get(w.other, -1)) for w in before.readers[index]]
+        return bool(readers) and all(
+            a < len(before.nodes)
+            and 0 <= b < len(after.nodes)
+            and has_same_target(before.nodes[a], after.nodes[b], before.graph, after.graph)
+            for a, b in readers
+        )
+
+    def _setting(self, side: int, index: int, name: str) -> object:
+        """Return what a node is told under a name: old opsets have attributes, new ones inputs."""
+        own = self.sides[side]
+        node = own.nodes[index]
+        given = dict(zip(node.slots, node.inputs)).get(name)
+        if not given:
+            stated = {each.name: each.value for each in in_effect(node, own.graph)}.get(name)
+            return (stated,) if isinstance(stated, int | float) else stated
+        tensor = own.flow.tensor_named(given)
+        return (tensor and tensor.values) or own.graph.constants.get(given) or COMPUTED
+
+    def _with_effect(self, index: int, edits: list[Edit]) -> Iterator[Edit]:
+        """Leave out the edits that only write the same thing in another way."""
+        places = index, self.partners[index]
+        nodes = [side.nodes[place] for side, place in zip(self.sides, places)]
+        graphs = [side.graph for side in self.sides]
+        is_same_shape = has_same_target(nodes[0], nodes[1], graphs[0], graphs[1])
+        for edit in edits:
+            if is_same_shape and edit.name in TARGETS:
+                continue
+            old, new = (self._setting(side, places[side], edit.name) for side in (0, 1))
+            is_moved = (edit.name in nodes[0].slots) != (edit.name in nodes[1].slots)
+            if old is None or new is None:
+                side = int(old is None)
+                is_same = is_implied(nodes[side], graphs[side], edit.name, new or old)
+            else:
+                is_same = is_moved and old != COMPUTED and hashable(old) == hashable(new)
+                is_same |= edit.kind != "wiring" and are_same_axes(
+                    edit.name, old, new, nodes[1], graphs[1]
+                )
+            yield from [] if is_same else [edit]
 
     def _operand(self, side: Side, item: int, slot: int) -> tuple[Any, Tensor | None]:
         if item < len(side.nodes) and slot >= len(side.nodes[item].inputs):
@@ -126,10 +212,13 @@ class Pairing:
         operand = side.operands[item][slot]
         return side.origin(*operand), side.flow.stored(*operand)
 
-    def operand_edits(self, item: int, slot: int, name: str) -> Iterator[Edit]:
+    def operand_edits(
+        self, item: int, slot: int, name: str, old_slot: int | None = None
+    ) -> Iterator[Edit]:
         """A node that was put in or taken out is the change; its reader is not a second one."""
         before, after = self.sides
-        old, old_tensor = self._operand(before, item, slot)
+        slots = slot if old_slot is None else old_slot, slot
+        old, old_tensor = self._operand(before, item, slots[0])
         new, new_tensor = self._operand(after, self.partners[item], slot)
         if old and new and (self.partners.get(old[0]), old[1]) == new:
             return
@@ -146,12 +235,19 @@ class Pairing:
                 yield Edit("wiring" if old or new else "constant", name, *states)
         elif not (is_removed or is_added):
             yield Edit("wiring", name)
-        else:
+        elif not self._has_same_numbers(item, slots):
             yield from self._edits_behind(
                 name,
                 _roots(before, self.partners, old, old_tensor),
                 _roots(after, self._paired, new, new_tensor),
             )
+
+    def _has_same_numbers(self, item: int, slots: tuple[int, int]) -> bool:
+        """Tell whether an operand is one small constant, though one side works it out."""
+        places = zip(self.sides, (item, self.partners[item]), slots)
+        names = [(side.graph, side.operands[place][slot][1]) for side, place, slot in places]
+        old, new = ((graph.constants.get(name), graph.types.get(name)) for graph, name in names)
+        return old == new and all(isinstance(n, int | float) for n in old[0] or [None])
 
     def _edits_behind(self, name: str, old: _Roots, new: _Roots) -> Iterator[Edit]:
         """Such nodes excuse their reader only if they start from what it read before."""
@@ -167,5 +263,9 @@ class Pairing:
         elif old.tensors and new.tensors:
             before, after = (max(roots.tensors, key=lambda t: t.size) for roots in (old, new))
             is_kept = any(same_value(before, other) for other in new.tensors)
-            if not (is_kept or any(same_value(other, after) for other in old.tensors)):
+            is_kept |= any(same_value(other, after) for other in old.tensors)
+            is_turned = len(before.shape) == 2 and before.shape == after.shape[::-1] != after.shape
+            is_other = is_turned and same_but_rounded(before, after, is_turned) is False
+            # In another shape, it is only one of the things that the operand was worked out from.
+            if not is_kept and (is_other or before.shape == after.shape):
                 yield Edit("constant", name, before, after)

@@ -7,8 +7,8 @@ from typing import Literal, NamedTuple
 from sphinx_onnx.wording.spelling import counted
 
 EventKind = Literal[
-    "precision", "fused", "folded", "absorbed", "spelt", "replaced", "became", "rewritten",
-    "changed", "removed", "added", "carriers", "plumbing",
+    "precision", "fused", "folded", "absorbed", "spelt", "replaced", "gave way", "became",
+    "rewritten", "changed", "removed", "added", "carriers", "plumbing",
 ]  # fmt: skip
 Nodes = tuple[frozenset[int], frozenset[int]]  # positions before, and after
 NO_NODES: Nodes = frozenset(), frozenset()
@@ -21,6 +21,8 @@ class Event(NamedTuple):
     result: str
     nodes: Nodes
     hosts: Nodes = NO_NODES  # the layer that took in what was removed
+    was: str = ""  # the precision before
+    unchecked: tuple[str, ...] = ()  # what we could not compare: "weights", "settings"
 
     @property
     def is_minor(self) -> bool:
@@ -35,10 +37,11 @@ class Event(NamedTuple):
         """Return what a box of its nodes says."""
         subject, result, (old, new) = self.subject, self.result, map(len, self.nodes)
         return {
-            "precision": f"weights → {result}",
+            "precision": f"{self.was} → {result}",
             "fused": f"{old} operators → {result}",
             "replaced": f"{old} operators → {result}",
             "spelt": f"{subject} → {new} operators",
+            "gave way": f"{subject} → {new} operators",
             "folded": f"folded into {result}",
             "absorbed": "done by the quantiser",
             "became": f"{subject} → {result}",
@@ -56,6 +59,11 @@ def _many(count: int, name: str) -> str:
     return counted(count, name) if name.islower() else f"{count:,} {name}"
 
 
+def _caveat(events: Sequence[Event]) -> str:
+    unchecked = sorted({what for event in events for what in event.unchecked})
+    return f" ({' and '.join(unchecked)} not checked)" if unchecked else ""
+
+
 def _sentence(events: Sequence[Event]) -> str:
     kind, subject, result, *_ = events[0]
     old, new = (sum(len(event.nodes[side]) for event in events) for side in (0, 1))
@@ -65,6 +73,7 @@ def _sentence(events: Sequence[Event]) -> str:
         "fused": f"{old:,} operators fused into {results}",
         "replaced": f"{old:,} operators replaced by {results}",
         "spelt": f"{subjects} spelt out in {new:,} operators",
+        "gave way": f"{subjects} replaced by {new:,} operators",
         "folded": f"{subjects} folded into {result}",
         "absorbed": f"{subjects} absorbed by quantisers",
         "became": f"{subjects} became {result}",
@@ -92,11 +101,13 @@ def sentences(events: Iterable[Event], uniform: str, sizes: str) -> list[str]:
         subject = "" if event.kind in ("precision", "fused", "replaced") else event.subject
         groups.setdefault((event.kind, subject, event.result), []).append(event)
 
-    def rank(group: list[Event]) -> tuple[bool, bool, int]:
+    def rank(group: list[Event]) -> tuple[bool, bool, bool, int]:
         size = sum(len(nodes) for event in group for nodes in event.nodes)
-        return group[0].kind != "precision", group[0].is_minor, -size
+        return group[0].kind != "precision", group[0].kind != "changed", group[0].is_minor, -size
 
     ranked = sorted(groups.values(), key=rank)
     precisions = [_precision_sentence(g, uniform) for g in ranked if g[0].kind == "precision"]
-    first = [", ".join(filter(None, [*precisions, sizes]))] if precisions else []
-    return first + [_sentence(group) for group in ranked[len(precisions) :]]
+    was = dict.fromkeys(event.was for group in ranked[: len(precisions)] for event in group)
+    first = ", ".join(filter(None, [*precisions, sizes])) + f"; was {' and '.join(was)}"
+    rest = [_sentence(group) + _caveat(group) for group in ranked[len(precisions) :]]
+    return [first, *rest] if precisions else rest

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from sphinx_onnx.diagnostics import Notice
+from sphinx_onnx.diff.breaking import breaking_changes
 from sphinx_onnx.diff.choosing import chosen_nodes
 from sphinx_onnx.diff.difference import Difference, GraphDiff, NodeDiff
 from sphinx_onnx.diff.edits import Edit
@@ -16,6 +17,8 @@ from sphinx_onnx.model.graph import Graph, Tensor
 from sphinx_onnx.options import Options
 from sphinx_onnx.parts.parameters import Parameters, Tally
 from sphinx_onnx.parts.part import Part, choose_part
+
+_FLOATS = frozenset({"float16", "bfloat16", "float32", "float64"})
 
 
 @dataclass
@@ -92,12 +95,39 @@ class Findings:
     def items(self) -> list[NodeDiff]:
         def is_chosen(item: NodeDiff) -> bool:
             refs = zip((item.old_ref, item.new_ref), self.chosen)
-            return any(ref and int(ref.partition("/")[0]) in within for ref, within in refs)
+            return any(ref and int(ref.partition("/")[0]) in within for ref, within in refs) or (
+                any(edit.kind == "wiring" for edit in item.edits) and self._reads_the_part(item)
+            )
 
         found = list(filter(is_chosen, self.difference.graph.items()))
         for name, diff in self.functions.items():
             found += diff.items(f"{name}/", f"{name}/")
         return found
+
+    def _reads_the_part(self, item: NodeDiff) -> bool:
+        """Tell whether a node takes other values from the part than it did."""
+        old, new = (
+            [name if name in values else "" for name in (node.reads if node else ())]
+            for node, values in zip((item.old, item.new), self._made)
+        )
+        return [self.difference.graph.values.get(name, name) for name in old] != new and any(
+            old + new
+        )
+
+    @functools.cached_property
+    def _made(self) -> list[set[str]]:
+        graphs = self.difference.graph.before, self.difference.graph.after
+        return [
+            {name for index in within for name in graph.nodes[index].outputs}
+            for graph, within in zip(graphs, self.chosen)
+        ]
+
+    @functools.cached_property
+    def _ports(self) -> set[str]:
+        """Return the names of all that the part reads and makes, on either side."""
+        graphs = self.difference.graph.before, self.difference.graph.after
+        nodes = (graph.nodes[index] for graph, own in zip(graphs, self.chosen) for index in own)
+        return {name for node in nodes for name in (*node.reads, *node.outputs)}
 
     @functools.cached_property
     def _by_kind(self) -> dict[str, list[Any]]:
@@ -114,12 +144,41 @@ class Findings:
         return {kind: len(refs) for kind, refs in self._by_kind.items() if refs}
 
     def data(self) -> dict[str, Any]:
-        differs = bool(self.items or self.model_edits)
-        return {"schema": 1, **self._by_kind, "distance": len(self.items), "differs": differs}
+        return {
+            "schema": 1,
+            **self._by_kind,
+            "distance": len(self.items),
+            "differs": bool(self.items or self.model_edits or self.breaking),
+            "breaking": self.breaking,
+            "weights_compared": not (self.lacks_values or self.has_requantised),
+        }
 
     @functools.cached_property
     def model_edits(self) -> list[Edit]:
-        return [] if self.asked.narrows else list(self.difference.model_edits())
+        """A part has those of its own inputs, outputs and functions, and those of the opsets."""
+        edits = self.difference.model_edits()
+        return [edit for edit in edits if not self.asked.narrows or self._concerns_the_part(edit)]
+
+    def _concerns_the_part(self, edit: Edit) -> bool:
+        if edit.kind.startswith("function"):
+            return any(edit.name == f or edit.name.startswith(f"{f}, ") for f in self.functions)
+        return edit.kind in ("opset", "ir version") or edit.name in self._ports
+
+    @functools.cached_property
+    def breaking(self) -> list[dict[str, str]]:
+        found = [] if self.asked.function else breaking_changes(self.difference)
+        is_whole = not self.asked.narrows
+        return [
+            x
+            for x in found
+            if is_whole or x["what"] in ("opset", "model") or x["name"] in self._ports
+        ]
+
+    @functools.cached_property
+    def has_requantised(self) -> bool:
+        """Tell whether weights went between floats and whole numbers, which we do not compare."""
+        changes = ((event.was, event.result) for event in self.events if event.kind == "precision")
+        return any(not _FLOATS.issuperset(change) for change in changes)
 
     @functools.cached_property
     def weights(self) -> list[Tally]:

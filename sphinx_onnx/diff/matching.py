@@ -12,6 +12,11 @@ from sphinx_onnx.operators.table import category
 Pair = tuple[int, int]
 Key = Callable[[int, int], Hashable]  # of a side (0 or 1) and a node; None matches nothing
 _GAP = 16  # unpaired nodes that a search looks through
+Veto = Callable[[int, int], bool]
+
+
+def _any(old: int, new: int) -> bool:
+    return True
 
 
 class Evidence:
@@ -63,18 +68,23 @@ class Evidence:
             for side, marks in zip(self.sides, self._marks)
         ]
 
-    def pairings(self) -> Iterator[dict[int, int]]:
-        """Yield pairings that trust different evidence first; each suits some kind of edit."""
+    def pairings(self, fixed: Mapping[int, int], may_pair: Veto = _any) -> Iterator[dict[int, int]]:
+        """Yield pairings that trust different evidence first; each suits some kind of edit.
+
+        All of them have the `fixed` pairs, and no others that `may_pair` refuses.
+        """
         before, after = self.sides
-        yield Matcher(self).match([[self.both, self.up, self.down]])
+        places = [self.both, self.up, self.down]
+        matcher = functools.partial(Matcher, self, fixed, may_pair)
+        yield matcher().match([places])
         if not set(before.names).isdisjoint(after.names):
-            yield Matcher(self).match([[self.name, self.both, self.up, self.down]])
+            yield matcher().match([[self.name, *places]])
         if len(before.nodes) == len(after.nodes):
-            yield Matcher(self).match([[self.wiring, self.both, self.up, self.down]])
+            yield matcher().match([[self.wiring, *places]])
         if set(before.weights).intersection(after.weights) - {None}:
-            yield Matcher(self).match([[self.weights], [self.both, self.up, self.down]])
+            yield matcher().match([[self.weights], places])
         # Names that are only numbers shift when a node comes or goes.
-        yield Matcher(self).match([[self.both, self.down, self.up]], trusts_names=False)
+        yield matcher().match([[self.both, self.down, self.up]], trusts_names=False)
 
 
 def _grouped(nodes: Sequence[Iterable[int]], key: Key) -> Iterator[tuple[list[int], list[int]]]:
@@ -93,16 +103,20 @@ def _unique(nodes: Sequence[Iterable[int]], key: Key) -> Iterator[Pair]:
 class Matcher:
     """Pairs spread to their neighbours, by the strictest rule that still finds one."""
 
-    def __init__(self, evidence: Evidence) -> None:
+    def __init__(self, evidence: Evidence, fixed: Mapping[int, int], may_pair: Veto = _any) -> None:
         self._evidence, self._sides = evidence, evidence.sides
         self._partners: tuple[dict[int, int], dict[int, int]] = {}, {}
         self._pairs: list[Pair] = []
         self._rules = (self._equal, self._twins, self._across_gaps, self._replaced)
         self._done = [0] * len(self._rules)  # pairs that each rule has seen
-        self._pair(evidence.anchors.items())
+        self._may_pair: Veto = _any
+        self._pair([*evidence.anchors.items(), *fixed.items()])
+        self._may_pair = may_pair
 
     def match(self, stages: Sequence[Sequence[Key]], trusts_names: bool = True) -> dict[int, int]:
         evidence = self._evidence
+        if len(self._pairs) > len(evidence.anchors):  # what stands beside them goes before hashes
+            self._spread(2)
         for keys in (*stages, [evidence.weights, *[evidence.name] * trusts_names]):
             for key in keys:
                 self._pair(_unique(self._all_free(), key))
@@ -128,7 +142,7 @@ class Matcher:
     def _pair(self, pairs: Iterable[Pair]) -> None:
         left, right = self._partners
         for a, b in pairs:
-            if a not in left and b not in right:
+            if a not in left and b not in right and self._may_pair(a, b):
                 left[a], right[b] = b, a
                 self._pairs.append((a, b))
 
@@ -240,7 +254,7 @@ class Matcher:
                     (i + j + 3 * evidence.unlikeness(a, b), a, b)
                     for i, a in enumerate(left)
                     for j, b in enumerate(right)
-                    if evidence.family(0, a) == evidence.family(1, b)
+                    if evidence.family(0, a) == evidence.family(1, b) and self._may_pair(a, b)
                 ]
                 if not candidates:
                     break

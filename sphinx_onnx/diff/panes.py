@@ -69,7 +69,9 @@ class _Painter:
             is_small and layers == "no" and options.depth == "auto" and not options.fold
         )
         lines = telling.heading_lines(findings, self.shows_all) if options.footnotes else []
+        lines[:0] = telling.breaking_lines(findings)
         self.heading: list[Row] = [(Text(shorten(line, 200), "strong"),) for line in lines]
+        self.heading += ((Text(line),) for line in telling.caveats(findings))
         taken = _NOTES_HEIGHT + text_size(heading_rows(self.heading, room.width * 0.8))[1]
         self.room = room._replace(height=room.height - taken)
         dims = Dimensions([self.diff.after, self.diff.before])
@@ -153,8 +155,6 @@ class _Painter:
 def diff_figure(findings: Findings, measure: Measure, room: Room) -> _Drawn:
     painter, options = _Painter(findings, measure, room), findings.options
     notes = telling.outside_nodes(findings, 3)
-    if findings.lacks_values:
-        notes.append(telling.VALUES_ABSENT)
     drawn = None
     if options.view == "merged":
         try:

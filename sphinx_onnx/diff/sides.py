@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 from sphinx_onnx.folding.likeness import Interner, hashable
 from sphinx_onnx.model.graph import Graph, Node, Tensor
-from sphinx_onnx.operators.table import plain_name
+from sphinx_onnx.operators.table import operator_of, plain_name
 from sphinx_onnx.parts.analysis import analyse
 from sphinx_onnx.parts.parameters import could_be_weight
 
@@ -40,7 +40,8 @@ class Side:
 
     def __init__(self, graph: Graph, outer: Mapping[str, Tensor | None], numbers: Interner) -> None:
         self.graph, self.nodes = graph, graph.nodes
-        self.flow = flow = analyse(graph, {name: t for name, t in outer.items() if t}).flow
+        self.analysis = analyse(graph, {name: t for name, t in outer.items() if t})
+        self.flow = flow = self.analysis.flow
         operands = [list(flow.operands(index)) for index in range(len(self.nodes))]
         results = [(flow.maker.get(name), name) for name in graph.outputs]
         free = (n for row in (*operands, results) for p, n in row if p is None and flow.is_fed(n))
@@ -54,9 +55,10 @@ class Side:
         self.readers: list[list[Wire]] = [[] for _ in operands]
         for item, row in enumerate(operands):
             inputs = len(self.nodes[item].inputs) if item < len(self.nodes) else 1
+            is_ordered = item >= len(self.nodes) or not operator_of(self.nodes[item]).commutes
             for position, (producer, name) in enumerate(row):
                 if source := self.origin(producer, name):
-                    slot = position if position < inputs else CAPTURE
+                    slot = position * is_ordered if position < inputs else CAPTURE
                     self.sources[item].append(Wire(source[0], slot, source[1]))
                     self.readers[source[0]].append(Wire(item, slot, source[1]))
         self.ops = [numbers[node.op, node.domain] for node in self.nodes]
@@ -66,7 +68,7 @@ class Side:
         self.weights: list[int | None] = []  # those values, where known
         for index, node in enumerate(self.nodes):
             stored = [
-                (slot, tensor)
+                (slot * (not operator_of(node).commutes), tensor)
                 for slot, (producer, name) in enumerate(operands[index][: len(node.inputs)])
                 if producer is None and (tensor := flow.stored(None, name))
             ]

@@ -1,10 +1,10 @@
 """Pair the layers of two graphs, however each of them is spelt in nodes."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 
-from sphinx_onnx.diff.difference import GraphDiff
-from sphinx_onnx.diff.matching import Evidence, Matcher
+from sphinx_onnx.diff.matching import Evidence, Matcher, Veto
 from sphinx_onnx.diff.sides import Side
+from sphinx_onnx.diff.skeleton import Ports, pair_layers
 from sphinx_onnx.folding.likeness import Interner
 from sphinx_onnx.folding.units import JOINS
 from sphinx_onnx.layers.net import Net, Step, Value
@@ -41,37 +41,77 @@ def _side(net: Net, steps: Sequence[Step], numbers: Interner) -> Side:
     return Side(Graph("", tuple(map(node, steps)), inputs, outputs, {}, {}), {}, numbers)
 
 
-def _by_nodes(diff: GraphDiff, olds: list[Step], news: list[Step]) -> Iterator[tuple[int, int]]:
+def _by_nodes(
+    nodes: Mapping[int, int], olds: list[Step], news: list[Step]
+) -> Iterator[tuple[int, int]]:
     """Yield the equal layers whose nodes are paired with each other."""
     places = {(step.op, *sorted(step.nodes)): b for b, step in enumerate(news)}
     for a, step in enumerate(olds):
-        key = step.op, *sorted(diff.partners.get(node, -1) for node in step.nodes)
+        key = step.op, *sorted(nodes.get(node, -1) for node in step.nodes)
         layer = news[places[key]].layer if key in places else None
         if step.layer and layer and step.layer.facts == layer.facts:
             yield a, places.pop(key)
 
 
-def pair_steps(diff: GraphDiff, nets: Sequence[Net]) -> dict[Step, Step]:
+def _holders(pairs: Mapping[Step, Step], olds: list[Step], news: list[Step]) -> dict[int, int]:
+    """Pair the steps of one kind that these layers are, or are in."""
+    left, right = (
+        {x: k for k, step in enumerate(steps) if step.layer for x in step.layer.nested()}
+        for steps in (olds, news)
+    )
+    found = ((left[a.layer], right[b.layer]) for a, b in pairs.items() if a.layer and b.layer)
+    return {a: b for b, a in {b: a for a, b in found if olds[a].op == news[b].op}.items()}
+
+
+def pair_steps(nets: Sequence[Net], names: Ports, nodes: Mapping[int, int]) -> dict[Step, Step]:
+    """`nodes` are pairs that may serve as a guide."""
     olds, news = (sorted(net.steps, key=lambda step: step.last) for net in nets)
     numbers = Interner()
     sides = old, new = _side(nets[0], olds, numbers), _side(nets[1], news, numbers)
-    ports = {old.results[a]: new.results[b] for a, b in diff.outputs.items()}
-    given = dict(zip(diff.after.inputs, new.graph.inputs))
-    for name, own in zip(diff.before.inputs, old.graph.inputs):
-        if diff.values.get(name) in given:
-            ports[old.given[own]] = new.given[given[diff.values[name]]]
+    inputs, outputs = (
+        [
+            dict(zip(net.flow.graph.inputs, map(side.given.__getitem__, side.graph.inputs)))
+            for net, side in zip(nets, sides)
+        ],
+        [dict(zip(net.flow.graph.outputs, side.results)) for net, side in zip(nets, sides)],
+    )
+    ports = {inputs[0][a]: inputs[1][b] for a, b in names.inputs}
+    ports |= {outputs[0][a]: outputs[1][b] for a, b in names.outputs}
 
     def matched(anchors: dict[int, int]) -> dict[int, int]:
         evidence = Evidence(sides, anchors)
         stages = [[evidence.both, evidence.up, evidence.down]]
-        found = Matcher(evidence).match(stages, trusts_names=False)
+        found = Matcher(evidence, {}).match(stages, trusts_names=False)
         return {a: b for a, b in found.items() if a < len(olds)}
 
     def equals(partners: dict[int, int]) -> int:
         return sum(old.labels[a] == new.labels[b] for a, b in partners.items())
 
+    ports |= _holders(pair_layers(nets, names).sure, olds, news)
     # Paired nodes are a good guide, unless fusions have left few of them.
-    partners = matched(ports | dict(_by_nodes(diff, olds, news)))
+    taken = set(ports.values())
+    partners = matched({a: b for a, b in _by_nodes(nodes, olds, news) if b not in taken} | ports)
     if equals(partners) < min(len(olds), len(news)):
         partners = max(partners, matched(ports), key=equals)
     return {olds[a]: news[b] for a, b in partners.items()}
+
+
+def within_layers(pairs: Mapping[Step, Step]) -> Veto:
+    """Keep the nodes of paired layers among themselves."""
+    holders: tuple[dict[int, set[Step]], ...] = {}, {}
+    fused: tuple[set[int], ...] = set(), set()  # those whose whole layer is one node over there
+    for pair in (pair for pair in pairs.items() if pair[0].layer and pair[0].op == pair[1].op):
+        for side, step in enumerate(pair):
+            fused[side].update(
+                step.nodes if len(pair[1 - side].nodes) == 1 < len(step.nodes) - 1 else ()
+            )
+            for node in step.nodes:
+                holders[side].setdefault(node, set()).add(pair[0])
+
+    def may_pair(old: int, new: int) -> bool:
+        ours, theirs = holders[0].get(old), holders[1].get(new)
+        if ours and theirs:
+            return not ours.isdisjoint(theirs)
+        return old not in fused[0] and new not in fused[1]
+
+    return may_pair

@@ -3,13 +3,16 @@
 import collections
 import itertools
 from collections.abc import Iterable, Iterator, Sequence
+from typing import Any
 
+from sphinx_onnx.diff.agreement import Agreement, Judge
 from sphinx_onnx.diff.difference import GraphDiff
 from sphinx_onnx.diff.edits import Edit
-from sphinx_onnx.diff.events import NO_NODES, Event, EventKind, Nodes
+from sphinx_onnx.diff.events import Event, EventKind, Nodes
+from sphinx_onnx.diff.layer_weights import is_folded
 from sphinx_onnx.diff.steps import pair_steps, work_of
 from sphinx_onnx.layers.lowering import narrow_name
-from sphinx_onnx.layers.net import Layer, Step
+from sphinx_onnx.layers.net import REARRANGING, Layer, Step
 from sphinx_onnx.model.graph import Tensor
 from sphinx_onnx.model.walks import postorder
 from sphinx_onnx.operators import table
@@ -19,6 +22,8 @@ from sphinx_onnx.wording import spelling
 
 _Place = tuple[int, int]  # a side, and a node of it
 _TITLED = ("norm", "activation", "linear", "embedding", "rope")
+_SERVING = REARRANGING | {"Split", "Expand", "mask"}  # a fusion may drop or add these
+_FORMULAS = ("activation", "norm")  # known by their values, so their facts say all
 _LEAST_CODES = {"uint8": 0, "int8": -128}
 
 
@@ -31,12 +36,13 @@ def _name(layer: Layer) -> str:
     )
 
 
-def _new_precision(edit: Edit) -> str:
-    """Name the type that a weight has now, if that is all that changed."""
+def _is_new_precision(edit: Edit) -> bool:
+    """Tell whether a weight has another type, whatever its values are."""
     old, new = edit.old, edit.new
-    if not (isinstance(old, Tensor) and isinstance(new, Tensor) and "float" in old.dtype):
-        return ""
-    return narrow_name(new.dtype) if old.shape == new.shape and old.dtype != new.dtype else ""
+    are_tensors = isinstance(old, Tensor) and isinstance(new, Tensor)
+    return (
+        are_tensors and "float" in old.dtype and old.shape == new.shape and old.dtype != new.dtype
+    )
 
 
 def _sided(places: Iterable[_Place]) -> Nodes:
@@ -67,9 +73,12 @@ class Story:
         swapped = {a for a, edits in diff.edits.items() if edits[0].kind == "op"}
         # The nodes that the other side does not have as they are.
         self._loose = {*diff.removed, *swapped}, {*diff.added, *(diff.partners[a] for a in swapped)}
-        is_retyped = any(_new_precision(edit) for each in diff.edits.values() for edit in each)
-        # One operator in the place of another says all by itself.
-        if is_retyped or len(swapped) > 1 or diff.removed or diff.added:
+        is_retyped = any(_is_new_precision(edit) for each in diff.edits.values() for edit in each)
+        self._rewired = {
+            a for a, each in diff.edits.items() if any(e.kind == "wiring" for e in each)
+        }
+        # One operator in the place of another says all by itself, and so does one other source.
+        if is_retyped or len(swapped) > 1 or len(self._rewired) > 1 or diff.removed or diff.added:
             self._find_events()
 
     def _find_events(self) -> None:
@@ -80,34 +89,47 @@ class Story:
             {n for v in net.values.values() for n in v.carriers} for net in self._nets
         ]
         self._told: set[_Place] = set()
-        self._pairs = pair_steps(self._diff, self._nets)
+        self._pairs = pair_steps(self._nets, self._diff.ports, self._diff.partners)
+        self._alike = {s for p in self._pairs.items() if work_of(p[0]) == work_of(p[1]) for s in p}
         self._names: dict[_Place, str] = {}
+        self._judge = Judge(self._flows, self._pairs, self._diff.values)
+        self._agreements: dict[Step, Agreement] = {}  # by the steps of both sides
+        self._folds: dict[Step, list[Step]] = {}  # the norms that each layer has taken in
+        self._steps: list[dict[int, list[Step]]] = [{}, {}]  # by node
+        for side, net in enumerate(self._nets):
+            for step in net.steps:
+                for node in step.nodes:
+                    self._steps[side].setdefault(node, []).append(step)
+        self._loosen_formulas()
         links = list(self._moved_biases())
         self._moved = {link[0] for link in links}
         for old, new in self._pairs.items():
             for side, (own, other) in enumerate(((old, new), (new, old))):
                 loose = self._loose[side].intersection(own.nodes)
                 self.counterparts[side].update(dict.fromkeys(loose, other.nodes[0]))
-            self._compare(old, new)
             links += self._links(old, new)
-        for nodes in _components(links):
-            self._tell_rewrite(nodes, "fused")
         lost = [step for step in self._nets[0].steps if step.layer and step not in self._pairs]
-        for step in filter(self._is_whole_loss, lost):
-            self._tell_loss(step)
+        for step in sorted(filter(self._is_whole_loss, lost), key=lambda step: step.last):
+            self._note_loss(step)
+        for old, norms in self._folds.items():
+            self._tell_fold(old, norms)
+        for old, new in self._pairs.items():
+            self._tell_precision(old, new)
+            self._compare(old, new)
+        for nodes in _components(links):
+            self._tell_rewrite(nodes, self._agreement_of(nodes))
         for nodes in _components(self._hunks()):
             if min(map(len, nodes)) == 1 < max(map(len, nodes)):
-                self._tell_rewrite(nodes, "replaced")
+                self._tell_rewrite(nodes, None)
         self._tell_retyping()
         self._tell_lone_layers()
         if self.events:
             self._tell_the_rest()
 
-    def _tell(
-        self, kind: EventKind, subject: str, result: str, nodes: Nodes, hosts: Nodes = NO_NODES
-    ) -> None:
-        self.events.append(Event(kind, subject, result, nodes, hosts))
-        self._told.update((side, node) for side in (0, 1) for node in nodes[side] | hosts[side])
+    def _tell(self, kind: EventKind, subject: str, result: str, nodes: Nodes, **more: Any) -> None:
+        event = Event(kind, subject, result, nodes, **more)
+        self.events.append(event)
+        self._told.update((side, n) for side in (0, 1) for n in nodes[side] | event.hosts[side])
 
     def _op(self, side: int, nodes: Iterable[int]) -> str:
         return spelling.short_name(self._flows[side].nodes[min(nodes)])
@@ -119,8 +141,27 @@ class Story:
         domain = node.domain.rpartition(".")[2] if is_namesake else ""
         return ".".join(filter(None, [domain, spelling.short_name(node)]))
 
-    def _compare(self, old: Step, new: Step) -> None:
-        """Tell the precision of two paired layers, and sizes that no pair of nodes would."""
+    def _loosen_formulas(self) -> None:
+        """Two spellings of one activation or norm are compared as layers, not node by node."""
+        for pair in self._pairs.items():
+            olds, news = (
+                [x for x in step.layer.in_order() if x.kind.name in _FORMULAS] if step.layer else []
+                for step in pair
+            )
+            for old, new in zip(olds, news) if len(olds) == len(news) else ():
+                for node in self._rewired.intersection(old.nodes) if old.facts == new.facts else ():
+                    if self._diff.partners[node] in new.nodes and len(old.nodes) > 1:
+                        self._loose[0].add(node)
+                        self._loose[1].add(self._diff.partners[node])
+
+    def _is_plain(self, side: int, nodes: Iterable[int]) -> bool:
+        """Tell whether a lone node is a mere part of its layer, and no operator for the whole."""
+        (node,) = nodes
+        is_part = all(len(step.nodes) > 1 for step in self._steps[side].get(node, ()))
+        category = table.category(self._flows[side].nodes[node])
+        return is_part and (side, node) in self._names and category in ("arithmetic", "layout")
+
+    def _tell_precision(self, old: Step, new: Step) -> None:
         if not (old.layer and new.layer):
             return
         nodes = frozenset(old.nodes), frozenset(new.nodes)
@@ -128,13 +169,31 @@ class Story:
         for layer in new.layer.nested():
             is_innermost = not any(part.layer and part.layer.precision for part in layer.parts)
             if had and is_innermost and layer.precision and layer.precision not in had:
-                self._tell("precision", _name(layer), layer.precision, nodes)
-        if old.op == new.op and not self._loose[1].isdisjoint(new.nodes):
-            for key, before in old.layer.facts.items():
-                after = new.layer.facts.get(key)
-                if None not in (before, after) and before != after and key != "type":
-                    change = f"{key.replace('_', ' ')}: {before} → {after}".lower()
-                    self._tell("changed", _name(new.layer), change, nodes)
+                self._tell("precision", _name(layer), layer.precision, nodes, was=had[0])
+
+    def _compare(self, old: Step, new: Step) -> None:
+        """Tell what differs between two steps whose nodes cannot be compared one by one."""
+        if not (self._working(0, old.nodes) or self._working(1, new.nodes)):
+            return
+        if work_of(old)[0] != work_of(new)[0] or old.op in _SERVING - {"mask"}:
+            return
+        found = self._judge.agreement(old, new, has_same_weights=old in self._folds)
+        self._agreements[old] = self._agreements[new] = found
+        if len(old.nodes) == len(new.nodes) == 1 and work_of(old) != work_of(new):
+            return  # one operator became another, which says all
+        subject = _name(new.layer) if new.layer else self._op(1, new.nodes)
+        for difference in found.differences:
+            self._tell("changed", subject, difference, (frozenset(old.nodes), frozenset(new.nodes)))
+
+    def _agreement_of(self, nodes: Nodes) -> Agreement | None:
+        """Return None unless all the work in these nodes has its like on the other side."""
+        steps = {s for side in (0, 1) for n in nodes[side] for s in self._steps[side].get(n, ())}
+        if not all(step in self._alike or step.op in _SERVING for step in steps):
+            return None
+        found = [self._agreements.get(step, Agreement()) for step in steps]
+        if any(each.differences for each in found):
+            return None
+        return Agreement(unchecked=sorted({what for each in found for what in each.unchecked}))
 
     def _working(self, side: int, nodes: Iterable[int]) -> list[_Place]:
         loose, carriers = self._loose[side], self._carriers[side]
@@ -170,16 +229,22 @@ class Story:
         if work_of(old) == work_of(new):
             yield places
 
-    def _tell_rewrite(self, nodes: Nodes, joining: EventKind) -> None:
+    def _tell_rewrite(self, nodes: Nodes, agreement: Agreement | None) -> None:
+        """Without an agreement, the nodes only stand in the same place."""
         old, new = nodes
         if not (old and new):
             return
-        if len(new) == 1 and len(old) > 1:
-            self._tell(joining, "", self._fused_op(1, nodes), nodes)
-        elif len(old) == 1 and len(new) > 1:
-            self._tell("spelt", self._fused_op(0, nodes), "", nodes)
-        elif len(old) > 1:
-            self._tell("rewritten", self._names.get((1, min(new)), "part"), "", nodes)
+        told = {"unchecked": tuple(agreement.unchecked)} if agreement else {}
+        if len(new) == 1 and len(old) > 1 and not self._is_plain(1, new):
+            self._tell(
+                "fused" if agreement else "replaced", "", self._fused_op(1, nodes), nodes, **told
+            )
+        elif len(old) == 1 and len(new) > 1 and not self._is_plain(0, old):
+            self._tell(
+                "spelt" if agreement else "gave way", self._fused_op(0, nodes), "", nodes, **told
+            )
+        elif len(old) + len(new) > 2:
+            self._tell("rewritten", self._names.get((1, min(new)), "part"), "", nodes, **told)
         elif (1, min(new)) not in self._told and self._op(0, old) != self._op(1, new):
             self._tell("became", self._op(0, old), self._op(1, new), nodes)
 
@@ -188,8 +253,8 @@ class Story:
         has_gone = nodes <= self._loose[side] and self.counterparts[side].keys().isdisjoint(nodes)
         return has_gone and self._told.isdisjoint((side, node) for node in nodes)
 
-    def _tell_loss(self, step: Step) -> None:
-        """Tell a layer whose work the one before it has taken over."""
+    def _note_loss(self, step: Step) -> None:
+        """Find a layer whose work the one before it has taken over."""
         source = step.data[0].maker if len(step.data) == 1 else None
         while source and source not in self._pairs and source.is_layer("norm", "batch"):
             source = source.data[0].maker
@@ -199,10 +264,25 @@ class Story:
         nodes: Nodes = frozenset(step.nodes), frozenset()
         is_product = source.op == host.op and host.op in ("conv", "linear")
         if step.is_layer("norm", "batch") and is_product and self._has_new_weights(source, host):
-            hosts = frozenset(source.nodes), frozenset(host.nodes)
-            self._tell("folded", _name(step.layer), _name(host.layer or step.layer), nodes, hosts)
+            self._folds.setdefault(source, []).append(step)
         elif step.node.op == "Relu" and len(step.nodes) == 1 and self._clips_at_zero(host):
             self._tell("absorbed", _name(step.layer), "", nodes)
+
+    def _tell_fold(self, old: Step, norms: Sequence[Step]) -> None:
+        new = self._pairs[old]
+        assert new.layer
+        is_right = is_folded(self._flows, old, norms[0], new) if len(norms) == 1 else None
+        hosts = frozenset(old.nodes), frozenset(new.nodes)
+        for norm in norms:
+            assert norm.layer
+            name, nodes = _name(norm.layer), (frozenset(norm.nodes), frozenset[int]())
+            if is_right is False:
+                self._tell("changed", _name(new.layer), f"not the values of a folded {name}", hosts)
+            else:
+                unchecked = () if is_right else ("values",)
+                self._tell(
+                    "folded", name, _name(new.layer), nodes, hosts=hosts, unchecked=unchecked
+                )
 
     def _has_new_weights(self, old: Step, new: Step) -> bool:
         def weights(step: Step) -> int:
@@ -250,12 +330,15 @@ class Story:
     def _tell_retyping(self) -> None:
         """Tell weights of another type outside the layers that state a precision."""
         for a, edits in self._diff.edits.items():
-            found = [
-                _new_precision(e) for e in edits if _new_precision(e) and could_be_weight(e.new)
-            ]
-            if found and (0, a) not in self._told:
+            found = [e for e in edits if _is_new_precision(e) and could_be_weight(e.new)]
+            if (
+                found
+                and (0, a) not in self._told
+                and (a in self._roles[0].data or found[0].new.size > 1)
+            ):
                 nodes = frozenset([a]), frozenset([self._diff.partners[a]])
-                self._tell("precision", self._op(0, [a]), found[0], nodes)
+                was, now = (narrow_name(tensor.dtype) for tensor in (found[0].old, found[0].new))
+                self._tell("precision", self._op(0, [a]), now, nodes, was=was)
 
     def _tell_lone_layers(self) -> None:
         paired = {*self._pairs, *self._pairs.values()}
@@ -284,7 +367,28 @@ class Story:
                 self._tell("carriers", subject, verb, _sided(carriers))
             if plumbing:
                 self._tell("plumbing", "constant or shape node", verb, _sided(plumbing))
-        edited = [a for a in self._diff.edits if a not in self._roles[0].data]
-        if edited:
-            both = frozenset(edited), frozenset(self._diff.partners[a] for a in edited)
-            self._tell("plumbing", "constant or shape node", "changed", both)
+        edited = [a for a in self._diff.edits if self._is_routine(a)]
+        for is_retyped, group in itertools.groupby(
+            sorted(edited, key=self._is_retyped), self._is_retyped
+        ):
+            olds = frozenset(group)
+            both = olds, frozenset(self._diff.partners[a] for a in olds)
+            self._tell(
+                "plumbing", "constant or shape node", "retyped" if is_retyped else "changed", both
+            )
+
+    def _is_retyped(self, node: int) -> bool:
+        def is_to_floats(edit: Edit) -> bool:
+            sides = (edit.old, edit.new) if edit.kind == "attribute" else ()
+            return edit.name == "to" and all(each and "float" in each.label for each in sides)
+
+        return all(edit.is_retyping or is_to_floats(edit) for edit in self._diff.edits[node])
+
+    def _is_routine(self, node: int) -> bool:
+        """A constant that an operator computes with is no plumbing, once its value changes."""
+        flow, data = self._flows[0], self._roles[0].data
+        is_operand = not data.isdisjoint(n for n in flow.after[node] if n in self._diff.partners)
+        made = flow.graph.types.get("".join(flow.nodes[node].outputs[:1]))
+        is_number = is_operand or (made is not None and "float" in made.dtype)
+        has_values = any(edit.kind in ("constant", "attribute") for edit in self._diff.edits[node])
+        return self._is_retyped(node) or not (node in data or (is_number and has_values))

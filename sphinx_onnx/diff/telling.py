@@ -15,9 +15,14 @@ from sphinx_onnx.parts.parameters import could_be_weight
 from sphinx_onnx.wording import spelling
 from sphinx_onnx.wording.phrases import Phrase, joined, merge_lists, phrase, whole
 
-VALUES_ABSENT = "weight values were not compared: they are not in the files"
 _MOST_LISTED = 8
+_MOST_NAMED = 3
 _MOST_IMPORTS = 3  # an optimiser lists every domain that it knows
+_MANY = {
+    "added default": "with a default added",
+    "removed default": "with a default removed",
+    "moved port": "moved",
+}
 
 
 def _state(value: object) -> Phrase:
@@ -69,8 +74,17 @@ def edit_phrase(edit: Edit) -> Phrase:
         and isinstance(edit.new, Tensor)
         and edit.old.dtype != edit.new.dtype
     ):
-        old, new = (spelling.type_phrase(tensor.type) for tensor in (edit.old, edit.new))
-    return phrase(f"{name}: ", phrase(old, " → ", new) if old != new else "other values")
+        has_other_values = (
+            _are_floats(edit) and edit.old.shape == edit.new.shape and not edit.is_retyping
+        )
+        if not (has_other_values and edit.new.size == 1):
+            old, new = (spelling.type_phrase(tensor.type) for tensor in (edit.old, edit.new))
+            new = phrase(new, ", with other values" * has_other_values)
+    if old == new or (edit.is_retraining and edit.new.size > _MOST_NAMED * 2):
+        return phrase(f"{name}: other values")
+    # As plain text, lists that differ between nodes do not merge into a list of ranges.
+    is_listed = any(len(side.pieces) > 1 for side in (old, new))
+    return phrase(f"{name}: ", f"{old} → {new}" if is_listed else phrase(old, " → ", new))
 
 
 def model_edit_text(edit: Edit) -> str:
@@ -80,10 +94,14 @@ def model_edit_text(edit: Edit) -> str:
             return f"{edit.port} {name} added: {spelling.type_text(edit.new)}"
         case "removed port":
             return f"{edit.port} {name} removed: {spelling.type_text(edit.old)}"
-        case "order":
-            return f"{edit.port}s: in another order"
-        case "defaults":
-            return f"inputs with a default: {edit.old} → {edit.new}"
+        case "renamed port":
+            return f"{edit.port} {shorten(edit.old, 60)} renamed to {name}"
+        case "moved port":
+            return f"{edit.port} {name} moved from place {edit.old + 1} to {edit.new + 1}"
+        case "added default" | "removed default":
+            return f"input {name}, with a default, {edit.kind.split()[0]}"
+        case "ir version":
+            return f"IR version: {edit.old} → {edit.new}"
         case "source":
             return f"output {name}: other source"
         case "opset":
@@ -114,6 +132,8 @@ def _beside_the_graph(findings: Findings) -> list[str]:
     before, after = findings.difference.before, findings.difference.after
     texts = []
     olds, news = map(_facts, (before, after))
+    if after.ir_version < before.ir_version:
+        texts.append(f"IR version: {before.ir_version} → {after.ir_version}")
     for name in (name for name in olds | news if olds.get(name) != news.get(name)):
         old, new = (shorten(facts.get(name) or "none", 30) for facts in (olds, news))
         texts.append(f"{shorten(name, 40)}: {f'{old} → {new}' if old != new else 'other text'}")
@@ -133,30 +153,56 @@ def _beside_the_graph(findings: Findings) -> list[str]:
 
 def _facts(model: Model) -> dict[str, str]:
     facts = {f"metadata {key}": text for key, text in model.metadata.items()}
-    own = model.description, model.producer, str(model.ir_version)
-    return facts | dict(zip(("description", "producer", "IR version"), own))
+    return facts | {"description": model.description, "producer": model.producer}
 
 
 def headline(findings: Findings) -> str:
-    counts = ", ".join(f"{count:,} {kind}" for kind, count in findings.counts.items())
+    if counts := ", ".join(f"{count:,} {kind}" for kind, count in findings.counts.items()):
+        return f"nodes: {counts}"
+    if findings.lacks_values:
+        return "no node differs, but not all weights were compared"
     return (
-        f"nodes: {counts}"
-        if counts
-        else "no node differs"
+        "no node differs"
         if findings.model_edits or _beside_the_graph(findings)
         else "no difference"
     )
 
 
-def outside_nodes(findings: Findings, most: int = _MOST_LISTED) -> list[str]:
+def caveats(findings: Findings) -> list[str]:
+    """Say which weights were not compared."""
+    if findings.lacks_values:
+        return ["weight values were not compared: they are not in the files"]
+    return ["quantised values were not compared with the others"] * findings.has_requantised
+
+
+def breaking_lines(findings: Findings) -> list[str]:
+    """Name what can fail a caller. The lines about inputs, outputs and opsets have the detail."""
+    names: dict[str, dict[str, None]] = {}
+    for change in findings.breaking:
+        names.setdefault(change["what"], {})[shorten(change["name"], 40)] = None
+    listed = [
+        spelling.counted(len(own), what)
+        if len(own) > _MOST_NAMED
+        else ", ".join(n if what == "model" else f"{what} {n}" for n in own)
+        for what, own in names.items()
+    ]
+    return [f"can break callers: {', '.join(listed)}"] if listed else []
+
+
+def outside_nodes(findings: Findings, most: int = 3 * _MOST_LISTED) -> list[str]:
     edits = findings.model_edits
-    imports = [edit for edit in edits if edit.kind == "opset" and not (edit.old and edit.new)]
-    imports = imports if len(imports) > _MOST_IMPORTS else []
-    texts = [model_edit_text(edit) for edit in edits if edit not in imports]
-    for verb, count in collections.Counter(
-        "added" if e.new else "removed" for e in imports
-    ).items():
-        texts.append(f"{spelling.counted(count, 'opset')} {verb}")
+    sorts = [(e.kind, e.port, bool(e.old), bool(e.new)) for e in edits]
+    counts = collections.Counter(sorts)
+    texts = []
+    for edit, sort in zip(edits, sorts):
+        is_import = edit.kind == "opset" and not (edit.old and edit.new)
+        if counts[sort] > _MOST_IMPORTS and is_import:
+            texts.append(f"{counts[sort]:,} opsets {'added' if edit.new else 'removed'}")
+        elif counts[sort] > _MOST_IMPORTS and edit.kind in _MANY:
+            texts.append(f"{counts[sort]:,} {edit.port}s {_MANY[edit.kind]}")
+        else:
+            texts.append(model_edit_text(edit))
+    texts = list(dict.fromkeys(texts))
     texts += _beside_the_graph(findings)
     if len(texts) > most:
         texts[most - 1 :] = [f"{len(texts) - most + 1:,} more changes outside the nodes"]
@@ -174,8 +220,7 @@ def _weights(findings: Findings) -> Iterator[str]:
             yield f"parameters: {old.parameters:,} → {new.parameters:,}"
     elif (old.nbytes, old.parameters) != (new.nbytes, new.parameters):
         yield "parameters were not compared: some weights are made at run time"
-    if findings.lacks_values:
-        yield VALUES_ABSENT
+    yield from caveats(findings)
 
 
 def _story(findings: Findings, events: list[Event]) -> list[str]:
@@ -218,34 +263,98 @@ def _node_lines(items: Iterable[NodeDiff], is_brief: bool = False) -> list[str]:
     return [*_tallied(replaced), *_tallied(edited), *listed_by_kind]
 
 
+def beyond_events(edits: Iterable[Edit], events: Iterable[Event]) -> list[Edit]:
+    """Return the edits of a node that its events do not account for."""
+    kinds = {event.kind for event in events}
+    has_weights_told = not kinds.isdisjoint(("folded", "changed", "fused", "spelt", "rewritten"))
+
+    def is_told(edit: Edit) -> bool:
+        if edit.kind == "constant":
+            is_requantised = not (edit.old and edit.new) or edit.old.dtype != edit.new.dtype
+            is_converted = edit.is_retyping or (is_requantised and not _are_floats(edit))
+            return has_weights_told or ("precision" in kinds and is_converted)
+        return edit.kind == "op" or (edit.kind == "wiring" and "rewritten" in kinds)
+
+    return [edit for edit in edits if not (is_told(edit) or "plumbing" in kinds)]
+
+
+def _are_floats(edit: Edit) -> bool:
+    return all(tensor and "float" in tensor.dtype for tensor in (edit.old, edit.new))
+
+
 def _untold(findings: Findings) -> Iterator[NodeDiff]:
     """Yield the differences that no event accounts for."""
     for item in findings.items:
-        refs = zip((item.old_ref, item.new_ref), findings.told)
-        events = [
-            e for ref, told in refs if ref and ref.isdigit() for _, e in told.get(int(ref), ())
-        ]
-        if not events:
-            yield item
-        elif settings := beyond_events(item.edits, events):
-            yield item._replace(edits=settings)
+        events = _events_of(findings, item)
+        if not item.edits:  # a new precision explains only casts and quantisers, as events do
+            yield from [item] * all(event.kind == "precision" for event in events)
+        elif rest := beyond_events(item.edits, events) if events else item.edits:
+            yield item._replace(edits=rest)
 
 
-def beyond_events(edits: Iterable[Edit], events: Iterable[Event]) -> list[Edit]:
-    """An event accounts for a node's operator, operands and sources, but not for its settings."""
-    is_plumbing = any(event.kind == "plumbing" for event in events)
-    return [edit for edit in edits if edit.kind == "attribute" and not is_plumbing]
+def _events_of(findings: Findings, item: NodeDiff) -> list[Event]:
+    refs = zip((item.old_ref, item.new_ref), findings.told)
+    return [e for ref, told in refs if ref and ref.isdigit() for _, e in told.get(int(ref), ())]
+
+
+def _retraining(findings: Findings, items: Iterable[NodeDiff]) -> tuple[list[str], list[NodeDiff]]:
+    """Tell the weights that only have other values in one line. Return the other differences."""
+    names: dict[int, str] = {}
+    rest = []
+    for item in items:
+        others = [edit for edit in item.edits if not edit.is_retraining]
+        for edit in (edit for edit in item.edits if edit.is_retraining and item.new):
+            assert item.new
+            slots = dict(zip(item.new.slots, item.new.inputs))
+            names[id(edit.new)] = slots.get(edit.name) or "".join(item.new.outputs[:1])
+        if others or not item.edits:
+            rest.append(item._replace(edits=others))
+    if not names:
+        return [], rest
+    verb = "have" if len(names) > 1 else "has"
+    line = f"{spelling.counted(len(names), 'weight')} {verb} other values"
+    if len(names) <= _MOST_NAMED:
+        line += f" ({', '.join(shorten(name, 40) for name in names.values())})"
+    is_all = not (rest or findings.events or findings.model_edits)
+    return [f"same graph; {line}" if is_all else line], rest
 
 
 def heading_lines(findings: Findings, shows_all: bool) -> list[str]:
     """Say what happened. A figure that `shows_all` needs no count of what is plain to see."""
-    if shows_all:
-        return _story(findings, [event for event in findings.events if not event.is_minor])
     major, minor = ([e for e in findings.events if e.is_minor is which] for which in (False, True))
-    lines = _story(findings, major) + _node_lines(_untold(findings), is_brief=True)
-    if len(lines) > _MOST_LISTED:
-        lines[_MOST_LISTED - 1 :] = [f"{len(lines) - _MOST_LISTED + 1:,} more kinds of change"]
+    retrained, rest = _retraining(findings, _untold(findings))
+    story = _story(findings, major)
+    if shows_all:
+        return [*story, *retrained]
+    # Each has its own room, so that sweeping events cannot crowd out a small change.
+    lines = _capped(story, _MOST_LISTED - 2) + retrained
+    lines += _capped(_node_lines(rest, is_brief=True), max(4, _MOST_LISTED - len(lines)))
     return lines + ([", ".join(_story(findings, minor))] if minor else [])
+
+
+def _capped(lines: list[str], most: int) -> list[str]:
+    if len(lines) <= most:
+        return lines
+    return [*lines[: most - 1], f"{len(lines) - most + 1:,} more kinds of change"]
+
+
+def event_lines(findings: Findings) -> list[str]:
+    """Tell each event once, then the other changes, then the operators that came and went."""
+    retrained, rest = _retraining(findings, _untold(findings))
+    lone = [item for item in findings.items if not item.edits]
+    requantised = [
+        item._replace(edits=item.edits[:1])
+        for item in findings.items
+        if item.edits and item.edits[0].kind == "op"
+        if {event.kind for event in _events_of(findings, item)} == {"precision"}
+    ]
+    routine = [e for e in findings.events if e.is_minor and e.result == "changed"]
+    return [
+        *_story(findings, [event for event in findings.events if not event.is_minor]),
+        *retrained,
+        *_node_lines([*requantised, *(item for item in rest if item.edits), *lone]),
+        *_story(findings, routine),
+    ]
 
 
 def summary_lines(findings: Findings) -> list[str]:
@@ -254,11 +363,11 @@ def summary_lines(findings: Findings) -> list[str]:
         f"{shorten(label, 60)} ({spelling.counted(len(part.chosen), 'node')})"
         for label, part in sides
     ]
-    story = heading_lines(findings, shows_all=True)
     return [
         " → ".join(sizes),
         headline(findings),
-        *dict.fromkeys([*story, *_node_lines(findings.items)]),
+        *event_lines(findings),
+        *breaking_lines(findings),
         *outside_nodes(findings),
         *_weights(findings),
     ]

@@ -215,6 +215,9 @@ def _replace(net: Net, found: _Reading, streams: Streams, masking: Masking) -> L
         biases=[value for value in operands if sight.position_bias and value not in masks],
         pattern=sight.pattern,
         apart=masking.unread(operands),
+        is_mask_read=sight.is_known and not masking.unread(operands),
+        sources=[branch.source for branch in branches],
+        leading=[s for branch in branches for s in sorted(branch.steps, key=lambda s: s.last)],
     )
     assert whole.layer
     return whole.layer

@@ -4,6 +4,7 @@ import math
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from sphinx_onnx.graph.flow import Flow
 from sphinx_onnx.layers.axes import Factor, common_role, factors_of, sources_of
 from sphinx_onnx.layers.lowering import narrow_name
 from sphinx_onnx.layers.net import NOTHING, RESHAPING, Kind, Net, Step, Value, downstream
@@ -29,7 +30,7 @@ class Features(NamedTuple):
 def precision_of(step: Step, weight: Value, own_bits: str = "bits") -> str:
     """Name the type that a step's weights are stored in."""
     node = step.node
-    if operator_of(node).unpacked and weight.stored_as == "int8":
+    if operator_of(node).unpacked and weight.stored_as in ("int8", "uint8"):
         bits = node.attribute(own_bits) or node.attribute("expert_weight_bits") or 4
         return narrow_name(f"int{bits}", node.attribute("block_size"))
     return weight.stored_as
@@ -89,14 +90,17 @@ def with_bias(step: Step, axes: Sequence[int]) -> tuple[Value, list[Step]]:
     return (total.output, [*passed, total]) if is_bias else (step.output, [])
 
 
-def _is_biased_later(net: Net, result: Value) -> bool:
-    """The runtime moves a layer's bias into the fused norm or attention that follows it."""
+def later_bias(flow: Flow, result: Value, partner: str = "skip") -> str:
+    """Name the bias that the runtime moved from a layer into the fused node that reads it.
+
+    That node has an input called `partner`: a residual norm its skip, and attention its query.
+    """
     reader = result.only_reader
     if reader is None or not (reader.op == "Add" or operator_of(reader.node).heads):
-        return False
-    node = net.flow.nodes[reader.nodes[0]]
+        return ""
+    node = flow.nodes[reader.nodes[0]]
     named = dict(zip(node.slots, node.inputs))
-    return bool(named.get("bias")) and ("skip" in named or "query" in named)
+    return named.get("bias", "") if partner in named else ""
 
 
 def _find(net: Net) -> None:
@@ -106,7 +110,8 @@ def _find(net: Net) -> None:
             result, bias = (step.output, []) if has_bias else with_bias(step, found.axes)
             facts = {"in_features": found.summed_count, "out_features": found.made_count}
             precision = precision_of(step, step.input(int(step.input(0).is_data)))
-            facts["bias"] = has_bias or bool(bias) or _is_biased_later(net, result)
+            is_moved = any(later_bias(net.flow, result, x) for x in ("skip", "query"))
+            facts["bias"] = has_bias or bool(bias) or is_moved
             apart = ["positions"] * (common_role(found.made) == "positions")
             net.replace([step, *bias], KIND, result, facts, precision=precision, apart=apart)
 

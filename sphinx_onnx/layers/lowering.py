@@ -32,9 +32,9 @@ def _is_float(found: Type | None) -> bool:
 
 
 def narrow_name(dtype: str, block: object = None) -> str:
-    """Name a precision as people do: signed or not, it is int8."""
+    """Name a precision as people do."""
     bits = bits_of(dtype)
-    name = f"{bits}-bit" if 0 < bits < 8 else dtype.removeprefix("u")
+    name = f"{bits}-bit" if 0 < bits < 8 else dtype
     return f"{name}, blocks of {block}" if isinstance(block, int) and block > 1 else name
 
 
@@ -153,7 +153,7 @@ class Lowering:
             value.readers[step] = None
         is_learned = any(value.is_learned for value in inputs) or table.category(node) in _LEARNING
         looks_up = op == "Gather" and not step.input(0).is_data and _is_float(outputs[0].type)
-        is_table = op == "Gather" and step.input(0).stored_as.startswith(("int8", "4-bit"))
+        is_table = op == "Gather" and step.input(0).stored_as.startswith(("int8", "uint8", "4-bit"))
         for value in outputs:
             value.maker, value.is_learned = step, is_learned or looks_up or is_table
         self.net.steps[step] = None

@@ -123,7 +123,7 @@ class Masking:
             try:
                 self._sights[key] = self._sight(done) if done.operands else Sight()
             except Unknown:
-                self._sights[key] = Sight()
+                self._sights[key] = Sight(is_known=False)
         return self._sights[key]
 
     def _sight(self, done: Adjustment) -> Sight:

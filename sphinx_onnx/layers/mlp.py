@@ -126,6 +126,7 @@ def _find(net: Net) -> None:
                 "activation": found.activation,
             },
             precision=last.layer.precision,
+            leading=found.firsts[::-1] if found.is_gated else (),
         )
         assert whole.layer
         parts = whole.layer.parts

@@ -56,6 +56,9 @@ class Layer:
     biases: Sequence[Value] = ()  # of attention: what it adds to its scores for their positions
     pattern: str = ""  # of attention: tells apart masks that the facts do not describe
     apart: Sequence[str] = ()  # what else keeps equal layers out of one repeat: a shared table, say
+    is_mask_read: bool = True  # of attention: so a null `causal` or `window` means that it has none
+    sources: Sequence[Value] = ()  # of attention: what its queries, keys and values are made of
+    leading: Sequence[Step] = ()  # parts whose roles give them an order, as queries before keys
 
     @property
     def type(self) -> str:
@@ -67,6 +70,11 @@ class Layer:
         for part in self.parts:
             if part.layer:
                 yield from part.layer.nested()
+
+    def in_order(self) -> list[Layer]:
+        """List itself and the layers in it, so that those of two equal layers correspond."""
+        parts = dict.fromkeys((*self.leading, *self.parts))
+        return [self, *(x for part in parts if part.layer for x in part.layer.in_order())]
 
 
 @dataclass(eq=False, slots=True)

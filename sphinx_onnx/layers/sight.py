@@ -16,6 +16,7 @@ class Sight(NamedTuple):
     window: int | None = None  # the keys that a query sees, its own among them
     position_bias: str | None = None
     pattern: str = ""  # a digest of a mask that these facts do not describe
+    is_known: bool = True
 
 
 def distances(bias: Values) -> Values:

@@ -56,6 +56,7 @@ class Tensor:
     values: Sequence[Any] | None = None
     digest: str = ""  # of the values; empty where they were not read
     sparse: bool = False
+    sketch: str = field(default="", compare=False, repr=False)  # stands in for skipped values
 
     @property
     def size(self) -> int:

@@ -16,6 +16,7 @@ from sphinx_onnx.cache import Cache, key_of
 from sphinx_onnx.diagnostics import Error, Subtype, own_bugs, shorten
 from sphinx_onnx.model import limits
 from sphinx_onnx.reading import looks, paths, wire
+from sphinx_onnx.reading.fingerprints import fingerprints
 from sphinx_onnx.reading.looks import Look, Seen
 from sphinx_onnx.version import code_digest
 
@@ -83,7 +84,7 @@ def from_file(path: Path, label: str = "", hash_weights: bool = False) -> Source
             if text_format:
                 return _read_text(stream, text_format, label)
             size = None if packed else path.stat().st_size
-            return _strip(stream, size, label, hash_weights, path.parent)
+            return _strip(stream, size, label, hash_weights, path)
     except (gzip.BadGzipFile, EOFError, zlib.error) as error:
         message = f"{label} is not a whole gzip file ({error}); compress the model again"
         raise Error(Subtype.LOAD, message) from None
@@ -124,32 +125,35 @@ def _read_text(stream: IO[bytes], text_format: str, label: str) -> Source:
 
 
 def _strip(
-    stream: IO[bytes], size: int | None, label: str, hash_weights: bool, folder: Path | None
+    stream: IO[bytes], size: int | None, label: str, hash_weights: bool, model: Path | None
 ) -> Source:
     seen: Seen = {}
 
     @functools.cache  # thousands of tensors may share one file
     def located(location: str) -> Path | None:
-        if folder is None:
+        if model is None:
             return None
+        folder = model.parent
         path = (folder / location).resolve()
         named = Path(os.path.normpath(folder / location))
         if named.is_relative_to(os.path.normpath(folder)):
             look = Look("stamp", str(named))
             seen.setdefault(look, looks.state_of(look))
+            # In Hugging Face's cache, the model and its data are both links into one folder.
+            if model.is_symlink() and path.parent == model.resolve().parent and path.is_file():
+                return path
         return path if path.is_relative_to(folder.resolve()) and path.is_file() else None
 
-    def hash_external(entry: dict[str, str]) -> str:
+    def hash_external(entry: dict[str, str], dims: list[int], data_type: int) -> dict[str, str]:
         try:
             if not (path := located(entry["location"])):
-                return ""
+                return {}
             with path.open("rb") as file:
                 offset = file.seek(int(entry.get("offset", 0)))
-                return wire.hash_stream(
-                    file, int(entry.get("length", path.stat().st_size - offset))
-                )
-        except (OSError, ValueError, OverflowError, wire.Truncated):
-            return ""  # the diff then says that these values were not compared
+                length = int(entry.get("length", path.stat().st_size - offset))
+                return fingerprints(file, length, dims, data_type) if length >= 0 else {}
+        except (OSError, ValueError, OverflowError, EOFError):
+            return {}  # the diff then says that these values were not compared
 
     try:
         data = wire.strip(stream, size, hash_external if hash_weights else None)

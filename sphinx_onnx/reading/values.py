@@ -12,9 +12,10 @@ from numpy.typing import NDArray
 from sphinx_onnx.diagnostics import Error, Subtype, shorten
 from sphinx_onnx.model.graph import Dim, Tensor, Type, bits_of
 from sphinx_onnx.reading.expressions import parse_size
+from sphinx_onnx.reading.fingerprints import DIGEST_KEY, SKETCH_KEY
 from sphinx_onnx.reading.parsing import text_of
 from sphinx_onnx.reading.protos import pb
-from sphinx_onnx.reading.wire import DIGEST_KEY, SKIPPED_KEY
+from sphinx_onnx.reading.wire import SKIPPED_KEY
 
 _DTYPES = {number: name.lower() for name, number in pb.TensorProto.DataType.items()} | {
     pb.TensorProto.UNDEFINED: "",
@@ -78,8 +79,9 @@ def tensor_of(proto: pb.TensorProto) -> Tensor:
         )
     nbytes = (math.prod(shape) * bits_of(dtype) + 7) // 8 if bits_of(dtype) else _payload(proto)
     if proto.data_location == pb.TensorProto.EXTERNAL:
-        digest = "".join(entry.value for entry in proto.external_data if entry.key == DIGEST_KEY)
-        return Tensor(dtype, shape, nbytes, digest=digest)
+        entries = {entry.key: entry.value for entry in proto.external_data}
+        sketch = text_of(entries.get(SKETCH_KEY, ""))
+        return Tensor(dtype, shape, nbytes, digest=entries.get(DIGEST_KEY, ""), sketch=sketch)
     if proto.data_type == pb.TensorProto.STRING:
         digest = hashlib.sha256(repr(list(proto.string_data)).encode()).hexdigest()
         return Tensor(dtype, shape, nbytes, _strings(proto.string_data), digest)

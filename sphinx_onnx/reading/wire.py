@@ -1,18 +1,16 @@
 """Copy a serialized model without its weights, by seeking through the protobuf fields."""
 
-import hashlib
 import math
 from collections.abc import Callable, Iterator
 from typing import IO
 
 from sphinx_onnx.model import limits
+from sphinx_onnx.reading.fingerprints import fingerprints
 
-DIGEST_KEY = "sphinx_onnx.sha256"
 SKIPPED_KEY = "sphinx_onnx.skipped"
 _SMALL_BYTES = 1024
 _INDEX_BYTES = 2**20  # shape inference reads 1-D integer tensors
 _MASK_BYTES, _BIAS_BYTES, _ALL_MASKS_BYTES = 2**24, 2**20, 2**26
-_CHUNK_BYTES = 2**20
 _LENGTH_DELIMITED = 2
 
 # The fields that lead to tensors, by message and number, as in onnx.proto.
@@ -33,7 +31,8 @@ _INDEX_TYPES = (6, 7)
 _RAW_DATA, _BOOL = 9, 9
 _SHORTEST_MASK = 8
 
-ExternalDigest = Callable[[dict[str, str]], str]
+# From a tensor's external entries, its sizes and its type to its fingerprints.
+ExternalDigest = Callable[[dict[str, str], list[int], int], dict[str, str]]
 
 
 class Malformed(Exception):
@@ -48,19 +47,9 @@ def strip(stream: IO[bytes], size: int | None, digest: ExternalDigest | None = N
     """Return the model with large payloads marked as external.
 
     `size` is None for a decompressing stream. With `digest`, which hashes external data,
-    each payload leaves its hash behind.
+    each payload leaves its fingerprints behind.
     """
     return _Walker(stream, size, digest).message("model", size, 0)
-
-
-def hash_stream(stream: IO[bytes], length: int, head: bytes = b"") -> str:
-    digest = hashlib.sha256(head)
-    while length > 0:
-        if not (chunk := stream.read(min(length, _CHUNK_BYTES))):
-            raise Truncated
-        digest.update(chunk)
-        length -= len(chunk)
-    return digest.hexdigest()
 
 
 def _varint(number: int) -> bytes:
@@ -192,7 +181,11 @@ class _Walker:
             if head and not value:
                 kept += _field(number, head)
             elif large and number in _RAW_PAYLOADS and self.digest:
-                marks += _external_entry(DIGEST_KEY, hash_stream(self.stream, value, head))
+                try:
+                    found = fingerprints(self.stream, len(head) + value, dims, data_type, head)
+                except EOFError:
+                    raise Truncated from None
+                marks += b"".join(_external_entry(*entry) for entry in found.items())
                 self.position += value
             elif large and number in _RAW_PAYLOADS + _VARINT_PAYLOADS and not self.digest:
                 self.stream.seek(value - 1, 1)
@@ -207,11 +200,13 @@ class _Walker:
                 }
                 key, text = (entry.get(n, b"").decode(errors="replace") for n in (1, 2))
                 external[key] = text
-                kept += _external_entry(key, text)
+                if not key.startswith("sphinx_onnx."):  # a file cannot vouch for its own values
+                    kept += _external_entry(key, text)
             else:
                 kept += self.copy(number, wire_type, value)
-        if self.digest and "location" in external and (found := self.digest(external)):
-            marks += _external_entry(DIGEST_KEY, found)
+        if self.digest and "location" in external:
+            found = self.digest(external, dims, data_type)
+            marks += b"".join(_external_entry(*entry) for entry in found.items())
         if marks:
             marks += _varint(_DATA_LOCATION << 3) + _varint(1)
         return bytes(kept + marks)
