@@ -150,3 +150,14 @@ def edges(figure, kind="data"):
 
 def repeats(figure):
     return [box["repeat"] for box in figure.data["boxes"] if box["repeat"] > 1]
+
+
+def with_weights(path):
+    model = onnx.load(path, load_external_data=False)
+    del model.graph.value_info[:]  # older quantisers turn a weight, but not its stated shape
+    chance = np.random.default_rng(0)
+    for stored in model.graph.initializer:
+        if stored.data_location == onnx.TensorProto.EXTERNAL:
+            data = chance.normal(0, 0.1, stored.dims).astype(np.float32)
+            stored.CopyFrom(numpy_helper.from_array(data, stored.name))
+    return model

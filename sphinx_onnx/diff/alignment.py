@@ -9,6 +9,7 @@ from typing import NamedTuple
 from sphinx_onnx.diagnostics import shorten
 from sphinx_onnx.diff import telling
 from sphinx_onnx.diff.difference import GraphDiff
+from sphinx_onnx.diff.edit_words import edit_phrase
 from sphinx_onnx.diff.findings import Findings
 from sphinx_onnx.folding.likeness import Interner
 from sphinx_onnx.folding.repeats import periodic_stretches
@@ -84,7 +85,7 @@ def _rows(diff: GraphDiff, parts: Sequence[Part], options: Options) -> Iterator[
         if a is None or b is None:
             below[position] = []
             continue
-        rows = [_Entry(" ", f"  ^ {telling.edit_phrase(edit)}") for edit in diff.edits.get(a, ())]
+        rows = [_Entry(" ", f"  ^ {edit_phrase(edit)}") for edit in diff.edits.get(a, ())]
         rows += (
             row
             for name, inner in diff.inner.get(a, {}).items()

@@ -5,10 +5,10 @@ import itertools
 from collections.abc import Callable, Container, Mapping, Sequence
 from typing import Literal
 
+from sphinx_onnx.diff.accounting import beyond_events
 from sphinx_onnx.diff.difference import Difference, GraphDiff, with_inner
 from sphinx_onnx.diff.edits import Edit
 from sphinx_onnx.diff.events import Event
-from sphinx_onnx.diff.telling import beyond_events
 from sphinx_onnx.figure.marks import Change, Marks, NodeData, Telling
 from sphinx_onnx.operators.layout import is_constant
 from sphinx_onnx.wording.phrases import Phrase, phrase

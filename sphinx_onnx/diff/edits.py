@@ -46,6 +46,10 @@ class Edit(NamedTuple):
         return self._replace(old=self.new, new=self.old)
 
     @property
+    def is_of_floats(self) -> bool:
+        return all(isinstance(t, Tensor) and "float" in t.dtype for t in (self.old, self.new))
+
+    @property
     def is_retyping(self) -> bool:
         """Tell whether a tensor has another type and, as far as we know, no other values."""
         old, new = self.old, self.new

@@ -14,6 +14,7 @@ from sphinx_onnx.diff.edits import Edit
 from sphinx_onnx.diff.events import Event
 from sphinx_onnx.diff.story import Story
 from sphinx_onnx.model.graph import Graph, Tensor
+from sphinx_onnx.model.overlay import PROVIDER, TIME
 from sphinx_onnx.options import Options
 from sphinx_onnx.parts.parameters import Parameters, Tally
 from sphinx_onnx.parts.part import Part, choose_part
@@ -68,6 +69,12 @@ class Findings:
     def notices(self) -> list[Notice]:
         """A pattern need match in only one of the models."""
         options = self.options
+        if options.color_by.partition(":")[0] in (TIME, PROVIDER, "column"):
+            return [
+                Notice(
+                    "option", "color-by: these colours come from an overlay, and a diff has none"
+                )
+            ]
         names_things = options.color_by or isinstance(options.attributes, tuple)
         if not (options.highlight or options.hide or options.expand or names_things):
             return []

@@ -6,6 +6,7 @@ from collections.abc import Iterable
 from sphinx_onnx.diagnostics import shorten
 from sphinx_onnx.diff import mirroring, telling
 from sphinx_onnx.diff.changes import ChangeFiler
+from sphinx_onnx.diff.edit_words import edit_phrase
 from sphinx_onnx.diff.edits import Edit
 from sphinx_onnx.diff.findings import Findings
 from sphinx_onnx.diff.merging import Merger, Tangled
@@ -82,7 +83,7 @@ class _Painter:
 
     def _marks(self, side: int) -> Marks:
         difference = self.findings.difference if side else self.findings.difference.reversed()
-        describe = telling.edit_phrase if side else _reversed_edit_phrase
+        describe = edit_phrase if side else _reversed_edit_phrase
         told = self.findings.told[side] if self.options.layers == "yes" else {}
         filer = ChangeFiler(difference, "added" if side else "removed", describe, told)
         filer.tell(difference.graph, told)
@@ -165,6 +166,8 @@ def diff_figure(findings: Findings, measure: Measure, room: Room) -> _Drawn:
     diagram, pictures = drawn or painter.side_by_side()
     diagram.heading = painter.heading
     diagram.legend[:0] = _legend(findings)
+    if not options.footnotes:  # which would take these away with the heading
+        diagram.legend += ((Text(line),) for line in telling.caveats(findings))
     diagram.remarks += notes
     diagram.alt = f"Two ONNX models compared. {'. '.join(telling.summary_lines(findings)[:6])}."
     return diagram, pictures
@@ -172,7 +175,7 @@ def diff_figure(findings: Findings, measure: Measure, room: Room) -> _Drawn:
 
 def _reversed_edit_phrase(edit: Edit) -> Phrase:
     """Both pictures tell an edit from the first model to the second."""
-    return telling.edit_phrase(edit.reversed())
+    return edit_phrase(edit.reversed())
 
 
 def _legend(findings: Findings) -> list[Row]:

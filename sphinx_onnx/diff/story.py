@@ -5,11 +5,13 @@ import itertools
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
+from sphinx_onnx.diff.absorbing import clips_at_zero, has_new_weights
 from sphinx_onnx.diff.agreement import Agreement, Judge
 from sphinx_onnx.diff.difference import GraphDiff
 from sphinx_onnx.diff.edits import Edit
 from sphinx_onnx.diff.events import Event, EventKind, Nodes
 from sphinx_onnx.diff.layer_weights import is_folded
+from sphinx_onnx.diff.routine import routine_events
 from sphinx_onnx.diff.steps import pair_steps, work_of
 from sphinx_onnx.layers.lowering import narrow_name
 from sphinx_onnx.layers.net import REARRANGING, Layer, Step
@@ -24,7 +26,6 @@ _Place = tuple[int, int]  # a side, and a node of it
 _TITLED = ("norm", "activation", "linear", "embedding", "rope")
 _SERVING = REARRANGING | {"Split", "Expand", "mask"}  # a fusion may drop or add these
 _FORMULAS = ("activation", "norm")  # known by their values, so their facts say all
-_LEAST_CODES = {"uint8": 0, "int8": -128}
 
 
 def _name(layer: Layer) -> str:
@@ -124,7 +125,8 @@ class Story:
         self._tell_retyping()
         self._tell_lone_layers()
         if self.events:
-            self._tell_the_rest()
+            told = {node for side, node in self._told if not side}
+            self.events += routine_events(self._diff, self._carriers, told)
 
     def _tell(self, kind: EventKind, subject: str, result: str, nodes: Nodes, **more: Any) -> None:
         event = Event(kind, subject, result, nodes, **more)
@@ -263,9 +265,15 @@ class Story:
             return
         nodes: Nodes = frozenset(step.nodes), frozenset()
         is_product = source.op == host.op and host.op in ("conv", "linear")
-        if step.is_layer("norm", "batch") and is_product and self._has_new_weights(source, host):
+        if (
+            step.is_layer("norm", "batch")
+            and is_product
+            and has_new_weights(self._diff, source, host)
+        ):
             self._folds.setdefault(source, []).append(step)
-        elif step.node.op == "Relu" and len(step.nodes) == 1 and self._clips_at_zero(host):
+        elif (
+            step.node.op == "Relu" and len(step.nodes) == 1 and clips_at_zero(self._flows[1], host)
+        ):
             self._tell("absorbed", _name(step.layer), "", nodes)
 
     def _tell_fold(self, old: Step, norms: Sequence[Step]) -> None:
@@ -283,29 +291,6 @@ class Story:
                 self._tell(
                     "folded", name, _name(new.layer), nodes, hosts=hosts, unchecked=unchecked
                 )
-
-    def _has_new_weights(self, old: Step, new: Step) -> bool:
-        def weights(step: Step) -> int:
-            parts = step.layer.parts if step.layer else ()
-            return sum(bool(v.name) and not v.is_data for part in parts for v in part.inputs)
-
-        edits = (edit for node in old.nodes for edit in self._diff.edits.get(node, ()))
-        return weights(new) > weights(old) or any(edit.kind == "constant" for edit in edits)
-
-    def _clips_at_zero(self, step: Step) -> bool:
-        """A quantiser whose zero point is its least code lets no negative number through."""
-        flow = self._flows[1]
-        for index in (*step.output.carriers[:1], step.nodes[-1]):
-            node = flow.nodes[index]
-            for slot, operand in zip(node.slots, flow.operands(index)):
-                zero = (
-                    flow.stored(*operand)
-                    if slot.lower() in ("y_zero_point", "c_zero_point")
-                    else None
-                )
-                if zero and zero.values is not None:
-                    return set(zero.values) == {_LEAST_CODES.get(zero.dtype)}
-        return False
 
     def _hunks(self) -> Iterator[list[_Place]]:
         """Link the loose nodes that touch, or that give a paired reader the same operand."""
@@ -348,47 +333,3 @@ class Story:
                 is_lone = step not in paired and self._is_whole_loss(step, side)
                 if is_lone and step.layer and (len(step.nodes) > 1 or step.layer.kind.has_weights):
                     self._tell(kind, _name(step.layer), "", _sided((side, n) for n in step.nodes))
-
-    def _tell_the_rest(self) -> None:
-        """Count what comes and goes with such events: casts, quantisers, constants and shapes."""
-        for side, (verb, own) in enumerate(
-            (("removed", self._diff.removed), ("added", self._diff.added))
-        ):
-            nodes, data = self._flows[side].nodes, self._roles[side].data
-            quantises = {node for node in own if table.category(nodes[node]) == "quantization"}
-            carriers = [
-                (side, n)
-                for n in own
-                if n in self._carriers[side] or (n in quantises and n not in data)
-            ]
-            plumbing = [(side, n) for n in own if n not in data and n not in quantises]
-            if carriers:
-                subject = "quantising node" if quantises else "cast or no-op node"
-                self._tell("carriers", subject, verb, _sided(carriers))
-            if plumbing:
-                self._tell("plumbing", "constant or shape node", verb, _sided(plumbing))
-        edited = [a for a in self._diff.edits if self._is_routine(a)]
-        for is_retyped, group in itertools.groupby(
-            sorted(edited, key=self._is_retyped), self._is_retyped
-        ):
-            olds = frozenset(group)
-            both = olds, frozenset(self._diff.partners[a] for a in olds)
-            self._tell(
-                "plumbing", "constant or shape node", "retyped" if is_retyped else "changed", both
-            )
-
-    def _is_retyped(self, node: int) -> bool:
-        def is_to_floats(edit: Edit) -> bool:
-            sides = (edit.old, edit.new) if edit.kind == "attribute" else ()
-            return edit.name == "to" and all(each and "float" in each.label for each in sides)
-
-        return all(edit.is_retyping or is_to_floats(edit) for edit in self._diff.edits[node])
-
-    def _is_routine(self, node: int) -> bool:
-        """A constant that an operator computes with is no plumbing, once its value changes."""
-        flow, data = self._flows[0], self._roles[0].data
-        is_operand = not data.isdisjoint(n for n in flow.after[node] if n in self._diff.partners)
-        made = flow.graph.types.get("".join(flow.nodes[node].outputs[:1]))
-        is_number = is_operand or (made is not None and "float" in made.dtype)
-        has_values = any(edit.kind in ("constant", "attribute") for edit in self._diff.edits[node])
-        return self._is_retyped(node) or not (node in data or (is_number and has_values))

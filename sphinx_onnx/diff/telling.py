@@ -1,19 +1,19 @@
-"""Differences in words: one edit, or all of them in a few lines."""
+"""All differences in a few lines."""
 
 import collections
 from collections.abc import Hashable, Iterable, Iterator, Sequence
 
 from sphinx_onnx.diagnostics import shorten
+from sphinx_onnx.diff.accounting import events_of, untold
 from sphinx_onnx.diff.difference import NodeDiff
+from sphinx_onnx.diff.edit_words import edit_phrase, model_edit_text, replacement
 from sphinx_onnx.diff.edits import Edit
 from sphinx_onnx.diff.events import Event, sentences
 from sphinx_onnx.diff.findings import Findings
-from sphinx_onnx.diff.forests import TreeCounts
 from sphinx_onnx.layers.lowering import narrow_name
-from sphinx_onnx.model.graph import Attribute, Model, Node, Tensor
-from sphinx_onnx.parts.parameters import could_be_weight
+from sphinx_onnx.model.graph import Model, Node
 from sphinx_onnx.wording import spelling
-from sphinx_onnx.wording.phrases import Phrase, joined, merge_lists, phrase, whole
+from sphinx_onnx.wording.phrases import Wording, joined
 
 _MOST_LISTED = 8
 _MOST_NAMED = 3
@@ -23,99 +23,6 @@ _MANY = {
     "removed default": "with a default removed",
     "moved port": "moved",
 }
-
-
-def _state(value: object) -> Phrase:
-    if isinstance(value, str):
-        return phrase(value)
-    if isinstance(value, Attribute):
-        return spelling.attribute_phrase(value, 30)
-    if isinstance(value, Tensor) and could_be_weight(value) and value.size > 1:
-        return spelling.type_phrase(value.type)
-    return phrase("none") if value is None else spelling.value_phrase(value, 30)
-
-
-def _replacement(edit: Edit, verb: str) -> str:
-    old, new = (spelling.operator_name(node) for node in (edit.old, edit.new))
-    return f"{old} {verb} {new}" if old != new else "another overload"
-
-
-def _trees_text(counts: TreeCounts) -> str:
-    compared, differing = spelling.counted(counts.compared, "tree"), sum(counts[1:])
-    if not differing:
-        return f"{compared} the same"
-    where = "" if not counts.in_leaves else f", {counts.in_leaves:,} only in leaves"
-    return f"{differing:,} of {compared} differ{where}"
-
-
-def edit_phrase(edit: Edit) -> Phrase:
-    """Name no node or value, so that the same edit in another layer reads the same."""
-    name = shorten(f"input {edit.name}" if edit.name.isdigit() else edit.name, 30)
-    match edit.kind:
-        case "op":
-            return phrase(_replacement(edit, "→"))
-        case "wiring" if edit.old == edit.new:
-            return phrase(f"{name}: other source")
-        case "outputs":
-            return phrase("outputs: ", whole(edit.old), " → ", whole(edit.new))
-        case "forest":
-            return phrase(f"{name}: ", whole(edit.old), " → ", whole(edit.new))
-        case "features":
-            sides = ("no longer tested", edit.old), ("now tested", edit.new)
-            listed = (f"{verb}: {', '.join(f'x{k}' for k in own)}" for verb, own in sides if own)
-            return joined("; ", listed)
-        case "trees":
-            return phrase(_trees_text(edit.new))
-        case "subgraph":
-            return phrase(f"{name}: other inputs or outputs" if name else "other subgraphs")
-    old, new = _state(edit.old), _state(edit.new)
-    if (
-        isinstance(edit.old, Tensor)
-        and isinstance(edit.new, Tensor)
-        and edit.old.dtype != edit.new.dtype
-    ):
-        has_other_values = (
-            _are_floats(edit) and edit.old.shape == edit.new.shape and not edit.is_retyping
-        )
-        if not (has_other_values and edit.new.size == 1):
-            old, new = (spelling.type_phrase(tensor.type) for tensor in (edit.old, edit.new))
-            new = phrase(new, ", with other values" * has_other_values)
-    if old == new or (edit.is_retraining and edit.new.size > _MOST_NAMED * 2):
-        return phrase(f"{name}: other values")
-    # As plain text, lists that differ between nodes do not merge into a list of ranges.
-    is_listed = any(len(side.pieces) > 1 for side in (old, new))
-    return phrase(f"{name}: ", f"{old} → {new}" if is_listed else phrase(old, " → ", new))
-
-
-def model_edit_text(edit: Edit) -> str:
-    name = shorten(edit.name, 60)
-    match edit.kind:
-        case "added port":
-            return f"{edit.port} {name} added: {spelling.type_text(edit.new)}"
-        case "removed port":
-            return f"{edit.port} {name} removed: {spelling.type_text(edit.old)}"
-        case "renamed port":
-            return f"{edit.port} {shorten(edit.old, 60)} renamed to {name}"
-        case "moved port":
-            return f"{edit.port} {name} moved from place {edit.old + 1} to {edit.new + 1}"
-        case "added default" | "removed default":
-            return f"input {name}, with a default, {edit.kind.split()[0]}"
-        case "ir version":
-            return f"IR version: {edit.old} → {edit.new}"
-        case "source":
-            return f"output {name}: other source"
-        case "opset":
-            return f"opset {name or 'ai.onnx'}: {edit.old or 'none'} → {edit.new or 'none'}"
-        case "function":
-            return f"function {name}: other inputs, outputs, attributes or opsets"
-        case "function default":
-            return f"default of function {name}: {_state(edit.old)} → {_state(edit.new)}"
-        case "unused":
-            return "unused initializers: " + (
-                f"{edit.old} → {edit.new}" if edit.old != edit.new else "other values"
-            )
-    old, new = map(spelling.type_text, (edit.old, edit.new))
-    return f"{edit.port} {name}: {old} → {new}"
 
 
 def _tallied(texts: Iterable[str]) -> list[str]:
@@ -233,68 +140,40 @@ def _story(findings: Findings, events: list[Event]) -> list[str]:
     return sentences(events, types[0] if len(types) == 1 else "", sizes if is_counted else "")
 
 
-def _edited_text(node: Node, alike: Sequence[Sequence[Edit]]) -> str:
-    most = len(alike[0]) if any(edit.kind == "trees" for edit in alike[0]) else 3
-    remarks = merge_lists([list(map(edit_phrase, edits[:most])) for edits in alike])
-    listed = joined("; ", [*remarks, "…" * (len(alike[0]) > most)])
-    return f"{spelling.operator_name(node)} changed ({listed})"
+def _edited_texts(node: Node, alike: Sequence[Sequence[Edit]], is_brief: bool) -> list[str]:
+    """Return a text for each node. If brief, many that differ only in their values share one."""
+
+    def text(remarks: Sequence[Wording], count: int) -> str:
+        most = count if any(edit.kind == "trees" for edit in alike[0]) else _MOST_NAMED
+        listed = joined("; ", [*remarks[:most], "…" * (count > most)])
+        return f"{spelling.operator_name(node)} changed ({listed})"
+
+    phrases = [list(map(edit_phrase, edits)) for edits in alike]
+    if is_brief and len(set(map(tuple, phrases))) > _MOST_NAMED:
+        columns = zip(alike[0], zip(*phrases))
+        shared = [each[0] if len(set(each)) == 1 else f"other {e.name}" for e, each in columns]
+        return [text(shared, len(shared))] * len(alike)
+    return [text(each, len(each)) for each in phrases]
 
 
 def _node_lines(items: Iterable[NodeDiff], is_brief: bool = False) -> list[str]:
-    """If brief, edits that differ only in their numbers share a line."""
     replaced, added, removed = [], [], []
     groups: dict[Hashable, tuple[Node, list[Sequence[Edit]]]] = {}
     for _, _, old, new, edits in items:
         if old and new and edits[0].kind == "op":
-            replaced.append(_replacement(edits[0], "became"))
+            replaced.append(replacement(edits[0], "became"))
             edits = edits[1:]
         if old and new and edits:
-            key = tuple(e[:2] if is_brief else edit_phrase(e) for e in edits)
+            key = tuple(edit[:2] for edit in edits)
             groups.setdefault((spelling.operator_name(new), key), (new, []))[1].append(edits)
         elif old and not new:
             removed.append(spelling.operator_name(old))
         elif new and not old:
             added.append(spelling.operator_name(new))
-    edited = (
-        t for node, alike in groups.values() for t in [_edited_text(node, alike)] * len(alike)
-    )
+    edited = (text for group in groups.values() for text in _edited_texts(*group, is_brief))
     lone = (("added", added), ("removed", removed))
     listed_by_kind = (f"{kind}: {', '.join(_tallied(ops))}" for kind, ops in lone if ops)
     return [*_tallied(replaced), *_tallied(edited), *listed_by_kind]
-
-
-def beyond_events(edits: Iterable[Edit], events: Iterable[Event]) -> list[Edit]:
-    """Return the edits of a node that its events do not account for."""
-    kinds = {event.kind for event in events}
-    has_weights_told = not kinds.isdisjoint(("folded", "changed", "fused", "spelt", "rewritten"))
-
-    def is_told(edit: Edit) -> bool:
-        if edit.kind == "constant":
-            is_requantised = not (edit.old and edit.new) or edit.old.dtype != edit.new.dtype
-            is_converted = edit.is_retyping or (is_requantised and not _are_floats(edit))
-            return has_weights_told or ("precision" in kinds and is_converted)
-        return edit.kind == "op" or (edit.kind == "wiring" and "rewritten" in kinds)
-
-    return [edit for edit in edits if not (is_told(edit) or "plumbing" in kinds)]
-
-
-def _are_floats(edit: Edit) -> bool:
-    return all(tensor and "float" in tensor.dtype for tensor in (edit.old, edit.new))
-
-
-def _untold(findings: Findings) -> Iterator[NodeDiff]:
-    """Yield the differences that no event accounts for."""
-    for item in findings.items:
-        events = _events_of(findings, item)
-        if not item.edits:  # a new precision explains only casts and quantisers, as events do
-            yield from [item] * all(event.kind == "precision" for event in events)
-        elif rest := beyond_events(item.edits, events) if events else item.edits:
-            yield item._replace(edits=rest)
-
-
-def _events_of(findings: Findings, item: NodeDiff) -> list[Event]:
-    refs = zip((item.old_ref, item.new_ref), findings.told)
-    return [e for ref, told in refs if ref and ref.isdigit() for _, e in told.get(int(ref), ())]
 
 
 def _retraining(findings: Findings, items: Iterable[NodeDiff]) -> tuple[list[str], list[NodeDiff]]:
@@ -322,7 +201,7 @@ def _retraining(findings: Findings, items: Iterable[NodeDiff]) -> tuple[list[str
 def heading_lines(findings: Findings, shows_all: bool) -> list[str]:
     """Say what happened. A figure that `shows_all` needs no count of what is plain to see."""
     major, minor = ([e for e in findings.events if e.is_minor is which] for which in (False, True))
-    retrained, rest = _retraining(findings, _untold(findings))
+    retrained, rest = _retraining(findings, untold(findings))
     story = _story(findings, major)
     if shows_all:
         return [*story, *retrained]
@@ -339,22 +218,28 @@ def _capped(lines: list[str], most: int) -> list[str]:
 
 
 def event_lines(findings: Findings) -> list[str]:
-    """Tell each event once, then the other changes, then the operators that came and went."""
-    retrained, rest = _retraining(findings, _untold(findings))
-    lone = [item for item in findings.items if not item.edits]
+    """Tell each event once, then the other changes, then what only serves the events."""
+    retrained, rest = _retraining(findings, untold(findings))
     requantised = [
         item._replace(edits=item.edits[:1])
         for item in findings.items
         if item.edits and item.edits[0].kind == "op"
-        if {event.kind for event in _events_of(findings, item)} == {"precision"}
+        if {event.kind for event in events_of(findings, item)} == {"precision"}
     ]
-    routine = [e for e in findings.events if e.is_minor and e.result == "changed"]
     return [
         *_story(findings, [event for event in findings.events if not event.is_minor]),
         *retrained,
-        *_node_lines([*requantised, *(item for item in rest if item.edits), *lone]),
-        *_story(findings, routine),
+        *_node_lines(rest),
+        *_node_lines(requantised),
+        *(_routine_line(findings, event) for event in findings.events if event.is_minor),
     ]
+
+
+def _routine_line(findings: Findings, event: Event) -> str:
+    (line,) = _story(findings, [event])
+    graphs = findings.difference.graph.before, findings.difference.graph.after
+    ops = (graph.nodes[node].op for graph, nodes in zip(graphs, event.nodes) for node in nodes)
+    return f"{line}: {', '.join(_tallied(ops))}" if event.kind == "carriers" else line
 
 
 def summary_lines(findings: Findings) -> list[str]:

@@ -135,7 +135,7 @@ def _changes(twins: Sequence[Twin]) -> list[Phrase]:
     lone = collections.Counter(
         (change.mark, str(describing.unit_words(twin.unit)[0]) if twin.unit else twin.node.op)
         for twin, change in changes
-        if change.mark != "changed"
+        if change.mark != "changed" and not (remarks and change.remarks)  # or it is told twice
     )
     rows = [
         *dict.fromkeys(remarks),

@@ -203,16 +203,20 @@ def small(body, inputs="float[2] x, float[2] z", stored=""):
         (
             small("y = Mul(x, w)", stored="<float[2] w = {1, 2}>"),
             small("v = Cast<to = 1>(w) y = Mul(x, v)", stored="<float[2] w = {5, 6}>"),
-            "B: other values",
+            "1 weight has other values",
         ),
         (small("y = Sub(x, z)"), small("a = Neg(z) b = Neg(x) y = Sub(a, b)"), "A: other source"),
         (small("a = Neg(x) y = Sub(a, z)"), small("y = Sub(z, z)"), "A: other source"),
         (small("y = Sub(x, z)"), small("y = Sub(z, x)", "float[2] z, float[2] x"), "other source"),
-        (small("y = Sub(x, z)"), small("y = Sub(x, z)", "float[2] z, float[2] x"), "another order"),
+        (
+            small("y = Sub(x, z)"),
+            small("y = Sub(x, z)", "float[2] z, float[2] x"),
+            "z moved from place 2 to 1",
+        ),
         (
             small("y = Sub(x, z)", "float[2] x, float[2] z = {1, 2}"),
             small("y = Sub(x, z)", "float[2] x", "<float[2] z = {1, 2}>"),
-            "inputs with a default: 1 → 0",
+            "input z, with a default, removed",
         ),
         (
             small("w = Constant<value_floats = [1.0, 2.0]>() y = Mul(x, w)"),

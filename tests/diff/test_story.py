@@ -31,9 +31,10 @@ def words(figure):
 
 
 def convnet(norms, scale=1.0, bias=False, scoped=False, blocks=9):
-    nodes, weights = [], [tensor(name, np.ones(4)) for name in "sbmv"]
+    # The norm doubles, and adds 1.
+    nodes, weights = [], [tensor(name, np.full(4, n)) for name, n in zip("sbmv", (2, 1, 0, 1))]
     for k in range(blocks):
-        weights.append(tensor(f"w{k}", np.full((4, 4, 3, 3), scale + k / 100)))
+        weights.append(tensor(f"w{k}", np.full((4, 4, 3, 3), scale * (1 + k / 100))))
         steps = [("Conv", [f"w{k}"] + ["b"] * bias), ("BatchNormalization", "sbmv"), ("Relu", [])]
         for op, more in steps if norms else steps[::2]:
             source, name = nodes[-1].output[0] if nodes else "x", f"/blocks.{k}/{op}" * scoped
@@ -58,6 +59,9 @@ def test_a_fusion_is_told_first(before, after, told):
 def test_a_norm_is_folded_only_if_the_weights_took_it_in():
     assert "9 BatchNorm folded into Conv" in summary(convnet(True), convnet(False, 2, bias=True))
     assert "folded" not in compare(convnet(True), convnet(False)).text
+    wrong = summary(convnet(True), convnet(False, 2.01, bias=True))
+    assert "9 Conv changed (not the values of a folded BatchNorm)" in wrong
+    assert not any("folded into" in line for line in wrong)
 
 
 def test_a_folded_norm_has_its_box_and_the_panes_open_alike():

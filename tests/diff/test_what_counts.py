@@ -25,7 +25,7 @@ def test_a_weight_behind_other_nodes():
     plain = model("y = MatMul(x, w)", w=np.ones((4, 4), "f"))
     half = model("w = Cast<to = 1>(h) y = MatMul(x, w)", h=np.ones((4, 4), "e"))
     passed = model("w = Identity(v) y = MatMul(x, w)", v=np.ones((4, 4), "f"))
-    assert "float32[4, 4] → float16[4, 4]" in compare(plain, half).text
+    assert "all weights to float16, 64 B → 32 B; was float32" in compare(plain, half).text
     assert compare(plain, passed).changed == []
 
 
@@ -39,6 +39,45 @@ def test_a_kernel_that_the_weight_implies():
     weight = np.ones((4, 3, 3), "f")
     pair = (model(f"y = Conv{a}(x, w)", w=weight) for a in ("", "<kernel_shape = [3]>"))
     assert compare(*pair).distance == 0
+
+
+@pytest.mark.parametrize(
+    ("before", "after"),
+    [
+        ("y = Add(x, k)", "y = Add(k, x)"),
+        ("y = Transpose(x)", "y = Transpose<perm = [2, 1, 0]>(x)"),
+        ("y = Conv(x, w)", "y = Conv<strides = [1], dilations = [1], pads = [0, 0]>(x, w)"),
+        ("y = Conv(x, w)", 'y = Conv<auto_pad = "VALID">(x, w, zeros)'),
+        ("y = ReduceSum(x)", "y = ReduceSum(x, all)"),
+        ("y = ReduceSum(x, last)", "y = ReduceSum(x, two)"),
+        ("y = Slice(x, one, two)", "y = Slice(x, one, two, zero, one)"),
+        ("y = Reshape(x, last)", "y = Reshape<allowzero = 1>(x, whole)"),
+        ("y, z = Split<num_outputs = 2>(x)", "y, z = Split(x, halves)"),
+        ("c = Constant<value_float = 2.0>() y = Mul(x, c)", f"{TWO} y = Mul(x, c)"),
+    ],
+)
+def test_what_is_implied_may_be_written_out(before, after):
+    lists = {
+        "all": [0, 1, 2],
+        "last": [-1],
+        "two": [2],
+        "one": [1],
+        "zero": [0],
+        "whole": [24],
+        "halves": [1, 1],
+    }
+    stored = {name: np.array(each) for name, each in lists.items()}
+    stored |= {"w": np.ones((4, 3, 3), "f"), "zeros": np.zeros(4, "f")}
+    assert compare(model(before, **stored), model(after, **stored)).distance == 0
+
+
+@pytest.mark.parametrize(("axes", "distance"), [([1], 0), ([2], 1)])
+def test_an_attribute_may_become_an_input(axes, distance):
+    old, new = (
+        model("y = ReduceMean<axes = [1]>(x)", 13),
+        model("y = ReduceMean(x, a)", a=np.array(axes)),
+    )
+    assert compare(old, new).distance == distance
 
 
 def test_metadata_is_told_but_does_not_differ():

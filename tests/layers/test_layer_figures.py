@@ -4,25 +4,14 @@ import numpy as np
 import onnx
 import onnxruntime
 import pytest
-from models import CNN, EXAMPLES, VIT, model_of, repeats, shown, tensor, titles, value
-from onnx import helper, numpy_helper
+from models import CNN, EXAMPLES, VIT, model_of, repeats, shown, tensor, titles, value, with_weights
+from onnx import helper
 from onnxruntime import quantization
 from truth import assert_true
 
 from sphinx_onnx import draw, summarize, to_text
 
 BLOCK = ["LayerNorm", "Self-attention", "⊕", "LayerNorm", "MLP, GELU", "⊕"]
-
-
-def with_weights(path):
-    model = onnx.load(path, load_external_data=False)
-    del model.graph.value_info[:]  # older quantisers turn a weight, but not its stated shape
-    chance = np.random.default_rng(0)
-    for stored in model.graph.initializer:
-        if stored.data_location == onnx.TensorProto.EXTERNAL:
-            data = chance.normal(0, 0.1, stored.dims).astype(np.float32)
-            stored.CopyFrom(numpy_helper.from_array(data, stored.name))
-    return model
 
 
 def weighted(figure):
