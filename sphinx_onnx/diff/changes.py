@@ -5,10 +5,10 @@ import itertools
 from collections.abc import Callable, Container, Mapping, Sequence
 from typing import Literal
 
+from sphinx_onnx.diff.accounting import beyond_events
 from sphinx_onnx.diff.difference import Difference, GraphDiff, with_inner
 from sphinx_onnx.diff.edits import Edit
 from sphinx_onnx.diff.events import Event
-from sphinx_onnx.diff.telling import beyond_events
 from sphinx_onnx.figure.marks import Change, Marks, NodeData, Telling
 from sphinx_onnx.operators.layout import is_constant
 from sphinx_onnx.wording.phrases import Phrase, phrase
@@ -35,7 +35,7 @@ class ChangeFiler:
         for edit in difference.graph.port_edits():
             if edit.kind == "added port":
                 self.marks.terminals[edit.port, edit.name] = own_kind
-            elif edit.kind in ("type", "source"):
+            elif edit.kind in ("type", "source", "renamed port", "moved port"):
                 self.marks.terminals[edit.port, edit.name] = "changed"
 
     def _function_differs(self, name: str) -> bool:

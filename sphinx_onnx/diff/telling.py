@@ -1,103 +1,28 @@
-"""Differences in words: one edit, or all of them in a few lines."""
+"""All differences in a few lines."""
 
 import collections
 from collections.abc import Hashable, Iterable, Iterator, Sequence
 
 from sphinx_onnx.diagnostics import shorten
+from sphinx_onnx.diff.accounting import events_of, untold
 from sphinx_onnx.diff.difference import NodeDiff
+from sphinx_onnx.diff.edit_words import edit_phrase, model_edit_text, replacement
 from sphinx_onnx.diff.edits import Edit
 from sphinx_onnx.diff.events import Event, sentences
 from sphinx_onnx.diff.findings import Findings
-from sphinx_onnx.diff.forests import TreeCounts
 from sphinx_onnx.layers.lowering import narrow_name
-from sphinx_onnx.model.graph import Attribute, Model, Node, Tensor
-from sphinx_onnx.parts.parameters import could_be_weight
+from sphinx_onnx.model.graph import Model, Node
 from sphinx_onnx.wording import spelling
-from sphinx_onnx.wording.phrases import Phrase, joined, merge_lists, phrase, whole
+from sphinx_onnx.wording.phrases import Wording, joined
 
-VALUES_ABSENT = "weight values were not compared: they are not in the files"
 _MOST_LISTED = 8
+_MOST_NAMED = 3
 _MOST_IMPORTS = 3  # an optimiser lists every domain that it knows
-
-
-def _state(value: object) -> Phrase:
-    if isinstance(value, str):
-        return phrase(value)
-    if isinstance(value, Attribute):
-        return spelling.attribute_phrase(value, 30)
-    if isinstance(value, Tensor) and could_be_weight(value) and value.size > 1:
-        return spelling.type_phrase(value.type)
-    return phrase("none") if value is None else spelling.value_phrase(value, 30)
-
-
-def _replacement(edit: Edit, verb: str) -> str:
-    old, new = (spelling.operator_name(node) for node in (edit.old, edit.new))
-    return f"{old} {verb} {new}" if old != new else "another overload"
-
-
-def _trees_text(counts: TreeCounts) -> str:
-    compared, differing = spelling.counted(counts.compared, "tree"), sum(counts[1:])
-    if not differing:
-        return f"{compared} the same"
-    where = "" if not counts.in_leaves else f", {counts.in_leaves:,} only in leaves"
-    return f"{differing:,} of {compared} differ{where}"
-
-
-def edit_phrase(edit: Edit) -> Phrase:
-    """Name no node or value, so that the same edit in another layer reads the same."""
-    name = shorten(f"input {edit.name}" if edit.name.isdigit() else edit.name, 30)
-    match edit.kind:
-        case "op":
-            return phrase(_replacement(edit, "→"))
-        case "wiring" if edit.old == edit.new:
-            return phrase(f"{name}: other source")
-        case "outputs":
-            return phrase("outputs: ", whole(edit.old), " → ", whole(edit.new))
-        case "forest":
-            return phrase(f"{name}: ", whole(edit.old), " → ", whole(edit.new))
-        case "features":
-            sides = ("no longer tested", edit.old), ("now tested", edit.new)
-            listed = (f"{verb}: {', '.join(f'x{k}' for k in own)}" for verb, own in sides if own)
-            return joined("; ", listed)
-        case "trees":
-            return phrase(_trees_text(edit.new))
-        case "subgraph":
-            return phrase(f"{name}: other inputs or outputs" if name else "other subgraphs")
-    old, new = _state(edit.old), _state(edit.new)
-    if (
-        isinstance(edit.old, Tensor)
-        and isinstance(edit.new, Tensor)
-        and edit.old.dtype != edit.new.dtype
-    ):
-        old, new = (spelling.type_phrase(tensor.type) for tensor in (edit.old, edit.new))
-    return phrase(f"{name}: ", phrase(old, " → ", new) if old != new else "other values")
-
-
-def model_edit_text(edit: Edit) -> str:
-    name = shorten(edit.name, 60)
-    match edit.kind:
-        case "added port":
-            return f"{edit.port} {name} added: {spelling.type_text(edit.new)}"
-        case "removed port":
-            return f"{edit.port} {name} removed: {spelling.type_text(edit.old)}"
-        case "order":
-            return f"{edit.port}s: in another order"
-        case "defaults":
-            return f"inputs with a default: {edit.old} → {edit.new}"
-        case "source":
-            return f"output {name}: other source"
-        case "opset":
-            return f"opset {name or 'ai.onnx'}: {edit.old or 'none'} → {edit.new or 'none'}"
-        case "function":
-            return f"function {name}: other inputs, outputs, attributes or opsets"
-        case "function default":
-            return f"default of function {name}: {_state(edit.old)} → {_state(edit.new)}"
-        case "unused":
-            return "unused initializers: " + (
-                f"{edit.old} → {edit.new}" if edit.old != edit.new else "other values"
-            )
-    old, new = map(spelling.type_text, (edit.old, edit.new))
-    return f"{edit.port} {name}: {old} → {new}"
+_MANY = {
+    "added default": "with a default added",
+    "removed default": "with a default removed",
+    "moved port": "moved",
+}
 
 
 def _tallied(texts: Iterable[str]) -> list[str]:
@@ -114,6 +39,8 @@ def _beside_the_graph(findings: Findings) -> list[str]:
     before, after = findings.difference.before, findings.difference.after
     texts = []
     olds, news = map(_facts, (before, after))
+    if after.ir_version < before.ir_version:
+        texts.append(f"IR version: {before.ir_version} → {after.ir_version}")
     for name in (name for name in olds | news if olds.get(name) != news.get(name)):
         old, new = (shorten(facts.get(name) or "none", 30) for facts in (olds, news))
         texts.append(f"{shorten(name, 40)}: {f'{old} → {new}' if old != new else 'other text'}")
@@ -133,30 +60,56 @@ def _beside_the_graph(findings: Findings) -> list[str]:
 
 def _facts(model: Model) -> dict[str, str]:
     facts = {f"metadata {key}": text for key, text in model.metadata.items()}
-    own = model.description, model.producer, str(model.ir_version)
-    return facts | dict(zip(("description", "producer", "IR version"), own))
+    return facts | {"description": model.description, "producer": model.producer}
 
 
 def headline(findings: Findings) -> str:
-    counts = ", ".join(f"{count:,} {kind}" for kind, count in findings.counts.items())
+    if counts := ", ".join(f"{count:,} {kind}" for kind, count in findings.counts.items()):
+        return f"nodes: {counts}"
+    if findings.lacks_values:
+        return "no node differs, but not all weights were compared"
     return (
-        f"nodes: {counts}"
-        if counts
-        else "no node differs"
+        "no node differs"
         if findings.model_edits or _beside_the_graph(findings)
         else "no difference"
     )
 
 
-def outside_nodes(findings: Findings, most: int = _MOST_LISTED) -> list[str]:
+def caveats(findings: Findings) -> list[str]:
+    """Say which weights were not compared."""
+    if findings.lacks_values:
+        return ["weight values were not compared: they are not in the files"]
+    return ["quantised values were not compared with the others"] * findings.has_requantised
+
+
+def breaking_lines(findings: Findings) -> list[str]:
+    """Name what can fail a caller. The lines about inputs, outputs and opsets have the detail."""
+    names: dict[str, dict[str, None]] = {}
+    for change in findings.breaking:
+        names.setdefault(change["what"], {})[shorten(change["name"], 40)] = None
+    listed = [
+        spelling.counted(len(own), what)
+        if len(own) > _MOST_NAMED
+        else ", ".join(n if what == "model" else f"{what} {n}" for n in own)
+        for what, own in names.items()
+    ]
+    return [f"can break callers: {', '.join(listed)}"] if listed else []
+
+
+def outside_nodes(findings: Findings, most: int = 3 * _MOST_LISTED) -> list[str]:
     edits = findings.model_edits
-    imports = [edit for edit in edits if edit.kind == "opset" and not (edit.old and edit.new)]
-    imports = imports if len(imports) > _MOST_IMPORTS else []
-    texts = [model_edit_text(edit) for edit in edits if edit not in imports]
-    for verb, count in collections.Counter(
-        "added" if e.new else "removed" for e in imports
-    ).items():
-        texts.append(f"{spelling.counted(count, 'opset')} {verb}")
+    sorts = [(e.kind, e.port, bool(e.old), bool(e.new)) for e in edits]
+    counts = collections.Counter(sorts)
+    texts = []
+    for edit, sort in zip(edits, sorts):
+        is_import = edit.kind == "opset" and not (edit.old and edit.new)
+        if counts[sort] > _MOST_IMPORTS and is_import:
+            texts.append(f"{counts[sort]:,} opsets {'added' if edit.new else 'removed'}")
+        elif counts[sort] > _MOST_IMPORTS and edit.kind in _MANY:
+            texts.append(f"{counts[sort]:,} {edit.port}s {_MANY[edit.kind]}")
+        else:
+            texts.append(model_edit_text(edit))
+    texts = list(dict.fromkeys(texts))
     texts += _beside_the_graph(findings)
     if len(texts) > most:
         texts[most - 1 :] = [f"{len(texts) - most + 1:,} more changes outside the nodes"]
@@ -174,8 +127,7 @@ def _weights(findings: Findings) -> Iterator[str]:
             yield f"parameters: {old.parameters:,} → {new.parameters:,}"
     elif (old.nbytes, old.parameters) != (new.nbytes, new.parameters):
         yield "parameters were not compared: some weights are made at run time"
-    if findings.lacks_values:
-        yield VALUES_ABSENT
+    yield from caveats(findings)
 
 
 def _story(findings: Findings, events: list[Event]) -> list[str]:
@@ -188,64 +140,106 @@ def _story(findings: Findings, events: list[Event]) -> list[str]:
     return sentences(events, types[0] if len(types) == 1 else "", sizes if is_counted else "")
 
 
-def _edited_text(node: Node, alike: Sequence[Sequence[Edit]]) -> str:
-    most = len(alike[0]) if any(edit.kind == "trees" for edit in alike[0]) else 3
-    remarks = merge_lists([list(map(edit_phrase, edits[:most])) for edits in alike])
-    listed = joined("; ", [*remarks, "…" * (len(alike[0]) > most)])
-    return f"{spelling.operator_name(node)} changed ({listed})"
+def _edited_texts(node: Node, alike: Sequence[Sequence[Edit]], is_brief: bool) -> list[str]:
+    """Return a text for each node. If brief, many that differ only in their values share one."""
+
+    def text(remarks: Sequence[Wording], count: int) -> str:
+        most = count if any(edit.kind == "trees" for edit in alike[0]) else _MOST_NAMED
+        listed = joined("; ", [*remarks[:most], "…" * (count > most)])
+        return f"{spelling.operator_name(node)} changed ({listed})"
+
+    phrases = [list(map(edit_phrase, edits)) for edits in alike]
+    if is_brief and len(set(map(tuple, phrases))) > _MOST_NAMED:
+        columns = zip(alike[0], zip(*phrases))
+        shared = [each[0] if len(set(each)) == 1 else f"other {e.name}" for e, each in columns]
+        return [text(shared, len(shared))] * len(alike)
+    return [text(each, len(each)) for each in phrases]
 
 
 def _node_lines(items: Iterable[NodeDiff], is_brief: bool = False) -> list[str]:
-    """If brief, edits that differ only in their numbers share a line."""
     replaced, added, removed = [], [], []
     groups: dict[Hashable, tuple[Node, list[Sequence[Edit]]]] = {}
     for _, _, old, new, edits in items:
         if old and new and edits[0].kind == "op":
-            replaced.append(_replacement(edits[0], "became"))
+            replaced.append(replacement(edits[0], "became"))
             edits = edits[1:]
         if old and new and edits:
-            key = tuple(e[:2] if is_brief else edit_phrase(e) for e in edits)
+            key = tuple(edit[:2] for edit in edits)
             groups.setdefault((spelling.operator_name(new), key), (new, []))[1].append(edits)
         elif old and not new:
             removed.append(spelling.operator_name(old))
         elif new and not old:
             added.append(spelling.operator_name(new))
-    edited = (
-        t for node, alike in groups.values() for t in [_edited_text(node, alike)] * len(alike)
-    )
+    edited = (text for group in groups.values() for text in _edited_texts(*group, is_brief))
     lone = (("added", added), ("removed", removed))
     listed_by_kind = (f"{kind}: {', '.join(_tallied(ops))}" for kind, ops in lone if ops)
     return [*_tallied(replaced), *_tallied(edited), *listed_by_kind]
 
 
-def _untold(findings: Findings) -> Iterator[NodeDiff]:
-    """Yield the differences that no event accounts for."""
-    for item in findings.items:
-        refs = zip((item.old_ref, item.new_ref), findings.told)
-        events = [
-            e for ref, told in refs if ref and ref.isdigit() for _, e in told.get(int(ref), ())
-        ]
-        if not events:
-            yield item
-        elif settings := beyond_events(item.edits, events):
-            yield item._replace(edits=settings)
-
-
-def beyond_events(edits: Iterable[Edit], events: Iterable[Event]) -> list[Edit]:
-    """An event accounts for a node's operator, operands and sources, but not for its settings."""
-    is_plumbing = any(event.kind == "plumbing" for event in events)
-    return [edit for edit in edits if edit.kind == "attribute" and not is_plumbing]
+def _retraining(findings: Findings, items: Iterable[NodeDiff]) -> tuple[list[str], list[NodeDiff]]:
+    """Tell the weights that only have other values in one line. Return the other differences."""
+    names: dict[int, str] = {}
+    rest = []
+    for item in items:
+        others = [edit for edit in item.edits if not edit.is_retraining]
+        for edit in (edit for edit in item.edits if edit.is_retraining and item.new):
+            assert item.new
+            slots = dict(zip(item.new.slots, item.new.inputs))
+            names[id(edit.new)] = slots.get(edit.name) or "".join(item.new.outputs[:1])
+        if others or not item.edits:
+            rest.append(item._replace(edits=others))
+    if not names:
+        return [], rest
+    verb = "have" if len(names) > 1 else "has"
+    line = f"{spelling.counted(len(names), 'weight')} {verb} other values"
+    if len(names) <= _MOST_NAMED:
+        line += f" ({', '.join(shorten(name, 40) for name in names.values())})"
+    is_all = not (rest or findings.events or findings.model_edits)
+    return [f"same graph; {line}" if is_all else line], rest
 
 
 def heading_lines(findings: Findings, shows_all: bool) -> list[str]:
     """Say what happened. A figure that `shows_all` needs no count of what is plain to see."""
-    if shows_all:
-        return _story(findings, [event for event in findings.events if not event.is_minor])
     major, minor = ([e for e in findings.events if e.is_minor is which] for which in (False, True))
-    lines = _story(findings, major) + _node_lines(_untold(findings), is_brief=True)
-    if len(lines) > _MOST_LISTED:
-        lines[_MOST_LISTED - 1 :] = [f"{len(lines) - _MOST_LISTED + 1:,} more kinds of change"]
+    retrained, rest = _retraining(findings, untold(findings))
+    story = _story(findings, major)
+    if shows_all:
+        return [*story, *retrained]
+    # Each has its own room, so that sweeping events cannot crowd out a small change.
+    lines = _capped(story, _MOST_LISTED - 2) + retrained
+    lines += _capped(_node_lines(rest, is_brief=True), max(4, _MOST_LISTED - len(lines)))
     return lines + ([", ".join(_story(findings, minor))] if minor else [])
+
+
+def _capped(lines: list[str], most: int) -> list[str]:
+    if len(lines) <= most:
+        return lines
+    return [*lines[: most - 1], f"{len(lines) - most + 1:,} more kinds of change"]
+
+
+def event_lines(findings: Findings) -> list[str]:
+    """Tell each event once, then the other changes, then what only serves the events."""
+    retrained, rest = _retraining(findings, untold(findings))
+    requantised = [
+        item._replace(edits=item.edits[:1])
+        for item in findings.items
+        if item.edits and item.edits[0].kind == "op"
+        if {event.kind for event in events_of(findings, item)} == {"precision"}
+    ]
+    return [
+        *_story(findings, [event for event in findings.events if not event.is_minor]),
+        *retrained,
+        *_node_lines(rest),
+        *_node_lines(requantised),
+        *(_routine_line(findings, event) for event in findings.events if event.is_minor),
+    ]
+
+
+def _routine_line(findings: Findings, event: Event) -> str:
+    (line,) = _story(findings, [event])
+    graphs = findings.difference.graph.before, findings.difference.graph.after
+    ops = (graph.nodes[node].op for graph, nodes in zip(graphs, event.nodes) for node in nodes)
+    return f"{line}: {', '.join(_tallied(ops))}" if event.kind == "carriers" else line
 
 
 def summary_lines(findings: Findings) -> list[str]:
@@ -254,11 +248,11 @@ def summary_lines(findings: Findings) -> list[str]:
         f"{shorten(label, 60)} ({spelling.counted(len(part.chosen), 'node')})"
         for label, part in sides
     ]
-    story = heading_lines(findings, shows_all=True)
     return [
         " → ".join(sizes),
         headline(findings),
-        *dict.fromkeys([*story, *_node_lines(findings.items)]),
+        *event_lines(findings),
+        *breaking_lines(findings),
         *outside_nodes(findings),
         *_weights(findings),
     ]

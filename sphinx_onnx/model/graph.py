@@ -57,6 +57,7 @@ class Tensor:
     digest: str = ""  # of the values; empty where they were not read
     sparse: bool = False
     is_absent: bool = field(default=False, compare=False)  # the model file has no values for it
+    sketch: str = field(default="", compare=False, repr=False)  # stands in for skipped values
 
     @property
     def size(self) -> int:
