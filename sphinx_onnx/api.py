@@ -9,7 +9,7 @@ from sphinx_onnx.diagnostics import Error, Subtype, own_bugs
 from sphinx_onnx.drawing.engine import Engine
 from sphinx_onnx.jobs.request import Request
 from sphinx_onnx.options import parse_options
-from sphinx_onnx.reading import files, looks, overlays
+from sphinx_onnx.reading import committed, files, looks, overlays
 from sphinx_onnx.reading.paths import user_path
 from sphinx_onnx.results import Comparison, Figure, Summary, produce
 from sphinx_onnx.snippets import cells, client
@@ -17,20 +17,29 @@ from sphinx_onnx.snippets import cells, client
 _ENGINE = Engine()
 
 
-def _source_of(model: object, hash_weights: bool) -> files.Source:
+def _source_of(model: object, is_diff: bool) -> files.Source:
     if isinstance(model, files.Source):
         return model
+    if address := committed.address_of(model):
+        return committed.from_address(_ENGINE.cache, address, is_diff)
     if files.is_path(model):
-        return files.from_file(user_path(model), os.fsdecode(model), hash_weights)
+        if is_diff and files.is_null(model):
+            return files.NO_MODEL
+        return files.from_file(user_path(model), os.fsdecode(model), is_diff)
     from sphinx_onnx.reading import objects  # imports onnx, which a path does not need here
 
-    return files.from_bytes(objects.serialize(model), hash_weights)
+    return files.from_bytes(objects.serialize(model), is_diff)
+
+
+def _path_of(model: "str | os.PathLike[str]") -> Path:
+    address = committed.address_of(model)
+    return user_path(address.path if address else model)
 
 
 @own_bugs()
 def _from_script(model: object, variables: tuple[str, ...] = ("model",)) -> Sequence[object]:
     script = cells.split_script(os.fsdecode(model)) if files.is_path(model) else None
-    if script is None:
+    if script is None or committed.address_of(model):
         return [model]
     path, function = script
     cell = cells.script_cell(Path(looks.full_path(user_path(path))), path)
@@ -56,7 +65,7 @@ def make_request(command: str, models: Sequence[object], given: Mapping[str, obj
         message = "a diff needs two models; give both, or one script that assigns before and after"
         raise Error(Subtype.OPTION, message)
     sources = tuple(_source_of(model, is_diff) for model in found)
-    name = files.name_of(user_path(model) for model in found if files.is_path(model))
+    name = files.name_of(_path_of(model) for model in found if files.is_path(model))
     return Request(command, options, sources, name=name)
 
 

@@ -110,7 +110,7 @@ def own_bugs() -> Iterator[None]:
 class Notice(NamedTuple):
     """A warning that comes with a result."""
 
-    subtype: Literal["select", "option", "shapes", "layout"]
+    subtype: Literal["select", "option", "shapes", "layout", "load"]
     message: str
     topic: str = ""  # the same for the same complaint about another model
 

@@ -42,7 +42,7 @@ def produce(
     """Do a job and pass on its warnings; with `only_new`, not those that its options have had."""
     product, _ = producer.produce(request, engine.cache)
     for notice in product.notices:
-        if not (only_new and notice.subtype in ("select", "option")):
+        if not (only_new and notice.subtype in ("select", "option", "load")):
             warnings.warn(spelt_for(place, notice.message), stacklevel=3)
     return product
 

@@ -1,4 +1,4 @@
-"""Find the models of a directive: files, earlier directives, ONNX text or Python."""
+"""Find the models of a directive: files, revisions, earlier directives, ONNX text or Python."""
 
 import dataclasses
 import os
@@ -18,7 +18,7 @@ from sphinx_onnx.ext.staleness import history_of
 from sphinx_onnx.jobs import producer
 from sphinx_onnx.model.overlay import Overlay
 from sphinx_onnx.options import SnippetOptions
-from sphinx_onnx.reading import files, looks, overlays, paths
+from sphinx_onnx.reading import committed, files, looks, overlays, paths
 from sphinx_onnx.reading.files import Source
 from sphinx_onnx.reading.looks import Look
 from sphinx_onnx.snippets import client
@@ -76,7 +76,7 @@ class Finder:
         else:
             words = _shell_words(argument)
         script = split_script(words[0]) if len(words) == 1 else None
-        if script and not script[1]:
+        if script and not script[1] and not committed.address_of(words[0]):
             return [*self._from_script(*script, self._variables())]
         if len(words) != self.count:
             message = (
@@ -180,6 +180,11 @@ class Finder:
                 )
             self.borrows = True
             return named[name]
+        if address := committed.address_of(word, self._folder):
+            self.page.watch(looks.see([address.look]))
+            return address
+        if self.count == 2 and files.is_null(word):
+            return files.NO_MODEL
         if script := split_script(word):
             variable = self._variables()[position] if self.options.variable else "model"
             return self._from_script(*script, (variable,))[0]

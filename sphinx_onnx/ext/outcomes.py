@@ -10,14 +10,15 @@ from typing import Literal
 
 from sphinx.builders import Builder
 
-from sphinx_onnx.cache import key_of, write_atomically
+from sphinx_onnx.cache import Cache, key_of, write_atomically
 from sphinx_onnx.diagnostics import Error, Subtype, own_bugs
 from sphinx_onnx.drawing.alt import described
 from sphinx_onnx.drawing.engine import Engine
 from sphinx_onnx.ext.pages import Job, ModelFile
 from sphinx_onnx.jobs import producer
 from sphinx_onnx.jobs.request import Medium, Product, Request
-from sphinx_onnx.reading import files
+from sphinx_onnx.reading import committed, files
+from sphinx_onnx.reading.committed import Address
 from sphinx_onnx.reading.files import Source
 from sphinx_onnx.reading.looks import Seen
 
@@ -27,7 +28,13 @@ _IMAGE_FORMS: dict[str, Form] = {
     "application/pdf": "pdf",
     "image/png": "png",
 }
-Load = Callable[[Path, str, bool], Source]
+Load = Callable[[ModelFile | Address, bool], Source]
+
+
+def read_model(cache: Cache, origin: ModelFile | Address, hash_weights: bool) -> Source:
+    if isinstance(origin, Address):
+        return committed.from_address(cache, origin, hash_weights)
+    return files.from_file_cached(cache, *origin, hash_weights)
 
 
 def form_of(builder: Builder) -> Form:
@@ -60,13 +67,12 @@ def carry_out(
     job: Job, form: Form, engine: Engine, images: Path, load: Load, sought: Sequence[str]
 ) -> Outcome:
     """`sought` are the selectors of the links to it."""
-    name = files.name_of(origin.path for origin in job.origins if isinstance(origin, ModelFile))
+    name = files.name_of(Path(o.path) for o in job.origins if not isinstance(o, Source))
     outcome, start = Outcome(name=name), time.perf_counter()
     try:
         with own_bugs():
             sources = tuple(
-                load(*o, job.command == "diff") if isinstance(o, ModelFile) else o
-                for o in job.origins
+                o if isinstance(o, Source) else load(o, job.command == "diff") for o in job.origins
             )
             for origin, source in zip(job.origins, sources):
                 if isinstance(origin, ModelFile):

@@ -10,6 +10,7 @@ from sphinx.application import Sphinx
 from sphinx.environment import BuildEnvironment
 
 from sphinx_onnx.options import Options
+from sphinx_onnx.reading.committed import Address
 from sphinx_onnx.reading.files import Source
 from sphinx_onnx.reading.looks import Look, Seen
 from sphinx_onnx.snippets.cells import Cell
@@ -21,7 +22,7 @@ class ModelFile(NamedTuple):
     label: str  # as the page spells it
 
 
-Origin = ModelFile | Source
+Origin = ModelFile | Address | Source
 
 
 @dataclass(eq=False)

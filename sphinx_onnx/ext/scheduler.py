@@ -21,13 +21,12 @@ from sphinx_onnx.diagnostics import Error, Subtype
 from sphinx_onnx.drawing.engine import GraphvizMissing
 from sphinx_onnx.ext import settings
 from sphinx_onnx.ext.links import Links
-from sphinx_onnx.ext.outcomes import Outcome, carry_out, extracts_messages, form_of
+from sphinx_onnx.ext.outcomes import Outcome, carry_out, extracts_messages, form_of, read_model
 from sphinx_onnx.ext.pages import Job, ModelFile, pages_of
 from sphinx_onnx.ext.reporting import logger, report, warn
 from sphinx_onnx.ext.staleness import Written
 from sphinx_onnx.jobs import producer
 from sphinx_onnx.jobs.idle import idle_options
-from sphinx_onnx.reading.files import from_file_cached
 
 _THREADS = min(4, os.cpu_count() or 1)  # each keeps a process with onnx and a model in it
 _SLOWEST_LISTED = 5
@@ -113,7 +112,7 @@ class Scheduler:
         form, engine, load = (
             form_of(self._app.builder),
             settings.engine_of(self._app.env),
-            functools.cache(functools.partial(from_file_cached, settings.cache_of(self._app.env))),
+            functools.cache(functools.partial(read_model, settings.cache_of(self._app.env))),
         )
         for job in group:
             sought = sorted({link.selector for link in self.links.to(job) if link.selector})

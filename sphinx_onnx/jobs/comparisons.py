@@ -1,31 +1,70 @@
 """The products of `onnx-diff`."""
 
+import dataclasses
+import functools
+from collections.abc import Sequence
+
+from sphinx_onnx.diff import telling
 from sphinx_onnx.diff.alignment import aligned_text
-from sphinx_onnx.diff.difference import compare_models
+from sphinx_onnx.diff.difference import NO_GRAPH, compare_models
 from sphinx_onnx.diff.findings import Findings
 from sphinx_onnx.diff.panes import diff_figure
-from sphinx_onnx.diff.telling import summary_lines
 from sphinx_onnx.jobs import fitting
 from sphinx_onnx.jobs.figures import product_of
 from sphinx_onnx.jobs.request import Product, Request
 from sphinx_onnx.layout.geometry import measure
 from sphinx_onnx.model.graph import Model
 from sphinx_onnx.parts.choosing import main_or_function
+from sphinx_onnx.reading.files import NO_MODEL
 
 
-def make(before: Model, after: Model, request: Request) -> Product:
-    findings = _compare(before, after, request)
+def make(models: Sequence[Model], request: Request) -> Product:
+    """There is one model if the other side is absent."""
+    findings = _compare(models[0], models[1], request) if models[1:] else _lone(models[0], request)
     options, medium = findings.options, request.medium
     if request.draws:
         drawn = diff_figure(findings, measure, fitting.room_for(options, medium))
         product = product_of(*drawn, options, medium)
     elif options.view == "summary":
-        product = Product("\n".join(summary_lines(findings)), wraps=True)
+        product = Product("\n".join(telling.summary_lines(findings)), wraps=True)
     else:
         product = Product(aligned_text(findings))
+    if medium == "markdown":
+        product.text = product.text or aligned_text(findings)
+        product.told = {
+            "headline": [telling.headline(findings)],
+            "caveats": telling.caveats(findings),
+            "events": telling.event_lines(findings),
+            "outside": telling.outside_nodes(findings),
+        }
     product.notices += findings.notices
     product.data |= findings.data()
     return product
+
+
+class _Lone(Findings):
+    """A model against none. It has no callers yet, or fails them all."""
+
+    is_deleted: bool
+
+    @functools.cached_property
+    def breaking(self) -> list[dict[str, str]]:
+        return [{"what": "model", "name": "deleted model", "reason": "deleted"}] * self.is_deleted
+
+    @functools.cached_property
+    def lacks_values(self) -> bool:
+        return False  # there is nothing to compare them with
+
+
+def _lone(model: Model, request: Request) -> Findings:
+    """What stands in for no model has the same header, so that only the graph is told."""
+    graph = main_or_function(model, request.options.function)
+    nothing = dataclasses.replace(model, graph=NO_GRAPH, functions=())
+    difference = compare_models(nothing, model, (NO_GRAPH, graph))
+    is_deleted = request.sources[1] == NO_MODEL
+    findings = _Lone(difference.reversed() if is_deleted else difference, request.options)
+    findings.is_deleted = is_deleted
+    return findings
 
 
 def _compare(before: Model, after: Model, request: Request) -> Findings:

@@ -37,6 +37,7 @@ def product_of(
     scale = fitting.scale_for(size, options, room)
     return Product(
         svg=write_svg(diagram, geometry, options.theme, scale),
+        dark_svg=write_svg(diagram, geometry, "dark", scale) if medium == "markdown" else "",
         dot=full_dot(diagram, geometry.width) if medium == "screen" else "",
         alt=diagram.alt,
         size=[side * scale for side in size],

@@ -4,12 +4,13 @@ import dataclasses
 import functools
 import gc
 
+from sphinx_onnx.diagnostics import Error, Subtype
 from sphinx_onnx.jobs import figures, listings
 from sphinx_onnx.jobs.request import Product, Request
 from sphinx_onnx.model.graph import Model
 from sphinx_onnx.options import InputShapes
 from sphinx_onnx.reading import reader
-from sphinx_onnx.reading.files import Source
+from sphinx_onnx.reading.files import NO_MODEL, Source
 from sphinx_onnx.shapes import sizing
 
 gc.freeze()
@@ -22,7 +23,10 @@ def _read(
     inputs: InputShapes,
     infers: bool,
 ) -> list[Model]:
-    models = [reader.read(source) for source in sources]
+    present = [source for source in sources if source != NO_MODEL]
+    if not present:
+        raise Error(Subtype.OPTION, "/dev/null stands for no model; give one model at least")
+    models = [reader.read(source) for source in present]
     if infers:
         return sizing.with_shapes(models, dims, inputs)
     return [dataclasses.replace(m, unshown=("inferred shapes", *m.unshown)) for m in models]
@@ -48,7 +52,7 @@ def _make(request: Request, infers: bool) -> Product:
         case "diff":
             from sphinx_onnx.jobs import comparisons
 
-            return comparisons.make(others[0], model, request)
+            return comparisons.make([*others, model], request)
         case "tree":
             from sphinx_onnx.jobs import forests
 

@@ -29,9 +29,15 @@ def warm(count: int = 1) -> None:
 @own_bugs()
 def produce(request: Request, cache: Cache) -> tuple[Product, bool]:
     """Return the product, and whether the cache had it."""
+    product, is_cached = _cached(request, cache)
+    product.notices += (Notice("load", t) for source in request.sources for t in source.troubles)
+    return product, is_cached
+
+
+def _cached(request: Request, cache: Cache) -> tuple[Product, bool]:
     key = key_of(
         (request.command, repr(request.options), [source.digest for source in request.sources]),
-        request.draws and request.medium,
+        request.medium if request.draws or request.medium == "markdown" else "",
         versions(),
     )
     if stored := cache.get(key):

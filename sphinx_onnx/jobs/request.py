@@ -10,7 +10,8 @@ from sphinx_onnx.options import Options
 from sphinx_onnx.reading.files import Source
 from sphinx_onnx.wording.tables import Table
 
-Medium = Literal["screen", "viewer", "paper"]  # with the viewer's data; for a shorter page
+# With the viewer's data; for a shorter page; in light and dark, and with its listing.
+Medium = Literal["screen", "viewer", "paper", "markdown"]
 _FIGURE_VIEWS = ("figure", "side-by-side", "merged")
 
 
@@ -45,6 +46,7 @@ class Product:
     text: str = ""
     wraps: bool = False  # the text has no columns, so a page may break its long lines
     svg: str = ""  # with no accessible name yet
+    dark_svg: str = ""  # for Markdown, where `svg` is the light one
     dot: str = ""
     alt: str = ""
     size: list[float] = field(default_factory=list)  # in points
@@ -53,6 +55,7 @@ class Product:
     tables: list[Table] = field(default_factory=list)
     notices: list[Notice] = field(default_factory=list)
     idle: list[str] = field(default_factory=list)  # about options that had no effect
+    told: dict[str, list[str]] = field(default_factory=dict)  # a comparison's sentences, by kind
 
     def pack(self) -> bytes:
         """The viewer's data gets a line of its own, or it would be escaped a second time."""

@@ -1,5 +1,7 @@
 """Files and bytes become a Source: what the cache is keyed on, read without onnx."""
 
+import contextlib
+import dataclasses
 import functools
 import gzip
 import hashlib
@@ -7,7 +9,7 @@ import io
 import os
 import re
 import zlib
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import IO, TypeGuard, cast
@@ -42,6 +44,7 @@ _TEXT_FORMATS = {
     **dict.fromkeys((".onnxtxt", ".onnxtext"), "onnxtxt"),
 }
 _ENDINGS = (".onnx", ".onnx.gz", ".onnxtxt", ".onnxtext", ".onnxjson")
+Locate = Callable[[str], Path | None]  # from a model's name for its external data to that file
 
 
 @dataclass(frozen=True)
@@ -52,10 +55,27 @@ class Source:
     format: str = "protobuf"
     label: str = field(default="the model", compare=False)  # for errors only
     seen: Seen = field(default_factory=dict, compare=False)  # external data, hashed or absent
+    troubles: tuple[str, ...] = field(default=(), compare=False)  # data that git could not give
+    absent: tuple[str, ...] = field(default=(), compare=False)  # data that git does not have
 
     @functools.cached_property
     def digest(self) -> str:
         return f"{self.format}:{hashlib.sha256(self.data).hexdigest()}"
+
+
+NO_MODEL = Source(b"", "absent", "'/dev/null'")  # the other side of an added or a deleted one
+
+
+def is_null(path: "str | os.PathLike[str]") -> bool:
+    return os.fsdecode(path) in ("/dev/null", os.devnull)
+
+
+def is_model_name(name: str) -> bool:
+    return name.lower().removesuffix(".gz").endswith(_ENDINGS)
+
+
+def quoted(spelt: str) -> str:
+    return f"'{shorten(spelt, 200)}'"
 
 
 def is_path(value: object) -> "TypeGuard[str | os.PathLike[str]]":
@@ -72,24 +92,62 @@ def name_of(files: Iterable[Path]) -> str:
 @own_bugs()
 def from_file(path: Path, label: str = "", hash_weights: bool = False) -> Source:
     spelt = label or str(path)
-    label = f"'{shorten(spelt, 200)}'"
-    packed = path.suffix.lower() == ".gz"
-    text_format = _TEXT_FORMATS.get(Path(path.stem if packed else path.name).suffix.lower())
-    try:
+    seen: Seen = {}
+    with _explained(quoted(spelt)):
         paths.require_file(path, spelt, _ENDINGS)
-        with path.open("rb") as raw:
-            _refuse_other_formats(raw.read(64), label)
-            raw.seek(0)
-            stream = cast(IO[bytes], gzip.GzipFile(fileobj=raw)) if packed else raw
-            if text_format:
-                return _read_text(stream, text_format, label)
-            size = None if packed else path.stat().st_size
-            return _strip(stream, size, label, hash_weights, path)
+    source = read(path, path.name, spelt, beside(path, seen) if hash_weights else None)
+    return dataclasses.replace(source, seen=seen)
+
+
+def read(file: Path, name: str, spelt: str, locate: Locate | None) -> Source:
+    """`name` gives the format, and `spelt` is for messages. With `locate`, weights are hashed."""
+    label = quoted(spelt)
+    with _opened(file, name, label) as (stream, size):
+        if text_format := _text_format(name):
+            return _read_text(stream, text_format, label)
+        return _strip(stream, size, label, locate)
+
+
+def locations(file: Path, name: str, spelt: str) -> set[str]:
+    """Return the names that a model has for its external data files, without reading weights."""
+    with _opened(file, name, quoted(spelt)) as (stream, size):
+        return set() if _text_format(name) else wire.locations(stream, size)
+
+
+def _text_format(name: str) -> str | None:
+    return _TEXT_FORMATS.get(Path(name.lower().removesuffix(".gz")).suffix)
+
+
+@contextlib.contextmanager
+def _opened(file: Path, name: str, label: str) -> Iterator[tuple[IO[bytes], int | None]]:
+    """Yield the unpacked content, and its size if that is known."""
+    with _explained(label), file.open("rb") as raw:
+        _refuse_other_formats(raw.read(64), label)
+        raw.seek(0)
+        if name.lower().endswith(".gz"):
+            yield cast(IO[bytes], gzip.GzipFile(fileobj=raw)), None
+        else:
+            yield raw, file.stat().st_size
+
+
+@contextlib.contextmanager
+def _explained(label: str) -> Iterator[None]:
+    try:
+        yield
     except (gzip.BadGzipFile, EOFError, zlib.error) as error:
         message = f"{label} is not a whole gzip file ({error}); compress the model again"
         raise Error(Subtype.LOAD, message) from None
     except OSError as error:
         message = f"{label} cannot be read ({error.strerror}); check the path and its permissions"
+        raise Error(Subtype.LOAD, message) from None
+    except wire.Truncated:
+        message = f"{label} is truncated, or holds no ONNX model; copy or export it again"
+        raise Error(Subtype.LOAD, message) from None
+    except wire.Malformed:
+        message = (
+            f"{label} holds no ONNX model; export it again or, if it is text, "
+            "name it .onnxtxt, .json or .textproto"
+        )
         raise Error(Subtype.LOAD, message) from None
 
 
@@ -114,7 +172,12 @@ def from_file_cached(cache: Cache, path: Path, label: str, hash_weights: bool) -
 
 @own_bugs()
 def from_bytes(data: bytes, hash_weights: bool = False) -> Source:
-    return _strip(io.BytesIO(data), len(data), "the value", hash_weights, None)
+    with _explained(label := "the value"):
+        return _strip(io.BytesIO(data), len(data), label, nowhere if hash_weights else None)
+
+
+def nowhere(location: str) -> None:
+    """Locate no external data."""
 
 
 def _read_text(stream: IO[bytes], text_format: str, label: str) -> Source:
@@ -124,46 +187,38 @@ def _read_text(stream: IO[bytes], text_format: str, label: str) -> Source:
     return Source(data, text_format, label)
 
 
-def _strip(
-    stream: IO[bytes], size: int | None, label: str, hash_weights: bool, model: Path | None
-) -> Source:
-    seen: Seen = {}
+def beside(model: Path, seen: Seen) -> Locate:
+    """Locate external data in a model's folder, and note in `seen` what was looked at."""
+    return functools.cache(functools.partial(_beside, model, seen))  # tensors share files
 
-    @functools.cache  # thousands of tensors may share one file
-    def located(location: str) -> Path | None:
-        if model is None:
-            return None
-        folder = model.parent
-        path = (folder / location).resolve()
-        named = Path(os.path.normpath(folder / location))
-        if named.is_relative_to(os.path.normpath(folder)):
-            look = Look("stamp", str(named))
-            seen.setdefault(look, looks.state_of(look))
-            # In Hugging Face's cache, the model and its data are both links into one folder.
-            if model.is_symlink() and path.parent == model.resolve().parent and path.is_file():
-                return path
-        return path if path.is_relative_to(folder.resolve()) and path.is_file() else None
 
-    def hash_external(entry: dict[str, str], dims: list[int], data_type: int) -> dict[str, str]:
-        try:
-            if not (path := located(entry["location"])):
-                return {}
-            with path.open("rb") as file:
-                offset = file.seek(int(entry.get("offset", 0)))
-                length = int(entry.get("length", path.stat().st_size - offset))
-                return fingerprints(file, length, dims, data_type) if length >= 0 else {}
-        except (OSError, ValueError, OverflowError, EOFError):
-            return {}  # the diff then says that these values were not compared
+def _beside(model: Path, seen: Seen, location: str) -> Path | None:
+    folder = model.parent
+    path = (folder / location).resolve()
+    named = Path(os.path.normpath(folder / location))
+    if named.is_relative_to(os.path.normpath(folder)):
+        look = Look("stamp", str(named))
+        seen.setdefault(look, looks.state_of(look))
+        # In Hugging Face's cache, the model and its data are both links into one folder.
+        if model.is_symlink() and path.parent == model.resolve().parent and path.is_file():
+            return path
+    return path if path.is_relative_to(folder.resolve()) and path.is_file() else None
 
+
+def _strip(stream: IO[bytes], size: int | None, label: str, locate: Locate | None) -> Source:
+    digest = functools.partial(_hash_external, locate) if locate else None
+    return Source(wire.strip(stream, size, digest), label=label)
+
+
+def _hash_external(
+    locate: Locate, entry: dict[str, str], dims: list[int], data_type: int
+) -> dict[str, str]:
     try:
-        data = wire.strip(stream, size, hash_external if hash_weights else None)
-    except wire.Truncated:
-        message = f"{label} is truncated, or holds no ONNX model; copy or export it again"
-        raise Error(Subtype.LOAD, message) from None
-    except wire.Malformed:
-        message = (
-            f"{label} holds no ONNX model; export it again or, if it is text, "
-            "name it .onnxtxt, .json or .textproto"
-        )
-        raise Error(Subtype.LOAD, message) from None
-    return Source(data, label=label, seen=seen)
+        if not (path := locate(entry["location"])):
+            return {}
+        with path.open("rb") as file:
+            offset = file.seek(int(entry.get("offset", 0)))
+            length = int(entry.get("length", path.stat().st_size - offset))
+            return fingerprints(file, length, dims, data_type) if length >= 0 else {}
+    except (OSError, ValueError, OverflowError, EOFError):
+        return {}  # the diff then says that these values were not compared

@@ -12,6 +12,8 @@ from pathlib import Path
 from typing import Literal, NamedTuple
 
 from sphinx_onnx.cache import key_of
+from sphinx_onnx.diagnostics import Error
+from sphinx_onnx.git.repository import Repository
 
 ABSENT = "absent"
 _HASHED_BYTES = 2**22  # a larger file is known by its stamp
@@ -26,9 +28,10 @@ class Look(NamedTuple):
     - `presence`: is it there, as what, and how large?
     - `matches`: what in this folder matches the pattern `detail`?
     - `modules`: which of the modules named in `detail` can be imported from this folder?
+    - `revision`: which commit is `detail` in this folder's repository? If empty: what is staged?
     """
 
-    how: Literal["stamp", "content", "presence", "matches", "modules"]
+    how: Literal["stamp", "content", "presence", "matches", "modules", "revision"]
     path: str
     detail: str = ""
 
@@ -89,7 +92,11 @@ def state_of(look: Look) -> str:
                 return key_of([str(found) for found in matches(path, look.detail)])
             case "modules":
                 return modules_state(importable(path), look.detail.split())
-    except (OSError, ValueError):
+            case "revision" if look.detail:
+                return Repository(path).commit(look.detail)
+            case "revision":
+                return repr(stamp_of(Repository(path).path_of("index")))
+    except (OSError, ValueError, Error):
         return ABSENT
 
 

@@ -52,6 +52,14 @@ def strip(stream: IO[bytes], size: int | None, digest: ExternalDigest | None = N
     return _Walker(stream, size, digest).message("model", size, 0)
 
 
+def locations(stream: IO[bytes], size: int | None) -> set[str]:
+    """Return the files that the model's tensors name as their external data."""
+    walker = _Walker(stream, size, None)
+    walker.enters_all = True
+    walker.message("model", size, 0)
+    return walker.locations
+
+
 def _varint(number: int) -> bytes:
     encoded = bytearray()
     while number > 0x7F:
@@ -73,6 +81,8 @@ class _Walker:
     def __init__(self, stream: IO[bytes], size: int | None, digest: ExternalDigest | None) -> None:
         self.stream, self.size, self.digest = stream, size, digest
         self.position = self.kept = self.nodes = self.masks = 0
+        self.enters_all = digest is not None  # or small messages are copied unread
+        self.locations: set[str] = set()
 
     def read(self, length: int) -> bytes:
         self.kept += length
@@ -133,7 +143,7 @@ class _Walker:
                     raise limits.refusal("the model", limits.MAX_NODES, "nodes")
             if kind == "attribute" and number == _ATTRIBUTE_TENSOR and not holds_weights:
                 child = None  # a tree's thresholds, say, which are shown
-            if child is None or (value <= _SMALL_BYTES and self.digest is None):
+            if child is None or (value <= _SMALL_BYTES and not self.enters_all):
                 copied = self.copy(number, wire_type, value)
                 kept += copied
                 if kind == "attribute" and number == _ATTRIBUTE_NAME:
@@ -204,8 +214,9 @@ class _Walker:
                     kept += _external_entry(key, text)
             else:
                 kept += self.copy(number, wire_type, value)
-        if self.digest and "location" in external:
-            found = self.digest(external, dims, data_type)
+        if "location" in external:
+            self.locations.add(external["location"])
+            found = self.digest(external, dims, data_type) if self.digest else {}
             marks += b"".join(_external_entry(*entry) for entry in found.items())
         if marks:
             marks += _varint(_DATA_LOCATION << 3) + _varint(1)

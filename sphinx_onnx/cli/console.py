@@ -1,0 +1,77 @@
+"""What the command prints, and the files that it may write."""
+
+import contextlib
+import errno
+import functools
+import itertools
+import os
+import sys
+import threading
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+from sphinx_onnx.diagnostics import Bug, Error, Subtype
+
+PROGRAM = "sphinx-onnx"
+
+
+def show(text: str) -> None:
+    if sys.stdout is None:
+        raise Error(Subtype.OUTPUT, "standard output is closed; give a file with -o")
+    try:
+        print(text, end="", flush=True)
+    except OSError as error:
+        # Or Python would try again as it ends, and print more.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        # A reader such as head has seen enough. Windows says so with EINVAL.
+        if not (isinstance(error, BrokenPipeError) or error.errno == errno.EINVAL):
+            message = f"standard output cannot be written ({error.strerror}); check where it goes"
+            raise Error(Subtype.OUTPUT, message) from None
+
+
+def say(kind: str, message: str) -> None:
+    print(f"{PROGRAM}: {kind}: {message}", file=sys.stderr)
+
+
+def report(error: Error, verbose: bool) -> None:
+    if verbose and isinstance(error, Bug):
+        print(error.trace, end="", file=sys.stderr)
+    say("error", error.told("command"))
+
+
+@contextlib.contextmanager
+def progress() -> Iterator[None]:
+    """Count the seconds on a terminal."""
+    done = threading.Event()
+
+    def tick() -> None:
+        for seconds in itertools.count(1):
+            if done.wait(1):
+                break
+            print(f"\r{PROGRAM}: working, {seconds} s", end="", file=sys.stderr, flush=True)
+        if seconds > 1:
+            print(f"\r{' ' * 40}\r", end="", file=sys.stderr, flush=True)
+
+    ticker = threading.Thread(target=tick if sys.stderr.isatty() else None)
+    ticker.start()
+    try:
+        yield
+    finally:
+        done.set()
+        ticker.join()
+
+
+def _is_same_file(first: Path, second: Path) -> bool:
+    try:
+        return first.samefile(second)
+    except (OSError, ValueError):  # reading or writing it will say why
+        return False
+
+
+def check_output(output: Path, inputs: Sequence[Path], no_clobber: bool) -> None:
+    if os.path.lexists(output) and no_clobber:
+        raise Error(
+            Subtype.OUTPUT, f"'{output}' exists; choose another name, or leave out --no-clobber"
+        )
+    if any(map(functools.partial(_is_same_file, output), inputs)):
+        raise Error(Subtype.OUTPUT, f"'{output}' is an input; choose another name")

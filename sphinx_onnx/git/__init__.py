@@ -1,0 +1,1 @@
+"""Files as git has them. Nothing here fetches, or runs what a repository configures."""

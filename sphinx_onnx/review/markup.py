@@ -1,0 +1,54 @@
+"""GitHub's Markdown, in which text from a model or a path stays text.
+
+A backslash would not keep GitHub from linking a mention, an issue or an address. Code does.
+"""
+
+import html
+import re
+import urllib.parse
+
+from sphinx_onnx.diagnostics import printable, shorten
+
+_LONGEST_LINE = 500
+_WORD = re.compile(r"(?:\[[^][]*\]|'[^' ][^']*'|\S)+")  # a shape or a quotation is one word
+_PLAIN = re.compile(r"[+-]?(?:\d+(?:[.,]\d+)*%?|[^\W_]+(?:['-][^\W\d_]+)*)|[→×…]|")
+
+
+def _ticks(text: str, least: int) -> str:
+    return "`" * max([least, *(len(run) + 1 for run in re.findall("`+", text))])
+
+
+def code(text: str) -> str:
+    text = printable(text)
+    gap = " " * (text != text.strip("` "))
+    return f"{_ticks(text, 1)}{gap}{text}{gap}{_ticks(text, 1)}"
+
+
+def prose(text: str) -> str:
+    """Set as code each word that is more than letters, or than a number."""
+
+    def safe(match: re.Match[str]) -> str:
+        word = match[0].lstrip("(")
+        core = word.rstrip("),;:")
+        shown = core if _PLAIN.fullmatch(core) else code(re.sub(r"^'(.+)'$", r"\1", core))
+        return match[0].removesuffix(word) + shown + word[len(core) :]
+
+    return _WORD.sub(safe, shorten(text, _LONGEST_LINE))
+
+
+def block(text: str) -> str:
+    lines = "\n".join(map(printable, text.split("\n")))
+    return f"{_ticks(text, 3)}diff\n{lines}\n{_ticks(text, 3)}"
+
+
+def folded(summary: str, body: str) -> str:
+    return f"<details><summary>{html.escape(summary)}</summary>\n\n{body}\n\n</details>"
+
+
+def picture(light: str, dark: str, alt: str) -> str:
+    """Take the names of two files beside the page."""
+    light, dark = (urllib.parse.quote(name, errors="surrogateescape") for name in (light, dark))
+    return (
+        f'<picture>\n<source media="(prefers-color-scheme: dark)" srcset="{dark}">\n'
+        f'<img src="{light}" alt="{html.escape(printable(alt))}">\n</picture>'
+    )

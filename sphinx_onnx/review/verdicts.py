@@ -1,0 +1,117 @@
+"""Compare the models that may differ, several at a time."""
+
+import concurrent.futures
+import dataclasses
+import functools
+import os
+from dataclasses import dataclass, field
+
+from sphinx_onnx import workers
+from sphinx_onnx.cache import Cache
+from sphinx_onnx.diagnostics import Error, Subtype, own_bugs
+from sphinx_onnx.git.trees import Tree
+from sphinx_onnx.jobs import producer
+from sphinx_onnx.jobs.request import Product, Request
+from sphinx_onnx.options import parse_options
+from sphinx_onnx.reading import committed, files
+from sphinx_onnx.reading.files import NO_MODEL, Source
+from sphinx_onnx.review.changes import Changes, Pair
+
+_THREADS = min(4, os.cpu_count() or 1)  # each keeps a process with two models in it
+_CANCEL_SECONDS = 0.05
+
+
+@dataclass
+class Verdict:
+    """What became of one model."""
+
+    old: str
+    new: str
+    product: Product | None = None  # None if it failed, or only its path differs
+    data: list[str] = field(default_factory=list)  # files that differ, where only those do
+    errors: list[Error] = field(default_factory=list)  # why it was not compared, or not in full
+    notes: list[str] = field(default_factory=list)
+
+    @property
+    def path(self) -> str:
+        return self.new or self.old
+
+    @property
+    def is_renamed(self) -> bool:
+        return bool(self.old and self.new and self.old != self.new)
+
+    @property
+    def breaking(self) -> list[dict[str, str]]:
+        return list(self.product.data["breaking"]) if self.product else []
+
+    @property
+    def is_breaking(self) -> bool:
+        return bool(self.breaking) or not self.new
+
+    @property
+    def differs(self) -> bool:
+        """Its files differ, so weights that were not compared may well do."""
+        data = self.product.data if self.product else None
+        return self.old != self.new or bool(
+            data and (data["differs"] or not data["weights_compared"])
+        )
+
+
+def verdicts_of(changes: Changes, draws: bool) -> list[Verdict]:
+    """Return one for each model whose files differ, the gravest first."""
+    pairs = changes.candidates()
+    judge = functools.partial(_verdict, changes, draws)
+    with concurrent.futures.ThreadPoolExecutor(_THREADS) as pool:
+        futures = [pool.submit(judge, pair) for pair in pairs]
+        try:
+            found = [verdict for future in futures if (verdict := future.result())]
+        except BaseException:  # Ctrl-C, most likely
+            running = [future for future in futures if not future.cancel()]
+            while concurrent.futures.wait(running, _CANCEL_SECONDS).not_done:
+                workers.cancel_all()
+            raise
+    return sorted(found, key=lambda v: (not v.is_breaking, not v.errors, not v.differs, v.path))
+
+
+def _verdict(changes: Changes, draws: bool, pair: Pair) -> Verdict | None:
+    verdict = Verdict(*pair)
+    try:
+        with own_bugs():
+            if all(pair) and changes.is_same_model(pair):
+                verdict.data = changes.changed_data(pair)
+                if not verdict.data:
+                    return verdict if verdict.is_renamed else None
+            _compare(changes, verdict, draws and bool(pair.new))
+    except Error as error:
+        verdict.errors = [error]
+    return verdict
+
+
+def _compare(changes: Changes, verdict: Verdict, draws: bool) -> None:
+    is_paired = bool(verdict.old and verdict.new)
+
+    def read(tree: Tree, path: str) -> Source:
+        label = changes.label(tree, path)
+        return committed.from_tree(tree, path, label, is_paired) if path else NO_MODEL
+
+    old, new = read(changes.old, verdict.old), read(changes.new, verdict.new)
+    troubles = [*old.troubles, *new.troubles]
+    if new.absent and not old.absent:
+        cause = f"{new.label} has lost its external data {files.quoted(new.absent[0])}"
+        troubles.append(f"{cause}; add that file to git, in the model's folder")
+    verdict.errors = [Error(Subtype.LOAD, trouble) for trouble in troubles]
+    options = parse_options("diff", {"view": "side-by-side" if is_paired else "merged"})
+    request = Request("diff", options, (old, new), "markdown")
+    try:
+        verdict.product = _produce(request, draws)
+    except Error as error:
+        if not draws or error.subtype is Subtype.LOAD:
+            raise
+        verdict.product = _produce(request, draws=False)
+        verdict.notes.append(f"no figure: {error.told('command')}")
+    verdict.notes += (n.message for n in verdict.product.notices if n.subtype != "load")
+
+
+def _produce(request: Request, draws: bool) -> Product:
+    asked = request if draws else dataclasses.replace(request.as_text(), medium=request.medium)
+    return producer.produce(asked, Cache())[0]
