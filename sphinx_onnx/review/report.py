@@ -114,7 +114,8 @@ def _gist(verdict: Verdict) -> str:
 
 def _verdict_line(verdict: Verdict, is_brief: bool) -> str:
     line = f"- **{_grade(verdict).capitalize()}** {_path(verdict.path)}"
-    line += f", renamed from {_path(verdict.old)}" * verdict.is_renamed
+    if verdict.is_renamed:
+        line += f"{'' if _grade(verdict) == 'renamed' else ', renamed'} from {_path(verdict.old)}"
     caveats = verdict.product.told["caveats"] if verdict.product else []
     if is_brief:
         remarks = ["deleted" * (not verdict.new), "weights not compared" * bool(caveats)]
