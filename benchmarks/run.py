@@ -1,4 +1,4 @@
-"""Print each speed ratio, from one run. Needs Linux, Graphviz's dot and 5 GB of disk."""
+"""Print each speed ratio, from one run. Needs Linux, Graphviz's dot, Git LFS and 5 GB of disk."""
 
 import argparse
 import compileall
@@ -6,6 +6,7 @@ import tempfile
 from pathlib import Path
 
 import builds
+import reviewing
 import sizes
 import viewing
 
@@ -16,6 +17,7 @@ PARTS = {
     "snippets": builds.snippets,
     "figures": sizes.figures,
     "diffs": sizes.diffs,
+    "review": reviewing.review,
     "viewer": viewing.viewer,
     "weights": sizes.weights,
     "growth": sizes.growth,

@@ -1,11 +1,13 @@
 """What pages and programs may rely on. Entries may be added here, never removed."""
 
 import inspect
+import re
 
 import pytest
 from models import CNN, IRIS
 
 import sphinx_onnx
+from sphinx_onnx.cli import main
 from sphinx_onnx.diagnostics import Subtype
 from sphinx_onnx.ext.page_options import PAGE_OPTIONS
 from sphinx_onnx.ext.settings import SETTINGS
@@ -50,6 +52,20 @@ def test_settings_and_warnings():
     )
 
 
+@pytest.mark.parametrize(
+    ("command", "flags"),
+    [
+        ("review", ""),
+        ("diff", f"dot-command layout-timeout {OPTIONS['diff']}"),
+    ],
+)
+def test_flags_of_the_gates(capsys, command, flags):
+    with pytest.raises(SystemExit):
+        main([command, "--help"])
+    listed = re.findall(r"^  (?:-\w.*, )?--([\w-]+)", capsys.readouterr().out, re.MULTILINE)
+    assert set(listed) == words(f"help output no-clobber verbose fail-on exit-code {flags}")
+
+
 def test_calls():
     calls = words("draw draw_tree to_text tree_to_text summarize")
     assert set(sphinx_onnx.__all__) == calls | words(
@@ -71,12 +87,12 @@ def test_results_and_their_json():
     )
     assert public(figure) == words("dot svg data save")
     assert public(summary) == words("parameters weight_bytes macs text data")
-    assert public(comparison) == words("added removed changed distance text figure")
+    assert public(comparison) == words("added removed changed distance breaking text figure")
     assert set(figure.data) == words("schema boxes edges hidden")
     assert set(figure.data["boxes"][0]) == words("id kind title parent nodes values repeat layer")
     assert set(figure.data["edges"][0]) == words("from to kind")
     assert set(comparison.figure.data) - set(figure.data) == words(
-        "added removed changed distance differs"
+        "added removed changed distance differs breaking weights_compared"
     )
     assert set(summary.data) == words(
         """schema producer opsets nodes parameters weight_bytes weight_bytes_by_type macs

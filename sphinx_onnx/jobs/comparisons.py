@@ -31,9 +31,10 @@ def make(models: Sequence[Model], request: Request) -> Product:
         product = Product(aligned_text(findings))
     if medium == "markdown":
         product.text = product.text or aligned_text(findings)
+        unshown = dict.fromkeys(name for model in models if models[1:] for name in model.unshown)
         product.told = {
             "headline": [telling.headline(findings)],
-            "caveats": telling.caveats(findings),
+            "caveats": telling.caveats(findings) + [f"not compared: {name}" for name in unshown],
             "events": telling.event_lines(findings),
             "outside": telling.outside_nodes(findings),
         }

@@ -16,6 +16,7 @@ from typing import IO, TypeGuard, cast
 
 from sphinx_onnx.cache import Cache, key_of
 from sphinx_onnx.diagnostics import Error, Subtype, own_bugs, shorten
+from sphinx_onnx.git import lfs
 from sphinx_onnx.model import limits
 from sphinx_onnx.reading import looks, paths, wire
 from sphinx_onnx.reading.fingerprints import fingerprints
@@ -214,7 +215,7 @@ def _hash_external(
     locate: Locate, entry: dict[str, str], dims: list[int], data_type: int
 ) -> dict[str, str]:
     try:
-        if not (path := locate(entry["location"])):
+        if not (path := locate(entry["location"])) or lfs.is_pointer(path):
             return {}
         with path.open("rb") as file:
             offset = file.seek(int(entry.get("offset", 0)))

@@ -125,9 +125,9 @@ class Changes:
 
     def _may_have_other_data(self, pair: Pair) -> bool:
         """Judge by the files around a model that cannot be read."""
-        folders = {Path(path).parent for path in pair}
-        return any(
-            not folders.isdisjoint(Path(path).parents) and self._is_other_binary(path)
+        folder = Path(pair.new).parent
+        return folder != Path(pair.old).parent or any(
+            folder in Path(path).parents and self._is_other_binary(path)
             for path in self._touched
             if not files.is_model_name(path)
         )

@@ -93,8 +93,9 @@ def _path(path: str) -> str:
 
 
 def _broken(change: dict[str, str]) -> str:
-    what = "" if change["what"] == "model" else f"{change['what']} "
-    return f"{what}{code(shorten(change['name'], 80) or ' ')}: {prose(change['reason'])}"
+    if change["what"] == "model":
+        return prose(f"{change['name']} {change['reason']}")
+    return f"{change['what']} {code(shorten(change['name'], 80) or ' ')}: {prose(change['reason'])}"
 
 
 def _gist(verdict: Verdict) -> str:
@@ -108,7 +109,7 @@ def _gist(verdict: Verdict) -> str:
     told = verdict.product.told
     events = [*told["events"], *told["outside"]]
     if not events:
-        return "no node differs" if told["caveats"] else prose(told["headline"][0])
+        return "no node differs" if verdict.caveats else prose(told["headline"][0])
     return prose(shorten(events[0], 160)) + (", and more" if events[1:] else "")
 
 
@@ -116,9 +117,9 @@ def _verdict_line(verdict: Verdict, is_brief: bool) -> str:
     line = f"- **{_grade(verdict).capitalize()}** {_path(verdict.path)}"
     if verdict.is_renamed:
         line += f"{'' if _grade(verdict) == 'renamed' else ', renamed'} from {_path(verdict.old)}"
-    caveats = verdict.product.told["caveats"] if verdict.product else []
+    caveats = verdict.caveats
     if is_brief:
-        remarks = ["deleted" * (not verdict.new), "weights not compared" * bool(caveats)]
+        remarks = ["deleted" * (not verdict.new), *map(prose, caveats)]
     else:
         remarks = [_gist(verdict), *(f"**{prose(caveat)}**" for caveat in caveats)]
     return " — ".join(filter(None, [line, "; ".join(filter(None, remarks))]))
@@ -138,7 +139,7 @@ def _capped(lines: Sequence[str]) -> list[str]:
 
 def _events(verdict: Verdict) -> str:
     lines = [f"**Error:** {prose(error.told('command'))}" for error in verdict.errors]
-    if verdict.new:
+    if verdict.breaking[1:]:  # the verdict has room for one
         lines += _capped([f"**Breaking:** {_broken(change)}" for change in verdict.breaking])
     lines += _capped([f"external data {_path(name)} differs" for name in verdict.data])
     if verdict.product:

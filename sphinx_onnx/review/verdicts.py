@@ -49,12 +49,14 @@ class Verdict:
         return bool(self.breaking) or not self.new
 
     @property
+    def caveats(self) -> list[str]:
+        return self.product.told["caveats"] if self.product else []
+
+    @property
     def differs(self) -> bool:
-        """Its files differ, so weights that were not compared may well do."""
-        data = self.product.data if self.product else None
-        return self.old != self.new or bool(
-            data and (data["differs"] or not data["weights_compared"])
-        )
+        """Its files differ, so what was not compared may well do."""
+        is_found = self.product and self.product.data["differs"]
+        return bool(is_found or self.caveats or self.old != self.new)
 
 
 def verdicts_of(changes: Changes, draws: bool) -> list[Verdict]:

@@ -99,6 +99,15 @@ def test_missing_lfs_data_is_a_warning_that_no_gate_passes(lfs, run):
     assert run("diff", "git:HEAD:n.onnx", "n.onnx", "--fail-on", "change")[0] == 2
 
 
+def test_a_pointer_in_place_of_data_is_not_taken_for_weights(lfs):
+    lfs.save("a/n.onnx", net(), "w.data")
+    lfs.commit()
+    lfs.save("b/n.onnx", net(), "w.data")
+    lfs.save("b/w.data", lfs.run("show", "HEAD:a/w.data").stdout.encode())
+    comparison = sphinx_onnx.compare("a/n.onnx", "b/n.onnx")
+    assert not comparison.changed and "not compared" in comparison.text
+
+
 def test_lfs_objects_are_found_from_a_worktree_and_in_moved_storage(lfs, monkeypatch, tmp_path):
     lfs.git("config", "lfs.storage", "elsewhere")
     lfs.save(NET, net())
