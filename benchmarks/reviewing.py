@@ -9,11 +9,12 @@ import onnx
 from measuring import ratio, seconds
 
 MINILM_PARAMETERS, COUNT = 22_600_000, 10
-DIFFS = """import sys, sphinx_onnx
-for k in range(int(sys.argv[2])):
-    pair = (f"{sys.argv[1]}/{side}/{k}.onnx" for side in ("old", "new"))
-    assert sphinx_onnx.compare(*pair).distance
+DIFFS = f"""import os, sys, sphinx_onnx
+os.chdir(sys.argv[1])
+for k in range({COUNT}):
+    assert sphinx_onnx.compare(*(f"{{start}}{{k}}.onnx" for start in sys.argv[2:])).distance
 """
+BASELINES = {"files": ("../old/", "../new/"), "git: sources": ("git:HEAD~:", "git:HEAD:")}
 REVIEW = """import os, sys
 from sphinx_onnx.cli import main
 os.chdir(sys.argv[1])
@@ -72,9 +73,9 @@ def review(scratch, models):
     name = f"{COUNT} × {path.stem}, {model.ByteSize() / 1e6:.0f} MB each"
     for storage in ("Git LFS", "plain git"):
         root = commit_both(scratch, storage == "Git LFS")
-        turns = [
-            (seconds("-c", REVIEW, root), seconds("-c", DIFFS, scratch, str(COUNT)))
-            for _ in range(3)
-        ]
-        yield ratio(f"{name}, in {storage}", *map(min, zip(*turns)), "s", "at most 1")
+        calls = [(REVIEW, root), *((DIFFS, root, *starts) for starts in BASELINES.values())]
+        turns = [[seconds("-c", *call) for call in calls] for _ in range(3)]
+        ours, *others = map(min, zip(*turns))
+        for baseline, time in zip(BASELINES, others):
+            yield ratio(f"{name}, in {storage}, against {baseline}", ours, time, "s", "at most 1")
         shutil.rmtree(root)
