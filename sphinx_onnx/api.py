@@ -6,9 +6,9 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from sphinx_onnx.diagnostics import Error, Subtype, own_bugs
-from sphinx_onnx.drawing.engine import Engine
 from sphinx_onnx.jobs.request import Request
 from sphinx_onnx.options import parse_options
+from sphinx_onnx.output.engine import Engine
 from sphinx_onnx.reading import committed, files, looks, overlays
 from sphinx_onnx.reading.paths import user_path
 from sphinx_onnx.results import Comparison, Figure, Summary, produce

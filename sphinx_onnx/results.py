@@ -13,11 +13,11 @@ from typing import Any
 
 from sphinx_onnx.cache import write_atomically
 from sphinx_onnx.diagnostics import Error, Place, Subtype, own_bugs, spelt_for
-from sphinx_onnx.drawing import printing
-from sphinx_onnx.drawing.alt import described
-from sphinx_onnx.drawing.engine import Engine, GraphvizMissing
 from sphinx_onnx.jobs import producer
 from sphinx_onnx.jobs.request import Product, Request
+from sphinx_onnx.output import printing
+from sphinx_onnx.output.alt import described
+from sphinx_onnx.output.engine import Engine, GraphvizMissing
 from sphinx_onnx.reading.paths import user_path
 from sphinx_onnx.viewer import markup
 from sphinx_onnx.viewer.listings import listing_html

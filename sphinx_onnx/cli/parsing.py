@@ -10,7 +10,6 @@ from typing import Any, NoReturn
 from sphinx_onnx import __version__, results
 from sphinx_onnx.cli.console import PROGRAM, show
 from sphinx_onnx.diagnostics import Error, Subtype, shorten, suggest
-from sphinx_onnx.drawing.engine import DEFAULT_TIMEOUT
 from sphinx_onnx.jobs.request import draws
 from sphinx_onnx.options import (
     SECONDS,
@@ -21,6 +20,7 @@ from sphinx_onnx.options import (
     parse_seconds,
     specs,
 )
+from sphinx_onnx.output.engine import DEFAULT_TIMEOUT
 from sphinx_onnx.reading.paths import user_path
 
 _COMMANDS = {

@@ -13,13 +13,13 @@ from sphinx_onnx.api import make_request
 from sphinx_onnx.cli.console import check_output, progress, say, show
 from sphinx_onnx.cli.parsing import suffixes_of
 from sphinx_onnx.diagnostics import Error, Subtype
-from sphinx_onnx.drawing.engine import Engine
 from sphinx_onnx.jobs.idle import idle_options
 from sphinx_onnx.jobs.request import Request
 from sphinx_onnx.options import (
     parse_options,
     specs,
 )
+from sphinx_onnx.output.engine import Engine
 from sphinx_onnx.reading.paths import user_path
 
 

@@ -12,11 +12,11 @@ from sphinx.builders import Builder
 
 from sphinx_onnx.cache import Cache, key_of, write_atomically
 from sphinx_onnx.diagnostics import Error, Subtype, own_bugs
-from sphinx_onnx.drawing.alt import described
-from sphinx_onnx.drawing.engine import Engine
 from sphinx_onnx.ext.pages import Job, ModelFile
 from sphinx_onnx.jobs import producer
 from sphinx_onnx.jobs.request import Medium, Product, Request
+from sphinx_onnx.output.alt import described
+from sphinx_onnx.output.engine import Engine
 from sphinx_onnx.reading import committed, files
 from sphinx_onnx.reading.committed import Address
 from sphinx_onnx.reading.files import Source
@@ -103,7 +103,7 @@ def _draw(request: Request, form: Form, engine: Engine, images: Path, outcome: O
     try:
         product, outcome.is_cached = producer.produce(request, engine.cache)
         if form != "inline":
-            from sphinx_onnx.drawing import printing  # HTML builds are spared its imports
+            from sphinx_onnx.output import printing  # HTML builds are spared its imports
 
             data = (
                 described(product.svg, product.alt).encode()

@@ -4,7 +4,6 @@ from docutils import nodes
 from sphinx.application import Sphinx
 
 from sphinx_onnx.diagnostics import Error, own_bugs
-from sphinx_onnx.drawing.alt import described
 from sphinx_onnx.ext.assets import NEEDS_ASSETS, VIEWER_DATA, stand_in_for
 from sphinx_onnx.ext.listings import Listing
 from sphinx_onnx.ext.outcomes import Outcome, extracts_messages, form_of
@@ -12,6 +11,7 @@ from sphinx_onnx.ext.placeholders import Placeholder
 from sphinx_onnx.ext.scheduler import Scheduler
 from sphinx_onnx.ext.tables import let_scroll, table_node
 from sphinx_onnx.ext.typesetting import speller
+from sphinx_onnx.output.alt import described
 from sphinx_onnx.viewer import markup
 
 _NOT_SHOWN = "(The model is not shown; see the build's warnings.)"

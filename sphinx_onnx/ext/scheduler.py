@@ -18,7 +18,6 @@ from sphinx.util.display import status_iterator
 from sphinx_onnx import workers
 from sphinx_onnx.cache import Cache
 from sphinx_onnx.diagnostics import Error, Subtype
-from sphinx_onnx.drawing.engine import GraphvizMissing
 from sphinx_onnx.ext import settings
 from sphinx_onnx.ext.links import Links
 from sphinx_onnx.ext.outcomes import Outcome, carry_out, extracts_messages, form_of, read_model
@@ -27,6 +26,7 @@ from sphinx_onnx.ext.reporting import logger, report, warn
 from sphinx_onnx.ext.staleness import Written
 from sphinx_onnx.jobs import producer
 from sphinx_onnx.jobs.idle import idle_options
+from sphinx_onnx.output.engine import GraphvizMissing
 
 _THREADS = min(4, os.cpu_count() or 1)  # each keeps a process with onnx and a model in it
 _SLOWEST_LISTED = 5

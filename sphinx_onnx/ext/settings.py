@@ -12,7 +12,6 @@ from sphinx.environment import BuildEnvironment
 
 from sphinx_onnx.cache import Cache
 from sphinx_onnx.diagnostics import Error, Subtype, shorten, suggest
-from sphinx_onnx.drawing import engine
 from sphinx_onnx.ext.page_options import PAGE_OPTIONS
 from sphinx_onnx.ext.reporting import report
 from sphinx_onnx.options import (
@@ -25,6 +24,7 @@ from sphinx_onnx.options import (
     parse_values,
     specs,
 )
+from sphinx_onnx.output import engine
 from sphinx_onnx.snippets import client
 from sphinx_onnx.viewer import markup
 

@@ -4,9 +4,7 @@ import dataclasses
 from collections.abc import Sequence
 
 from sphinx_onnx.diagnostics import shorten
-from sphinx_onnx.drawing.alt import described
 from sphinx_onnx.drawing.diagram import Diagram
-from sphinx_onnx.drawing.dot import full_dot
 from sphinx_onnx.figure.dimensions import Dimensions
 from sphinx_onnx.figure.explorer import Explorer, Picture
 from sphinx_onnx.figure.graph import DiagramMaker, TracedDiagram
@@ -14,9 +12,11 @@ from sphinx_onnx.figure.scenes import Scene
 from sphinx_onnx.jobs import fitting
 from sphinx_onnx.jobs.request import Medium, Product
 from sphinx_onnx.layout.geometry import lay_out, measure, page_size
-from sphinx_onnx.layout.svg import write_svg
 from sphinx_onnx.model.graph import Model
 from sphinx_onnx.options import Options
+from sphinx_onnx.output.alt import described
+from sphinx_onnx.output.dot import full_dot
+from sphinx_onnx.output.svg import write_svg
 from sphinx_onnx.parts.choosing import graph_to_show
 from sphinx_onnx.parts.measures import Measures, measures_of
 from sphinx_onnx.parts.part import choose_part

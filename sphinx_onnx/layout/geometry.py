@@ -10,11 +10,12 @@ from sphinx_onnx.drawing.diagram import (
     note_rows,
     text_size,
 )
-from sphinx_onnx.layout import satellites, staircase
-from sphinx_onnx.layout.frames import Arranger
-from sphinx_onnx.layout.levelling import levelled
+from sphinx_onnx.layout import staircase
+from sphinx_onnx.layout.alignment import levelled
+from sphinx_onnx.layout.column import side_terminals
+from sphinx_onnx.layout.column.frames import Arranger
+from sphinx_onnx.layout.column.graph import Survey
 from sphinx_onnx.layout.sheet import Rect, Sheet
-from sphinx_onnx.layout.survey import Survey
 
 MARGIN = 5.0
 NOTES_GAP = 8.0
@@ -41,15 +42,19 @@ def _arranged(diagram: Diagram) -> Geometry:
     if diagram.is_staircase:
         steps = staircase.arrange(diagram)
         return Geometry(*steps.extent()[2:], steps)
-    beside = {} if diagram.is_tight else satellites.find_satellites(diagram)
+    beside = {} if diagram.is_tight else side_terminals.find_satellites(diagram)
     while True:
         apart = {
-            satellites.terminal_of(diagram, h, n) for h, numbers in beside.items() for n in numbers
+            side_terminals.terminal_of(diagram, h, n)
+            for h, numbers in beside.items()
+            for n in numbers
         }
         survey = Survey(diagram, apart)
         sheet = Arranger(survey).arrange()
         placed = {
-            h: ns for h, ns in beside.items() if satellites.place_satellites(survey, sheet, h, ns)
+            h: ns
+            for h, ns in beside.items()
+            if side_terminals.place_satellites(survey, sheet, h, ns)
         }
         if len(placed) == len(beside):
             break

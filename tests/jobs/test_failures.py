@@ -108,7 +108,7 @@ def test_no_process_outlives_a_build(project, ending):
     project.write("m.onnx", VIT)
     project.page(".. onnx-dot:: m.onnx")
     build = subprocess.Popen(project.command("latex", "-q"))
-    workers_of(build, "sphinx_onnx.drawing.embedded")
+    workers_of(build, "sphinx_onnx.output.embedded_graphviz")
     started = psutil.Process(build.pid).children(recursive=True)
     getattr(build, ending)()
     build.wait()
@@ -116,7 +116,9 @@ def test_no_process_outlives_a_build(project, ending):
     assert "× 12" in project.build_cleanly().read()
 
 
-@pytest.mark.parametrize("module", ["sphinx_onnx.jobs.maker", "sphinx_onnx.drawing.embedded"])
+@pytest.mark.parametrize(
+    "module", ["sphinx_onnx.jobs.maker", "sphinx_onnx.output.embedded_graphviz"]
+)
 def test_a_killed_worker_leaves_nothing_wrong(project, module, tmp_path):
     project.write("m.onnx", VIT)
     project.page(".. onnx-dot:: m.onnx")

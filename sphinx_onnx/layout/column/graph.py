@@ -4,7 +4,7 @@ import collections
 from collections.abc import Hashable, Set
 
 from sphinx_onnx.drawing.diagram import Box, Diagram, Edge, Row, Text, text_size
-from sphinx_onnx.layout.level import Extent
+from sphinx_onnx.layout.column.ranks import Extent
 from sphinx_onnx.model.walks import postorder
 
 _TERMINALS = ("input", "output", "weight")

@@ -6,8 +6,8 @@ from collections.abc import Iterator, Sequence
 from xml.etree import ElementTree
 
 from sphinx_onnx.drawing import metrics
-from sphinx_onnx.drawing.dot import escaped
-from sphinx_onnx.drawing.engine import Engine
+from sphinx_onnx.output.dot import escaped
+from sphinx_onnx.output.engine import Engine
 
 _FONT = ",".join((*metrics.FONTS, "sans-serif"))
 _SAMPLE = "Conv MatMul 1 x 384 parameters, layers.0"

@@ -7,8 +7,8 @@ import math
 import statistics
 from dataclasses import dataclass, field
 
-from sphinx_onnx.layout.level import Level, Slot, Step
-from sphinx_onnx.layout.survey import SIDE, SPINE
+from sphinx_onnx.layout.column.graph import SIDE, SPINE
+from sphinx_onnx.layout.column.ranks import Level, Slot, Step
 from sphinx_onnx.model.walks import postorder
 
 _GAP, _LANE_GAP = 13.0, 7.0

@@ -13,7 +13,7 @@ from sphinx_onnx import workers
 from sphinx_onnx.cache import Cache, key_of
 from sphinx_onnx.diagnostics import Error, Place, Subtype, shorten
 
-_WORKER = "sphinx_onnx.drawing.embedded"
+_WORKER = "sphinx_onnx.output.embedded_graphviz"
 _PDF_DATE = re.compile(rb"/CreationDate \(D:[^)]{,30}\)")
 DEFAULT_TIMEOUT = 60.0
 

@@ -4,8 +4,8 @@ import collections
 from collections.abc import Hashable
 from dataclasses import dataclass, field
 
-from sphinx_onnx.layout import ports
-from sphinx_onnx.layout.level import Level, Line, Sink, Slot
+from sphinx_onnx.layout.column import ports
+from sphinx_onnx.layout.column.ranks import Level, Line, Sink, Slot
 from sphinx_onnx.layout.sheet import Point, Rect, Sheet, moved
 
 

@@ -4,7 +4,7 @@ import collections
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from sphinx_onnx.layout.level import Level, Line, Slot
+from sphinx_onnx.layout.column.ranks import Level, Line, Slot
 
 _STRAIGHT_GAP = 13.0
 _BEFORE_TRACKS, _BETWEEN_TRACKS, _AFTER_TRACKS = 7.0, 5.0, 11.0

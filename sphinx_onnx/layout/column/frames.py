@@ -4,11 +4,11 @@ import collections
 from collections.abc import Hashable
 
 from sphinx_onnx.drawing.diagram import FRAME_MARGIN, LEADER, Box, text_size
-from sphinx_onnx.layout import channels, columns, ordering, ports
-from sphinx_onnx.layout.level import Level, Line, Sink, Slot
-from sphinx_onnx.layout.routing import Laid, Router
+from sphinx_onnx.layout.column import ordering, ports, x_positions, y_positions
+from sphinx_onnx.layout.column.graph import Survey
+from sphinx_onnx.layout.column.ranks import Level, Line, Sink, Slot
+from sphinx_onnx.layout.column.routing import Laid, Router
 from sphinx_onnx.layout.sheet import Rect, Sheet, corners_of, moved
-from sphinx_onnx.layout.survey import Survey
 
 _LOOP = 12.0  # how far an edge from a box to itself swings out
 _PORT_GAP = 20.0
@@ -105,9 +105,9 @@ class Arranger:
         notes = {slot: self._note(slot) for slot in level.slots if slot.has_note}
         for slot, note in notes.items():
             slot.right = max(slot.right, note.right)
-        columns.place_across(level, is_tree, survey.diagram.is_tight, survey.diagram.is_packed)
+        x_positions.place_across(level, is_tree, survey.diagram.is_tight, survey.diagram.is_packed)
         ports.straighten(level)
-        tracks, length = channels.place_along(level, frame is not None)
+        tracks, length = y_positions.place_along(level, frame is not None)
         laid = Laid(height=length)
         for slot in level.slots:
             if slot.is_frame:

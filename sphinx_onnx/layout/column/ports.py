@@ -3,7 +3,7 @@
 import collections
 from collections.abc import Sequence
 
-from sphinx_onnx.layout.level import Extent, Level, Line, Sink, Slot
+from sphinx_onnx.layout.column.ranks import Extent, Level, Line, Sink, Slot
 
 LABEL_GAP = 4.5  # from a line to its label
 _SPACING = 10.0

@@ -14,7 +14,7 @@ from sphinx_onnx.diagnostics import printable
 from sphinx_onnx.drawing import diagram as shapes
 from sphinx_onnx.drawing import metrics, palette
 from sphinx_onnx.drawing.diagram import Box, Diagram, Edge, Row, Text
-from sphinx_onnx.layout.frames import TITLE_INSET
+from sphinx_onnx.layout.column.frames import TITLE_INSET
 from sphinx_onnx.layout.geometry import MARGIN, NOTES_GAP, Geometry, page_size, room_above
 from sphinx_onnx.layout.sheet import Point, Rect
 

@@ -4,7 +4,7 @@ import bisect
 import random
 from collections.abc import Sequence
 
-from sphinx_onnx.layout.level import Level, Line, Slot
+from sphinx_onnx.layout.column.ranks import Level, Line, Slot
 
 # The slot at the other end, the share of its width at which the line meets it, and at this end.
 _Links = dict[Slot, list[tuple[Slot, float, float]]]

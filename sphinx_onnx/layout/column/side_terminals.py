@@ -4,8 +4,8 @@ import collections
 import itertools
 
 from sphinx_onnx.drawing.diagram import Diagram
+from sphinx_onnx.layout.column.graph import Survey
 from sphinx_onnx.layout.sheet import Point, Rect, Sheet, corners_of
-from sphinx_onnx.layout.survey import Survey
 
 _MOST = 4  # beside one box
 _GAP, _BETWEEN, _TRACK = 16.0, 5.0, 5.0
