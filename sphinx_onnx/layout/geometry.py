@@ -13,8 +13,8 @@ from sphinx_onnx.drawing.diagram import (
 from sphinx_onnx.layout import staircase
 from sphinx_onnx.layout.alignment import levelled
 from sphinx_onnx.layout.column import side_terminals
-from sphinx_onnx.layout.column.frames import Arranger
-from sphinx_onnx.layout.column.graph import Survey
+from sphinx_onnx.layout.column.frames import FrameArranger
+from sphinx_onnx.layout.column.graph import ColumnGraph
 from sphinx_onnx.layout.sheet import Rect, Sheet
 
 MARGIN = 5.0
@@ -49,8 +49,8 @@ def _arranged(diagram: Diagram) -> Geometry:
             for h, numbers in beside.items()
             for n in numbers
         }
-        survey = Survey(diagram, apart)
-        sheet = Arranger(survey).arrange()
+        survey = ColumnGraph(diagram, apart)
+        sheet = FrameArranger(survey).arrange()
         placed = {
             h: ns
             for h, ns in beside.items()

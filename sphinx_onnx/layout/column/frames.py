@@ -5,9 +5,9 @@ from collections.abc import Hashable
 
 from sphinx_onnx.drawing.diagram import FRAME_MARGIN, LEADER, Box, text_size
 from sphinx_onnx.layout.column import ordering, ports, x_positions, y_positions
-from sphinx_onnx.layout.column.graph import Survey
-from sphinx_onnx.layout.column.ranks import Level, Line, Sink, Slot
-from sphinx_onnx.layout.column.routing import Laid, Router
+from sphinx_onnx.layout.column.graph import ColumnGraph
+from sphinx_onnx.layout.column.ranks import Line, Ranking, Sink, Slot
+from sphinx_onnx.layout.column.routing import FrameLayout, Router
 from sphinx_onnx.layout.sheet import Rect, Sheet, corners_of, moved
 
 _LOOP = 12.0  # how far an edge from a box to itself swings out
@@ -15,14 +15,14 @@ _PORT_GAP = 20.0
 TITLE_INSET = 7.0, 4.0
 
 
-class Arranger:
-    def __init__(self, survey: Survey) -> None:
-        self.survey = survey
+class FrameArranger:
+    def __init__(self, graph: ColumnGraph) -> None:
+        self.graph = graph
         # For each frame: the edge, the child that it leaves and the one that it enters.
         self._passing: dict[str | None, list[tuple[int, str, str]]] = collections.defaultdict(list)
-        for number, (source, target) in survey.ends.items():
-            depth = survey.parting(source, target)
-            up, down = survey.lineage[source], survey.lineage[target]
+        for number, (source, target) in graph.ends.items():
+            depth = graph.parting(source, target)
+            up, down = graph.lineage[source], graph.lineage[target]
             self._passing[up[depth - 1] if depth else None].append((number, up[depth], down[depth]))
             for frame, child in zip(up[depth:], up[depth + 1 :]):
                 self._passing[frame].append((number, child, ""))
@@ -33,83 +33,83 @@ class Arranger:
         sheet = self._lay(None).sheet
         for number, points in sheet.routes.items():
             sheet.routes[number] = corners_of(
-                points[::-1] if number in self.survey.returns else points
+                points[::-1] if number in self.graph.returns else points
             )
         return sheet
 
-    def _slot(self, box: Box, inner: Laid | None) -> Slot:
+    def _slot(self, box: Box, inner: FrameLayout | None) -> Slot:
         if inner:
             slot = Slot(box.id, inner.left, inner.right, inner.height, is_frame=True)
         else:
-            across, along = self.survey.box_extent(box)
+            across, along = self.graph.box_extent(box)
             slot = Slot(box.id, across / 2, across / 2, along, across / 2, is_join=bool(box.sign))
-        slot.right += _LOOP if box.id in self.survey.loops else 0
+        slot.right += _LOOP if box.id in self.graph.loops else 0
         slot.has_note = bool(box.beside)
         return slot
 
     def _note(self, slot: Slot) -> Rect:
-        across, along = self.survey.label_extent(self.survey.boxes[slot.box].beside)
-        left = slot.half + LEADER + _LOOP * (slot.box in self.survey.loops)
+        across, along = self.graph.label_extent(self.graph.boxes[slot.box].beside)
+        left = slot.half + LEADER + _LOOP * (slot.box in self.graph.loops)
         return Rect(0, 0, across, along).moved(left, (slot.height - along) / 2)
 
-    def _level(self, frame: str | None, inner: dict[str, Laid]) -> Level:
-        survey = self.survey
-        slots = {box.id: self._slot(box, inner.get(box.id)) for box in survey.children[frame]}
+    def _ranking(self, frame: str | None, inner: dict[str, FrameLayout]) -> Ranking:
+        graph = self.graph
+        slots = {box.id: self._slot(box, inner.get(box.id)) for box in graph.children[frame]}
         lines: dict[Hashable, Line] = {}
         sinks: dict[tuple[Hashable, str], Sink] = {}
-        level = Level(list(slots.values()), [], [], [], [])
+        ranking = Ranking(list(slots.values()), [], [], [], [])
         for number, leaves, enters in self._passing[frame]:
-            key, (source, target) = survey.line_key(number), survey.ends[number]
-            tail, head = map(survey.label_extent, survey.end_labels(number))
+            key, (source, target) = graph.line_key(number), graph.ends[number]
+            tail, head = map(graph.label_extent, graph.end_labels(number))
             if key not in lines:
                 line = lines[key] = Line(key, slots[leaves] if leaves else Slot())
                 line.label, line.is_return = (
                     tail if leaves == source else (0, 0),
-                    number in survey.returns,
+                    number in graph.returns,
                 )
                 if not leaves:
-                    level.entries.append(line.origin)
+                    ranking.entries.append(line.origin)
                 elif leaves in inner:
                     line.dx = _port(inner[leaves].exits, key, inner[leaves], tail[0])
             if (key, enters) not in sinks:
                 sink = sinks[key, enters] = Sink(slots[enters] if enters else Slot(), [], 0)
                 lines[key].sinks.append(sink)
                 if not enters:
-                    level.exits.append(sink.slot)
+                    ranking.exits.append(sink.slot)
                 elif enters in inner:
                     sink.dx = _port(inner[enters].entries, key, inner[enters], head[0])
             sink = sinks[key, enters]
             sink.edges.append(number)
-            sink.weight = max(sink.weight, survey.weights[number])
-            sink.length = survey.diagram.edges[number].length if leaves and enters else 1
+            sink.weight = max(sink.weight, graph.weights[number])
+            sink.length = graph.diagram.edges[number].length if leaves and enters else 1
             sink.label = head if enters == target else sink.label
-        level.lines = list(lines.values())
-        level.stacked = [(slots[a], slots[b]) for a, b in survey.diagram.stacked if a in slots]
-        return level
+        ranking.lines = list(lines.values())
+        ranking.stacked = [(slots[a], slots[b]) for a, b in graph.diagram.stacked if a in slots]
+        return ranking
 
-    def _lay(self, frame: str | None) -> Laid:
-        survey, is_tree = self.survey, self.survey.diagram.ordered
-        children = survey.children[frame]
+    def _lay(self, frame: str | None) -> FrameLayout:
+        graph, is_tree = self.graph, self.graph.diagram.ordered
+        children = graph.children[frame]
         inner = {box.id: self._lay(box.id) for box in children if box.kind == "frame"}
-        level = self._level(frame, inner)
+        ranking = self._ranking(frame, inner)
         captions = {
-            slot: survey.label_extent(box.caption)
-            for slot, box in zip(level.slots, children)
+            slot: graph.label_extent(box.caption)
+            for slot, box in zip(ranking.slots, children)
             if box.caption
         }
-        level.assign_rows(survey.diagram.most_abreast)
-        level.open_lanes()
-        ordering.order_rows(level, is_tree)
-        level.close_blocked_sides()
-        starts = ports.place_ports(level, captions)
-        notes = {slot: self._note(slot) for slot in level.slots if slot.has_note}
+        ranking.assign_ranks(graph.diagram.most_abreast)
+        ranking.open_dummies()
+        ordering.order_ranks(ranking, is_tree)
+        ranking.close_blocked_sides()
+        starts = ports.place_ports(ranking, captions)
+        notes = {slot: self._note(slot) for slot in ranking.slots if slot.has_note}
         for slot, note in notes.items():
             slot.right = max(slot.right, note.right)
-        x_positions.place_across(level, is_tree, survey.diagram.is_tight, survey.diagram.is_packed)
-        ports.straighten(level)
-        tracks, length = y_positions.place_along(level, frame is not None)
-        laid = Laid(height=length)
-        for slot in level.slots:
+        x_positions.place_across(ranking, is_tree, graph.diagram.is_tight, graph.diagram.is_packed)
+        ports.straighten(ranking)
+        tracks, length = y_positions.place_along(ranking, frame is not None)
+        laid = FrameLayout(height=length)
+        for slot in ranking.slots:
             if slot.is_frame:
                 own = inner[slot.box]
                 laid.sheet.insert(own.sheet, slot.x, slot.y)
@@ -121,7 +121,7 @@ class Arranger:
             if slot in captions:
                 place = Rect(0, 0, *captions[slot]).moved(slot.x + starts[slot], rect.bottom + 1)
                 laid.sheet.labels["caption", slot.box] = place
-            for number in survey.loops.get(slot.box, ()):
+            for number in graph.loops.get(slot.box, ()):
                 y, far = slot.y + slot.height / 2, rect.right + _LOOP
                 laid.sheet.routes[number] = [
                     (rect.right, y + 4),
@@ -129,27 +129,27 @@ class Arranger:
                     (far, y - 4),
                     (rect.right, y - 4),
                 ]
-        Router(level, tracks, inner, laid).route()
-        self._enclose(frame, level, laid)
+        Router(ranking, tracks, inner, laid).route()
+        self._enclose(frame, ranking, laid)
         return laid
 
-    def _enclose(self, frame: str | None, level: Level, laid: Laid) -> None:
+    def _enclose(self, frame: str | None, ranking: Ranking, laid: FrameLayout) -> None:
         """Make room for the title, which no line may cross, and centre on the main line."""
         if frame is None:
             return
-        slots = [slot for row in level.rows for slot in row] or [Slot()]
+        slots = [slot for rank in ranking.ranks for slot in rank] or [Slot()]
         left = min(slot.x - slot.left for slot in slots) - FRAME_MARGIN
         right = max(slot.x + slot.right for slot in slots) + FRAME_MARGIN
-        width, height = text_size(self.survey.boxes[frame].rows)
+        width, height = text_size(self.graph.boxes[frame].rows)
         width, height = width + 2 * TITLE_INSET[0], height + TITLE_INSET[1]
-        if self.survey.is_turned:
+        if self.graph.is_turned:
             left, top = left - height + FRAME_MARGIN / 2, FRAME_MARGIN / 2
             laid.height = max(laid.height, width - top)
         else:
             spare = max(0, width - (right - left))
             left, right, top = left - spare / 2, right + spare / 2, height
             left = min([left, *(x - width for x in laid.entries.values())])
-        heaviest = max(level.lines, key=lambda k: max(s.weight for s in k.sinks), default=None)
+        heaviest = max(ranking.lines, key=lambda k: max(s.weight for s in k.sinks), default=None)
         middle = heaviest.origin.x + heaviest.dx if heaviest else (left + right) / 2
         sheet, laid.sheet = laid.sheet, Sheet()
         laid.sheet.insert(sheet, -middle, top)
@@ -160,7 +160,7 @@ class Arranger:
             places.update({key: x - middle for key, x in places.items()})
 
 
-def _port(places: dict[Hashable, float], key: Hashable, frame: Laid, label: float) -> float:
+def _port(places: dict[Hashable, float], key: Hashable, frame: FrameLayout, label: float) -> float:
     """An edge of the frame itself meets its border where neither it nor its label meets another."""
     if key not in places:
         room = _PORT_GAP + label

@@ -11,7 +11,7 @@ _TERMINALS = ("input", "output", "weight")
 SPINE, MAIN, SIDE = 2, 1, 0
 
 
-class Survey:
+class ColumnGraph:
     """`apart` are boxes that the layout leaves out, with their edges."""
 
     def __init__(self, diagram: Diagram, apart: Set[str]) -> None:

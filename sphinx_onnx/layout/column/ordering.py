@@ -1,10 +1,10 @@
-"""The order of each row, with few crossings. Shortcuts go left and side inputs right."""
+"""The order of each rank, with few crossings. Shortcuts go left and side inputs right."""
 
 import bisect
 import random
 from collections.abc import Sequence
 
-from sphinx_onnx.layout.column.ranks import Level, Line, Slot
+from sphinx_onnx.layout.column.ranks import Line, Ranking, Slot
 
 # The slot at the other end, the share of its width at which the line meets it, and at this end.
 _Links = dict[Slot, list[tuple[Slot, float, float]]]
@@ -17,35 +17,35 @@ def _share(slot: Slot, dx: float) -> float:
 
 
 class _Sorter:
-    def __init__(self, level: Level) -> None:
-        self.level = level
-        lanes = [lane for line in level.lines for lane in line.lanes.values()]
-        self.slots = [*level.entries, *level.slots, *lanes, *level.exits]
+    def __init__(self, ranking: Ranking) -> None:
+        self.ranking = ranking
+        dummies = [dummy for line in ranking.lines for dummy in line.dummies.values()]
+        self.slots = [*ranking.entries, *ranking.slots, *dummies, *ranking.exits]
         self.up: _Links = {slot: [] for slot in self.slots}
         self.down: _Links = {slot: [] for slot in self.slots}
-        self.first_lanes: dict[Slot, Line] = {}
+        self.first_dummies: dict[Slot, Line] = {}
         self.weights: dict[Slot, int] = {}
-        for line in level.lines:
-            if line.lanes:
-                self.first_lanes[line.lanes[min(line.lanes)]] = line
-            for row, lane in line.lanes.items():
-                if row > line.origin.row:
-                    self._link(*line.at(row - 1), lane, 0)
-                    self.weights[lane] = line.weight_past(row)
-            if line.is_return and line.origin.row + 1 in line.lanes:
-                self._link(line.origin, 0, line.lanes[line.origin.row + 1], 0)
+        for line in ranking.lines:
+            if line.dummies:
+                self.first_dummies[line.dummies[min(line.dummies)]] = line
+            for rank, dummy in line.dummies.items():
+                if rank > line.origin.rank:
+                    self._link(*line.at(rank - 1), dummy, 0)
+                    self.weights[dummy] = line.weight_past(rank)
+            if line.is_return and line.origin.rank + 1 in line.dummies:
+                self._link(line.origin, 0, line.dummies[line.origin.rank + 1], 0)
             for sink in line.sinks:
-                self._link(*line.at(sink.slot.row - 1), sink.slot, sink.dx)
+                self._link(*line.at(sink.slot.rank - 1), sink.slot, sink.dx)
                 self.weights[sink.slot] = max(self.weights.get(sink.slot, 0), sink.weight)
             if not line.origin.box:
                 self.weights[line.origin] = max(sink.weight for sink in line.sinks)
-        for line in level.lines:
+        for line in ranking.lines:
             weight = max(sink.weight for sink in line.sinks)
             self.weights[line.origin] = max(self.weights.get(line.origin, 0), weight)
-        gaps: list[list[tuple[Slot, Slot, float, float]]] = [[] for _ in level.rows]
+        gaps: list[list[tuple[Slot, Slot, float, float]]] = [[] for _ in ranking.ranks]
         for slot, links in self.down.items():
-            gaps[slot.row] += ((slot, *link) for link in links)
-        self.gaps = [gap for gap in gaps if len(gap) > 1]  # between rows, where lines may cross
+            gaps[slot.rank] += ((slot, *link) for link in links)
+        self.gaps = [gap for gap in gaps if len(gap) > 1]  # between ranks, where lines may cross
 
     def _link(self, upper: Slot, upper_dx: float, lower: Slot, lower_dx: float) -> None:
         shares = _share(upper, upper_dx), _share(lower, lower_dx)
@@ -53,38 +53,38 @@ class _Sorter:
         self.down[upper].append((lower, *shares[::-1]))
 
     def start(self, chance: random.Random | None, keeps_order: bool) -> None:
-        rows: list[list[Slot]] = [[] for _ in self.level.rows]
+        ranks: list[list[Slot]] = [[] for _ in self.ranking.ranks]
         for slot in self.slots:
-            rows[slot.row].append(slot)
+            ranks[slot.rank].append(slot)
 
         def side(slot: Slot) -> float:
             if chance:
                 return chance.random()
-            line = self.first_lanes.get(slot)
+            line = self.first_dummies.get(slot)
             is_shortcut = (
                 line
                 and not line.is_return
-                and any(sink.slot.row == slot.row and sink.slot.box for sink in line.sinks)
+                and any(sink.slot.rank == slot.rank and sink.slot.box for sink in line.sinks)
             )
             return -99 if is_shortcut else 0 if keeps_order else -self.weights.get(slot, 0)
 
-        for row in rows:
-            row.sort(key=lambda slot: (_mean(self.up[slot], len(self.slots)), side(slot)))
-            _number(row)
-        self.level.rows = rows
+        for rank in ranks:
+            rank.sort(key=lambda slot: (_mean(self.up[slot], len(self.slots)), side(slot)))
+            _number(rank)
+        self.ranking.ranks = ranks
 
-    def sweep(self, links: _Links, rows: Sequence[list[Slot]]) -> None:
-        for row in rows:
-            if len(row) < 2:
+    def sweep(self, links: _Links, ranks: Sequence[list[Slot]]) -> None:
+        for rank in ranks:
+            if len(rank) < 2:
                 continue
-            linked = iter(sorted((s for s in row if links[s]), key=lambda s: _mean(links[s], 0)))
-            row[:] = [next(linked) if links[slot] else slot for slot in row]
-            _number(row)
+            linked = iter(sorted((s for s in rank if links[s]), key=lambda s: _mean(links[s], 0)))
+            rank[:] = [next(linked) if links[slot] else slot for slot in rank]
+            _number(rank)
 
     def crossings(self) -> int:
         count = 0
         for gap in self.gaps:
-            ends = [(upper.place + own, lower.place + share) for upper, lower, share, own in gap]
+            ends = [(upper.order + own, lower.order + share) for upper, lower, share, own in gap]
             ends.sort()
             seen: list[float] = []
             for _, end in ends:
@@ -96,17 +96,17 @@ class _Sorter:
 def _mean(links: Sequence[tuple[Slot, float, float]], otherwise: float) -> float:
     total = 0.0
     for slot, share, _ in links:
-        total += slot.place + share
+        total += slot.order + share
     return total / len(links) if links else otherwise
 
 
-def _number(row: Sequence[Slot]) -> None:
-    for place, slot in enumerate(row):
-        slot.place = place
+def _number(rank: Sequence[Slot]) -> None:
+    for place, slot in enumerate(rank):
+        slot.order = place
 
 
-def order_rows(level: Level, keeps_order: bool) -> None:
-    sorter = _Sorter(level)
+def order_ranks(ranking: Ranking, keeps_order: bool) -> None:
+    sorter = _Sorter(ranking)
     best: tuple[float, list[list[Slot]]] = float("inf"), []
     chance = random.Random(0)
     for trial in range(
@@ -115,13 +115,13 @@ def order_rows(level: Level, keeps_order: bool) -> None:
         sorter.start(chance if trial else None, keeps_order)
         for sweep in range(_SWEEPS + 1):
             if (count := sorter.crossings()) < best[0]:
-                best = count, [list(row) for row in level.rows]
+                best = count, [list(rank) for rank in ranking.ranks]
             if not count or sweep == _SWEEPS:
                 break
             if sweep % 2:
-                sorter.sweep(sorter.up, level.rows)
+                sorter.sweep(sorter.up, ranking.ranks)
             else:
-                sorter.sweep(sorter.down, level.rows[::-1])
+                sorter.sweep(sorter.down, ranking.ranks[::-1])
         if not best[0]:
             break
-    level.set_rows(best[1])
+    ranking.set_ranks(best[1])

@@ -3,7 +3,7 @@
 import collections
 from collections.abc import Sequence
 
-from sphinx_onnx.layout.column.ranks import Extent, Level, Line, Sink, Slot
+from sphinx_onnx.layout.column.ranks import Extent, Line, Ranking, Sink, Slot
 
 LABEL_GAP = 4.5  # from a line to its label
 _SPACING = 10.0
@@ -31,15 +31,15 @@ def _spread(slot: Slot, ports: Sequence[Line | Sink], main: int) -> float:
     return max(port.label[1] for port in ports)
 
 
-def place_ports(level: Level, captions: dict[Slot, Extent]) -> dict[Slot, float]:
+def place_ports(ranking: Ranking, captions: dict[Slot, Extent]) -> dict[Slot, float]:
     """`captions` stand under a box, beside its last line. Return how far across each starts."""
     entering: dict[Slot, list[tuple[tuple[int, float], Sink]]] = collections.defaultdict(list)
     leaving: dict[Slot, dict[Line, int]] = collections.defaultdict(dict)
-    for step in level.steps():
-        if step.sink and step.lower.box:
-            entering[step.lower].append(((step.upper.place, step.shifts[0]), step.sink))
-        if step.upper.box:
-            leaving[step.upper][step.line] = step.lower.place
+    for segment in ranking.segments():
+        if segment.sink and segment.lower.box:
+            entering[segment.lower].append(((segment.upper.order, segment.shifts[0]), segment.sink))
+        if segment.upper.box:
+            leaving[segment.upper][segment.line] = segment.lower.order
     for slot, pairs in entering.items():
         sinks = [sink for _, sink in sorted(pairs, key=lambda pair: pair[0])]
         slot.above = _spread(slot, sinks, sinks.index(max(sinks, key=lambda sink: sink.weight)))
@@ -51,17 +51,20 @@ def place_ports(level: Level, captions: dict[Slot, Extent]) -> dict[Slot, float]
     for slot, (across, along) in captions.items():
         last = max(leaving[slot], key=lambda line: line.dx, default=None)
         starts[slot] = (last.dx + last.label[0] if last else 0) + LABEL_GAP + 1
-        slot.right, slot.below = max(slot.right, starts[slot] + across), max(slot.below, along + 2)
+        slot.right, slot.below = (
+            max(slot.right, starts[slot] + across),
+            max(slot.below, along + 2),
+        )
     return starts
 
 
-def straighten(level: Level) -> None:
+def straighten(ranking: Ranking) -> None:
     """Let the outermost lines into a box come straight down, where the box is wide enough."""
     entering: dict[Slot, list[tuple[Sink, float]]] = collections.defaultdict(list)
-    for step in level.steps():
-        slot = step.lower
-        if step.sink and slot.box and not (slot.is_frame or slot.is_join):
-            entering[slot].append((step.sink, step.upper.x + step.shifts[0] - slot.x))
+    for segment in ranking.segments():
+        slot = segment.lower
+        if segment.sink and slot.box and not (slot.is_frame or slot.is_join):
+            entering[slot].append((segment.sink, segment.upper.x + segment.shifts[0] - slot.x))
     for slot, pairs in entering.items():
         pairs.sort(key=lambda pair: pair[0].dx)
         if len({sink.dx for sink, _ in pairs}) == len(pairs) > 1:

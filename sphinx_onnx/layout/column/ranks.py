@@ -1,4 +1,4 @@
-"""The inside of one frame: its boxes in rows, and the lines that join them."""
+"""The inside of one frame: its boxes in ranks, and the lines that join them."""
 
 from __future__ import annotations
 
@@ -13,7 +13,7 @@ Extent = tuple[float, float]  # across and along
 
 @dataclass(eq=False, slots=True)
 class Slot:
-    """A box, a frame, or a place where a line passes a row. `x` is that of its main line."""
+    """A box, a frame, or a place where a line passes a rank. `x` is that of its main line."""
 
     box: str = ""
     left: float = 0  # how far it reaches on each side of x, with its labels
@@ -25,8 +25,8 @@ class Slot:
     is_join: bool = False
     is_frame: bool = False
     has_note: bool = False  # on its right, where no line may enter
-    row: int = 0
-    place: int = 0  # in its row
+    rank: int = 0
+    order: int = 0  # its position in its rank
     x: float = 0
     y: float = 0
 
@@ -40,13 +40,13 @@ class Sink:
     weight: int  # the heaviest line into a box is straight
     dx: float = 0
     label: Extent = (0, 0)
-    length: int = 1  # in rows, at least
+    length: int = 1  # in ranks, at least
     is_sideways: bool = False  # it enters the box from the side
 
 
 @dataclass(eq=False, slots=True)
 class Line:
-    """One value's way to all of its readers. Past a row, it takes a lane."""
+    """One value's way to all of its readers. Past a rank, it takes a dummy."""
 
     key: Hashable
     origin: Slot
@@ -54,23 +54,23 @@ class Line:
     label: Extent = (0, 0)
     is_return: bool = False  # it runs against the flow, so it leaves by the side too
     sinks: list[Sink] = field(default_factory=list)
-    lanes: dict[int, Slot] = field(default_factory=dict)
+    dummies: dict[int, Slot] = field(default_factory=dict)
 
-    def at(self, row: int) -> tuple[Slot, float]:
-        return (self.lanes[row], 0) if row in self.lanes else (self.origin, self.dx)
+    def at(self, rank: int) -> tuple[Slot, float]:
+        return (self.dummies[rank], 0) if rank in self.dummies else (self.origin, self.dx)
 
-    def weight_past(self, row: int) -> int:
-        """Return the weight of the heaviest reader that the lane in a row leads to."""
-        return max((s.weight for s in self.sinks if s.slot.row + s.is_sideways > row), default=0)
+    def weight_past(self, rank: int) -> int:
+        """Return the weight of the heaviest reader that the dummy in a rank leads to."""
+        return max((s.weight for s in self.sinks if s.slot.rank + s.is_sideways > rank), default=0)
 
-    def x_at(self, row: int) -> float:
-        slot, dx = self.at(row)
+    def x_at(self, rank: int) -> float:
+        slot, dx = self.at(rank)
         return slot.x + dx
 
 
 @dataclass(eq=False, slots=True)
-class Step:
-    """A piece of a line, from one row to the next."""
+class Segment:
+    """A piece of a line, from one rank to the next."""
 
     line: Line
     upper: Slot
@@ -86,24 +86,24 @@ class Step:
 
 
 @dataclass
-class Level:
+class Ranking:
     slots: list[Slot]
     lines: list[Line]
     entries: list[Slot]  # on the frame's upper border
     exits: list[Slot]
     stacked: list[tuple[Slot, Slot]]
-    rows: list[list[Slot]] = field(default_factory=list)
+    ranks: list[list[Slot]] = field(default_factory=list)
 
-    def steps(self) -> Iterator[Step]:
+    def segments(self) -> Iterator[Segment]:
         for line in self.lines:
-            for row, lane in line.lanes.items():
-                if row > line.origin.row:
-                    yield Step(line, line.at(row - 1)[0], lane)
+            for rank, dummy in line.dummies.items():
+                if rank > line.origin.rank:
+                    yield Segment(line, line.at(rank - 1)[0], dummy)
             for sink in line.sinks:
                 if not sink.is_sideways:
-                    yield Step(line, line.at(sink.slot.row - 1)[0], sink.slot, sink)
+                    yield Segment(line, line.at(sink.slot.rank - 1)[0], sink.slot, sink)
 
-    def assign_rows(self, most_abreast: float) -> None:
+    def assign_ranks(self, most_abreast: float) -> None:
         """Put each box as early as it can be; then pull what feeds little down to its readers."""
         before: dict[Slot, list[tuple[Slot, int]]] = {
             s: [] for s in (*self.slots, *self.entries, *self.exits)
@@ -117,13 +117,13 @@ class Level:
         order = [slot for slot in order if slot.box]
         filled: collections.Counter[int] = collections.Counter()
         for slot in order:
-            slot.row = max((upper.row + length for upper, length in before[slot]), default=1)
-            while filled[slot.row] >= most_abreast:
-                slot.row += 1
-            filled[slot.row] += 1
-        last = max((slot.row for slot in order), default=0)
+            slot.rank = max((upper.rank + length for upper, length in before[slot]), default=1)
+            while filled[slot.rank] >= most_abreast:
+                slot.rank += 1
+            filled[slot.rank] += 1
+        last = max((slot.rank for slot in order), default=0)
         for slot in self.exits:
-            slot.row = last + 1
+            slot.rank = last + 1
         for slot in reversed(order):
             readers = [(lower, length) for lower, length in after[slot] if lower.box]
             if (
@@ -134,62 +134,66 @@ class Level:
                     for upper, _ in before[slot]
                 )
             ):
-                filled[slot.row] -= 1
-                slot.row = min(lower.row - length for lower, length in readers)
-                while filled[slot.row] >= most_abreast:
-                    slot.row -= 1
-                filled[slot.row] += 1
-        self.rows = [[] for _ in range(last + 2)]
+                filled[slot.rank] -= 1
+                slot.rank = min(lower.rank - length for lower, length in readers)
+                while filled[slot.rank] >= most_abreast:
+                    slot.rank -= 1
+                filled[slot.rank] += 1
+        self.ranks = [[] for _ in range(last + 2)]
 
-    def open_lanes(self) -> None:
-        """A line that may enter a box from the side gets a lane in that box's row too."""
+    def open_dummies(self) -> None:
+        """A line that may enter a box from the side gets a dummy in that box's rank too."""
         heaviest: dict[Slot, Sink] = {}
         for sink in (sink for line in self.lines for sink in line.sinks):
             if sink.slot not in heaviest or sink.weight > heaviest[sink.slot].weight:
                 heaviest[sink.slot] = sink
         for line in self.lines:
-            first, last = line.origin.row + 1, 0
+            first, last = line.origin.rank + 1, 0
             for sink in line.sinks:
                 slot = sink.slot
-                is_far = slot.row > first or slot.is_join or not line.origin.box
+                is_far = slot.rank > first or slot.is_join or not line.origin.box
                 is_second = heaviest[slot] is not sink and is_far and sink.label == (0, 0)
                 sink.is_sideways = (
                     bool(slot.box) and not slot.is_frame and (is_second or line.is_return)
                 )
-                last = max(last, slot.row if sink.is_sideways else slot.row - 1)
+                last = max(last, slot.rank if sink.is_sideways else slot.rank - 1)
             line.is_return = line.is_return and bool(line.origin.box) and not line.origin.is_frame
-            rows = range(first - 1 if line.is_return else first, last + 1)
-            line.lanes = {row: Slot(row=row) for row in rows}
+            ranks = range(first - 1 if line.is_return else first, last + 1)
+            line.dummies = {rank: Slot(rank=rank) for rank in ranks}
 
     def close_blocked_sides(self) -> None:
-        """Where a box stands between a lane and its reader, enter from above after all."""
+        """Where a box stands between a dummy and its reader, enter from above after all."""
         taken: set[tuple[Slot, bool]] = set()
         for line in self.lines:
             for sink in (sink for sink in line.sinks if sink.is_sideways):
-                lane = line.lanes[sink.slot.row]
-                side = sink.slot, lane.place < sink.slot.place
-                sink.is_sideways = self._is_clear(lane, sink.slot) and not (
+                dummy = line.dummies[sink.slot.rank]
+                side = sink.slot, dummy.order < sink.slot.order
+                sink.is_sideways = self._is_clear(dummy, sink.slot) and not (
                     sink.slot.is_join and side in taken
                 )
                 taken.add(side)
-            last = max(sink.slot.row - (not sink.is_sideways) for sink in line.sinks)
-            if line.is_return and not self._is_clear(line.lanes[line.origin.row], line.origin):
+            last = max(sink.slot.rank - (not sink.is_sideways) for sink in line.sinks)
+            if line.is_return and not self._is_clear(line.dummies[line.origin.rank], line.origin):
                 line.is_return = False
-            first = line.origin.row + (not line.is_return)
-            line.lanes = {row: lane for row, lane in line.lanes.items() if first <= row <= last}
-        kept = {lane for line in self.lines for lane in line.lanes.values()}.union(
+            first = line.origin.rank + (not line.is_return)
+            line.dummies = {
+                rank: dummy for rank, dummy in line.dummies.items() if first <= rank <= last
+            }
+        kept = {dummy for line in self.lines for dummy in line.dummies.values()}.union(
             self.entries, self.exits
         )
-        self.set_rows([[slot for slot in row if slot.box or slot in kept] for row in self.rows])
+        self.set_ranks([[slot for slot in rank if slot.box or slot in kept] for rank in self.ranks])
 
     def _is_clear(self, first: Slot, second: Slot) -> bool:
-        if second.has_note and first.place > second.place:
+        if second.has_note and first.order > second.order:
             return False
-        low, high = sorted((first.place, second.place))
-        return high - low < 8 and not any(slot.box for slot in self.rows[first.row][low + 1 : high])
+        low, high = sorted((first.order, second.order))
+        return high - low < 8 and not any(
+            slot.box for slot in self.ranks[first.rank][low + 1 : high]
+        )
 
-    def set_rows(self, rows: list[list[Slot]]) -> None:
-        self.rows = rows
-        for row in rows:
-            for place, slot in enumerate(row):
-                slot.place = place
+    def set_ranks(self, ranks: list[list[Slot]]) -> None:
+        self.ranks = ranks
+        for rank in ranks:
+            for place, slot in enumerate(rank):
+                slot.order = place

@@ -5,12 +5,12 @@ from collections.abc import Hashable
 from dataclasses import dataclass, field
 
 from sphinx_onnx.layout.column import ports
-from sphinx_onnx.layout.column.ranks import Level, Line, Sink, Slot
+from sphinx_onnx.layout.column.ranks import Line, Ranking, Sink, Slot
 from sphinx_onnx.layout.sheet import Point, Rect, Sheet, moved
 
 
 @dataclass
-class Laid:
+class FrameLayout:
     """A frame's inside. Its main line is at x = 0, and its upper border at y = 0."""
 
     sheet: Sheet = field(default_factory=Sheet)
@@ -25,25 +25,25 @@ class Laid:
 
 @dataclass
 class Router:
-    level: Level
+    ranking: Ranking
     tracks: dict[tuple[Line, int], float]
-    inner: dict[str, Laid]
-    laid: Laid
+    inner: dict[str, FrameLayout]
+    laid: FrameLayout
 
     def route(self) -> None:
         heights = self._side_heights()
-        for line in self.level.lines:
+        for line in self.ranking.lines:
             for sink in line.sinks:
                 points = self._start(line, heights)
                 self._finish(line, sink, points + self._way(line, sink, heights))
 
     def _side_heights(self) -> dict[object, float]:
-        """Lines into one side of a box stand apart, the nearest lane highest."""
+        """Lines into one side of a box stand apart, the nearest dummy highest."""
         sides: dict[tuple[Slot, bool], list[tuple[float, object]]] = collections.defaultdict(list)
-        for line in self.level.lines:
+        for line in self.ranking.lines:
             ends: list[tuple[Slot, object]] = [(s.slot, s) for s in line.sinks if s.is_sideways]
             for slot, end in (*ends, *([(line.origin, line)] if line.is_return else [])):
-                gap = line.lanes[slot.row].x - slot.x
+                gap = line.dummies[slot.rank].x - slot.x
                 sides[slot, gap < 0].append((abs(gap) + (1e6 if end is line else 0), end))
         heights = {}
         for (slot, _), found in sides.items():
@@ -54,10 +54,10 @@ class Router:
     def _start(self, line: Line, heights: dict[object, float]) -> list[Point]:
         slot = line.origin
         if line.is_return:
-            lane = line.lanes[slot.row]
+            dummy = line.dummies[slot.rank]
             return [
-                (slot.x + (slot.half if lane.x > slot.x else -slot.half), heights[line]),
-                (lane.x, heights[line]),
+                (slot.x + (slot.half if dummy.x > slot.x else -slot.half), heights[line]),
+                (dummy.x, heights[line]),
             ]
         x, bottom = slot.x + line.dx, slot.y + slot.height
         if line.label[0]:
@@ -68,12 +68,12 @@ class Router:
 
     def _way(self, line: Line, sink: Sink, heights: dict[object, float]) -> list[Point]:
         slot, points = sink.slot, []
-        x = line.x_at(line.origin.row)
-        for row in range(line.origin.row, slot.row):
-            is_last = row + 1 == slot.row and not sink.is_sideways
-            ahead = slot.x + sink.dx if is_last else line.x_at(row + 1)
-            if abs(ahead - x) > 0.3 and (line, row) in self.tracks:
-                points += [(x, self.tracks[line, row]), (ahead, self.tracks[line, row])]
+        x = line.x_at(line.origin.rank)
+        for rank in range(line.origin.rank, slot.rank):
+            is_last = rank + 1 == slot.rank and not sink.is_sideways
+            ahead = slot.x + sink.dx if is_last else line.x_at(rank + 1)
+            if abs(ahead - x) > 0.3 and (line, rank) in self.tracks:
+                points += [(x, self.tracks[line, rank]), (ahead, self.tracks[line, rank])]
                 x = ahead
         if sink.is_sideways:
             side = slot.x + (slot.half if x > slot.x else -slot.half)

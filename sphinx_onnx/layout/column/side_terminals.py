@@ -4,7 +4,7 @@ import collections
 import itertools
 
 from sphinx_onnx.drawing.diagram import Diagram
-from sphinx_onnx.layout.column.graph import Survey
+from sphinx_onnx.layout.column.graph import ColumnGraph
 from sphinx_onnx.layout.sheet import Point, Rect, Sheet, corners_of
 
 _MOST = 4  # beside one box
@@ -46,20 +46,20 @@ def terminal_of(diagram: Diagram, host: str, number: int) -> str:
     return edge.target if edge.source == host else edge.source
 
 
-def place_satellites(survey: Survey, sheet: Sheet, host: str, numbers: list[int]) -> bool:
+def place_satellites(graph: ColumnGraph, sheet: Sheet, host: str, numbers: list[int]) -> bool:
     """Return whether the way to them is free."""
-    diagram, rect = survey.diagram, sheet.rects[host]
+    diagram, rect = graph.diagram, sheet.rects[host]
     boxes = {box.id: box for box in diagram.boxes}
     ends = [points[-1] for points in sheet.routes.values()]
     top = max(
         [rect.top, *(y for x, y in ends if abs(x - rect.right) < 1 and rect.top < y < rect.bottom)]
     )
-    solid = [r for box, r in sheet.rects.items() if box not in survey.lineage[host]]
+    solid = [r for box, r in sheet.rects.items() if box not in graph.lineage[host]]
     way = Rect(rect.right, top, float("inf"), rect.bottom)
     if any(way.meets(other) for other in (*solid, *sheet.labels.values())):
         return False
     names = [terminal_of(diagram, host, number) for number in numbers]
-    extents = [survey.extent(boxes[name].size) for name in names]
+    extents = [graph.extent(boxes[name].size) for name in names]
     heights = [top + (rect.bottom - top) * (k + 1) / (len(names) + 1) for k in range(len(names))]
     first = heights[0] - extents[0][1] / 2
     band = Rect(

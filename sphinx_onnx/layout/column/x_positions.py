@@ -8,10 +8,10 @@ import statistics
 from dataclasses import dataclass, field
 
 from sphinx_onnx.layout.column.graph import SIDE, SPINE
-from sphinx_onnx.layout.column.ranks import Level, Slot, Step
+from sphinx_onnx.layout.column.ranks import Ranking, Segment, Slot
 from sphinx_onnx.model.walks import postorder
 
-_GAP, _LANE_GAP = 13.0, 7.0
+_GAP, _DUMMY_GAP = 13.0, 7.0
 _ROUNDS = 6
 
 
@@ -25,54 +25,58 @@ class _Column:
     pulls: list[tuple["_Column", float]] = field(default_factory=list)
 
 
-def _weight(step: Step) -> int:
-    return step.sink.weight if step.sink else step.line.weight_past(step.lower.row)
+def _weight(segment: Segment) -> int:
+    return segment.sink.weight if segment.sink else segment.line.weight_past(segment.lower.rank)
 
 
-def _priority(step: Step, fans: collections.Counter[Slot], joins: collections.Counter[Slot]) -> int:
-    """The spine is straight before all else, then plain chains and lanes."""
-    weight = _weight(step)
-    is_chain = fans[step.upper] == joins[step.lower] == 1
-    is_lane = not step.lower.box
-    return 8 * (weight == SPINE) + 4 * is_chain + 2 * (weight > SIDE) + is_lane
+def _priority(
+    segment: Segment, fans: collections.Counter[Slot], joins: collections.Counter[Slot]
+) -> int:
+    """The spine is straight before all else, then plain chains and dummies."""
+    weight = _weight(segment)
+    is_chain = fans[segment.upper] == joins[segment.lower] == 1
+    is_dummy = not segment.lower.box
+    return 8 * (weight == SPINE) + 4 * is_chain + 2 * (weight > SIDE) + is_dummy
 
 
-def _aligned(steps: list[Step], is_tree: bool) -> dict[Slot, Step]:
-    """Choose straight steps, of which no two cross or share an end. Return them by lower end."""
-    fans = collections.Counter(step.upper for step in steps)
-    joins = collections.Counter(step.lower for step in steps)
-    chosen: dict[Slot, Step] = {}
+def _aligned(segments: list[Segment], is_tree: bool) -> dict[Slot, Segment]:
+    """Choose straight segments, of which no two cross or share an end. Return them by lower end."""
+    fans = collections.Counter(segment.upper for segment in segments)
+    joins = collections.Counter(segment.lower for segment in segments)
+    chosen: dict[Slot, Segment] = {}
     taken: dict[int, list[tuple[int, int]]] = collections.defaultdict(list)
-    for step in sorted(steps, key=lambda step: -_priority(step, fans, joins)):
-        pair, row = (step.upper.place, step.lower.place), taken[step.upper.row]
-        at = bisect.bisect_left(row, pair)
-        is_clear = all(a < pair[0] and b < pair[1] for a, b in row[max(0, at - 1) : at]) and all(
-            a > pair[0] and b > pair[1] for a, b in row[at : at + 1]
+    for segment in sorted(segments, key=lambda segment: -_priority(segment, fans, joins)):
+        pair, rank = (segment.upper.order, segment.lower.order), taken[segment.upper.rank]
+        at = bisect.bisect_left(rank, pair)
+        is_clear = all(a < pair[0] and b < pair[1] for a, b in rank[max(0, at - 1) : at]) and all(
+            a > pair[0] and b > pair[1] for a, b in rank[at : at + 1]
         )
-        if is_clear and not (is_tree and fans[step.upper] > 1):
-            row.insert(at, pair)
-            chosen[step.lower] = step
+        if is_clear and not (is_tree and fans[segment.upper] > 1):
+            rank.insert(at, pair)
+            chosen[segment.lower] = segment
     return chosen
 
 
-def _may_bend(step: Step) -> bool:
-    """Where room is short, a line gives way to a frame, and at the ends of its lane."""
-    is_spine = _weight(step) == SPINE and (step.upper.box or not step.lower.is_frame)
-    return not is_spine and (step.lower.is_frame or bool(step.upper.box) != bool(step.lower.box))
+def _may_bend(segment: Segment) -> bool:
+    """Where room is short, a line gives way to a frame, and at the ends of its dummy."""
+    is_spine = _weight(segment) == SPINE and (segment.upper.box or not segment.lower.is_frame)
+    return not is_spine and (
+        segment.lower.is_frame or bool(segment.upper.box) != bool(segment.lower.box)
+    )
 
 
-def place_across(level: Level, is_tree: bool, is_tight: bool, is_packed: bool) -> None:
-    steps = list(level.steps())
-    firm = [step for step in steps if not (is_tight and _may_bend(step))]
-    if is_packed:  # straight lanes would push each box further aside than the last
-        firm = [step for step in firm if step.upper.box and step.lower.box]
+def place_across(ranking: Ranking, is_tree: bool, is_tight: bool, is_packed: bool) -> None:
+    segments = list(ranking.segments())
+    firm = [segment for segment in segments if not (is_tight and _may_bend(segment))]
+    if is_packed:  # straight dummies would push each box further aside than the last
+        firm = [segment for segment in firm if segment.upper.box and segment.lower.box]
     straight = _aligned(firm, is_tree)
     column: dict[Slot, _Column] = {}
-    for slot in (slot for row in level.rows for slot in row):
-        if step := straight.get(slot):
-            upper, lower = step.shifts
-            column[slot] = column[step.upper]
-            column[slot].shifts[slot] = column[slot].shifts[step.upper] + upper - lower
+    for slot in (slot for rank in ranking.ranks for slot in rank):
+        if segment := straight.get(slot):
+            upper, lower = segment.shifts
+            column[slot] = column[segment.upper]
+            column[slot].shifts[slot] = column[slot].shifts[segment.upper] + upper - lower
         else:
             column[slot] = _Column({slot: 0})
 
@@ -83,16 +87,16 @@ def place_across(level: Level, is_tree: bool, is_tight: bool, is_packed: bool) -
             b.pulls.append((a, offset))
             a.pulls.append((b, -offset))
 
-    for step in steps:
-        pull(step.upper, step.lower, step.shifts[0] - step.shifts[1])
-    for line in level.lines:
+    for segment in segments:
+        pull(segment.upper, segment.lower, segment.shifts[0] - segment.shifts[1])
+    for line in ranking.lines:
         for sink in (sink for sink in line.sinks if sink.is_sideways):
-            pull(line.lanes[sink.slot.row], sink.slot, 0)
-    for first, second in level.stacked:
+            pull(line.dummies[sink.slot.rank], sink.slot, 0)
+    for first, second in ranking.stacked:
         pull(first, second, 0)
-    for left, right in (pair for row in level.rows for pair in itertools.pairwise(row)):
+    for left, right in (pair for rank in ranking.ranks for pair in itertools.pairwise(rank)):
         a, b = column[left], column[right]
-        gap = left.right + right.left + (_GAP if left.box or right.box else _LANE_GAP)
+        gap = left.right + right.left + (_GAP if left.box or right.box else _DUMMY_GAP)
         distance = max(a.shifts[left] + gap - b.shifts[right], b.lefts.get(a, -1e9))
         a.rights[b] = b.lefts[a] = distance
     order = postorder(dict.fromkeys(column.values()), lambda each: each.lefts)

@@ -1,10 +1,10 @@
-"""Where rows stand along the flow, and the tracks on which lines move across between them."""
+"""Where ranks stand along the flow, and the tracks on which lines move across between them."""
 
 import collections
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from sphinx_onnx.layout.column.ranks import Level, Line, Slot
+from sphinx_onnx.layout.column.ranks import Line, Ranking, Slot
 
 _STRAIGHT_GAP = 13.0
 _BEFORE_TRACKS, _BETWEEN_TRACKS, _AFTER_TRACKS = 7.0, 5.0, 11.0
@@ -44,24 +44,24 @@ def _tracks(bars: Sequence[_Crossbar]) -> dict[_Crossbar, int]:
     return tracks
 
 
-def place_along(level: Level, is_framed: bool) -> tuple[dict[tuple[Line, int], float], float]:
-    """Set each slot's y. Return the y of each line's track under each row, and the whole length."""
+def place_along(ranking: Ranking, is_framed: bool) -> tuple[dict[tuple[Line, int], float], float]:
+    """Set each slot's y. Return the y of each line's track under each rank, and the whole length."""
     ends: dict[int, dict[Line, set[float]]] = collections.defaultdict(dict)
     targets: dict[tuple[Line, int], set[Slot]] = collections.defaultdict(set)
-    for step in level.steps():
-        ends[step.upper.row].setdefault(step.line, set()).add(
-            round(step.lower.x + step.shifts[1], 1)
+    for segment in ranking.segments():
+        ends[segment.upper.rank].setdefault(segment.line, set()).add(
+            round(segment.lower.x + segment.shifts[1], 1)
         )
-        targets[step.line, step.upper.row].add(step.lower)
+        targets[segment.line, segment.upper.rank].add(segment.lower)
     found: dict[tuple[Line, int], float] = {}
     y = 0.0
-    for number, row in enumerate(level.rows):
-        above = max((slot.above for slot in row), default=0)
-        tallest = max((slot.height for slot in row), default=0)
-        has_frame = any(slot.is_frame for slot in row)
-        for slot in row:
+    for number, rank in enumerate(ranking.ranks):
+        above = max((slot.above for slot in rank), default=0)
+        tallest = max((slot.height for slot in rank), default=0)
+        has_frame = any(slot.is_frame for slot in rank)
+        for slot in rank:
             slot.y = y + above + (0 if has_frame else (tallest - slot.height) / 2)
-        y = max((slot.y + slot.height + slot.below for slot in row), default=y)
+        y = max((slot.y + slot.height + slot.below for slot in rank), default=y)
         bars: dict[object, _Crossbar] = {}
         for line, bottoms in ends[number].items():
             top = round(line.x_at(number), 1)
@@ -71,11 +71,11 @@ def place_along(level: Level, is_framed: bool) -> tuple[dict[tuple[Line, int], f
                 other = bars.get(key, _Crossbar([], {top}, bottoms))
                 bars[key] = _Crossbar([*other.lines, line], other.tops | {top}, bottoms)
         tracks = _tracks(list(bars.values()))
-        is_labelled = any(slot.below and slot.y + slot.height + slot.below >= y for slot in row)
+        is_labelled = any(slot.below and slot.y + slot.height + slot.below >= y for slot in rank)
         start = y + (2 if is_labelled or number == 0 else _BEFORE_TRACKS)
         for bar, track in tracks.items():
             found |= {(line, number): start + _BETWEEN_TRACKS * track for line in bar.lines}
-        is_border = number == 0 or number >= len(level.rows) - 2
+        is_border = number == 0 or number >= len(ranking.ranks) - 2
         if tracks:
             y = (
                 start
@@ -84,6 +84,6 @@ def place_along(level: Level, is_framed: bool) -> tuple[dict[tuple[Line, int], f
             )
         elif not is_border:
             y += _STRAIGHT_GAP / 2 if is_labelled else _STRAIGHT_GAP
-        elif is_framed and number < len(level.rows) - 1:
+        elif is_framed and number < len(ranking.ranks) - 1:
             y += _BORDER if number else _BORDER / 2
     return found, y
