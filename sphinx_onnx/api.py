@@ -5,13 +5,16 @@ import os
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
+from sphinx_onnx.commands import TABLE
 from sphinx_onnx.diagnostics import Error, Subtype, own_bugs
+from sphinx_onnx.jobs.formats import Result
+from sphinx_onnx.jobs.products import Card
 from sphinx_onnx.jobs.request import Request
 from sphinx_onnx.options import parse_options
 from sphinx_onnx.output.engine import Engine
 from sphinx_onnx.reading import committed, files, looks, overlays
 from sphinx_onnx.reading.paths import user_path
-from sphinx_onnx.results import Comparison, Figure, Summary, produce
+from sphinx_onnx.results import Comparison, Figure, Summary
 from sphinx_onnx.snippets import cells, client
 
 _ENGINE = Engine()
@@ -58,7 +61,7 @@ def make_request(command: str, models: Sequence[object], given: Mapping[str, obj
                 else overlays.from_mapping(options.overlay)
             )
             options = dataclasses.replace(options, overlay="", measured=measured)
-    is_diff = command == "diff"
+    is_diff = TABLE[command].models > 1
     variables = ("before", "after") if is_diff and len(models) == 1 else ("model",)
     found = [each for model in models for each in _from_script(model, variables)]
     if is_diff and len(found) != 2:
@@ -77,31 +80,29 @@ def _with_view(options: Mapping[str, object], view: str, other_call: str) -> dic
 
 def draw(model: object, **options: object) -> Figure:
     """Draw a model. The options are those of ``onnx-dot``."""
-    request = make_request("dot", [model], options)
-    return Figure(request, produce(request, _ENGINE), _ENGINE)
+    return Figure(Result.done(make_request("dot", [model], options), _ENGINE))
 
 
 def draw_tree(model: object, **options: object) -> Figure:
     """Draw a model's decision trees. The options are those of ``onnx-tree``."""
     request = make_request("tree", [model], _with_view(options, "figure", "tree_to_text"))
-    return Figure(request, produce(request, _ENGINE), _ENGINE)
+    return Figure(Result.done(request, _ENGINE))
 
 
 def to_text(model: object, **options: object) -> str:
     """List a model. The options are those of ``onnx-text``."""
-    return produce(make_request("text", [model], options), _ENGINE).text
+    return Result.done(make_request("text", [model], options), _ENGINE).text
 
 
 def tree_to_text(model: object, **options: object) -> str:
     """List a model's decision trees. The options are those of ``onnx-tree``."""
-    return produce(
-        make_request("tree", [model], _with_view(options, "text", "draw_tree")), _ENGINE
-    ).text
+    request = make_request("tree", [model], _with_view(options, "text", "draw_tree"))
+    return Result.done(request, _ENGINE).text
 
 
 def summarize(model: object, **options: object) -> Summary:
     """Count a model's parameters and work. The options are those of ``onnx-summary``."""
-    product = produce(make_request("summary", [model], options), _ENGINE)
+    product = Result.done(make_request("summary", [model], options), _ENGINE).product.of_kind(Card)
     data = product.data
     counts = data["parameters"], data["weight_bytes"], data["macs"]
     return Summary(*counts, product.text, data, product.tables)
@@ -110,4 +111,4 @@ def summarize(model: object, **options: object) -> Summary:
 def compare(before: object, after: object, **options: object) -> Comparison:
     """Compare two models. The options are those of ``onnx-diff``."""
     request = make_request("diff", [before, after], options)
-    return Comparison(request, produce(request.as_text(), _ENGINE), _ENGINE)
+    return Comparison(request, Result.done(request.as_text(), _ENGINE))

@@ -45,7 +45,7 @@ def _by_builder(html: str, otherwise: str) -> str:
 
 def _figure(figure: Figure, thumbnail: Path, source_folder: str) -> str:
     """The gallery's own image only serves as the thumbnail, so it is planned for that shape."""
-    request = figure._request
+    request = figure._result.request
     options = dataclasses.replace(request.options, fit=_THUMBNAIL, footnotes=False)
     write_file(thumbnail, figure._painted("png", dataclasses.replace(request, options=options)))
     stem = thumbnail.with_name(f"{thumbnail.stem}_whole")
@@ -54,5 +54,5 @@ def _figure(figure: Figure, thumbnail: Path, source_folder: str) -> str:
     write_file(Path(f"{stem}.pdf"), figure._for_paper())
     path = Path(os.path.relpath(stem, source_folder)).as_posix().replace(" ", "\\ ")
     return _by_builder(
-        figure._repr_html_(), f".. image:: /{path}.*\n   :alt: {figure._product.alt}"
+        figure._repr_html_(), f".. image:: /{path}.*\n   :alt: {figure._drawing.picture.alt}"
     )

@@ -10,6 +10,7 @@ from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
+from sphinx_onnx.commands import COMMANDS, TABLE
 from sphinx_onnx.diagnostics import Error, Subtype, shorten, suggest
 from sphinx_onnx.entries import BadEntry, Entry, entries, items
 from sphinx_onnx.entries import names as split_names
@@ -17,14 +18,9 @@ from sphinx_onnx.entries import names as split_names
 if TYPE_CHECKING:
     from sphinx_onnx.model.overlay import Overlay
 
-COMMANDS = ("dot", "text", "tree", "diff", "summary")
 SECTIONS = ("overview", "io", "layers", "estimators", "modules", "costs", "operators", "metadata")
 _COLOURINGS = ("category", "scope", "parameters", "macs", "memory", "precision", "time", "provider")
-VIEWS = {
-    "text": ("graph", "io", "matrix", "onnx"),
-    "tree": ("text", "figure"),
-    "diff": ("side-by-side", "merged", "text", "summary"),
-}
+_WITH_VIEWS = tuple(name for name in COMMANDS if TABLE[name].views[0])
 _PARTS = ("dot", "text", "diff", "summary")
 _FIGURES = ("dot", "diff")
 _GRAPHS = ("dot", "text", "diff")
@@ -216,7 +212,7 @@ def _option(default: Any, kind: Kind, commands: tuple[str, ...], text: str) -> A
 class Options:
     """What to show. Everything here is part of the cache key."""
 
-    view: str = _option("", _NAME, tuple(VIEWS), "The form of the output.")
+    view: str = _option("", _NAME, _WITH_VIEWS, "The form of the output.")
     scope: tuple[str, ...] = _option((), _SELECTOR, _PARTS, "Show only this module.")
     around: tuple[str, ...] = _option(
         (), _SELECTOR, _PARTS, "Show these nodes, marked, and their neighbours.")
@@ -316,7 +312,6 @@ class Options:
     # These are no options, but follow from them.
     measured: "Overlay | None" = None  # what the overlay holds
     translations: tuple[tuple[str, str], ...] = ()  # of the author's texts
-    sought: tuple[str, ...] = ()  # the selectors of the links to this figure
 
     def worded(self, text: str) -> str:
         return dict(self.translations).get(text, text)
@@ -408,7 +403,7 @@ def specs(command: str, group: type = Options) -> dict[str, Spec]:
                 field.metadata["kind"],
             )
             if name == "view":
-                default, kind = VIEWS[command][0], _choice(*VIEWS[command])
+                default, kind = TABLE[command].views[0], _choice(*TABLE[command].views)
             found[name] = Spec(name, default, kind, field.metadata["help"])
     return found
 

@@ -3,28 +3,25 @@
 import contextlib
 import dataclasses
 import functools
-import json
 import os
 import sys
-import warnings
 from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
 from sphinx_onnx.cache import write_atomically
-from sphinx_onnx.diagnostics import Error, Place, Subtype, own_bugs, spelt_for
+from sphinx_onnx.diagnostics import Error, Subtype, own_bugs
 from sphinx_onnx.jobs import producer
-from sphinx_onnx.jobs.request import Product, Request
-from sphinx_onnx.output import printing
-from sphinx_onnx.output.alt import described
-from sphinx_onnx.output.engine import Engine, GraphvizMissing
+from sphinx_onnx.jobs.formats import FORMATS, Result
+from sphinx_onnx.jobs.products import Listing
+from sphinx_onnx.jobs.request import Request
+from sphinx_onnx.output.engine import GraphvizMissing
+from sphinx_onnx.output.svg import write_svg
 from sphinx_onnx.reading.paths import user_path
 from sphinx_onnx.viewer import markup
 from sphinx_onnx.viewer.listings import listing_html
 from sphinx_onnx.viewer.tables import tables_html
 from sphinx_onnx.wording.tables import Table
-
-SUFFIXES = (".svg", ".png", ".pdf", ".dot", ".html", ".json", ".txt")
 
 
 def write_file(path: Path, content: str | bytes) -> None:
@@ -36,19 +33,13 @@ def write_file(path: Path, content: str | bytes) -> None:
         raise Error(Subtype.OUTPUT, f"{cause}; {remedy}") from None
 
 
-def produce(
-    request: Request, engine: Engine, only_new: bool = False, place: Place = "python"
-) -> Product:
-    """Do a job and pass on its warnings; with `only_new`, not those that its options have had."""
-    product, _ = producer.produce(request, engine.cache)
-    for notice in product.notices:
-        if not (only_new and notice.subtype in ("select", "option", "load")):
-            warnings.warn(spelt_for(place, notice.message), stacklevel=3)
-    return product
-
-
-def json_text(data: dict[str, Any]) -> str:
-    return json.dumps(data, indent=1) + "\n"
+@own_bugs()
+def save(result: Result, path: Path) -> None:
+    """Write a file in the format of its suffix."""
+    if (suffix := path.suffix.lower()) not in FORMATS:
+        cause = f"'{path.stem}{suffix}' names no format of a figure"
+        raise Error(Subtype.OUTPUT, f"{cause}; end it in one of {', '.join(FORMATS)}")
+    write_file(path, FORMATS[suffix].write(result, path.stem))
 
 
 @dataclasses.dataclass
@@ -69,67 +60,35 @@ def _in_page(result: object, body: Callable[[], str]) -> str:
 class Figure:
     """A drawing. It shows itself, with the viewer, in Jupyter and Sphinx-Gallery."""
 
-    def __init__(self, request: Request, product: Product, engine: Engine) -> None:
-        self._request, self._product, self._engine = request, product, engine
+    def __init__(self, result: Result) -> None:
+        self._result, self._drawing = result, result.drawing
         if "sphinx_gallery.gen_rst" in sys.modules:
             scraping.drawn.append(self)
 
     @property
     def svg(self) -> str:
         """The picture, as an SVG document."""
-        return described(self._product.svg, self._product.alt)
+        return write_svg(self._drawing.picture)
 
     @property
     def dot(self) -> str:
         """The picture, as Graphviz source."""
-        return self._product.dot
+        return self._drawing.dot
 
     @property
     def data(self) -> dict[str, Any]:
         """The boxes and edges that the picture shows."""
-        return self._product.data
+        return self._drawing.data
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write a file in the format of its suffix: svg, png, pdf, dot, html, json or txt."""
         if not isinstance(path, str | os.PathLike):
             raise Error(Subtype.OUTPUT, f"a {type(path).__name__} is no path; give a file's name")
-        target = user_path(path)
-        write_file(target, self._content(target.suffix.lower(), target.stem))
-
-    @own_bugs()
-    def _content(self, suffix: str, title: str) -> str | bytes:
-        match suffix:
-            case ".svg":
-                return self.svg
-            case ".dot":
-                return self.dot
-            case ".png" | ".pdf":
-                return printing.render(self.svg, suffix[1:], self._engine)
-            case ".html":
-                return markup.standalone(self._html(key=self._request.name), title)
-            case ".json":
-                return json_text(self.data)
-            case ".txt":
-                return (
-                    produce(self._request.as_text("graph"), self._engine, only_new=True).text + "\n"
-                )
-        cause = f"'{title}{suffix}' names no format of a figure"
-        raise Error(Subtype.OUTPUT, f"{cause}; end it in one of {', '.join(SUFFIXES)}")
-
-    @functools.cached_property
-    def _with_viewer(self) -> Product:
-        if not self._request.options.interactive:
-            return self._product
-        request = dataclasses.replace(self._request, medium="viewer")
-        return produce(request, self._engine, only_new=True)
-
-    def _html(self, key: str = "") -> str:
-        product, look = self._with_viewer, markup.Look(self._request.name, key)
-        return markup.embed(described(product.svg, product.alt), product.viewer, look)
+        save(self._result, user_path(path))
 
     @own_bugs()
     def _repr_html_(self) -> str:
-        return _in_page(self, self._html)  # a notebook's address is not ours to change
+        return _in_page(self, self._result.html)  # a notebook's address is not ours to change
 
     @own_bugs()
     def _repr_pdf_(self) -> bytes | None:
@@ -139,14 +98,16 @@ class Figure:
         return None
 
     def _for_paper(self) -> bytes:
-        return self._painted("pdf", dataclasses.replace(self._request, medium="paper"))
+        return self._painted("pdf", dataclasses.replace(self._result.request, medium="paper"))
 
     def _painted(self, file_format: str, request: Request) -> bytes:
-        product, _ = producer.produce(request, self._engine.cache)
-        return printing.render(product.svg, file_format, self._engine)
+        engine = self._result.engine
+        return Result(request, producer.produce(request, engine.cache)[0], engine).painted(
+            file_format
+        )
 
     def __repr__(self) -> str:
-        return f"<sphinx_onnx.Figure: {self._product.alt}>"
+        return f"<sphinx_onnx.Figure: {self._drawing.picture.alt}>"
 
 
 @dataclasses.dataclass(frozen=True, repr=False)
@@ -170,8 +131,9 @@ class Summary:
 class Comparison:
     """What differs between two models."""
 
-    def __init__(self, request: Request, product: Product, engine: Engine) -> None:
-        self._request, self._engine, self._wraps = request, engine, product.wraps
+    def __init__(self, request: Request, listed: Result) -> None:
+        product = listed.product.of_kind(Listing)
+        self._request, self._listed, self._wraps = request, listed, product.wraps
         #: References to the nodes that only the second model has.
         self.added: list[str] = product.data["added"]
         #: References to the nodes that only the first model has.
@@ -189,16 +151,13 @@ class Comparison:
     @functools.cached_property
     def figure(self) -> Figure:
         """The drawing: side by side or, with ``view="merged"``, as one graph."""
-        request = self._request
-        if not request.draws:
-            options = dataclasses.replace(request.options, view="side-by-side")
-            request = dataclasses.replace(request, options=options)
-        return Figure(request, produce(request, self._engine, only_new=True), self._engine)
+        request = self._request if self._request.draws else self._request.with_view("side-by-side")
+        return Figure(self._listed.varied(request))
 
     @own_bugs()
     def _repr_html_(self) -> str:
         if self._request.draws:
-            return _in_page(self, self.figure._html)
+            return _in_page(self, self.figure._result.html)
         return _in_page(self, lambda: listing_html(self.text, self._wraps))
 
     def _repr_pdf_(self) -> bytes | None:

@@ -13,8 +13,9 @@ from models import IRIS, stack
 import sphinx_onnx
 from sphinx_onnx import Error, draw, to_text
 from sphinx_onnx.cli import main
+from sphinx_onnx.commands import COMMANDS
 from sphinx_onnx.diagnostics import Subtype, spelt_for
-from sphinx_onnx.options import COMMANDS, specs
+from sphinx_onnx.options import specs
 
 BAD_VALUES = ["", "-1", "nan", "\0", "[", "9" * 30, "~nobody/x", 5, -5, 10**5000, math.nan, b"x"]
 BAD_VALUES += [[], [None], {}, {"x": None}, {"*": 1e308, "Sub": 1e308}, {"*": 10**400}, object()]

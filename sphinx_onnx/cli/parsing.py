@@ -7,14 +7,14 @@ import re
 from collections.abc import Iterator, Sequence
 from typing import Any, NoReturn
 
-from sphinx_onnx import __version__, results
+from sphinx_onnx import __version__
 from sphinx_onnx.cli.console import PROGRAM, show
+from sphinx_onnx.commands import COMMANDS, TABLE
 from sphinx_onnx.diagnostics import Error, Subtype, shorten, suggest
-from sphinx_onnx.jobs.request import draws
+from sphinx_onnx.jobs.formats import suffixes_of
 from sphinx_onnx.options import (
     SECONDS,
     YES_NO,
-    Options,
     commands_with,
     option_name,
     parse_seconds,
@@ -23,13 +23,6 @@ from sphinx_onnx.options import (
 from sphinx_onnx.output.engine import DEFAULT_TIMEOUT
 from sphinx_onnx.reading.paths import user_path
 
-_COMMANDS = {
-    "dot": "draw a model",
-    "text": "list a model",
-    "tree": "list or draw a model's decision trees",
-    "diff": "compare two models",
-    "summary": "count a model's parameters and work",
-}
 _DRIVER = """Compare what git hands to a diff driver. Options of diff may come first. To set it up:
 
   echo '*.onnx diff=onnx' >> .gitattributes
@@ -58,13 +51,6 @@ def _seconds(typed: str) -> float:
         return parse_seconds(typed)
     except ValueError:
         raise argparse.ArgumentTypeError(f"'{shorten(typed, 60)}' is not {SECONDS}") from None
-
-
-def suffixes_of(command: str, view: str = "") -> tuple[str, ...]:
-    """Return the formats that a command can write. With no view, the file chooses one."""
-    may_draw = draws(command, Options(view=view)) or (command in ("tree", "diff") and not view)
-    has_data = command in ("diff", "summary")
-    return results.SUFFIXES if may_draw else (".json", ".txt") if has_data else (".txt",)
 
 
 def parse(typed: Sequence[str], arguments: argparse.Namespace) -> None:
@@ -108,11 +94,12 @@ def _parser() -> _Parser:
     )
     parser.add_argument("--version", action="version", version=f"{PROGRAM} {__version__}")
     commands = parser.add_subparsers(dest="command", required=True)
-    for command, purpose in _COMMANDS.items():
+    for command in COMMANDS:
+        purpose = TABLE[command].purpose
         sub = commands.add_parser(command, help=purpose, description=purpose, allow_abbrev=False)
         parser.commands[command] = sub
         source = "a model file, git:REVISION:PATH, or script.py[:function]"
-        if command == "diff":
+        if TABLE[command].models > 1:
             both = f"{source}; alone, a script that assigns before and after"
             sub.add_argument("models", metavar="BEFORE", nargs=1, help=both)
             # Optional by "?", it would be taken as absent wherever an option comes between the two.
@@ -169,7 +156,7 @@ def _parser() -> _Parser:
 
 def _bind_values(words: Sequence[str]) -> Iterator[str]:
     """Keep a flag from taking the model for its value, and let a value start with a minus."""
-    known = {f"--{name}": spec for command in _COMMANDS for name, spec in specs(command).items()}
+    known = {f"--{name}": spec for command in COMMANDS for name, spec in specs(command).items()}
     waiting = list(words)[::-1]
     while waiting and waiting[-1] != "--":
         flag, sign, value = waiting.pop().partition("=")
@@ -217,7 +204,7 @@ def _advice(parser: _Parser, flag: str) -> str:
         return "put the command before it"
     if f"--{name}" not in parser.flags and (others := commands_with(name)):
         return f"leave it out, as it is only for: {others}"
-    switches = (s.name for c in _COMMANDS for s in specs(c).values() if s.kind is YES_NO)
+    switches = (s.name for c in COMMANDS for s in specs(c).values() if s.kind is YES_NO)
     if name.startswith("no-") and name[3:] in switches and f"--{name[3:]}" in parser.flags:
         return f"give --{name[3:]} no"
     return suggest(f"--{name}", parser.flags)

@@ -1,7 +1,6 @@
 """The commands that stand for a directive."""
 
 import argparse
-import dataclasses
 import shutil
 import sys
 import warnings
@@ -11,14 +10,12 @@ from pathlib import Path
 from sphinx_onnx import results
 from sphinx_onnx.api import make_request
 from sphinx_onnx.cli.console import check_output, progress, say, show
-from sphinx_onnx.cli.parsing import suffixes_of
+from sphinx_onnx.commands import TABLE
 from sphinx_onnx.diagnostics import Error, Subtype
+from sphinx_onnx.jobs.formats import FORMATS, Result, suffixes_of
 from sphinx_onnx.jobs.idle import idle_options
 from sphinx_onnx.jobs.request import Request
-from sphinx_onnx.options import (
-    parse_options,
-    specs,
-)
+from sphinx_onnx.options import parse_options, specs
 from sphinx_onnx.output.engine import Engine
 from sphinx_onnx.reading.paths import user_path
 
@@ -26,7 +23,7 @@ from sphinx_onnx.reading.paths import user_path
 def _check_format(output: Path, suffixes: Sequence[str]) -> None:
     if (suffix := output.suffix.lower()) not in suffixes:
         cause = f"this view is text and cannot be a {suffix} file"
-        cause = cause if suffix in results.SUFFIXES else f"'{output}' names no format"
+        cause = cause if suffix in FORMATS else f"'{output}' names no format"
         listed = f"one of {', '.join(suffixes)}" if suffixes[1:] else suffixes[0]
         raise Error(Subtype.OUTPUT, f"{cause}; end the name in {listed}")
 
@@ -35,11 +32,8 @@ def _for_suffix(request: Request, suffix: str, has_view: bool) -> Request:
     """The file decides between a figure and text, unless --view does."""
     if suffix == ".txt" or (request.command == "diff" and not suffix and not has_view):
         return request.as_text("graph")
-    if request.command == "tree" and suffix and not has_view:
-        return dataclasses.replace(
-            request, options=dataclasses.replace(request.options, view="figure")
-        )
-    return request
+    figures = TABLE[request.command].figures
+    return request.with_view(figures[0]) if figures and suffix and not has_view else request
 
 
 def run(arguments: argparse.Namespace, models: Sequence[object]) -> int:
@@ -65,22 +59,17 @@ def run(arguments: argparse.Namespace, models: Sequence[object]) -> int:
     with progress(), warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("always", UserWarning)
         request = _for_suffix(make_request(command, models, given), suffix, bool(given.get("view")))
-        product = results.produce(request, engine, place="command")
-        if output and request.draws:
-            results.Figure(request, product, engine).save(output)
-        elif output:
-            results.write_file(
-                output,
-                results.json_text(product.data) if suffix == ".json" else product.text + "\n",
-            )
+        result = Result.done(request, engine, "command")
+        if output:
+            results.save(result, output)
     for message in dict.fromkeys(str(warning.message) for warning in caught):
         say("warning", message)
-    for text in (*idle_options(command, request.options), *product.idle) if verbose else ():
+    for text in (*idle_options(command, request.options), *result.product.idle) if verbose else ():
         say("note", text)
     if not output:
-        show(f"{product.dot.rstrip() or product.text}\n")
+        show(f"{result.drawing.dot.rstrip() if request.draws else result.text}\n")
     if not (command == "diff" and arguments.fail_on):
         return 0
-    if product.data["differs" if "change" in arguments.fail_on else "breaking"]:
+    if result.product.data["differs" if "change" in arguments.fail_on else "breaking"]:
         return 1
     return 2 if any(source.troubles for source in request.sources) else 0

@@ -10,6 +10,7 @@ from sphinx_onnx.diff.edit_words import edit_phrase
 from sphinx_onnx.diff.edits import Edit
 from sphinx_onnx.diff.findings import Findings
 from sphinx_onnx.diff.merging import Merger, Tangled
+from sphinx_onnx.drawing.arrangement import Cell, Grid
 from sphinx_onnx.drawing.diagram import (
     FRAME_MARGIN,
     Box,
@@ -21,23 +22,19 @@ from sphinx_onnx.drawing.diagram import (
     heading_rows,
     text_size,
 )
-from sphinx_onnx.figure.canvas import SIGNS, Style
+from sphinx_onnx.figure.canvas import SIGNS
 from sphinx_onnx.figure.dimensions import Dimensions
 from sphinx_onnx.figure.graph import DiagramMaker, TracedDiagram
 from sphinx_onnx.figure.marks import Marks
 from sphinx_onnx.figure.scenes import Scene
-from sphinx_onnx.figure.terminals import NEVER
+from sphinx_onnx.figure.styles import Style, ladder
 from sphinx_onnx.operators.layout import is_constant
 from sphinx_onnx.parts.part import SMALL_GRAPH, Part
 from sphinx_onnx.wording.phrases import Phrase
 
 _NOTES_HEIGHT, _TITLE_HEIGHT = 60, 30
 _FEW_CHANGES = 12
-_WHOLE_STYLES = (  # each input keeps a box of its own
-    *(Style(width, NEVER) for width in (250, 165, 120)),
-    *(Style(120, NEVER, most_abreast=boxes) for boxes in (3, 2)),
-    *(Style(120, NEVER, most_abreast=boxes, is_packed=True) for boxes in (4, 2)),
-)
+_FRAMES = "before", "after"
 _Drawn = tuple[Diagram, list[TracedDiagram]]
 
 
@@ -115,7 +112,7 @@ class _Painter:
             put_back = enumerate(diff.removed, len(diff.after.nodes))
             within = within.union(index for index, a in put_back if a in chosen[0])
         scene = Scene(graph, self.options, marks, within=within)
-        wholes = (self._whole(1, scene, style) for style in _WHOLE_STYLES)
+        wholes = (self._whole(1, scene, style) for style in ladder("whole"))
         if found := self._first_to_fit((picture.diagram, [picture]) for picture in wholes):
             return found
         picture = self.makers[1].figure(scene, self.room)
@@ -129,8 +126,9 @@ class _Painter:
         ]
         attempts = (
             self._paired([self._whole(*each, style) for each in enumerate(scenes)], is_stacked)
-            for is_stacked, styles in ((False, _WHOLE_STYLES[:-2]), (True, _WHOLE_STYLES))
-            for style in styles
+            for is_stacked in (False, True)
+            for style in ladder("whole")
+            if is_stacked or not style.is_packed
         )
         if found := self._first_to_fit(attempts):
             return found
@@ -141,16 +139,30 @@ class _Painter:
         pictures = [maker.figure(scene, half) for maker, scene in zip(self.makers, scenes)]
         if options.depth == "auto":
             pictures = mirroring.alike(pictures, self.findings.story.counterparts, half)
-        diagram, _ = self._paired(pictures, is_stacked=False)
-        if options.depth == "auto" and self.measure(diagram)[1] > room.height:
-            diagram.level = []
-        return diagram, pictures
+        drawn = self._paired(pictures, is_stacked=False)
+        if options.depth == "auto" and self.measure(drawn[0])[1] > room.height:
+            return self._paired(pictures, is_stacked=False, is_level=False)
+        return drawn
 
-    def _paired(self, pictures: list[TracedDiagram], is_stacked: bool) -> _Drawn:
-        diagram = _framed([picture.diagram for picture in pictures], self.options.labels)
-        diagram.stacked = [("before", "after")] * is_stacked
-        diagram.level = mirroring.level_boxes(pictures, self.findings.story.counterparts)
-        return diagram, pictures
+    def _paired(
+        self, panes: list[TracedDiagram], is_stacked: bool, is_level: bool = True
+    ) -> _Drawn:
+        """Put the two panes in a grid. With `is_level`, counterparts stand side by side."""
+        is_beside = not is_stacked and self.options.direction != "right"
+        diagrams = [pane.diagram for pane in panes]
+        cells = tuple(
+            Cell(
+                k * (not is_beside),
+                k * is_beside,
+                frozenset(b.id for b in d.boxes),
+                d.arrangement,
+                frame,
+            )
+            for k, (d, frame) in enumerate(zip(diagrams, _FRAMES))
+        )
+        level = mirroring.level_boxes(panes, self.findings.story.counterparts)
+        grid = Grid(cells, tuple(level) if is_beside and is_level else ())
+        return _framed(diagrams, self.options.labels, grid), panes
 
 
 def diff_figure(findings: Findings, measure: Measure, room: Room) -> _Drawn:
@@ -186,9 +198,9 @@ def _legend(findings: Findings) -> list[Row]:
     return rows or [(Text(telling.headline(findings)),)]
 
 
-def _framed(panels: list[Diagram], labels: tuple[str, str]) -> Diagram:
-    whole = Diagram(direction=panels[0].direction, panels=panels)
-    for frame, label, panel in zip(("before", "after"), labels, panels):
+def _framed(panels: list[Diagram], labels: tuple[str, str], grid: Grid) -> Diagram:
+    whole = Diagram(arrangement=grid)
+    for frame, label, panel in zip(_FRAMES, labels, panels):
         title = shorten(label, 40)
         whole.boxes.append(Box(frame, "frame", title, [(Text(title, "title"),)]))
         whole.boxes += (dataclasses.replace(box, parent=box.parent or frame) for box in panel.boxes)

@@ -1,12 +1,12 @@
 """A picture before layout: boxes with their text, and edges."""
 
 import functools
-import math
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Hashable, Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Literal, NamedTuple
 
 from sphinx_onnx.drawing import metrics
+from sphinx_onnx.drawing.arrangement import Arrangement, Column
 
 # In points. At 4/3 px a point, 600 pt shrink to a 736 px column with 9 pt text at 11 px.
 PAGE_WIDTH, PAGE_HEIGHT = 600.0, 1190.0
@@ -142,6 +142,7 @@ class Box:
     nodes: list[str] = field(default_factory=list)
     values: list[str] = field(default_factory=list)
     repeat: int = 1
+    category: str = "neutral"  # of the work that it is built around, whatever its hue
     hue: str = "neutral"
     tint: float = 0.1  # how much of the hue the fill takes
     mark: Mark = ""
@@ -167,6 +168,20 @@ class Box:
         width += 2 * PADDING_X + (OPENER if self.opens else 0)
         return round(max(40.0, width), 1), height + 2 * PADDING_Y
 
+    @property
+    def weight(self) -> float:
+        """Return how much the box counts when the layout picks the main path."""
+        is_terminal = self.kind in ("input", "output", "weight")
+        return 0.1 if is_terminal else 0.4 if self.category == "neutral" else 1
+
+
+class Passage(NamedTuple):
+    """A value on an edge, with the round that it leaves and the one that it reaches."""
+
+    value: tuple[str, str]  # the prefix of its graph's references, and its name there
+    start: int
+    stop: int
+
 
 @dataclass
 class Edge:
@@ -179,10 +194,17 @@ class Edge:
     mark: Mark = ""
     drawn: bool = True  # a repeat's carry is told by its "× N"
     length: int = 1  # in ranks
+    passages: Callable[[], Iterable[Passage]] = tuple  # its values; a trial never works them out
+
+    def bundle(self, keeps_marks_apart: bool) -> Hashable:
+        """Return a key that is equal for edges that may fork from one line."""
+        return self.source, self.tail, self.dotted, self.mark * keeps_marks_apart
 
 
-@dataclass
+@dataclass(eq=False)
 class Diagram:
+    """Its boxes, edges and arrangement must not change once it has been laid out."""
+
     boxes: list[Box] = field(default_factory=list)
     edges: list[Edge] = field(default_factory=list)
     hidden: list[str] = field(default_factory=list)
@@ -190,17 +212,8 @@ class Diagram:
     legend: list[Row] = field(default_factory=list)  # what its colours and letters mean
     remarks: list[str] = field(default_factory=list)  # about this model, such as what is left out
     facts: dict[str, Any] = field(default_factory=dict)  # more fields of its data
-    direction: str = "down"
-    ordered: bool = False  # a box's edges leave it in the order given
-    is_staircase: bool = False  # binary trees, a test to a row
-    is_tight: bool = False  # width matters more than straight lines
-    is_packed: bool = False  # so much that only boxes line up
-    most_abreast: float = math.inf  # boxes in one row of a frame
-    stacked: list[tuple[str, str]] = field(default_factory=list)  # of one frame, the first above
+    arrangement: Arrangement = field(default_factory=Column)
     alt: str = ""
-    panels: list["Diagram"] = field(default_factory=list)  # laid out apart, one in each top frame
-    level: list[tuple[str, str]] = field(default_factory=list)  # boxes of two panels, side by side
-    layout: Any = field(default=None, compare=False)  # kept by whoever lays it out first
 
     @property
     def notes(self) -> list[Row]:

@@ -4,7 +4,7 @@ import functools
 import re
 import unicodedata
 
-FONTS = ("Arial", "Liberation Sans", "Helvetica", "Arimo")  # all have these widths
+FONT_FAMILY = "Arial,Liberation Sans,Helvetica,Arimo,sans-serif"  # the named ones have our widths
 
 # In hundredths of an em, for the characters from the space to the tilde.
 _REGULAR = """28 28 35 56 56 89 67 19 33 33 39 58 28 33 28 28 56 56 56 56 56 56 56 56 56 56 28 28

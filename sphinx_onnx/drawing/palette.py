@@ -1,5 +1,7 @@
 """Colours. Files get the light ones; in a page, CSS variables of the same names take over."""
 
+import functools
+
 from sphinx_onnx.drawing.diagram import Box, Text
 
 # name: (light, dark)
@@ -69,9 +71,11 @@ def tint_of(box: Box) -> float:
     return FRAME_TINT if box.kind == "frame" else box.tint
 
 
-def fill(box: Box, theme: str = "light") -> str:
-    hue, paper = (bytes.fromhex(colour(name, theme)[1:]) for name in (hue_of(box), "paper"))
-    return "#" + bytes(round(b + (a - b) * tint_of(box)) for a, b in zip(hue, paper)).hex()
+@functools.lru_cache(maxsize=1000)
+def tinted(hue: str, tint: float, theme: str = "light") -> str:
+    """Return the paper's colour with a share of a hue mixed in."""
+    ink, paper = (bytes.fromhex(colour(name, theme)[1:]) for name in (hue, "paper"))
+    return "#" + bytes(round(b + (a - b) * tint) for a, b in zip(ink, paper)).hex()
 
 
 def text_colour(run: Text, box: Box | None) -> str:

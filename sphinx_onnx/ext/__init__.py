@@ -6,10 +6,10 @@ from sphinx.application import Sphinx
 from sphinx.util.typing import ExtensionMetadata
 
 from sphinx_onnx import __version__
+from sphinx_onnx.commands import COMMANDS
 from sphinx_onnx.ext import assets, directives, listings, pages, roles, settings, staleness
 from sphinx_onnx.ext.placing import place_all
 from sphinx_onnx.ext.scheduler import Scheduler
-from sphinx_onnx.options import COMMANDS
 from sphinx_onnx.version import code_digest
 
 
@@ -20,7 +20,7 @@ def setup(app: Sphinx) -> ExtensionMetadata:
         app.add_directive(f"onnx-{command}", directives.directive_for(command))
     app.add_role("onnx-node", roles.NodeRole())
     app.add_role("onnx-op", roles.OperatorRole())
-    app.add_node(listings.Listing, html=(listings.visit, None))
+    app.add_node(listings.ListingNode, html=(listings.visit, None))
     scheduler = Scheduler(app)
     app.connect("config-inited", settings.check)
     app.connect("config-inited", scheduler.prepare)

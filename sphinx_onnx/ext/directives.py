@@ -10,15 +10,14 @@ from docutils.parsers.rst import directives
 from docutils.parsers.rst.states import RSTState
 from sphinx.util.docutils import SphinxDirective
 
+from sphinx_onnx.commands import TABLE, draws
 from sphinx_onnx.diagnostics import Error, Subtype, own_bugs
 from sphinx_onnx.ext.origins import Finder
 from sphinx_onnx.ext.page_options import PAGE_OPTIONS
 from sphinx_onnx.ext.pages import Job, Origin, Page, pages_of
 from sphinx_onnx.ext.placeholders import Placeholder
 from sphinx_onnx.ext.reporting import report
-from sphinx_onnx.jobs.request import draws
 from sphinx_onnx.options import (
-    VIEWS,
     Options,
     SnippetOptions,
     option_name,
@@ -68,8 +67,8 @@ class _OnnxDirective(SphinxDirective):
             page.jobs.append(job)
         else:
             page.failed.append(nodes.fully_normalize_name(str(given.get("name", ""))))
-        view = option_name(given.get("view") or VIEWS.get(self.command, ("",))[0])
-        wrapped = self._wrap(placeholder, given, draws(self.command, Options(view=view)))
+        view = option_name(given.get("view") or TABLE[self.command].views[0])
+        wrapped = self._wrap(placeholder, given, draws(self.command, view))
         return [*(self._code_block(*shown) for shown in self._shown), wrapped]
 
     def _job(self, page: Page, given: dict[str, Any]) -> Job | None:
@@ -78,7 +77,7 @@ class _OnnxDirective(SphinxDirective):
         snippet = SnippetOptions(
             **parse_values(snippet_specs, {n: v for n, v in given.items() if n in snippet_specs})
         )
-        finder = Finder(self.env, page, snippet, 1 + (self.command == "diff"))
+        finder = Finder(self.env, page, snippet, TABLE[self.command].models)
         self._shown = finder.shown if snippet.show_source else []
         origins: list[Origin | None] = [None]
         try:

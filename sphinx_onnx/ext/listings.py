@@ -6,11 +6,11 @@ from sphinx.writers.html5 import HTML5Translator
 from sphinx_onnx.viewer.listings import listing_html
 
 
-class Listing(nodes.literal_block):
+class ListingNode(nodes.literal_block):
     """Attribute: `wraps`."""
 
 
-def visit(translator: HTML5Translator, node: Listing) -> None:
+def visit(translator: HTML5Translator, node: ListingNode) -> None:
     opening = translator.starttag(node, "div", suffix="", CLASS="highlight-none notranslate")
     listing = listing_html(node.astext(), node["wraps"])
     translator.body.append(f'{opening}<div class="highlight">{listing}</div></div>\n')

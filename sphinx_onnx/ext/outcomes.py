@@ -1,33 +1,30 @@
 """Carry out one job for one builder. Nothing here logs, so that it can run in a thread."""
 
 import contextlib
-import dataclasses
+import hashlib
 import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Literal
 
 from sphinx.builders import Builder
 
-from sphinx_onnx.cache import Cache, key_of, write_atomically
+from sphinx_onnx.cache import Cache, write_atomically
+from sphinx_onnx.commands import TABLE
 from sphinx_onnx.diagnostics import Error, Subtype, own_bugs
 from sphinx_onnx.ext.pages import Job, ModelFile
 from sphinx_onnx.jobs import producer
-from sphinx_onnx.jobs.request import Medium, Product, Request
-from sphinx_onnx.output.alt import described
+from sphinx_onnx.jobs.formats import FORMATS, Result
+from sphinx_onnx.jobs.products import Product
+from sphinx_onnx.jobs.request import Medium, Request
 from sphinx_onnx.output.engine import Engine
 from sphinx_onnx.reading import committed, files
 from sphinx_onnx.reading.committed import Address
 from sphinx_onnx.reading.files import Source
 from sphinx_onnx.reading.looks import Seen
 
-Form = Literal["inline", "svg", "pdf", "png", "text"]
-_IMAGE_FORMS: dict[str, Form] = {
-    "image/svg+xml": "svg",
-    "application/pdf": "pdf",
-    "image/png": "png",
-}
+Form = str  # "inline", "text", or an image's suffix
+_IMAGE_FORMS = {each.mime_type: suffix for suffix, each in FORMATS.items() if each.mime_type}
 Load = Callable[[ModelFile | Address, bool], Source]
 
 
@@ -72,7 +69,8 @@ def carry_out(
     try:
         with own_bugs():
             sources = tuple(
-                o if isinstance(o, Source) else load(o, job.command == "diff") for o in job.origins
+                o if isinstance(o, Source) else load(o, TABLE[job.command].models > 1)
+                for o in job.origins
             )
             for origin, source in zip(job.origins, sources):
                 if isinstance(origin, ModelFile):
@@ -85,8 +83,8 @@ def carry_out(
                     request.as_text(), engine.cache
                 )
             if sought:
-                options = dataclasses.replace(job.options, sought=tuple(sought))
-                outcome.found, _ = producer.produce(Request("text", options, sources), engine.cache)
+                request = Request("links", job.options, sources, selectors=tuple(sought))
+                outcome.found, _ = producer.produce(request, engine.cache)
     except Error as error:
         outcome.error = error
     outcome.seconds = time.perf_counter() - start
@@ -96,23 +94,15 @@ def carry_out(
 def _medium(job: Job, form: Form) -> Medium:
     if form == "inline" and job.options.interactive:
         return "viewer"
-    return "paper" if form == "pdf" else "screen"
+    return "paper" if form == ".pdf" else "screen"
 
 
 def _draw(request: Request, form: Form, engine: Engine, images: Path, outcome: Outcome) -> None:
     try:
         product, outcome.is_cached = producer.produce(request, engine.cache)
         if form != "inline":
-            from sphinx_onnx.output import printing  # HTML builds are spared its imports
-
-            data = (
-                described(product.svg, product.alt).encode()
-                if form == "svg"
-                else printing.render(product.svg, form, engine)
-            )
-            outcome.image = _store(
-                images / f"{key_of(product.svg, product.alt, engine.identity)}.{form}", data
-            )
+            data = FORMATS[form].write(Result(request, product, engine), outcome.name)
+            outcome.image = _store(images, form, data)
         outcome.product = product
     except Error as error:
         if error.subtype in (Subtype.LAYOUT, Subtype.OUTPUT):
@@ -121,7 +111,9 @@ def _draw(request: Request, form: Form, engine: Engine, images: Path, outcome: O
         raise
 
 
-def _store(path: Path, data: bytes) -> Path:
+def _store(images: Path, suffix: str, data: bytes) -> Path:
+    """Write an image under a name that its content gives."""
+    path = images / f"{hashlib.sha256(data).hexdigest()}{suffix}"
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
         write_atomically(path, data)

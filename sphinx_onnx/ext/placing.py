@@ -5,13 +5,13 @@ from sphinx.application import Sphinx
 
 from sphinx_onnx.diagnostics import Error, own_bugs
 from sphinx_onnx.ext.assets import NEEDS_ASSETS, VIEWER_DATA, stand_in_for
-from sphinx_onnx.ext.listings import Listing
+from sphinx_onnx.ext.listings import ListingNode
 from sphinx_onnx.ext.outcomes import Outcome, extracts_messages, form_of
 from sphinx_onnx.ext.placeholders import Placeholder
 from sphinx_onnx.ext.scheduler import Scheduler
 from sphinx_onnx.ext.tables import let_scroll, table_node
 from sphinx_onnx.ext.typesetting import speller
-from sphinx_onnx.output.alt import described
+from sphinx_onnx.jobs.products import Card, Drawing, Listing
 from sphinx_onnx.viewer import markup
 
 _NOT_SHOWN = "(The model is not shown; see the build's warnings.)"
@@ -46,7 +46,7 @@ def _nodes(
     product, classes, spell = outcome.product, placeholder["classes"], speller(app.builder)
     in_figure = isinstance(placeholder.parent, nodes.figure)
     alt, width, align = (placeholder[name] for name in ("alt", "width", "align"))
-    if product and product.tables:
+    if isinstance(product, Card) and product.tables:
         made: list[nodes.Element] = []
         for table in product.tables:
             made += [
@@ -54,11 +54,11 @@ def _nodes(
                 table_node(table, app.builder, classes),
             ]
         return made[1:] if placeholder["in_table"] or len(product.tables) == 1 else made
-    if product and outcome.image:
+    if isinstance(product, Drawing) and outcome.image:
         path = str(outcome.image)
         app.env.images.add_file(docname, path)
         image = nodes.image(
-            uri=path, candidates={"*": path}, alt=alt or product.alt, classes=classes
+            uri=path, candidates={"*": path}, alt=alt or product.picture.alt, classes=classes
         )
         image.attributes.update(
             {"width": width} if width else {}, **({} if in_figure else {"align": align})
@@ -66,24 +66,24 @@ def _nodes(
         if outcome.image.suffix != ".pdf":
             return [image]
         if not width:
-            image["width"] = _paper_width(*product.size)
+            image["width"] = _paper_width(*product.picture.size)
         return [image] if in_figure else [nodes.raw("", _MAY_BREAK_PAGE, format="latex"), image]
-    if product and product.svg:
+    if isinstance(product, Drawing):
         classes = classes if in_figure else [*classes, f"ox-align-{align}"]
         stand_in = product.viewer and stand_in_for(product.viewer)
-        svg = described(product.svg, alt or product.alt)
+        picture = product.picture._replace(alt=alt or product.picture.alt)
         key = placeholder["key"] or outcome.name
         url = app.config.onnx_operator_url
         look = markup.Look(outcome.name, key, classes, width, url, outcome.found.data)
-        html = markup.embed(svg, stand_in, look)
+        html = markup.embed(picture, stand_in, look)
         raw = nodes.raw("", html, format="html", classes=["no-search"])
         raw[NEEDS_ASSETS] = True
         if stand_in:
             raw[VIEWER_DATA] = {stand_in: product.viewer}
         return [raw]
-    text = spell(product.text) if product else _NOT_SHOWN
-    if product and form_of(app.builder) == "inline":
-        listing = Listing(text, text, classes=[*classes, "no-search"], wraps=product.wraps)
+    text = spell(product.text) if isinstance(product, Listing) else _NOT_SHOWN
+    if isinstance(product, Listing) and form_of(app.builder) == "inline":
+        listing = ListingNode(text, text, classes=[*classes, "no-search"], wraps=product.wraps)
         listing[NEEDS_ASSETS] = True
         return [listing]
     return [nodes.literal_block(text, text, language="none", classes=[*classes, "no-search"])]

@@ -8,12 +8,12 @@ from sphinx import addnodes
 from sphinx.application import Sphinx
 from sphinx.util.docutils import ReferenceRole
 
+from sphinx_onnx.commands import draws
 from sphinx_onnx.diagnostics import Error, Subtype, shorten, suggest
 from sphinx_onnx.ext.outcomes import extracts_messages, form_of
 from sphinx_onnx.ext.pages import Link, Page, pages_of
 from sphinx_onnx.ext.reporting import report
 from sphinx_onnx.ext.scheduler import Scheduler
-from sphinx_onnx.jobs.request import draws
 from sphinx_onnx.viewer.markup import LINK_FORMAT
 
 _TARGET = re.compile(r'(?:"([^"]+)"|(\S+))\s*(.*)')
@@ -57,7 +57,11 @@ def aim_all(scheduler: Scheduler, app: Sphinx, doctree: nodes.document, docname:
             remedy = suggest(link.label, figures) if figures else "give the directive a :name:"
             cause = f"onnx-node: no figure has the name '{shorten(link.label, 60)}'"
             scheduler.fail(origin, Error(Subtype.SELECT, f"{cause}; {remedy}"), link.location)
-        elif link.selector and form_of(app.builder) == "inline" and draws(job.command, job.options):
+        elif (
+            link.selector
+            and form_of(app.builder) == "inline"
+            and draws(job.command, job.options.view)
+        ):
             for reference in node.findall(nodes.reference):
                 _add_query(reference, link)
 

@@ -11,11 +11,11 @@ from sphinx.config import Config
 from sphinx.environment import BuildEnvironment
 
 from sphinx_onnx.cache import Cache
+from sphinx_onnx.commands import COMMANDS
 from sphinx_onnx.diagnostics import Error, Subtype, shorten, suggest
 from sphinx_onnx.ext.page_options import PAGE_OPTIONS
 from sphinx_onnx.ext.reporting import report
 from sphinx_onnx.options import (
-    COMMANDS,
     SECONDS,
     YES_NO,
     SnippetOptions,

@@ -4,11 +4,13 @@ from __future__ import annotations
 
 import collections
 import dataclasses
+import functools
 import math
 from collections.abc import Callable, Hashable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
+from sphinx_onnx.drawing.arrangement import Column
 from sphinx_onnx.drawing.diagram import (
     Box,
     BoxKind,
@@ -16,6 +18,7 @@ from sphinx_onnx.drawing.diagram import (
     Edge,
     EdgeKind,
     Mark,
+    Passage,
     Row,
     Text,
     pack,
@@ -25,26 +28,13 @@ from sphinx_onnx.figure.dimensions import Dimensions
 from sphinx_onnx.figure.labels import Label
 from sphinx_onnx.figure.rounds import Tensors, Value
 from sphinx_onnx.figure.scenes import Rounds, Twin, View, round_number
-from sphinx_onnx.figure.terminals import FAMILIES
+from sphinx_onnx.figure.styles import Style
 from sphinx_onnx.wording.phrases import phrase
 
 SIGNS = {"added": "+ ", "removed": "− ", "changed": "Δ ", "highlight": "► "}
 _MOST_ABREAST = 3
 _TITLE_WIDTH = 135  # of a frame: it stands beside the edges that enter
 _NOTE_WIDTH = 120
-
-
-@dataclass(frozen=True)
-class Style:
-    """Ways to make a picture narrower."""
-
-    text_width: float = 250
-    crowding: int = FAMILIES
-    staggered: bool = False  # the sources of a wide fan stand on several ranks
-    direction: str = "down"
-    is_terse: bool = False  # layers go without their module's name
-    most_abreast: float = math.inf
-    is_packed: bool = False
 
 
 class End(NamedTuple):
@@ -60,14 +50,6 @@ class End(NamedTuple):
 
 
 Carried = Callable[[], Sequence[Tensors]]  # worked out for the viewer, and not for each trial
-
-
-class Passage(NamedTuple):
-    """A value on an edge, with the round that it leaves and the one that it reaches."""
-
-    value: Value
-    start: int
-    stop: int
 
 
 class Terminal(NamedTuple):
@@ -90,6 +72,7 @@ class Canvas:
     dims: Dimensions
     memory: Memory
     style: Style
+    direction: str
     id_prefix: str = "n"
     boxes: list[Box] = field(default_factory=list)
     letters: set[str] = field(default_factory=set)
@@ -118,7 +101,7 @@ class Canvas:
         )
         if self.style.is_terse and fields.get("layer"):
             label = dataclasses.replace(label, aside="" if label.is_named else label.aside)
-        if label.shape and self.style.direction == "right":
+        if label.shape and self.direction == "right":
             label = dataclasses.replace(label, results=[phrase("→ ", label.shape)], shape=phrase())
         rows = label.rows(width, SIGNS.get(fields.get("mark", ""), ""))
         box = Box(f"{self.id_prefix}{len(self.boxes)}", kind, label.title, rows, parent, **fields)
@@ -163,27 +146,23 @@ class Canvas:
         if edge.drawn == fields.get("drawn", True):  # a Loop's carry is not that of its repeat
             joins.append((source, target, carried))
 
-    def passages(self, edge: Edge) -> Iterator[Passage]:
-        _, joins = self._edges[edge.source, edge.target, edge.kind == "carry"]
-        for *ends, carried in joins:
-            for tensors in carried():
-                start, stop = (round_number(tensors.rounds + end.rounds) for end in ends)
-                yield from (Passage(value, start, stop) for value in tensors.values)
-
     def diagram(self) -> Diagram:
         edges = []
         for edge, joins in self._edges.values():
             tails = {source.port: None for source, _, _ in joins}
             edge.head = _ports({target.port: None for _, target, _ in joins})
             edge.tail = _ports(tails) if len(tails) == 1 or edge.head else ""
+            edge.passages = functools.partial(_passages, joins)
             edges.append(edge)
         self._show_needed_carries(edges)
         if self.style.staggered:
             _stagger(edges)
-        diagram = Diagram(self.boxes, edges, self.hidden, stacked=self.stacked)
-        diagram.most_abreast, diagram.is_packed = self.style.most_abreast, self.style.is_packed
-        diagram.is_tight = self.style.staggered or self.style.most_abreast < math.inf
-        return diagram
+        style, stacked = self.style, tuple(self.stacked)
+        is_tight = style.staggered or style.most_abreast < math.inf
+        column = Column(
+            self.direction, False, is_tight, style.is_packed, style.most_abreast, stacked
+        )
+        return Diagram(self.boxes, edges, self.hidden, arrangement=column)
 
     def _show_needed_carries(self, edges: list[Edge]) -> None:
         """Draw a repeat's carry only where a box would look like a dead end without it."""
@@ -192,6 +171,14 @@ class Canvas:
         for edge in edges:
             if not edge.drawn:
                 edge.drawn = edge.source not in sources or edge.target not in targets
+
+
+def _passages(joins: Sequence[tuple[End, End, Carried]]) -> Iterator[Passage]:
+    """Yield each value that passes between these ends, in each round."""
+    for *ends, carried in joins:
+        for tensors in carried():
+            start, stop = (round_number(tensors.rounds + end.rounds) for end in ends)
+            yield from (Passage(value, start, stop) for value in tensors.values)
 
 
 def _ports(names: dict[str, None]) -> str:

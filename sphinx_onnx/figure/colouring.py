@@ -82,6 +82,8 @@ def _precision_of(twins: Sequence[Twin]) -> str | None:
 def paint(canvas: Canvas, diagram: Diagram, mode: str, measures: Measures, view: View) -> list[Row]:
     """Colour the boxes, and write in what was measured. Return the legend."""
     quantity, members = measures.quantity, canvas.members
+    for box, twins in members:
+        box.category = category_of(twins)
     if mode.partition(":")[0] in ("", "time", "memory", "provider", "column"):
         mode = "tags" if measures.tag_name else "heat" if quantity else ""
     account = []
@@ -107,8 +109,8 @@ def _paint_kinds(
 ) -> list[Row]:
     """Each box is given with the nodes of its first round."""
     if mode in ("", "category"):
-        for box, twins in members:
-            box.hue = category_of(twins)
+        for box, _ in members:
+            box.hue = box.category
         return [swatch(hue, hue) for hue in dict.fromkeys(box.hue for box, _ in members) if mode]
     if mode == "scope":
         paths = [common_prefix(map(_scope_of, twins)) for _, twins in members]

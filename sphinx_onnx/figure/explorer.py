@@ -3,23 +3,25 @@
 import collections
 import itertools
 import json
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias
 
 from sphinx_onnx.diagnostics import printable
 from sphinx_onnx.drawing.diagram import Box, Diagram, Edge, Row, is_bold, row_width
-from sphinx_onnx.figure.canvas import Canvas, Terminal
+from sphinx_onnx.figure.canvas import Terminal
 from sphinx_onnx.figure.graph import TracedDiagram
 from sphinx_onnx.figure.register import Register
 from sphinx_onnx.figure.scenes import round_number
 from sphinx_onnx.folding.likeness import Interner
 from sphinx_onnx.model import limits
+from sphinx_onnx.output.shaping import picture_of
+from sphinx_onnx.output.svg import write_svg
 
 if TYPE_CHECKING:
     from sphinx_onnx.trees.figure import TreePicture
 
 _TWO_SPACES = "\N{NO-BREAK SPACE}" * 2  # SVG would make them one
-Picture: TypeAlias = "TracedDiagram | TreePicture"
+Traced: TypeAlias = "TracedDiagram | TreePicture"
 
 
 class _Place(NamedTuple):
@@ -33,9 +35,7 @@ class _Place(NamedTuple):
 class Explorer:
     """View 0 is the figure itself. Others are made breadth first, until the budget is spent."""
 
-    def __init__(
-        self, figure: Diagram, pictures: Sequence[Picture], write_svg: Callable[[Diagram], str]
-    ) -> None:
+    def __init__(self, figure: Diagram, pictures: Sequence[Traced]) -> None:
         self._register = Register()
         for picture in pictures:
             if isinstance(picture, TracedDiagram):
@@ -53,7 +53,7 @@ class Explorer:
             for box, draw_inside in picture.insides.items():
                 if len(self._views) <= limits.MAX_VIEWS and size < limits.MAX_VIEW_BYTES:
                     inside = draw_inside()
-                    svg = write_svg(inside.diagram)
+                    svg = write_svg(picture_of(inside.diagram))
                     size += len(svg) * (svg not in self._register.strings)
                     waiting.append((len(self._views), inside.diagram, inside))
                     origin = {"parent": number, "box": positions[box]}
@@ -61,7 +61,7 @@ class Explorer:
                     self._views.append(self._view(inside.diagram, [inside]) | origin)
                     size += len(json.dumps(self._views[-1]["edges"]))
 
-    def _view(self, diagram: Diagram, pictures: Sequence[Picture]) -> dict[str, Any]:
+    def _view(self, diagram: Diagram, pictures: Sequence[Traced]) -> dict[str, Any]:
         text, first = self._register.text, pictures[0]
         positions = {box.id: position for position, box in enumerate(diagram.boxes)}
         traced = [picture for picture in pictures if isinstance(picture, TracedDiagram)]
@@ -74,9 +74,8 @@ class Explorer:
             return [*facts, self._terminal(terminals[box.id])] if box.id in terminals else facts
 
         edges = [
-            [positions[edge.source], positions[edge.target], *self._passages(picture.canvas, edge)]
-            for picture in traced
-            for edge in picture.diagram.edges
+            [positions[edge.source], positions[edge.target], *self._passages(edge)]
+            for edge in (diagram.edges if traced else ())
             if edge.drawn
         ]
         branch = {} if isinstance(first, TracedDiagram) else {"branch": first.path}
@@ -100,9 +99,9 @@ class Explorer:
             line += self._register.strings[text], round(row_width(runs))
         return self._lines[tuple(line)]
 
-    def _passages(self, canvas: Canvas, edge: Edge) -> list[int]:
+    def _passages(self, edge: Edge) -> list[int]:
         """Give each as its steps from the one before, which repeat from round to round."""
-        found = ((self._register.row_of(p.value), p.start, p.stop) for p in canvas.passages(edge))
+        found = ((self._register.row_of(p.value), p.start, p.stop) for p in edge.passages())
         listed = sorted({(row, start, stop) for row, start, stop in found if row is not None})
         pairs = itertools.pairwise([(0, 0, 0), *listed])
         return [new - old for before, now in pairs for old, new in zip(before, now)]

@@ -8,25 +8,20 @@ from dataclasses import dataclass, field
 from sphinx_onnx.diagnostics import shorten
 from sphinx_onnx.drawing.diagram import PAGE_WIDTH, BoxKind, Diagram, Measure, Room, Text
 from sphinx_onnx.figure import colouring
-from sphinx_onnx.figure.canvas import Canvas, Memory, Style
+from sphinx_onnx.figure.canvas import Canvas, Memory
 from sphinx_onnx.figure.dimensions import Dimensions
 from sphinx_onnx.figure.labels import Label
 from sphinx_onnx.figure.planner import Plan, Planner, too_many_boxes
 from sphinx_onnx.figure.prospects import Candidate
 from sphinx_onnx.figure.scenes import Scene, View
 from sphinx_onnx.figure.sketch import sketch
+from sphinx_onnx.figure.styles import Style, ladder
 from sphinx_onnx.model import limits
 from sphinx_onnx.model.graph import Function, Model
 from sphinx_onnx.options import Options
 from sphinx_onnx.parts.measures import Measures
 from sphinx_onnx.parts.omissions import left_out, omissions
 from sphinx_onnx.wording import spelling
-
-_LAST_STYLES = (
-    Style(165, most_abreast=3),
-    Style(120, most_abreast=3, is_packed=True),
-    Style(120, most_abreast=1, is_packed=True),
-)
 
 
 @dataclass
@@ -82,7 +77,7 @@ class DiagramMaker:
         """An inside may be as long as it needs, but should be no wider than the page."""
         is_flat = view.block.kind == "span" and all(c.kind == "op" for c in view.block.children)
         plan = Plan(view) if is_flat else self._planner(view, Room(layouts=5)).plan()
-        for style in _LAST_STYLES if view.scene.options.direction != "right" else ():
+        for style in ladder("inside") if view.scene.options.direction != "right" else ():
             if self.measure(self._picture(plan).diagram)[0] <= PAGE_WIDTH:
                 break
             plan = dataclasses.replace(plan, style=style)
@@ -99,16 +94,12 @@ class DiagramMaker:
     def _drawn(self, plan: Plan) -> TracedDiagram:
         view, options = plan.view, plan.view.scene.options
         canvas = Canvas(
-            self.dims,
-            self._memory,
-            dataclasses.replace(plan.style, direction=options.direction or "down"),
-            self.id_prefix,
+            self.dims, self._memory, plan.style, options.direction or "down", self.id_prefix
         )
         sketch(view, plan.contents, canvas)
         if not canvas.boxes:
             canvas.add("group", Label("no nodes"), None)
         diagram = canvas.diagram()
-        diagram.direction = canvas.style.direction
         mode = options.color_by or ("none" if view.scene.marks else "")
         diagram.legend += colouring.paint(canvas, diagram, mode, self.measures, view)
         diagram.legend += [(Text(text),) for text in self.dims.legend(canvas.letters)]

@@ -9,45 +9,17 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from sphinx_onnx.diagnostics import Error, Subtype
+from sphinx_onnx.drawing.arrangement import Column
 from sphinx_onnx.drawing.diagram import RANK_GAP, Diagram, Room
-from sphinx_onnx.figure import terminals, worth
-from sphinx_onnx.figure.canvas import Style
+from sphinx_onnx.figure import worth
 from sphinx_onnx.figure.prospects import Candidate, Prospector
 from sphinx_onnx.figure.scenes import View
+from sphinx_onnx.figure.styles import Style, ladder
 from sphinx_onnx.folding.blocks import Block, nodes_of
 from sphinx_onnx.model import limits
 from sphinx_onnx.model.walks import postorder
 from sphinx_onnx.parts.part import SMALL_GRAPH
 
-_STYLES = (
-    Style(),
-    Style(165),
-    Style(120),
-    Style(165, staggered=True),
-    Style(165, terminals.NEIGHBOURS),
-    Style(120, terminals.NEIGHBOURS, staggered=True),
-    Style(120, terminals.ALL, staggered=True),
-    Style(90, terminals.ALL, staggered=True),
-)
-# Along a row of a given length, boxes have to be narrow.
-_ROW_STYLES = (
-    Style(120),
-    Style(90, is_terse=True),
-    Style(66, is_terse=True),
-    Style(66, terminals.NEIGHBOURS, is_terse=True),
-    Style(66, terminals.ALL, is_terse=True),
-)
-# A diff's picture has half the page, and its remarks matter more than names of modules.
-_PANE_STYLES = (
-    Style(),
-    Style(165),
-    Style(165, is_terse=True),
-    Style(165, terminals.NEIGHBOURS, is_terse=True),
-    Style(140, terminals.ALL, is_terse=True),
-    Style(165, terminals.ALL, is_terse=True, most_abreast=1),
-    Style(120, terminals.ALL, staggered=True, is_terse=True),
-    Style(90, terminals.ALL, staggered=True, is_terse=True),
-)
 _READABLE_STYLES = 3  # only these may be used to make room for opening a block
 _MOST_BOXES = 64  # more never fit a page
 _FEWEST_BOXES, _FEWEST_CLASSICAL_BOXES = 6, 2  # fewer say too little
@@ -126,11 +98,9 @@ class Planner:
         self._options = view.scene.options
         self._layouts = 0
         is_row = self._options.fit and self._options.direction == "right"
-        self._styles: Sequence[Style] = _ROW_STYLES if is_row else _STYLES
         self._fewest_boxes = _FEWEST_CLASSICAL_BOXES if view.scene.is_classical else _FEWEST_BOXES
         self._is_diff = bool(view.scene.marks) and view.is_root
-        if self._is_diff and not is_row:
-            self._styles = _PANE_STYLES
+        self._styles = ladder("row" if is_row else "pane" if self._is_diff else "page")
         self._trials: dict[Plan, _Trial] = {}
         self._prospector = Prospector(view)
         self._worths: dict[Hashable, float] = {}
@@ -309,7 +279,7 @@ def too_many_boxes() -> Error:
 
 def _least_height(diagram: Diagram) -> float:
     """The longest chain of boxes: a bound that spares most hopeless layouts."""
-    if diagram.direction != "down":
+    if not isinstance(diagram.arrangement, Column) or diagram.arrangement.direction == "right":
         return 0
     heights = {box.id: box.size[1] + RANK_GAP for box in diagram.boxes if box.kind != "frame"}
     before: dict[str, list[str]] = {box: [] for box in heights}

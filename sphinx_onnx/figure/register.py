@@ -7,7 +7,6 @@ from dataclasses import dataclass
 from typing import Any
 
 from sphinx_onnx.diagnostics import shorten
-from sphinx_onnx.figure.rounds import Value
 from sphinx_onnx.figure.scenes import Scene
 from sphinx_onnx.folding.likeness import Interner
 from sphinx_onnx.model import limits
@@ -80,9 +79,10 @@ class Register:
         for row in listed(graph.outputs):
             row.is_output, row.fate = 1, self.text(f"an output of the {whole}")
 
-    def row_of(self, value: Value) -> int | None:
+    def row_of(self, value: tuple[str, str]) -> int | None:
         """Return nothing for a value that is past the budget."""
-        return self._known[value.prefix].get(value.name) if value.prefix in self._known else None
+        prefix, name = value
+        return self._known[prefix].get(name) if prefix in self._known else None
 
     def _value(self, graph: Graph, name: str, known: _Known, owner: int, role: str = "") -> int:
         if name not in known:

@@ -1,8 +1,10 @@
 """The product of `onnx-summary`."""
 
-from sphinx_onnx.jobs.request import Product
+from collections.abc import Sequence
+
+from sphinx_onnx.jobs.products import Card
+from sphinx_onnx.jobs.request import Request
 from sphinx_onnx.model.graph import Model
-from sphinx_onnx.options import Options
 from sphinx_onnx.parts.choosing import graph_to_show
 from sphinx_onnx.parts.part import choose_part
 from sphinx_onnx.summary.card import card_tables
@@ -10,10 +12,11 @@ from sphinx_onnx.summary.counts import Counts
 from sphinx_onnx.wording.tables import tables_text
 
 
-def make(model: Model, options: Options) -> Product:
-    shown, options = graph_to_show(model, options)
+def make(models: Sequence[Model], request: Request) -> Card:
+    (model,) = models
+    shown, options = graph_to_show(model, request.options)
     part = choose_part(shown, options)
     counts = Counts(model, part, options)
     tables, notices = card_tables(counts), part.notices + counts.measures.notices
     data, idle = counts.data(), counts.measures.idle
-    return Product(tables_text(tables), tables=tables, data=data, notices=notices, idle=idle)
+    return Card(tables_text(tables), tables=tables, data=data, notices=notices, idle=idle)

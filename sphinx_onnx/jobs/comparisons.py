@@ -10,8 +10,9 @@ from sphinx_onnx.diff.difference import NO_GRAPH, compare_models
 from sphinx_onnx.diff.findings import Findings
 from sphinx_onnx.diff.panes import diff_figure
 from sphinx_onnx.jobs import fitting
-from sphinx_onnx.jobs.figures import product_of
-from sphinx_onnx.jobs.request import Product, Request
+from sphinx_onnx.jobs.figures import drawing_of
+from sphinx_onnx.jobs.products import Drawing, Listing, Product, Review
+from sphinx_onnx.jobs.request import Request
 from sphinx_onnx.layout.geometry import measure
 from sphinx_onnx.model.graph import Model
 from sphinx_onnx.parts.choosing import main_or_function
@@ -22,22 +23,23 @@ def make(models: Sequence[Model], request: Request) -> Product:
     """There is one model if the other side is absent."""
     findings = _compare(models[0], models[1], request) if models[1:] else _lone(models[0], request)
     options, medium = findings.options, request.medium
+    product: Product | None = None
     if request.draws:
         drawn = diff_figure(findings, measure, fitting.room_for(options, medium))
-        product = product_of(*drawn, options, medium)
-    elif options.view == "summary":
-        product = Product("\n".join(telling.summary_lines(findings)), wraps=True)
-    else:
-        product = Product(aligned_text(findings))
-    if medium == "markdown":
-        product.text = product.text or aligned_text(findings)
+        product = drawing_of(*drawn, options, medium)
+    if request.command == "review":
         unshown = dict.fromkeys(name for model in models if models[1:] for name in model.unshown)
-        product.told = {
-            "headline": [telling.headline(findings)],
-            "caveats": telling.caveats(findings) + [f"not compared: {name}" for name in unshown],
-            "events": telling.event_lines(findings),
-            "outside": telling.outside_nodes(findings),
-        }
+        product = Review(
+            aligned_text(findings),
+            headline=telling.headline(findings),
+            caveats=telling.caveats(findings) + [f"not compared: {name}" for name in unshown],
+            events=telling.event_lines(findings),
+            outside=telling.outside_nodes(findings),
+            picture=product.of_kind(Drawing).picture if product else None,
+        )
+    elif options.view == "summary":
+        product = Listing("\n".join(telling.summary_lines(findings)), wraps=True)
+    product = product or Listing(aligned_text(findings))
     product.notices += findings.notices
     product.data |= findings.data()
     return product

@@ -6,17 +6,17 @@ from collections.abc import Sequence
 from sphinx_onnx.diagnostics import shorten
 from sphinx_onnx.drawing.diagram import Diagram
 from sphinx_onnx.figure.dimensions import Dimensions
-from sphinx_onnx.figure.explorer import Explorer, Picture
+from sphinx_onnx.figure.explorer import Explorer, Traced
 from sphinx_onnx.figure.graph import DiagramMaker, TracedDiagram
 from sphinx_onnx.figure.scenes import Scene
 from sphinx_onnx.jobs import fitting
-from sphinx_onnx.jobs.request import Medium, Product
-from sphinx_onnx.layout.geometry import lay_out, measure, page_size
+from sphinx_onnx.jobs.products import Drawing
+from sphinx_onnx.jobs.request import Medium, Request
+from sphinx_onnx.layout.geometry import lay_out, measure
 from sphinx_onnx.model.graph import Model
 from sphinx_onnx.options import Options
-from sphinx_onnx.output.alt import described
 from sphinx_onnx.output.dot import full_dot
-from sphinx_onnx.output.svg import write_svg
+from sphinx_onnx.output.shaping import picture_of
 from sphinx_onnx.parts.choosing import graph_to_show
 from sphinx_onnx.parts.measures import Measures, measures_of
 from sphinx_onnx.parts.part import choose_part
@@ -24,31 +24,26 @@ from sphinx_onnx.parts.part import choose_part
 _ROW_BONUS = 1.4
 
 
-def product_of(
-    diagram: Diagram, pictures: Sequence[Picture], options: Options, medium: Medium
-) -> Product:
-    def svg_of(shown: Diagram) -> str:
-        return described(write_svg(shown, lay_out(shown)), shown.alt)
-
+def drawing_of(
+    diagram: Diagram, traced: Sequence[Traced], options: Options, medium: Medium
+) -> Drawing:
+    """Return the product for a diagram. `traced` are its parts, as the viewer explores them."""
     if not options.footnotes:
         diagram.heading, diagram.remarks = [], []
-    geometry, room = lay_out(diagram), fitting.room_for(options, medium)
-    size = page_size(diagram, geometry)
+    size, room = measure(diagram), fitting.room_for(options, medium)
     scale = fitting.scale_for(size, options, room)
-    return Product(
-        svg=write_svg(diagram, geometry, options.theme, scale),
-        dark_svg=write_svg(diagram, geometry, "dark", scale) if medium == "markdown" else "",
-        dot=full_dot(diagram, geometry.width) if medium == "screen" else "",
-        alt=diagram.alt,
-        size=[side * scale for side in size],
+    return Drawing(
+        picture_of(diagram)._replace(theme=options.theme, scale=scale),
+        full_dot(diagram, lay_out(diagram).width) if medium == "screen" else "",
+        Explorer(diagram, traced).json() if medium == "viewer" else "",
         data=diagram.data(),
-        viewer=Explorer(diagram, pictures, svg_of).json() if medium == "viewer" else "",
         notices=fitting.misfit(size, options, room),
     )
 
 
-def graph(model: Model, options: Options, medium: Medium) -> Product:
-    shown, options = graph_to_show(model, options)
+def make(models: Sequence[Model], request: Request) -> Drawing:
+    (model,), medium = models, request.medium
+    shown, options = graph_to_show(model, request.options)
     room = fitting.room_for(options, medium)
 
     is_measured = options.measured or options.color_by
@@ -63,12 +58,12 @@ def graph(model: Model, options: Options, medium: Medium) -> Product:
     def merit(picture: TracedDiagram) -> tuple[float, int]:
         """A row uses a wide room, so it wins unless it tells much less."""
         diagram = picture.diagram
-        boxes = len(diagram.boxes) * (_ROW_BONUS if diagram.direction == "right" else 1)
+        boxes = len(diagram.boxes) * (_ROW_BONUS if picture.canvas.direction == "right" else 1)
         return -max(1, fitting.excess(measure(diagram), room)), round(boxes)
 
     turns = fitting.may_turn(options)
     picture = max(drawn("right"), drawn("down"), key=merit) if turns else drawn(options.direction)
-    product = product_of(picture.diagram, [picture], options, medium)
+    product = drawing_of(picture.diagram, [picture], options, medium)
     product.notices += (*picture.scene.part.notices, *picture.scene.conflicts, *measures.notices)
     product.idle = _idle_remarks(picture) + measures.idle
     return product

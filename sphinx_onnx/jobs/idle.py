@@ -1,6 +1,6 @@
 """Options that were given, but have no effect in the chosen view."""
 
-from sphinx_onnx.jobs.request import draws
+from sphinx_onnx.commands import draws
 from sphinx_onnx.options import Options, specs
 
 _FOR_FIGURES = "depth expand collapse titles notes fold color-by direction fit theme interactive"
@@ -18,7 +18,7 @@ _IDLE = {
 
 def idle_options(command: str, options: Options) -> list[str]:
     idle = _IDLE.get((command, options.view), "").split()
-    if command in ("tree", "diff") and not draws(command, options):
+    if command in ("tree", "diff") and not draws(command, options.view):
         idle += _FOR_FIGURES.split()
     said = []
     for name, spec in specs(command).items():

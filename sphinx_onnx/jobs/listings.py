@@ -1,18 +1,18 @@
-"""The products of `onnx-text`, and the nodes of links."""
+"""The products of `onnx-text`."""
 
 import dataclasses
+from collections.abc import Sequence
 
-from sphinx_onnx import entries
-from sphinx_onnx.diagnostics import Error, Notice, Subtype, printable, shorten
+from sphinx_onnx.diagnostics import Error, Subtype, printable
 from sphinx_onnx.folding.layered import shows_layers
-from sphinx_onnx.jobs.request import Product
+from sphinx_onnx.jobs.products import Listing
+from sphinx_onnx.jobs.request import Request
 from sphinx_onnx.listing import views
 from sphinx_onnx.listing.matrix import matrix_text
 from sphinx_onnx.listing.outline import outline_text
 from sphinx_onnx.model.graph import Model
 from sphinx_onnx.options import Options
 from sphinx_onnx.parts.choosing import graph_to_show
-from sphinx_onnx.parts.finding import every_part, references
 from sphinx_onnx.parts.measures import Sum, measures_of
 from sphinx_onnx.parts.part import Part, choose_part
 from sphinx_onnx.reading import reader
@@ -20,8 +20,9 @@ from sphinx_onnx.reading.files import Source
 from sphinx_onnx.wording import spelling
 
 
-def graph(model: Model, options: Options) -> Product:
-    shown, options = graph_to_show(model, options)
+def make(models: Sequence[Model], request: Request) -> Listing:
+    (model,) = models
+    shown, options = graph_to_show(model, request.options)
     part = choose_part(shown, options, inline_constants=False)
     # A listing stays one of operators unless asked; in place of a figure it follows the figure.
     if options.view == "outline" or (options.view == "graph" and options.layers == "yes"):
@@ -33,7 +34,7 @@ def graph(model: Model, options: Options) -> Product:
     return _listing(write(part, model, options), model, part, options)
 
 
-def _listing(text: str, model: Model, part: Part, options: Options) -> Product:
+def _listing(text: str, model: Model, part: Part, options: Options) -> Listing:
     """A listing ends with the author's words and the overlay's total."""
     given = (*(options.groups if options.view == "graph" else ()), *options.titles, *options.notes)
     said = [f"{options.worded(words)}: {', '.join(selector)}" for words, selector in given]
@@ -44,31 +45,10 @@ def _listing(text: str, model: Model, part: Part, options: Options) -> Product:
         said += quantity.account((quantity.of(refs, refs) or Sum(0)).value, measures.has_records)
     lines = [text, *(f"# {printable(line)}" for line in said)]
     wraps = options.view in ("graph", "outline")
-    return Product("\n".join(lines), wraps=wraps, notices=part.notices + measures.notices)
+    return Listing("\n".join(lines), wraps=wraps, notices=part.notices + measures.notices)
 
 
-def sought(model: Model, options: Options) -> Product:
-    """Find the nodes of each link to a figure."""
-    shown, options = graph_to_show(model, options)
-    root = choose_part(shown, options)
-    graphs, product = list(every_part(root, options, shown.prefix)), Product()
-    chosen = {f"{found.prefix}{index}" for found in graphs for index in found.part.chosen}
-    for selector in options.sought:
-        try:
-            refs: list[str] = []
-            for pattern in entries.filled_items(selector) or (selector,):
-                root.authored.deep.find("onnx-node", pattern)
-                refs += (r for g in graphs for r in references(g, pattern, g is graphs[0]))
-            if not (refs := [ref for ref in refs if ref in chosen]):
-                cause = f"'{shorten(selector, 80)}' lies outside the part that the figure shows"
-                raise Error(Subtype.SELECT, f"onnx-node: {cause}; link to another figure")
-            product.data[selector] = refs
-        except Error as error:
-            product.notices.append(Notice("select", str(error), selector))
-    return product
-
-
-def syntax(source: Source, options: Options) -> Product:
+def syntax(source: Source, options: Options) -> Listing:
     if options.narrows or options.function or options.hide or options.dims or options.inputs:
         message = "the onnx view prints the whole model as stored; use the graph view for a part"
         raise Error(Subtype.OPTION, message)
@@ -83,4 +63,4 @@ def syntax(source: Source, options: Options) -> Product:
     if len(lines) + len(footer) > options.line_limit:
         kept = max(0, int(options.line_limit) - len(footer) - 1)
         lines[kept:] = [f"# … {spelling.counted(len(lines) - kept, 'more line')} (max-lines)"]
-    return Product("\n".join([*lines, *footer]), wraps=True)
+    return Listing("\n".join([*lines, *footer]), wraps=True)

@@ -3,10 +3,13 @@
 import dataclasses
 import functools
 import gc
+import importlib
 
+from sphinx_onnx import commands
 from sphinx_onnx.diagnostics import Error, Subtype
-from sphinx_onnx.jobs import figures, listings
-from sphinx_onnx.jobs.request import Product, Request
+from sphinx_onnx.jobs import figures, listings  # noqa: F401
+from sphinx_onnx.jobs.products import Product
+from sphinx_onnx.jobs.request import Request
 from sphinx_onnx.model.graph import Model
 from sphinx_onnx.options import InputShapes
 from sphinx_onnx.reading import reader
@@ -43,24 +46,9 @@ def make(request: Request, infers: bool) -> Product:
 def _make(request: Request, infers: bool) -> Product:
     """Figures and listings are imported while Sphinx reads; the rarer products when asked for."""
     options = request.options
-    if options.view == "onnx" and not options.sought:
+    if (request.command, options.view) == ("text", "onnx"):
         return listings.syntax(request.sources[0], options)
-    *others, model = _read(request.sources, options.dims, options.inputs, infers)
-    if options.sought:
-        return listings.sought(model, options)
-    match request.command:
-        case "diff":
-            from sphinx_onnx.jobs import comparisons
-
-            return comparisons.make([*others, model], request)
-        case "tree":
-            from sphinx_onnx.jobs import forests
-
-            return forests.make(model, request)
-        case "summary":
-            from sphinx_onnx.jobs import cards
-
-            return cards.make(model, options)
-        case "dot":
-            return figures.graph(model, options, request.medium)
-    return listings.graph(model, options)
+    models = _read(request.sources, options.dims, options.inputs, infers)
+    job = importlib.import_module(f"sphinx_onnx.jobs.{commands.TABLE[request.command].job}")
+    product: Product = job.make(models, request)
+    return product

@@ -7,7 +7,8 @@ import multiprocessing
 from sphinx_onnx import workers
 from sphinx_onnx.cache import Cache, key_of
 from sphinx_onnx.diagnostics import Error, Notice, Subtype, own_bugs
-from sphinx_onnx.jobs.request import Product, Request
+from sphinx_onnx.jobs.products import Product, unpack
+from sphinx_onnx.jobs.request import Request
 from sphinx_onnx.model import limits
 from sphinx_onnx.version import code_digest
 
@@ -37,11 +38,11 @@ def produce(request: Request, cache: Cache) -> tuple[Product, bool]:
 def _cached(request: Request, cache: Cache) -> tuple[Product, bool]:
     key = key_of(
         (request.command, repr(request.options), [source.digest for source in request.sources]),
-        request.medium if request.draws or request.medium == "markdown" else "",
+        request.medium if request.draws else request.selectors,
         versions(),
     )
     if stored := cache.get(key):
-        return Product.unpack(stored), True
+        return unpack(stored), True
     try:
         product = _make(request, infers=True)
     except workers.Stopped as stop:

@@ -1,9 +1,10 @@
 """Stretch two sheets that stand side by side, so that paired boxes are level."""
 
+import functools
 from collections.abc import Sequence
 
 from sphinx_onnx.drawing.diagram import FRAME_MARGIN, Diagram, text_size
-from sphinx_onnx.layout.sheet import Rect, Sheet
+from sphinx_onnx.layout.sheet import STACK, Geometry, Sheet
 
 
 def _cut_above(diagram: Diagram, sheet: Sheet, box: str) -> float | None:
@@ -24,31 +25,31 @@ def _cut_above(diagram: Diagram, sheet: Sheet, box: str) -> float | None:
     return next((y for y in cuts if not any(r.top < y < r.bottom for r in solids + others)), None)
 
 
-def _stretched(sheet: Sheet, cut: float, gap: float) -> Sheet:
-    def moved(y: float) -> float:
-        return y + gap if y > cut else y
+def levelled(
+    panels: Sequence[Diagram], parts: Sequence[Geometry], pairs: Sequence[tuple[str, str]]
+) -> list[Geometry]:
+    """Stretch panels so that each pair's tops are level, where no text would be cut."""
+    sheets, settled = [part.sheet for part in parts], -2.0
+    home = {box: k for k, sheet in enumerate(sheets) for box in sheet.rects}
 
-    def grown(rect: Rect) -> Rect:
-        return rect._replace(top=moved(rect.top), bottom=moved(rect.bottom))
+    def top(box: str) -> float:
+        return sheets[home[box]].rects[box].top
 
-    return Sheet(
-        {box: grown(rect) for box, rect in sheet.rects.items()},
-        {edge: [(x, moved(y)) for x, y in points] for edge, points in sheet.routes.items()},
-        {key: grown(rect) for key, rect in sheet.labels.items()},
+    for pair in sorted(pairs, key=lambda pair: sum(map(top, pair))):
+        upper, lower = sorted(pair, key=top)
+        side, gap = home[upper], top(lower) - top(upper)
+        if gap > 0.1:
+            cut = _cut_above(panels[side], sheets[side], upper)
+            if cut is None or cut <= settled:
+                continue
+            sheets[side] = sheets[side].mapped(functools.partial(_pushed_down, cut, gap))
+        settled = max(settled, top(lower))
+    return (
+        [Geometry(p.width, s.extent().bottom + STACK, s) for p, s in zip(parts, sheets)]
+        if pairs
+        else list(parts)
     )
 
 
-def levelled(
-    panels: Sequence[Diagram], given: Sequence[Sheet], pairs: Sequence[tuple[str, str]]
-) -> list[Sheet]:
-    sheets, settled = list(given), -2.0
-    for pair in sorted(pairs, key=lambda pair: sum(s.rects[b].top for s, b in zip(given, pair))):
-        tops = [sheet.rects[box].top for sheet, box in zip(sheets, pair)]
-        side, gap = tops.index(min(tops)), max(tops) - min(tops)
-        cut = _cut_above(panels[side], sheets[side], pair[side]) if gap > 0.1 else None
-        if cut is not None and cut > settled:
-            sheets[side] = _stretched(sheets[side], cut, gap)
-        elif gap > 0.1:
-            continue
-        settled = max(settled, *tops)
-    return sheets
+def _pushed_down(cut: float, gap: float, x: float, y: float) -> tuple[float, float]:
+    return x, y + gap if y > cut else y

@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
 Point = tuple[float, float]
+STACK = 2.5  # how far the card behind a repeat sticks out
 
 
 class Rect(NamedTuple):
@@ -18,9 +19,21 @@ class Rect(NamedTuple):
     def moved(self, dx: float, dy: float) -> Rect:
         return Rect(self.left + dx, self.top + dy, self.right + dx, self.bottom + dy)
 
+    def grown(self, by: float) -> Rect:
+        return Rect(self.left - by, self.top - by, self.right + by, self.bottom + by)
+
+    @property
+    def middle(self) -> Point:
+        return (self.left + self.right) / 2, (self.top + self.bottom) / 2
+
     def meets(self, other: Rect) -> bool:
         across = self.left < other.right and other.left < self.right
         return across and self.top < other.bottom and other.top < self.bottom
+
+
+def spanning(first: Point, second: Point) -> Rect:
+    """Return the rectangle that has two points as opposite corners."""
+    return Rect(*map(min, first, second), *map(max, first, second))
 
 
 def around(rects: Iterable[Rect]) -> Rect:
@@ -33,26 +46,46 @@ class Sheet:
     rects: dict[str, Rect] = field(default_factory=dict)
     routes: dict[int, list[Point]] = field(default_factory=dict)  # by edge; the corners, in order
     # Texts outside boxes: ("caption", box), ("note", box), ("head", edge) or ("tail", edge).
-    labels: dict[tuple[str, Hashable], Rect] = field(default_factory=dict)
+    labels: dict[tuple[str, str | int], Rect] = field(default_factory=dict)
 
     def insert(self, other: Sheet, dx: float, dy: float) -> None:
         self.rects |= {box: rect.moved(dx, dy) for box, rect in other.rects.items()}
         self.labels |= {key: rect.moved(dx, dy) for key, rect in other.labels.items()}
         self.routes |= {edge: moved(points, dx, dy) for edge, points in other.routes.items()}
 
-    def transposed(self) -> Sheet:
-        def turned(rect: Rect) -> Rect:
-            return Rect(rect.top, rect.left, rect.bottom, rect.right)
+    def shifted(self, dx: float, dy: float) -> Sheet:
+        sheet = Sheet()
+        sheet.insert(self, dx, dy)
+        return sheet
 
+    def mapped(self, move: Callable[[float, float], Point]) -> Sheet:
+        """Return a copy with every point moved. Upright lines must stay upright or level."""
         return Sheet(
-            {box: turned(rect) for box, rect in self.rects.items()},
-            {edge: [(y, x) for x, y in points] for edge, points in self.routes.items()},
-            {key: turned(rect) for key, rect in self.labels.items()},
+            {box: spanning(move(*r[:2]), move(*r[2:])) for box, r in self.rects.items()},
+            {edge: [move(*point) for point in points] for edge, points in self.routes.items()},
+            {key: spanning(move(*r[:2]), move(*r[2:])) for key, r in self.labels.items()},
+        )
+
+    def renumbered(self, numbers: Sequence[int]) -> Sheet:
+        """Return a copy in which edge k is edge `numbers[k]`."""
+        labels = self.labels.items()
+        return Sheet(
+            self.rects,
+            {numbers[edge]: points for edge, points in self.routes.items()},
+            {(kind, numbers[k] if isinstance(k, int) else k): rect for (kind, k), rect in labels},
         )
 
     def extent(self) -> Rect:
         corners = (Rect(*point, *point) for points in self.routes.values() for point in points)
         return around([*self.rects.values(), *self.labels.values(), *corners])
+
+
+class Geometry(NamedTuple):
+    """Where a diagram's boxes, edges and labels lie, in points from the top left."""
+
+    width: float
+    height: float
+    sheet: Sheet
 
 
 def moved(points: Iterable[Point], dx: float, dy: float) -> list[Point]:

@@ -7,7 +7,7 @@ import collections
 from typing import NamedTuple
 
 from sphinx_onnx.drawing.diagram import FRAME_MARGIN, Diagram, Text, text_size
-from sphinx_onnx.layout.sheet import Point, Rect, Sheet
+from sphinx_onnx.layout.sheet import Geometry, Point, Rect, Sheet
 
 _INDENT, _STEM = 18.0, 9.0  # a stem leaves a test this far from its left side
 _DROP, _END_GAP = 15.0, 3.5  # above a test, and between two ends
@@ -87,7 +87,7 @@ class _Arranger:
             self._route(edge, [*start, (left, y)], label_left, y - 0.5)
 
 
-def arrange(diagram: Diagram) -> Sheet:
+def arrange(diagram: Diagram) -> Geometry:
     arranger = _Arranger(diagram)
     frames = {box.id: box for box in diagram.boxes if box.kind == "frame"}
     targets = {edge.target for edge in diagram.edges}
@@ -101,4 +101,4 @@ def arrange(diagram: Diagram) -> Sheet:
     right = arranger.sheet.extent().right + FRAME_MARGIN
     for frame in frames:
         arranger.sheet.rects[frame] = Rect(0, spans[frame][0], right, spans[frame][1])
-    return arranger.sheet
+    return Geometry(*arranger.sheet.extent()[2:], arranger.sheet)

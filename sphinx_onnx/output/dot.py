@@ -9,6 +9,7 @@ import graphviz
 from sphinx_onnx.diagnostics import printable
 from sphinx_onnx.drawing import diagram as shapes
 from sphinx_onnx.drawing import metrics, palette
+from sphinx_onnx.drawing.arrangement import Arrangement, Column, Grid
 from sphinx_onnx.drawing.diagram import Box, Diagram, Edge, Row, Text
 
 _MANY_BOXES = 200
@@ -48,12 +49,12 @@ class _Writer:
         self.frames = {box.id for box in diagram.boxes if box.kind == "frame"}
 
     def write(self, width: float) -> str:
-        diagram, font = self.diagram, ",".join((*metrics.FONTS, "sans-serif"))
-        dot = graphviz.Digraph()
+        diagram, font = self.diagram, metrics.FONT_FAMILY
+        dot, column = graphviz.Digraph(), _leading_column(diagram.arrangement)
         dot.attr(newrank="true", compound="true", ranksep="0.3", nodesep="0.2", labeljust="l")
         dot.attr(
-            rankdir="LR" if diagram.direction == "right" else "TB",
-            ordering="out" if diagram.ordered else "",
+            rankdir="LR" if column.direction == "right" else "TB",
+            ordering="out" if column.is_ordered else "",
             fontname=font,
             pad="0.06",
         )
@@ -99,12 +100,19 @@ class _Writer:
         dot.edge(self._leaf(edge.source, -1), self._leaf(edge.target, 0), **attributes)
 
 
+def _leading_column(arrangement: Arrangement) -> Column:
+    """Return the column that comes nearest to an arrangement, as Graphviz has no other."""
+    if isinstance(arrangement, Grid):
+        return _leading_column(arrangement.cells[0].arrangement)
+    return arrangement if isinstance(arrangement, Column) else Column(is_ordered=True)
+
+
 def _look(box: Box) -> dict[str, str]:
     outline = "highlight" if box.mark == "highlight" else palette.hue_of(box)
     opacity = "80" if box.kind == "frame" and not box.dashed else ""
     return {
         "style": "rounded,filled,dashed" if box.dashed else "rounded,filled",
-        "fillcolor": palette.fill(box),
+        "fillcolor": palette.tinted(palette.hue_of(box), palette.tint_of(box)),
         "color": palette.colour(outline) + opacity,
         "penwidth": "2.2" if box.mark else "1.6" if box.opens else "0.9",
     }

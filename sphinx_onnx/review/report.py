@@ -6,6 +6,7 @@ from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 from sphinx_onnx.diagnostics import shorten
+from sphinx_onnx.output.svg import write_svg
 from sphinx_onnx.review import markup
 from sphinx_onnx.review.changes import Changes
 from sphinx_onnx.review.markup import code, prose
@@ -106,10 +107,9 @@ def _gist(verdict: Verdict) -> str:
         return _broken(first[0]) + (f", and {others:,} more" if others else "")
     if not (verdict.product and verdict.old):
         return ""
-    told = verdict.product.told
-    events = [*told["events"], *told["outside"]]
+    events = [*verdict.product.events, *verdict.product.outside]
     if not events:
-        return "no node differs" if verdict.caveats else prose(told["headline"][0])
+        return "no node differs" if verdict.caveats else prose(verdict.product.headline)
     return prose(shorten(events[0], 160)) + (", and more" if events[1:] else "")
 
 
@@ -142,20 +142,23 @@ def _events(verdict: Verdict) -> str:
     if verdict.breaking[1:]:  # the verdict has room for one
         lines += _capped([f"**Breaking:** {_broken(change)}" for change in verdict.breaking])
     lines += _capped([f"external data {_path(name)} differs" for name in verdict.data])
-    if verdict.product:
-        told = verdict.product.told
-        lines += _capped([*map(prose, told["events"])] if verdict.old and verdict.new else [])
-        lines += map(prose, [*told["outside"], *verdict.notes])
+    if told := verdict.product:
+        lines += _capped([*map(prose, told.events)] if verdict.old and verdict.new else [])
+        lines += map(prose, [*told.outside, *verdict.notes])
     listed = "\n".join(f"- {line}" for line in lines)
     return listed and f"### {_path(verdict.path)}\n\n{listed}"
 
 
 def _figures(verdict: Verdict, stem: str) -> dict[str, str]:
-    if not (verdict.product and verdict.product.svg and verdict.product.data["distance"]):
+    if not (
+        verdict.product
+        and (picture := verdict.product.picture)
+        and verdict.product.data["distance"]
+    ):
         return {}
     name = re.sub(r"[^A-Za-z0-9]+", "-", verdict.path.rpartition("/")[2].partition(".")[0])
     stem = f"{stem}-{name[:40]}".rstrip("-")
-    return {f"{stem}.light.svg": verdict.product.svg, f"{stem}.dark.svg": verdict.product.dark_svg}
+    return {f"{stem}.{t}.svg": write_svg(picture._replace(theme=t)) for t in ("light", "dark")}
 
 
 def _detail(verdict: Verdict, figures: dict[str, str], most: int | None) -> str:
@@ -164,10 +167,10 @@ def _detail(verdict: Verdict, figures: dict[str, str], most: int | None) -> str:
     if most and len(lines) > most:
         lines[most - 1 :] = [f"… {len(lines) - most + 1:,} more lines"]
     listing = markup.block("\n".join(shorten(line, 300) for line in lines))
-    if not figures:
+    if not (figures and verdict.product.picture):
         return markup.folded("Listing", listing)
     light, dark = figures
-    picture = markup.picture(light, dark, shorten(verdict.product.alt, 300))
+    picture = markup.picture(light, dark, shorten(verdict.product.picture.alt, 300))
     return markup.folded("Figure and listing", f"{picture}\n\n{listing}")
 
 

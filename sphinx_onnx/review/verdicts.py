@@ -1,7 +1,6 @@
 """Compare the models that may differ, several at a time."""
 
 import concurrent.futures
-import dataclasses
 import functools
 import os
 from dataclasses import dataclass, field
@@ -11,7 +10,8 @@ from sphinx_onnx.cache import Cache
 from sphinx_onnx.diagnostics import Error, Subtype, own_bugs
 from sphinx_onnx.git.trees import Tree
 from sphinx_onnx.jobs import producer
-from sphinx_onnx.jobs.request import Product, Request
+from sphinx_onnx.jobs.products import Review
+from sphinx_onnx.jobs.request import Request
 from sphinx_onnx.options import parse_options
 from sphinx_onnx.reading import committed, files
 from sphinx_onnx.reading.files import NO_MODEL, Source
@@ -27,7 +27,7 @@ class Verdict:
 
     old: str
     new: str
-    product: Product | None = None  # None if it failed, or only its path differs
+    product: Review | None = None  # None if it failed, or only its path differs
     data: list[str] = field(default_factory=list)  # files that differ, where only those do
     errors: list[Error] = field(default_factory=list)  # why it was not compared, or not in full
     notes: list[str] = field(default_factory=list)
@@ -50,7 +50,7 @@ class Verdict:
 
     @property
     def caveats(self) -> list[str]:
-        return self.product.told["caveats"] if self.product else []
+        return self.product.caveats if self.product else []
 
     @property
     def differs(self) -> bool:
@@ -103,7 +103,7 @@ def _compare(changes: Changes, verdict: Verdict, draws: bool) -> None:
         troubles.append(f"{cause}; add that file to git, in the model's folder")
     verdict.errors = [Error(Subtype.LOAD, trouble) for trouble in troubles]
     options = parse_options("diff", {"view": "side-by-side" if is_paired else "merged"})
-    request = Request("diff", options, (old, new), "markdown")
+    request = Request("review", options, (old, new))
     try:
         verdict.product = _produce(request, draws)
     except Error as error:
@@ -114,6 +114,5 @@ def _compare(changes: Changes, verdict: Verdict, draws: bool) -> None:
     verdict.notes += (n.message for n in verdict.product.notices if n.subtype != "load")
 
 
-def _produce(request: Request, draws: bool) -> Product:
-    asked = request if draws else dataclasses.replace(request.as_text(), medium=request.medium)
-    return producer.produce(asked, Cache())[0]
+def _produce(request: Request, draws: bool) -> Review:
+    return producer.produce(request if draws else request.as_text(), Cache())[0].of_kind(Review)

@@ -9,6 +9,7 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from sphinx_onnx.diagnostics import Error, Subtype, shorten
+from sphinx_onnx.drawing.arrangement import Column, Staircase
 from sphinx_onnx.drawing.diagram import Box, Diagram, Edge, Measure, Room, Row, Text, pack
 from sphinx_onnx.model import limits
 from sphinx_onnx.operators.ensembles import Leaf, Split
@@ -118,7 +119,7 @@ class TreeFigure:
     def _picture(self, rows: _Rows, is_staircase: bool) -> TreePicture:
         forest, is_figure = self._forest, rows[0][0] in self._trees
         direction = self._options.direction or "down"
-        diagram = Diagram(direction=direction, ordered=True, is_staircase=is_staircase)
+        diagram = Diagram()
         picture = TreePicture(diagram, "" if is_figure else f"{rows[0][0].tree}{rows[0][0].turns}")
         frames = []
         for branch, steps in rows:
@@ -144,7 +145,9 @@ class TreeFigure:
                     parent = diagram.boxes[first + step.parent].id
                     label = forest.branch(step, ", missing")
                     diagram.edges.append(Edge(parent, box.id, head=label, mark=box.mark))
-        diagram.stacked = list(itertools.pairwise(frames)) if direction == "down" else []
+        stacked = tuple(itertools.pairwise(frames)) if direction == "down" else ()
+        column = Column(direction, is_ordered=True, stacked=stacked)
+        diagram.arrangement = Staircase() if is_staircase else column
         shown = [step.node for _, steps in rows for step in steps if isinstance(step.node, Leaf)]
         diagram.legend = self._reading.legend(shown)
         tests = [f"The first test is {box.title}." for box in diagram.boxes if box.kind == "op"]

@@ -8,6 +8,8 @@ from pathlib import Path
 from typing import NamedTuple
 
 from sphinx_onnx.drawing import palette
+from sphinx_onnx.output.picture import Picture
+from sphinx_onnx.output.svg import write_svg
 from sphinx_onnx.viewer import listings
 
 OPERATOR_URL = "https://onnx.ai/onnx/operators/onnx_{domain}_{op}.html"
@@ -17,7 +19,6 @@ _MODULES = (
     *("elements", "camera", "catalogue", "places", "edges", "addresses", "search", "surroundings"),
     *("floating", "details", "finder", "toolbar", "stage", "keys", "viewer", "main"),
 )
-_SIZE = re.compile(r'width="[\d.]+pt" height="[\d.]+pt"')
 _UNREAD = "mathjax_ignore tex2jax_ignore"  # a name may look like TeX
 _MODULE_SYNTAX = re.compile(r"^import .*\n|^export |^ */\*\*(?s:.*?)\*/\n", re.MULTILINE)
 
@@ -47,7 +48,7 @@ class Look(NamedTuple):
     selections: Mapping[str, Sequence[str]] = {}  # the nodes of each selector that a link has
 
 
-def embed(svg: str, viewer: str, look: Look) -> str:
+def embed(picture: Picture, viewer: str, look: Look) -> str:
     data = ""
     if viewer:
         facts = {"name": look.name, "key": look.key, "operator-url": look.operator_url}
@@ -55,12 +56,10 @@ def embed(svg: str, viewer: str, look: Look) -> str:
             facts["selections"] = json.dumps(look.selections, separators=(",", ":"))
         written = "".join(f' data-{name}="{html.escape(text)}"' for name, text in facts.items())
         data = f'<script{written} type="application/json">{viewer}</script>'
-    if look.width:
-        svg = _SIZE.sub(f'width="{html.escape(look.width)}"', svg, 1)
     names = html.escape(
         " ".join(["ox-figure", *look.classes, *["ox-sized"] * bool(look.width), _UNREAD])
     )
-    stage = f'<div class="ox-stage">{svg}</div>'
+    stage = f'<div class="ox-stage">{write_svg(picture, look.width)}</div>'
     return f'<div class="{names}" dir="ltr" translate="no">{stage}{data}</div>'
 
 

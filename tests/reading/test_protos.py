@@ -15,7 +15,7 @@ import sys
 from sphinx_onnx.api import make_request
 from sphinx_onnx.jobs.maker import make
 for path in sys.argv[1:]:
-    print(bool(make(make_request("dot", [path], {}), True).svg), "onnx" in sys.modules)
+    print(bool(make(make_request("dot", [path], {}), True).picture), "onnx" in sys.modules)
 """
 
 

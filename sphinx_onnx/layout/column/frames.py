@@ -84,11 +84,11 @@ class FrameArranger:
             sink.length = graph.diagram.edges[number].length if leaves and enters else 1
             sink.label = head if enters == target else sink.label
         ranking.lines = list(lines.values())
-        ranking.stacked = [(slots[a], slots[b]) for a, b in graph.diagram.stacked if a in slots]
+        ranking.stacked = [(slots[a], slots[b]) for a, b in graph.column.stacked if a in slots]
         return ranking
 
     def _lay(self, frame: str | None) -> FrameLayout:
-        graph, is_tree = self.graph, self.graph.diagram.ordered
+        graph, is_tree = self.graph, self.graph.column.is_ordered
         children = graph.children[frame]
         inner = {box.id: self._lay(box.id) for box in children if box.kind == "frame"}
         ranking = self._ranking(frame, inner)
@@ -97,7 +97,7 @@ class FrameArranger:
             for slot, box in zip(ranking.slots, children)
             if box.caption
         }
-        ranking.assign_ranks(graph.diagram.most_abreast)
+        ranking.assign_ranks(graph.column.most_abreast)
         ranking.open_dummies()
         ordering.order_ranks(ranking, is_tree)
         ranking.close_blocked_sides()
@@ -105,7 +105,7 @@ class FrameArranger:
         notes = {slot: self._note(slot) for slot in ranking.slots if slot.has_note}
         for slot, note in notes.items():
             slot.right = max(slot.right, note.right)
-        x_positions.place_across(ranking, is_tree, graph.diagram.is_tight, graph.diagram.is_packed)
+        x_positions.place_across(ranking, is_tree, graph.column.is_tight, graph.column.is_packed)
         ports.straighten(ranking)
         tracks, length = y_positions.place_along(ranking, frame is not None)
         laid = FrameLayout(height=length)
@@ -148,11 +148,15 @@ class FrameArranger:
         else:
             spare = max(0, width - (right - left))
             left, right, top = left - spare / 2, right + spare / 2, height
-            left = min([left, *(x - width for x in laid.entries.values())])
+            is_up = self.graph.column.direction == "up"  # then the title stands at the exits
+            left = min(
+                [left, *(x - width for x in (laid.exits if is_up else laid.entries).values())]
+            )
+            if is_up:
+                top, laid.height = FRAME_MARGIN / 2, laid.height + height - FRAME_MARGIN / 2
         heaviest = max(ranking.lines, key=lambda k: max(s.weight for s in k.sinks), default=None)
         middle = heaviest.origin.x + heaviest.dx if heaviest else (left + right) / 2
-        sheet, laid.sheet = laid.sheet, Sheet()
-        laid.sheet.insert(sheet, -middle, top)
+        laid.sheet = laid.sheet.shifted(-middle, top)
         laid.left, laid.right, laid.height = middle - left, right - middle, laid.height + top
         for paths in (laid.heads, laid.tails):
             paths.update({key: moved(points, -middle, top) for key, points in paths.items()})  # type: ignore[misc]

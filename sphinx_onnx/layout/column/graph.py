@@ -3,19 +3,19 @@
 import collections
 from collections.abc import Hashable, Set
 
+from sphinx_onnx.drawing.arrangement import Column
 from sphinx_onnx.drawing.diagram import Box, Diagram, Edge, Row, Text, text_size
 from sphinx_onnx.layout.column.ranks import Extent
 from sphinx_onnx.model.walks import postorder
 
-_TERMINALS = ("input", "output", "weight")
 SPINE, MAIN, SIDE = 2, 1, 0
 
 
 class ColumnGraph:
     """`apart` are boxes that the layout leaves out, with their edges."""
 
-    def __init__(self, diagram: Diagram, apart: Set[str]) -> None:
-        self.diagram, self.is_turned = diagram, diagram.direction == "right"
+    def __init__(self, diagram: Diagram, column: Column, apart: Set[str]) -> None:
+        self.diagram, self.column, self.is_turned = diagram, column, column.direction == "right"
         self.boxes = {box.id: box for box in diagram.boxes if box.id not in apart}
         self.children: dict[str | None, list[Box]] = collections.defaultdict(list)
         self.lineage: dict[str, tuple[str, ...]] = {}  # the frames around a box, then itself
@@ -37,7 +37,7 @@ class ColumnGraph:
         for chain in self._weigh():
             boxes = [self.boxes[box] for box in chain]
             wide = [box for box in boxes if box.kind in ("op", "group") and not box.sign]
-            if wide and not (self.is_turned or diagram.ordered):
+            if wide and not (self.is_turned or column.is_ordered):
                 width = max(box.size[0] for box in wide)
                 self._widths |= {box.id: width for box in wide}
 
@@ -91,9 +91,7 @@ class ColumnGraph:
                 self.weights[best[box]] = MAIN
             sources = (self.ends[number][0] for number in entering[box])
             before = [length.get(other, 0) for other in (*inner(box), *sources)]
-            found = self.boxes[box]
-            own = 0.1 if found.kind in _TERMINALS else 0.4 if found.hue == "neutral" else 1
-            length[box] = max(before, default=0) + own
+            length[box] = max(before, default=0) + self.boxes[box].weight
         chains: list[list[str]] = []
         left = dict.fromkeys(sorted(length, key=length.__getitem__))
         while left:
@@ -137,4 +135,4 @@ class ColumnGraph:
         edge = self.diagram.edges[number]
         if number in self.returns or edge.kind == "carry":
             return number
-        return edge.source, edge.tail, edge.dotted, "" if self.diagram.ordered else edge.mark
+        return edge.bundle(keeps_marks_apart=not self.column.is_ordered)

@@ -11,7 +11,7 @@ _MOST = 4  # beside one box
 _GAP, _BETWEEN, _TRACK = 16.0, 5.0, 5.0
 
 
-def find_satellites(diagram: Diagram) -> dict[str, list[int]]:
+def find(diagram: Diagram) -> dict[str, list[int]]:
     """Return, by box, its edges to and from the terminals that can stand beside it."""
     boxes = {box.id: box for box in diagram.boxes}
     edges = {number: edge for number, edge in enumerate(diagram.edges) if edge.drawn}
@@ -46,7 +46,7 @@ def terminal_of(diagram: Diagram, host: str, number: int) -> str:
     return edge.target if edge.source == host else edge.source
 
 
-def place_satellites(graph: ColumnGraph, sheet: Sheet, host: str, numbers: list[int]) -> bool:
+def place(graph: ColumnGraph, sheet: Sheet, host: str, numbers: list[int]) -> bool:
     """Return whether the way to them is free."""
     diagram, rect = graph.diagram, sheet.rects[host]
     boxes = {box.id: box for box in diagram.boxes}

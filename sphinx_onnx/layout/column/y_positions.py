@@ -45,7 +45,7 @@ def _tracks(bars: Sequence[_Crossbar]) -> dict[_Crossbar, int]:
 
 
 def place_along(ranking: Ranking, is_framed: bool) -> tuple[dict[tuple[Line, int], float], float]:
-    """Set each slot's y. Return the y of each line's track under each rank, and the whole length."""
+    """Set each slot's y. Return that of each line's track under each rank, and the length."""
     ends: dict[int, dict[Line, set[float]]] = collections.defaultdict(dict)
     targets: dict[tuple[Line, int], set[Slot]] = collections.defaultdict(set)
     for segment in ranking.segments():

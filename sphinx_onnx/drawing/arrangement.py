@@ -1,0 +1,42 @@
+"""The ways in which a diagram may ask to be laid out."""
+
+import math
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class Column:
+    """Boxes in ranks, each after those that feed it. It runs down, up or right."""
+
+    direction: str = "down"
+    is_ordered: bool = False  # a box's edges leave it in the order given
+    is_tight: bool = False  # width matters more than straight lines
+    is_packed: bool = False  # so much that only boxes line up
+    most_abreast: float = math.inf  # boxes in one rank of a frame
+    stacked: tuple[tuple[str, str], ...] = ()  # boxes of one frame, the first in an earlier rank
+
+
+class Staircase:
+    """Binary trees, with a test to a row and their leaves at the right."""
+
+
+@dataclass(frozen=True)
+class Cell:
+    """Boxes laid out together, at one place in a grid. A frame comes with all that it holds."""
+
+    row: int
+    column: int
+    boxes: frozenset[str]
+    arrangement: "Arrangement" = Column()
+    frame: str = ""  # the box that is drawn around the whole cell, if any; not one of `boxes`
+
+
+@dataclass(frozen=True)
+class Grid:
+    """Cells in rows and columns. Each box is in one cell, and edges may join any two."""
+
+    cells: tuple[Cell, ...]
+    level: tuple[tuple[str, str], ...] = ()  # boxes of two cells of one row, to stand side by side
+
+
+Arrangement = Column | Staircase | Grid

@@ -1,0 +1,57 @@
+"""The ladder of styles: ways to make a figure narrower, each at some cost to the reader."""
+
+import math
+from dataclasses import dataclass
+from typing import Literal
+
+from sphinx_onnx.figure.terminals import ALL, FAMILIES, NEIGHBOURS, NEVER
+
+
+@dataclass(frozen=True)
+class Style:
+    text_width: float = 250
+    crowding: int = FAMILIES  # how far inputs and outputs share boxes
+    staggered: bool = False  # the sources of a wide fan stand on several ranks
+    is_terse: bool = False  # layers go without their module's name
+    most_abreast: float = math.inf
+    is_packed: bool = False
+
+
+# A page; a row of a given length, whose boxes must be narrow; one of a diff's panes, where remarks
+# matter more than names; a small diff in full; an inside that its plan left too wide.
+Use = Literal["page", "row", "pane", "whole", "inside"]
+_LADDER: tuple[tuple[Style, set[Use]], ...] = (
+    (Style(250, NEVER), {"whole"}),
+    (Style(250), {"page", "pane"}),
+    (Style(165, NEVER), {"whole"}),
+    (Style(165), {"page", "pane"}),
+    (Style(165, is_terse=True), {"pane"}),
+    (Style(120, NEVER), {"whole"}),
+    (Style(120), {"page", "row"}),
+    (Style(90, is_terse=True), {"row"}),
+    (Style(66, is_terse=True), {"row"}),
+    (Style(165, staggered=True), {"page"}),
+    (Style(165, most_abreast=3), {"inside"}),
+    (Style(120, NEVER, most_abreast=3), {"whole"}),
+    (Style(120, NEVER, most_abreast=2), {"whole"}),
+    (Style(165, NEIGHBOURS), {"page"}),
+    (Style(165, NEIGHBOURS, is_terse=True), {"pane"}),
+    (Style(120, NEIGHBOURS, staggered=True), {"page"}),
+    (Style(66, NEIGHBOURS, is_terse=True), {"row"}),
+    (Style(140, ALL, is_terse=True), {"pane"}),
+    (Style(165, ALL, is_terse=True, most_abreast=1), {"pane"}),
+    (Style(120, ALL, staggered=True), {"page"}),
+    (Style(120, ALL, staggered=True, is_terse=True), {"pane"}),
+    (Style(90, ALL, staggered=True), {"page"}),
+    (Style(90, ALL, staggered=True, is_terse=True), {"pane"}),
+    (Style(66, ALL, is_terse=True), {"row"}),
+    (Style(120, NEVER, most_abreast=4, is_packed=True), {"whole"}),
+    (Style(120, most_abreast=3, is_packed=True), {"inside"}),
+    (Style(120, NEVER, most_abreast=2, is_packed=True), {"whole"}),
+    (Style(120, most_abreast=1, is_packed=True), {"inside"}),
+)
+
+
+def ladder(use: Use) -> list[Style]:
+    """Return the styles to try for one use, the most readable first."""
+    return [style for style, uses in _LADDER if use in uses]

@@ -1,0 +1,97 @@
+"""The table of file formats, and how a job's result is written in each."""
+
+import dataclasses
+import functools
+import json
+import warnings
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from sphinx_onnx import commands
+from sphinx_onnx.diagnostics import Place, spelt_for
+from sphinx_onnx.jobs import producer
+from sphinx_onnx.jobs.products import Drawing, Listing, Product
+from sphinx_onnx.jobs.request import Request
+from sphinx_onnx.output.engine import Engine
+from sphinx_onnx.output.svg import write_svg
+from sphinx_onnx.viewer import markup
+
+
+@dataclass
+class Result:
+    """A request that has been done, with what it takes to write it in any format."""
+
+    request: Request
+    product: Product
+    engine: Engine
+
+    @classmethod
+    def done(
+        cls, request: Request, engine: Engine, place: Place = "python", repeats: bool = False
+    ) -> "Result":
+        """Do a request and issue its warnings, but with `repeats` none about input or options."""
+        product, _ = producer.produce(request, engine.cache)
+        for notice in product.notices:
+            if not (repeats and notice.subtype in ("select", "option", "load")):
+                warnings.warn(spelt_for(place, notice.message), stacklevel=3)
+        return cls(request, product, engine)
+
+    def varied(self, request: Request) -> "Result":
+        """Do a variant of the request, unless it is the same."""
+        return self if request == self.request else Result.done(request, self.engine, repeats=True)
+
+    @property
+    def drawing(self) -> Drawing:
+        return self.product.of_kind(Drawing)
+
+    @property
+    def text(self) -> str:
+        return self.varied(self.request.as_text("graph")).product.of_kind(Listing).text
+
+    @functools.cached_property
+    def _with_viewer(self) -> Drawing:
+        if not self.request.options.interactive:
+            return self.drawing
+        return self.varied(dataclasses.replace(self.request, medium="viewer")).drawing
+
+    def html(self, key: str = "") -> str:
+        """Return the figure with its viewer. With a `key`, the address holds the reader's place."""
+        drawing = self._with_viewer
+        return markup.embed(drawing.picture, drawing.viewer, markup.Look(self.request.name, key))
+
+    def painted(self, file_format: str) -> bytes:
+        from sphinx_onnx.output import printing  # HTML builds are spared its imports
+
+        return printing.render(self.drawing.picture, file_format, self.engine)
+
+
+class Format(NamedTuple):
+    write: Callable[[Result, str], bytes]  # given the file's title
+    needs: str = "figure"  # or data, or text
+    mime_type: str = ""  # by which a builder asks for it
+
+
+FORMATS = {
+    ".svg": Format(
+        lambda result, _: write_svg(result.drawing.picture).encode(), mime_type="image/svg+xml"
+    ),
+    ".png": Format(lambda result, _: result.painted("png"), mime_type="image/png"),
+    ".pdf": Format(lambda result, _: result.painted("pdf"), mime_type="application/pdf"),
+    ".dot": Format(lambda result, _: result.drawing.dot.encode()),
+    ".html": Format(
+        lambda result, title: markup.standalone(result.html(result.request.name), title).encode()
+    ),
+    ".json": Format(
+        lambda result, _: json.dumps(result.product.data, indent=1).encode() + b"\n", "data"
+    ),
+    ".txt": Format(lambda result, _: result.text.encode() + b"\n", "text"),
+}
+
+
+def suffixes_of(name: str, view: str = "") -> tuple[str, ...]:
+    """Return the formats that a command can write. With no view, the file chooses one."""
+    command = commands.TABLE[name]
+    may_draw = view in command.figures or bool(command.figures and not view)
+    has = {"figure": may_draw, "data": may_draw or command.has_data, "text": True}
+    return tuple(suffix for suffix, each in FORMATS.items() if has[each.needs])

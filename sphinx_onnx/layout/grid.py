@@ -1,0 +1,84 @@
+"""Lay each cell of a grid out alone, set the cells in rows and columns, and join them."""
+
+import dataclasses
+from collections.abc import Callable, Sequence
+
+from sphinx_onnx.drawing.arrangement import Cell, Grid
+from sphinx_onnx.drawing.diagram import FRAME_MARGIN, Diagram, Text, text_size, text_width
+from sphinx_onnx.layout import gutters
+from sphinx_onnx.layout.alignment import levelled
+from sphinx_onnx.layout.sheet import Geometry, Rect, Sheet
+
+_GAP = 5.0  # between cells that no edge leaves
+
+
+def arrange(diagram: Diagram, grid: Grid, lay_out: Callable[[Diagram], Geometry]) -> Geometry:
+    """Return the geometry. Each cell's content is centred across it, and starts at its top."""
+    cells, edges = grid.cells, diagram.edges
+    home = {box: cell for cell in cells for box in cell.boxes}
+    if len(home) + sum(bool(cell.frame) for cell in cells) != len(diagram.boxes):
+        raise ValueError("each box needs an id of its own, and one cell")
+    owners = [home[e.source] if home[e.source] is home[e.target] else None for e in edges]
+    numbers = [[n for n, owner in enumerate(owners) if owner is cell] for cell in cells]
+    panels = [_panel(diagram, *each) for each in zip(cells, numbers)]
+    parts = levelled(panels, list(map(lay_out, panels)), grid.level)
+    titles = {box.id: text_size(box.rows) for box in diagram.boxes if box.parent is None}
+    heading = max((titles[c.frame][1] + FRAME_MARGIN for c in cells if c.frame), default=0)
+    sizes = [
+        (max(width, titles[cell.frame][0]) + 2 * FRAME_MARGIN, height + heading + FRAME_MARGIN)
+        if cell.frame
+        else (width, height)
+        for cell, (width, height, _) in zip(cells, parts)
+    ]
+    crossing = [n for n, owner in enumerate(owners) if owner is None and edges[n].drawn]
+    ends = [(home[edges[n].source], home[edges[n].target]) for n in crossing]
+    label = max((text_width(Text(edges[n].head + edges[n].tail)) for n in crossing), default=0)
+    xs = _spans(
+        [(c.column, s[0]) for c, s in zip(cells, sizes)],
+        [(a.column, b.column) for a, b in ends],
+        label,
+    )
+    ys = _spans([(c.row, s[1]) for c, s in zip(cells, sizes)], [(a.row, b.row) for a, b in ends], 0)
+    whole = Sheet()
+    for cell, part, own in zip(cells, parts, numbers):
+        (left, right), (top, bottom) = xs[cell.column], ys[cell.row]
+        if cell.frame:
+            whole.rects[cell.frame] = Rect(left, top, right, bottom)
+        whole.insert(
+            part.sheet.renumbered(own),
+            left + (right - left - part.width) / 2,
+            top + heading * bool(cell.frame),
+        )
+    gutters.route(diagram, whole, crossing, (xs, ys))
+    left, top, right, bottom = whole.extent()
+    left, top = min(left, 0), min(top, 0)  # an edge may go around the outside
+    return Geometry(
+        max(right, xs[-1][1]) - left, max(bottom, ys[-1][1]) - top, whole.shifted(-left, -top)
+    )
+
+
+def _panel(diagram: Diagram, cell: Cell, edges: Sequence[int]) -> Diagram:
+    """Return a cell's boxes and the given edges as a diagram of their own."""
+    boxes = [
+        dataclasses.replace(box, parent=None) if box.parent == cell.frame else box
+        for box in diagram.boxes
+        if box.id in cell.boxes
+    ]
+    return Diagram(boxes, [diagram.edges[n] for n in edges], arrangement=cell.arrangement)
+
+
+def _spans(
+    sizes: Sequence[tuple[int, float]], ends: Sequence[tuple[int, int]], label: float
+) -> list[tuple[float, float]]:
+    """Return where each column starts and stops, or each row.
+
+    `sizes` has each cell's column and width, and `ends` the two columns of each edge between
+    cells. A gutter gets a track for each edge that may use it, and room for a label.
+    """
+    spans, start = [], 0.0
+    for at in range(1 + max(at for at, _ in sizes)):
+        stop = start + max((size for own, size in sizes if own == at), default=0)
+        spans.append((start, stop))
+        tracks = sum(min(pair) - 1 <= at <= max(pair) for pair in ends)
+        start = stop + (2 * gutters.STUB + label + gutters.TRACK * tracks if tracks else _GAP)
+    return spans

@@ -1,0 +1,161 @@
+"""Routes for the edges between the cells of a grid: level and upright lines that avoid boxes."""
+
+import functools
+import heapq
+import itertools
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+from sphinx_onnx.drawing.diagram import Diagram, Edge, Text, text_size
+from sphinx_onnx.layout.column.frames import TITLE_INSET
+from sphinx_onnx.layout.sheet import Point, Rect, Sheet, corners_of, spanning
+
+STUB = 8.0  # a route runs straight for this long at each end
+TRACK = 5.0  # between routes in a gutter
+_CLEAR = 3.0  # from a box, a text or another line
+# What a route pays beside its length: for a bend, and for each point of length in a zone.
+_BEND, _SOLID, _ALONG_LINE, _ACROSS_LINE, _IN_FRAME = 25, 10_000, 200, 4, 3
+
+
+class _Zone(NamedTuple):
+    """A place to keep out of, with the toll for running level through it, and upright."""
+
+    rect: Rect
+    tolls: tuple[float, float]
+
+
+def route(
+    diagram: Diagram, sheet: Sheet, numbers: Sequence[int], spans: Sequence[Sequence[Point]]
+) -> None:
+    """Add these edges' routes and labels to the sheet. `spans` are those of columns and of rows."""
+    if not numbers:
+        return
+    solids = list(sheet.labels.values())
+    frames = [sheet.rects[box.id] for box in diagram.boxes if box.kind == "frame"]
+    for box in diagram.boxes:
+        rect = sheet.rects[box.id]
+        if box.kind == "frame":  # only its title is solid
+            rect = Rect(0, 0, *text_size(box.rows)).moved(*rect[:2]).moved(*TITLE_INSET)
+        solids.append(rect)
+    lines = [
+        {
+            rect[axis + far] + (STUB if far else -STUB)
+            for rect in (*solids, *frames)
+            for far in (0, 2)
+        }
+        | {
+            before[1] + STUB + TRACK * track
+            for before, after in itertools.pairwise(spans[axis])
+            for track in range(int((after[0] - before[1] - 2 * STUB) / TRACK) + 1)
+        }
+        for axis in (0, 1)
+    ]
+    borders = [[(a, b), (c, b), (c, d), (a, d), (a, b)] for a, b, c, d in frames]
+    for number in numbers:
+        edge = diagram.edges[number]
+        ends = sheet.rects[edge.source], sheet.rects[edge.target]
+        bundle = edge.bundle(True)
+        others = [way for n, way in sheet.routes.items() if diagram.edges[n].bundle(True) != bundle]
+        zones = [
+            *(_Zone(rect.grown(_CLEAR), (_SOLID, _SOLID)) for rect in solids),
+            *(_Zone(f, (_IN_FRAME, _IN_FRAME)) for f in frames if not any(map(f.meets, ends))),
+            *(
+                _line_zone(*piece)
+                for way in (*others, *borders)
+                for piece in itertools.pairwise(way)
+            ),
+        ]
+        sheet.routes[number] = corners_of(_cheapest_way(*ends, lines, zones))
+        for end, place in _label_places(edge, sheet.routes[number], zones):
+            sheet.labels[end, number] = place
+            solids.append(place)
+
+
+def _line_zone(start: Point, stop: Point) -> _Zone:
+    tolls = (_ALONG_LINE, _ACROSS_LINE) if start[1] == stop[1] else (_ACROSS_LINE, _ALONG_LINE)
+    return _Zone(spanning(start, stop).grown(_CLEAR), tolls)
+
+
+def _ports(box: Rect, other: Rect) -> Iterator[tuple[Point, Point, int]]:
+    """Yield each point where a route may meet a box, the end of its stub, and the stub's axis."""
+    for axis, far in itertools.product((0, 1), (0, 2)):
+        middle, low, high = box.middle[1 - axis], box[1 - axis] + STUB, box[3 - axis] - STUB
+        wishes = other.middle[1 - axis], middle - TRACK, middle + TRACK, low, high
+        side, out = box[axis + far], box[axis + far] + (STUB if far else -STUB)
+        for at in (middle, *(wish for wish in wishes if low <= wish <= high)):
+            yield ((at, side), (at, out), 1) if axis else ((side, at), (out, at), 0)
+
+
+def _cheapest_way(
+    source: Rect, target: Rect, lines: Sequence[set[float]], zones: Sequence[_Zone]
+) -> list[Point]:
+    """Search with A* along the given upright and level lines, and those through the ports."""
+    starts, stops = list(_ports(source, target)), list(_ports(target, source))
+    grid = [sorted(lines[k] | {stub[k] for _, stub, _ in starts + stops}) for k in (0, 1)]
+    places = [{at: k for k, at in enumerate(each)} for each in grid]
+
+    @functools.cache
+    def met(axis: int, at: float) -> list[tuple[float, float, float]]:
+        return [(r[axis], r[axis + 2], t[axis]) for r, t in zones if r[1 - axis] < at < r[3 - axis]]
+
+    def price(start: Point, stop: Point, axis: int) -> float:
+        low, high = sorted((start[axis], stop[axis]))
+        inside = ((min(high, b) - max(low, a), toll) for a, b, toll in met(axis, start[1 - axis]))
+        return high - low + sum(length * toll for length, toll in inside if length > 0)
+
+    def port_price(box: Rect, port: Point, stub: Point, axis: int) -> float:
+        return (
+            price(port, stub, axis)
+            - _CLEAR * _SOLID * (box in solid)
+            + abs(port[1 - axis] - box.middle[1 - axis]) / 2
+        )
+
+    solid = {rect for rect in (source, target) if (rect.grown(_CLEAR), (_SOLID, _SOLID)) in zones}
+    goal, ends = target.grown(STUB), {stub: (port, axis) for port, stub, axis in stops}
+    waiting: list[tuple[float, float, int, tuple[Point, ...]]] = []
+    seen: set[tuple[Point, int]] = set()
+
+    def push(cost: float, axis: int, way: tuple[Point, ...]) -> None:
+        left = sum(max(goal[k] - way[-1][k], way[-1][k] - goal[k + 2], 0) for k in (0, 1))
+        heapq.heappush(waiting, (cost + left, cost, axis, way))
+
+    for port, stub, axis in starts:
+        push(port_price(source, port, stub, axis), axis, (port, stub))
+    while (best := heapq.heappop(waiting))[2] >= 0:  # an axis of -1 marks a whole way
+        _, cost, heading, way = best
+        if (here := way[-1], heading) in seen:
+            continue
+        seen.add((here, heading))
+        if here in ends:
+            port, axis = ends[here]
+            push(
+                cost + port_price(target, port, here, axis) + _BEND * (axis != heading),
+                -1,
+                (*way, port),
+            )
+        for axis, step in itertools.product((0, 1), (-1, 1)):
+            if 0 <= (k := places[axis][here[axis]] + step) < len(grid[axis]):
+                there = (here[0], grid[1][k]) if axis else (grid[0][k], here[1])
+                bend = axis != heading
+                push(
+                    cost + price(here, there, axis) + _BEND * bend,
+                    axis,
+                    (*way[: len(way) - (not bend)], there),
+                )
+    return list(best[3])
+
+
+def _label_places(
+    edge: Edge, way: Sequence[Point], zones: Sequence[_Zone]
+) -> Iterator[tuple[str, Rect]]:
+    """Yield a place beside the route for each end's label: the nearest to that end that is free."""
+    for end, text, points in (("head", edge.head, way[::-1]), ("tail", edge.tail, way)):
+        width, height = text_size([(Text(text),)])
+        places = [
+            Rect(0, 0, width + 2, height).moved(x + dx, y + dy)
+            for x, y in (points if text else ())
+            for dx in (_CLEAR + 1, -_CLEAR - 3 - width)
+            for dy in (-_CLEAR - 1 - height, _CLEAR + 1)
+        ]
+        if places:
+            yield end, min(places, key=lambda p: sum(max(t) for r, t in zones if r.meets(p)))

@@ -1,0 +1,104 @@
+"""A figure as shapes and text, with all of its look decided. Every writer starts from this.
+
+Lengths are in points, and y runs down. Colours are names in the palette.
+"""
+
+import math
+from collections.abc import Iterator, Sequence
+from typing import Any, NamedTuple
+
+from sphinx_onnx.layout.sheet import Point, Rect
+
+
+class Rectangle(NamedTuple):
+    """A box. It is filled with the paper's colour, into which `tint` of `hue` is mixed."""
+
+    rect: Rect
+    radius: float
+    hue: str
+    tint: float
+    stroke: str
+    width: float
+    dashes: str = "solid"  # or dashed, or dotted
+    opacity: float = 1  # of the stroke
+
+
+class Polyline(NamedTuple):
+    """An open line through points, with corners that are rounded by up to `radius`."""
+
+    points: Sequence[Point]
+    stroke: str
+    width: float = 1
+    dashes: str = "solid"
+    radius: float = 0
+    role: str = ""  # by which a page's stylesheet colours it
+
+
+class Polygon(NamedTuple):
+    """A filled shape with no outline."""
+
+    points: Sequence[Point]
+    fill: str
+    role: str = ""
+
+
+class TextSpan(NamedTuple):
+    """Text in one style, stretched or squeezed to `length`. `y` is its baseline."""
+
+    text: str
+    x: float
+    y: float
+    length: float
+    size: float
+    is_bold: bool
+    fill: str
+
+
+Shape = Rectangle | Polyline | Polygon | TextSpan
+_SHAPES = {shape.__name__: shape for shape in (Rectangle, Polyline, Polygon, TextSpan)}
+
+
+class Group(NamedTuple):
+    """Shapes in painting order. Those of a box, title or edge have the viewer's roles and data."""
+
+    shapes: Sequence[Shape]
+    roles: Sequence[str] = ()
+    data: Sequence[tuple[str, str]] = ()
+
+
+class Picture(NamedTuple):
+    """`scale` is how much larger than `page` it is shown."""
+
+    groups: Sequence[Group]
+    page: Rect
+    alt: str
+    theme: str = "light"
+    scale: float = 1
+
+    @property
+    def size(self) -> tuple[float, float]:
+        """Return the width and height at which it is shown."""
+        left, top, right, bottom = self.page
+        return (right - left) * self.scale, (bottom - top) * self.scale
+
+    def packed(self) -> list[Any]:
+        """Return it in a form that survives JSON, for `unpacked`."""
+        groups = [[[(type(s).__name__, s) for s in shapes], *rest] for shapes, *rest in self.groups]
+        return [groups, *self[1:]]
+
+    @classmethod
+    def unpacked(cls, groups: list[Any], *rest: Any) -> "Picture":
+        return cls([Group([_SHAPES[n](*s) for n, s in shapes], *r) for shapes, *r in groups], *rest)
+
+
+def towards(start: Point, end: Point, distance: float) -> Point:
+    """Return the point at a distance from `start`, on the way to `end`."""
+    share = distance / (math.dist(start, end) or 1)
+    return start[0] + (end[0] - start[0]) * share, start[1] + (end[1] - start[1]) * share
+
+
+def bends(line: Polyline) -> Iterator[tuple[Point, Point, Point]]:
+    """Yield each inner corner, between the points where its rounding starts and ends."""
+    for before, corner, after in zip(line.points, line.points[1:], line.points[2:]):
+        radius = min(line.radius, math.dist(before, corner) / 2, math.dist(corner, after) / 2)
+        yield towards(corner, before, radius), corner, towards(corner, after, radius)

@@ -1,0 +1,158 @@
+"""Decide how a diagram looks: its boxes, edges and text become the shapes of a `Picture`."""
+
+import math
+from collections.abc import Iterator, Sequence
+
+from sphinx_onnx.drawing import diagram as sizes
+from sphinx_onnx.drawing import palette
+from sphinx_onnx.drawing.diagram import Box, Diagram, Row, Text
+from sphinx_onnx.layout.column.frames import TITLE_INSET
+from sphinx_onnx.layout.geometry import MARGIN, NOTES_GAP, lay_out, measure, room_above
+from sphinx_onnx.layout.sheet import STACK, Rect, Sheet
+from sphinx_onnx.output.picture import (
+    Group,
+    Picture,
+    Polygon,
+    Polyline,
+    Rectangle,
+    Shape,
+    TextSpan,
+    towards,
+)
+
+_CORNER = 5.0
+_ARROW, _ARROW_HALF = 5.5, 2.3
+
+
+def picture_of(diagram: Diagram) -> Picture:
+    """Lay a diagram out and return its picture: frames, then edges, then titles and boxes."""
+    inner_width, inner_height, sheet = lay_out(diagram)
+    width, height = measure(diagram)
+    heading = sizes.heading_rows(diagram.heading, inner_width)
+    left, top = (inner_width - width) / 2, -MARGIN - room_above(heading)
+    frames = [box for box in diagram.boxes if box.kind == "frame"]
+    groups = [Group(list(_text(heading, left + MARGIN, top + MARGIN)))]
+    groups += (_box(frame, sheet.rects[frame.id]) for frame in frames)
+    for number in sorted(sheet.routes, key=lambda n: (bool(diagram.edges[n].mark), n)):
+        groups.append(_edge(diagram, sheet, number))
+    for frame in frames:
+        title = _text(frame.rows, *sheet.rects[frame.id].moved(*TITLE_INSET)[:2], frame)
+        groups.append(Group(list(title), ("title", palette.hue_of(frame)), [("id", frame.id)]))
+    for box in (box for box in diagram.boxes if box.kind != "frame"):
+        groups += _box(box, sheet.rects[box.id]), Group(list(_around(box, sheet)))
+    notes = sizes.note_rows(diagram.notes, inner_width)
+    groups.append(Group(list(_centred(notes, inner_width, inner_height + NOTES_GAP))))
+    return Picture(groups, Rect(left, top, left + width, top + height), diagram.alt)
+
+
+def _runs(row: Row) -> list[Text]:
+    """Join neighbouring runs of one style."""
+    runs: list[Text] = []
+    for run in row:
+        joins = runs and runs[-1].looks_like(run)
+        runs.append(run.saying(runs.pop().text + run.text) if joins else run)
+    return runs
+
+
+def _text(
+    rows: Sequence[Row], left: float, top: float, box: Box | None = None, right: float = 0
+) -> Iterator[Shape]:
+    """Set rows from a top left corner. An aside ends at `right`, if that leaves it room."""
+    for row in rows:
+        top += sizes.row_height(row)
+        x, y = left, top - 3.1
+        for run in _runs(row):
+            if run.role == "aside":
+                x = max(x, right - sizes.text_width(run))
+            colour = palette.text_colour(run, box)
+            if run.length and run.hue:
+                yield _bar(Rect(x, top - 9.3, x + run.length, y), colour)
+            elif core := run.text.strip(" "):
+                indent = sizes.text_width(run.saying(" " * run.text.index(core)))
+                style = sizes.font_size(run), sizes.is_bold(run), colour
+                yield TextSpan(core, x + indent, y, sizes.text_width(run.saying(core)), *style)
+            x += sizes.text_width(run)
+
+
+def _centred(
+    rows: Sequence[Row], span: float, top: float, box: Box | None = None
+) -> Iterator[Shape]:
+    """Set each row in the middle between 0 and `span`."""
+    for row in rows:
+        yield from _text([row], (span - sizes.row_width(row)) / 2, top, box)
+        top += sizes.row_height(row)
+
+
+def _bar(rect: Rect, colour: str) -> Polygon:
+    left, top, right, bottom = rect
+    return Polygon([(left, top), (right, top), (right, bottom), (left, bottom)], colour, colour)
+
+
+def _outline(box: Box, rect: Rect) -> Iterator[Shape]:
+    """Yield a box's shape, and the sign in it or the plus that says it opens."""
+    hue, pill = palette.hue_of(box), min(11, (rect.bottom - rect.top) / 2)
+    radii = {"input": pill, "output": pill, "weight": 0, "frame": 7}
+    radius = pill if box.sign else 7 if box.is_card else radii.get(box.kind, 4)
+    look = radius, hue, palette.tint_of(box), "highlight" if box.mark == "highlight" else hue
+    if box.repeat > 1 and box.kind != "frame":  # a stack of cards
+        yield Rectangle(rect.moved(STACK, STACK), *look, 0.8)
+    is_faint = box.kind == "frame" and not (box.repeat > 1 or box.mark or box.dashed or box.is_firm)
+    width = 2.2 if box.mark else 1.5 if box.opens or box.is_firm else 0.9
+    yield Rectangle(rect, *look, width, "dashed" if box.dashed else "solid", 0.5 if is_faint else 1)
+    if box.sign:
+        x, y = rect.middle
+        arms = [(4, 0), (0, 4)] if box.sign == "⊕" else [(3, 3), (3, -3)]
+        ends = [(x + way * dx, y + way * dy) for dx, dy in arms for way in (-1, 1, 0)]
+        yield Polyline(ends, "ink", role="sign")
+    elif box.opens:
+        x, y = rect.right - 8.5, rect.top + 9.5
+        yield Polyline(
+            [(x - 3, y), (x + 3, y), (x, y), (x, y - 3), (x, y + 3)], hue, 1.3, role="more"
+        )
+
+
+def _box(box: Box, rect: Rect) -> Group:
+    """Return a box with its text, or a frame without: edges are painted between the two."""
+    roles = ["box", f"is-{box.kind}", palette.hue_of(box), *["marked"] * (box.mark == "highlight")]
+    if (tint := round(100 * palette.tint_of(box))) != 10:
+        roles.append(f"tint-{tint}")
+    shapes = list(_outline(box, rect))
+    if box.kind in ("input", "output") and not box.is_card:
+        top = (rect.top + rect.bottom - sizes.text_size(box.rows)[1]) / 2
+        shapes += _centred(box.rows, rect.left + rect.right, top, box)
+    elif box.kind != "frame" and not box.sign:
+        right = rect.right - sizes.PADDING_X - (sizes.OPENER if box.opens else 0)
+        shapes += _text(
+            box.rows, rect.left + sizes.PADDING_X, rect.top + sizes.PADDING_Y, box, right
+        )
+    return Group(shapes, roles, [("id", box.id)])
+
+
+def _around(box: Box, sheet: Sheet) -> Iterator[Shape]:
+    """Yield a box's caption, and its note with the line that leads there."""
+    if place := sheet.labels.get(("caption", box.id)):
+        yield from _text(box.caption, place.left + 1, place.top)
+    if place := sheet.labels.get(("note", box.id)):
+        rect = sheet.rects[box.id]
+        x, y = rect.middle
+        beside = Rect(rect.right, y - 0.5, place.left - 1, y + 0.5)
+        under = Rect(x - 0.5, rect.bottom, x + 0.5, place.top)
+        yield _bar(beside if place.left > rect.right else under, "note")
+        yield from _text(box.beside, place.left + 1, place.top)
+
+
+def _edge(diagram: Diagram, sheet: Sheet, number: int) -> Group:
+    """Return an edge's line, arrowhead and labels."""
+    edge, (*corners, tip) = diagram.edges[number], sheet.routes[number]
+    colour, (x, y) = edge.mark or "line", towards(tip, corners[-1], _ARROW)
+    dx, dy = (tip[1] - y) * _ARROW_HALF / _ARROW, (x - tip[0]) * _ARROW_HALF / _ARROW
+    corners.append(towards(tip, corners[-1], min(_ARROW, math.dist(corners[-1], tip))))
+    dashes = "dotted" if edge.dotted else "dashed" if edge.kind == "carry" else "solid"
+    shapes: list[Shape] = [
+        Polyline(corners, colour, 2 if edge.mark == "highlight" else 1, dashes, _CORNER),
+        Polygon([tip, (x + dx, y + dy), (x - dx, y - dy)], colour),
+    ]
+    for end, text in (("head", edge.head), ("tail", edge.tail)):
+        if place := sheet.labels.get((end, number)):
+            shapes += _text([(Text(text),)], place.left + 1, place.top)
+    return Group(shapes, ("edge", colour), [("from", edge.source), ("to", edge.target)])
