@@ -3,6 +3,7 @@
 import collections
 from pathlib import Path
 
+import networks
 from models import CNN, CONTROL_FLOW, EXAMPLES, IRIS, VIT
 
 from sphinx_onnx import compare, draw, draw_tree
@@ -15,6 +16,11 @@ PAIR = [
 ]
 FIGURES = {
     **{name: lambda name=name: draw(EXAMPLES / f"{name}.onnx") for name in NETWORKS},
+    "inception": lambda: draw(networks.inception()),
+    "inception_depth_2": lambda: draw(networks.inception(), depth=2, layers=True),
+    "densenet": lambda: draw(networks.densenet()),
+    "encoder_decoder": lambda: draw(networks.encoder_decoder()),
+    "feature_pyramid": lambda: draw(networks.feature_pyramid()),
     "control_flow": lambda: draw(CONTROL_FLOW),
     "vit_depth_2": lambda: draw(VIT, depth=2),
     "vit_attention": lambda: draw(VIT, scope="layers.0.attention", highlight="Softmax"),
