@@ -7,9 +7,10 @@ from sphinx_onnx.drawing.arrangement import Cell, Grid
 from sphinx_onnx.drawing.diagram import FRAME_MARGIN, Diagram, Text, text_size, text_width
 from sphinx_onnx.layout import gutters
 from sphinx_onnx.layout.alignment import levelled
-from sphinx_onnx.layout.sheet import Geometry, Rect, Sheet
+from sphinx_onnx.layout.sheet import Geometry, Rect, Sheet, around
 
 _GAP = 5.0  # between cells that no edge leaves
+_MOST_TRACKS = 4  # in a gutter, for the edges that must turn
 
 
 def arrange(diagram: Diagram, grid: Grid, lay_out: Callable[[Diagram], Geometry]) -> Geometry:
@@ -31,30 +32,23 @@ def arrange(diagram: Diagram, grid: Grid, lay_out: Callable[[Diagram], Geometry]
         for cell, (width, height, _) in zip(cells, parts)
     ]
     crossing = [n for n, owner in enumerate(owners) if owner is None and edges[n].drawn]
-    ends = [(home[edges[n].source], home[edges[n].target]) for n in crossing]
     label = max((text_width(Text(edges[n].head + edges[n].tail)) for n in crossing), default=0)
-    xs = _spans(
-        [(c.column, s[0]) for c, s in zip(cells, sizes)],
-        [(a.column, b.column) for a, b in ends],
-        label,
-    )
-    ys = _spans([(c.row, s[1]) for c, s in zip(cells, sizes)], [(a.row, b.row) for a, b in ends], 0)
+    ends = [(home[edges[n].source], home[edges[n].target]) for n in crossing]
+    tracks = min(_MOST_TRACKS, sum(a.row != b.row and a.column != b.column for a, b in ends))
+    gap = 2 * gutters.STUB + gutters.TRACK * (tracks + 1) if crossing else _GAP
+    xs = _spans([(cell.column, size[0]) for cell, size in zip(cells, sizes)], gap + label)
+    ys = _spans([(cell.row, size[1]) for cell, size in zip(cells, sizes)], gap)
     whole = Sheet()
     for cell, part, own in zip(cells, parts, numbers):
         (left, right), (top, bottom) = xs[cell.column], ys[cell.row]
         if cell.frame:
             whole.rects[cell.frame] = Rect(left, top, right, bottom)
-        whole.insert(
-            part.sheet.renumbered(own),
-            left + (right - left - part.width) / 2,
-            top + heading * bool(cell.frame),
-        )
+        start = left + (right - left - part.width) / 2
+        whole.insert(part.sheet.renumbered(own), start, top + heading * bool(cell.frame))
     gutters.route(diagram, whole, crossing, (xs, ys))
-    left, top, right, bottom = whole.extent()
-    left, top = min(left, 0), min(top, 0)  # an edge may go around the outside
-    return Geometry(
-        max(right, xs[-1][1]) - left, max(bottom, ys[-1][1]) - top, whole.shifted(-left, -top)
-    )
+    # An edge may go around the outside.
+    left, top, right, bottom = around([whole.extent(), Rect(0, 0, xs[-1][1], ys[-1][1])])
+    return Geometry(right - left, bottom - top, whole.shifted(-left, -top))
 
 
 def _panel(diagram: Diagram, cell: Cell, edges: Sequence[int]) -> Diagram:
@@ -67,18 +61,10 @@ def _panel(diagram: Diagram, cell: Cell, edges: Sequence[int]) -> Diagram:
     return Diagram(boxes, [diagram.edges[n] for n in edges], arrangement=cell.arrangement)
 
 
-def _spans(
-    sizes: Sequence[tuple[int, float]], ends: Sequence[tuple[int, int]], label: float
-) -> list[tuple[float, float]]:
-    """Return where each column starts and stops, or each row.
-
-    `sizes` has each cell's column and width, and `ends` the two columns of each edge between
-    cells. A gutter gets a track for each edge that may use it, and room for a label.
-    """
-    spans, start = [], 0.0
+def _spans(sizes: Sequence[tuple[int, float]], gap: float) -> list[tuple[float, float]]:
+    """Return where each column or row starts and stops, given each cell's place and size."""
+    spans = [(0.0, -gap)]
     for at in range(1 + max(at for at, _ in sizes)):
-        stop = start + max((size for own, size in sizes if own == at), default=0)
-        spans.append((start, stop))
-        tracks = sum(min(pair) - 1 <= at <= max(pair) for pair in ends)
-        start = stop + (2 * gutters.STUB + label + gutters.TRACK * tracks if tracks else _GAP)
-    return spans
+        start = spans[-1][1] + gap
+        spans.append((start, start + max((size for own, size in sizes if own == at), default=0)))
+    return spans[1:]

@@ -12,9 +12,9 @@ from sphinx_onnx.layout.sheet import Point, Rect, Sheet, corners_of, spanning
 
 STUB = 8.0  # a route runs straight for this long at each end
 TRACK = 5.0  # between routes in a gutter
-_CLEAR = 3.0  # from a box, a text or another line
+_CLEAR = 3.9  # from a box, a text or another line
 # What a route pays beside its length: for a bend, and for each point of length in a zone.
-_BEND, _SOLID, _ALONG_LINE, _ACROSS_LINE, _IN_FRAME = 25, 10_000, 200, 4, 3
+_BEND, _SOLID, _ALONG_LINE, _ACROSS_LINE, _IN_FRAME = 25, 10_000, 200, 4, 50
 
 
 class _Zone(NamedTuple):
@@ -80,7 +80,7 @@ def _ports(box: Rect, other: Rect) -> Iterator[tuple[Point, Point, int]]:
     """Yield each point where a route may meet a box, the end of its stub, and the stub's axis."""
     for axis, far in itertools.product((0, 1), (0, 2)):
         middle, low, high = box.middle[1 - axis], box[1 - axis] + STUB, box[3 - axis] - STUB
-        wishes = other.middle[1 - axis], middle - TRACK, middle + TRACK, low, high
+        wishes = other.middle[1 - axis], middle - TRACK, middle + TRACK
         side, out = box[axis + far], box[axis + far] + (STUB if far else -STUB)
         for at in (middle, *(wish for wish in wishes if low <= wish <= high)):
             yield ((at, side), (at, out), 1) if axis else ((side, at), (out, at), 0)
@@ -104,13 +104,9 @@ def _cheapest_way(
         return high - low + sum(length * toll for length, toll in inside if length > 0)
 
     def port_price(box: Rect, port: Point, stub: Point, axis: int) -> float:
-        return (
-            price(port, stub, axis)
-            - _CLEAR * _SOLID * (box in solid)
-            + abs(port[1 - axis] - box.middle[1 - axis]) / 2
-        )
+        clear = (port[0] + stub[0]) / 2, (port[1] + stub[1]) / 2  # of the box's own zone
+        return price(clear, stub, axis) + 2 * abs(port[1 - axis] - box.middle[1 - axis])
 
-    solid = {rect for rect in (source, target) if (rect.grown(_CLEAR), (_SOLID, _SOLID)) in zones}
     goal, ends = target.grown(STUB), {stub: (port, axis) for port, stub, axis in stops}
     waiting: list[tuple[float, float, int, tuple[Point, ...]]] = []
     seen: set[tuple[Point, int]] = set()
@@ -128,20 +124,14 @@ def _cheapest_way(
         seen.add((here, heading))
         if here in ends:
             port, axis = ends[here]
-            push(
-                cost + port_price(target, port, here, axis) + _BEND * (axis != heading),
-                -1,
-                (*way, port),
-            )
+            last = port_price(target, port, here, axis) + _BEND * (axis != heading)
+            push(cost + last, -1, (*way, port))
         for axis, step in itertools.product((0, 1), (-1, 1)):
             if 0 <= (k := places[axis][here[axis]] + step) < len(grid[axis]):
                 there = (here[0], grid[1][k]) if axis else (grid[0][k], here[1])
-                bend = axis != heading
-                push(
-                    cost + price(here, there, axis) + _BEND * bend,
-                    axis,
-                    (*way[: len(way) - (not bend)], there),
-                )
+                onward = (*way[:-1], there) if axis == heading else (*way, there)
+                if (there, axis) not in seen:
+                    push(cost + price(here, there, axis) + _BEND * (axis != heading), axis, onward)
     return list(best[3])
 
 

@@ -6,6 +6,7 @@ import subprocess
 import warnings
 from xml.etree import ElementTree
 
+import networks
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -146,3 +147,13 @@ def test_a_saved_figure_opens_in_rsvg_with_its_theme(theme, is_dark, program, tm
         darkest, lightest = grey.getextrema()
         assert (grey.getpixel((4, 4)) < 128) == is_dark
         assert lightest - darkest > 190
+
+
+@pytest.mark.parametrize("model", ["encoder_decoder", "feature_pyramid", "inception"])
+def test_colours_do_not_move_the_boxes(model):
+    def places(mode):
+        return list(
+            rectangles(ElementTree.fromstring(draw(getattr(networks, model)(), color_by=mode).svg))
+        )
+
+    assert places("none") == places("category") == places("precision")

@@ -2,6 +2,7 @@
 
 import io
 import subprocess
+from typing import NamedTuple
 from xml.etree import ElementTree
 
 import networks
@@ -12,6 +13,10 @@ from outlines import PAIR
 from PIL import Image
 
 from sphinx_onnx import compare, draw, draw_tree
+from sphinx_onnx.output.engine import Engine
+from sphinx_onnx.output.picture import Group, Picture
+from sphinx_onnx.output.printing import render
+from sphinx_onnx.output.svg import write_svg
 
 DPI = "192"  # that of our PNG
 SHADE = 48  # of 255: what smoothing may add to a colour
@@ -138,3 +143,12 @@ def test_dotted_and_dashed_lines_have_gaps(name, suffix, saved, rsvg):
     on_line = spots_apart(unbroken, blank, 2 * SHADE)
     gaps = unmatched(unbroken, ours, on_line, SHAPE_SHIFT)
     assert 0.1 < len(gaps) / len(on_line) < 0.85
+
+
+@pytest.mark.parametrize("write", [write_svg, lambda picture: render(picture, "png", Engine())])
+def test_a_shape_that_a_writer_lacks_is_an_error(write):
+    class Circle(NamedTuple):
+        radius: float
+
+    with pytest.raises(TypeError, match="lacks the shape Circle"):
+        write(Picture([Group([Circle(3)])], (0, 0, 9, 9), "A circle"))
