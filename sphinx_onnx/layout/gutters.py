@@ -51,7 +51,13 @@ def route(
         for axis in (0, 1)
     ]
     borders = [[(a, b), (c, b), (c, d), (a, d), (a, b)] for a, b, c, d in frames]
-    for number in numbers:
+
+    def slant(number: int) -> float:
+        edge = diagram.edges[number]
+        (x, y), (far_x, far_y) = sheet.rects[edge.source].middle, sheet.rects[edge.target].middle
+        return min(abs(x - far_x), abs(y - far_y))
+
+    for number in sorted(numbers, key=slant):  # what can be straight has first choice
         edge = diagram.edges[number]
         ends = sheet.rects[edge.source], sheet.rects[edge.target]
         bundle = edge.bundle(True)

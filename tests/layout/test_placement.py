@@ -1,6 +1,7 @@
 """The layout alone: given boxes and edges, where they lie."""
 
 import itertools
+import random
 
 import pytest
 from hypothesis import given
@@ -13,6 +14,7 @@ from placing import (
     graph,
     is_on_border,
     laid_out,
+    pieces,
     random_graph,
 )
 
@@ -27,6 +29,7 @@ CASES = {
     "edges of a frame": graph("in>F in>a a>b F>out1 b>out2", F="a b"),
     "cache": graph("in>a a>b b>c c>out in_past>b b>out_present", F="a b c"),
     "loop": graph("first>a a>b b>c c~a c>last", F="a b c"),
+    "loop between terminals": graph("in>a a>b b>c c~a c>out", F="a b c"),
     "loop of one box": graph("first>a a~a a>last", F="a"),
     "loop between frames": graph("first>a a>b b~a b>last", F="G H", G="a", H="b"),
 }
@@ -76,6 +79,18 @@ def test_a_cache_stands_beside_its_box_and_outside_the_frame():
 
 def test_two_boxes_that_each_feed_the_same_two_cross_once():
     assert crossings(laid_out(*graph("a>c a>d b>c b>d"))[1]) == 1
+
+
+@pytest.mark.parametrize(("seed", "direction"), [(657, "right"), (2106, "down"), (2216, "down")])
+def test_edges_that_enter_two_neighbours_from_the_side_do_not_run_together(seed, direction):
+    boxes, edges = random_graph(random.Random(seed))
+    edges = [edge for edge in edges if edge[2] == "data"]
+    routed = zip(edges, laid_out(boxes, edges, direction)[1])
+    for (first, way), (second, other) in itertools.combinations(routed, 2):
+        if first[0] != second[0] and first[1] != second[1]:
+            for a, b in itertools.product(pieces(way), pieces(other)):
+                shared = sorted(min(a[k + 2], b[k + 2]) - max(a[k], b[k]) for k in (0, 1))
+                assert shared[0] < -0.6 or shared[1] <= 3
 
 
 def shuffled(pick, pairs):

@@ -162,16 +162,16 @@ class Ranking:
             line.dummies = {rank: Slot(rank=rank) for rank in ranks}
 
     def close_blocked_sides(self) -> None:
-        """Where a box stands between a dummy and its reader, enter from above after all."""
-        taken: set[tuple[Slot, bool]] = set()
+        """Enter from above after all, where a box or another's entry is in the way of a side."""
+        entered: dict[tuple[int, int], Slot] = {}  # the box that a gap in a rank leads to
         for line in self.lines:
             for sink in (sink for sink in line.sinks if sink.is_sideways):
-                dummy = line.dummies[sink.slot.rank]
-                side = sink.slot, dummy.order < sink.slot.order
-                sink.is_sideways = self._is_clear(dummy, sink.slot) and not (
-                    sink.slot.is_join and side in taken
-                )
-                taken.add(side)
+                slot, dummy = sink.slot, line.dummies[sink.slot.rank]
+                gaps = [(slot.rank, k) for k in range(*sorted((dummy.order, slot.order)))]
+                others = {entered[gap] for gap in gaps if gap in entered}
+                is_free = not others or (others == {slot} and not slot.is_join)
+                sink.is_sideways = is_free and self._is_clear(dummy, slot)
+                entered |= dict.fromkeys(gaps * sink.is_sideways, slot)
             last = max(sink.slot.rank - (not sink.is_sideways) for sink in line.sinks)
             if line.is_return and not self._is_clear(line.dummies[line.origin.rank], line.origin):
                 line.is_return = False

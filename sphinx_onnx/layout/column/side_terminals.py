@@ -19,8 +19,9 @@ def find(diagram: Diagram) -> dict[str, list[int]]:
         end for edge in edges.values() for end in (edge.source, edge.target)
     )
     found: dict[str, list[int]] = collections.defaultdict(list)
-    fed = {e.target for e in edges.values() if boxes[e.source].kind != "input"}
-    read = {e.source for e in edges.values() if boxes[e.target].kind != "output"}
+    flow = [edge for edge in edges.values() if edge.kind != "carry"]
+    fed = {e.target for e in flow if boxes[e.source].kind != "input"}
+    read = {e.source for e in flow if boxes[e.target].kind != "output"}
     for number, edge in edges.items():
         for terminal, host, busy in (
             (edge.source, edge.target, fed),
@@ -50,7 +51,7 @@ def place(graph: ColumnGraph, sheet: Sheet, host: str, numbers: list[int]) -> bo
     """Return whether the way to them is free."""
     diagram, rect = graph.diagram, sheet.rects[host]
     boxes = {box.id: box for box in diagram.boxes}
-    ends = [points[-1] for points in sheet.routes.values()]
+    ends = [points[end] for points in sheet.routes.values() for end in (0, -1)]
     top = max(
         [rect.top, *(y for x, y in ends if abs(x - rect.right) < 1 and rect.top < y < rect.bottom)]
     )
