@@ -3,17 +3,45 @@
 import dataclasses
 import itertools
 from collections.abc import Callable, Container, Mapping, Sequence
-from typing import Literal
+from dataclasses import dataclass, field
+from typing import Literal, NamedTuple
 
 from sphinx_onnx.diff.accounting import beyond_events
 from sphinx_onnx.diff.difference import Difference, GraphDiff, with_inner
 from sphinx_onnx.diff.edits import Edit
 from sphinx_onnx.diff.events import Event
-from sphinx_onnx.figure.marks import Change, Marks, NodeData, Telling
+from sphinx_onnx.drawing.diagram import BoxKind, Mark
+from sphinx_onnx.figure.marks import NodeMark
 from sphinx_onnx.operators.layout import is_constant
 from sphinx_onnx.wording.phrases import Phrase, phrase
 
 Describe = Callable[[Edit], Phrase]
+
+
+class Telling(NamedTuple):
+    """What a box of layers says of a change that is part of something larger, as a fusion is."""
+
+    remarks: tuple[Phrase, ...]
+    has_counterpart: bool  # the other model does the same work in other nodes
+
+
+@dataclass(frozen=True)
+class Change(NodeMark):
+    """A node that is "changed" with no remarks differs only in its subgraphs or its function."""
+
+    telling: Telling | None = field(default=None, compare=False)
+    ref: str = field(default="", compare=False)  # of a removed node in a merged graph
+    feeds: tuple[tuple[str, str], ...] = field(default=(), compare=False)  # its outputs and values
+
+
+@dataclass
+class Changes:
+    """A node goes by its place: its reference, but the same for every call of a function."""
+
+    nodes: dict[str, Change] = field(default_factory=dict)
+    seams: set[str] = field(default_factory=set)  # beside a node that only the other model has
+    terminals: dict[tuple[BoxKind, str], Mark] = field(default_factory=dict)
+    edges: dict[tuple[str, int], Mark] = field(default_factory=dict)  # by reader and input
 
 
 class ChangeFiler:
@@ -30,13 +58,13 @@ class ChangeFiler:
         self._counted = counted
         self._functions, self._own_kind, self._describe = difference.functions, own_kind, describe
         self._differs: dict[str, bool] = {}
-        self.marks = Marks()
+        self.changes = Changes()
         self._file(difference.graph, "")
         for edit in difference.graph.port_edits():
             if edit.kind == "added port":
-                self.marks.terminals[edit.port, edit.name] = own_kind
+                self.changes.terminals[edit.port, edit.name] = own_kind
             elif edit.kind in ("type", "source", "renamed port", "moved port"):
-                self.marks.terminals[edit.port, edit.name] = "changed"
+                self.changes.terminals[edit.port, edit.name] = "changed"
 
     def _function_differs(self, name: str) -> bool:
         if name not in self._differs:
@@ -49,15 +77,11 @@ class ChangeFiler:
         added, removed = diff.added, diff.removed
         differs = bool(added or removed)
         for b in added:
-            self.marks.nodes |= {
-                ref: NodeData(Change(self._own_kind))
-                for ref, _ in with_inner(diff.after.nodes[b], f"{prefix}{b}")
-            }
+            for ref, _ in with_inner(diff.after.nodes[b], f"{prefix}{b}"):
+                self.changes.nodes[ref] = Change(self._own_kind)
         gone = [diff.before.nodes[a] for a in removed]
-        read, made = (
-            {name for n in gone for name in n.reads},
-            {name for n in gone for name in n.outputs},
-        )
+        read = {name for node in gone for name in node.reads if name}
+        made = {name for node in gone for name in node.outputs if name}
         for a, b in diff.partners.items():
             old, new = diff.before.nodes[a], diff.after.nodes[b]
             inside = [
@@ -71,20 +95,16 @@ class ChangeFiler:
                     (e.kind, str(self._describe(e)) if e.kind == "op" else e.name) for e in edits
                 )
                 remarks = tuple(map(self._describe, edits))
-                change = Change("changed" if edits else "inside", remarks, topics)
-                self.marks.nodes[f"{prefix}{b}"] = NodeData(change)
+                self.changes.nodes[f"{prefix}{b}"] = Change("changed", remarks, topics)
                 differs = True
-            elif not (
-                read.isdisjoint(filter(None, old.outputs))
-                and made.isdisjoint(filter(None, old.reads))
-            ):
-                self.marks.nodes[f"{prefix}{b}"] = NodeData(is_seam=True)
+            elif not (read.isdisjoint(old.outputs) and made.isdisjoint(old.reads)):
+                self.changes.seams.add(f"{prefix}{b}")
         self._write_constants(diff, prefix)
         return differs
 
     def _write_constants(self, diff: GraphDiff, prefix: str) -> None:
         """A Constant has no box, so its readers say what became of it."""
-        nodes, filed = diff.after.nodes, self.marks.nodes
+        nodes, filed = diff.after.nodes, self.changes.nodes
         edited = {diff.partners[a]: edits for a, edits in diff.edits.items()}
         edited |= {b: [] for b in diff.added}
         edited = {b: edits for b, edits in edited.items() if prefix or b not in self._counted}
@@ -93,7 +113,7 @@ class ChangeFiler:
         }
         for b in diff.partners.values() if constants else ():
             slots = itertools.chain(nodes[b].slots, nodes[b].captures)
-            change = filed.get(f"{prefix}{b}", NodeData()).change
+            change = filed.get(f"{prefix}{b}")
             for slot, name in zip(slots, nodes[b].reads):
                 if name not in constants or (change and not constants[name]):
                     continue
@@ -103,17 +123,15 @@ class ChangeFiler:
                 known = change or Change("changed")
                 topics = (*known.topics, ("constant", slot))
                 change = Change("changed", (*known.remarks, *remarks), topics)
-                filed[f"{prefix}{b}"] = NodeData(change)
+                filed[f"{prefix}{b}"] = change
 
     def tell(self, diff: GraphDiff, told: Mapping[int, Sequence[tuple[str, Event]]]) -> None:
         """Add what boxes of layers say of the main graph's nodes that are part of events."""
         edits = {diff.partners[a]: each for a, each in diff.edits.items()}
         for index, found in told.items():
-            if change := self.marks.nodes.get(str(index), NodeData()).change:
+            if change := self.changes.nodes.get(str(index)):
                 events = [event for _, event in found]
                 remarks = [phrase(tag) for tag, _ in found if tag]
                 remarks += map(self._describe, beyond_events(edits.get(index, ()), events))
                 telling = Telling(tuple(remarks), not all(event.is_one_sided for event in events))
-                self.marks.nodes[str(index)] = NodeData(
-                    dataclasses.replace(change, telling=telling)
-                )
+                self.changes.nodes[str(index)] = dataclasses.replace(change, telling=telling)

@@ -13,7 +13,7 @@ from sphinx_onnx.diff.difference import Difference, GraphDiff, NodeDiff
 from sphinx_onnx.diff.edits import Edit
 from sphinx_onnx.diff.events import Event
 from sphinx_onnx.diff.story import Story
-from sphinx_onnx.model.graph import Graph, Tensor
+from sphinx_onnx.model.graph import Graph, Node, Tensor
 from sphinx_onnx.model.overlay import PROVIDER, TIME
 from sphinx_onnx.options import Options
 from sphinx_onnx.parts.parameters import Parameters, Tally
@@ -30,10 +30,8 @@ class Findings:
     def __post_init__(self) -> None:
         diff = self.difference.graph
         self.story = Story(diff)
-        self.chosen = (
-            frozenset(range(len(diff.before.nodes))),
-            frozenset(range(len(diff.after.nodes))),
-        )
+        self._graphs = old, new = diff.before, diff.after
+        self.chosen = frozenset(range(len(old.nodes))), frozenset(range(len(new.nodes)))
         if self.asked.narrows:
             self.chosen = chosen_nodes(diff, self.story, self.asked)
         marked = (*self.asked.highlight, *self.asked.around)
@@ -43,11 +41,13 @@ class Findings:
 
     @functools.cached_property
     def parts(self) -> list[Part]:
-        graphs = self.difference.graph.before, self.difference.graph.after
         options = dataclasses.replace(self.options, plumbing="show")
-        return [
-            choose_part(graph, options, within=within) for graph, within in zip(graphs, self.chosen)
-        ]
+        return [choose_part(g, options, within=own) for g, own in zip(self._graphs, self.chosen)]
+
+    @functools.cached_property
+    def _nodes(self) -> list[list[Node]]:
+        """Return the chosen nodes of each side."""
+        return [[graph.nodes[i] for i in own] for graph, own in zip(self._graphs, self.chosen)]
 
     @functools.cached_property
     def events(self) -> list[Event]:
@@ -70,11 +70,8 @@ class Findings:
         """A pattern need match in only one of the models."""
         options = self.options
         if options.color_by.partition(":")[0] in (TIME, PROVIDER, "column"):
-            return [
-                Notice(
-                    "option", "color-by: these colours come from an overlay, and a diff has none"
-                )
-            ]
+            message = "color-by: these colours come from an overlay, and a diff has none"
+            return [Notice("option", message)]
         names_things = options.color_by or isinstance(options.attributes, tuple)
         if not (options.highlight or options.hide or options.expand or names_things):
             return []
@@ -87,8 +84,7 @@ class Findings:
         known = self.difference.functions
         if not (self.asked.narrows or self.asked.function):
             return known
-        graphs = self.difference.graph.before, self.difference.graph.after
-        waiting = [graph.nodes[i] for graph, within in zip(graphs, self.chosen) for i in within]
+        waiting = [*self._nodes[0], *self._nodes[1]]
         called = set()
         while waiting:
             node = waiting.pop()
@@ -117,24 +113,19 @@ class Findings:
             [name if name in values else "" for name in (node.reads if node else ())]
             for node, values in zip((item.old, item.new), self._made)
         )
-        return [self.difference.graph.values.get(name, name) for name in old] != new and any(
-            old + new
-        )
+        renamed = [self.difference.graph.values.get(name, name) for name in old]
+        return renamed != new and any(old + new)
 
     @functools.cached_property
     def _made(self) -> list[set[str]]:
-        graphs = self.difference.graph.before, self.difference.graph.after
-        return [
-            {name for index in within for name in graph.nodes[index].outputs}
-            for graph, within in zip(graphs, self.chosen)
-        ]
+        return [{name for node in nodes for name in node.outputs} for nodes in self._nodes]
 
     @functools.cached_property
     def _ports(self) -> set[str]:
         """Return the names of all that the part reads and makes, on either side."""
-        graphs = self.difference.graph.before, self.difference.graph.after
-        nodes = (graph.nodes[index] for graph, own in zip(graphs, self.chosen) for index in own)
-        return {name for node in nodes for name in (*node.reads, *node.outputs)}
+        return {
+            name for nodes in self._nodes for node in nodes for name in (*node.reads, *node.outputs)
+        }
 
     @functools.cached_property
     def _by_kind(self) -> dict[str, list[Any]]:
@@ -193,8 +184,7 @@ class Findings:
 
     @functools.cached_property
     def lacks_values(self) -> bool:
-        graphs = self.difference.graph.before, self.difference.graph.after
-        return any(not tensor.digest for graph in graphs for tensor in _stored(graph))
+        return any(not tensor.digest for graph in self._graphs for tensor in _stored(graph))
 
 
 def _stored(graph: Graph) -> list[Tensor]:

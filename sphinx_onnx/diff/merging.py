@@ -3,8 +3,8 @@
 import dataclasses
 from collections.abc import Callable, Mapping
 
+from sphinx_onnx.diff.changes import Change, Changes
 from sphinx_onnx.diff.difference import GraphDiff, with_inner
-from sphinx_onnx.figure.marks import Change, Marks, NodeData
 from sphinx_onnx.graph.flow import Flow
 from sphinx_onnx.model.graph import Graph, Node
 
@@ -16,10 +16,10 @@ class Tangled(Exception):
 
 
 class Merger:
-    """Adds the removed nodes, inputs and outputs to `marks`."""
+    """Adds the removed nodes, inputs and outputs to `changes`."""
 
-    def __init__(self, functions: Mapping[str, GraphDiff], marks: Marks) -> None:
-        self._functions, self._marks = functions, marks
+    def __init__(self, functions: Mapping[str, GraphDiff], changes: Changes) -> None:
+        self._functions, self._changes = functions, changes
 
     def merge(self, diff: GraphDiff, prefix: str = "", outer: Rename = str) -> Graph:
         before, after = diff.before, diff.after
@@ -36,7 +36,7 @@ class Merger:
             # As captures, the edges from removed nodes take no input's place.
             lost = [rename(name) for name in old.reads if name in gone]
             for slot in (slot for slot, name in enumerate(old.inputs) if name in gone):
-                self._marks.edges[f"{prefix}{b}", slot] = "added"  # it goes past a removed node
+                self._changes.edges[f"{prefix}{b}", slot] = "added"  # it goes past a removed node
             if lost or old.inner:
                 nodes[b] = self._with_inner(diff, a, f"{prefix}{b}", rename, lost)
             if dropped := [
@@ -48,15 +48,15 @@ class Merger:
             old, ref = before.nodes[a], f"{prefix}{len(nodes)}"
             feeds = tuple((filled[name], rename(name)) for name in old.outputs if name in filled)
             for inner, _ in with_inner(old, ref):
-                self._marks.nodes[inner] = NodeData(Change("removed"))
-            self._marks.nodes[ref] = NodeData(Change("removed", ref=f"before:{a}", feeds=feeds))
+                self._changes.nodes[inner] = Change("removed")
+            self._changes.nodes[ref] = Change("removed", ref=f"before:{a}", feeds=feeds)
             nodes.append(_renamed(old, rename))
         inputs = [rename(name) for name in lost_inputs]
         outputs = [rename(name) for name in before.outputs if name not in filled]
         outputs = [name for name in outputs if name not in after.outputs]
         if not prefix:
-            self._marks.terminals |= {("input", name): "removed" for name in inputs}
-            self._marks.terminals |= {("output", name): "removed" for name in outputs}
+            self._changes.terminals |= {("input", name): "removed" for name in inputs}
+            self._changes.terminals |= {("output", name): "removed" for name in outputs}
         read = {name for node in nodes for name in node.reads}
         merged = dataclasses.replace(
             after,

@@ -32,14 +32,9 @@ def _following(
         if item.block.kind == "op":  # open, it has a frame and no box
             other = to_lead.get(item.block.nodes[0])
             return other in lead.scene.part.links and other not in boxes
-        places = collections.Counter(
-            next(
-                filter(None, (boxes.get(to_lead.get(n, -1)) for n in scene.part.spelt_out([at]))),
-                "",
-            )
-            for at in item.block.nodes
-        )
-        del places[""]
+        members = (scene.part.spelt_out([at]) for at in item.block.nodes)
+        holders = ([boxes[to_lead[n]] for n in each if to_lead.get(n) in boxes] for each in members)
+        places = collections.Counter(each[0] for each in holders if each)
         if not places:
             return item.block in picture.plan.opened
         share = 1 if adds and item.block.kind == "span" else _MOSTLY

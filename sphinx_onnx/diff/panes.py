@@ -5,10 +5,11 @@ from collections.abc import Iterable
 
 from sphinx_onnx.diagnostics import shorten
 from sphinx_onnx.diff import mirroring, telling
-from sphinx_onnx.diff.changes import ChangeFiler
+from sphinx_onnx.diff.changes import ChangeFiler, Changes
 from sphinx_onnx.diff.edit_words import edit_phrase
 from sphinx_onnx.diff.edits import Edit
 from sphinx_onnx.diff.findings import Findings
+from sphinx_onnx.diff.marking import ChangeMarker
 from sphinx_onnx.diff.merging import Merger, Tangled
 from sphinx_onnx.drawing.diagram import (
     FRAME_MARGIN,
@@ -24,7 +25,6 @@ from sphinx_onnx.drawing.diagram import (
 from sphinx_onnx.figure.canvas import SIGNS, Style
 from sphinx_onnx.figure.dimensions import Dimensions
 from sphinx_onnx.figure.graph import DiagramMaker, TracedDiagram
-from sphinx_onnx.figure.marks import Marks
 from sphinx_onnx.figure.scenes import Scene
 from sphinx_onnx.figure.terminals import NEVER
 from sphinx_onnx.operators.layout import is_constant
@@ -81,13 +81,13 @@ class _Painter:
             DiagramMaker(difference.after, dims, measure),
         ]
 
-    def _marks(self, side: int) -> Marks:
+    def _marks(self, side: int) -> Changes:
         difference = self.findings.difference if side else self.findings.difference.reversed()
         describe = edit_phrase if side else _reversed_edit_phrase
         told = self.findings.told[side] if self.options.layers == "yes" else {}
         filer = ChangeFiler(difference, "added" if side else "removed", describe, told)
         filer.tell(difference.graph, told)
-        return filer.marks
+        return filer.changes
 
     def _first_to_fit(self, attempts: Iterable[_Drawn]) -> _Drawn | None:
         """If none fits, the shortest that is narrow enough will do, unless the room was given."""
@@ -114,7 +114,7 @@ class _Painter:
             graph = Merger(self.findings.difference.functions, marks).merge(diff)
             put_back = enumerate(diff.removed, len(diff.after.nodes))
             within = within.union(index for index, a in put_back if a in chosen[0])
-        scene = Scene(graph, self.options, marks, within=within)
+        scene = Scene(graph, self.options, ChangeMarker(marks, within))
         wholes = (self._whole(1, scene, style) for style in _WHOLE_STYLES)
         if found := self._first_to_fit((picture.diagram, [picture]) for picture in wholes):
             return found
@@ -124,8 +124,8 @@ class _Painter:
     def side_by_side(self) -> _Drawn:
         options, room, chosen = self.options, self.room, self.findings.chosen
         scenes = [
-            Scene(self.diff.before, options, self._marks(0), "before:", within=chosen[0]),
-            Scene(self.diff.after, options, self._marks(1), within=chosen[1]),
+            Scene(self.diff.before, options, ChangeMarker(self._marks(0), chosen[0]), "before:"),
+            Scene(self.diff.after, options, ChangeMarker(self._marks(1), chosen[1])),
         ]
         attempts = (
             self._paired([self._whole(*each, style) for each in enumerate(scenes)], is_stacked)

@@ -4,12 +4,10 @@ import collections
 from collections.abc import Mapping, Sequence
 
 from sphinx_onnx.drawing.diagram import Box, Diagram, Row, Text, swatch
-from sphinx_onnx.figure.groups import by_round
-from sphinx_onnx.figure.scenes import Scene, Twin, Twins
-from sphinx_onnx.folding.blocks import Block
+from sphinx_onnx.figure.scenes import Scene
+from sphinx_onnx.figure.views import Twin
 from sphinx_onnx.parts.measures import Quantity, Sum
 from sphinx_onnx.wording import spelling
-from sphinx_onnx.wording.phrases import Phrase, phrase
 
 _FAINTEST, _STRONGEST = 0.03, 0.3
 
@@ -41,27 +39,11 @@ def write_values(diagram: Diagram, quantity: Quantity) -> tuple[float, bool]:
         inner += closed
         if found := quantity.of(refs, inner) if box.kind == "frame" else found:
             is_exact &= found.is_exact
-            (box.caption if box.sign else box.rows).append(_row(quantity, found))
+            rows = box.caption if box.sign else box.rows
+            rows.append((Text(quantity.with_share(found), "strong"),))
         held[box.parent][0].extend(refs)
         held[box.parent][1].extend(inner)
     return (quantity.of(*held[None]) or Sum(0)).value, is_exact
-
-
-def _row(quantity: Quantity, found: Sum) -> Row:
-    return (Text(quantity.with_share(found), "strong"),)
-
-
-def sharing(block: Block, twins: Twins) -> list[Phrase]:
-    """Say so if other boxes, or other rounds of this one, read the same weights.
-
-    Exporters store equal vectors and tables once, so those alone do not make a layer shared.
-    """
-    rounds = (each for nodes in block.rounds or [block.nodes] for each in by_round(nodes, twins))
-    tallies = [each[0].scene.parameters.of(twin.at for twin in each) for each in rounds]
-    is_all = any(t.shared for t in tallies) and all(t.shared == t.parameters for t in tallies)
-    if any(t.shares_matrix for t in tallies) or (is_all and block.kind != "op"):
-        return [phrase("shared weights" if is_all else "some shared weights")]
-    return []
 
 
 def paint_counts(boxes: Sequence[Box], twins: Mapping[str, Sequence[Twin]], mode: str) -> list[Row]:
@@ -72,11 +54,11 @@ def paint_counts(boxes: Sequence[Box], twins: Mapping[str, Sequence[Twin]], mode
         for twin in twins[box.id]:
             by_scene[twin.scene].append(twin.at)
         if mode == "parameters":
-            tallies = [scene.parameters.of(nodes) for scene, nodes in by_scene.items()]
+            tallies = [scene.counts.parameters.of(nodes) for scene, nodes in by_scene.items()]
             box.value = sum(tally.parameters for tally in tallies)
             uncounted += any(tally.has_generated for tally in tallies)
         else:
-            counts = [scene.macs[at] for scene, nodes in by_scene.items() for at in nodes]
+            counts = [scene.counts.macs[at] for scene, nodes in by_scene.items() for at in nodes]
             box.value = sum(count.rough for count in counts)
             is_exact &= all(isinstance(count.count, int) for count in counts)
             uncounted += sum(count.uncounted.total() for count in counts)

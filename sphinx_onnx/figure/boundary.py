@@ -1,24 +1,21 @@
 """The boxes around the operators: inputs, outputs and weights."""
 
-from __future__ import annotations
-
 import functools
 from collections.abc import Hashable, Iterable, Sequence
-from typing import TYPE_CHECKING
+from dataclasses import replace
 
 from sphinx_onnx.diagnostics import shorten
 from sphinx_onnx.drawing.diagram import Box, BoxKind
 from sphinx_onnx.figure import labels, remarks, rounds, terminals
 from sphinx_onnx.figure.canvas import Canvas, Carried, End, Terminal
+from sphinx_onnx.figure.edges import Edges
 from sphinx_onnx.figure.labels import Label
 from sphinx_onnx.figure.rounds import Tensors, Value
-from sphinx_onnx.figure.scenes import Scene, Twin
+from sphinx_onnx.figure.scenes import Scene
+from sphinx_onnx.figure.views import Twin, View
 from sphinx_onnx.parts.part import Link
 from sphinx_onnx.wording import spelling
 from sphinx_onnx.wording.phrases import merge, phrase
-
-if TYPE_CHECKING:
-    from sphinx_onnx.figure.sketch import SceneBoxes
 
 
 def _terminal(canvas: Canvas, kind: BoxKind, by_round: Sequence[Tensors]) -> End:
@@ -29,48 +26,61 @@ def _terminal(canvas: Canvas, kind: BoxKind, by_round: Sequence[Tensors]) -> End
     def label(scene: Scene, names: Sequence[str]) -> Label:
         make = functools.partial(terminals.terminal_label, names, kind, scene, canvas.dims)
         title, _ = remarks.of_terminal(scene.part, names) if names else ("", ())
-        return canvas.label((scene, kind, *names), make).remarked(title, notes)
+        return replace(canvas.label((scene, kind, *names), make), given_title=title, notes=notes)
 
     marks = {scene.marks.terminals.get((kind, name), "") for name in every}
     labelled = [(each, label(each.scene, each.names)) for each in by_round]
     return canvas.add_terminal(kind, labelled, mark=marks.pop() if len(marks) == 1 else "changed")
 
 
-def draw_terminals(boxes: SceneBoxes) -> None:
-    canvas, scene, view = boxes.canvas, boxes.scene, boxes.view
-    crowding = canvas.style.crowding
+def _leaving(view: View) -> dict[str, list[Link]]:
+    """Return the values that leave a view in any round, each with what makes it."""
+    if view.is_root:
+        return view.scene.part.outputs
+    return {
+        name: [Link(node, name, 0)]
+        for node in view.block.nodes
+        for name in filter(None, view.scene.graph.nodes[node].outputs)
+        if any(each.names for each in rounds.leaving(view, node, name))
+    }
 
-    def terminal(kind: BoxKind, family: Sequence[str], edges: Iterable[Carried]) -> End:
+
+def draw_terminals(edges: Edges) -> None:
+    """Add the inputs and outputs of a view whose own boxes are drawn and connected."""
+    canvas, scene, view = edges.canvas, edges.scene, edges.view
+
+    def terminal(kind: BoxKind, family: Sequence[str], passing: Iterable[Carried]) -> End:
         if view.is_root:
             return _terminal(canvas, kind, [Tensors(scene, (), family)])
-        return _terminal(canvas, kind, rounds.gathered(each for edge in edges for each in edge()))
+        return _terminal(canvas, kind, rounds.gathered(each for get in passing for each in get()))
 
-    names = scene.part.inputs if view.is_root else list(boxes.entries)
-    entries = {name: boxes.entries.get(name, []) for name in names}
+    names = scene.part.inputs if view.is_root else list(edges.entries)
+    entries = {name: edges.entries.get(name, []) for name in names}
     readers = {name: frozenset(stop.box for stop, _, _ in stops) for name, stops in entries.items()}
     inputs: dict[str, End] = {}
-    for family in terminals.share_boxes(readers, crowding):
-        edges = (carried for name in family for _, _, carried in entries[name])
-        inputs |= dict.fromkeys(family, terminal("input", family, edges))
-    for name, stops in boxes.entries.items():
+    for family in terminals.share_boxes(readers, canvas.style.crowding):
+        passing = (carried for name in family for _, _, carried in entries[name])
+        inputs |= dict.fromkeys(family, terminal("input", family, passing))
+    for name, stops in edges.entries.items():
         for stop, link, carried in stops:
-            boxes.join(inputs[name], stop, link._replace(source=None), carried)
+            canvas.join(inputs[name], stop, carried, dotted=bool(link.via))
 
     def start(link: Link) -> End:
-        return inputs[link.value] if link.source is None else boxes.start(link.source, link.value)
+        return inputs[link.value] if link.source is None else edges.start(link.source, link.value)
 
     def carried_out(name: str, position: int, link: Link) -> Carried:
         if view.is_root or link.source is None:
             return lambda: [Tensors(scene, (), scene.crossings.result(name, position))]
         return functools.partial(rounds.leaving, view, link.source, name)
 
-    leaving = boxes.leaving()
+    leaving = _leaving(view)
     makers = {name: frozenset(start(link).box for link in links) for name, links in leaving.items()}
-    for family in terminals.share_boxes(makers, crowding):
+    for family in terminals.share_boxes(makers, canvas.style.crowding):
         exits = [(k, carried_out(n, at, k)) for n in family for at, k in enumerate(leaving[n])]
         stop = terminal("output", family, (carried for _, carried in exits))
         for link, carried in exits:
-            boxes.join(start(link), stop, link, carried)
+            mark = scene.marks.edges.get((link.source, None, 0), "")
+            canvas.join(start(link), stop, carried, dotted=bool(link.via), mark=mark)
         if stored := [name for name in family if name in scene.graph.weights and not leaving[name]]:
             weights = [Tensors(scene, (), stored)]
             canvas.join(_terminal(canvas, "weight", weights), stop, weights.copy)

@@ -24,8 +24,8 @@ from sphinx_onnx.drawing.diagram import (
 from sphinx_onnx.figure.dimensions import Dimensions
 from sphinx_onnx.figure.labels import Label
 from sphinx_onnx.figure.rounds import Tensors, Value
-from sphinx_onnx.figure.scenes import Rounds, Twin, View, round_number
 from sphinx_onnx.figure.terminals import FAMILIES
+from sphinx_onnx.figure.views import Rounds, Twin, View, round_number
 from sphinx_onnx.wording.phrases import phrase
 
 SIGNS = {"added": "+ ", "removed": "− ", "changed": "Δ ", "highlight": "► "}
@@ -117,12 +117,13 @@ class Canvas:
             min(self.style.text_width, _TITLE_WIDTH) if kind == "frame" else self.style.text_width
         )
         if self.style.is_terse and fields.get("layer"):
-            label = dataclasses.replace(label, aside="" if label.is_named else label.aside)
+            label = dataclasses.replace(label, module="")
         if label.shape and self.style.direction == "right":
-            label = dataclasses.replace(label, results=[phrase("→ ", label.shape)], shape=phrase())
+            results = [phrase("→ ", label.shape)]
+            label = dataclasses.replace(label, marked=(), results=results, shape=phrase())
         rows = label.rows(width, SIGNS.get(fields.get("mark", ""), ""))
         box = Box(f"{self.id_prefix}{len(self.boxes)}", kind, label.title, rows, parent, **fields)
-        box.words = " · ".join(filter(None, map(str, (label.aside, *label.details, *label.notes))))
+        box.words = label.words
         box.caption = pack([(Text(str(label.shape)),)], width) if label.shape else []
         box.real_title, box.note = label.real_title, list(label.notes)
         note_width = width if kind == "frame" else min(width, _NOTE_WIDTH)

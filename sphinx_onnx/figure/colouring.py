@@ -8,7 +8,7 @@ from sphinx_onnx.drawing.diagram import SERIES, Box, Diagram, Row, Text, swatch
 from sphinx_onnx.figure import amounts
 from sphinx_onnx.figure.canvas import Canvas
 from sphinx_onnx.figure.layer_labels import precisions
-from sphinx_onnx.figure.scenes import Twin, View
+from sphinx_onnx.figure.views import Twin, View
 from sphinx_onnx.folding import naming
 from sphinx_onnx.graph.scopes import common_prefix
 from sphinx_onnx.layers.lowering import narrow_name
@@ -24,7 +24,7 @@ def category_of(twins: Sequence[Twin]) -> str:
         return _hue_of_layers(twins)
     if len(twins) == 1:
         is_gather = table.plain_name(first.node) == "Gather"
-        looks_up = is_gather and first.scene.parameters.of([first.at]).parameters
+        looks_up = is_gather and first.scene.counts.parameters.of([first.at]).parameters
         if looks_up and not any(link.slot == 0 for link in first.scene.part.links[first.at]):
             return "embedding"
         return table.category(first.node)
@@ -118,7 +118,7 @@ def _paint_kinds(
         keys = [_precision_of(twins) for _, twins in members]
     else:
         tags = [
-            {twin.data.tag for twin in twins}.union(*(measures.tags.get(r, ()) for r in box.nodes))
+            {twin.tag for twin in twins}.union(*(measures.tags.get(r, ()) for r in box.nodes))
             - {None}
             for box, twins in members
         ]

@@ -1,39 +1,27 @@
 """An open If, Loop, Scan or function call: a dashed frame around its graphs."""
 
-from __future__ import annotations
-
 import functools
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING
 
 from sphinx_onnx.diagnostics import shorten
-from sphinx_onnx.drawing.diagram import BoxKind, Mark
+from sphinx_onnx.drawing.diagram import BoxKind
 from sphinx_onnx.figure import labels, terminals
-from sphinx_onnx.figure.canvas import Carried, End
+from sphinx_onnx.figure.canvas import Canvas, Carried, End
+from sphinx_onnx.figure.edges import Edges, Ports
 from sphinx_onnx.figure.labels import Label
 from sphinx_onnx.figure.rounds import Tensors
-from sphinx_onnx.figure.scenes import Rounds, Scene, Twin
+from sphinx_onnx.figure.scenes import Scene
+from sphinx_onnx.figure.views import Rounds, Twin, View, mark_of
 from sphinx_onnx.model.graph import Graph, Node
 from sphinx_onnx.operators import table
-from sphinx_onnx.parts.part import Link
 from sphinx_onnx.wording import spelling
 from sphinx_onnx.wording.phrases import Phrase, merge, phrase
 
-if TYPE_CHECKING:
-    from sphinx_onnx.figure.sketch import SceneBoxes
-
 _Copies = Sequence[tuple[Scene, Rounds]]  # of a body, one for each round of its node
+_Draw = Callable[[View, str], Edges]  # adds the boxes of a body to a frame
 _FEW_RESULTS = 3  # of a branch; more share a box where one box makes them
 _SIGNS = {"Equal": "=", "Less": "<", "Greater": ">", "LessOrEqual": "≤", "GreaterOrEqual": "≥"}
-
-
-@dataclass
-class Ports:
-    """Where outer edges go inside the frame. The others stop at its border."""
-
-    operands: dict[int, list[End]] = field(default_factory=dict)
-    results: dict[int, End] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
@@ -73,20 +61,13 @@ def _binding(node: Node, body: Graph) -> _Binding:
 
 
 def open_node(
-    boxes: SceneBoxes,
-    twins: Sequence[Twin],
-    parent: str | None,
-    mark: Mark,
-    remarked: Callable[[Label], Label],
+    canvas: Canvas, twins: Sequence[Twin], label: Label, parent: str | None, draw: _Draw
 ) -> tuple[str, Ports]:
-    canvas, first = boxes.canvas, twins[0]
-    node, inner = first.node, first.scene.inner(first.at)
-    label = labels.op_label(twins, canvas.dims, is_open=True)
+    """Add a frame with the graphs of a node in it. Return its box, and where edges go inside."""
+    node, inner = twins[0].node, twins[0].scene.inner(twins[0].at)
     label.aside = "function" if node.body else shorten(inner[0][0], 30) if len(inner) == 1 else ""
-    refs = [ref for twin in twins for ref in twin.refs]
-    frame = canvas.add(
-        "frame", remarked(label), parent, nodes=refs, dashed=True, hue="control", mark=mark
-    )
+    refs, mark = [ref for twin in twins for ref in twin.refs], mark_of(twins)
+    frame = canvas.add("frame", label, parent, nodes=refs, dashed=True, hue="control", mark=mark)
     canvas.twins[frame.id] = twins
     ports, holder = Ports(), frame.id
     branches = sorted(enumerate(inner), key=lambda pair: pair[1][0] != "then_branch")
@@ -98,19 +79,16 @@ def open_node(
                 canvas.stacked.append((above, holder))
         copies = [(twin.scene.inner(twin.at)[position][1], twin.rounds) for twin in twins]
         # Others have the same nodes, but are fed constants in other places.
-        alike = [
-            (copy, rounds)
-            for copy, rounds in copies
-            if copy.part.links.keys() == scene.part.links.keys()
-        ]
+        alike = [each for each in copies if each[0].part.links.keys() == scene.part.links.keys()]
         shown = {i: [Twin(copy, i, rounds) for copy, rounds in alike] for i in scene.part.shown}
         for copy, _ in alike:
-            canvas.hidden += (
-                copy.ref(i)
-                for i in range(len(copy.graph.nodes))
-                if i not in (copy.part.base or copy.part).links
-            )
-        _draw_body(boxes.nested(scene, shown), twins, copies, holder, ports)
+            drawn = (copy.part.base or copy.part).links
+            canvas.hidden += (copy.ref(i) for i in range(len(copy.graph.nodes)) if i not in drawn)
+        before = len(canvas.boxes)
+        body = draw(View(scene, scene.hierarchy.root, shown, is_root=True), holder)
+        _bind(body, twins, copies, holder, ports)
+        if len(canvas.boxes) == before:
+            canvas.add("output", Label("nothing"), holder)
     return frame.id, ports
 
 
@@ -143,10 +121,6 @@ def _origin(operand: labels.Operand | None) -> Phrase:
     return operand.told() if operand.name or operand.dtype else operand.content
 
 
-def _makers(body: SceneBoxes, links: Sequence[Link]) -> frozenset[str]:
-    return frozenset(body.start(k.source, k.value).box for k in links if k.source is not None)
-
-
 def _named(copies: _Copies, kind: BoxKind, positions: Sequence[int]) -> list[Tensors]:
     """Return these inputs or outputs of a body, by the names that they have in each round."""
     found = []
@@ -163,16 +137,13 @@ def _results(copies: _Copies, output: int, link: int) -> list[Tensors]:
     ]
 
 
-def _draw_body(
-    body: SceneBoxes, twins: Sequence[Twin], copies: _Copies, holder: str, ports: Ports
-) -> None:
+def _bind(body: Edges, twins: Sequence[Twin], copies: _Copies, holder: str, ports: Ports) -> None:
+    """Add the inputs and outputs of a drawn body, and note them in the ports of its node."""
     canvas, scene, node = body.canvas, body.scene, twins[0].node
     graph, dims = scene.graph, canvas.dims
     binding, is_call = _binding(node, graph), graph is node.body
     slot_of = {formal: slot for slot, formal in binding.operands.items()}
     constants = labels.constant_slots(twins[0])
-    before = len(canvas.boxes)
-    body.draw(holder, is_closed=scene.is_branch and body.view.block not in body.opened)
 
     def pill(kind: BoxKind, positions: Sequence[int], role: str, slot: int | None = None) -> End:
         origin = []
@@ -190,15 +161,12 @@ def _draw_body(
 
     inputs: dict[str, End] = {}
     leaving = scene.part.outputs
-    passed_through = {
-        link.value for links in leaving.values() for link in links if link.source is None
-    }
+    passed_through = {k.value for links in leaving.values() for k in links if k.source is None}
     for position, name in enumerate(graph.inputs):
         is_used = name in body.entries or name in passed_through
         if not is_call and (is_used or position in slot_of or not binding.operands):
-            inputs[name] = pill(
-                "input", [position], binding.inputs.get(position, ""), slot_of.get(position)
-            )
+            role = binding.inputs.get(position, "")
+            inputs[name] = pill("input", [position], role, slot_of.get(position))
             if position in slot_of:
                 ports.operands[slot_of[position]] = [inputs[name]]
 
@@ -216,14 +184,17 @@ def _draw_body(
         for stop, _, carried in stops:
             feed(name, stop, carried)
 
+    def starts(name: str) -> list[End]:
+        links = leaving.get(name, [])
+        return [body.start(link.source, link.value) for link in links if link.source is not None]
+
     def family(name: str) -> frozenset[str]:
-        return frozenset() if scene.shows_layers else _makers(body, leaving.get(name, []))
+        return frozenset(() if scene.shows_layers else (end.box for end in starts(name)))
 
     outputs: dict[int, End] = {}
     shared: dict[frozenset[str], End] = {}
     for position, name in enumerate(graph.outputs):
-        links = leaving.get(name, [])
-        made = [body.start(link.source, link.value) for link in links if link.source is not None]
+        links, made = leaving.get(name, []), starts(name)
         is_plain = is_call or (node.op == "If" and len(graph.outputs) == 1)
         if is_plain and len(made) == len(links) == 1:
             outputs[position] = made[0]
@@ -247,5 +218,3 @@ def _draw_body(
     for source, target in binding.carried.items():
         again = functools.partial(_named, copies, "output", [source])
         canvas.join(outputs[source], inputs[graph.inputs[target]], again, carry=True)
-    if len(canvas.boxes) == before:
-        canvas.add("output", Label("nothing"), holder)

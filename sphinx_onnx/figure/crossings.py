@@ -18,7 +18,7 @@ class Crossings:
         self._part, self._base = part, part.base or part
         self._owners = {node: at for at, nodes in part.members.items() for node in nodes}
         self.ways = functools.cache(self._ways)
-        self._read = functools.cache(self._values_read)
+        self.read = functools.cache(self._values_read)
 
     def _tensor(self, source: int | None, name: str) -> Hashable:
         if source not in self._owners:
@@ -42,13 +42,10 @@ class Crossings:
         return ways
 
     def _values_read(self, reader: int) -> dict[Way, list[str]]:
+        """Return the values that reach a node by each of its links."""
         members = self._part.spelt_out([reader])
         names = self._by_tensor(link for node in members for link in self._base.links[node])
         return {way: [*names[self._tensor(*k[:2])]] for k, way in self.ways(reader).items()}
-
-    def read(self, reader: int, way: Way) -> list[str]:
-        """Return the values that reach a node by one of its links."""
-        return self._read(reader).get(way, [])
 
     def result(self, output: str, position: int) -> list[str]:
         """Return the values that reach an output of the part by one of its links."""

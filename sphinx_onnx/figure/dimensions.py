@@ -1,5 +1,6 @@
 """Shapes as figures show them, with long names and formulas cut to a letter."""
 
+import functools
 import re
 import string
 from collections.abc import Iterable
@@ -20,7 +21,7 @@ _MOST_LINES, _MOST_ENTRIES = 3, 12  # of a legend
 class Dimensions:
     def __init__(self, graphs: Iterable[Graph]) -> None:
         self._letters: dict[Size, Letter] = {}
-        self._types: dict[tuple[Type | None, bool], Phrase] = {}
+        self.type = functools.cache(self._type)
         self._notation = formulas.Notation(self._name, "·", is_terse=True)
         graphs = list(graphs)
         found = {dim for graph in graphs for t in graph.types.values() for dim in t.shape or ()}
@@ -54,12 +55,7 @@ class Dimensions:
         is_long = isinstance(dim, Size) and len(str(text)) > _LONGEST_FORMULA
         return self._letter(dim) if is_long and isinstance(dim, Size) else text
 
-    def type(self, found: Type | None, with_dtype: bool = True) -> Phrase:
-        if (known := self._types.get((found, with_dtype))) is None:
-            known = self._types[found, with_dtype] = self._type(found, with_dtype)
-        return known
-
-    def _type(self, found: Type | None, with_dtype: bool) -> Phrase:
+    def _type(self, found: Type | None, with_dtype: bool = True) -> Phrase:
         def tensor(of: Type) -> Phrase:
             dtype = of.dtype if with_dtype or of is not found else ""
             if of.shape is None:
@@ -74,12 +70,9 @@ class Dimensions:
         return spelling.type_phrase(found, tensor)
 
     def _meaning(self, size: Size) -> Phrase:
-        is_name = size.atom and not size.atom.args
-        return (
-            phrase(shorten(size.atom.name, 32))
-            if size.atom and is_name
-            else self._notation.size(size)
-        )
+        if size.atom and not size.atom.args:
+            return phrase(shorten(size.atom.name, 32))
+        return self._notation.size(size)
 
     def legend(self, used: set[str]) -> list[str]:
         """Explain the letters, names first, as far as three lines allow."""

@@ -11,7 +11,7 @@ from sphinx_onnx.drawing.diagram import Box, Diagram, Edge, Row, is_bold, row_wi
 from sphinx_onnx.figure.canvas import Canvas, Terminal
 from sphinx_onnx.figure.graph import TracedDiagram
 from sphinx_onnx.figure.register import Register
-from sphinx_onnx.figure.scenes import round_number
+from sphinx_onnx.figure.views import round_number
 from sphinx_onnx.folding.likeness import Interner
 from sphinx_onnx.model import limits
 

@@ -13,8 +13,9 @@ from sphinx_onnx.figure.dimensions import Dimensions
 from sphinx_onnx.figure.labels import Label
 from sphinx_onnx.figure.planner import Plan, Planner, too_many_boxes
 from sphinx_onnx.figure.prospects import Candidate
-from sphinx_onnx.figure.scenes import Scene, View
+from sphinx_onnx.figure.scenes import Scene
 from sphinx_onnx.figure.sketch import sketch
+from sphinx_onnx.figure.views import View
 from sphinx_onnx.model import limits
 from sphinx_onnx.model.graph import Function, Model
 from sphinx_onnx.options import Options
@@ -114,8 +115,9 @@ class DiagramMaker:
         diagram.legend += [(Text(text),) for text in self.dims.legend(canvas.letters)]
         if view.is_root:
             part = view.scene.part.base or view.scene.part
-            if len(view.scene.precisions) == 1 and view.scene.precisions != {"float32"}:
-                diagram.remarks.append(f"weights: {min(view.scene.precisions)}")
+            precisions = view.scene.counts.precisions
+            if len(precisions) == 1 and precisions != {"float32"}:
+                diagram.remarks.append(f"weights: {min(precisions)}")
             diagram.remarks += omissions(part, self.model)
             diagram.remarks += left_out(part, self._uncalled(options), False, weights=True)
             diagram.hidden[:0] = (

@@ -1,16 +1,16 @@
 """The text of an operator's box. Where it stands for several rounds, it is true of them all."""
 
-import dataclasses
+import functools
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 from sphinx_onnx.diagnostics import shorten
 from sphinx_onnx.drawing.diagram import Row, Text, pack, row_width
 from sphinx_onnx.figure.dimensions import Dimensions
-from sphinx_onnx.figure.scenes import Twin
-from sphinx_onnx.model.graph import Tensor
+from sphinx_onnx.figure.views import Twin
+from sphinx_onnx.model.graph import Tensor, Type
 from sphinx_onnx.operators import table
 from sphinx_onnx.operators.products import runs_reversed
 from sphinx_onnx.parts.parameters import could_be_weight
@@ -28,34 +28,57 @@ _EXTREMES: dict[float, str] = {
 }
 
 
-def with_rounds(rounds: int, title: str) -> str:
-    return f"× {rounds}  {title}"
-
-
 @dataclass
 class Label:
-    title: str
-    aside: str = ""  # after the title, muted
-    details: list[Phrase] = field(default_factory=list)  # these share rows where they fit
-    results: list[Phrase] = field(default_factory=list)
-    shape: Phrase = field(default_factory=Phrase)  # of its result, where that is news
-    is_named: bool = False  # the aside is a module's name
-    given_title: str = ""  # the author's
-    real_title: str = ""  # if the author has given another
-    notes: Sequence[str] = ()
+    """What a box says. The counts and names in it become text only when it is set."""
 
-    def remarked(self, title: str, notes: Sequence[str], rounds: int = 0) -> "Label":
-        label = dataclasses.replace(self, notes=notes) if notes else self
-        if not title:
-            return label
-        shown = with_rounds(rounds, title) if rounds else title
-        return dataclasses.replace(label, title=shown, given_title=title, real_title=self.title)
+    subject: str  # what it is
+    aside: str = ""  # after the title, muted
+    details: list[Phrase] = field(default_factory=list)
+    results: list[Phrase] = field(default_factory=list)  # each has a row
+    shape: Phrase = field(default_factory=Phrase)  # of its result, where that is news
+    module: str = ""  # the name of a layer's module, which takes the place of the aside
+    rounds: int = 0  # of a repeat
+    masks: Sequence[int] = ()  # the numbers of attention masks that have no name
+    parameters: Sequence[int] = ()  # a count, or the least and the most if it varies by round
+    precisions: Sequence[str] = ()
+    sharing: Literal["", "shared", "some shared"] = ""  # of its weights
+    marked: Sequence[Phrase] = ()  # what the marks of its nodes say
+    given_title: str = ""  # the author's
+    notes: Sequence[str] = ()  # likewise
+
+    def _counted(self, text: str) -> str:
+        return f"× {self.rounds}  {text}".strip() if self.rounds else text
+
+    @property
+    def title(self) -> str:
+        return self._counted(self.given_title or self.subject)
+
+    @property
+    def real_title(self) -> str:
+        """Return our own title where the author has given another."""
+        return self.given_title and self._counted(self.subject)
+
+    @functools.cached_property
+    def facts(self) -> list[str]:
+        """Return the phrases under the title, which share rows where they fit."""
+        facts = [*map(str, self.details), *(f"mask {number}" for number in self.masks)]
+        if self.parameters:
+            amounts = " … ".join(dict.fromkeys(map(spelling.amount, self.parameters)))
+            noun = "parameters" if self.parameters[-1] > 1 else "parameter"
+            facts.append(f"{amounts} {noun}{' in all' * bool(self.rounds)}")
+        last = " and ".join(self.precisions), self.sharing and f"{self.sharing} weights"
+        return [*facts, *filter(None, last)]
+
+    @property
+    def words(self) -> str:
+        """Return what it says beside its title, unwrapped."""
+        return " · ".join(filter(None, (self.module or self.aside, *self.facts, *self.notes)))
 
     @property
     def letters(self) -> set[str]:
-        return {
-            letter for text in (*self.details, *self.results, self.shape) for letter in text.letters
-        }
+        texts = *self.details, *self.marked, *self.results, self.shape
+        return {letter for text in texts for letter in text.letters}
 
     def rows(self, width: float, sign: str = "") -> list[Row]:
         title = pack([(Text(self.title, "title"),)], width) or [(Text("", "title"),)]
@@ -63,14 +86,14 @@ class Label:
         signed: Row = (Text(sign + title[0][0].text, "title"),)
         *first_rows, last = signed, *title[1:]
         heading: list[Row] = [last]
-        if self.aside:
-            heading.append((Text(self.aside, "aside"),))
+        if aside := self.module or self.aside:
+            heading.append((Text(aside, "aside"),))
         rows = first_rows + [
             (Text(row[0].text),) if row[0].role == "aside" else row
             for row in pack(heading, max(width, row_width(last)), "    ")
         ]
-        rows += pack(((Text(str(text)),) for text in self.details), min(width, 200))
-        for text in self.results:
+        rows += pack(((Text(text),) for text in self.facts), min(width, 200))
+        for text in (*self.marked, *self.results):
             rows += pack([(Text(str(text), "accent"),)], width)
         return rows
 
@@ -84,7 +107,7 @@ def capped(phrases: list[Phrase], noun: str, most: int = _MOST_PHRASES) -> list[
 
 def constant_slots(twin: Twin) -> list[int]:
     """Return the inputs that no edge brings."""
-    linked = {link.slot for link in twin.scene.part.links[twin.at] if link.via != "shape"}
+    linked = {link.slot for link in twin.links}
     return [slot for slot, name in enumerate(twin.node.inputs) if name and slot not in linked]
 
 
@@ -142,13 +165,13 @@ def _operand_phrase(twin: Twin, slot: int, dims: Dimensions, alone: bool) -> Phr
     return found.told(f"#{name}" if name.isdigit() else name) if found else phrase()
 
 
+def main_input(twin: Twin) -> Type | None:
+    return next((twin.scene.graph.types.get(link.value) for link in twin.links), None)
+
+
 def _result(twin: Twin, position: int, dims: Dimensions, with_name: bool) -> Phrase:
-    node, types = twin.node, twin.scene.graph.types
+    node, types, first = twin.node, twin.scene.graph.types, main_input(twin)
     found = types.get(node.outputs[position]) if twin.scene.options.shapes else None
-    given = (
-        types.get(link.value) for link in twin.scene.part.links[twin.at] if link.via != "shape"
-    )
-    first = next(given, None)
     retyped = found is not None and (first is None or first.dtype != found.dtype)
     words: list[Wording] = [shorten(node.outputs[position], NAME_WIDTH)] if with_name else []
     if found and (found.shape is not None or found.kind != "tensor"):
@@ -176,11 +199,8 @@ def _details(twin: Twin, dims: Dimensions, alone: bool, is_open: bool) -> list[P
         slots = [slot for slot in slots if node.op == "Loop" and slot == 0]
     operands = [text for slot in slots if (text := _operand_phrase(twin, slot, dims, alone))]
     attributes = spelling.attributes_to_show(node, options.attributes)
-    if (
-        options.attributes == "auto"
-        and 1 in slots
-        and table.plain_name(node) in ("Conv", "ConvTranspose")
-    ):
+    shows_kernel = 1 in slots and table.plain_name(node) in ("Conv", "ConvTranspose")
+    if options.attributes == "auto" and shows_kernel:
         attributes = [a for a in attributes if a.name != "kernel_shape"]  # by default, the weight's
     if trees := spelling.tree_count(node):
         operands.append(phrase(trees))
@@ -207,9 +227,9 @@ def distinct(twins: Sequence[Twin]) -> list[Twin]:
     return list({key(twin): twin for twin in twins}.values()) if len(twins) > 1 else list(twins)
 
 
-def change_remarks(twins: Sequence[Twin]) -> list[Phrase]:
-    changes = [change for twin in twins if (change := twin.data.change)]
-    remarks = merge_lists([change.remarks for change in changes]) if changes else []
+def mark_remarks(twins: Sequence[Twin]) -> list[Phrase]:
+    """Return what the marks of a node say, so that it is true in every round."""
+    remarks = merge_lists([twin.mark.remarks for twin in twins if twin.mark])
     return capped([phrase(shorten(str(text), 70)) for text in remarks], "change", 7)
 
 
@@ -222,16 +242,16 @@ def op_label(twins: Sequence[Twin], dims: Dimensions, is_open: bool = False) -> 
     results = merge_lists([_results(twin, dims, options.names and alone) for twin in variants])
     if is_open and (first.node.op != "If" or first.scene.shows_layers or len(results) > 3):
         results = []
-    results[:0] = change_remarks(twins)
     heading = []
     if first.node.domain not in ("", "ai.onnx.ml"):
         heading.append(shorten(first.node.domain, NAME_WIDTH))
     if options.index:
-        heading.append(f"node {first.ref}" + ("" if alone else f", …, {twins[-1].ref}"))
+        ends = twins[:1] if alone else (first, twins[-1])
+        heading.append("node " + ", …, ".join(twin.scene.ref(twin.at) for twin in ends))
     if options.names and first.node.name:
         heading.append(shorten(first.node.name, NAME_WIDTH) + ("" if alone else ", …"))
     details[:0] = map(phrase, heading)
     if first.node.function and not first.node.body:
         details.append(phrase("calls a function that is not expanded here"))
-    title = spelling.short_name(first.node)
-    return Label(shorten(title, NAME_WIDTH), "", details, results)
+    title = shorten(spelling.short_name(first.node), NAME_WIDTH)
+    return Label(title, "", details, results, marked=mark_remarks(twins))

@@ -13,7 +13,7 @@ from sphinx_onnx.drawing.diagram import RANK_GAP, Diagram, Room
 from sphinx_onnx.figure import terminals, worth
 from sphinx_onnx.figure.canvas import Style
 from sphinx_onnx.figure.prospects import Candidate, Prospector
-from sphinx_onnx.figure.scenes import View
+from sphinx_onnx.figure.views import View
 from sphinx_onnx.folding.blocks import Block, nodes_of
 from sphinx_onnx.model import limits
 from sphinx_onnx.model.walks import postorder
@@ -127,7 +127,8 @@ class Planner:
         self._layouts = 0
         is_row = self._options.fit and self._options.direction == "right"
         self._styles: Sequence[Style] = _ROW_STYLES if is_row else _STYLES
-        self._fewest_boxes = _FEWEST_CLASSICAL_BOXES if view.scene.is_classical else _FEWEST_BOXES
+        is_classical = view.scene.counts.has_estimators
+        self._fewest_boxes = _FEWEST_CLASSICAL_BOXES if is_classical else _FEWEST_BOXES
         self._is_diff = bool(view.scene.marks) and view.is_root
         if self._is_diff and not is_row:
             self._styles = _PANE_STYLES

@@ -3,8 +3,9 @@
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
 
-from sphinx_onnx.figure.marks import Change
-from sphinx_onnx.figure.scenes import Scene, View
+from sphinx_onnx.figure.marks import NodeMark
+from sphinx_onnx.figure.scenes import Scene
+from sphinx_onnx.figure.views import View
 from sphinx_onnx.figure.worth import Prospect
 from sphinx_onnx.folding.blocks import Block
 from sphinx_onnx.operators import table
@@ -91,7 +92,7 @@ class Prospector:
             or len(first_round(block)) == 1 < len(block.nodes)
         )
         if is_diff:  # each kind of change is shown once, and in a typical block
-            changed = [node for node in block.nodes if scene.change(node)]
+            changed = [node for node in block.nodes if node in scene.marks.nodes]
             firsts = self._first_changes(scene).intersection(changed)
             return facts._replace(changes=len(firsts) + 2 * (holds and bool(changed)))
         is_other_branch = scene.is_lesser and block is scene.hierarchy.root
@@ -110,9 +111,9 @@ class Prospector:
             typical = {
                 n for block in self._exemplars_of(scene).values() for n in first_round(block)
             }
-            firsts: dict[Change | None, int] = {}
+            firsts: dict[NodeMark | None, int] = {}
             for node in sorted(scene.part.shown, key=lambda node: node not in typical):
-                firsts.setdefault(scene.change(node), node)
+                firsts.setdefault(scene.marks.nodes.get(node), node)
             self._firsts[scene] = set(firsts.values())
         return self._firsts[scene]
 
@@ -122,10 +123,10 @@ class Prospector:
 
     def _in_diff(self, items: Sequence[Candidate], heavy: int) -> Prospect:
         scene, block = items[0].scene, items[0].block
-        changed = sum(item.copies for item in items for n in item.block.nodes if scene.change(n))
+        changed = sum(i.copies for i in items for n in i.block.nodes if n in scene.marks.nodes)
         # Open where the other model differs all over, so that the two pictures match.
-        seams = sum(scene.data(n).is_seam for n in block.nodes) * items[0].copies if heavy else 0
-        is_context = block.kind == "span" and not scene.near_changes.isdisjoint(block.nodes)
+        seams = len(scene.marks.notable & {*block.nodes}) * items[0].copies if heavy else 0
+        is_context = block.kind == "span" and not scene.marks.focus.isdisjoint(block.nodes)
         return Prospect(0, 0, changes=changed or (seams if seams > 2 else 0), is_context=is_context)
 
     def _share(self, item: Candidate) -> float:
@@ -134,8 +135,8 @@ class Prospector:
         whole = self._view.block if scene is self._view.scene else scene.hierarchy.root
         for block in (item.block, whole):
             if block not in self._amounts:
-                work = sum(scene.macs[node].rough for node in block.nodes)
-                weights = scene.parameters.of(block.nodes).parameters
+                work = sum(scene.counts.macs[node].rough for node in block.nodes)
+                weights = scene.counts.parameters.of(block.nodes).parameters
                 self._amounts[block] = weights, work, len(block.nodes)
         pairs = zip(self._amounts[item.block], self._amounts[whole])
         shares = [min(1.0, item.copies * own / total) for own, total in pairs if total]

@@ -19,12 +19,10 @@ class Placement:
         self._part, self._root, self._units = part, root, units
         self._remarks = part.authored.remarks
         self.placed: dict[Block, list[Remark]] = collections.defaultdict(list)
-        self._told: dict[Remark, set[int]] = {}
+        self._told = {remark: self._covered(remark.nodes) for remark in self._remarks}
         for remark in self._remarks:
-            covered = self._covered(remark.nodes)
-            for block in self._outermost(root.children, covered):
+            for block in self._outermost(root.children, self._told[remark]):
                 self.placed[block].append(remark)
-            self._told[remark] = covered
 
     def _covered(self, nodes: Set[int]) -> set[int]:
         return {index for index in self._part.shown if self._is_meant(index, nodes)}
@@ -44,9 +42,7 @@ class Placement:
             needed += (n for x in nested if x.kind.name == "activation" for n in x.nodes[-1:])
         elif main := [step for step in unit.steps if step.op == "embedding"] or unit.steps[:1]:
             members = [node for step in main for node in step.nodes]
-        return nodes >= set(needed) and 2 * sum(member in nodes for member in members) > len(
-            members
-        )
+        return nodes >= set(needed) and 2 * sum(n in nodes for n in members) > len(members)
 
     def _outermost(self, blocks: Sequence[Block], covered: Set[int]) -> Iterator[Block]:
         """Of several in a row, the sums and norms between the layers go without."""
@@ -64,14 +60,10 @@ class Placement:
     def notes(self, block: Block, is_closed: bool) -> list[str]:
         """A closed box also says what is noted of something in it."""
         own = [remark.text for remark in self.placed.get(block, ()) if remark.option == "notes"]
-        inner = (r.text for r in self.hidden_in(block) if is_closed and r.option == "notes")
-        return [*own, *(f"inside: {text}" for text in inner)]
-
-    def hidden_in(self, block: Block) -> list[Remark]:
-        members = self._part.spelt_out(block.nodes) if self._remarks else []
+        members = self._part.spelt_out(block.nodes) if is_closed else []
         touching = (r for r in self._remarks if not r.nodes.isdisjoint(members))
-        nodes = set(block.nodes)
-        return [r for r in touching if not nodes <= self._told[r]]
+        inner = (r for r in touching if r.option == "notes" and not self._told[r] >= {*block.nodes})
+        return [*own, *(f"inside: {remark.text}" for remark in inner)]
 
     @functools.cached_property
     def collapsed(self) -> set[Block]:

@@ -3,7 +3,8 @@
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
-from sphinx_onnx.figure.scenes import Rounds, Scene, Twin, View
+from sphinx_onnx.figure.scenes import Scene
+from sphinx_onnx.figure.views import Rounds, Twin, View
 from sphinx_onnx.parts.part import Link
 
 
@@ -27,7 +28,7 @@ class Tensors(NamedTuple):
 def read_by(twins: Sequence[Twin], link: Link) -> list[Tensors]:
     """Return what each twin reads where the first has this link."""
     way = twins[0].scene.crossings.ways(twins[0].at)[link]
-    return [Tensors(t.scene, t.rounds, t.scene.crossings.read(t.at, way)) for t in twins]
+    return [Tensors(t.scene, t.rounds, t.scene.crossings.read(t.at).get(way, [])) for t in twins]
 
 
 def leaving(view: View, source: int, name: str) -> list[Tensors]:

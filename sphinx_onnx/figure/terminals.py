@@ -43,11 +43,8 @@ def _family_name(names: Sequence[str]) -> str | None:
     def numbers_at(match: re.Match[str]) -> str:
         numbers = set(next(columns))
         low, high = min(numbers), max(numbers)
-        return (
-            match[0]
-            if low == high
-            else f"{low}{'–' if high - low + 1 == len(numbers) else '…'}{high}"
-        )
+        dash = "–" if high - low + 1 == len(numbers) else "…"
+        return match[0] if low == high else f"{low}{dash}{high}"
 
     return _NUMBER.sub(numbers_at, names[0])
 
@@ -91,7 +88,7 @@ def terminal_label(names: Sequence[str], kind: str, scene: Scene, dims: Dimensio
         return Label(title, spelling.counted(len(names), kind), details)
     name, makers = names[0], scene.part.flow.maker
     is_defined = name in scene.part.flow.inputs or name in scene.graph.weights or name in makers
-    if not is_defined and not scene.place:
+    if not is_defined and scene.outer is None:
         details.append(phrase("not defined"))
     if kind == "input" and name in makers and (origin := _origin(name, scene)):
         details.insert(0, phrase(f"from {shorten(origin, labels.NAME_WIDTH)}"))
