@@ -13,8 +13,8 @@ from sphinx_onnx.drawing.arrangement import Column
 from sphinx_onnx.drawing.diagram import RANK_GAP, Diagram, Room
 from sphinx_onnx.figure import worth
 from sphinx_onnx.figure.prospects import Candidate, Prospector
-from sphinx_onnx.figure.scenes import View
 from sphinx_onnx.figure.styles import Style, ladder
+from sphinx_onnx.figure.views import View
 from sphinx_onnx.folding.blocks import Block, nodes_of
 from sphinx_onnx.model import limits
 from sphinx_onnx.model.walks import postorder
@@ -98,7 +98,8 @@ class Planner:
         self._options = view.scene.options
         self._layouts = 0
         is_row = self._options.fit and self._options.direction == "right"
-        self._fewest_boxes = _FEWEST_CLASSICAL_BOXES if view.scene.is_classical else _FEWEST_BOXES
+        is_classical = view.scene.counts.has_estimators
+        self._fewest_boxes = _FEWEST_CLASSICAL_BOXES if is_classical else _FEWEST_BOXES
         self._is_diff = bool(view.scene.marks) and view.is_root
         self._styles = ladder("row" if is_row else "pane" if self._is_diff else "page")
         self._trials: dict[Plan, _Trial] = {}
