@@ -140,3 +140,14 @@ def test_forests_are_compared_as_forests():
     assert "1 only in leaves" in compare(stump, classic([(0, "LEQ", 0.5, 1, 2), 1, 9])).text
     renumbered = classic([(0, "LEQ", 0.5, 2, 1), 2, 1])
     assert "1 tree the same" in compare(stump, renumbered).text
+
+
+@pytest.mark.parametrize("direction", ["down", "right"])
+def test_a_box_with_a_new_shape_keeps_its_remark(direction):
+    def net(stride):
+        return parse(
+            "net (float[1,4,8,8] x, float[4,4,1,1] w) => (float[1,4,?,?] y)"
+            f"{{ y = Conv<strides=[{stride},{stride}]>(x, w) }}"
+        )
+
+    assert "→ [2, 2]" in words(compare(net(4), net(2), layers="yes", direction=direction).figure)
