@@ -25,6 +25,7 @@ from sphinx_onnx.layers import (
     rope,
     squeeze_excite,
 )
+from sphinx_onnx.layers.fusions import FUSIONS
 from sphinx_onnx.layers.lowering import lower
 from sphinx_onnx.layers.net import Layer, Net
 from sphinx_onnx.layers.tracing import trace_axes
@@ -35,7 +36,7 @@ KINDS = [*estimators.KINDS, *(module.KIND for module in (*_SIMPLE, *_COMPOUND))]
 
 
 def recognise(flow: Flow, roles: Roles) -> Net:
-    net = lower(flow, roles)
+    net = lower(flow, roles, FUSIONS)
     trace_axes(net)
     with np.errstate(all="ignore"):
         for kind in KINDS:

@@ -1,15 +1,8 @@
 """The plain steps that each fused operator stands for."""
 
-from __future__ import annotations
-
-from collections.abc import Callable
-from typing import TYPE_CHECKING
-
+from sphinx_onnx.layers.lowering import Fusion, Lowering
 from sphinx_onnx.layers.net import NOTHING, Value
 from sphinx_onnx.model.graph import Attribute, Node
-
-if TYPE_CHECKING:
-    from sphinx_onnx.layers.lowering import Lowering
 
 
 def _conv(net: Lowering, node: Node) -> None:
@@ -19,7 +12,7 @@ def _conv(net: Lowering, node: Node) -> None:
     net.gives(node, 0, net.activated(result, node.attribute("activation"), settings))
 
 
-def _product(op: str, activation: str = "") -> Callable[[Lowering, Node], None]:
+def _product(op: str, activation: str = "") -> Fusion:
     def lower(net: Lowering, node: Node) -> None:
         *operands, summed = net.operands(node, 3)
         if summed.is_data and node.attribute("beta", 1) == 1:  # it is no bias
@@ -34,7 +27,7 @@ def _product(op: str, activation: str = "") -> Callable[[Lowering, Node], None]:
     return lower
 
 
-def _biased(activation: str) -> Callable[[Lowering, Node], None]:
+def _biased(activation: str) -> Fusion:
     def lower(net: Lowering, node: Node) -> None:
         net.gives(node, 0, net.activated(net.plus(*net.operands(node, 3)), activation))
 
@@ -50,7 +43,7 @@ def _split_gelu(net: Lowering, node: Node) -> None:
     net.gives(node, 0, net.step("Mul", halves[0], net.activated(halves[1], "Gelu")))
 
 
-def _gated(activation: str) -> Callable[[Lowering, Node], None]:
+def _gated(activation: str) -> Fusion:
     def lower(net: Lowering, node: Node) -> None:
         gate, other = net.operands(node, 2)
         gate = net.activated(gate, activation, (node.attribute("alpha", 1.0),))
@@ -59,7 +52,7 @@ def _gated(activation: str) -> Callable[[Lowering, Node], None]:
     return lower
 
 
-def _skip_norm(norm: str) -> Callable[[Lowering, Node], None]:
+def _skip_norm(norm: str) -> Fusion:
     def lower(net: Lowering, node: Node) -> None:
         first, skip, *weights = net.operands(node, 4 if norm == "LayerNormalization" else 3)
         total = net.plus(first, skip)  # as a step, its bias would tie it to the product before
@@ -112,18 +105,13 @@ def _normed_products(net: Lowering, node: Node) -> None:
         net.gives(node, len(results), total)
 
 
-def is_turning(node: Node) -> bool:
-    """Tell whether a change to or from the runtime's blocked layout also moves the channels."""
-    return node.op.startswith("Reorder") and bool(node.attribute("channels_last"))
-
-
 def _reorder(net: Lowering, node: Node) -> None:
     order = (0, 3, 1, 2) if node.op == "ReorderInput" else (0, 2, 3, 1)
     plain = Node("Transpose", (), (), attributes=(Attribute("perm", order),), opset=23)
     net.gives(node, 0, net.step("Transpose", *net.operands(node, 1), node=plain))
 
 
-FUSIONS: dict[str, Callable[[Lowering, Node], None]] = {
+FUSIONS: dict[str, Fusion] = {
     **dict.fromkeys(("Conv", "FusedConv", "NhwcFusedConv"), _conv),
     **dict.fromkeys(("Gemm", "FusedGemm"), _product("Gemm")),
     **dict.fromkeys(("ReorderInput", "ReorderOutput"), _reorder),

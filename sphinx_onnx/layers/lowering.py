@@ -1,11 +1,10 @@
 """Spell a graph in plain steps: fused nodes fall apart, and casts and quantisers drop out."""
 
 import dataclasses
-from collections.abc import Sequence
+from collections.abc import Callable, Mapping, Sequence
 
 from sphinx_onnx.graph.flow import Flow
 from sphinx_onnx.graph.plumbing import Roles
-from sphinx_onnx.layers.fusions import FUSIONS, is_turning
 from sphinx_onnx.layers.net import NOTHING, Net, Step, Value
 from sphinx_onnx.model.graph import Attribute, Node, Type, bits_of
 from sphinx_onnx.operators import table
@@ -25,6 +24,7 @@ _WEIGHT_CARRIERS = (
 )
 _LEARNING = ("linear", "attention", "embedding", "normalization", "control")
 _ACTIVATION_SETTINGS = {"Clip": ("min", "max"), "Gelu": ("approximate",)}
+Fusion = Callable[["Lowering", Node], None]  # adds the plain steps of a fused node
 
 
 def _is_float(found: Type | None) -> bool:
@@ -105,10 +105,12 @@ class Lowering:
             is_same = old and new and old.shape is not None and old.shape == new.shape
             return source if is_same and not any(each.is_data for each in inputs[1:]) else None
         is_inference = op == "Dropout" and not any(node.outputs[1:]) and len(node.inputs) < 3
-        is_plain = not any(each.is_data for each in inputs[1:]) and not is_turning(node)
+        moves_channels = node.op.startswith("Reorder") and node.attribute("channels_last")
+        is_plain = not any(each.is_data for each in inputs[1:]) and not moves_channels
         return source if (op in _CARRIERS or is_inference) and is_plain else None
 
-    def add(self, index: int) -> None:
+    def add(self, index: int, fusions: Mapping[str, Fusion]) -> None:
+        """Add the steps of one node; none if it only passes a value on."""
         self.index, node = index, self.flow.nodes[index]
         op = "" if node.inner else table.plain_name(node)
         if (carried := self._carried(node, op)) and carried.is_data:
@@ -116,7 +118,7 @@ class Lowering:
             self.net.values |= dict.fromkeys(filter(None, node.outputs), carried)
             if table.category(node) == "quantization" and op != "DequantizeLinear":
                 carried.stored_as = self._stored_as(node.outputs[0], True)
-        elif op and (fusion := FUSIONS.get(node.op)) and any(node.outputs[:1]):
+        elif op and (fusion := fusions.get(node.op)) and any(node.outputs[:1]):
             fusion(self, node)
         elif outputs := [self.value(name) for name in node.outputs if name]:
             names = (*table.in_plain_order(node, node.inputs), *node.captures)
@@ -190,12 +192,13 @@ class Lowering:
             self.net.values[name] = value
 
 
-def lower(flow: Flow, roles: Roles) -> Net:
+def lower(flow: Flow, roles: Roles, fusions: Mapping[str, Fusion]) -> Net:
+    """Return the data nodes of a graph as plain steps. `fusions` are by operator name."""
     lowering = Lowering(flow, roles)
     if not (flow.cyclic or flow.redefined):  # an invalid graph computes nothing with a name
         for index in flow.order:
             if index in roles.data:
-                lowering.add(index)
+                lowering.add(index, fusions)
         for name in flow.graph.outputs:
             if name:
                 lowering.value(name).is_output = True
