@@ -6,14 +6,12 @@ from typing import Any, NamedTuple
 from sphinx_onnx.diff.layer_weights import compare_weights
 from sphinx_onnx.folding.units import JOINS
 from sphinx_onnx.graph.flow import Flow
-from sphinx_onnx.layers.net import Layer, Step, Value
+from sphinx_onnx.layers.net import Layer, Step, Trait, Value
 from sphinx_onnx.model.walks import postorder
 
 _ABSENT_IF_NULL = ("causal", "window", "position_bias", "softcap", "unbiased")
 _NEEDED = ("epsilon", "score_scale", "pads", "axis", "scale")  # for a result to be the same
 _SOURCES = ("queries", "keys", "values")
-_BY_SHAPE_ALONE = ("mask", "position_bias", "experts")  # their facts do not settle their results
-_COVERED = ("linear", "conv")  # in another layer, its own facts and weights say all of these
 
 
 class Agreement(NamedTuple):
@@ -46,11 +44,8 @@ def _fact_differences(old: Layer, new: Layer) -> Iterator[str | None]:
 
 def _setting_differences(old: Layer, new: Layer) -> Iterator[str | None]:
     yield from _fact_differences(old, new)
-    yield from [None] * (old.kind.name in _BY_SHAPE_ALONE or old.type == "angles")
-    olds, news = (
-        [x for x in layer.in_order()[1:] if x.kind.name not in _COVERED and not _is_core(layer, x)]
-        for layer in (old, new)
-    )
+    yield from [None] * (old.has(Trait.OPAQUE) or old.type == "angles")
+    olds, news = _inner_layers(old), _inner_layers(new)
     if [x.kind for x in olds] != [x.kind for x in news]:
         yield None
     else:
@@ -63,8 +58,10 @@ def _weight_differences(verdicts: Mapping[Any, str]) -> Iterator[str | None]:
         yield None if verdict == "unknown" else f"{roles}: {verdict}"
 
 
-def _is_core(whole: Layer, part: Layer) -> bool:
-    return whole.kind.name == "attention" and part.kind.name == "activation"
+def _inner_layers(whole: Layer) -> list[Layer]:
+    """List the layers in one, but for products and attention's softmax, which its facts cover."""
+    covered = Trait.PRODUCT | Trait.ACTIVATION if whole.has(Trait.ATTENTION) else Trait.PRODUCT
+    return [part for part in whole.in_order()[1:] if not part.kind.traits & covered]
 
 
 def _feeding(values: Sequence[Value]) -> set[Value]:
@@ -106,10 +103,10 @@ class Judge:
         )
         if None in (*olds, *news) or len(olds) != len(news):
             yield None
-        elif old.op == "attention":
+        elif old.has(Trait.ATTENTION):
             names = [name for name, a, b in zip(_SOURCES, olds, news) if a != b]
             yield from [f"{' and '.join(names)}: other source"] * bool(names)
-        elif set(olds) != set(news) if old.op in JOINS or old.op == "mask" else olds != news:
+        elif set(olds) != set(news) if old.op in JOINS or old.has(Trait.MASK) else olds != news:
             yield "other source"
         if old.layer and new.layer:
             before, after = (
@@ -135,7 +132,7 @@ class Judge:
 
 
 def _sources(step: Step) -> Sequence[Value]:
-    if step.layer and step.op != "mask":
+    if step.layer and not step.has(Trait.MASK):
         return step.layer.sources or [v for v in step.data if v.is_learned][:1] or step.data[:1]
     if step.op != "Add":
         return step.data

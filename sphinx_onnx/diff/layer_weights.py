@@ -7,9 +7,10 @@ from typing import Literal, NamedTuple
 import numpy as np
 
 from sphinx_onnx.graph.flow import Flow
-from sphinx_onnx.layers.linear import later_bias
-from sphinx_onnx.layers.net import RESHAPING, Layer, Step, Value
+from sphinx_onnx.layers.linear import later_bias, width_of
+from sphinx_onnx.layers.net import Layer, Step, Trait, Value
 from sphinx_onnx.layers.products import is_packed, product_of
+from sphinx_onnx.layers.walks import RESHAPING
 from sphinx_onnx.model.graph import Tensor
 from sphinx_onnx.model.sketches import Lines, are_close, lines_of
 from sphinx_onnx.operators import table
@@ -58,13 +59,9 @@ def _output_axis(product: Step) -> int | None:
 
 def _of_product(flow: Flow, layer: Layer) -> Iterator[tuple[_Role, _Held]]:
     first, *rest = layer.parts
-    if layer.kind.name == "linear":
-        axis, count = _output_axis(first), layer.facts["out_features"]
-    else:
-        is_plain = first.node.domain != "com.microsoft.nchwc" and not first.node.op.startswith(
-            "Nhwc"
-        )
-        axis, count = 0 if is_plain else None, layer.facts["channels"]
+    is_reordered = first.node.domain == "com.microsoft.nchwc" or first.node.op.startswith("Nhwc")
+    axis = None if is_reordered else 0 if layer.has(Trait.CONVOLUTION) else _output_axis(first)
+    count = width_of(layer)
     matrix = first.input(int(first.input(0).is_data)).name
     yield "weights", _Held(None) if axis is None else _held(flow, matrix, axis)
     names = [first.input(2).name, *(v.name for s in rest if s.op == "Add" for v in _fixed(s))]
@@ -103,19 +100,15 @@ def _of_others(flow: Flow, layer: Layer) -> Iterator[tuple[_Role, _Held]]:
             yield "weights", _held(flow, value.name, 0)
 
 
-_READERS = {
-    "linear": _of_product,
-    "conv": _of_product,
-    "norm": _of_norm,
-    "attention": _of_attention,
-}
+_READERS = {Trait.PRODUCT: _of_product, Trait.NORM: _of_norm, Trait.ATTENTION: _of_attention}
 
 
 def _all_of(flow: Flow, step: Step) -> dict[_Role, list[_Held]]:
     assert step.layer
     found: dict[_Role, list[_Held]] = {"weights": [], "biases": []}
     for layer in step.layer.in_order():
-        for role, held in _READERS.get(layer.kind.name, _of_others)(flow, layer):
+        read = next((_READERS[trait] for trait in _READERS if layer.has(trait)), _of_others)
+        for role, held in read(flow, layer):
             found[role].append(held)
     if step.layer.kind.has_weights and (name := later_bias(flow, step.output)):
         found["biases"].append(_held(flow, name))

@@ -4,10 +4,9 @@ import collections
 from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
-from sphinx_onnx.layers.net import Net, Step, Value
+from sphinx_onnx.layers.net import Net, Step, Trait, Value
 from sphinx_onnx.model.walks import postorder
 
-_OPENED = ("mlp", "squeeze_excite")  # one side may have their layers without the name
 _TELLING = ("kernel", "stride", "groups", "channels", "in_features", "out_features", "rows")
 _ORDERED = ("Concat", "Sub", "Div")
 
@@ -26,7 +25,7 @@ class LayerPairs(NamedTuple):
 
 def _opened(steps: Iterable[Step]) -> Iterator[Step]:
     for step in steps:
-        yield from _opened(step.layer.parts) if step.layer and step.op in _OPENED else [step]
+        yield from _opened(step.layer.parts) if step.layer and step.has(Trait.WRAPPER) else [step]
 
 
 def _label(step: Step) -> Hashable:
@@ -125,7 +124,7 @@ def product_nodes(pairs: Mapping[Step, Step]) -> dict[int, int]:
     found: dict[int, int] = {}
     for pair in pairs.items():
         olds, news = (
-            [x.parts[0].nodes[0] for x in s.layer.in_order() if x.kind.name in ("conv", "linear")]
+            [x.parts[0].nodes[0] for x in s.layer.in_order() if x.has(Trait.PRODUCT)]
             for s in pair
             if s.layer
         )

@@ -14,7 +14,8 @@ from sphinx_onnx.diff.layer_weights import is_folded
 from sphinx_onnx.diff.routine import routine_events
 from sphinx_onnx.diff.steps import pair_steps, work_of
 from sphinx_onnx.layers.lowering import narrow_name
-from sphinx_onnx.layers.net import REARRANGING, Layer, Step
+from sphinx_onnx.layers.net import Layer, Step, Trait
+from sphinx_onnx.layers.walks import REARRANGING
 from sphinx_onnx.model.graph import Tensor
 from sphinx_onnx.model.walks import postorder
 from sphinx_onnx.operators import table
@@ -23,18 +24,13 @@ from sphinx_onnx.parts.parameters import could_be_weight
 from sphinx_onnx.wording import spelling
 
 _Place = tuple[int, int]  # a side, and a node of it
-_TITLED = ("norm", "activation", "linear", "embedding", "rope")
-_SERVING = REARRANGING | {"Split", "Expand", "mask"}  # a fusion may drop or add these
-_FORMULAS = ("activation", "norm")  # known by their values, so their facts say all
+_SERVING = REARRANGING | {"Split", "Expand"}  # a fusion may drop or add these
+_FORMULAS = Trait.ACTIVATION | Trait.NORM  # known by their values, so their facts say all
 
 
 def _name(layer: Layer) -> str:
-    kind = layer.kind
-    return (
-        str(kind.title(layer))
-        if kind.name in _TITLED
-        else {"conv": "Conv"}.get(kind.name, kind.noun)
-    )
+    noun = "Conv" if layer.has(Trait.CONVOLUTION) else layer.kind.noun
+    return str(layer.kind.title(layer)) if layer.has(Trait.NAMED_BY_TITLE) else noun
 
 
 def _is_new_precision(edit: Edit) -> bool:
@@ -147,7 +143,9 @@ class Story:
         """Two spellings of one activation or norm are compared as layers, not node by node."""
         for pair in self._pairs.items():
             olds, news = (
-                [x for x in step.layer.in_order() if x.kind.name in _FORMULAS] if step.layer else []
+                [x for x in step.layer.in_order() if x.kind.traits & _FORMULAS]
+                if step.layer
+                else []
                 for step in pair
             )
             for old, new in zip(olds, news) if len(olds) == len(news) else ():
@@ -177,7 +175,7 @@ class Story:
         """Tell what differs between two steps whose nodes cannot be compared one by one."""
         if not (self._working(0, old.nodes) or self._working(1, new.nodes)):
             return
-        if work_of(old)[0] != work_of(new)[0] or old.op in _SERVING - {"mask"}:
+        if work_of(old)[0] != work_of(new)[0] or old.op in _SERVING:
             return
         found = self._judge.agreement(old, new, has_same_weights=old in self._folds)
         self._agreements[old] = self._agreements[new] = found
@@ -190,7 +188,7 @@ class Story:
     def _agreement_of(self, nodes: Nodes) -> Agreement | None:
         """Return None unless all the work in these nodes has its like on the other side."""
         steps = {s for side in (0, 1) for n in nodes[side] for s in self._steps[side].get(n, ())}
-        if not all(step in self._alike or step.op in _SERVING for step in steps):
+        if not all(s in self._alike or s.op in _SERVING or s.has(Trait.MASK) for s in steps):
             return None
         found = [self._agreements.get(step, Agreement()) for step in steps]
         if any(each.differences for each in found):
@@ -258,18 +256,15 @@ class Story:
     def _note_loss(self, step: Step) -> None:
         """Find a layer whose work the one before it has taken over."""
         source = step.data[0].maker if len(step.data) == 1 else None
-        while source and source not in self._pairs and source.is_layer("norm", "batch"):
+        while source and source not in self._pairs and source.has(Trait.NORM, "batch"):
             source = source.data[0].maker
         host = self._pairs.get(source) if source else None
         if not (source and host and step.layer):
             return
         nodes: Nodes = frozenset(step.nodes), frozenset()
-        is_product = source.op == host.op and host.op in ("conv", "linear")
-        if (
-            step.is_layer("norm", "batch")
-            and is_product
-            and has_new_weights(self._diff, source, host)
-        ):
+        is_product = source.op == host.op and host.has(Trait.PRODUCT)
+        can_fold = is_product and step.has(Trait.NORM, "batch")
+        if can_fold and has_new_weights(self._diff, source, host):
             self._folds.setdefault(source, []).append(step)
         elif (
             step.node.op == "Relu" and len(step.nodes) == 1 and clips_at_zero(self._flows[1], host)

@@ -20,10 +20,6 @@ class Candidate:
     level: int = 0
 
 
-def first_round(block: Block) -> list[int]:
-    return block.rounds[0] if block.rounds else block.nodes
-
-
 class Prospector:
     def __init__(self, view: View) -> None:
         self._view = view
@@ -35,13 +31,13 @@ class Prospector:
         """Blocks with the same answer open together, except in layers: there one is enough."""
         if item.scene.units:
             return item.block
-        fingerprint = item.scene.hierarchy.likeness.fingerprint(first_round(item.block))
+        fingerprint = item.scene.hierarchy.likeness.fingerprint(item.block.first_round)
         return item.scene, item.block.kind, fingerprint
 
     def _type(self, scene: Scene, block: Block) -> Hashable:
         """Return what makes two blocks of layers the same kind of block; None if it is no block."""
-        units = [scene.units[node] for node in first_round(block) if node in scene.units]
-        kinds = {(x.kind.name, x.type) for u in units for x in u.layers if x.kind.has_weights}
+        units = [scene.units[node] for node in block.first_round if node in scene.units]
+        kinds = {(x.kind, x.type) for u in units for x in u.layers if x.kind.has_weights}
         holds_blocks = any(inner.role or inner.rounds for c in block.children for inner in c.walk())
         if not kinds or block.role == "stage" or not (block.role or block.rounds):
             return None
@@ -86,9 +82,7 @@ class Prospector:
         holds = not {block, *inside}.isdisjoint(exemplars.values())
         has_weights = any(scene.units[n].has_weights for n in block.nodes if n in scene.units)
         is_block = (
-            block.role
-            or self._type(scene, block)
-            or len(first_round(block)) == 1 < len(block.nodes)
+            block.role or self._type(scene, block) or len(block.first_round) == 1 < len(block.nodes)
         )
         if is_diff:  # each kind of change is shown once, and in a typical block
             changed = [node for node in block.nodes if scene.change(node)]
@@ -107,9 +101,7 @@ class Prospector:
     def _first_changes(self, scene: Scene) -> set[int]:
         """Return one node for each distinct change, in an exemplar if it occurs in one."""
         if scene not in self._firsts:
-            typical = {
-                n for block in self._exemplars_of(scene).values() for n in first_round(block)
-            }
+            typical = {n for block in self._exemplars_of(scene).values() for n in block.first_round}
             firsts: dict[Change | None, int] = {}
             for node in sorted(scene.part.shown, key=lambda node: node not in typical):
                 firsts.setdefault(scene.change(node), node)

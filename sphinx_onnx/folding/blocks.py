@@ -31,6 +31,10 @@ class Block:
     title: str = ""  # of a scope that is one of the author's groups
 
     @property
+    def first_round(self) -> list[int]:
+        return self.rounds[0] if self.rounds else self.nodes
+
+    @property
     def remarks(self) -> list[str]:
         """Return what a reader of a repeat must know beside its count."""
         found = ["in parallel"] if self.parallel else []

@@ -6,8 +6,7 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from sphinx_onnx.folding.blocks import Block, Role
 from sphinx_onnx.folding.layered import Layered
 from sphinx_onnx.folding.units import JOINS, Unit
-from sphinx_onnx.layers.attention import reach_words
-from sphinx_onnx.layers.net import Layer, Step
+from sphinx_onnx.layers.net import Layer, Step, Trait
 from sphinx_onnx.layers.words import number, sides, stride
 from sphinx_onnx.operators import table
 from sphinx_onnx.wording import spelling
@@ -47,25 +46,18 @@ def unit_words(unit: Unit) -> tuple[Phrase, Phrase, list[Phrase]]:
     steps = _told_steps(unit)
     if not steps:
         return phrase("Rearrange"), phrase(), []
-    tables = [layer for layer in unit.layers if layer.kind.name == "embedding"]
+    tables = [layer for layer in unit.layers if layer.has(Trait.LOOKUP)]
     details = [text for layer in unit.layers for text in layer.kind.details(layer)]
     if tables:
-        rows = joined(
-            " + ",
-            (
-                number(x.facts["rows"])
-                for x in sorted(tables, key=lambda x: -(x.facts["rows"] or 0))
-            ),
-        )
+        largest_first = sorted(tables, key=lambda x: -(x.facts["rows"] or 0))
+        rows = joined(" + ", (number(x.facts["rows"]) for x in largest_first))
         details = [phrase(rows, " rows → ", number(tables[0].facts["size"]))]
-        steps = [step for step in steps if step.layer is tables[0]] + [
-            s for s in steps if s.op == "norm"
-        ]
+        steps = [unit.main_steps[0], *(step for step in steps if step.has(Trait.NORM))]
     titles = [_step_title(step) for step in steps]
-    if unit.factors and unit.layers and "norm" not in unit.kinds:
+    if unit.factors and unit.layers and not unit.has(Trait.NORM):
         words = ("scaled" if op in ("Mul", "Div") else "shifted" for op, _ in unit.factors)
         details.append(joined(" and ", dict.fromkeys(words)))
-    kept = 1 if steps[0].op in ("conv", "embedding") else len(steps)
+    kept = 1 if tables or steps[0].has(Trait.CONVOLUTION) else len(steps)
     rest = phrase("+ ", joined(" + ", titles[kept:])) if titles[kept:] else phrase()
     return joined(" + ", titles[:kept]), rest, details
 
@@ -103,13 +95,9 @@ def _named_blocks(blocks: Sequence[Block]) -> list[tuple[Block, int]]:
     return found
 
 
-def _first_round(block: Block) -> list[int]:
-    return block.rounds[0] if block.rounds else block.nodes
-
-
 def _in_rounds(block: Block, views: Sequence[_Units]) -> list[_Units]:
     """Return each round's units, under the nodes of the first."""
-    first = _first_round(block)
+    first = block.first_round
     return [
         {node: units[own] for node, own in zip(first, nodes) if own in units}
         for units in views
@@ -126,29 +114,26 @@ def _of_all(
 
 
 def _convolutions(block: Block, units: _Units) -> list[Layer]:
-    nodes = _first_round(block)
+    nodes = block.first_round
     residuals = (units[node].residual for node in nodes if node in units)
     shortcuts = {step.layer for each in residuals if each for step in each.shortcut}
-    found = [x for x in _layers(nodes, units) if x.kind.name == "conv" and x not in shortcuts]
+    found = [x for x in _layers(nodes, units) if x.has(Trait.CONVOLUTION) and x not in shortcuts]
     return sorted(found, key=lambda layer: layer.parts[0].last)
 
 
 def _recipe(block: Block, units: _Units) -> list[Phrase]:
     """Say what one round of a block with a noun does."""
-    layers, convolutions = _layers(_first_round(block), units), _convolutions(block, units)
-    others = [x for x in layers if x.kind.has_weights and x.kind.name != "conv"]
-    attends = not convolutions and any(layer.kind.name == "attention" for layer in others)
+    layers, convolutions = _layers(block.first_round, units), _convolutions(block, units)
+    others = [x for x in layers if x.kind.has_weights and not x.has(Trait.CONVOLUTION)]
+    attends = not convolutions and any(layer.has(Trait.ATTENTION) for layer in others)
     if (block.role == "transformer" or attends) and len(others) <= _MOST_KERNELS:
-        return [
-            joined(", ", [x.kind.title(x), reach_words(x) if x.kind.name == "attention" else ""])
-            for x in others
-        ]
+        return [joined(", ", [x.kind.title(x), x.kind.gist(x)]) for x in others]
     if block.role == "branches":
         kernels = sorted({tuple(x.facts["kernel"] or ()) for x in convolutions})
         listed = joined(", ", map(sides, kernels[:_MOST_KERNELS]))
         return [phrase(counted(len(convolutions), "convolution"), ": ", listed)]
     if not 0 < len(convolutions) <= _MOST_KERNELS or any(child.role for child in block.children):
-        return [phrase(inventory(_first_round(block), units))]
+        return [phrase(inventory(block.first_round, units))]
     steps = (
         phrase(sides(x.facts["kernel"] or ()), " depthwise" if x.facts["depthwise"] else "")
         for x in convolutions
@@ -158,7 +143,7 @@ def _recipe(block: Block, units: _Units) -> list[Phrase]:
 
 
 def _peculiarities(block: Block, units: _Units) -> list[Phrase]:
-    nodes = _first_round(block)
+    nodes = block.first_round
     strides = [text for x in _convolutions(block, units) if (text := stride(x.facts["stride"]))]
     residuals = (units[node].residual for node in nodes if node in units)
     is_projected = any(each and each.facts["projected"] for each in residuals)
@@ -171,8 +156,8 @@ def role_title(block: Block) -> str:
     if block.role in _NOUNS:
         return _NOUNS[block.role].capitalize()
     named = _named_blocks(block.children)
-    inside = sum(len(_first_round(each)) * count for each, count in named)
-    if not named or inside < len(_first_round(block)):
+    inside = sum(len(each.first_round) * count for each, count in named)
+    if not named or inside < len(block.first_round):
         return ""
     nouns = {_NOUNS[each.role] for each, _ in named}
     return counted(sum(count for _, count in named), nouns.pop() if len(nouns) == 1 else "block")
@@ -203,7 +188,7 @@ def block_words(
         return title, [*_of_all(_recipe, [block], views), *_of_all(_peculiarities, [block], views)]
     if block.role == "stage":
         return title, _stage_words(block, _in_rounds(block, views))
-    nodes = _first_round(block)
+    nodes = block.first_round
     if title:
         return title, []
 

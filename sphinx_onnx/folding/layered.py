@@ -9,7 +9,7 @@ from sphinx_onnx.folding.cycles import tangles
 from sphinx_onnx.folding.units import Unit, gather_units
 from sphinx_onnx.graph.flow import Flow
 from sphinx_onnx.graph.scopes import common_prefix
-from sphinx_onnx.layers.net import Layer, Net
+from sphinx_onnx.layers.net import Layer, Net, Trait
 from sphinx_onnx.model.graph import Node
 from sphinx_onnx.model.walks import reach
 from sphinx_onnx.operators import table
@@ -70,7 +70,7 @@ def _untangled(units: Sequence[Unit], wiring: Wiring) -> list[Unit]:
     for group in tangles([*by_block, *rest], wiring):
         heavy = [b for b in group if any(table.is_heavy(nodes[node]) for node in b.nodes)]
         unit = by_block.get((heavy or group)[0])
-        if unit and (len(group) == 1 or (len(heavy) == 1 and unit.kinds == ["attention"])):
+        if unit and (len(group) == 1 or (len(heavy) == 1 and unit.is_only(Trait.ATTENTION))):
             members = sorted(nodes_of(group), key=wiring.position.__getitem__)
             kept.append(dataclasses.replace(unit, nodes=members))
     return kept
@@ -135,8 +135,7 @@ def _contracted(part: Part, net: Net, gathered: Sequence[Unit]) -> Layered | Non
                 node.op, inputs, outputs, node.domain, slots=("",) * len(inputs), opset=node.opset
             )
             heavy = [member for member in unit.nodes if table.is_heavy(old[member])]
-            tables = [step for step in unit.steps if step.op == "embedding"]
-            main = heavy or [n for s in tables or unit.steps[:1] for n in s.nodes] or unit.nodes
+            main = heavy or [n for s in unit.main_steps for n in s.nodes] or unit.nodes
             paths[index] = common_prefix(part.scopes.paths[member] for member in main)
         else:
             links[index] = _own_inputs(part, index, owner, moved)

@@ -9,14 +9,17 @@ from collections.abc import Hashable, Mapping, Sequence
 from sphinx_onnx.folding.blocks import Block, Role, Wiring, nodes_of
 from sphinx_onnx.folding.units import Unit
 from sphinx_onnx.graph.scopes import Path, common_prefix
+from sphinx_onnx.layers.net import Step, Trait
 from sphinx_onnx.operators import table
 
-_FEEDING_FORWARD = {"mlp", "experts"}
+_FINISHING = Trait.NORM, Trait.ACTIVATION
 _MOST_BRANCH_UNITS, _MOST_DENSE_UNITS = 20, 5
 
 
 def _is_pointwise(unit: Unit) -> bool:
-    return unit.kinds[:1] == ["conv"] and set(unit.layers[0].facts["kernel"] or ()) == {1}
+    return any(step.has(Trait.CONVOLUTION) for step in unit.steps[:1]) and set(
+        unit.layers[0].facts["kernel"] or ()
+    ) == {1}
 
 
 def _list_of(path: Path) -> Path:
@@ -38,8 +41,14 @@ class Patterns:
             self._stages()
         return list(dict.fromkeys(self.top.values()))
 
-    def _kinds(self, nodes: Sequence[int]) -> set[str]:
-        return {kind for node in nodes if node in self.units for kind in self.units[node].kinds}
+    def _steps(self, nodes: Sequence[int]) -> list[Step]:
+        return [step for node in nodes if node in self.units for step in self.units[node].steps]
+
+    def _has(self, nodes: Sequence[int], trait: Trait) -> bool:
+        return any(step.has(trait) for step in self._steps(nodes))
+
+    def _is_only(self, nodes: Sequence[int], trait: Trait) -> bool:
+        return {step.has(trait) for step in self._steps(nodes)} == {True}
 
     def _group(self, role: Role, children: Sequence[Block]) -> Block:
         nodes = sorted(nodes_of(children), key=self.wiring.position.__getitem__)
@@ -71,15 +80,14 @@ class Patterns:
                 if index not in self.units or all(s.last >= start for s in self.units[index].steps)
             } | {total}
             inside = list(dict.fromkeys(self.top[node] for node in sorted(nodes)))
-            starts_bare = residual.parts[0].op not in ("norm", "activation")
+            starts_bare = not any(map(residual.parts[0].has, _FINISHING))
             first = min(nodes, key=self.wiring.position.__getitem__)
-            if not starts_bare and len(self.wiring.part.flow.nodes[total].outputs) > 1:
+            is_fused = len(part.flow.nodes[total].outputs) > 1
+            if not starts_bare and is_fused and self._is_only([first], Trait.NORM):
                 # Its sum is fused with the next block's norm, so its own norm is the last one's.
-                inside = [
-                    b for b in inside if b.nodes != [first] or self._kinds([first]) != {"norm"}
-                ]
+                inside = [block for block in inside if block.nodes != [first]]
             follower = self._follower(self.top[total])
-            finishes = follower and self._kinds(follower.nodes) in ({"activation"}, {"norm"})
+            finishes = follower and any(self._is_only(follower.nodes, t) for t in _FINISHING)
             if follower and finishes and starts_bare and len(self.units[total].steps) == 1:
                 inside.append(follower)
             if len(inside) > 1 and self._is_convex(inside):
@@ -98,17 +106,18 @@ class Patterns:
 
     def _finish_transformer(self, last: Block) -> None:
         """A transformer layer is one or two residuals of attention, and one that feeds forward."""
-        kinds, run = self._kinds(last.nodes), [last]
-        if "attention" not in kinds and kinds & {"linear", *_FEEDING_FORWARD}:
+        attends, run = self._has(last.nodes, Trait.ATTENTION), [last]
+        feeding = [step for step in self._steps(last.nodes) if step.has(Trait.FEED_FORWARD)]
+        if feeding and not attends:
             while len(run) < 3 and (earlier := self._attending_before(run[0])):
                 run.insert(0, earlier)
-        if len(run) > 1 or ("attention" in kinds and kinds & _FEEDING_FORWARD):
+        if len(run) > 1 or (attends and not all(step.has(Trait.PRODUCT) for step in feeding)):
             self._group("transformer", [child for block in run for child in block.children])
 
     def _attending_before(self, block: Block) -> Block | None:
         sources = {self.top[source] for node in block.nodes for source in self.wiring.before[node]}
         found = (s for s in sources if self._is_flat(s) and self._follower(s) is block)
-        return next((s for s in found if "attention" in self._kinds(s.nodes)), None)
+        return next((s for s in found if self._has(s.nodes, Trait.ATTENTION)), None)
 
     def _fork(self, join: int) -> tuple[int, list[int]] | None:
         """Return the one node that all ways to a join start from, and the nodes after it."""
@@ -134,7 +143,7 @@ class Patterns:
             resizes = any(x.facts.get("scale") or x.facts.get("transposed") for x in layers)
             if (
                 resizes
-                or "conv" not in self._kinds(nodes)
+                or not self._has(nodes, Trait.CONVOLUTION)
                 or (is_dense and len(nodes) > _MOST_DENSE_UNITS)
             ):
                 continue
@@ -153,7 +162,7 @@ class Patterns:
     def _signature(self, blocks: Sequence[Block]) -> tuple[Hashable, ...]:
         units = (self.units.get(node) for node in nodes_of(blocks))
         return tuple(
-            (unit.kinds[0], _is_pointwise(unit), unit.layers[0].facts.get("depthwise"))
+            (unit.steps[0].op, _is_pointwise(unit), unit.layers[0].facts.get("depthwise"))
             for unit in units
             if unit and unit.has_weights
         )
@@ -178,7 +187,9 @@ class Patterns:
         part = self.wiring.part
 
         def key(block: Block) -> Hashable:
-            if block.role not in ("residual", "block") or "conv" not in self._kinds(block.nodes):
+            if block.role not in ("residual", "block") or not self._has(
+                block.nodes, Trait.CONVOLUTION
+            ):
                 return block
             outputs = part.flow.nodes[block.nodes[-1]].outputs
             found = part.graph.types.get(outputs[0]) if outputs else None

@@ -6,6 +6,7 @@ from collections.abc import Mapping, Sequence
 
 from sphinx_onnx.folding.blocks import Block, Wiring, nodes_of
 from sphinx_onnx.folding.units import Unit
+from sphinx_onnx.layers.net import Trait
 from sphinx_onnx.operators import table
 from sphinx_onnx.parts.parameters import could_be_weight
 
@@ -13,7 +14,6 @@ _FEW, _MANY = 4, 12
 _MAX_LEVELS = 16
 _FEWEST_PLAIN = 3
 _MANY_LAYERS, _MOST_LAYERS = 16, 26
-_SHOWN_KINDS = {"embedding", "norm", "pool", "resize", "mask", "rope"}
 
 
 def group_spans(blocks: Sequence[Block], wiring: Wiring, units: Mapping[int, Unit]) -> list[Block]:
@@ -40,11 +40,11 @@ def _by_resolution(
     """Make a span of each chain of unnamed convolutions that keeps one resolution."""
 
     def resolution(block: Block) -> object:
-        kinds = {kind for node in block.nodes if node in units for kind in units[node].kinds}
+        spatial = any(units[n].has(Trait.SPATIAL) for n in block.nodes if n in units)
         is_loose = block.kind in ("op", "repeat") and not block.role
         outputs = wiring.part.flow.nodes[block.nodes[-1]].outputs
         found = wiring.part.graph.types.get("".join(outputs[:1]))
-        if not (is_loose and kinds & {"conv", "squeeze_excite"} and found and found.shape):
+        if not (is_loose and spatial and found and found.shape):
             return block
         return found.shape[2:]
 
@@ -62,7 +62,9 @@ def _by_resolution(
 def _is_plain(block: Block, wiring: Wiring, units: Mapping[int, Unit]) -> bool:
     """Tell the operators between and around the layers, which close first."""
     named = (units[node] for node in block.nodes if node in units)
-    is_named = any(unit.residual or set(unit.kinds) & _SHOWN_KINDS for unit in named)
+    is_named = any(
+        unit.residual or any(not x.has(Trait.MINOR) for x in unit.layers) for unit in named
+    )
     return not (is_named or _is_heavy(block, wiring))
 
 

@@ -4,14 +4,14 @@ from collections.abc import Iterable, Iterator, Set
 from dataclasses import dataclass, field
 
 from sphinx_onnx.folding.blocks import Wiring
-from sphinx_onnx.layers.net import REARRANGING, Layer, Net, Step
+from sphinx_onnx.layers.net import Layer, Net, Step, Trait
+from sphinx_onnx.layers.walks import REARRANGING
 from sphinx_onnx.model.walks import postorder
 from sphinx_onnx.operators import table
 from sphinx_onnx.parts.grouping import Nesting
 
 JOINS = {"Add": "⊕", "Sum": "⊕", "Mul": "⊗"}
 _GLUE = REARRANGING | {"Expand", "Pad"}
-_PRODUCTS = ("conv", "linear")
 
 
 @dataclass(eq=False)
@@ -34,6 +34,18 @@ class Unit:
     @property
     def kinds(self) -> list[str]:
         return [step.op for step in self.steps]
+
+    def has(self, trait: Trait) -> bool:
+        return any(step.has(trait) for step in self.steps)
+
+    def is_only(self, trait: Trait) -> bool:
+        """Tell whether it is one layer, and has this trait."""
+        return len(self.steps) == 1 and self.steps[0].has(trait)
+
+    @property
+    def main_steps(self) -> list[Step]:
+        """Return the steps that it is named for: its tables, or else its first."""
+        return [step for step in self.steps if step.has(Trait.LOOKUP)] or self.steps[:1]
 
     @property
     def is_operator(self) -> bool:
@@ -153,7 +165,7 @@ class _Gatherer:
         """Where a fused node also reduces the mask, the cast before it is the mask's own box."""
         reads = {link.value for link in self.wiring.links[node]}
         for step in unit.steps if len(unit.steps) > 1 else ():
-            if step.op == "mask" and reads == {value.name for value in step.data}:
+            if step.has(Trait.MASK) and reads == {value.name for value in step.data}:
                 unit.steps.remove(step)
                 return Unit([step])
         return None
@@ -231,16 +243,16 @@ def _finishes(unit: Unit, sources: list[Unit]) -> bool:
     if len(unit.steps) != 1:
         return False
     step, source = unit.steps[0], sources[0]
-    are_rows = all(each.kinds[0] == "embedding" and "norm" not in each.kinds for each in sources)
-    if are_rows and step.op in ("Add", "norm"):
+    are_rows = all(each.steps[0].has(Trait.LOOKUP) and not each.has(Trait.NORM) for each in sources)
+    if are_rows and (step.op == "Add" or step.has(Trait.NORM)):
         return True
     if len(sources) > 1 or source.is_operator or len(step.data) != 1:
         return False
-    first, last = source.kinds[0], source.kinds[-1]
-    if step.op == "norm":
-        return last == "conv" or (last == "linear" and step.is_layer("norm", "batch"))
-    if step.op == "activation":
-        return first in (*_PRODUCTS, "norm") and last in (*_PRODUCTS, "norm")
+    first, last = source.steps[0], source.steps[-1]
+    if step.has(Trait.NORM):
+        return last.has(Trait.PRODUCT if step.has(Trait.NORM, "batch") else Trait.CONVOLUTION)
+    if step.has(Trait.ACTIVATION):
+        return all(end.has(Trait.PRODUCT) or end.has(Trait.NORM) for end in (first, last))
     return step.op in REARRANGING or _is_scaling(step)
 
 

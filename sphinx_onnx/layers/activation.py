@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from sphinx_onnx.layers.formulas import elementwise, follow, formula_of, function_of
-from sphinx_onnx.layers.net import Kind, Layer, Net, Step, Value, rounded
+from sphinx_onnx.layers.net import Kind, Layer, Net, Step, Trait, Value, rounded
 from sphinx_onnx.operators.call import Values
 from sphinx_onnx.operators.elementwise import gelu
 from sphinx_onnx.wording.phrases import Phrase, phrase
@@ -146,4 +146,5 @@ KIND = Kind(
     noun="activation",
     hue="activation",
     settings={"approximate": "approximations"},
+    traits=Trait.ACTIVATION | Trait.MINOR | Trait.NAMED_BY_TITLE,
 )

@@ -6,23 +6,12 @@ from typing import Any, NamedTuple
 
 from sphinx_onnx.layers import heads
 from sphinx_onnx.layers.heads import Heads
-from sphinx_onnx.layers.linear import precision_of
+from sphinx_onnx.layers.linear import precision_of, width_of
 from sphinx_onnx.layers.masking import Adjustment, Masking
-from sphinx_onnx.layers.net import (
-    NOTHING,
-    REARRANGING,
-    Kind,
-    Layer,
-    Net,
-    Step,
-    Value,
-    downstream,
-    rounded,
-    upstream,
-    with_all_between,
-)
+from sphinx_onnx.layers.net import NOTHING, Kind, Layer, Net, Step, Trait, Value, rounded
 from sphinx_onnx.layers.scores import Core, Scores, find_core
 from sphinx_onnx.layers.streams import Streams
+from sphinx_onnx.layers.walks import REARRANGING, downstream, upstream, with_all_between
 from sphinx_onnx.layers.words import number
 from sphinx_onnx.model.knowledge import Unknown
 from sphinx_onnx.operators.table import TABLE, operator_of
@@ -63,7 +52,7 @@ def _branch(value: Value) -> _Branch:
     waiting = [value]
     while waiting and len(steps) < _MOST_PREPARING:
         step = waiting.pop().maker
-        if step and step.op in ("linear", "conv"):
+        if step and step.has(Trait.PRODUCT):
             projections[step] = None
         elif step and step.op in _PREPARING and step not in steps:
             steps[step] = None
@@ -165,8 +154,7 @@ def _fused(step: Step) -> _Reading:
 
 def _checked(found: Heads, keys: _Branch) -> Heads:
     """Keys that are wider than their projection were repeated in a way that we did not follow."""
-    layers = (step.layer for step in keys.steps if step.layer)
-    widths = (layer.facts.get("out_features") or layer.facts.get("channels") for layer in layers)
+    widths = (width_of(step.layer) for step in keys.steps if step.layer)
     needed = (found.kv_heads or 0) * (found.head_size or 0)
     return found._replace(kv_heads=None) if any(w and w < needed for w in widths) else found
 
@@ -176,7 +164,7 @@ def _replace(net: Net, found: _Reading, streams: Streams, masking: Masking) -> L
     queries, keys, values = branches = [_branch(v) for v in (core.queries, core.keys, core.values)]
     merged, closing = downstream(core.result)
     projection = merged.only_reader
-    if projection and projection.op in ("linear", "conv") and projection.layer:
+    if projection and projection.has(Trait.PRODUCT):
         closing.append(projection)
     result = closing[-1].output if closing else core.result
     steps = with_all_between([*core.steps, *closing, *(s for b in branches for s in b.steps)])
@@ -236,7 +224,7 @@ def _is_given(value: Value) -> bool:
 def _find(net: Net) -> None:
     readings = []
     for step in net.each("activation", *_FUSED):
-        if step.is_layer("activation", "softmax") and (found := find_core(step)):
+        if step.has(Trait.ACTIVATION, "softmax") and (found := find_core(step)):
             readings.append(_spelt_out(*found))
         elif step.op in _FUSED and operator_of(step.node).heads and step.data:
             readings.append(_fused(step))
@@ -252,7 +240,7 @@ def _title(layer: Layer) -> Phrase:
     return phrase(f"{layer.type.capitalize()}-attention" if layer.type else "Attention")
 
 
-def reach_words(layer: Layer) -> Phrase:
+def _reach(layer: Layer) -> Phrase:
     """Say which keys a query sees."""
     causal, window = layer.facts["causal"], layer.facts["window"]
     return joined(
@@ -269,7 +257,7 @@ def _details(layer: Layer) -> list[Phrase]:
             phrase(", ", number(facts["kv_heads"]), " for keys and values") if is_shared else ""
         )
         details.append(phrase(number(count), " heads" if count > 1 else " head", size, shared))
-    details += reach_words(layer), phrase(_BIAS_WORDS.get(facts["position_bias"], ""))
+    details += _reach(layer), phrase(_BIAS_WORDS.get(facts["position_bias"], ""))
     words = {"rope": "RoPE", "cache": "KV cache"}
     return [*filter(None, details), *(phrase(word) for name, word in words.items() if facts[name])]
 
@@ -283,4 +271,6 @@ KIND = Kind(
     "attention",
     has_weights=True,
     settings={"score_scale": "score scales", "softcap": "score caps"},
+    traits=Trait.ATTENTION,
+    gist=_reach,
 )

@@ -3,7 +3,7 @@
 from typing import Any
 
 from sphinx_onnx.layers.linear import with_bias
-from sphinx_onnx.layers.net import NOTHING, Kind, Layer, Net, Step
+from sphinx_onnx.layers.net import NOTHING, Kind, Layer, Net, Step, Trait
 from sphinx_onnx.layers.words import number, per_axis, sides, stride
 from sphinx_onnx.operators.table import operator_of
 from sphinx_onnx.operators.windows import is_channels_last
@@ -81,4 +81,5 @@ KIND = Kind(
     has_weights=True,
     sizes=("in_channels", "channels", "groups"),
     settings={"pads": "pads", "bias": "biases"},
+    traits=Trait.CONVOLUTION,
 )

@@ -1,7 +1,7 @@
 """Rows that are looked up in a learned table."""
 
 from sphinx_onnx.layers.linear import precision_of
-from sphinx_onnx.layers.net import Kind, Layer, Net
+from sphinx_onnx.layers.net import Kind, Layer, Net, Trait
 from sphinx_onnx.layers.words import number
 from sphinx_onnx.wording.phrases import Phrase, phrase
 
@@ -30,4 +30,5 @@ KIND = Kind(
     "embedding",
     has_weights=True,
     sizes=("rows", "size"),
+    traits=Trait.LOOKUP | Trait.NAMED_BY_TITLE,
 )

@@ -4,17 +4,8 @@ import heapq
 
 from sphinx_onnx.layers.axes import sources_of
 from sphinx_onnx.layers.linear import features, precision_of
-from sphinx_onnx.layers.net import (
-    REARRANGING,
-    Kind,
-    Layer,
-    Net,
-    Step,
-    after,
-    before,
-    downstream,
-    upstream,
-)
+from sphinx_onnx.layers.net import Kind, Layer, Net, Step, Trait
+from sphinx_onnx.layers.walks import REARRANGING, after, before, downstream, upstream
 from sphinx_onnx.layers.words import number
 from sphinx_onnx.model.walks import postorder
 from sphinx_onnx.wording.phrases import Phrase, phrase
@@ -115,4 +106,5 @@ KIND = Kind(
     "expert mixture",
     "arithmetic",
     has_weights=True,
+    traits=Trait.FEED_FORWARD | Trait.OPAQUE,
 )

@@ -6,7 +6,8 @@ from itertools import islice
 
 import numpy as np
 
-from sphinx_onnx.layers.net import NOTHING, Step, Value, before, is_closed
+from sphinx_onnx.layers.net import NOTHING, Step, Value
+from sphinx_onnx.layers.walks import before, is_closed
 from sphinx_onnx.model.knowledge import Unknown
 from sphinx_onnx.model.walks import postorder
 from sphinx_onnx.operators.call import Values

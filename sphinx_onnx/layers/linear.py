@@ -7,9 +7,10 @@ from typing import NamedTuple
 from sphinx_onnx.graph.flow import Flow
 from sphinx_onnx.layers.axes import Factor, common_role, factors_of, sources_of
 from sphinx_onnx.layers.lowering import narrow_name
-from sphinx_onnx.layers.net import NOTHING, RESHAPING, Kind, Net, Step, Value, downstream
+from sphinx_onnx.layers.net import NOTHING, Kind, Layer, Net, Step, Trait, Value
 from sphinx_onnx.layers.products import PRODUCTS, is_packed, product_of
 from sphinx_onnx.layers.tracing import factors_under, layout_of
+from sphinx_onnx.layers.walks import RESHAPING, downstream
 from sphinx_onnx.layers.words import arrows
 from sphinx_onnx.model.knowledge import Unknown
 from sphinx_onnx.operators.table import operator_of
@@ -75,6 +76,11 @@ def features(whole: Step) -> Features:
     return found
 
 
+def width_of(product: Layer) -> int | None:
+    """Return how many features a linear layer makes, or how many channels a convolution does."""
+    return product.facts.get("out_features") or product.facts.get("channels")
+
+
 def with_bias(step: Step, axes: Sequence[int]) -> tuple[Value, list[Step]]:
     """Go on through the sum with a weight that varies only along these axes of a step's result."""
     value, passed = downstream(step.output, RESHAPING)
@@ -125,4 +131,5 @@ KIND = Kind(
     has_weights=True,
     sizes=("in_features", "out_features"),
     settings={"bias": "biases"},
+    traits=Trait.PRODUCT | Trait.FEED_FORWARD | Trait.NAMED_BY_TITLE,
 )

@@ -3,7 +3,8 @@
 from collections.abc import Iterable
 
 from sphinx_onnx.layers import rope
-from sphinx_onnx.layers.net import Kind, Layer, Net, Step, Value, after, before
+from sphinx_onnx.layers.net import Kind, Layer, Net, Step, Trait, Value
+from sphinx_onnx.layers.walks import after, before
 from sphinx_onnx.model.walks import postorder
 from sphinx_onnx.wording.phrases import phrase
 
@@ -47,5 +48,15 @@ def _find(net: Net) -> None:
     )
 
 
-_BIAS = Kind("position_bias", _find, lambda _: phrase("Position bias"), noun="bias", hue="neutral")
-KIND = Kind("mask", _find, lambda layer: phrase("Mask"), noun="mask", hue="neutral")
+_TRAITS = Trait.SIDE_INPUT | Trait.OPAQUE
+_BIAS = Kind(
+    "position_bias",
+    _find,
+    lambda _: phrase("Position bias"),
+    noun="bias",
+    hue="neutral",
+    traits=_TRAITS | Trait.MINOR,
+)
+KIND = Kind(
+    "mask", _find, lambda _: phrase("Mask"), noun="mask", hue="neutral", traits=_TRAITS | Trait.MASK
+)

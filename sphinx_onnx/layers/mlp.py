@@ -6,7 +6,8 @@ from typing import NamedTuple
 from sphinx_onnx.layers.activation import name_of
 from sphinx_onnx.layers.axes import sources_of
 from sphinx_onnx.layers.linear import features
-from sphinx_onnx.layers.net import RESHAPING, Kind, Layer, Net, Step, Value, is_closed, upstream
+from sphinx_onnx.layers.net import Kind, Layer, Net, Step, Trait, Value
+from sphinx_onnx.layers.walks import RESHAPING, is_closed, upstream
 from sphinx_onnx.layers.words import arrows
 from sphinx_onnx.model.knowledge import Unknown
 from sphinx_onnx.operators.indexing import slice_ranges
@@ -150,4 +151,5 @@ KIND = Kind(
     "MLP",
     has_weights=True,
     sizes=("sizes",),
+    traits=Trait.FEED_FORWARD | Trait.WRAPPER,
 )

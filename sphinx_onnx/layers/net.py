@@ -2,15 +2,9 @@
 
 from __future__ import annotations
 
+import enum
 import math
-from collections.abc import (
-    Callable,
-    Collection,
-    Iterable,
-    Iterator,
-    Mapping,
-    Sequence,
-)
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -18,19 +12,35 @@ from sphinx_onnx.graph.flow import Flow
 from sphinx_onnx.layers.axes import Layout
 from sphinx_onnx.model.graph import Node, Shape, Type
 from sphinx_onnx.model.knowledge import Knowledge
-from sphinx_onnx.model.walks import postorder
 from sphinx_onnx.operators.call import Call, inferred_fact
 from sphinx_onnx.operators.table import operator_of
-from sphinx_onnx.wording.phrases import Phrase
+from sphinx_onnx.wording.phrases import Phrase, phrase
 
-# Operators that move the elements of one tensor, and lose none.
-RESHAPING = frozenset({"Reshape", "Squeeze", "Unsqueeze", "Flatten"})
-REARRANGING = RESHAPING | {"Transpose"}
+
+class Trait(enum.Flag):
+    """What folding, labels and diffs know of a kind. They ask for these, never for its name."""
+
+    NONE = 0
+    PRODUCT = enum.auto()  # one product with weights, and a bias; a batch norm can fold into it
+    SPATIAL = enum.auto()  # has weights for feature maps, so a row of them makes a stage
+    CONVOLUTION = PRODUCT | SPATIAL  # has the facts of `conv`
+    FEED_FORWARD = enum.auto()  # may follow attention in a transformer layer
+    ATTENTION = enum.auto()
+    LOOKUP = enum.auto()  # takes rows from a table; has the facts of `embedding`
+    NORM = enum.auto()
+    ACTIVATION = enum.auto()
+    SIDE_INPUT = enum.auto()  # serves attention, so its shape is not that of the data
+    MASK = enum.auto()  # is made of all its inputs alike; a fusion may drop or add it
+    WRAPPER = enum.auto()  # only names the layers in it, which another file may have bare
+    SPANNING = enum.auto()  # leaves its steps in sight
+    MINOR = enum.auto()  # may close with the operators around it
+    OPAQUE = enum.auto()  # equal facts and weights do not show that two compute the same
+    NAMED_BY_TITLE = enum.auto()  # a sentence calls it by its title instead of its noun
 
 
 @dataclass(frozen=True, eq=False)
 class Kind:
-    """An entry of the catalogue."""
+    """An entry of the catalogue: how a kind of layer is found, named and treated."""
 
     name: str
     find: Callable[[Net], None]
@@ -39,6 +49,8 @@ class Kind:
     noun: str = ""  # for counting them: "3 convolutions"
     hue: str = "linear"
     has_weights: bool = False
+    traits: Trait = Trait.NONE
+    gist: Callable[[Layer], Phrase] = lambda layer: phrase()  # follows its title in a closed block
     # The facts that may differ between the rounds of a repeat. Any other keeps them apart.
     sizes: Collection[str] = ()
     settings: Mapping[str, str] = field(default_factory=dict)  # each with its plural
@@ -63,6 +75,9 @@ class Layer:
     @property
     def type(self) -> str:
         return self.facts.get("type") or ""
+
+    def has(self, trait: Trait) -> bool:
+        return trait in self.kind.traits
 
     def nested(self) -> Iterator[Layer]:
         """Yield itself and the layers in it."""
@@ -178,55 +193,14 @@ class Step:
         ]
         return Call(self.node, facts, known)
 
-    def is_layer(self, kind: str, *types: str) -> bool:
-        return self.op == kind and (
-            not types or (self.layer is not None and self.layer.type in types)
-        )
+    def has(self, trait: Trait, *types: str) -> bool:
+        """Tell whether it is a layer with this trait and, if any are given, one of these types."""
+        layer = self.layer
+        return layer is not None and layer.has(trait) and (not types or layer.type in types)
 
 
 def rounded(number: float | None, digits: int = 6) -> float | None:
     return float(f"{number:.{digits}g}") if number is not None and math.isfinite(number) else None
-
-
-def before(step: Step) -> list[Step]:
-    return [value.maker for value in step.inputs if value.maker]
-
-
-def after(step: Step) -> list[Step]:
-    return [reader for value in step.outputs for reader in value.readers]
-
-
-def upstream(value: Value, ops: Collection[str] = REARRANGING) -> tuple[Value, list[Step]]:
-    """Go back through steps of these operators that have one data input."""
-    passed: list[Step] = []
-    while value.maker and value.maker.op in ops and len(value.maker.data) == 1:
-        passed.append(value.maker)
-        value = value.maker.data[0]
-    return value, passed
-
-
-def downstream(value: Value, ops: Collection[str] = REARRANGING) -> tuple[Value, list[Step]]:
-    """Go on through such steps, while each is the only reader."""
-    passed: list[Step] = []
-    while (step := value.only_reader) and step.op in ops and len(step.data) == 1:
-        passed.append(step)
-        value = step.output
-    return value, passed
-
-
-def is_closed(steps: Collection[Step], *results: Value) -> bool:
-    """Tell whether nothing but the results is used outside the steps."""
-    inside = set(steps)
-    values = (value for step in inside for value in step.outputs if value not in results)
-    return all(not value.is_output and inside.issuperset(value.readers) for value in values)
-
-
-def with_all_between(steps: Iterable[Step]) -> set[Step]:
-    """Add the steps on paths from one of these to another. Without them, a box would be a cycle."""
-    inside = set(steps)
-    end = max(step.last for step in inside)
-    later = set(postorder(inside, lambda step: (n for n in after(step) if n.first <= end)))
-    return set(postorder(inside, lambda step: (n for n in before(step) if n in later)))
 
 
 class Net:

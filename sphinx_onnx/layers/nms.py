@@ -1,6 +1,6 @@
 """Non-maximum suppression."""
 
-from sphinx_onnx.layers.net import Kind, Layer, Net, rounded
+from sphinx_onnx.layers.net import Kind, Layer, Net, Trait, rounded
 from sphinx_onnx.wording.phrases import Number, Phrase, phrase
 
 
@@ -16,5 +16,11 @@ def _details(layer: Layer) -> list[Phrase]:
 
 
 KIND = Kind(
-    "nms", _find, lambda layer: phrase("Non-max suppression"), _details, "NMS step", "other"
+    "nms",
+    _find,
+    lambda layer: phrase("Non-max suppression"),
+    _details,
+    "NMS step",
+    "other",
+    traits=Trait.MINOR,
 )

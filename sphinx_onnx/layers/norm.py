@@ -5,19 +5,9 @@ from typing import Any
 from sphinx_onnx.layers import activation
 from sphinx_onnx.layers.axes import Factor, size_of, sources_of
 from sphinx_onnx.layers.formulas import follow, formula_of
-from sphinx_onnx.layers.net import (
-    NOTHING,
-    REARRANGING,
-    RESHAPING,
-    Kind,
-    Layer,
-    Net,
-    Step,
-    Value,
-    rounded,
-    upstream,
-)
+from sphinx_onnx.layers.net import NOTHING, Kind, Layer, Net, Step, Trait, Value, rounded
 from sphinx_onnx.layers.norm_trial import REDUCTIONS, VECTORS, Normalising, Trial
+from sphinx_onnx.layers.walks import REARRANGING, RESHAPING, upstream
 from sphinx_onnx.layers.words import number
 from sphinx_onnx.model.knowledge import Unknown
 from sphinx_onnx.wording.phrases import Phrase, phrase
@@ -164,4 +154,5 @@ KIND = Kind(
     "normalization",
     sizes=("groups",),
     settings={"epsilon": "epsilons", "bias": "biases"},
+    traits=Trait.NORM | Trait.NAMED_BY_TITLE,
 )

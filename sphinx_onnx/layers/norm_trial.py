@@ -7,8 +7,9 @@ import numpy as np
 
 from sphinx_onnx.layers.axes import Factor, Layout, factors_of, padded, size_of, sources_of
 from sphinx_onnx.layers.formulas import Samples, elementwise
-from sphinx_onnx.layers.net import NOTHING, REARRANGING, Step, Value, rounded
+from sphinx_onnx.layers.net import NOTHING, Step, Value, rounded
 from sphinx_onnx.layers.tracing import factors_under, layout_of, rearranged, reduced
+from sphinx_onnx.layers.walks import REARRANGING
 from sphinx_onnx.model.knowledge import Unknown
 from sphinx_onnx.operators.call import Values, axis_of, require
 from sphinx_onnx.operators.reductions import reduced_axes

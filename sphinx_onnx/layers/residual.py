@@ -1,6 +1,7 @@
 """A branch, its shortcut and their sum. Its steps stay in sight, so it replaces none."""
 
-from sphinx_onnx.layers.net import REARRANGING, Kind, Layer, Net, Step, Value, after, before
+from sphinx_onnx.layers.net import Kind, Layer, Net, Step, Trait, Value
+from sphinx_onnx.layers.walks import REARRANGING, after, before
 from sphinx_onnx.model.walks import postorder
 from sphinx_onnx.wording.phrases import phrase
 
@@ -64,4 +65,11 @@ def _find(net: Net) -> None:
             net.spanning.append(Layer(KIND, facts, sorted(nodes), steps, shortcut=shortcut))
 
 
-KIND = Kind("residual", _find, lambda layer: phrase("⊕"), noun="residual block", hue="neutral")
+KIND = Kind(
+    "residual",
+    _find,
+    lambda layer: phrase("⊕"),
+    noun="residual block",
+    hue="neutral",
+    traits=Trait.SPANNING,
+)

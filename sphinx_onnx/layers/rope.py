@@ -6,17 +6,8 @@ from typing import NamedTuple
 import numpy as np
 
 from sphinx_onnx.graph.flow import Flow
-from sphinx_onnx.layers.net import (
-    NOTHING,
-    REARRANGING,
-    Kind,
-    Layer,
-    Net,
-    Step,
-    Value,
-    is_closed,
-    upstream,
-)
+from sphinx_onnx.layers.net import NOTHING, Kind, Layer, Net, Step, Trait, Value
+from sphinx_onnx.layers.walks import REARRANGING, is_closed, upstream
 from sphinx_onnx.model.knowledge import Unknown
 from sphinx_onnx.operators import table
 from sphinx_onnx.operators.indexing import slice_ranges
@@ -174,4 +165,5 @@ KIND = Kind(
     lambda layer: phrase("Rotary angles" if layer.type == "angles" else "RoPE"),
     noun="rotation",
     hue="neutral",
+    traits=Trait.SIDE_INPUT | Trait.NAMED_BY_TITLE,
 )

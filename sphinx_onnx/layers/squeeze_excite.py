@@ -1,22 +1,15 @@
 """Squeeze and excite: a tensor's channels are weighted by a small network on their means."""
 
 from sphinx_onnx.layers.axes import common_role, padded, size_of
-from sphinx_onnx.layers.net import REARRANGING, Kind, Layer, Net, Step, Value, is_closed, upstream
+from sphinx_onnx.layers.linear import width_of
+from sphinx_onnx.layers.net import Kind, Net, Step, Trait, Value
 from sphinx_onnx.layers.tracing import layout_of
+from sphinx_onnx.layers.walks import REARRANGING, is_closed, upstream
 from sphinx_onnx.layers.words import arrows
 from sphinx_onnx.model.knowledge import Unknown
 from sphinx_onnx.wording.phrases import phrase
 
 _BETWEEN = REARRANGING | {"Expand", "linear", "conv", "activation", "norm"}
-
-
-def _widths(layer: Layer) -> list[int | None]:
-    names = (
-        ("in_channels", "channels")
-        if layer.kind.name == "conv"
-        else ("in_features", "out_features")
-    )
-    return [layer.facts[name] for name in names]
 
 
 def _lines_up(tensor: Value, means: Value, gate: Value) -> bool:
@@ -37,8 +30,8 @@ def _match(tensor: Value, gate: Value) -> list[Step] | None:
     pool, layers = means.made_by("pool"), [step for step in steps if step.layer]
     if not (pool and pool.layer and pool.layer.facts["global"] and pool.data == [tensor]):
         return None
-    products = sum(step.op in ("linear", "conv") for step in layers)
-    is_gate = layers and layers[0].is_layer("activation", "sigmoid", "hardsigmoid")
+    products = sum(step.has(Trait.PRODUCT) for step in layers)
+    is_gate = layers and layers[0].has(Trait.ACTIVATION, "sigmoid", "hardsigmoid")
     if is_gate and products == 2 and _lines_up(tensor, pool.output, gate):
         return [pool, *steps[::-1]]
     return None
@@ -50,8 +43,8 @@ def _find(net: Net) -> None:
             continue
         steps = _match(*operands) or _match(*operands[::-1])
         if steps and is_closed([*steps, step], step.output):
-            first, second = (s.layer for s in steps if s.layer and s.op in ("linear", "conv"))
-            facts = {"channels": _widths(second)[1], "squeezed": _widths(first)[1]}
+            first, second = (s.layer for s in steps if s.layer and s.has(Trait.PRODUCT))
+            facts = {"channels": width_of(second), "squeezed": width_of(first)}
             net.replace([*steps, step], KIND, step.output, facts, precision=first.precision)
 
 
@@ -64,4 +57,5 @@ KIND = Kind(
     "other",
     has_weights=True,
     sizes=("channels", "squeezed"),
+    traits=Trait.SPATIAL | Trait.WRAPPER,
 )

@@ -4,8 +4,9 @@ import collections
 from collections.abc import Sequence
 
 from sphinx_onnx.layers.axes import factors_of, size_of
-from sphinx_onnx.layers.net import Net, Step, Value, before
+from sphinx_onnx.layers.net import Net, Step, Value
 from sphinx_onnx.layers.scores import Core
+from sphinx_onnx.layers.walks import before
 from sphinx_onnx.model.walks import postorder
 
 _NEAR = 8  # steps from a tensor to the queries or keys that are still of it

@@ -13,8 +13,9 @@ from sphinx_onnx.layers.axes import (
     reshaped,
     resized,
 )
-from sphinx_onnx.layers.net import REARRANGING, Net, Step, Value
+from sphinx_onnx.layers.net import Net, Step, Value
 from sphinx_onnx.layers.products import PRODUCTS, product_of
+from sphinx_onnx.layers.walks import REARRANGING
 from sphinx_onnx.model.knowledge import Unknown
 from sphinx_onnx.model.sizes import Extent
 from sphinx_onnx.operators import table

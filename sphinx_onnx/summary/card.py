@@ -5,7 +5,7 @@ from typing import Any
 
 from sphinx_onnx.diagnostics import shorten
 from sphinx_onnx.layers import estimators
-from sphinx_onnx.layers.net import Layer
+from sphinx_onnx.layers.net import Layer, Trait
 from sphinx_onnx.parts.measures import SHARED_EVENLY, Quantity, Sum
 from sphinx_onnx.parts.omissions import omissions
 from sphinx_onnx.parts.parameters import Tally
@@ -134,7 +134,7 @@ def _ports(counts: Counts) -> Table:
 def _layers(counts: Counts) -> Table:
     """One row for each type of layer, without those that are only parts of another."""
     every = [layer for _, layer in counts.layers]
-    wholes = (layer for layer in every if layer.kind.name != "residual")
+    wholes = (layer for layer in every if not layer.has(Trait.SPANNING))
     inner = {part.layer for layer in wholes for part in layer.parts}
     types: dict[tuple[str, str], list[Layer]] = {}
     for layer in every:
@@ -145,7 +145,7 @@ def _layers(counts: Counts) -> Table:
     for layers in types.values():
         kind = layers[0].kind
         titles = {str(kind.title(layer)) for layer in layers}
-        is_plain = len(titles) == 1 and kind.name != "residual"
+        is_plain = len(titles) == 1 and Trait.SPANNING not in kind.traits
         title = titles.pop() if is_plain else _general_title(layers[0])
         details = merge_lists([kind.details(layer) for layer in layers])
         stored = dict.fromkeys(x.precision for x in layers if x.precision not in ("", "float32"))

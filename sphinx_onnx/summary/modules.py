@@ -84,10 +84,9 @@ def _walk(
                 for copy in copies
                 for nodes in block.rounds
             ]
-        members = block.rounds[0] if block.rounds else block.nodes
         paths = [part.scopes.paths[copy[block.nodes[0]]] for copy in copies]
         name, kind = naming.name_in_rounds(block, part, paths, base)
-        in_order = sorted(members, key=part.flow.position.__getitem__)
+        in_order = sorted(block.first_round, key=part.flow.position.__getitem__)
         work = str(naming.main_operators([part.flow.nodes[node] for node in in_order]))
         if layered.units and (block.kind != "op" or block.nodes[0] in layered.units):
             work = describing.block_words(block, layered)[0]
@@ -97,7 +96,7 @@ def _walk(
             (work if block.kind == "op" and layered.units else kind or work) if name else kind,
             parent.level + 1 if parent else 1,
             len(block.rounds) or 1,
-            [[copy[node] for node in members] for copy in inner],
+            [[copy[node] for node in block.first_round] for copy in inner],
             parent,
             bool(name),
             bool(block.title),

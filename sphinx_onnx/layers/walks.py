@@ -1,0 +1,51 @@
+"""Walks from a step or a value to those around it."""
+
+from collections.abc import Collection, Iterable
+
+from sphinx_onnx.layers.net import Step, Value
+from sphinx_onnx.model.walks import postorder
+
+# Operators that move the elements of one tensor, and lose none.
+RESHAPING = frozenset({"Reshape", "Squeeze", "Unsqueeze", "Flatten"})
+REARRANGING = RESHAPING | {"Transpose"}
+
+
+def before(step: Step) -> list[Step]:
+    return [value.maker for value in step.inputs if value.maker]
+
+
+def after(step: Step) -> list[Step]:
+    return [reader for value in step.outputs for reader in value.readers]
+
+
+def upstream(value: Value, ops: Collection[str] = REARRANGING) -> tuple[Value, list[Step]]:
+    """Go back through steps of these operators that have one data input."""
+    passed: list[Step] = []
+    while value.maker and value.maker.op in ops and len(value.maker.data) == 1:
+        passed.append(value.maker)
+        value = value.maker.data[0]
+    return value, passed
+
+
+def downstream(value: Value, ops: Collection[str] = REARRANGING) -> tuple[Value, list[Step]]:
+    """Go on through such steps, while each is the only reader."""
+    passed: list[Step] = []
+    while (step := value.only_reader) and step.op in ops and len(step.data) == 1:
+        passed.append(step)
+        value = step.output
+    return value, passed
+
+
+def is_closed(steps: Collection[Step], *results: Value) -> bool:
+    """Tell whether nothing but the results is used outside the steps."""
+    inside = set(steps)
+    values = (value for step in inside for value in step.outputs if value not in results)
+    return all(not value.is_output and inside.issuperset(value.readers) for value in values)
+
+
+def with_all_between(steps: Iterable[Step]) -> set[Step]:
+    """Add the steps on paths from one of these to another. Without them, a box would be a cycle."""
+    inside = set(steps)
+    end = max(step.last for step in inside)
+    later = set(postorder(inside, lambda step: (n for n in after(step) if n.first <= end)))
+    return set(postorder(inside, lambda step: (n for n in before(step) if n in later)))
