@@ -13,11 +13,11 @@ from sphinx_onnx.diff.events import Event, EventKind, Nodes
 from sphinx_onnx.diff.layer_weights import is_folded
 from sphinx_onnx.diff.routine import routine_events
 from sphinx_onnx.diff.steps import pair_steps, work_of
+from sphinx_onnx.graph.flow import components
 from sphinx_onnx.layers.lowering import narrow_name
 from sphinx_onnx.layers.net import Layer, Step, Trait
 from sphinx_onnx.layers.walks import REARRANGING
 from sphinx_onnx.model.graph import Tensor
-from sphinx_onnx.model.walks import postorder
 from sphinx_onnx.operators import table
 from sphinx_onnx.parts.analysis import analyse
 from sphinx_onnx.parts.parameters import could_be_weight
@@ -53,11 +53,7 @@ def _components(links: Iterable[Sequence[_Place]]) -> Iterator[Nodes]:
         for place in places:
             near[places[0]].append(place)
             near[place].append(places[0])
-    seen: set[_Place] = set()
-    for place in near:
-        if place not in seen:
-            seen.update(group := postorder([place], near.__getitem__))
-            yield _sided(group)
+    return map(_sided, components(near, near.__getitem__))
 
 
 class Story:

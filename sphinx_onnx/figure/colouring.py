@@ -1,7 +1,8 @@
 """Which hue each box gets, and the legend that says why."""
 
 import collections
-from collections.abc import Sequence
+import functools
+from collections.abc import Iterator, Sequence
 
 from sphinx_onnx.diagnostics import shorten
 from sphinx_onnx.drawing.diagram import SERIES, Box, Diagram, Row, Text, swatch
@@ -11,10 +12,15 @@ from sphinx_onnx.figure.layer_labels import precisions
 from sphinx_onnx.figure.scenes import Twin, View
 from sphinx_onnx.folding import naming
 from sphinx_onnx.graph.scopes import common_prefix
+from sphinx_onnx.layers.catalogue import inner_layers, layers_of
 from sphinx_onnx.layers.lowering import narrow_name
+from sphinx_onnx.layers.net import Layer, Net, Trait
 from sphinx_onnx.operators import table
 from sphinx_onnx.parts.measures import SHARED_EVENLY, Measures
 from sphinx_onnx.parts.parameters import could_be_weight
+
+_PRECEDENCE = ["attention", "linear", "embedding", "control", "normalization", "activation"]
+_PRECEDENCE += ["pooling", "quantization", "other", "arithmetic"]
 
 
 def category_of(twins: Sequence[Twin]) -> str:
@@ -28,27 +34,33 @@ def category_of(twins: Sequence[Twin]) -> str:
         if looks_up and not any(link.slot == 0 for link in first.scene.part.links[first.at]):
             return "embedding"
         return table.category(first.node)
-    nodes = list(naming.expanded(twin.node for twin in twins))
-    ops = {table.plain_name(node) for node in nodes}
-    found = {table.category(node) for node in nodes} | {
-        category_of([t]) for t in twins if not t.node.body
+    found: set[str] = {
+        table.category(node) for node in naming.expanded(twin.node for twin in twins)
     }
-    if "Softmax" in ops and ops & {"MatMul", "Einsum"}:
-        found.add("attention")
-    if {"ReduceMean", "Sqrt"} <= ops:
-        found.add("normalization")
-    order = (
-        "attention",
-        "linear",
-        "embedding",
-        "control",
-        "normalization",
-        "activation",
-        "pooling",
-    )
-    return next(
-        (c for c in (*order, "quantization", "other", "arithmetic") if c in found), "layout"
-    )
+    found |= {category_of([twin]) for twin in twins if not twin.node.body}
+    telling = Trait.NORM | Trait.ATTENTION if "linear" in found else Trait.NORM
+    found |= {layer.kind.hue for layer in _spelt_out(twins) if layer.kind.traits & telling}
+    return next((hue for hue in _PRECEDENCE if hue in found), "layout")
+
+
+@functools.lru_cache(maxsize=4)
+def _cores(net: Net) -> dict[int, Layer]:
+    """Return each layer by the node that it is built around: its softmax, or its last reduction."""
+    return {
+        step.nodes[-1]: layer
+        for layer in layers_of(net)
+        for step in [
+            s for s in layer.parts if s.has(Trait.ACTIVATION) or s.op.startswith("Reduce")
+        ][-1:]
+    }
+
+
+def _spelt_out(twins: Sequence[Twin]) -> Iterator[Layer]:
+    """Yield the layers whose core is one of these operators, and those in functions they call."""
+    part = twins[0].scene.part
+    yield from filter(None, (_cores(part.net).get(twin.at) for twin in twins))
+    calls = [twin.at for twin in twins if twin.node.body]
+    yield from (layer for _, layer in inner_layers(part.flow, part.roles, calls, ""))
 
 
 def _hue_of_layers(twins: Sequence[Twin]) -> str:

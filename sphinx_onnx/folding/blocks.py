@@ -2,13 +2,17 @@
 
 from __future__ import annotations
 
+import functools
 import itertools
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Literal
 
+from sphinx_onnx.graph.flow import components
+from sphinx_onnx.graph.resolution import Resolution, find_resolutions
 from sphinx_onnx.graph.scopes import Path
 from sphinx_onnx.model.walks import postorder
+from sphinx_onnx.operators import table
 from sphinx_onnx.parts.part import Link, Part
 
 _WIDELY_READ = 6  # a mask or a style vector does not tie its readers into one block
@@ -73,6 +77,26 @@ class Wiring:
                 self.after[source].append(index)
         self.final = {link.source for links in part.outputs.values() for link in links}
 
+    @functools.cached_property
+    def resolutions(self) -> dict[str, Resolution]:
+        return find_resolutions(self.part.analysis.flow)
+
+    def changes_resolution(self, node: int) -> bool:
+        """Tell whether a node, which may stand for a layer, gives strides that no operand has."""
+        own, found = self.part.flow.nodes[node], self.resolutions
+        old, new = (
+            {found[n].strides for n in names if n in found} for names in (own.inputs, own.outputs)
+        )
+        return not new <= old
+
+    def is_heavy(self, nodes: Iterable[int]) -> bool:
+        return any(table.is_heavy(self.part.flow.nodes[node]) for node in nodes)
+
+    def only_feeds(self, block: Block, reader: Block) -> bool:
+        """Tell whether a block's last node is read by `reader`, and by nothing else."""
+        last = block.nodes[-1]
+        return last not in self.final and set(reader.nodes).issuperset(self.after[last] or [-1])
+
     def predecessors(self, blocks: Sequence[Block]) -> list[list[int]]:
         """For each block, the positions of the other blocks that feed it, in operand order."""
         owner = {node: position for position, block in enumerate(blocks) for node in block.nodes}
@@ -121,14 +145,8 @@ class Wiring:
         """Split into groups with no link between them, each in the given order."""
         before = self.predecessors(blocks)
         after = successors(before)
-        seen: set[int] = set()
-        groups = []
-        for start in range(len(blocks)):
-            if start not in seen:
-                members = postorder([start], lambda item: before[item] + after[item])
-                seen.update(members)
-                groups.append([blocks[item] for item in sorted(members)])
-        return groups
+        groups = components(range(len(blocks)), lambda item: before[item] + after[item])
+        return [[blocks[item] for item in sorted(members)] for members in groups]
 
 
 def successors(before: Sequence[Sequence[int]]) -> list[list[int]]:

@@ -107,7 +107,7 @@ class Hierarchy:
         blocks += self._lift_shared(groups)
         for below, members in groups.items():
             # What an exporter files beside one whole block, such as a last cast, is no part of it.
-            named = [leaf for leaf in members if leaf.role or self.likeness.is_heavy(leaf.nodes)]
+            named = [leaf for leaf in members if leaf.role or self.wiring.is_heavy(leaf.nodes)]
             if len(named) == 1 and named[0].role:
                 blocks += (leaf for leaf in members if leaf is not named[0])
                 groups[below] = named

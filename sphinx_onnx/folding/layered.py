@@ -66,9 +66,9 @@ def _untangled(units: Sequence[Unit], wiring: Wiring) -> list[Unit]:
     taken = {node for unit in units for node in unit.nodes}
     by_block = {Block("op", unit.nodes): unit for unit in units}
     rest = [Block("op", [node]) for node in wiring.part.shown if node not in taken]
-    nodes, kept = wiring.part.flow.nodes, []
+    kept = []
     for group in tangles([*by_block, *rest], wiring):
-        heavy = [b for b in group if any(table.is_heavy(nodes[node]) for node in b.nodes)]
+        heavy = [b for b in group if wiring.is_heavy(b.nodes)]
         unit = by_block.get((heavy or group)[0])
         if unit and (len(group) == 1 or (len(heavy) == 1 and unit.is_only(Trait.ATTENTION))):
             members = sorted(nodes_of(group), key=wiring.position.__getitem__)

@@ -11,7 +11,6 @@ from sphinx_onnx.folding.units import Unit
 from sphinx_onnx.layers.net import Layer, Step
 from sphinx_onnx.model.graph import Attribute, Graph, Node, Tensor
 from sphinx_onnx.model.walks import postorder
-from sphinx_onnx.operators import table
 from sphinx_onnx.operators.layout import constant_value
 from sphinx_onnx.parts.parameters import could_be_weight, takes_weights
 
@@ -229,11 +228,3 @@ class Likeness:
         if has_constants and len(shapes) > 1:
             words["sizes"] = None
         return sorted(words, key="sizes".__ne__) or ["constants"] * has_constants
-
-    def is_heavy(self, nodes: Iterable[int]) -> bool:
-        return any(table.is_heavy(self.flow.nodes[node]) for node in nodes)
-
-    def changes_resolution(self, nodes: Iterable[int]) -> bool:
-        units = (self.units[node] for node in nodes if node in self.units)
-        facts = (layer.facts for unit in units for layer in unit.layers)
-        return any(each.get("scale") or max(each.get("stride") or [1]) > 1 for each in facts)

@@ -7,8 +7,9 @@ import itertools
 from collections.abc import Hashable, Mapping, Sequence
 
 from sphinx_onnx.folding.blocks import Block, Role, Wiring, nodes_of
+from sphinx_onnx.folding.stages import split_into_stages
 from sphinx_onnx.folding.units import Unit
-from sphinx_onnx.graph.scopes import Path, common_prefix
+from sphinx_onnx.graph.scopes import common_prefix
 from sphinx_onnx.layers.net import Step, Trait
 from sphinx_onnx.operators import table
 
@@ -22,12 +23,6 @@ def _is_pointwise(unit: Unit) -> bool:
     ) == {1}
 
 
-def _list_of(path: Path) -> Path:
-    """Return the module that holds the innermost numbered one."""
-    numbered = [level for level, name in enumerate(path) if name.isdigit()]
-    return path[: numbered[-1]] if numbered else path[:-1]
-
-
 class Patterns:
     def __init__(self, wiring: Wiring, units: Mapping[int, Unit]) -> None:
         self.wiring, self.units, self.paths = wiring, units, wiring.part.scopes.paths
@@ -39,6 +34,9 @@ class Patterns:
             self._concatenations()
             self._plain_blocks()
             self._stages()
+        return self._outermost()
+
+    def _outermost(self) -> list[Block]:
         return list(dict.fromkeys(self.top.values()))
 
     def _steps(self, nodes: Sequence[int]) -> list[Step]:
@@ -169,7 +167,7 @@ class Patterns:
 
     def _plain_blocks(self) -> None:
         """The same layers as in a residual block's branch, with no shortcut around them."""
-        order = self.wiring.in_reading_order(list(dict.fromkeys(self.top.values())))
+        order = self.wiring.in_reading_order(self._outermost())
         known = {self._signature([block]) for block in order if self._is_flat(block)}
         lengths = sorted({len(signature) for signature in known if len(set(signature)) > 1})[::-1]
         for end in range(len(order), 0, -1):
@@ -183,25 +181,7 @@ class Patterns:
                     break
 
     def _stages(self) -> None:
-        """Convolutional blocks in a row that give the same shape."""
-        part = self.wiring.part
-
-        def key(block: Block) -> Hashable:
-            if block.role not in ("residual", "block") or not self._has(
-                block.nodes, Trait.CONVOLUTION
-            ):
-                return block
-            outputs = part.flow.nodes[block.nodes[-1]].outputs
-            found = part.graph.types.get(outputs[0]) if outputs else None
-            return (found.shape, _list_of(block.path)) if found and found.shape else block
-
-        order = self.wiring.in_reading_order(list(dict.fromkeys(self.top.values())))
-        runs: list[list[Block]] = []
-        for block in order:
-            if runs and key(block) == key(runs[-1][-1]) and self._follower(runs[-1][-1]) is block:
-                runs[-1].append(block)
-            else:
-                runs.append([block])
-        for run in runs:
+        order = self.wiring.in_reading_order(self._outermost())
+        for run in split_into_stages(order, self.wiring, self.units, ("residual", "block")):
             if len(run) > 1:
                 self._group("stage", run)

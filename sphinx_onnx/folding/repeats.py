@@ -47,7 +47,11 @@ def _fold_once(blocks: Sequence[Block], likeness: Likeness) -> list[Block]:
         # A round best starts where few values cross, and with the operator it is built around.
         firsts = sorted(
             range(start, start + slack + 1),
-            key=lambda i: (crossings[i + period], not likeness.is_heavy(blocks[i].nodes), -i),
+            key=lambda i: (
+                crossings[i + period],
+                not likeness.wiring.is_heavy(blocks[i].nodes),
+                -i,
+            ),
         )
         for first in firsts[:_ROTATIONS_TRIED]:
             budget -= stop - start
@@ -135,7 +139,7 @@ def _repeat(
     is_module = len(rounds[0]) == 1 and size > 1
     parallel = not any(entry in first.exits for entry in second.entries)
     fewest = 4 if parallel or size == 1 else 2 if size >= (3 if is_module else 6) else 3
-    if likeness.units and likeness.is_heavy(first.nodes):
+    if likeness.units and likeness.wiring.is_heavy(first.nodes):
         fewest = 2 if rounds[0][0].role else min(fewest, 3)
     if len(forms) < fewest:
         return None
@@ -146,7 +150,8 @@ def _repeat(
         return None
     varies = likeness.varying([form.nodes for form in forms])
     if varies:
-        if "sizes" in varies and not parallel and likeness.changes_resolution(first.nodes):
+        are_resized = likeness.units and "sizes" in varies and not parallel
+        if are_resized and any(map(likeness.wiring.changes_resolution, first.nodes)):
             return None  # they are stages, and each has its own resolution to show
         # A U-Net's levels are alike, but folding them would hide which skip goes where.
         skips_in = any(

@@ -5,9 +5,9 @@ import math
 from collections.abc import Mapping, Sequence
 
 from sphinx_onnx.folding.blocks import Block, Wiring, nodes_of
+from sphinx_onnx.folding.stages import split_into_stages
 from sphinx_onnx.folding.units import Unit
 from sphinx_onnx.layers.net import Trait
-from sphinx_onnx.operators import table
 from sphinx_onnx.parts.parameters import could_be_weight
 
 _FEW, _MANY = 4, 12
@@ -30,33 +30,9 @@ def group_spans(blocks: Sequence[Block], wiring: Wiring, units: Mapping[int, Uni
             groups = [run] if is_at_an_end else wiring.components(run)
             grouped += (_span(each, _chunk(each, wiring)) for each in groups)
     if len(grouped) > _MANY_LAYERS:
-        grouped = _by_resolution(grouped, wiring, units)
+        runs = split_into_stages(grouped, wiring, units, roles=("",))
+        grouped = [_span(run, _chunk(run, wiring)) for run in runs]
     return grouped if len(grouped) <= _MOST_LAYERS else _chunk(grouped, wiring)
-
-
-def _by_resolution(
-    blocks: Sequence[Block], wiring: Wiring, units: Mapping[int, Unit]
-) -> list[Block]:
-    """Make a span of each chain of unnamed convolutions that keeps one resolution."""
-
-    def resolution(block: Block) -> object:
-        spatial = any(units[n].has(Trait.SPATIAL) for n in block.nodes if n in units)
-        is_loose = block.kind in ("op", "repeat") and not block.role
-        outputs = wiring.part.flow.nodes[block.nodes[-1]].outputs
-        found = wiring.part.graph.types.get("".join(outputs[:1]))
-        if not (is_loose and spatial and found and found.shape):
-            return block
-        return found.shape[2:]
-
-    runs: list[list[Block]] = []
-    for block in blocks:
-        last = runs[-1][-1] if runs else None
-        is_next = last and set(block.nodes).issuperset(wiring.after[last.nodes[-1]] or [-1])
-        if last and is_next and resolution(last) == resolution(block):
-            runs[-1].append(block)
-        else:
-            runs.append([block])
-    return [_span(run, _chunk(run, wiring)) for run in runs]
 
 
 def _is_plain(block: Block, wiring: Wiring, units: Mapping[int, Unit]) -> bool:
@@ -65,7 +41,7 @@ def _is_plain(block: Block, wiring: Wiring, units: Mapping[int, Unit]) -> bool:
     is_named = any(
         unit.residual or any(not x.has(Trait.MINOR) for x in unit.layers) for unit in named
     )
-    return not (is_named or _is_heavy(block, wiring))
+    return not (is_named or wiring.is_heavy(block.nodes))
 
 
 def _by_structure(blocks: Sequence[Block], wiring: Wiring, level: int = 0) -> list[Block]:
@@ -84,10 +60,6 @@ def _by_structure(blocks: Sequence[Block], wiring: Wiring, level: int = 0) -> li
     return _chunk(grouped, wiring)
 
 
-def _is_heavy(block: Block, wiring: Wiring) -> bool:
-    return any(table.is_heavy(wiring.part.flow.nodes[node]) for node in block.nodes)
-
-
 def _is_loose(block: Block, wiring: Wiring) -> bool:
     """A layer that is a module of its own keeps its name in sight."""
     if block.kind != "op" or not block.path:
@@ -95,7 +67,7 @@ def _is_loose(block: Block, wiring: Wiring) -> bool:
     flow = wiring.part.flow
     stored = (flow.stored(*operand) for operand in flow.operands(block.nodes[0]))
     return not (
-        _is_heavy(block, wiring) or any(t and t.size > 1 and could_be_weight(t) for t in stored)
+        wiring.is_heavy(block.nodes) or any(t and t.size > 1 and could_be_weight(t) for t in stored)
     )
 
 
@@ -110,7 +82,7 @@ def _stretches(blocks: Sequence[Block], wiring: Wiring) -> list[list[Block]]:
     units: list[list[Block]] = []
     for start, stop in itertools.pairwise([0, *cuts, len(blocks)]):
         stretch = blocks[start:stop]
-        if units and not any(_is_heavy(block, wiring) for block in stretch):
+        if units and not wiring.is_heavy(nodes_of(stretch)):
             units[-1] += stretch
         else:
             units.append(list(stretch))
@@ -143,7 +115,7 @@ def _chunk(blocks: Sequence[Block], wiring: Wiring) -> list[Block]:
         window = range(math.ceil(ideal - step / 3), math.floor(ideal + step / 3) + 1)
         return min(
             window,
-            key=lambda i: (crossings[i], not _is_heavy(blocks[i], wiring), abs(i - ideal)),
+            key=lambda i: (crossings[i], not wiring.is_heavy(blocks[i].nodes), abs(i - ideal)),
         )
 
     cuts = [0, *(best_cut(step * k) for k in range(1, count)), len(blocks)]

@@ -4,9 +4,9 @@ from collections.abc import Iterable, Iterator, Set
 from dataclasses import dataclass, field
 
 from sphinx_onnx.folding.blocks import Wiring
+from sphinx_onnx.graph.flow import components
 from sphinx_onnx.layers.net import Layer, Net, Step, Trait
 from sphinx_onnx.layers.walks import REARRANGING
-from sphinx_onnx.model.walks import postorder
 from sphinx_onnx.operators import table
 from sphinx_onnx.parts.grouping import Nesting
 
@@ -226,8 +226,7 @@ class _Gatherer:
             found = (other for side in sides for other in side if other and other in moving)
             return [other for other in found if self._may_merge(unit, other)]
 
-        while moving:
-            group = postorder([next(iter(moving))], near)
+        for group in list(components(moving, near)):
             steps = [unit.steps[0] for unit in group]
             made = {value for step in steps for value in step.outputs}
             if len(group) > 1 and len({v for step in steps for v in step.data} - made) == 1:
@@ -235,8 +234,6 @@ class _Gatherer:
                     self._merge(group[0], other)
                 group[0].glue += steps
                 group[0].steps, group[0].moves = [], tuple(sorted(step.op for step in steps))
-            for unit in group:
-                del moving[unit]
 
 
 def _finishes(unit: Unit, sources: list[Unit]) -> bool:

@@ -1,11 +1,20 @@
 """Who makes and who reads each value of a graph."""
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 
 from sphinx_onnx.model.graph import Graph, Tensor
-from sphinx_onnx.model.walks import postorder
+from sphinx_onnx.model.walks import T, postorder
 from sphinx_onnx.operators import table
 from sphinx_onnx.operators.layout import constant_value, is_constant
+
+
+def components(items: Iterable[T], near: Callable[[T], Iterable[T]]) -> Iterator[list[T]]:
+    """Yield the connected groups of items, in the order of their first. `near` goes both ways."""
+    seen: set[T] = set()
+    for item in items:
+        if item not in seen:
+            seen.update(group := postorder([item], near))
+            yield group
 
 
 class Flow:

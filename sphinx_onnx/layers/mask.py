@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 
+from sphinx_onnx.graph.flow import components
 from sphinx_onnx.layers import rope
 from sphinx_onnx.layers.net import Kind, Layer, Net, Step, Trait, Value
 from sphinx_onnx.layers.walks import after, before
@@ -28,13 +29,7 @@ def _making(net: Net, values: Iterable[Value]) -> list[Step]:
 def _replace(net: Net, values: list[Value], kind: Kind, facts: dict[str, object]) -> None:
     steps = _making(net, values)
     inside = set(steps)
-    left = dict.fromkeys(steps)
-    while left:
-        group = postorder(
-            [next(iter(left))], lambda s: (n for n in before(s) + after(s) if n in inside)
-        )
-        for step in group:
-            del left[step]
+    for group in components(steps, lambda s: (n for n in before(s) + after(s) if n in inside)):
         net.replace(group, kind, max(group, key=lambda step: step.last).output, dict(facts))
 
 
