@@ -1,38 +1,23 @@
 """The kinds of layer, in the order of the search: each may be made of earlier ones."""
 
+import importlib
 from collections.abc import Iterable, Iterator
 
 import numpy as np
 
 from sphinx_onnx.graph.flow import Flow
 from sphinx_onnx.graph.plumbing import Roles, find_roles
-from sphinx_onnx.layers import (
-    activation,
-    attention,
-    conv,
-    embedding,
-    estimators,
-    experts,
-    linear,
-    mask,
-    mlp,
-    nms,
-    norm,
-    pool,
-    recurrent,
-    residual,
-    resize,
-    rope,
-    squeeze_excite,
-)
+from sphinx_onnx.layers import estimators
 from sphinx_onnx.layers.fusions import FUSIONS
 from sphinx_onnx.layers.lowering import lower
-from sphinx_onnx.layers.net import Layer, Net
+from sphinx_onnx.layers.net import Kind, Layer, Net
 from sphinx_onnx.layers.tracing import trace_axes
 
-_SIMPLE = (norm, activation, linear, conv, embedding, pool, resize, recurrent, nms, rope)
-_COMPOUND = (attention, mask, squeeze_excite, mlp, experts, residual)
-KINDS = [*estimators.KINDS, *(module.KIND for module in (*_SIMPLE, *_COMPOUND))]
+# The files of this folder that have a KIND.
+_SIMPLE = "norm activation linear conv embedding pool resize recurrent nms rope"
+_COMPOUND = "attention mask squeeze_excite mlp experts residual"
+_FILES = [importlib.import_module(f".{x}", __package__) for x in f"{_SIMPLE} {_COMPOUND}".split()]
+KINDS: list[Kind] = [*estimators.KINDS, *(file.KIND for file in _FILES)]
 
 
 def recognise(flow: Flow, roles: Roles) -> Net:
