@@ -12,6 +12,7 @@ from sphinx_onnx.figure.views import Twin, Twins, by_round
 from sphinx_onnx.folding import describing, naming
 from sphinx_onnx.folding.blocks import Block
 from sphinx_onnx.graph.scopes import Path
+from sphinx_onnx.layers.net import Trait
 from sphinx_onnx.parts.parameters import Tally
 from sphinx_onnx.wording import spelling
 from sphinx_onnx.wording.phrases import Phrase, merge, phrase
@@ -72,7 +73,7 @@ def _node_label(block: Block, twins: Twins, base: Path, dims: Dimensions) -> Lab
     every, is_named = twins[block.nodes[0]], len(block.path) > len(base)
     node = every[0].node
     if unit := every[0].unit:
-        has_own = unit.has_weights or unit.kinds == ["norm"]
+        has_own = unit.has_weights or unit.is_only(Trait.NORM)
         is_named = is_named and has_own and not block.path[-1].isdigit()
         module = _name(block, twins, base)[0] if is_named else ""
         return layer_labels.unit_label(every, module, dims)

@@ -6,6 +6,7 @@ from sphinx_onnx.figure.dimensions import Dimensions
 from sphinx_onnx.figure.labels import Label, main_input, mark_remarks
 from sphinx_onnx.figure.views import Twin
 from sphinx_onnx.folding import describing, naming
+from sphinx_onnx.layers.net import Trait
 from sphinx_onnx.wording.phrases import Phrase, merge, phrase
 
 
@@ -53,7 +54,7 @@ def unit_label(twins: Sequence[Twin], module: str, dims: Dimensions) -> Label:
         details.append(phrase(str(naming.main_operators(nodes))))
     label.masks, label.precisions = masks(twins[:1]), notable_precisions(twins)
     main = describing.main_layer(units[0])
-    if not main or main.kind.name not in ("mask", "position_bias", "rope"):
+    if not main or not main.has(Trait.SIDE_INPUT):
         label.shape = new_shape(twins, twins, dims)
     return label
 

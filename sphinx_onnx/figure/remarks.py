@@ -7,6 +7,7 @@ from collections.abc import Iterator, Mapping, Sequence, Set
 
 from sphinx_onnx.folding.blocks import Block
 from sphinx_onnx.folding.units import Unit
+from sphinx_onnx.layers.net import Trait
 from sphinx_onnx.operators import table
 from sphinx_onnx.parts.authoring import Remark
 from sphinx_onnx.parts.part import Part
@@ -39,8 +40,8 @@ class Placement:
             return nodes >= set(needed or [index])
         if needed:
             nested = (inner for layer in unit.layers for inner in layer.nested())
-            needed += (n for x in nested if x.kind.name == "activation" for n in x.nodes[-1:])
-        elif main := [step for step in unit.steps if step.op == "embedding"] or unit.steps[:1]:
+            needed += (n for x in nested if x.has(Trait.ACTIVATION) for n in x.nodes[-1:])
+        elif main := unit.main_steps:
             members = [node for step in main for node in step.nodes]
         return nodes >= set(needed) and 2 * sum(n in nodes for n in members) > len(members)
 

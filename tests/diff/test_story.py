@@ -147,7 +147,8 @@ def test_a_box_with_a_new_shape_keeps_its_remark(direction):
     def net(stride):
         return parse(
             "net (float[1,4,8,8] x, float[4,4,1,1] w) => (float[1,4,?,?] y)"
-            f"{{ y = Conv<strides=[{stride},{stride}]>(x, w) }}"
+            f"{{ a = Conv<strides=[{stride},{stride}]>(x, w) y = Conv(a, w) }}"
         )
 
-    assert "→ [2, 2]" in words(compare(net(4), net(2), layers="yes", direction=direction).figure)
+    figure = compare(net(4), net(2), layers="yes", direction=direction, footnotes=False).figure
+    assert "→ [2, 2]" in words(figure)
