@@ -12,7 +12,7 @@ from sphinx_onnx.jobs.products import Card
 from sphinx_onnx.jobs.request import Request
 from sphinx_onnx.options import parse_options
 from sphinx_onnx.output.engine import Engine
-from sphinx_onnx.reading import committed, files, looks, overlays
+from sphinx_onnx.reading import committed, file_states, files, overlays
 from sphinx_onnx.reading.paths import user_path
 from sphinx_onnx.results import Comparison, Figure, Summary
 from sphinx_onnx.snippets import cells, client
@@ -45,7 +45,7 @@ def _from_script(model: object, variables: tuple[str, ...] = ("model",)) -> Sequ
     if script is None or committed.address_of(model):
         return [model]
     path, function = script
-    cell = cells.script_cell(Path(looks.full_path(user_path(path))), path)
+    cell = cells.script_cell(Path(file_states.full_path(user_path(path))), path)
     run = cells.Run((cell,), (function,) if function else variables, calls=bool(function))
     return client.execute(run, client.interpreter_key(), client.DEFAULT_TIMEOUT).values
 

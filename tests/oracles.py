@@ -8,8 +8,8 @@ from google.protobuf.message import DecodeError, Message
 
 from sphinx_onnx import Error
 from sphinx_onnx.options import parse_options
-from sphinx_onnx.parts.part import choose_part
 from sphinx_onnx.reading import wire
+from sphinx_onnx.selection.part import choose_part
 
 
 def _drop_payloads(message):

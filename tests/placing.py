@@ -5,8 +5,8 @@ import random
 
 from hypothesis import strategies as st
 
-from sphinx_onnx.drawing.arrangement import Column
-from sphinx_onnx.drawing.diagram import Box, Diagram, Edge, Text
+from sphinx_onnx.diagram.arrangement import Column
+from sphinx_onnx.diagram.diagram import Box, Diagram, Edge, Text
 from sphinx_onnx.layout.geometry import lay_out
 
 NEAR = 0.75  # points; the layout leaves out a bend that is smaller than this

@@ -13,8 +13,8 @@ from sphinx_onnx.cli.console import check_output, progress, say, show
 from sphinx_onnx.commands import TABLE
 from sphinx_onnx.diagnostics import Error, Subtype
 from sphinx_onnx.jobs.formats import FORMATS, Result, suffixes_of
-from sphinx_onnx.jobs.idle import idle_options
 from sphinx_onnx.jobs.request import Request
+from sphinx_onnx.jobs.unused_options import idle_options
 from sphinx_onnx.options import parse_options, specs
 from sphinx_onnx.output.engine import Engine
 from sphinx_onnx.reading.paths import user_path

@@ -1,7 +1,7 @@
 """Signs that a layer has taken over the work of one that is gone."""
 
+from sphinx_onnx.analysis.flow import Flow
 from sphinx_onnx.diff.difference import GraphDiff
-from sphinx_onnx.graph.flow import Flow
 from sphinx_onnx.layers.net import Step
 
 _LEAST_CODES = {"uint8": 0, "int8": -128}

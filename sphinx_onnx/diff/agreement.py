@@ -3,9 +3,9 @@
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
+from sphinx_onnx.analysis.flow import Flow
 from sphinx_onnx.diff.layer_weights import compare_weights
 from sphinx_onnx.folding.units import JOINS
-from sphinx_onnx.graph.flow import Flow
 from sphinx_onnx.layers.net import Layer, Step, Trait, Value
 from sphinx_onnx.model.walks import postorder
 

@@ -6,13 +6,13 @@ from collections.abc import Callable, Container, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
+from sphinx_onnx.diagram.diagram import BoxKind, Mark
 from sphinx_onnx.diff.accounting import beyond_events
 from sphinx_onnx.diff.difference import Difference, GraphDiff, with_inner
 from sphinx_onnx.diff.edits import Edit
 from sphinx_onnx.diff.events import Event
-from sphinx_onnx.drawing.diagram import BoxKind, Mark
-from sphinx_onnx.figure.marks import NodeMark
 from sphinx_onnx.operators.layout import is_constant
+from sphinx_onnx.scene.marks import NodeMark
 from sphinx_onnx.wording.phrases import Phrase, phrase
 
 Describe = Callable[[Edit], Phrase]

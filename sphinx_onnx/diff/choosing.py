@@ -9,8 +9,8 @@ from sphinx_onnx.diff.story import Story
 from sphinx_onnx.model.graph import Graph
 from sphinx_onnx.model.walks import reach
 from sphinx_onnx.options import Options
-from sphinx_onnx.parts.analysis import analyse
-from sphinx_onnx.parts.part import choose_part
+from sphinx_onnx.selection.analysed import analyse
+from sphinx_onnx.selection.part import choose_part
 
 
 def chosen_nodes(diff: GraphDiff, story: Story, options: Options) -> Nodes:

@@ -4,7 +4,7 @@ from sphinx_onnx.diagnostics import shorten
 from sphinx_onnx.diff.edits import Edit
 from sphinx_onnx.diff.forests import TreeCounts
 from sphinx_onnx.model.graph import Attribute, Tensor
-from sphinx_onnx.parts.parameters import could_be_weight
+from sphinx_onnx.selection.parameters import could_be_weight
 from sphinx_onnx.wording import spelling
 from sphinx_onnx.wording.phrases import Phrase, joined, phrase, whole
 

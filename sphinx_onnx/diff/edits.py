@@ -12,7 +12,7 @@ from sphinx_onnx.model.graph import Attribute, Node, Tensor
 from sphinx_onnx.model.sketches import same_but_rounded
 from sphinx_onnx.operators.layout import constant_value
 from sphinx_onnx.operators.table import operator_of, plain_name
-from sphinx_onnx.parts.parameters import could_be_weight
+from sphinx_onnx.selection.parameters import could_be_weight
 
 _FARTHEST = 32  # a longer stretch of new nodes says enough by itself
 # The attributes of a fused or quantised operator that its layer's facts do not cover.

@@ -16,8 +16,8 @@ from sphinx_onnx.diff.story import Story
 from sphinx_onnx.model.graph import Graph, Node, Tensor
 from sphinx_onnx.model.overlay import PROVIDER, TIME
 from sphinx_onnx.options import Options
-from sphinx_onnx.parts.parameters import Parameters, Tally
-from sphinx_onnx.parts.part import Part, choose_part
+from sphinx_onnx.selection.parameters import Parameters, Tally
+from sphinx_onnx.selection.part import Part, choose_part
 
 _FLOATS = frozenset({"float16", "bfloat16", "float32", "float64"})
 

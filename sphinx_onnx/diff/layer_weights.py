@@ -6,7 +6,7 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
-from sphinx_onnx.graph.flow import Flow
+from sphinx_onnx.analysis.flow import Flow
 from sphinx_onnx.layers.linear import later_bias, width_of
 from sphinx_onnx.layers.net import Layer, Step, Trait, Value
 from sphinx_onnx.layers.products import is_packed, product_of

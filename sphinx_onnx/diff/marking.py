@@ -3,14 +3,14 @@
 import dataclasses
 from collections.abc import Iterator, Mapping, Sequence, Set
 
+from sphinx_onnx.diagram.diagram import Mark
 from sphinx_onnx.diff.changes import Change, Changes
-from sphinx_onnx.drawing.diagram import Mark
-from sphinx_onnx.figure.marks import EdgeKey, Marks
-from sphinx_onnx.figure.scenes import Marker, Scene
 from sphinx_onnx.model.graph import Graph
 from sphinx_onnx.model.walks import reach
 from sphinx_onnx.operators.layout import is_constant
-from sphinx_onnx.parts.part import Link, Part, choose_part
+from sphinx_onnx.scene.marks import EdgeKey, Marks
+from sphinx_onnx.scene.scene import Marker, Scene
+from sphinx_onnx.selection.part import Link, Part, choose_part
 from sphinx_onnx.wording.phrases import phrase
 
 

@@ -4,15 +4,8 @@ import dataclasses
 from collections.abc import Iterable
 
 from sphinx_onnx.diagnostics import shorten
-from sphinx_onnx.diff import mirroring, telling
-from sphinx_onnx.diff.changes import ChangeFiler, Changes
-from sphinx_onnx.diff.edit_words import edit_phrase
-from sphinx_onnx.diff.edits import Edit
-from sphinx_onnx.diff.findings import Findings
-from sphinx_onnx.diff.marking import ChangeMarker
-from sphinx_onnx.diff.merging import Merger, Tangled
-from sphinx_onnx.drawing.arrangement import Cell, Grid
-from sphinx_onnx.drawing.diagram import (
+from sphinx_onnx.diagram.arrangement import Cell, Grid
+from sphinx_onnx.diagram.diagram import (
     FRAME_MARGIN,
     Box,
     Diagram,
@@ -23,13 +16,20 @@ from sphinx_onnx.drawing.diagram import (
     heading_rows,
     text_size,
 )
+from sphinx_onnx.diff import matching_panes, sentences
+from sphinx_onnx.diff.changes import ChangeFiler, Changes
+from sphinx_onnx.diff.edit_words import edit_phrase
+from sphinx_onnx.diff.edits import Edit
+from sphinx_onnx.diff.findings import Findings
+from sphinx_onnx.diff.marking import ChangeMarker
+from sphinx_onnx.diff.merged_graph import Merger, Tangled
 from sphinx_onnx.figure.canvas import SIGNS
-from sphinx_onnx.figure.dimensions import Dimensions
-from sphinx_onnx.figure.graph import DiagramMaker, TracedDiagram
-from sphinx_onnx.figure.scenes import Scene
+from sphinx_onnx.figure.diagram_maker import DiagramMaker, TracedDiagram
 from sphinx_onnx.figure.styles import Style, ladder
+from sphinx_onnx.labels.dimensions import Dimensions
 from sphinx_onnx.operators.layout import is_constant
-from sphinx_onnx.parts.part import SMALL_GRAPH, Part
+from sphinx_onnx.scene.scene import Scene
+from sphinx_onnx.selection.part import SMALL_GRAPH, Part
 from sphinx_onnx.wording.phrases import Phrase
 
 _NOTES_HEIGHT, _TITLE_HEIGHT = 60, 30
@@ -66,10 +66,10 @@ class _Painter:
         self.shows_all = (
             is_small and layers == "no" and options.depth == "auto" and not options.fold
         )
-        lines = telling.heading_lines(findings, self.shows_all) if options.footnotes else []
-        lines[:0] = telling.breaking_lines(findings)
+        lines = sentences.heading_lines(findings, self.shows_all) if options.footnotes else []
+        lines[:0] = sentences.breaking_lines(findings)
         self.heading: list[Row] = [(Text(shorten(line, 200), "strong"),) for line in lines]
-        self.heading += ((Text(line),) for line in telling.caveats(findings))
+        self.heading += ((Text(line),) for line in sentences.caveats(findings))
         taken = _NOTES_HEIGHT + text_size(heading_rows(self.heading, room.width * 0.8))[1]
         self.room = room._replace(height=room.height - taken)
         dims = Dimensions([self.diff.after, self.diff.before])
@@ -138,7 +138,7 @@ class _Painter:
         half = room._replace(width=width, height=height - _TITLE_HEIGHT)
         pictures = [maker.figure(scene, half) for maker, scene in zip(self.makers, scenes)]
         if options.depth == "auto":
-            pictures = mirroring.alike(pictures, self.findings.story.counterparts, half)
+            pictures = matching_panes.alike(pictures, self.findings.story.counterparts, half)
         drawn = self._paired(pictures, is_stacked=False)
         if options.depth == "auto" and self.measure(drawn[0])[1] > room.height:
             return self._paired(pictures, is_stacked=False, is_level=False)
@@ -160,14 +160,14 @@ class _Painter:
             )
             for k, (d, frame) in enumerate(zip(diagrams, _FRAMES))
         )
-        level = mirroring.level_boxes(panes, self.findings.story.counterparts)
+        level = matching_panes.level_boxes(panes, self.findings.story.counterparts)
         grid = Grid(cells, tuple(level) if is_beside and is_level else ())
         return _framed(diagrams, self.options.labels, grid), panes
 
 
 def diff_figure(findings: Findings, measure: Measure, room: Room) -> _Drawn:
     painter, options = _Painter(findings, measure, room), findings.options
-    notes = telling.outside_nodes(findings, 3)
+    notes = sentences.outside_nodes(findings, 3)
     drawn = None
     if options.view == "merged":
         try:
@@ -179,9 +179,9 @@ def diff_figure(findings: Findings, measure: Measure, room: Room) -> _Drawn:
     diagram.heading = painter.heading
     diagram.legend[:0] = _legend(findings)
     if not options.footnotes:  # which would take these away with the heading
-        diagram.legend += ((Text(line),) for line in telling.caveats(findings))
+        diagram.legend += ((Text(line),) for line in sentences.caveats(findings))
     diagram.remarks += notes
-    diagram.alt = f"Two ONNX models compared. {'. '.join(telling.summary_lines(findings)[:6])}."
+    diagram.alt = f"Two ONNX models compared. {'. '.join(sentences.summary_lines(findings)[:6])}."
     return diagram, pictures
 
 
@@ -195,7 +195,7 @@ def _legend(findings: Findings) -> list[Row]:
     rows: list[Row] = [
         (Text(SIGNS[kind], hue=kind), Text(f"{count:,} {kind}")) for kind, count in counts.items()
     ]
-    return rows or [(Text(telling.headline(findings)),)]
+    return rows or [(Text(sentences.headline(findings)),)]
 
 
 def _framed(panels: list[Diagram], labels: tuple[str, str], grid: Grid) -> Diagram:

@@ -6,7 +6,7 @@ from sphinx_onnx.diff.difference import GraphDiff
 from sphinx_onnx.diff.edits import Edit
 from sphinx_onnx.diff.events import Event, Nodes
 from sphinx_onnx.operators import table
-from sphinx_onnx.parts.analysis import analyse
+from sphinx_onnx.selection.analysed import analyse
 
 _PLUMBING = "constant or shape node"
 

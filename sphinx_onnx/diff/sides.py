@@ -7,8 +7,8 @@ from typing import Any, NamedTuple
 from sphinx_onnx.folding.likeness import Interner, hashable
 from sphinx_onnx.model.graph import Graph, Node, Tensor
 from sphinx_onnx.operators.table import operator_of, plain_name
-from sphinx_onnx.parts.analysis import analyse
-from sphinx_onnx.parts.parameters import could_be_weight
+from sphinx_onnx.selection.analysed import analyse
+from sphinx_onnx.selection.parameters import could_be_weight
 
 CAPTURE = -1  # the slot of every captured value, as their order means nothing
 

@@ -5,6 +5,7 @@ import itertools
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
+from sphinx_onnx.analysis.flow import components
 from sphinx_onnx.diff.absorbing import clips_at_zero, has_new_weights
 from sphinx_onnx.diff.agreement import Agreement, Judge
 from sphinx_onnx.diff.difference import GraphDiff
@@ -13,14 +14,13 @@ from sphinx_onnx.diff.events import Event, EventKind, Nodes
 from sphinx_onnx.diff.layer_weights import is_folded
 from sphinx_onnx.diff.routine import routine_events
 from sphinx_onnx.diff.steps import pair_steps, work_of
-from sphinx_onnx.graph.flow import components
 from sphinx_onnx.layers.lowering import narrow_name
 from sphinx_onnx.layers.net import Layer, Step, Trait
 from sphinx_onnx.layers.walks import REARRANGING
 from sphinx_onnx.model.graph import Tensor
 from sphinx_onnx.operators import table
-from sphinx_onnx.parts.analysis import analyse
-from sphinx_onnx.parts.parameters import could_be_weight
+from sphinx_onnx.selection.analysed import analyse
+from sphinx_onnx.selection.parameters import could_be_weight
 from sphinx_onnx.wording import spelling
 
 _Place = tuple[int, int]  # a side, and a node of it

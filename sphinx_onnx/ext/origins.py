@@ -18,9 +18,9 @@ from sphinx_onnx.ext.staleness import history_of
 from sphinx_onnx.jobs import producer
 from sphinx_onnx.model.overlay import Overlay
 from sphinx_onnx.options import SnippetOptions
-from sphinx_onnx.reading import committed, files, looks, overlays, paths
+from sphinx_onnx.reading import committed, file_states, files, overlays, paths
+from sphinx_onnx.reading.file_states import Look
 from sphinx_onnx.reading.files import Source
-from sphinx_onnx.reading.looks import Look
 from sphinx_onnx.snippets import client
 from sphinx_onnx.snippets.cells import (
     Cell,
@@ -117,7 +117,7 @@ class Finder:
 
     def _path(self, spelt: str) -> Path:
         paths.refuse_url(spelt)
-        return Path(looks.full_path(self._located(spelt)))
+        return Path(file_states.full_path(self._located(spelt)))
 
     def _use(self, path: Path) -> bool:
         """Make the page depend on a file. Return whether an earlier snippet writes it."""
@@ -126,7 +126,7 @@ class Finder:
         if is_written:
             self._history().restore({str(path)})
         self.env.note_dependency(str(path))
-        self.page.watch(looks.see([content if is_written else Look("stamp", str(path))]))
+        self.page.watch(file_states.see([content if is_written else Look("stamp", str(path))]))
         return is_written
 
     def _model_file(self, path: Path, label: str) -> Origin:
@@ -166,7 +166,7 @@ class Finder:
                 raise Error(Subtype.OPTION, f"depends: {paths.absence(path, spelt, ())}")
             folder = next(parent for parent in path.parents if os.path.isdir(parent))  # noqa: PTH112
             pattern = path.relative_to(folder).as_posix()
-        contents = (Look("content", str(found)) for found in looks.matches(folder, pattern))
+        contents = (Look("content", str(found)) for found in file_states.matches(folder, pattern))
         return [Look("matches", str(folder), pattern), *contents]
 
     def _from_word(self, word: str, position: int) -> Origin | None:
@@ -181,7 +181,7 @@ class Finder:
             self.borrows = True
             return named[name]
         if address := committed.address_of(word, self._folder):
-            self.page.watch(looks.see([address.look]))
+            self.page.watch(file_states.see([address.look]))
             return address
         if self.count == 2 and files.is_null(word):
             return files.NO_MODEL

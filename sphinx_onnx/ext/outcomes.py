@@ -20,8 +20,8 @@ from sphinx_onnx.jobs.request import Medium, Request
 from sphinx_onnx.output.engine import Engine
 from sphinx_onnx.reading import committed, files
 from sphinx_onnx.reading.committed import Address
+from sphinx_onnx.reading.file_states import Seen
 from sphinx_onnx.reading.files import Source
-from sphinx_onnx.reading.looks import Seen
 
 Form = str  # "inline", "text", or an image's suffix
 _IMAGE_FORMS = {each.mime_type: suffix for suffix, each in FORMATS.items() if each.mime_type}

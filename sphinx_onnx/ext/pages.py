@@ -11,8 +11,8 @@ from sphinx.environment import BuildEnvironment
 
 from sphinx_onnx.options import Options
 from sphinx_onnx.reading.committed import Address
+from sphinx_onnx.reading.file_states import Look, Seen
 from sphinx_onnx.reading.files import Source
-from sphinx_onnx.reading.looks import Look, Seen
 from sphinx_onnx.snippets.cells import Cell
 from sphinx_onnx.snippets.history import Writer, left_by
 

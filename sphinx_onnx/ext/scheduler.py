@@ -25,7 +25,7 @@ from sphinx_onnx.ext.pages import Job, ModelFile, pages_of
 from sphinx_onnx.ext.reporting import logger, report, warn
 from sphinx_onnx.ext.staleness import Written
 from sphinx_onnx.jobs import producer
-from sphinx_onnx.jobs.idle import idle_options
+from sphinx_onnx.jobs.unused_options import idle_options
 from sphinx_onnx.output.engine import GraphvizMissing
 
 _THREADS = min(4, os.cpu_count() or 1)  # each keeps a process with onnx and a model in it

@@ -16,8 +16,8 @@ from sphinx_onnx.ext import settings
 from sphinx_onnx.ext.pages import ModelFile, pages_of, writers_of
 from sphinx_onnx.ext.reporting import report
 from sphinx_onnx.jobs import producer
-from sphinx_onnx.reading import looks
-from sphinx_onnx.reading.looks import Look, Seen
+from sphinx_onnx.reading import file_states
+from sphinx_onnx.reading.file_states import Look, Seen
 from sphinx_onnx.snippets import client
 from sphinx_onnx.snippets.history import History, left_by
 
@@ -31,7 +31,7 @@ def _changed_pages(env: BuildEnvironment, only: Mapping[Look, str] | None = None
     assumed: Seen = {}
     for name, page in sorted(pages_of(env).items()):
         seen = {look: state for look, state in page.seen.items() if only is None or look in only}
-        if any(looks.changes(seen, assumed)):
+        if any(file_states.changes(seen, assumed)):
             yield name
         assumed |= left_by(page.writers)
 
@@ -61,7 +61,7 @@ def catch_up(app: Sphinx, env: BuildEnvironment) -> list[str]:
         app.builder.read_doc(name)
     # A build that is cut off can leave a newer doctree beside an older environment.
     for name, page in pages_of(env).items():
-        page.watch(looks.see([Look("stamp", str(Path(env.doctreedir, f"{name}.doctree")))]))
+        page.watch(file_states.see([Look("stamp", str(Path(env.doctreedir, f"{name}.doctree")))]))
     return again
 
 

@@ -1,1 +1,1 @@
-"""onnx-dot: which boxes a graph becomes, and what they say."""
+"""onnx-dot: which boxes a graph becomes, and how they are arranged."""

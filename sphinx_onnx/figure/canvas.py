@@ -10,8 +10,8 @@ from collections.abc import Callable, Hashable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
-from sphinx_onnx.drawing.arrangement import Column
-from sphinx_onnx.drawing.diagram import (
+from sphinx_onnx.diagram.arrangement import Column
+from sphinx_onnx.diagram.diagram import (
     Box,
     BoxKind,
     Diagram,
@@ -24,11 +24,11 @@ from sphinx_onnx.drawing.diagram import (
     pack,
     text_size,
 )
-from sphinx_onnx.figure.dimensions import Dimensions
-from sphinx_onnx.figure.labels import Label
-from sphinx_onnx.figure.rounds import Tensors, Value
 from sphinx_onnx.figure.styles import Style
-from sphinx_onnx.figure.views import Rounds, Twin, View, round_number
+from sphinx_onnx.labels.dimensions import Dimensions
+from sphinx_onnx.labels.operator_labels import Label
+from sphinx_onnx.scene.round_values import Tensors, Value
+from sphinx_onnx.scene.views import Rounds, Twin, View, round_number
 from sphinx_onnx.wording.phrases import phrase
 
 SIGNS = {"added": "+ ", "removed": "− ", "changed": "Δ ", "highlight": "► "}

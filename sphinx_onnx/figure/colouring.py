@@ -4,20 +4,20 @@ import collections
 import functools
 from collections.abc import Iterator, Sequence
 
+from sphinx_onnx.analysis.scopes import common_prefix
 from sphinx_onnx.diagnostics import shorten
-from sphinx_onnx.drawing.diagram import SERIES, Box, Diagram, Row, Text, swatch
-from sphinx_onnx.figure import amounts
+from sphinx_onnx.diagram.diagram import SERIES, Box, Diagram, Row, Text, swatch
 from sphinx_onnx.figure.canvas import Canvas
-from sphinx_onnx.figure.layer_labels import precisions
-from sphinx_onnx.figure.views import Twin, View
-from sphinx_onnx.folding import naming
-from sphinx_onnx.graph.scopes import common_prefix
+from sphinx_onnx.labels import block_names
+from sphinx_onnx.labels.layer_labels import precisions
 from sphinx_onnx.layers.catalogue import inner_layers, layers_of
 from sphinx_onnx.layers.lowering import narrow_name
 from sphinx_onnx.layers.net import Layer, Net, Trait
 from sphinx_onnx.operators import table
-from sphinx_onnx.parts.measures import SHARED_EVENLY, Measures
-from sphinx_onnx.parts.parameters import could_be_weight
+from sphinx_onnx.overlays import box_values
+from sphinx_onnx.overlays.measures import SHARED_EVENLY, Measures
+from sphinx_onnx.scene.views import Twin, View
+from sphinx_onnx.selection.parameters import could_be_weight
 
 _PRECEDENCE = ["attention", "linear", "embedding", "control", "normalization", "activation"]
 _PRECEDENCE += ["pooling", "quantization", "other", "arithmetic"]
@@ -35,7 +35,7 @@ def category_of(twins: Sequence[Twin]) -> str:
             return "embedding"
         return table.category(first.node)
     found: set[str] = {
-        table.category(node) for node in naming.expanded(twin.node for twin in twins)
+        table.category(node) for node in block_names.expanded(twin.node for twin in twins)
     }
     found |= {category_of([twin]) for twin in twins if not twin.node.body}
     telling = Trait.NORM | Trait.ATTENTION if "linear" in found else Trait.NORM
@@ -100,17 +100,17 @@ def paint(canvas: Canvas, diagram: Diagram, mode: str, measures: Measures, view:
         mode = "tags" if measures.tag_name else "heat" if quantity else ""
     account = []
     if quantity:
-        shown, is_exact = amounts.write_values(diagram, quantity)
+        shown, is_exact = box_values.write_values(diagram, quantity)
         account = quantity.account(shown if view.is_root else None, measures.has_records)
         account += [] if is_exact else [SHARED_EVENLY]
         diagram.facts["overlay"] = quantity.data() | {"hidden": quantity.hidden(shown)}
     if quantity and mode == "heat":
-        amounts.heat(diagram.boxes)
+        box_values.heat(diagram.boxes)
         has_repeats = any(box.repeat > 1 for box in diagram.boxes) or not view.is_root
         summed = "; values are sums over all rounds" * has_repeats
         legend = [swatch("heat", f"stronger: more{summed}")]
     elif mode in ("parameters", "macs"):
-        legend = amounts.paint_counts(diagram.boxes, canvas.twins, mode)
+        legend = box_values.paint_counts(diagram.boxes, canvas.twins, mode)
     else:
         legend = _paint_kinds(members, mode, measures) if members and mode != "none" else []
     return [*legend, *((Text(text),) for text in account)]
@@ -127,7 +127,9 @@ def _paint_kinds(
     if mode == "scope":
         paths = [common_prefix(map(_scope_of, twins)) for _, twins in members]
         base = common_prefix(path for path in paths if path)
-        keys = [naming.relative(path[: len(base) + 1], base) if path else None for path in paths]
+        keys = [
+            block_names.relative(path[: len(base) + 1], base) if path else None for path in paths
+        ]
     elif mode == "precision":
         keys = [_precision_of(twins) for _, twins in members]
     else:

@@ -5,11 +5,11 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from sphinx_onnx.figure import rounds
 from sphinx_onnx.figure.canvas import Canvas, Carried, End
-from sphinx_onnx.figure.views import Rounds, Twin, View
 from sphinx_onnx.operators import table
-from sphinx_onnx.parts.part import Link
+from sphinx_onnx.scene import round_values
+from sphinx_onnx.scene.views import Rounds, Twin, View
+from sphinx_onnx.selection.part import Link
 
 
 @dataclass
@@ -75,7 +75,7 @@ class Edges:
                 carries = source is not None and _in_other_round(source, place)
                 if source and source.box == place.box and not carries and link.source != index:
                     continue
-                carried = functools.partial(rounds.read_by, self.view.twins[index], link)
+                carried = functools.partial(round_values.read_by, self.view.twins[index], link)
                 mark = self.scene.marks.edges.get((link.source, index, link.slot), "")
                 fields = {"dotted": bool(link.via), "carry": carries, "drawn": not carries}
                 for stop in (end.within(place.rounds) for end in self._stops(index, link, links)):

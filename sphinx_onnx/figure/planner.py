@@ -9,16 +9,16 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from sphinx_onnx.diagnostics import Error, Subtype
-from sphinx_onnx.drawing.arrangement import Column
-from sphinx_onnx.drawing.diagram import RANK_GAP, Diagram, Room
+from sphinx_onnx.diagram.arrangement import Column
+from sphinx_onnx.diagram.diagram import RANK_GAP, Diagram, Room
 from sphinx_onnx.figure import worth
-from sphinx_onnx.figure.prospects import Candidate, Prospector
+from sphinx_onnx.figure.candidates import Candidate, Prospector
 from sphinx_onnx.figure.styles import Style, ladder
-from sphinx_onnx.figure.views import View
 from sphinx_onnx.folding.blocks import Block, nodes_of
 from sphinx_onnx.model import limits
 from sphinx_onnx.model.walks import postorder
-from sphinx_onnx.parts.part import SMALL_GRAPH
+from sphinx_onnx.scene.views import View
+from sphinx_onnx.selection.part import SMALL_GRAPH
 
 _READABLE_STYLES = 3  # only these may be used to make room for opening a block
 _MOST_BOXES = 64  # more never fit a page

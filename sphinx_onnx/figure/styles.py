@@ -4,7 +4,7 @@ import math
 from dataclasses import dataclass
 from typing import Literal
 
-from sphinx_onnx.figure.terminals import ALL, FAMILIES, NEIGHBOURS, NEVER
+from sphinx_onnx.labels.terminal_labels import ALL, FAMILIES, NEIGHBOURS, NEVER
 
 
 @dataclass(frozen=True)

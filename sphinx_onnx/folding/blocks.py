@@ -8,12 +8,12 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Literal
 
-from sphinx_onnx.graph.flow import components
-from sphinx_onnx.graph.resolution import Resolution, find_resolutions
-from sphinx_onnx.graph.scopes import Path
+from sphinx_onnx.analysis.flow import components
+from sphinx_onnx.analysis.resolution import Resolution, find_resolutions
+from sphinx_onnx.analysis.scopes import Path
 from sphinx_onnx.model.walks import postorder
 from sphinx_onnx.operators import table
-from sphinx_onnx.parts.part import Link, Part
+from sphinx_onnx.selection.part import Link, Part
 
 _WIDELY_READ = 6  # a mask or a style vector does not tie its readers into one block
 Role = Literal["", "residual", "transformer", "block", "dense", "branches", "stage"]

@@ -2,9 +2,9 @@
 
 from collections.abc import Iterator, Sequence, Set
 
+from sphinx_onnx.analysis.scopes import common_prefix
 from sphinx_onnx.folding.blocks import Block, Wiring, nodes_of
-from sphinx_onnx.graph.scopes import common_prefix
-from sphinx_onnx.parts.grouping import Nesting
+from sphinx_onnx.selection.grouping import Nesting
 
 
 def with_groups(blocks: list[Block], wiring: Wiring) -> list[Block]:

@@ -5,6 +5,7 @@ import functools
 import itertools
 from collections.abc import Hashable, Iterator, Mapping, Sequence, Set
 
+from sphinx_onnx.analysis.scopes import Path, common_prefix
 from sphinx_onnx.folding import cycles
 from sphinx_onnx.folding.blocks import Block, Wiring, nodes_of
 from sphinx_onnx.folding.grouped import with_groups
@@ -13,7 +14,6 @@ from sphinx_onnx.folding.likeness import Likeness
 from sphinx_onnx.folding.patterns import Patterns
 from sphinx_onnx.folding.repeats import fold_repeats
 from sphinx_onnx.folding.spans import group_spans
-from sphinx_onnx.graph.scopes import Path, common_prefix
 from sphinx_onnx.model.walks import reach
 
 _FEWEST_SCOPED = 0.3  # below this share, the odd slash in a name is no module tree

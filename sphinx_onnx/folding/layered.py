@@ -4,18 +4,18 @@ import dataclasses
 import functools
 from collections.abc import Callable, Iterable, Mapping, Sequence
 
+from sphinx_onnx.analysis.flow import Flow
+from sphinx_onnx.analysis.scopes import common_prefix
 from sphinx_onnx.folding.blocks import Block, Wiring, nodes_of
 from sphinx_onnx.folding.cycles import tangles
 from sphinx_onnx.folding.units import Unit, gather_units
-from sphinx_onnx.graph.flow import Flow
-from sphinx_onnx.graph.scopes import common_prefix
 from sphinx_onnx.layers.net import Layer, Net, Trait
 from sphinx_onnx.model.graph import Node
 from sphinx_onnx.model.walks import reach
 from sphinx_onnx.operators import table
 from sphinx_onnx.operators.layout import is_constant
 from sphinx_onnx.options import Options
-from sphinx_onnx.parts.part import SMALL_GRAPH, Link, Part
+from sphinx_onnx.selection.part import SMALL_GRAPH, Link, Part
 
 _FEWEST_UNITS = 6  # a larger model in fewer boxes says too little, so its layers open
 _VACANT = Node("", (), ())

@@ -12,7 +12,7 @@ from sphinx_onnx.layers.net import Layer, Step
 from sphinx_onnx.model.graph import Attribute, Graph, Node, Tensor
 from sphinx_onnx.model.walks import postorder
 from sphinx_onnx.operators.layout import constant_value
-from sphinx_onnx.parts.parameters import could_be_weight, takes_weights
+from sphinx_onnx.selection.parameters import could_be_weight, takes_weights
 
 _SIZE_ATTRIBUTES = ("group", "hidden_size", "split", "num_heads", "K", "N")
 

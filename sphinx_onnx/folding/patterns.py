@@ -6,10 +6,10 @@ They are found before modules, so that a network folds the same way with or with
 import itertools
 from collections.abc import Hashable, Mapping, Sequence
 
+from sphinx_onnx.analysis.scopes import common_prefix
 from sphinx_onnx.folding.blocks import Block, Role, Wiring, nodes_of
 from sphinx_onnx.folding.stages import split_into_stages
 from sphinx_onnx.folding.units import Unit
-from sphinx_onnx.graph.scopes import common_prefix
 from sphinx_onnx.layers.net import Step, Trait
 from sphinx_onnx.operators import table
 

@@ -8,7 +8,7 @@ from sphinx_onnx.folding.blocks import Block, Wiring, nodes_of
 from sphinx_onnx.folding.stages import split_into_stages
 from sphinx_onnx.folding.units import Unit
 from sphinx_onnx.layers.net import Trait
-from sphinx_onnx.parts.parameters import could_be_weight
+from sphinx_onnx.selection.parameters import could_be_weight
 
 _FEW, _MANY = 4, 12
 _MAX_LEVELS = 16

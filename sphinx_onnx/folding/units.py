@@ -3,12 +3,12 @@
 from collections.abc import Iterable, Iterator, Set
 from dataclasses import dataclass, field
 
+from sphinx_onnx.analysis.flow import components
 from sphinx_onnx.folding.blocks import Wiring
-from sphinx_onnx.graph.flow import components
 from sphinx_onnx.layers.net import Layer, Net, Step, Trait
 from sphinx_onnx.layers.walks import REARRANGING
 from sphinx_onnx.operators import table
-from sphinx_onnx.parts.grouping import Nesting
+from sphinx_onnx.selection.grouping import Nesting
 
 JOINS = {"Add": "⊕", "Sum": "⊕", "Mul": "⊗"}
 _GLUE = REARRANGING | {"Expand", "Pad"}

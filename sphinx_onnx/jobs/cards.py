@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from sphinx_onnx.jobs.products import Card
 from sphinx_onnx.jobs.request import Request
 from sphinx_onnx.model.graph import Model
-from sphinx_onnx.parts.choosing import graph_to_show
-from sphinx_onnx.parts.part import choose_part
+from sphinx_onnx.selection.chosen_graph import graph_to_show
+from sphinx_onnx.selection.part import choose_part
 from sphinx_onnx.summary.card import card_tables
 from sphinx_onnx.summary.counts import Counts
 from sphinx_onnx.wording.tables import tables_text

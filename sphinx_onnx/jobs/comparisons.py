@@ -4,8 +4,8 @@ import dataclasses
 import functools
 from collections.abc import Sequence
 
-from sphinx_onnx.diff import telling
-from sphinx_onnx.diff.alignment import aligned_text
+from sphinx_onnx.diff import sentences
+from sphinx_onnx.diff.aligned_listing import aligned_text
 from sphinx_onnx.diff.difference import NO_GRAPH, compare_models
 from sphinx_onnx.diff.findings import Findings
 from sphinx_onnx.diff.panes import diff_figure
@@ -15,8 +15,8 @@ from sphinx_onnx.jobs.products import Drawing, Listing, Product, Review
 from sphinx_onnx.jobs.request import Request
 from sphinx_onnx.layout.geometry import measure
 from sphinx_onnx.model.graph import Model
-from sphinx_onnx.parts.choosing import main_or_function
 from sphinx_onnx.reading.files import NO_MODEL
+from sphinx_onnx.selection.chosen_graph import main_or_function
 
 
 def make(models: Sequence[Model], request: Request) -> Product:
@@ -31,14 +31,14 @@ def make(models: Sequence[Model], request: Request) -> Product:
         unshown = dict.fromkeys(name for model in models if models[1:] for name in model.unshown)
         product = Review(
             aligned_text(findings),
-            headline=telling.headline(findings),
-            caveats=telling.caveats(findings) + [f"not compared: {name}" for name in unshown],
-            events=telling.event_lines(findings),
-            outside=telling.outside_nodes(findings),
+            headline=sentences.headline(findings),
+            caveats=sentences.caveats(findings) + [f"not compared: {name}" for name in unshown],
+            events=sentences.event_lines(findings),
+            outside=sentences.outside_nodes(findings),
             picture=product.of_kind(Drawing).picture if product else None,
         )
     elif options.view == "summary":
-        product = Listing("\n".join(telling.summary_lines(findings)), wraps=True)
+        product = Listing("\n".join(sentences.summary_lines(findings)), wraps=True)
     product = product or Listing(aligned_text(findings))
     product.notices += findings.notices
     product.data |= findings.data()

@@ -4,22 +4,22 @@ import dataclasses
 from collections.abc import Sequence
 
 from sphinx_onnx.diagnostics import shorten
-from sphinx_onnx.drawing.diagram import Diagram
-from sphinx_onnx.figure.dimensions import Dimensions
-from sphinx_onnx.figure.explorer import Explorer, Traced
-from sphinx_onnx.figure.graph import DiagramMaker, TracedDiagram
-from sphinx_onnx.figure.scenes import Scene
+from sphinx_onnx.diagram.diagram import Diagram
+from sphinx_onnx.figure.diagram_maker import DiagramMaker, TracedDiagram
 from sphinx_onnx.jobs import fitting
 from sphinx_onnx.jobs.products import Drawing
 from sphinx_onnx.jobs.request import Medium, Request
+from sphinx_onnx.labels.dimensions import Dimensions
 from sphinx_onnx.layout.geometry import lay_out, measure
 from sphinx_onnx.model.graph import Model
 from sphinx_onnx.options import Options
 from sphinx_onnx.output.dot import full_dot
 from sphinx_onnx.output.shaping import picture_of
-from sphinx_onnx.parts.choosing import graph_to_show
-from sphinx_onnx.parts.measures import Measures, measures_of
-from sphinx_onnx.parts.part import choose_part
+from sphinx_onnx.overlays.measures import Measures, measures_of
+from sphinx_onnx.scene.scene import Scene
+from sphinx_onnx.selection.chosen_graph import graph_to_show
+from sphinx_onnx.selection.part import choose_part
+from sphinx_onnx.viewer.view_data import Explorer, Traced
 
 _ROW_BONUS = 1.4
 

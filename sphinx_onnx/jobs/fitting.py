@@ -1,7 +1,7 @@
 """The room that a figure may take, and what to say when it takes more."""
 
 from sphinx_onnx.diagnostics import Notice
-from sphinx_onnx.drawing.diagram import Room
+from sphinx_onnx.diagram.diagram import Room
 from sphinx_onnx.jobs.request import Medium
 from sphinx_onnx.options import Options
 

@@ -7,9 +7,9 @@ from sphinx_onnx.diagnostics import Error, Notice, Subtype, shorten
 from sphinx_onnx.jobs.products import Product
 from sphinx_onnx.jobs.request import Request
 from sphinx_onnx.model.graph import Model
-from sphinx_onnx.parts.choosing import graph_to_show
-from sphinx_onnx.parts.finding import every_part, references
-from sphinx_onnx.parts.part import choose_part
+from sphinx_onnx.selection.chosen_graph import graph_to_show
+from sphinx_onnx.selection.nested_parts import every_part, references
+from sphinx_onnx.selection.part import choose_part
 
 
 def make(models: Sequence[Model], request: Request) -> Product:

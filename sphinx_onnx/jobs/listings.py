@@ -12,11 +12,11 @@ from sphinx_onnx.listing.matrix import matrix_text
 from sphinx_onnx.listing.outline import outline_text
 from sphinx_onnx.model.graph import Model
 from sphinx_onnx.options import Options
-from sphinx_onnx.parts.choosing import graph_to_show
-from sphinx_onnx.parts.measures import Sum, measures_of
-from sphinx_onnx.parts.part import Part, choose_part
+from sphinx_onnx.overlays.measures import Sum, measures_of
 from sphinx_onnx.reading import reader
 from sphinx_onnx.reading.files import Source
+from sphinx_onnx.selection.chosen_graph import graph_to_show
+from sphinx_onnx.selection.part import Part, choose_part
 from sphinx_onnx.wording import spelling
 
 

@@ -5,8 +5,8 @@ from collections.abc import Iterable, Iterator
 
 import numpy as np
 
-from sphinx_onnx.graph.flow import Flow
-from sphinx_onnx.graph.plumbing import Roles, find_roles
+from sphinx_onnx.analysis.flow import Flow
+from sphinx_onnx.analysis.plumbing import Roles, find_roles
 from sphinx_onnx.layers import estimators
 from sphinx_onnx.layers.fusions import FUSIONS
 from sphinx_onnx.layers.lowering import lower

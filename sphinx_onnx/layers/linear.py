@@ -4,7 +4,7 @@ import math
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from sphinx_onnx.graph.flow import Flow
+from sphinx_onnx.analysis.flow import Flow
 from sphinx_onnx.layers.axes import Factor, common_role, factors_of, sources_of
 from sphinx_onnx.layers.lowering import narrow_name
 from sphinx_onnx.layers.net import NOTHING, Kind, Layer, Net, Step, Trait, Value

@@ -3,8 +3,8 @@
 import dataclasses
 from collections.abc import Callable, Mapping, Sequence
 
-from sphinx_onnx.graph.flow import Flow
-from sphinx_onnx.graph.plumbing import Roles
+from sphinx_onnx.analysis.flow import Flow
+from sphinx_onnx.analysis.plumbing import Roles
 from sphinx_onnx.layers.net import NOTHING, Net, Step, Value
 from sphinx_onnx.model.graph import Attribute, Node, Type, bits_of
 from sphinx_onnx.operators import table

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 
-from sphinx_onnx.graph.flow import components
+from sphinx_onnx.analysis.flow import components
 from sphinx_onnx.layers import rope
 from sphinx_onnx.layers.net import Kind, Layer, Net, Step, Trait, Value
 from sphinx_onnx.layers.walks import after, before

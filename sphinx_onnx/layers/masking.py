@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from sphinx_onnx.graph.flow import Flow
+from sphinx_onnx.analysis.flow import Flow
 from sphinx_onnx.layers.formulas import function_of
 from sphinx_onnx.layers.net import NOTHING, Step, Value
 from sphinx_onnx.layers.sample_run import MOST_VALUES, SampleRun, Variation, leading_to, maker_of

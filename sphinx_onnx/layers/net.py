@@ -8,7 +8,7 @@ from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, S
 from dataclasses import dataclass, field
 from typing import Any
 
-from sphinx_onnx.graph.flow import Flow
+from sphinx_onnx.analysis.flow import Flow
 from sphinx_onnx.layers.axes import Layout
 from sphinx_onnx.model.graph import Node, Shape, Type
 from sphinx_onnx.model.knowledge import Knowledge

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from sphinx_onnx.graph.flow import Flow
+from sphinx_onnx.analysis.flow import Flow
 from sphinx_onnx.layers.net import NOTHING, Kind, Layer, Net, Step, Trait, Value
 from sphinx_onnx.layers.walks import REARRANGING, is_closed, upstream
 from sphinx_onnx.model.knowledge import Unknown

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from sphinx_onnx.graph.flow import Flow
+from sphinx_onnx.analysis.flow import Flow
 from sphinx_onnx.model import sizes
 from sphinx_onnx.model.graph import Dim, Node, Type
 from sphinx_onnx.model.knowledge import Knowledge, Unknown

@@ -3,7 +3,7 @@
 import functools
 from collections.abc import Sequence
 
-from sphinx_onnx.drawing.diagram import FRAME_MARGIN, Diagram, text_size
+from sphinx_onnx.diagram.diagram import FRAME_MARGIN, Diagram, text_size
 from sphinx_onnx.layout.sheet import STACK, Geometry, Sheet
 
 

@@ -2,8 +2,8 @@
 
 import weakref
 
-from sphinx_onnx.drawing.arrangement import Column, Grid, Staircase
-from sphinx_onnx.drawing.diagram import Diagram, Row, heading_rows, note_rows, text_size
+from sphinx_onnx.diagram.arrangement import Column, Grid, Staircase
+from sphinx_onnx.diagram.diagram import Diagram, Row, heading_rows, note_rows, text_size
 from sphinx_onnx.layout import grid, staircase
 from sphinx_onnx.layout.column import arranging
 from sphinx_onnx.layout.sheet import Geometry

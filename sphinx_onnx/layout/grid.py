@@ -3,8 +3,8 @@
 import dataclasses
 from collections.abc import Callable, Sequence
 
-from sphinx_onnx.drawing.arrangement import Cell, Grid
-from sphinx_onnx.drawing.diagram import FRAME_MARGIN, Diagram, Text, text_size, text_width
+from sphinx_onnx.diagram.arrangement import Cell, Grid
+from sphinx_onnx.diagram.diagram import FRAME_MARGIN, Diagram, Text, text_size, text_width
 from sphinx_onnx.layout import gutters
 from sphinx_onnx.layout.alignment import levelled
 from sphinx_onnx.layout.sheet import Geometry, Rect, Sheet, around

@@ -6,7 +6,7 @@ import itertools
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from sphinx_onnx.drawing.diagram import Diagram, Edge, Text, text_size
+from sphinx_onnx.diagram.diagram import Diagram, Edge, Text, text_size
 from sphinx_onnx.layout.column.frames import TITLE_INSET
 from sphinx_onnx.layout.sheet import Point, Rect, Sheet, corners_of, spanning
 

@@ -6,7 +6,7 @@ Only the lesser side of a test is indented, so a tree stays narrow however deep 
 import collections
 from typing import NamedTuple
 
-from sphinx_onnx.drawing.diagram import FRAME_MARGIN, Diagram, Text, text_size
+from sphinx_onnx.diagram.diagram import FRAME_MARGIN, Diagram, Text, text_size
 from sphinx_onnx.layout.sheet import Geometry, Point, Rect, Sheet
 
 _INDENT, _STEM = 18.0, 9.0  # a stem leaves a test this far from its left side

@@ -7,8 +7,8 @@ from sphinx_onnx.listing.views import chain_order
 from sphinx_onnx.model import limits
 from sphinx_onnx.model.graph import Model
 from sphinx_onnx.options import Options
-from sphinx_onnx.parts.omissions import left_out, omissions
-from sphinx_onnx.parts.part import Part
+from sphinx_onnx.selection.omissions import left_out, omissions
+from sphinx_onnx.selection.part import Part
 from sphinx_onnx.wording import spelling
 
 _HEADING_HEIGHT = 24

@@ -2,17 +2,17 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 
-from sphinx_onnx.folding import describing, naming
+from sphinx_onnx.analysis.scopes import Path
 from sphinx_onnx.folding.blocks import Block
 from sphinx_onnx.folding.hierarchy import Hierarchy
 from sphinx_onnx.folding.layered import Layered, in_layers
-from sphinx_onnx.graph.scopes import Path
+from sphinx_onnx.labels import block_names, unit_words
 from sphinx_onnx.listing.links import Line
 from sphinx_onnx.listing.views import cut, typed
 from sphinx_onnx.model.graph import Model
 from sphinx_onnx.options import Options
-from sphinx_onnx.parts.omissions import omissions
-from sphinx_onnx.parts.part import Part, choose_part
+from sphinx_onnx.selection.omissions import omissions
+from sphinx_onnx.selection.part import Part, choose_part
 from sphinx_onnx.wording import spelling
 from sphinx_onnx.wording.phrases import joined
 
@@ -27,9 +27,9 @@ def _node_lines(
     node = part.flow.nodes[index]
     text = spelling.operator_name(node)
     if unit:
-        title, rest, details = describing.words_in_rounds(layered.units[node] for node in twins)
+        title, rest, details = unit_words.words_in_rounds(layered.units[node] for node in twins)
         words = [
-            describing.SIGN_WORDS.get(piece, piece) if isinstance(piece, str) else piece
+            unit_words.SIGN_WORDS.get(piece, piece) if isinstance(piece, str) else piece
             for piece in title.pieces
         ]
         stored = (x.precision for x in unit.layers[:1] if x.precision != "float32")
@@ -66,9 +66,9 @@ def _block_lines(
             yield from _block_lines(layered, block.children, twins, margin, base, options)
         else:
             count = f"× {len(block.rounds)}" if block.rounds else ""
-            name = naming.block_name(block, layered.part, base)[0]
+            name = block_names.block_name(block, layered.part, base)[0]
             remarks = joined(", ", block.remarks)
-            words = [count, describing.role_title(block), name, f"({remarks})" if remarks else ""]
+            words = [count, unit_words.role_title(block), name, f"({remarks})" if remarks else ""]
             yield f"{margin}{joined(' ', words)}:"
             own = {
                 same[0]: [t for node in same for t in twins[node]] for same in zip(*block.rounds)

@@ -10,8 +10,8 @@ from sphinx_onnx.model.graph import Function, Graph, Model, Tensor
 from sphinx_onnx.model.walks import postorder
 from sphinx_onnx.operators.products import runs_reversed
 from sphinx_onnx.options import Options
-from sphinx_onnx.parts.omissions import left_out, omissions
-from sphinx_onnx.parts.part import Part, choose_part
+from sphinx_onnx.selection.omissions import left_out, omissions
+from sphinx_onnx.selection.part import Part, choose_part
 from sphinx_onnx.wording import spelling
 
 _MAX_INDENT = 8

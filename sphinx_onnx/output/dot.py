@@ -7,10 +7,10 @@ from collections.abc import Sequence
 import graphviz
 
 from sphinx_onnx.diagnostics import printable
-from sphinx_onnx.drawing import diagram as shapes
-from sphinx_onnx.drawing import metrics, palette
-from sphinx_onnx.drawing.arrangement import Arrangement, Column, Grid
-from sphinx_onnx.drawing.diagram import Box, Diagram, Edge, Row, Text
+from sphinx_onnx.diagram import diagram as shapes
+from sphinx_onnx.diagram import metrics, palette
+from sphinx_onnx.diagram.arrangement import Arrangement, Column, Grid
+from sphinx_onnx.diagram.diagram import Box, Diagram, Edge, Row, Text
 
 _MANY_BOXES = 200
 _TIGHT = 'border="0" cellspacing="0" cellpadding="0"'

@@ -4,7 +4,7 @@ import itertools
 import json
 from collections.abc import Sequence
 
-from sphinx_onnx.drawing import metrics, palette
+from sphinx_onnx.diagram import metrics, palette
 from sphinx_onnx.layout.sheet import Point, Rect
 from sphinx_onnx.output.dot import escaped
 from sphinx_onnx.output.engine import Engine

@@ -3,9 +3,9 @@
 import math
 from collections.abc import Iterator, Sequence
 
-from sphinx_onnx.drawing import diagram as sizes
-from sphinx_onnx.drawing import palette
-from sphinx_onnx.drawing.diagram import Box, Diagram, Row, Text
+from sphinx_onnx.diagram import diagram as sizes
+from sphinx_onnx.diagram import palette
+from sphinx_onnx.diagram.diagram import Box, Diagram, Row, Text
 from sphinx_onnx.layout.column.frames import TITLE_INSET
 from sphinx_onnx.layout.geometry import MARGIN, NOTES_GAP, lay_out, measure, room_above
 from sphinx_onnx.layout.sheet import STACK, Rect, Sheet

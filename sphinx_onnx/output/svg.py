@@ -9,7 +9,7 @@ import html
 from collections.abc import Sequence
 
 from sphinx_onnx.diagnostics import printable
-from sphinx_onnx.drawing import metrics, palette
+from sphinx_onnx.diagram import metrics, palette
 from sphinx_onnx.layout.sheet import Point, Rect
 from sphinx_onnx.output.picture import (
     Group,

@@ -16,8 +16,8 @@ from sphinx_onnx.git import trees
 from sphinx_onnx.git.repository import NotFetched, Repository
 from sphinx_onnx.git.trees import Tree
 from sphinx_onnx.reading import files
+from sphinx_onnx.reading.file_states import Look
 from sphinx_onnx.reading.files import Source
-from sphinx_onnx.reading.looks import Look
 from sphinx_onnx.version import code_digest
 
 _ADDRESS = re.compile(r"git:((?:\{[^{}]*\}|[^:{])*):(.+)", re.DOTALL)  # braces may hold a colon

@@ -18,9 +18,9 @@ from sphinx_onnx.cache import Cache, key_of
 from sphinx_onnx.diagnostics import Error, Subtype, own_bugs, shorten
 from sphinx_onnx.git import lfs
 from sphinx_onnx.model import limits
-from sphinx_onnx.reading import looks, paths, wire
+from sphinx_onnx.reading import file_states, paths, wire
+from sphinx_onnx.reading.file_states import Look, Seen
 from sphinx_onnx.reading.fingerprints import fingerprints
-from sphinx_onnx.reading.looks import Look, Seen
 from sphinx_onnx.version import code_digest
 
 _EXPORT = "export the model with torch.onnx.export"
@@ -160,7 +160,7 @@ def _refuse_other_formats(start: bytes, label: str) -> None:
 
 def from_file_cached(cache: Cache, path: Path, label: str, hash_weights: bool) -> Source:
     """Spare the walk through a protobuf file that has not been touched since the last one."""
-    stamp = looks.stamp_of(path)
+    stamp = file_states.stamp_of(path)
     key = key_of("file", str(path), stamp, hash_weights, code_digest())
     if (data := cache.get(key)) is not None:
         return Source(data, label=f"'{label}'")
@@ -199,7 +199,7 @@ def _beside(model: Path, seen: Seen, location: str) -> Path | None:
     named = Path(os.path.normpath(folder / location))
     if named.is_relative_to(os.path.normpath(folder)):
         look = Look("stamp", str(named))
-        seen.setdefault(look, looks.state_of(look))
+        seen.setdefault(look, file_states.state_of(look))
         # In Hugging Face's cache, the model and its data are both links into one folder.
         if model.is_symlink() and path.parent == model.resolve().parent and path.is_file():
             return path

@@ -6,10 +6,10 @@ from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 from sphinx_onnx.diagnostics import shorten
+from sphinx_onnx.output import markdown
+from sphinx_onnx.output.markdown import code, prose
 from sphinx_onnx.output.svg import write_svg
-from sphinx_onnx.review import markup
 from sphinx_onnx.review.changes import Changes
-from sphinx_onnx.review.markup import code, prose
 from sphinx_onnx.review.verdicts import Verdict
 from sphinx_onnx.wording.spelling import counted
 
@@ -166,12 +166,12 @@ def _detail(verdict: Verdict, figures: dict[str, str], most: int | None) -> str:
     lines = verdict.product.text.split("\n")
     if most and len(lines) > most:
         lines[most - 1 :] = [f"… {len(lines) - most + 1:,} more lines"]
-    listing = markup.block("\n".join(shorten(line, 300) for line in lines))
+    listing = markdown.block("\n".join(shorten(line, 300) for line in lines))
     if not (figures and verdict.product.picture):
-        return markup.folded("Listing", listing)
+        return markdown.folded("Listing", listing)
     light, dark = figures
-    picture = markup.picture(light, dark, shorten(verdict.product.picture.alt, 300))
-    return markup.folded("Figure and listing", f"{picture}\n\n{listing}")
+    picture = markdown.picture(light, dark, shorten(verdict.product.picture.alt, 300))
+    return markdown.folded("Figure and listing", f"{picture}\n\n{listing}")
 
 
 def _closing(unlisted: Sequence[Verdict], untold: int, unfolded: int) -> str:

@@ -10,8 +10,8 @@ from pathlib import Path
 from sphinx_onnx.diagnostics import Error, Subtype
 from sphinx_onnx.reading import paths
 from sphinx_onnx.reading.decoding import decoded
+from sphinx_onnx.reading.file_states import Look, Seen
 from sphinx_onnx.reading.files import Source
-from sphinx_onnx.reading.looks import Look, Seen
 
 _PROMPT = re.compile(r"^ *>>>", re.MULTILINE)
 

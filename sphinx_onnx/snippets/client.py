@@ -9,9 +9,9 @@ from pathlib import Path
 from sphinx_onnx import workers
 from sphinx_onnx.cache import Cache, key_of
 from sphinx_onnx.diagnostics import Error, Place, Subtype
-from sphinx_onnx.reading import looks
+from sphinx_onnx.reading import file_states
+from sphinx_onnx.reading.file_states import Look
 from sphinx_onnx.reading.files import Source
-from sphinx_onnx.reading.looks import Look
 from sphinx_onnx.snippets.cells import Outcome, Run
 from sphinx_onnx.version import code_digest
 
@@ -32,7 +32,7 @@ def interpreter_key() -> str:
         with contextlib.suppress(OSError):
             names = sorted(n for n in os.listdir(folder) if n.endswith("-info"))  # noqa: PTH208
             records += (Look("content", f"{folder}/{name}/RECORD") for name in names)
-    return key_of(sys.version, folders, list(looks.see(records).items()), code_digest())
+    return key_of(sys.version, folders, list(file_states.see(records).items()), code_digest())
 
 
 def execute(run: Run, interpreter: str, timeout: float) -> Outcome:
@@ -79,7 +79,7 @@ def recall(run: Run, interpreter: str, cache: Cache, assumed: Mapping[Look, str]
     if key is None or (entry := cache.get_json(key)) is None:
         return None
     seen, left = ({Look(*look): state for look, state in entry[part]} for part in ("seen", "left"))
-    if any(looks.changes(seen, assumed)):
+    if any(file_states.changes(seen, assumed)):
         return None
     values: list[Source | Path] = []
     for value in entry["values"]:

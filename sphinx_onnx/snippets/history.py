@@ -10,8 +10,8 @@ from dataclasses import dataclass
 
 from sphinx_onnx.cache import Cache
 from sphinx_onnx.diagnostics import Error, Subtype
-from sphinx_onnx.reading import looks
-from sphinx_onnx.reading.looks import Seen
+from sphinx_onnx.reading import file_states
+from sphinx_onnx.reading.file_states import Seen
 from sphinx_onnx.snippets import client
 from sphinx_onnx.snippets.cells import Outcome, Run
 
@@ -52,7 +52,7 @@ class History:
                 for look, state in writer.left.items()
                 if last[look] is writer and (paths is None or look.path in paths)
             }
-            if any(looks.changes(owed, {})):
+            if any(file_states.changes(owed, {})):
                 earlier = dataclasses.replace(self, writers=self.writers[:position])
                 earlier.restore({look.path for look in writer.seen})
                 try:

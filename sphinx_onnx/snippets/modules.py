@@ -12,8 +12,8 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-from sphinx_onnx.reading import looks
-from sphinx_onnx.reading.looks import Look, Seen
+from sphinx_onnx.reading import file_states
+from sphinx_onnx.reading.file_states import Look, Seen
 from sphinx_onnx.snippets.tracking import Record, local_path
 
 
@@ -25,7 +25,7 @@ def _file_of(module: object) -> str | None:
 def _root_of(spec: importlib.machinery.ModuleSpec | None) -> Path | None:
     """Return the folder that a top-level module is imported from."""
     places = [*(spec.submodule_search_locations or ()), spec.origin] if spec else []
-    return next((Path(looks.full_path(place)).parent for place in places if place), None)
+    return next((Path(file_states.full_path(place)).parent for place in places if place), None)
 
 
 class Modules:
@@ -40,7 +40,7 @@ class Modules:
 
     @property
     def are_outdated(self) -> bool:
-        return any(looks.changes(self.seen, {}))
+        return any(file_states.changes(self.seen, {}))
 
     def _checking(self, load: Callable[..., Any]) -> Callable[..., Any]:
         def checked(name: str, *args: Any, **keywords: Any) -> Any:
@@ -79,7 +79,9 @@ class Modules:
         self._known |= new.keys() - unloaded.keys()
         files = {name: file for name, module in new.items() if (file := _file_of(module))}
         # An extension module is loaded with no open.
-        record.seen = looks.see(Look("content", file) for file in files.values()) | record.seen
+        record.seen = (
+            file_states.see(Look("content", file) for file in files.values()) | record.seen
+        )
         staying = {file for name, file in files.items() if name not in unloaded}
         self._files |= staying
         kept = record.imports() if staying else {}

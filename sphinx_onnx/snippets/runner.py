@@ -15,8 +15,8 @@ from typing import Any
 
 from sphinx_onnx.cache import key_of
 from sphinx_onnx.diagnostics import Error, Subtype, shorten
-from sphinx_onnx.reading import files, looks, objects
-from sphinx_onnx.reading.looks import Seen
+from sphinx_onnx.reading import file_states, files, objects
+from sphinx_onnx.reading.file_states import Seen
 from sphinx_onnx.snippets.cells import Cell, Outcome, Run
 from sphinx_onnx.snippets.modules import Modules
 from sphinx_onnx.snippets.tracking import Tracker
@@ -93,7 +93,7 @@ def run(request: Run, surroundings: str) -> Outcome | None:
 def _run_cell(request: Run) -> Outcome:
     cell, inherited = request.cells[-1], _context.inherited(request.cells)
     started, search_path = time.time_ns(), sys.path[:]
-    declared = looks.see(cell.depends)
+    declared = file_states.see(cell.depends)
     variables = _enter(cell, inherited)
     try:
         with _tracker.watch() as record:
@@ -174,13 +174,17 @@ def _given(variables: dict[str, Any], name: str, calls: bool) -> Path | bytes:
     value = variables[name]
     if calls and callable(value) and not hasattr(value, "to_model_proto"):
         value = value()
-    return Path(looks.full_path(Path(value))) if files.is_path(value) else objects.serialize(value)
+    return (
+        Path(file_states.full_path(Path(value)))
+        if files.is_path(value)
+        else objects.serialize(value)
+    )
 
 
 def _value(model: Path | bytes, started: int) -> files.Source | Path:
     if isinstance(model, bytes):
         return files.from_bytes(model, hash_weights=True)
     # Read what was just saved: a later snippet may save another model under the same name.
-    stamp = looks.stamp_of(model)
+    stamp = file_states.stamp_of(model)
     is_fresh = stamp and stamp.changed > started - _CLOCK_SLACK
     return files.from_file(model, model.name, hash_weights=True) if is_fresh else model

@@ -16,8 +16,8 @@ from typing import Any, Literal
 import onnx
 
 from sphinx_onnx.diagnostics import own_bugs
-from sphinx_onnx.reading import looks
-from sphinx_onnx.reading.looks import Look, Seen
+from sphinx_onnx.reading import file_states
+from sphinx_onnx.reading.file_states import Look, Seen
 
 _UNTRACKED = tuple(
     spell(str(folder)) + os.sep
@@ -36,7 +36,7 @@ def local_path(path: object) -> str | None:
     """Return the full path, unless it is no file or an installed package stands for it."""
     if not isinstance(path, str | bytes | os.PathLike):
         return None
-    full = looks.full_path(os.fsdecode(path))
+    full = file_states.full_path(os.fsdecode(path))
     is_untracked = (full + os.sep).startswith(_UNTRACKED) and not full.startswith("/dev/shm/")
     return None if is_untracked or ".egg-info" in full else full
 
@@ -56,12 +56,12 @@ class Record:
 
     def seek(self, folder: str, name: str) -> None:
         if folder not in self.sought:
-            self.sought[folder], self._offered[folder] = set(), looks.importable(Path(folder))
+            self.sought[folder], self._offered[folder] = set(), file_states.importable(Path(folder))
         self.sought[folder].add(name)
 
     def imports(self) -> Seen:
         return {
-            Look("modules", folder, " ".join(sorted(names))): looks.modules_state(
+            Look("modules", folder, " ".join(sorted(names))): file_states.modules_state(
                 self._offered[folder], names
             )
             for folder, names in self.sought.items()
@@ -71,7 +71,7 @@ class Record:
         """Return how the files and folders that it made look now."""
         made = [path for path in sorted(self.written) if Path(path).exists()]
         contents = (Look("content", path) for path in made if Path(path).is_file())
-        return looks.see([*contents, *(Look("presence", path) for path in made)])
+        return file_states.see([*contents, *(Look("presence", path) for path in made)])
 
 
 class Tracker:
@@ -175,7 +175,7 @@ def _look(record: Record, how: Literal["content", "presence"], given: object) ->
         return
     look = Look(how, path)
     if look not in record.seen:
-        record.seen[look] = looks.state_of(look)
+        record.seen[look] = file_states.state_of(look)
     frame: Any = sys._getframe()
     while frame := frame.f_back:
         record.readers.setdefault(look, set()).add(frame.f_code.co_filename)
@@ -200,7 +200,7 @@ def _open_bytecode(record: Record, path: str) -> None:
     with contextlib.suppress(ValueError):  # not named as Python names it
         source = importlib.util.source_from_cache(path)
         _look(record, "content", source)
-        compiled, edited = looks.stamp_of(path), looks.stamp_of(source)
+        compiled, edited = file_states.stamp_of(path), file_states.stamp_of(source)
         if compiled and edited and edited.changed >= compiled.modified:
             raise FileNotFoundError(path)  # the import then compiles the source
 

@@ -6,9 +6,9 @@ from typing import Any
 from sphinx_onnx.diagnostics import shorten
 from sphinx_onnx.layers import estimators
 from sphinx_onnx.layers.net import Layer, Trait
-from sphinx_onnx.parts.measures import SHARED_EVENLY, Quantity, Sum
-from sphinx_onnx.parts.omissions import omissions
-from sphinx_onnx.parts.parameters import Tally
+from sphinx_onnx.overlays.measures import SHARED_EVENLY, Quantity, Sum
+from sphinx_onnx.selection.omissions import omissions
+from sphinx_onnx.selection.parameters import Tally
 from sphinx_onnx.summary.counts import Counts
 from sphinx_onnx.summary.formula import formula_text
 from sphinx_onnx.wording import spelling

@@ -6,8 +6,8 @@ import math
 from collections.abc import Sequence
 from typing import Any
 
-from sphinx_onnx.folding import describing
 from sphinx_onnx.folding.layered import Layered, in_layers, shows_layers
+from sphinx_onnx.labels import unit_words
 from sphinx_onnx.layers.catalogue import inner_layers, layers_of
 from sphinx_onnx.layers.net import Layer
 from sphinx_onnx.model.graph import Graph, Model, Node
@@ -15,9 +15,9 @@ from sphinx_onnx.operators import macs
 from sphinx_onnx.operators.estimators import estimator_facts
 from sphinx_onnx.operators.table import operator_of
 from sphinx_onnx.options import Options
-from sphinx_onnx.parts.measures import Sum, measures_of
-from sphinx_onnx.parts.parameters import Parameters
-from sphinx_onnx.parts.part import Part
+from sphinx_onnx.overlays.measures import Sum, measures_of
+from sphinx_onnx.selection.parameters import Parameters
+from sphinx_onnx.selection.part import Part
 from sphinx_onnx.summary.formula import count_in, formula_text, names_on_card
 from sphinx_onnx.summary.modules import Module, list_modules, tell_apart
 from sphinx_onnx.wording import spelling
@@ -115,12 +115,12 @@ class Counts:
         rows = []
         for index in sorted(filter(values.get, values), key=lambda i: -values[i])[:_COSTLIEST]:
             node = self.part.flow.nodes[index]
-            title = describing.unit_words(units[index])[0] if index in units else node.op
+            title = unit_words.unit_words(units[index])[0] if index in units else node.op
             members = part.spelt_out([index])
             rows.append(
                 {
                     "name": ".".join(part.scopes.paths[index]) or node.name or f"node {index}",
-                    "kind": describing.SIGN_WORDS.get(str(title), str(title)),
+                    "kind": unit_words.SIGN_WORDS.get(str(title), str(title)),
                     "nodes": [f"{self.part.graph.prefix}{member}" for member in members],
                 }
                 | self._measured(members)

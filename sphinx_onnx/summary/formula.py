@@ -7,7 +7,7 @@ from sphinx_onnx.model.graph import Graph, Node, Type
 from sphinx_onnx.model.knowledge import Knowledge
 from sphinx_onnx.model.sizes import Atom, Extent, Size
 from sphinx_onnx.operators import macs
-from sphinx_onnx.parts.part import Part
+from sphinx_onnx.selection.part import Part
 from sphinx_onnx.wording import spelling
 
 

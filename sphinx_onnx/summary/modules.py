@@ -4,11 +4,11 @@ import collections
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
-from sphinx_onnx.folding import describing, naming
+from sphinx_onnx.analysis.scopes import Path
 from sphinx_onnx.folding.blocks import Block
 from sphinx_onnx.folding.hierarchy import Hierarchy
 from sphinx_onnx.folding.layered import Layered
-from sphinx_onnx.graph.scopes import Path
+from sphinx_onnx.labels import block_names, unit_words
 from sphinx_onnx.options import Options
 
 _MOST_ROWS = 30
@@ -85,12 +85,12 @@ def _walk(
                 for nodes in block.rounds
             ]
         paths = [part.scopes.paths[copy[block.nodes[0]]] for copy in copies]
-        name, kind = naming.name_in_rounds(block, part, paths, base)
+        name, kind = block_names.name_in_rounds(block, part, paths, base)
         in_order = sorted(block.first_round, key=part.flow.position.__getitem__)
-        work = str(naming.main_operators([part.flow.nodes[node] for node in in_order]))
+        work = str(block_names.main_operators([part.flow.nodes[node] for node in in_order]))
         if layered.units and (block.kind != "op" or block.nodes[0] in layered.units):
-            work = describing.block_words(block, layered)[0]
-            work = describing.SIGN_WORDS.get(work, work)
+            work = unit_words.block_words(block, layered)[0]
+            work = unit_words.SIGN_WORDS.get(work, work)
         module = Module(
             name or work,
             (work if block.kind == "op" and layered.units else kind or work) if name else kind,

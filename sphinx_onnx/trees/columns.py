@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from sphinx_onnx.graph.flow import Flow
+from sphinx_onnx.analysis.flow import Flow
 from sphinx_onnx.model.graph import Node, Shape, Tensor
 from sphinx_onnx.model.walks import reach
 

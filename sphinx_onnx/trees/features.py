@@ -6,8 +6,8 @@ import struct
 from collections.abc import Callable, Hashable, Sequence
 from typing import Any
 
+from sphinx_onnx.analysis.flow import Flow
 from sphinx_onnx.diagnostics import Error, Subtype
-from sphinx_onnx.graph.flow import Flow
 from sphinx_onnx.operators.ensembles import Ensemble, Split, malformed
 from sphinx_onnx.trees import columns
 from sphinx_onnx.trees.columns import Column

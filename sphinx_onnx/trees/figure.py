@@ -9,8 +9,8 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from sphinx_onnx.diagnostics import Error, Subtype, shorten
-from sphinx_onnx.drawing.arrangement import Column, Staircase
-from sphinx_onnx.drawing.diagram import Box, Diagram, Edge, Measure, Room, Row, Text, pack
+from sphinx_onnx.diagram.arrangement import Column, Staircase
+from sphinx_onnx.diagram.diagram import Box, Diagram, Edge, Measure, Room, Row, Text, pack
 from sphinx_onnx.model import limits
 from sphinx_onnx.operators.ensembles import Leaf, Split
 from sphinx_onnx.trees.forest import Forest

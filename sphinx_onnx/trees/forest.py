@@ -9,16 +9,16 @@ from typing import NamedTuple
 
 import numpy as np
 
+from sphinx_onnx.analysis.flow import Flow
 from sphinx_onnx.diagnostics import Error, Place, Subtype, shorten
-from sphinx_onnx.graph.flow import Flow
 from sphinx_onnx.model.graph import Graph, Model
 from sphinx_onnx.operators import ensembles
 from sphinx_onnx.operators.ensembles import Ensemble, Leaf, Split
 from sphinx_onnx.operators.table import operator_of
 from sphinx_onnx.options import Options
-from sphinx_onnx.parts.analysis import Analysis
-from sphinx_onnx.parts.selectors import Selectors
-from sphinx_onnx.trees import prediction, sequel
+from sphinx_onnx.selection.analysed import Analysis
+from sphinx_onnx.selection.selectors import Selectors
+from sphinx_onnx.trees import post_processing, prediction
 from sphinx_onnx.trees.features import Features
 from sphinx_onnx.trees.walk import Step, TreeWalk
 from sphinx_onnx.wording import spelling
@@ -108,16 +108,16 @@ class Forest:
         self.ensemble = Ensemble(flow.nodes[self.index])
         self.features = Features(flow, self.index, self.ensemble, flow.graph is model.graph)
         self._flow, self._is_main = flow, flow.graph is model.graph
-        self.steps = sequel.steps_after(flow, self.index)
+        self.steps = post_processing.steps_after(flow, self.index)
         is_lookup = (
             len(self.ensemble.ids) == 1
             and self.ensemble.labels
             and not (self.ensemble.is_binary or any(self.ensemble.base_values))
         )
-        self.table = sequel.table_after(flow, self.index) if is_lookup else None
+        self.table = post_processing.table_after(flow, self.index) if is_lookup else None
         is_key = len(self.ensemble.ids) == self.ensemble.targets == 1 and not self.ensemble.labels
         is_key = is_key and self.ensemble.transform == "none" and not any(self.ensemble.base_values)
-        self.lookups = sequel.lookups_after(flow, self.index) if is_key else []
+        self.lookups = post_processing.lookups_after(flow, self.index) if is_key else []
         names = options.feature_names
         if not self.features.name_inputs(names or _stored_names(model)) and names:
             self.features.name_own_columns(names)
@@ -203,7 +203,9 @@ class Forest:
             return Outcome(self.scores(leaves[0]), is_final=False)
         with np.errstate(all="ignore"):
             own = prediction.scores_of(ensemble, leaves) or []
-            final = own and self._is_main and sequel.output_after(self._flow, self.index, own)
+            final = (
+                own and self._is_main and post_processing.output_after(self._flow, self.index, own)
+            )
         is_single = len(own) == 1 and not ensemble.labels
         scores = [
             Score("" if is_single else self.class_name(t), self.number(v, ensemble.leaf_dtype), v)
@@ -220,7 +222,7 @@ class Forest:
         is_share = least >= 0 and most * len(ensemble.ids) < 1.001
         return bool(ensemble.labels) and is_plain and is_share and not self.table
 
-    def _row(self, table: sequel.Table, target: int, weight: float) -> Score:
+    def _row(self, table: post_processing.Table, target: int, weight: float) -> Score:
         label = self.ensemble.labels[target] if 0 <= target < len(self.ensemble.labels) else "?"
         if (row := table.row(label)) is None:
             return Score("", f"row {shorten(str(label), 20)}", weight)

@@ -4,7 +4,7 @@ import math
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from sphinx_onnx.drawing.diagram import SERIES, Row, Text, gauge, swatch
+from sphinx_onnx.diagram.diagram import SERIES, Row, Text, gauge, swatch
 from sphinx_onnx.operators.ensembles import Leaf
 from sphinx_onnx.trees.forest import Forest
 from sphinx_onnx.wording import spelling

@@ -4,7 +4,7 @@ import collections
 from collections.abc import Hashable
 
 from sphinx_onnx.diagnostics import shorten
-from sphinx_onnx.drawing.diagram import Row, Text, gauge
+from sphinx_onnx.diagram.diagram import Row, Text, gauge
 from sphinx_onnx.trees.forest import Forest
 from sphinx_onnx.wording import spelling
 

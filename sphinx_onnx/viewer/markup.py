@@ -7,7 +7,7 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from sphinx_onnx.drawing import palette
+from sphinx_onnx.diagram import palette
 from sphinx_onnx.output.picture import Picture
 from sphinx_onnx.output.svg import write_svg
 from sphinx_onnx.viewer import listings

@@ -17,7 +17,7 @@ from sizing import inferred
 from sphinx_onnx.folding.hierarchy import Hierarchy
 from sphinx_onnx.folding.layered import Layered, in_layers
 from sphinx_onnx.options import parse_options
-from sphinx_onnx.parts.part import choose_part
+from sphinx_onnx.selection.part import choose_part
 
 # What Hierarchy calls with a list of blocks, to get another list of the same nodes.
 PASSES = ("with_groups", "fold_repeats", "group_spans")

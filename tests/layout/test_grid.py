@@ -18,7 +18,7 @@ from placing import (
     random_graph,
 )
 
-from sphinx_onnx.drawing.arrangement import Cell, Column, Grid
+from sphinx_onnx.diagram.arrangement import Cell, Column, Grid
 from sphinx_onnx.layout.geometry import lay_out
 
 

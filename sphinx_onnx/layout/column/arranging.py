@@ -1,7 +1,7 @@
 """Lay a diagram out as one column."""
 
-from sphinx_onnx.drawing.arrangement import Column
-from sphinx_onnx.drawing.diagram import Diagram
+from sphinx_onnx.diagram.arrangement import Column
+from sphinx_onnx.diagram.diagram import Diagram
 from sphinx_onnx.layout.column import side_terminals
 from sphinx_onnx.layout.column.frames import FrameArranger
 from sphinx_onnx.layout.column.graph import ColumnGraph

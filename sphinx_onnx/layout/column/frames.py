@@ -3,7 +3,7 @@
 import collections
 from collections.abc import Hashable
 
-from sphinx_onnx.drawing.diagram import FRAME_MARGIN, LEADER, Box, text_size
+from sphinx_onnx.diagram.diagram import FRAME_MARGIN, LEADER, Box, text_size
 from sphinx_onnx.layout.column import ordering, ports, x_positions, y_positions
 from sphinx_onnx.layout.column.graph import ColumnGraph
 from sphinx_onnx.layout.column.ranks import Line, Ranking, Sink, Slot

@@ -3,8 +3,8 @@
 import collections
 from collections.abc import Hashable, Set
 
-from sphinx_onnx.drawing.arrangement import Column
-from sphinx_onnx.drawing.diagram import Box, Diagram, Edge, Row, Text, text_size
+from sphinx_onnx.diagram.arrangement import Column
+from sphinx_onnx.diagram.diagram import Box, Diagram, Edge, Row, Text, text_size
 from sphinx_onnx.layout.column.ranks import Extent
 from sphinx_onnx.model.walks import postorder
 

@@ -3,7 +3,7 @@
 import collections
 import itertools
 
-from sphinx_onnx.drawing.diagram import Diagram
+from sphinx_onnx.diagram.diagram import Diagram
 from sphinx_onnx.layout.column.graph import ColumnGraph
 from sphinx_onnx.layout.sheet import Point, Rect, Sheet, corners_of
 

@@ -61,7 +61,7 @@
  * @property {number} round
  */
 
-/** The views, nodes and values of a figure, as `figure/explorer.py` wrote them. */
+/** The views, nodes and values of a figure, as `viewer/view_data.py` wrote them. */
 export class Catalogue {
   /**
    * @param {string} json

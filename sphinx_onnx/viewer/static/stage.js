@@ -32,7 +32,7 @@ export function reword(svg, id, lines) {
   const [left, top, width, height] = ["x", "y", "width", "height"].map((name) => Number(box.firstElementChild?.getAttribute(name)));
   const [ink, muted] = [box.querySelector("text"), svg.querySelector("text.ox-muted")].map((text) => text?.getAttribute("fill"));
   /** @type {(line: Line) => number} */
-  const heightOf = ({ bold }) => (bold ? 13 : 11.5); // as `drawing/diagram.py` sets rows
+  const heightOf = ({ bold }) => (bold ? 13 : 11.5); // as `diagram/diagram.py` sets rows
   for (const text of box.querySelectorAll("text")) text.remove();
   let y = top + (height - lines.reduce((sum, line) => sum + heightOf(line), 0)) / 2 - 3.1;
   for (const line of lines) {

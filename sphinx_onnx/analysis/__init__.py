@@ -1,0 +1,1 @@
+"""What follows from a graph alone: dataflow, plumbing, scopes, resolution and uses of weights."""

@@ -1,0 +1,1 @@
+"""Boxes and edges with their text, before layout; text widths and the palette."""

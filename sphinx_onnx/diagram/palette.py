@@ -1,0 +1,123 @@
+"""Colours. Files get the light ones; in a page, CSS variables of the same names take over."""
+
+import functools
+
+from sphinx_onnx.diagram.diagram import Box, Text
+
+# name: (light, dark)
+COLOURS = {
+    "paper": ("#ffffff", "#16181b"),
+    "ink": ("#1b1f24", "#e9ecef"),
+    "muted": ("#444c55", "#c3cad1"),
+    "line": ("#66707a", "#98a2ac"),
+    "neutral": ("#59636e", "#a5aeb7"),
+    "linear": ("#2f54c4", "#8fb0ff"),
+    "attention": ("#a3278f", "#f09be2"),
+    "embedding": ("#086d86", "#62cfe8"),
+    "activation": ("#ad420b", "#ffab70"),
+    "normalization": ("#1f7038", "#74d68e"),
+    "pooling": ("#0b6e69", "#5fd6cd"),
+    "arithmetic": ("#6741d9", "#bda8ff"),
+    "layout": ("#59636e", "#a5aeb7"),
+    "quantization": ("#7d5c00", "#e3c25a"),
+    "control": ("#7a4a2b", "#dcb08e"),
+    "other": ("#4d6b12", "#b4d36b"),
+    "heat": ("#b03a08", "#ff9d6b"),
+    "highlight": ("#c2185b", "#ff8fb8"),
+    "note": ("#6929c4", "#d4bbff"),
+    "added": ("#16702f", "#6fdc8c"),
+    "removed": ("#bd1f2b", "#ff9499"),
+    "changed": ("#8a5600", "#f2c14e"),
+    "series1": ("#1b5fc1", "#85b4ff"),
+    "series2": ("#b04a00", "#ffab70"),
+    "series3": ("#1f7038", "#74d68e"),
+    "series4": ("#7b3fc4", "#c9a5ff"),
+    "series5": ("#b3245c", "#ff94bd"),
+    "series6": ("#086d86", "#62cfe8"),
+    "series7": ("#7d5c00", "#e3c25a"),
+    "series8": ("#7a4a2b", "#dcb08e"),
+}
+_DARK_PAGES = (
+    'html[data-theme="dark"]',  # PyData and the book theme
+    'body[data-theme="dark"]',  # Furo
+    'body[data-jp-theme-light="false"]',  # JupyterLab
+    "body.vscode-dark",
+)
+# A page may forbid inline styles, so each tint and each least width has a rule.
+_STRONGEST_TINT = 60
+_WIDTHS = range(20, 2001, 20)
+FRAME_TINT = 0.045
+# What the variables colour, in a page and in a file that follows the system.
+_RULES = {
+    "text,polygon": "fill:var(--ox)",
+    ".ox-box>rect": "stroke:var(--ox);"
+    "fill:color-mix(in srgb,var(--ox) var(--ox-tint,10%),var(--onnx-paper))",
+    ".ox-more,.ox-edge>path": "stroke:var(--ox)",
+    ".ox-sign": "stroke:var(--onnx-ink)",
+    ".ox-marked>rect": "stroke:var(--onnx-highlight)",
+}
+
+
+def colour(name: str, theme: str = "light") -> str:
+    return COLOURS[name][theme == "dark"]
+
+
+def hue_of(box: Box) -> str:
+    """A change takes over the box; a highlight only its outline."""
+    return box.mark if box.mark not in ("", "highlight") else box.hue
+
+
+def tint_of(box: Box) -> float:
+    return FRAME_TINT if box.kind == "frame" else box.tint
+
+
+@functools.lru_cache(maxsize=1000)
+def tinted(hue: str, tint: float, theme: str = "light") -> str:
+    """Return the paper's colour with a share of a hue mixed in."""
+    ink, paper = (bytes.fromhex(colour(name, theme)[1:]) for name in (hue, "paper"))
+    return "#" + bytes(round(b + (a - b) * tint) for a, b in zip(ink, paper)).hex()
+
+
+def text_colour(run: Text, box: Box | None) -> str:
+    """Return a colour's name. Accents give way on a strong fill, where they would not read."""
+    if run.hue:
+        return run.hue
+    if run.role == "accent":
+        return hue_of(box) if box and box.tint <= 0.1 else "ink"
+    return "muted" if run.role in ("muted", "aside") else "ink"
+
+
+def least_width(points: float) -> int:
+    """Return the width in px at which 9 pt text is at least 9 px."""
+    return next((width for width in _WIDTHS if width >= points), _WIDTHS[-1])
+
+
+def _variables(theme: str) -> str:
+    return "".join(f"--onnx-{name}:{colour(name, theme)};" for name in COLOURS)
+
+
+def _rules(root: str) -> str:
+    hues = "".join(f".ox-{name}{{--ox:var(--onnx-{name})}}" for name in COLOURS)
+    hues += "".join(f".ox-tint-{n}{{--ox-tint:{n}%}}" for n in range(_STRONGEST_TINT + 1))
+    return hues + "".join(f"{root} :where({parts}){{{look}}}" for parts, look in _RULES.items())
+
+
+def stylesheet() -> str:
+    """Follow the theme's switch, and the system's only where the theme says that it does."""
+    return (
+        f":where(:root){{{_variables('light')}}}\n"
+        f"@media screen{{:where({','.join(_DARK_PAGES)}){{{_variables('dark')}}}}}\n"
+        "@media screen and (prefers-color-scheme:dark)"
+        f'{{:where(body[data-theme="auto"]){{{_variables("dark")}}}}}\n'
+        f"{_rules('.ox-svg')}\n"
+        + "".join(f'.ox-svg[data-least="{n}"]{{--ox-least:{n}px}}' for n in _WIDTHS)
+        + "\n"
+    )
+
+
+def system_stylesheet() -> str:
+    """Turn an SVG file dark with the reader's system. Inside a page, it does nothing."""
+    return (
+        f"@media (prefers-color-scheme:dark){{svg:root{{{_variables('dark')}}}"
+        f"{_rules('svg:root')}svg:root .ox-page{{fill:var(--onnx-paper)}}}}"
+    )

@@ -1,1 +1,0 @@
-"""A Diagram becomes a geometry, SVG, PDF and PNG."""

@@ -1,0 +1,133 @@
+"""Turn a view, and the set of its blocks that are open, into boxes and edges."""
+
+import functools
+from collections.abc import Mapping, Sequence
+
+from sphinx_onnx.analysis.scopes import Path, common_prefix
+from sphinx_onnx.figure import subgraph_frames, terminal_boxes
+from sphinx_onnx.figure.canvas import Canvas
+from sphinx_onnx.figure.edges import Edges
+from sphinx_onnx.folding.blocks import Block
+from sphinx_onnx.labels import block_labels, operator_labels, unit_words
+from sphinx_onnx.labels.operator_labels import Label
+from sphinx_onnx.operators import table
+from sphinx_onnx.scene.annotated_blocks import Placement
+from sphinx_onnx.scene.views import Round, Twins, View, mark_of
+
+_NEARLY_ALL = 0.85  # a frame around this much of the picture would say nothing
+Opened = Mapping[Block, Sequence[Block]]  # each open block, and what shows in it
+
+
+def sketch(view: View, opened: Opened, canvas: Canvas) -> None:
+    terminal_boxes.draw_terminals(_Boxes(view, opened, canvas).draw(None))
+
+
+class _Boxes:
+    """Adds the boxes and frames of one view to the canvas."""
+
+    def __init__(self, view: View, opened: Opened, canvas: Canvas) -> None:
+        self.view, self.scene, self.opened, self.canvas = view, view.scene, opened, canvas
+        self._edges = Edges(view, canvas)
+
+    def draw(self, parent: str | None, is_closed: bool = False) -> Edges:
+        block, twins = self.view.block, self.view.twins
+        if is_closed:
+            self._place(block, twins, parent, block.path)
+        elif block.kind == "scope":
+            self._place_children(block, twins, parent, block.path)
+        else:
+            self._open(block, twins, parent, self.view.base)
+        self._edges.connect()
+        return self._edges
+
+    def _draw_inner(self, view: View, parent: str) -> Edges:
+        is_closed = view.scene.is_branch and view.block not in self.opened
+        return _Boxes(view, self.opened, self.canvas).draw(parent, is_closed)
+
+    def _place_children(self, block: Block, twins: Twins, parent: str | None, base: Path) -> None:
+        for child in self.opened.get(block, block.children):
+            self._place(child, twins, parent, base)
+
+    def _place(self, block: Block, twins: Twins, parent: str | None, base: Path) -> None:
+        if block in self.opened:
+            self._open(block, twins, parent, base)
+            return
+        canvas, scene, is_op = self.canvas, self.scene, block.kind == "op"
+        every = [twin for node in block.nodes for twin in twins[node]]
+        key = block, base, len(every)
+        write = functools.partial(block_labels.box_label, block, twins, base, canvas.dims)
+        label = canvas.label(key, lambda: self._remarked(write(), block, is_closed=True))
+        if key not in canvas.memory.contents:
+            canvas.memory.contents[key] = [r for twin in every for r in twin.refs], mark_of(every)
+        refs, mark = canvas.memory.contents[key]
+        unit = every[0].unit if is_op else None
+        has_members = is_op and len(scene.part.spelt_out(block.nodes)) > 1
+        layer = unit_words.main_layer(unit) if unit else None
+        box = canvas.add(
+            "op" if is_op and not has_members else "group",
+            label,
+            parent,
+            nodes=refs,
+            repeat=len(block.rounds) or 1,
+            mark=mark,
+            opens=scene.can_open(block),
+            layer=layer.kind.name if layer else "",
+            sign=label.title if unit and unit.is_sign and not label.real_title else "",
+        )
+        canvas.members.append((box, [twins[node][0] for node in block.nodes]))
+        canvas.twins[box.id] = every
+        if box.opens:
+            inside = {node: twins[node] for node in block.nodes}
+            canvas.closed[box.id] = lambda: View(scene, block, inside, base)
+        elif has_members:
+            canvas.closed[box.id] = lambda: View.of_operators(every)
+        is_junction = bool(scene.units) and table.plain_name(every[0].node) == "Concat"
+        self._edges.settle(every, box.id, is_op and not (unit or is_junction), None)
+        if is_op and not unit and scene.options.weights == "boxes":
+            terminal_boxes.draw_weights(canvas, every, box)
+
+    def _remarked(self, label: Label, block: Block, is_closed: bool = False) -> Label:
+        if self.scene.part.authored.remarks:
+            label.given_title = self._placement.title(block)
+            label.notes = self._placement.notes(block, is_closed)
+        return label
+
+    @functools.cached_property
+    def _placement(self) -> Placement:
+        """The operators of a layer have only the remarks that the layer as a whole has not."""
+        if not self.view.is_one_box:
+            return self.scene.placement
+        whole = Block("span", self.view.block.nodes, children=[self.view.block])
+        return Placement(self.scene.part, whole, self.scene.units)
+
+    def _open(self, block: Block, twins: Twins, parent: str | None, base: Path) -> None:
+        scene, canvas = self.scene, self.canvas
+        if block.kind == "op":
+            every = twins[block.nodes[0]]
+            label = self._remarked(
+                operator_labels.op_label(every, canvas.dims, is_open=True), block
+            )
+            frame, ports = subgraph_frames.open_node(canvas, every, label, parent, self._draw_inner)
+            self._edges.settle(every, frame, False, ports)
+            return
+        label = self._remarked(block_labels.frame_label(block, twins, base), block)
+        if block.kind == "repeat":
+            frame_at, count = len(canvas.boxes), len(block.rounds)
+            twins = {
+                first: [
+                    twin._replace(rounds=(*twin.rounds, Round(frame_at, number, count)))
+                    for number, nodes in enumerate(block.rounds)
+                    for twin in twins[nodes[position]]
+                ]
+                for position, first in enumerate(block.rounds[0])
+            }
+            parent = canvas.add("frame", label, parent, repeat=count).id
+            base = block.path or common_prefix(scene.part.scopes.paths[n] for n in block.nodes)
+        elif block.title or (block is not self.view.block and block in self._placement.placed):
+            parent = canvas.add("frame", label, parent, is_firm=True).id
+            base = block.path or base
+        elif block.kind == "scope" and block.role != "stage":
+            if len(block.nodes) < _NEARLY_ALL * len(self.view.block.nodes):
+                parent = canvas.add("frame", label, parent).id
+            base = block.path
+        self._place_children(block, twins, parent, base)

@@ -1,0 +1,135 @@
+"""Work out, for a closed block, the facts that decide its worth."""
+
+from collections.abc import Hashable, Sequence
+from dataclasses import dataclass
+
+from sphinx_onnx.figure.worth import Prospect
+from sphinx_onnx.folding.blocks import Block
+from sphinx_onnx.operators import table
+from sphinx_onnx.scene.marks import NodeMark
+from sphinx_onnx.scene.scene import Scene
+from sphinx_onnx.scene.views import View
+
+
+@dataclass(frozen=True)
+class Candidate:
+    """A block, with the number of rounds that it stands for and its module level."""
+
+    scene: Scene
+    block: Block
+    copies: int = 1
+    level: int = 0
+
+
+class Prospector:
+    def __init__(self, view: View) -> None:
+        self._view = view
+        self._amounts: dict[Block, tuple[int, int, int]] = {}
+        self._firsts: dict[Scene, set[int]] = {}
+        self._exemplars: dict[Scene, dict[Hashable, Block]] = {}
+
+    def likeness(self, item: Candidate) -> Hashable:
+        """Blocks with the same answer open together, except in layers: there one is enough."""
+        if item.scene.units:
+            return item.block
+        fingerprint = item.scene.hierarchy.likeness.fingerprint(item.block.first_round)
+        return item.scene, item.block.kind, fingerprint
+
+    def _type(self, scene: Scene, block: Block) -> Hashable:
+        """Return what makes two blocks of layers the same kind of block; None if it is no block."""
+        units = [scene.units[node] for node in block.first_round if node in scene.units]
+        kinds = {(x.kind, x.type) for u in units for x in u.layers if x.kind.has_weights}
+        holds_blocks = any(inner.role or inner.rounds for c in block.children for inner in c.walk())
+        if not kinds or block.role == "stage" or not (block.role or block.rounds):
+            return None
+        if len(units) == 1 or (holds_blocks and not block.role):
+            return None
+        return frozenset(kinds), holds_blocks
+
+    def _exemplars_of(self, scene: Scene) -> dict[Hashable, Block]:
+        """Choose one block of each kind: the first that repeats, or else the first."""
+        if scene not in self._exemplars:
+            root = self._view.block if scene is self._view.scene else scene.hierarchy.root
+            found = self._exemplars[scene] = {}
+            blocks = [block for child in root.children for block in child.walk()]
+            for block in sorted(blocks, key=lambda b: (not b.rounds, b.role == "block")):
+                if kind := self._type(scene, block):
+                    found.setdefault(kind, block)
+        return self._exemplars[scene]
+
+    def prospect(self, items: Sequence[Candidate], children: int) -> Prospect:
+        scene, block = items[0].scene, items[0].block
+        nodes = scene.graph.nodes
+        heavy = sum(table.is_heavy(nodes[node]) for node in block.nodes)
+        is_diff = bool(scene.marks) and self._view.is_root
+        if is_diff and not scene.units:
+            return self._in_diff(items, heavy)
+        inside = [inner for child in block.children for inner in child.walk()]
+        facts = Prospect(
+            sum(map(self._share, items)),
+            children,
+            heavy,
+            hides_modules=block.kind == "span" and any(b.kind == "scope" for b in inside),
+            hides_repeats=any(b.rounds for b in (block, *inside)),
+            has_subgraphs=block.kind == "op" and bool(nodes[block.nodes[0]].graphs),
+            is_call=block.kind == "op" and bool(nodes[block.nodes[0]].body),
+            is_highlighted=not scene.part.marked.isdisjoint(block.nodes),
+            hides_authored=any(b.title or b in scene.placement.placed for b in inside),
+            is_group=bool(block.title),
+        )
+        if not scene.units:
+            return facts
+        exemplars = self._exemplars_of(scene)
+        holds = not {block, *inside}.isdisjoint(exemplars.values())
+        has_weights = any(scene.units[n].has_weights for n in block.nodes if n in scene.units)
+        is_block = (
+            block.role or self._type(scene, block) or len(block.first_round) == 1 < len(block.nodes)
+        )
+        if is_diff:  # each kind of change is shown once, and in a typical block
+            changed = [node for node in block.nodes if node in scene.marks.nodes]
+            firsts = self._first_changes(scene).intersection(changed)
+            return facts._replace(changes=len(firsts) + 2 * (holds and bool(changed)))
+        is_other_branch = scene.is_lesser and block is scene.hierarchy.root
+        return facts._replace(
+            is_second=is_other_branch or (bool(is_block) and not holds and has_weights),
+            holds_exemplar=holds,
+            hides_repeats=facts.hides_repeats and has_weights and not block.rounds,
+            hides_modules=facts.hides_modules and has_weights,
+            is_glue=not has_weights and not heavy,
+            has_subgraphs=facts.has_subgraphs and self._has_layers(items[0]),
+        )
+
+    def _first_changes(self, scene: Scene) -> set[int]:
+        """Return one node for each distinct change, in an exemplar if it occurs in one."""
+        if scene not in self._firsts:
+            typical = {n for block in self._exemplars_of(scene).values() for n in block.first_round}
+            firsts: dict[NodeMark | None, int] = {}
+            for node in sorted(scene.part.shown, key=lambda node: node not in typical):
+                firsts.setdefault(scene.marks.nodes.get(node), node)
+            self._firsts[scene] = set(firsts.values())
+        return self._firsts[scene]
+
+    def _has_layers(self, item: Candidate) -> bool:
+        nodes = item.scene.graph.nodes[item.block.nodes[0]].with_inner()
+        return any(table.category(node) in ("linear", "attention") for node in nodes)
+
+    def _in_diff(self, items: Sequence[Candidate], heavy: int) -> Prospect:
+        scene, block = items[0].scene, items[0].block
+        changed = sum(i.copies for i in items for n in i.block.nodes if n in scene.marks.nodes)
+        # Open where the other model differs all over, so that the two pictures match.
+        seams = len(scene.marks.notable & {*block.nodes}) * items[0].copies if heavy else 0
+        is_context = block.kind == "span" and not scene.marks.focus.isdisjoint(block.nodes)
+        return Prospect(0, 0, changes=changed or (seams if seams > 2 else 0), is_context=is_context)
+
+    def _share(self, item: Candidate) -> float:
+        """Weigh a block by its parameters, compute and nodes, against its whole scene."""
+        scene = item.scene
+        whole = self._view.block if scene is self._view.scene else scene.hierarchy.root
+        for block in (item.block, whole):
+            if block not in self._amounts:
+                work = sum(scene.counts.macs[node].rough for node in block.nodes)
+                weights = scene.counts.parameters.of(block.nodes).parameters
+                self._amounts[block] = weights, work, len(block.nodes)
+        pairs = zip(self._amounts[item.block], self._amounts[whole])
+        shares = [min(1.0, item.copies * own / total) for own, total in pairs if total]
+        return (max(shares) + sum(shares) / len(shares)) / 2

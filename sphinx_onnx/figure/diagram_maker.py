@@ -1,0 +1,163 @@
+"""The figure of a graph."""
+
+import dataclasses
+import functools
+from collections.abc import Callable
+from dataclasses import dataclass, field
+
+from sphinx_onnx.diagnostics import shorten
+from sphinx_onnx.diagram.diagram import PAGE_WIDTH, BoxKind, Diagram, Measure, Room, Text
+from sphinx_onnx.figure import colouring
+from sphinx_onnx.figure.boxes import sketch
+from sphinx_onnx.figure.candidates import Candidate
+from sphinx_onnx.figure.canvas import Canvas, Memory
+from sphinx_onnx.figure.planner import Plan, Planner, too_many_boxes
+from sphinx_onnx.figure.styles import Style, ladder
+from sphinx_onnx.labels.dimensions import Dimensions
+from sphinx_onnx.labels.operator_labels import Label
+from sphinx_onnx.model import limits
+from sphinx_onnx.model.graph import Function, Model
+from sphinx_onnx.options import Options
+from sphinx_onnx.overlays.measures import Measures
+from sphinx_onnx.scene.scene import Scene
+from sphinx_onnx.scene.views import View
+from sphinx_onnx.selection.omissions import left_out, omissions
+from sphinx_onnx.wording import spelling
+
+
+@dataclass
+class TracedDiagram:
+    """A diagram, with the nodes behind each of its boxes."""
+
+    diagram: Diagram
+    canvas: Canvas
+    scene: Scene
+    maker: "DiagramMaker"
+    plan: Plan
+
+    @property
+    def insides(self) -> dict[str, Callable[[], "TracedDiagram"]]:
+        def inside(view: Callable[[], View]) -> TracedDiagram:
+            return self.maker.inside(view())
+
+        return {box: functools.partial(inside, view) for box, view in self.canvas.closed.items()}
+
+
+@dataclass
+class DiagramMaker:
+    """Makes the pictures of one model: the figure, and the insides of its closed boxes."""
+
+    model: Model
+    dims: Dimensions
+    measure: Measure
+    id_prefix: str = "n"
+    measures: Measures = field(default_factory=Measures)
+    _memory: Memory = field(default_factory=Memory, init=False)
+    _trials: dict[Plan, TracedDiagram] = field(default_factory=dict, init=False)
+
+    def figure(self, scene: Scene, room: Room) -> TracedDiagram:
+        planner = self._planner(View.of(scene), room)
+        plan = planner.plan()
+        is_cramped = scene.options.depth == "auto" and plan.hides_spans
+        if is_cramped and not scene.hierarchy.folds and scene.options.folds:
+            plan = self._planner(
+                View.of(dataclasses.replace(scene, always_folds=True)), room
+            ).plan()
+        return self._finish(plan)
+
+    def whole(self, scene: Scene, style: Style) -> TracedDiagram:
+        return self._finish(self._planner(View.of(scene), Room()).whole(style))
+
+    def reopened(
+        self, picture: TracedDiagram, room: Room, wanted: Callable[[Candidate], bool]
+    ) -> TracedDiagram | None:
+        plan = self._planner(picture.plan.view, room).opening(wanted)
+        return self._finish(plan) if plan else None
+
+    def inside(self, view: View) -> TracedDiagram:
+        """An inside may be as long as it needs, but should be no wider than the page."""
+        is_flat = view.block.kind == "span" and all(c.kind == "op" for c in view.block.children)
+        plan = Plan(view) if is_flat else self._planner(view, Room(layouts=5)).plan()
+        for style in ladder("inside") if view.scene.options.direction != "right" else ():
+            if self.measure(self._picture(plan).diagram)[0] <= PAGE_WIDTH:
+                break
+            plan = dataclasses.replace(plan, style=style)
+        return self._finish(plan)
+
+    def _planner(self, view: View, room: Room) -> Planner:
+        return Planner(view, lambda plan: self._picture(plan).diagram, self.measure, room)
+
+    def _picture(self, plan: Plan) -> TracedDiagram:
+        if plan not in self._trials:
+            self._trials[plan] = self._drawn(plan)
+        return self._trials[plan]
+
+    def _drawn(self, plan: Plan) -> TracedDiagram:
+        view, options = plan.view, plan.view.scene.options
+        canvas = Canvas(
+            self.dims, self._memory, plan.style, options.direction or "down", self.id_prefix
+        )
+        sketch(view, plan.contents, canvas)
+        if not canvas.boxes:
+            canvas.add("group", Label("no nodes"), None)
+        diagram = canvas.diagram()
+        mode = options.color_by or ("none" if view.scene.marks else "")
+        diagram.legend += colouring.paint(canvas, diagram, mode, self.measures, view)
+        diagram.legend += [(Text(text),) for text in self.dims.legend(canvas.letters)]
+        if view.is_root:
+            part = view.scene.part.base or view.scene.part
+            precisions = view.scene.counts.precisions
+            if len(precisions) == 1 and precisions != {"float32"}:
+                diagram.remarks.append(f"weights: {min(precisions)}")
+            diagram.remarks += omissions(part, self.model)
+            diagram.remarks += left_out(part, self._uncalled(options), False, weights=True)
+            diagram.hidden[:0] = (
+                view.scene.ref(i) for i in range(len(part.flow.nodes)) if i not in part.links
+            )
+        return TracedDiagram(diagram, canvas, view.scene, self, plan)
+
+    def _uncalled(self, options: Options) -> list[Function]:
+        if options.function or options.narrows or not self.model.functions:
+            return []
+        nodes = (inner for node in self.model.graph.nodes for inner in node.with_inner())
+        called = {node.function for node in nodes}
+        return [function for function in self.model.functions if function.name not in called]
+
+    def _finish(self, plan: Plan) -> TracedDiagram:
+        picture = self._picture(plan)
+        self._trials.clear()
+        if len(picture.diagram.boxes) > 2 * limits.MAX_BOXES:  # inputs, outputs and weights too
+            raise too_many_boxes()
+        picture.diagram.alt = _describe(picture.diagram, plan.view)
+        return picture
+
+
+def _describe(diagram: Diagram, view: View) -> str:
+    def titles(*kinds: BoxKind, most: int) -> str:
+        found = [
+            " ".join(b.title.split())
+            for b in diagram.boxes
+            if b.kind in kinds or ("op" in kinds and b.repeat > 1)
+        ]
+        return ", ".join(found[:most]) + (
+            f" and {len(found) - most} more" if len(found) > most else ""
+        )
+
+    subject = (
+        f"ONNX graph {shorten(view.scene.graph.name, 60)}".strip()
+        if view.is_root
+        else "Part of an ONNX graph"
+    )
+    count = spelling.counted(
+        len(view.scene.part.chosen if view.is_root else view.block.nodes), "node"
+    )
+    # The inputs and outputs of an inside have other names in each round.
+    is_one = view.is_root or len(view.nodes_by_round) == 1
+    sentences = (
+        ("Inputs", is_one and titles("input", most=4)),
+        ("Steps", titles("op", "group", most=12)),
+        ("Outputs", is_one and titles("output", most=4)),
+    )
+    return " ".join(
+        [f"{subject}, {count}.", *(f"{name}: {text}." for name, text in sentences if text)]
+    )

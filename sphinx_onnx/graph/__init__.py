@@ -1,1 +1,0 @@
-"""Dataflow and scopes."""

@@ -1,0 +1,201 @@
+"""The label of any block, closed or open: an operator, a layer, a module, a repeat or a span."""
+
+import collections
+from collections.abc import Sequence
+
+from sphinx_onnx.analysis.scopes import Path
+from sphinx_onnx.diagnostics import shorten
+from sphinx_onnx.folding.blocks import Block
+from sphinx_onnx.labels import block_names, layer_labels, unit_words
+from sphinx_onnx.labels.dimensions import Dimensions
+from sphinx_onnx.labels.operator_labels import Label, op_label
+from sphinx_onnx.layers.net import Trait
+from sphinx_onnx.scene.scene import Scene
+from sphinx_onnx.scene.views import Twin, Twins, by_round
+from sphinx_onnx.selection.parameters import Tally
+from sphinx_onnx.wording import spelling
+from sphinx_onnx.wording.phrases import Phrase, merge, phrase
+
+_CONTAINERS = ("Sequential", "ModuleList", "ModuleDict")
+_PLAIN_TYPES = ("float32", "float16", "bfloat16")
+_MOST_REMARKS = 3
+_Rounds = Sequence[Sequence[Twin]]  # a block's nodes, in each round of the repeats around it
+
+
+def box_label(block: Block, twins: Twins, base: Path, dims: Dimensions) -> Label:
+    """Label a closed block so that it is true in every round. Names start from module `base`."""
+    write = _node_label if block.kind == "op" else _block_label
+    label = write(block, twins, base, dims)
+    if twins[block.nodes[0]][0].scene.marks:  # the two sides of a diff share nothing
+        return label
+    rounds = (each for nodes in block.rounds or [block.nodes] for each in by_round(nodes, twins))
+    tallies = list(map(_tally, rounds))
+    is_all = any(t.shared for t in tallies) and all(t.shared == t.parameters for t in tallies)
+    # Exporters store equal vectors and tables once, so those alone do not make a layer shared.
+    if any(t.shares_matrix for t in tallies) or (is_all and block.kind != "op"):
+        label.sharing = "shared" if is_all else "some shared"
+    return label
+
+
+def frame_label(block: Block, twins: Twins, base: Path) -> Label:
+    """Label an open module, span or repeat."""
+    title, aside = _heading(block, twins, base)
+    aside = " · ".join(filter(None, [aside, *block.remarks]))
+    return Label(_bracketed(block, title), aside, rounds=len(block.rounds))
+
+
+def _tally(twins: Sequence[Twin]) -> Tally:
+    return twins[0].scene.counts.parameters.of(twin.at for twin in twins)
+
+
+def _name(block: Block, twins: Twins, base: Path) -> tuple[str, str]:
+    """Return the name and the class of a block's module."""
+    rounds = twins[block.nodes[0]]
+    paths = [twin.scene.part.scopes.paths[twin.at] for twin in rounds]
+    return block_names.name_in_rounds(block, rounds[0].scene.part, paths, base)
+
+
+def _heading(block: Block, twins: Twins, base: Path) -> tuple[str, str]:
+    """Return a block's title and aside. Structure goes first; a module's name goes beside it."""
+    title, (name, kind) = unit_words.role_title(block), _name(block, twins, base)
+    if block.role or not name or (block.rounds and title):
+        return title, name
+    return name, "" if kind in _CONTAINERS or kind.lower() == name.lower() else kind
+
+
+def _bracketed(block: Block, title: str) -> str:
+    """A title that starts with a count needs brackets after the count of a repeat."""
+    return f"({title})" if block.rounds and not block.role and title[:1].isdigit() else title
+
+
+def _node_label(block: Block, twins: Twins, base: Path, dims: Dimensions) -> Label:
+    every, is_named = twins[block.nodes[0]], len(block.path) > len(base)
+    node = every[0].node
+    if unit := every[0].unit:
+        has_own = unit.has_weights or unit.is_only(Trait.NORM)
+        is_named = is_named and has_own and not block.path[-1].isdigit()
+        module = _name(block, twins, base)[0] if is_named else ""
+        return layer_labels.unit_label(every, module, dims)
+    label = op_label(every, dims)
+    if every[0].scene.units and not node.inner and len(node.outputs) == 1:
+        layer_labels.among_layers(label, every, dims)
+    if is_named and not label.aside and _tally(every[:1]).parameters:
+        label.aside = _name(block, twins, base)[0]
+    for name, graph in node.inner:
+        work = (
+            str(block_names.main_operators(list(block_names.expanded(graph.nodes))))
+            or "no operator"
+        )
+        label.details.append(phrase("" if node.body else f"{shorten(name, 30)}: ", work))
+    return label
+
+
+def _block_label(block: Block, twins: Twins, base: Path, dims: Dimensions) -> Label:
+    """Label a closed block of several nodes, be they layers or operators."""
+    rounds = by_round(block.nodes, twins)
+    scene = rounds[0][0].scene
+    label = Label(*_heading(block, twins, base), rounds=len(block.rounds))
+    (_name_layers if scene.units else _name_operators)(label, block, rounds)
+    label.details += map(phrase, block.remarks)
+    label.precisions = layer_labels.notable_precisions(rounds[0])
+    if block.role in ("transformer", "residual"):
+        label.masks = layer_labels.masks(rounds[0][: len(block.nodes) // (label.rounds or 1)])
+    if scene.marks and not scene.units:
+        label.details.append(phrase(_mark_counts(rounds[0]), " in all" * bool(block.rounds)))
+    elif not block.role:
+        label.parameters = _parameters(rounds)
+    if scene.units:
+        label.marked, label.shape = _mark_rows(rounds[0]), _shape(scene, block, twins, dims)
+    elif scene.options.shapes:
+        label.results = _results(scene, block, twins, dims)
+    return label
+
+
+def _name_layers(label: Label, block: Block, rounds: _Rounds) -> None:
+    """Say what the layers do: as the title, or under it if the block has one."""
+    units = [{n: twin.unit for n, twin in zip(block.nodes, each) if twin.unit} for each in rounds]
+    work, details = unit_words.block_words(block, rounds[0][0].scene.layered, units)
+    title, is_single = label.subject, bool(block.rounds) and len(block.rounds[0]) == 1
+    says_little = is_single or sum(map(str.isalpha, title)) < 2
+    if title and says_little and not (block.role or block.title):
+        title, label.aside = work, title  # its layers say more than such a name
+    label.details = [phrase(work), *details] if title and title != work else details
+    label.subject = _bracketed(block, title or work)
+
+
+def _name_operators(label: Label, block: Block, rounds: _Rounds) -> None:
+    """List the main operators: as the title, or under it if the block has one."""
+    scene, each = rounds[0][0].scene, "each: " * bool(block.rounds)
+    members = block.rounds[0] if block.rounds else block.nodes
+    in_order = sorted(members, key=scene.part.flow.position.__getitem__)
+    nodes = [scene.graph.nodes[node] for node in in_order]
+    work = block_names.main_operators(list(block_names.expanded(nodes)))
+    if not label.subject and any(node.body for node in nodes):
+        label.subject = str(block_names.main_operators(nodes))
+    if label.subject:
+        label.details = [phrase(each, str(work))] if each or str(work) else []
+    elif not work.is_complete and not scene.marks:
+        label.details = [phrase(each, spelling.counted(len(nodes), "operator"))]
+    label.subject = label.subject or (f"({work})" if block.rounds else str(work))
+
+
+def _parameters(rounds: _Rounds) -> list[int]:
+    """Return none where weights are made at run time, as the count would be far too low."""
+    tallies = list(map(_tally, rounds))
+    counts = [tally.parameters for tally in tallies]
+    is_known = any(counts) and not any(tally.has_generated for tally in tallies)
+    return sorted({min(counts), max(counts)}) if is_known else []
+
+
+def _mark_counts(twins: Sequence[Twin]) -> str:
+    counts = collections.Counter(twin.mark.kind for twin in twins if twin.mark)
+    listed = ", ".join(f"{count:,} {kind}" for kind, count in sorted(counts.items()))
+    return listed or f"{len(twins):,} unchanged"
+
+
+def _mark_rows(twins: Sequence[Twin]) -> list[Phrase]:
+    """Say in a few rows what the marks in a closed block say, or else count them."""
+    marked = [(twin, mark) for twin in twins if (mark := twin.mark)]
+    remarks = [text for _, mark in marked if mark.kind == "changed" for text in mark.remarks]
+    lone = collections.Counter(
+        f"{unit_words.unit_words(twin.unit)[0] if twin.unit else twin.node.op} {mark.kind}"
+        for twin, mark in marked
+        if mark.kind != "changed" and not (remarks and mark.remarks)  # or it is told twice
+    )
+    rows = [*dict.fromkeys(remarks), *(phrase(f"{n:,} {what}") for what, n in lone.items())]
+    return rows if not marked or 0 < len(rows) <= _MOST_REMARKS else [phrase(_mark_counts(twins))]
+
+
+def _shape(scene: Scene, block: Block, twins: Twins, dims: Dimensions) -> Phrase:
+    """Return the new shape of a block of layers that has one result."""
+    wiring, inside = scene.hierarchy.wiring, set(block.nodes)
+    first, last = (pick(block.nodes, key=wiring.position.__getitem__) for pick in (min, max))
+    shape = layer_labels.new_shape(twins[first], twins[last], dims)
+    return shape if sum(not inside.issuperset(wiring.after[n]) for n in inside) == 1 else phrase()
+
+
+def _results(scene: Scene, block: Block, twins: Twins, dims: Dimensions) -> list[Phrase]:
+    """Return the types of the last values that leave a block of operators."""
+    wiring, inside = scene.hierarchy.wiring, set(block.nodes)
+    leaving: dict[tuple[int, int], None] = {}
+    for node in sorted(block.nodes, key=wiring.position.__getitem__, reverse=True):
+        readers = (scene.part.links[r] for r in wiring.after[node] if r not in inside)
+        links = [link for links in readers for link in links]
+        if node in wiring.final:
+            links += (link for ends in scene.part.outputs.values() for link in ends)
+        for link in links:
+            if link.source == node and link.via != "shape":
+                leaving[node, scene.graph.nodes[node].outputs.index(link.value)] = None
+        if len(leaving) > 64:
+            break
+    texts = []
+    for node, position in leaving:
+        types = [t.scene.graph.types.get(t.node.outputs[position]) for t in twins[node]]
+        if all(found and (found.shape is not None or found.kind != "tensor") for found in types):
+            each = [dims.type(t, t.dtype not in _PLAIN_TYPES) for t in dict.fromkeys(types) if t]
+            texts.append(merge(each))
+    distinct = list(dict.fromkeys(texts))
+    shown = [phrase("→ ", text) for text in distinct[:2]]
+    if len(distinct) > 2:
+        shown[-1] = phrase(shown[-1], ", …")
+    return shown

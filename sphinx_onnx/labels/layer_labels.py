@@ -1,0 +1,66 @@
+"""The text of a layer's box, and of an operator that stands among layers."""
+
+from collections.abc import Iterable, Sequence
+
+from sphinx_onnx.labels import block_names, unit_words
+from sphinx_onnx.labels.dimensions import Dimensions
+from sphinx_onnx.labels.operator_labels import Label, main_input, mark_remarks
+from sphinx_onnx.layers.net import Trait
+from sphinx_onnx.scene.views import Twin
+from sphinx_onnx.wording.phrases import Phrase, merge, phrase
+
+
+def precisions(twins: Iterable[Twin]) -> list[str]:
+    units = filter(None, (twin.unit for twin in twins))
+    return list(dict.fromkeys(x.precision for unit in units for x in unit.layers if x.precision))
+
+
+def notable_precisions(twins: Sequence[Twin]) -> list[str]:
+    """Return none if it is the usual one, or the same throughout the scene."""
+    found = precisions(twins) if len(twins[0].scene.counts.precisions) > 1 else []
+    return [] if found == ["float32"] else found
+
+
+def masks(twins: Sequence[Twin]) -> list[int]:
+    """Return the numbers that tell apart layers that differ only in a mask with no name."""
+    numbers = twins[0].scene.counts.unnamed_masks
+    return [numbers[x] for twin in twins if twin.unit for x in twin.unit.layers if x in numbers]
+
+
+def new_shape(firsts: Sequence[Twin], lasts: Sequence[Twin], dims: Dimensions) -> Phrase:
+    """Return the shape that a box makes, unless it reads the same. Its nodes come by round."""
+    scene = lasts[0].scene
+    made = [twin.scene.graph.types.get("".join(twin.node.outputs[:1])) for twin in lasts]
+    if not scene.options.shapes or not all(each and each.shape for each in made):
+        return phrase()
+    given = map(main_input, firsts)
+    if all(old and new and old.shape == new.shape for old, new in zip(given, made)):
+        return phrase()
+    if len(lasts) == 1 and lasts[0].at in scene.hierarchy.wiring.final and scene.part.is_whole:
+        return phrase()  # the output's own box has it
+    return merge([dims.type(each, False) for each in dict.fromkeys(made)])
+
+
+def unit_label(twins: Sequence[Twin], module: str, dims: Dimensions) -> Label:
+    units = [twin.unit for twin in twins if twin.unit]
+    title, rest, details = unit_words.words_in_rounds(units)
+    label = Label(str(title), details=details, module=module, marked=mark_remarks(twins))
+    if not module:
+        label.aside = str(rest)
+    elif rest:
+        details.insert(0, rest)
+    if not units[0].steps:
+        nodes = [twins[0].scene.source.nodes[member] for member in units[0].nodes]
+        details.append(phrase(str(block_names.main_operators(nodes))))
+    label.masks, label.precisions = masks(twins[:1]), notable_precisions(twins)
+    main = unit_words.main_layer(units[0])
+    if not main or not main.has(Trait.SIDE_INPUT):
+        label.shape = new_shape(twins, twins, dims)
+    return label
+
+
+def among_layers(label: Label, twins: Sequence[Twin], dims: Dimensions) -> None:
+    """Set an operator as the layers around it are: its shape under it, a lone setting beside it."""
+    label.results, label.shape = [], new_shape(twins, twins, dims)
+    if len(label.details) == 1 and not label.details[0].letters:
+        label.aside = str(label.details.pop())

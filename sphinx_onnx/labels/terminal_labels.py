@@ -1,0 +1,95 @@
+"""Boxes for the inputs and outputs of a picture. Values of one family share a box."""
+
+import re
+from collections.abc import Hashable, Mapping, Sequence
+
+from sphinx_onnx.diagnostics import shorten
+from sphinx_onnx.labels import operator_labels
+from sphinx_onnx.labels.dimensions import Dimensions
+from sphinx_onnx.labels.operator_labels import Label
+from sphinx_onnx.scene.scene import Scene
+from sphinx_onnx.wording import spelling
+from sphinx_onnx.wording.phrases import merge, phrase
+
+_NUMBER = re.compile(r"\d{1,9}")
+_MEMBER = re.compile(r"(\.\d+)\.\D+$")
+_FEW = 6
+# How far boxes are shared, from the least to the last resort.
+FAMILIES, NEIGHBOURS, ALL = range(3)
+NEVER = -1
+
+
+def share_boxes(neighbours: Mapping[str, frozenset[str]], crowding: int) -> list[list[str]]:
+    """Group value names, given the boxes that each is joined to."""
+    if crowding == NEVER or (len(neighbours) <= _FEW and crowding == FAMILIES):
+        return [[name] for name in neighbours]
+    groups: dict[Hashable, list[str]] = {}
+    for name, boxes in neighbours.items():
+        key = (_stem(_NUMBER.sub("0", name)), boxes), boxes, None
+        groups.setdefault(key[crowding], []).append(name)
+    return list(groups.values())
+
+
+def _stem(name: str) -> str:
+    """What follows a layer's number, as in `past.0.key`, only tells the members of one family."""
+    return _MEMBER.sub(r"\1.*", name)
+
+
+def _family_name(names: Sequence[str]) -> str | None:
+    if len({_NUMBER.sub("0", name) for name in names}) > 1:
+        return None
+    columns = iter(zip(*(map(int, _NUMBER.findall(name)) for name in names)))
+
+    def numbers_at(match: re.Match[str]) -> str:
+        numbers = set(next(columns))
+        low, high = min(numbers), max(numbers)
+        dash = "–" if high - low + 1 == len(numbers) else "…"
+        return match[0] if low == high else f"{low}{dash}{high}"
+
+    return _NUMBER.sub(numbers_at, names[0])
+
+
+def _short(name: str, scene: Scene) -> str:
+    """An inner value's name repeats its module's whole path; the end of it is enough."""
+    flow = scene.part.flow
+    if name in flow.inputs or name in flow.outputs or name.count("/") < 3:
+        return shorten(name, operator_labels.NAME_WIDTH)
+    return shorten("…/" + "/".join(name.split("/")[-2:]), operator_labels.NAME_WIDTH)
+
+
+def _origin(value: str, scene: Scene) -> str:
+    """Name the module that a value comes from, or the input that a short chain makes it of."""
+    part, operators = scene.part, scene.spelt_out.part
+    index = part.flow.maker[value]
+    if path := operators.scopes.paths[operators.flow.maker[value]] or part.scopes.paths[index]:
+        return ".".join(path)
+    for _ in range(_FEW):
+        fed = [
+            (p, name)
+            for p, name in part.flow.operands(index)
+            if p in part.roles.data or (p is None and part.flow.is_fed(name))
+        ]
+        if len(fed) != 1:
+            break
+        if fed[0][0] is None:
+            return fed[0][1]
+        index = fed[0][0]
+    return ""
+
+
+def terminal_label(names: Sequence[str], kind: str, scene: Scene, dims: Dimensions) -> Label:
+    if not names:
+        return Label("none in this round")
+    types = dict.fromkeys(scene.graph.types.get(name) for name in names)
+    details = [merge([dims.type(found) for found in types], "types vary")] if all(types) else []
+    if len(names) > 1:
+        family = _family_name(names) or _family_name(list(map(_stem, names)))
+        title = _short(family, scene) if family else f"{_short(names[0], scene)}, …"
+        return Label(title, spelling.counted(len(names), kind), details)
+    name, makers = names[0], scene.part.flow.maker
+    is_defined = name in scene.part.flow.inputs or name in scene.graph.weights or name in makers
+    if not is_defined and scene.outer is None:
+        details.append(phrase("not defined"))
+    if kind == "input" and name in makers and (origin := _origin(name, scene)):
+        details.insert(0, phrase(f"from {shorten(origin, operator_labels.NAME_WIDTH)}"))
+    return Label(_short(name, scene) or '""', "", details)

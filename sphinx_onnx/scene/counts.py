@@ -1,0 +1,52 @@
+"""What labels, colours and the planner count over a whole scene."""
+
+import functools
+from dataclasses import dataclass
+
+from sphinx_onnx.folding.layered import Layered
+from sphinx_onnx.layers.net import Layer
+from sphinx_onnx.model.graph import Graph
+from sphinx_onnx.operators import macs, table
+from sphinx_onnx.selection.parameters import Parameters
+from sphinx_onnx.wording.phrases import Phrase
+
+
+@dataclass
+class Counts:
+    source: Graph
+    layered: Layered
+
+    @functools.cached_property
+    def parameters(self) -> Parameters:
+        return Parameters(self.layered.part)
+
+    @functools.cached_property
+    def macs(self) -> list[macs.Macs]:
+        """Return each node's count. A node that stands for a layer has that of the whole layer."""
+        counts = [macs.count_node(node, self.source) for node in self.source.nodes]
+        for index, members in self.layered.part.members.items():
+            counts[index] = macs.total(counts[member] for member in members)
+        return counts
+
+    @functools.cached_property
+    def has_estimators(self) -> bool:
+        return any(table.operator_of(node).estimator for node in self.source.nodes)
+
+    @functools.cached_property
+    def precisions(self) -> set[str]:
+        return {x.precision for u in self.layered.units.values() for x in u.layers if x.precision}
+
+    @functools.cached_property
+    def unnamed_masks(self) -> dict[Layer, int]:
+        """Number the masks that differ between attention layers with the same words."""
+        alike: dict[tuple[Phrase, ...], list[Layer]] = {}
+        for unit in filter(None, map(self.layered.units.get, self.layered.part.shown)):
+            for layer in (layer for layer in unit.layers if layer.pattern):
+                alike.setdefault(tuple(layer.kind.details(layer)), []).append(layer)
+        numbers: dict[str, int] = {}
+        return {
+            layer: numbers.setdefault(layer.pattern, len(numbers) + 1)
+            for layers in alike.values()
+            if len({layer.pattern for layer in layers}) > 1
+            for layer in layers
+        }

@@ -1,0 +1,69 @@
+"""The file's own values behind the links of a part.
+
+Among layers a tensor has one name, however it is cast or quantised. The value that really
+passes from one box to another may have another.
+"""
+
+import collections
+import functools
+from collections.abc import Container, Hashable, Iterable
+
+from sphinx_onnx.selection.part import Link, Part
+
+Way = tuple[int, bool, int]  # a slot, whether only a shape is read, and which of such links
+
+
+class Crossings:
+    def __init__(self, part: Part) -> None:
+        self._part, self._base = part, part.base or part
+        self._owners = {node: at for at, nodes in part.members.items() for node in nodes}
+        self.ways = functools.cache(self._ways)
+        self.read = functools.cache(self._values_read)
+
+    def _tensor(self, source: int | None, name: str) -> Hashable:
+        if source not in self._owners:
+            return source, name
+        return self._owners[source], self._base.net.values.get(name, name)
+
+    def _by_tensor(self, links: Iterable[Link]) -> dict[Hashable, dict[str, None]]:
+        found: dict[Hashable, dict[str, None]] = {}
+        for link in links:
+            found.setdefault(self._tensor(*link[:2]), {})[link.value] = None
+        return found
+
+    def _ways(self, reader: int) -> dict[Link, Way]:
+        """Name a node's links so that those of equal nodes agree."""
+        seen: collections.Counter[Hashable] = collections.Counter()
+        ways = {}
+        for link in self._part.links[reader]:
+            kind = link.slot, link.via == "shape"
+            ways[link] = *kind, seen[kind]
+            seen[kind] += 1
+        return ways
+
+    def _values_read(self, reader: int) -> dict[Way, list[str]]:
+        """Return the values that reach a node by each of its links."""
+        members = self._part.spelt_out([reader])
+        names = self._by_tensor(link for node in members for link in self._base.links[node])
+        return {way: [*names[self._tensor(*k[:2])]] for k, way in self.ways(reader).items()}
+
+    def result(self, output: str, position: int) -> list[str]:
+        """Return the values that reach an output of the part by one of its links."""
+        names = self._by_tensor(self._base.outputs.get(output, ()))
+        links = self._part.outputs.get(output, [])[position : position + 1]
+        return [name for link in links for name in names.get(self._tensor(*link[:2]), [link.value])]
+
+    @functools.cached_property
+    def _readers(self) -> dict[Hashable, list[tuple[str, int | None]]]:
+        found = collections.defaultdict(list)
+        ends = ((None, links) for links in self._base.outputs.values())
+        for reader, links in (*self._base.links.items(), *ends):
+            owner = None if reader is None else self._owners.get(reader, reader)
+            for link in links:
+                found[self._tensor(*link[:2])].append((link.value, owner))
+        return found
+
+    def leaving(self, source: int, name: str, inside: Container[int | None]) -> list[str]:
+        """Return the values by which an output of a node leaves some nodes, if it does."""
+        readers = self._readers.get(self._tensor(source, name), ())
+        return list({value: None for value, reader in readers if reader not in inside})

@@ -1,0 +1,176 @@
+"""One graph as a figure shows it: its part, in layers or operators, its blocks and subgraphs."""
+
+from __future__ import annotations
+
+import dataclasses
+import functools
+from collections.abc import Hashable, Mapping
+from dataclasses import dataclass, field
+
+from sphinx_onnx.diagnostics import Notice
+from sphinx_onnx.folding.blocks import Block
+from sphinx_onnx.folding.hierarchy import Hierarchy
+from sphinx_onnx.folding.layered import Layered, in_layers, shows_layers
+from sphinx_onnx.folding.units import Unit
+from sphinx_onnx.model.graph import Graph, Tensor
+from sphinx_onnx.operators import table
+from sphinx_onnx.options import Options
+from sphinx_onnx.scene.annotated_blocks import Placement
+from sphinx_onnx.scene.counts import Counts
+from sphinx_onnx.scene.link_values import Crossings
+from sphinx_onnx.scene.marks import Marks
+from sphinx_onnx.selection.part import Part, choose_part
+
+_PLAIN_SIZE = 16  # up to here, a graph with no modules reads best as it is
+_SMALL_BRANCH = 6
+
+
+class Marker:
+    """Hands over the marks of one scene. This one marks nothing; a diff has its own."""
+
+    def operators(self, scene: Scene) -> Part:
+        """Choose the operators to draw, with those that are needed only to show a mark."""
+        return choose_part(scene.source, scene.options, outer=scene.outer)
+
+    def marks(self, scene: Scene) -> Marks:
+        """Return the marks of the scene's part, where one node may stand for a layer."""
+        return Marks()
+
+    def inside(self, index: int, name: str, function: str) -> Marker:
+        """Return the marker of a node's subgraph `name`, or of the body of `function` if given."""
+        return self
+
+
+@dataclass(eq=False)
+class Scene:
+    """Each member is worked out when it is first needed."""
+
+    source: Graph
+    options: Options
+    marker: Marker = field(default_factory=Marker)
+    prefix: str = ""  # of its nodes' references
+    outer: Mapping[str, Tensor | None] | None = None  # what a subgraph or a function is handed
+    always_folds: bool = False
+    may_close: bool = False  # it is one of several subgraphs of a node
+    is_lesser: bool = False  # and another of them does more
+    _inner: dict[int, list[tuple[str, Scene]]] = field(default_factory=dict, init=False)
+
+    def ref(self, index: int) -> str:
+        return f"{self.prefix}{self.marks.refs.get(index, index)}"
+
+    @property
+    def part(self) -> Part:
+        return self.layered.part
+
+    @property
+    def graph(self) -> Graph:
+        """Return the graph that is drawn, in which one node may stand for a layer."""
+        return self.layered.part.graph
+
+    @property
+    def units(self) -> Mapping[int, Unit]:
+        return self.layered.units
+
+    @functools.cached_property
+    def shows_layers(self) -> bool:
+        return shows_layers(self._operators, self.options)
+
+    @functools.cached_property
+    def layered(self) -> Layered:
+        return in_layers(self._operators) if self.shows_layers else Layered(self._operators)
+
+    @property
+    def is_branch(self) -> bool:
+        """Tell whether it is one of several subgraphs, and large enough to be one closed box."""
+        return self.may_close and len(self.part.shown) > _SMALL_BRANCH
+
+    @functools.cached_property
+    def spelt_out(self) -> Scene:
+        """Return the same scene by its operators, which is what a layer opens to."""
+        if not self.shows_layers:
+            return self
+        scene = dataclasses.replace(self, options=dataclasses.replace(self.options, layers="no"))
+        scene._operators = self._operators
+        return scene
+
+    @functools.cached_property
+    def _operators(self) -> Part:
+        return self.marker.operators(self)
+
+    @functools.cached_property
+    def marks(self) -> Marks:
+        return self.marker.marks(self)
+
+    @functools.cached_property
+    def hierarchy(self) -> Hierarchy:
+        part, nodes = self.part, self.graph.nodes
+        has_modules = any(part.scopes.paths[i] or nodes[i].body for i in part.shown)
+        is_plain = not (self.shows_layers or has_modules) and len(part.shown) <= _PLAIN_SIZE
+        folds = self.options.folds and (self.always_folds or not is_plain)
+        traits = _traits(part, self.marks, self.options.metadata_key)
+        return Hierarchy(self.layered, folds, traits, self.marks.focus)
+
+    @functools.cached_property
+    def crossings(self) -> Crossings:
+        return Crossings(self.part)
+
+    @functools.cached_property
+    def placement(self) -> Placement:
+        return Placement(self.part, self.hierarchy.root, self.units)
+
+    @property
+    def conflicts(self) -> list[Notice]:
+        """Return what is wrong with the groups of the subgraphs that have been looked at."""
+        inner = (scene for scenes in self._inner.values() for _, scene in scenes)
+        found = (notice for scene in inner for notice in (*scene.part.conflicts, *scene.conflicts))
+        return list(dict.fromkeys(found)) if self.options.groups else []
+
+    @functools.cached_property
+    def counts(self) -> Counts:
+        return Counts(self.source, self.layered)
+
+    def inner(self, index: int) -> list[tuple[str, Scene]]:
+        if index not in self._inner:
+            graphs = self.graph.nodes[index].inner
+            self._inner[index] = [(name, self._enter(index, name, graph)) for name, graph in graphs]
+        return self._inner[index]
+
+    def _enter(self, index: int, name: str, graph: Graph) -> Scene:
+        part = self._operators
+        node = part.flow.nodes[index]
+        linked = {link.slot for link in part.links[index] if link.via != "shape"}
+        outer = part.flow.handed_to(index, graph, [k not in linked for k in range(len(node.reads))])
+        is_layered = self.options.layers == "yes" or len(graph.nodes) > _PLAIN_SIZE
+        layers = "no" if not self.shows_layers else "yes" if is_layered else "auto"
+        options = dataclasses.replace(self.options.inside, layers=layers)
+        marker = self.marker.inside(index, name, node.function if graph is node.body else "")
+        scene = Scene(graph, options, marker, f"{self.ref(index)}/{name}/", outer)
+        scene.may_close = len(node.inner) > 1
+        scene.is_lesser = max(node.inner, key=_importance)[0] != name
+        return scene
+
+    def can_open(self, block: Block) -> bool:
+        if block.kind != "op":
+            return True
+        return self.options.subgraphs and bool(self.graph.nodes[block.nodes[0]].inner)
+
+
+def _traits(part: Part, marks: Marks, metadata_key: str) -> dict[int, Hashable]:
+    """Return what sets each node apart in a figure. Nodes that differ in it never fold together."""
+    picks = [*(remark.nodes for remark in part.authored.remarks), *part.authored.collapsed]
+    return {
+        index: (
+            marks.nodes.get(index),
+            index in part.marked,
+            index in part.expanded,
+            metadata_key and part.graph.nodes[index].metadata.get(metadata_key),
+            *(not nodes.isdisjoint(part.spelt_out([index])) for nodes in picks),
+        )
+        for index in part.shown
+    }
+
+
+def _importance(branch: tuple[str, Graph]) -> tuple[int, bool]:
+    name, graph = branch
+    nodes = (inner for node in graph.nodes for inner in node.with_inner())
+    return sum(map(table.is_heavy, nodes)), name == "then_branch"

@@ -1,0 +1,129 @@
+"""What one diagram shows of a scene, and the nodes that a box stands for in each round."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Hashable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from sphinx_onnx.analysis.scopes import Path
+from sphinx_onnx.diagram.diagram import Mark
+from sphinx_onnx.folding.blocks import Block
+from sphinx_onnx.folding.units import Unit
+from sphinx_onnx.model.graph import Node
+from sphinx_onnx.scene.marks import NodeMark
+from sphinx_onnx.scene.scene import Scene
+from sphinx_onnx.selection.part import Link
+
+
+class Round(NamedTuple):
+    frame: int  # the position of the repeat's box in its diagram
+    number: int
+    of: int
+
+
+Rounds = tuple[Round, ...]  # of each open repeat, in this picture or around it, outermost first
+
+
+def round_number(rounds: Rounds) -> int:
+    """Count through nested repeats as the viewer does, the outermost fastest."""
+    number = 0
+    for each in reversed(rounds):
+        number = number * each.of + each.number
+    return number
+
+
+class Twin(NamedTuple):
+    """A node that a box stands for."""
+
+    scene: Scene
+    at: int
+    rounds: Rounds = ()
+
+    @property
+    def node(self) -> Node:
+        return self.scene.graph.nodes[self.at]
+
+    @property
+    def unit(self) -> Unit | None:
+        return self.scene.units.get(self.at)
+
+    @property
+    def refs(self) -> list[str]:
+        return [self.scene.ref(member) for member in self.scene.part.spelt_out([self.at])]
+
+    @property
+    def mark(self) -> NodeMark | None:
+        return self.scene.marks.nodes.get(self.at)
+
+    @property
+    def tag(self) -> str | None:
+        """Return the metadata value that colours it."""
+        key = self.scene.options.metadata_key
+        return self.node.metadata.get(key) if key else None
+
+    @property
+    def links(self) -> list[Link]:
+        """Return the links that bring it values, and not only their shapes."""
+        return [link for link in self.scene.part.links[self.at] if link.via != "shape"]
+
+
+Twins = Mapping[int, Sequence[Twin]]  # by the node of the first round, which comes first
+
+
+def mark_of(twins: Sequence[Twin]) -> Mark:
+    """Return the mark of a box that stands for these nodes."""
+    marks = {twin.mark.kind if twin.mark else "" for twin in twins}
+    if marks - {""}:
+        return marks.pop() if len(marks) == 1 else "changed"
+    return "highlight" if any(twin.at in twin.scene.part.marked for twin in twins) else ""
+
+
+def by_round(nodes: Sequence[int], twins: Twins) -> list[Sequence[Twin]]:
+    """Return the same nodes in each round of the open repeats around them."""
+    return list(zip(*(twins[node] for node in nodes)))
+
+
+@dataclass(frozen=True, eq=False)
+class View:
+    """What one picture shows: a whole scene, or the inside of one of its blocks."""
+
+    scene: Scene
+    block: Block
+    twins: Twins
+    base: Path = ()  # the module that names start from
+    is_root: bool = False
+    is_one_box: bool = False  # it shows the operators of a layer
+
+    @functools.cached_property
+    def nodes_by_round(self) -> list[set[int]]:
+        return [{twin.at for twin in twins} for twins in zip(*self.twins.values())]
+
+    @classmethod
+    def of(cls, scene: Scene) -> View:
+        twins = {index: [Twin(scene, index)] for index in scene.part.shown}
+        return cls(scene, scene.hierarchy.root, twins, is_root=True)
+
+    @classmethod
+    def of_operators(cls, twins: Sequence[Twin]) -> View:
+        """Show the operators of one box. Rounds that are spelt otherwise are left out."""
+        rounds = [
+            [Twin(twin.scene.spelt_out, at, twin.rounds) for at in twin.scene.part.members[twin.at]]
+            for twin in twins
+        ]
+        first = _spelling(rounds[0])
+        alike = [each for each in rounds if _spelling(each) == first]
+        nodes = [twin.at for twin in rounds[0]]
+        block = Block("span", nodes, children=[Block("op", [node]) for node in nodes])
+        return cls(rounds[0][0].scene, block, dict(zip(nodes, zip(*alike))), is_one_box=True)
+
+
+def _spelling(members: Sequence[Twin]) -> list[Hashable]:
+    """Return each operator, with where among the others its inputs come from."""
+    made: dict[Hashable, tuple[int, int]] = {
+        (twin.at, name): (position, output)
+        for position, twin in enumerate(members)
+        for output, name in enumerate(twin.node.outputs)
+    }
+    return [(t.node.op, *((k.slot, made.get(k[:2])) for k in t.links)) for t in members]

@@ -1,0 +1,1 @@
+"""The part of a model that options choose: selectors, annotations and its parameters."""

@@ -1,0 +1,39 @@
+"""Every graph of a model with its selectors, to find nodes wherever they are."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from sphinx_onnx.model.graph import Graph
+from sphinx_onnx.options import Options, is_positional
+from sphinx_onnx.selection.part import Part, choose_part
+
+
+class Found(NamedTuple):
+    prefix: str  # of its nodes' references
+    part: Part
+
+
+def every_part(part: Part, options: Options, prefix: str) -> Iterator[Found]:
+    yield Found(prefix, part)
+    flow = part.flow
+    for index, node in enumerate(flow.nodes):
+        for name, graph in node.inner if index in part.chosen else ():
+            inner = _inner_part(part, index, graph, options.inside)
+            yield from every_part(inner, options.inside, f"{prefix}{index}/{name}/")
+
+
+def _inner_part(part: Part, index: int, graph: Graph, options: Options) -> Part:
+    is_fixed = [
+        maker not in part.roles.data and not (maker is None and part.flow.is_fed(name))
+        for maker, name in part.flow.operands(index)
+    ]
+    return choose_part(graph, options, outer=part.flow.handed_to(index, graph, is_fixed))
+
+
+def references(found: Found, pattern: str, is_root: bool) -> list[str]:
+    """Plumbing counts only where nothing else matches."""
+    part = found.part
+    if is_positional(pattern) and not is_root:
+        return []
+    nodes = part.authored.own.matching(pattern)
+    return [f"{found.prefix}{index}" for index in sorted(nodes & part.roles.data or nodes)]

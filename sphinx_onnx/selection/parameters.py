@@ -1,0 +1,174 @@
+"""Which stored tensors are parameters, and which nodes use them."""
+
+import collections
+from collections.abc import Iterable, Mapping, Set
+from dataclasses import dataclass, field
+from itertools import chain
+from typing import NamedTuple
+
+from sphinx_onnx.analysis.weight_uses import Role, Use, Uses
+from sphinx_onnx.model.graph import Node, Tensor
+from sphinx_onnx.operators import table
+from sphinx_onnx.operators.layout import constant_value
+from sphinx_onnx.selection.part import Part
+
+_INDEX_TYPES = ("int64", "int32", "uint64", "bool", "string")
+_Stored = Mapping[str, tuple[str, Tensor]]  # by name: a key that is the same for every reader
+
+
+class Weight(NamedTuple):
+    key: str
+    dtype: str
+    size: int
+    nbytes: int
+    is_statistic: bool = False  # measured during training, not learned
+    is_matrix: bool = False  # of a layer
+
+
+GENERATED = Weight("", "", 0, 0)  # made at run time, so the file does not hold it
+
+
+@dataclass
+class Tally:
+    parameters: int = 0
+    statistics: int = 0  # of those
+    bytes_by_type: dict[str, int] = field(default_factory=dict)
+    has_generated: bool = False
+    shared: int = 0  # of the parameters: other nodes of the part read them too
+    shares_matrix: bool = False
+    portion: float = 0  # the parameters, with each shared one split evenly among its readers
+    unread: int = 0  # elements of stored tensors that nothing reads, and so no parameters
+
+    @property
+    def nbytes(self) -> int:
+        return sum(self.bytes_by_type.values())
+
+
+def tally(weights: Iterable[Weight]) -> Tally:
+    total = Tally()
+    for weight in {weight.key: weight for weight in weights}.values():
+        if weight is GENERATED:
+            total.has_generated = True
+        else:
+            total.parameters += weight.size
+            total.statistics += weight.size if weight.is_statistic else 0
+            nbytes = total.bytes_by_type.get(weight.dtype, 0) + weight.nbytes
+            total.bytes_by_type[weight.dtype] = nbytes
+    return total
+
+
+def takes_weights(node: Node, slot: int) -> bool:
+    return table.operator_of(node).takes_weights(slot)
+
+
+def could_be_weight(tensor: Tensor) -> bool:
+    return bool(tensor.shape) and tensor.dtype not in _INDEX_TYPES
+
+
+def _weight(key: str, tensor: Tensor, use: Use) -> Weight | None:
+    is_integer_weight = tensor.dtype == "int32" and tensor.shape and use.takes_integers
+    if use.role is Role.SETTING or not (could_be_weight(tensor) or is_integer_weight):
+        return None
+    if tensor.size == 1 and not (use.learns_one_number or use.packing > 1):
+        return None
+    if use.role < Role.WEIGHT:
+        is_learned = use.role is Role.OPERAND if tensor.values is None else any(tensor.values)
+        if not is_learned:
+            return None
+    size = round(tensor.size * use.packing)
+    is_wide = use.packing > 1 or sum(length > 1 for length in tensor.shape) > 1
+    is_matrix = is_wide and use.is_of_layer
+    return Weight(key, tensor.dtype, size, tensor.nbytes, use.is_statistic, is_matrix)
+
+
+def _weights(uses: Uses, outer: _Stored, prefix: str = "", site: str = "") -> list[list[Weight]]:
+    """Return the parameters that each node reads, in its subgraphs and function too.
+
+    A last list has those that the graph returns, though no node makes them.
+    """
+    graph = uses.graph
+    stored = dict(outer) | {name: (prefix + name, t) for name, t in graph.weights.items()}
+    generated = set()
+    for node in (node for node in graph.nodes if node.outputs):
+        plain, made, source = table.plain_name(node), node.outputs[0], "".join(node.inputs[:1])
+        if tensor := constant_value(node):
+            # A function's calls share its constants, but not those that each call hands it.
+            stored[made] = (site if node.attributes[0].ref else prefix) + made, tensor
+        elif plain == "Identity" and source in stored:
+            stored[made] = stored[source]
+        elif plain == "ConstantOfShape" and source in stored:
+            generated.add(made)
+
+    def among(pairs: Iterable[tuple[str, Use]]) -> list[Weight]:
+        return [w for name, use in pairs if name in stored and (w := _weight(*stored[name], use))]
+
+    found, returned = [], dict(zip(graph.outputs, uses.results))
+    for index, node in enumerate(graph.nodes):
+        reads = list(zip(node.reads, uses.of_reads[index]))
+        is_alias = table.plain_name(node) == "Identity" and stored.keys() & node.outputs
+        weights = [] if is_alias else among(reads)
+        weights += among((name, returned.pop(name)) for name in node.outputs if name in returned)
+        if table.category(node) in ("linear", "normalization") and any(
+            name in generated and use.role is Role.WEIGHT for name, use in reads
+        ):
+            weights.append(GENERATED)
+        for name, inner in node.inner:
+            place = f"{index}/{name}/"
+            owner = f"{node.function}/" if inner is node.body else prefix + place
+            weights += chain(*_weights(uses.inner[index, name], {}, owner, site + place))
+        found.append(weights)
+    return [*found, among(returned.items())]
+
+
+def _unread(uses: Uses) -> int:
+    tensors = (t for name, t in uses.graph.weights.items() if name not in uses.of_value)
+    return sum(tensor.size for tensor in tensors if could_be_weight(tensor) and tensor.size > 1)
+
+
+def _handing_on(part: Part) -> set[int]:
+    """Return the plumbing that is left out, or that only moves constants to other nodes."""
+    flow = part.flow
+    return {
+        index
+        for index, node in enumerate(flow.nodes)
+        if index not in part.roles.data
+        and (index not in part.links or (flow.after[index] and table.only_moves(node)))
+    }
+
+
+class Parameters:
+    """The parameters of a part. What plumbing reads goes to the nodes that it feeds."""
+
+    def __init__(self, shown: Part) -> None:
+        self._shown, part = shown, shown.base or shown
+        flow, uses = part.flow, Uses(part.graph, part.flow.outer)
+        outer = {name: (f"outer/{name}", tensor) for name, tensor in flow.outer.items() if tensor}
+        *self._by_node, returned = _weights(uses, outer)
+        handing_on = _handing_on(part)
+        for index in flow.order:
+            reads = zip(flow.producers[index], uses.of_reads[index])
+            feeders = (p for p, use in reads if p in handing_on and use.role is not Role.SETTING)
+            if fed := [w for p in feeders if p is not None for w in self._by_node[p]]:
+                self._by_node[index] = list(dict.fromkeys(self._by_node[index] + fed))
+        chosen = (weight for index in sorted(part.chosen) for weight in self._by_node[index])
+        self.total = tally(chain(chosen, returned if part.is_whole else ()))
+        self.total.unread = _unread(uses) if part.is_whole else 0
+        for index in handing_on & part.links.keys():
+            self._by_node[index] = []
+        self._readers = set(part.links)
+        self._everywhere = self._readings(self._readers)
+
+    def _readings(self, nodes: Set[int]) -> collections.Counter[str]:
+        keys = ({weight.key for weight in self._by_node[i]} for i in nodes & self._readers)
+        return collections.Counter(chain.from_iterable(keys))
+
+    def of(self, nodes: Iterable[int]) -> Tally:
+        members = self._shown.spelt_out(nodes)
+        weights = {weight.key: weight for index in members for weight in self._by_node[index]}
+        found = tally(weights.values())
+        for key, count in self._readings(set(members)).items():
+            found.portion += weights[key].size * count / self._everywhere[key]
+            if count < self._everywhere[key]:
+                found.shared += weights[key].size
+                found.shares_matrix |= weights[key].is_matrix
+        return found

@@ -1,0 +1,262 @@
+"""The part of a graph that the options choose, with its edges and its boundary."""
+
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Literal, NamedTuple
+
+from sphinx_onnx.analysis.flow import Flow
+from sphinx_onnx.analysis.plumbing import Roles
+from sphinx_onnx.analysis.scopes import Scopes
+from sphinx_onnx.diagnostics import Error, Notice, Subtype, shorten, suggest
+from sphinx_onnx.layers.net import Net
+from sphinx_onnx.model.graph import Graph, Tensor
+from sphinx_onnx.model.walks import reach
+from sphinx_onnx.operators.layout import is_constant
+from sphinx_onnx.options import Options
+from sphinx_onnx.selection.analysed import Analysis, analyse
+from sphinx_onnx.selection.annotations import Authored
+from sphinx_onnx.selection.grouping import Nesting, nest
+from sphinx_onnx.selection.selectors import FIELDS, Selectors
+
+SMALL_GRAPH = 20  # nodes, constants aside
+_MANY_ORIGINS = 64
+
+
+class Link(NamedTuple):
+    """A value on its way from a shown node, or from outside the part (`source` is None)."""
+
+    source: int | None
+    value: str
+    slot: int  # position in the reader's `reads`
+    via: Literal["", "hidden", "shape"] = ""  # it passes through nodes that are left out
+
+
+@dataclass
+class Part:
+    flow: Flow
+    roles: Roles
+    scopes: Scopes
+    analysis: Analysis  # of the graph of operators
+    chosen: set[int]  # with its plumbing
+    authored: Authored
+    groups: Mapping[int, Nesting] = field(default_factory=dict)  # of the nodes that are in any
+    shown: list[int] = field(default_factory=list)  # in topological order
+    links: dict[int, list[Link]] = field(default_factory=dict)
+    inputs: list[str] = field(default_factory=list)
+    outputs: dict[str, list[Link]] = field(default_factory=dict)
+    hidden: set[int] = field(default_factory=set)  # by the `hide` option
+    plumbing: set[int] = field(default_factory=set)  # left out as such
+    marked: set[int] = field(default_factory=set)
+    expanded: set[int] = field(default_factory=set)
+    apart: set[int] = field(default_factory=set)  # among layers, they share no box with others
+    notices: list[Notice] = field(default_factory=list)
+    conflicts: list[Notice] = field(default_factory=list)  # the notices about groups' shapes
+    base: "Part | None" = None  # of operators, if a node of this one may stand for several
+    members: Mapping[int, Sequence[int]] = field(default_factory=dict)  # of those nodes
+
+    @property
+    def net(self) -> Net:
+        return self.analysis.net
+
+    def spelt_out(self, nodes: Iterable[int]) -> list[int]:
+        return [member for index in nodes for member in self.members.get(index, (index,))]
+
+    @property
+    def graph(self) -> Graph:
+        return self.flow.graph
+
+    @property
+    def is_whole(self) -> bool:
+        return len(self.chosen) == len(self.flow.nodes)
+
+
+def choose_part(
+    graph: Graph,
+    options: Options,
+    *,
+    inline_constants: bool = True,
+    outer: Mapping[str, Tensor | None] | None = None,
+    keep: frozenset[int] = frozenset(),
+    within: frozenset[int] | None = None,
+) -> Part:
+    """`keep` names plumbing that must show, such as a node that a diff found changed."""
+    analysis = analyse(graph, outer)
+    flow = analysis.flow
+    chosen = set(range(len(graph.nodes)) if within is None else within)
+    own, deep = (Selectors(analysis, is_deep) for is_deep in (False, True))
+    authored = Authored(flow, own, deep)
+    authored.read(options)
+    part = Part(flow, analysis.roles, analysis.scopes, analysis, chosen, authored)
+    part.notices += authored.notices
+    asked_for = _apply_selectors(part, options) | keep
+    left_out = _plumbing(part, options.plumbing) - asked_for
+    inlined: set[int] = set()
+    if inline_constants and options.plumbing != "show":
+        inlined = {i for i in part.chosen if flow.after[i] and _is_plain_constant(flow, i)}
+        inlined -= asked_for
+    part.plumbing = left_out
+    visible = part.chosen - left_out - inlined - part.hidden
+    part.shown = [index for index in flow.order if index in visible]
+    _connect(part, visible)
+    if authored.groups:
+        before = {
+            i: [k.source for k in links if k.source is not None] for i, links in part.links.items()
+        }
+        part.groups, part.conflicts = nest(authored.groups, before, flow.nodes)
+        part.notices += part.conflicts
+    return part
+
+
+def _is_plain_constant(flow: Flow, index: int) -> bool:
+    node = flow.nodes[index]
+    if not is_constant(node) or any(a.ref for a in node.attributes):
+        return False
+    return flow.outputs.isdisjoint(node.outputs)
+
+
+def _apply_selectors(part: Part, options: Options) -> set[int]:
+    """Narrow and mark the part. Return the nodes that were asked for one by one."""
+    flow, selectors = part.flow, part.authored.deep
+
+    def find(option: str, needed: bool, fields: tuple[str, ...] = FIELDS[:4]) -> set[int]:
+        found: set[int] = set()
+        errors = {}
+        for pattern in getattr(options, option):
+            try:
+                found |= selectors.find(option, pattern, fields)
+            except Error as error:
+                errors[pattern] = error
+        if errors and needed and not found:
+            raise next(iter(errors.values()))
+        part.notices += (Notice("select", str(e), f"{option} {p}") for p, e in errors.items())
+        return found
+
+    def in_data(nodes: set[int]) -> set[int]:
+        return nodes & part.roles.data or nodes
+
+    asked_for: set[int] = set()
+    if options.scope:
+        part.chosen &= find("scope", True, ("scope",))
+    if options.start:
+        part.chosen &= reach(find("start", True), flow.after.__getitem__)
+    if options.end:
+        part.chosen &= reach(find("end", True), flow.before.__getitem__)
+    if options.around:
+        asked_for = in_data(find("around", True) & part.chosen)
+        walks_all = options.plumbing == "show" or not asked_for <= part.roles.data
+        walkable = part.chosen if walks_all else part.roles.data
+        near = reach(asked_for, lambda i: (n for n in flow.before[i] if n in walkable), options.up)
+        near |= reach(
+            asked_for, lambda i: (n for n in flow.after[i] if n in walkable), options.down
+        )
+        part.chosen &= near
+    if options.narrows and not part.chosen:
+        message = "scope, start, end and around leave no node in common; widen one of them"
+        raise Error(Subtype.SELECT, message)
+    if find("hide", False):  # a match inside a subgraph must not hide the whole If
+        for pattern in options.hide:
+            part.hidden |= part.authored.own.matching(pattern) & part.chosen
+    asked_for |= in_data(find("highlight", False) & part.chosen)
+    part.marked = asked_for
+    part.notices += _unknown_names(part.graph, options)
+    part.expanded = find("expand", False, ("scope", "op", "node"))
+    return asked_for
+
+
+def _unknown_names(graph: Graph, options: Options) -> Iterator[Notice]:
+    key = options.metadata_key
+    if not key and isinstance(options.attributes, str):
+        return
+    listed = [inner for node in graph.nodes for inner in node.with_inner()]
+    known = {name: None for node in listed for name in node.metadata}
+    if key and key not in known:
+        yield Notice(
+            "select",
+            f"color-by: no node has the metadata '{shorten(key, 80)}'; {suggest(key, known)}",
+            "color-by",
+        )
+    known = {a.name.lower(): None for node in listed for a in node.attributes}
+    wanted = () if isinstance(options.attributes, str) else options.attributes
+    if wanted and not any(name.lower() in known for name in wanted):
+        yield Notice(
+            "select",
+            f"attributes: no node has '{shorten(wanted[0], 80)}'; {suggest(wanted[0], known)}",
+            "attributes",
+        )
+
+
+def _plumbing(part: Part, policy: str) -> set[int]:
+    flow = part.flow
+    size = sum(not is_constant(flow.nodes[index]) for index in part.chosen)
+    is_small = size <= SMALL_GRAPH and part.is_whole
+    if policy == "show" or (policy == "auto" and is_small) or not part.chosen & part.roles.data:
+        return set()
+    return part.chosen - part.roles.data - {flow.maker.get(name) for name in flow.graph.outputs}
+
+
+def _connect(part: Part, visible: set[int]) -> None:
+    flow = part.flow
+    passed_on: dict[int, dict[tuple[int | None, str], None]] = {}  # what reaches a hidden node
+
+    def origins(producer: int | None, name: str, slot: int) -> list[Link]:
+        if producer is None:
+            return [Link(None, name, slot)] if flow.is_fed(name) else []
+        if producer in visible:
+            return [Link(producer, name, slot)]
+        if producer in part.hidden:
+            return [Link(*origin, slot, "hidden") for origin in passed_on.get(producer, ())]
+        outside = producer not in part.chosen and producer in part.roles.data
+        return [Link(None, name, slot)] if outside else []
+
+    for index in flow.order:
+        if index in part.hidden:  # a long chain hands its list on, as copies would be quadratic
+            long = (
+                p
+                for p in flow.before[index]
+                if len(passed_on.get(p, ())) > _MANY_ORIGINS and flow.after[p] == [index]
+            )
+            heir = next((p for p in long if flow.outputs.isdisjoint(flow.nodes[p].outputs)), -1)
+            found = passed_on.pop(heir, {})
+            found |= {k[:2]: None for each in flow.operands(index) for k in origins(*each, 0)}
+            passed_on[index] = found
+        elif index in visible:
+            operands = enumerate(flow.operands(index))
+            part.links[index] = [k for slot, each in operands for k in origins(*each, slot)]
+    for name in flow.graph.outputs:
+        if part.is_whole or flow.maker.get(name) in part.chosen:
+            part.outputs[name] = origins(flow.maker.get(name), name, 0)
+    for index in flow.order if not part.is_whole else ():
+        if index not in part.chosen and index in part.roles.data:
+            for producer, name in flow.operands(index):
+                if producer in part.chosen and (links := origins(producer, name, 0)):
+                    part.outputs[name] = links
+    _link_through_shapes(part, visible)
+    every = (link for links in (*part.links.values(), *part.outputs.values()) for link in links)
+    read = dict.fromkeys(link.value for link in every if link.source is None)
+    declared = [n for n in flow.graph.inputs if n in read or (part.is_whole and flow.is_fed(n))]
+    part.inputs = list(dict.fromkeys([*declared, *read]))
+
+
+def _link_through_shapes(part: Part, visible: set[int]) -> None:
+    """Join what would float: a node, or an input, that is tied in only by shapes."""
+    flow = part.flow
+    nearest: dict[int, Link] = {}  # one shown source for each plumbing node
+    read = {link.value for ls in (*part.links.values(), *part.outputs.values()) for link in ls}
+    ends = (flow.nodes[i].outputs for i in visible if read.isdisjoint(flow.nodes[i].outputs))
+    unread = (set(flow.graph.inputs) - read).union(*ends)
+
+    def source(producer: int | None, name: str) -> Link | None:
+        if producer in visible or (producer is None and flow.is_fed(name)):
+            return Link(producer, name, 0, "shape")
+        return None if producer is None else nearest.get(producer)
+
+    for index in flow.order if part.plumbing else ():
+        if index in part.plumbing:
+            if found := [link for operand in flow.operands(index) if (link := source(*operand))]:
+                nearest[index] = next((link for link in found if link.value in unread), found[0])
+        elif index in visible:
+            for slot, producer in enumerate(flow.producers[index]):
+                link = None if producer is None else nearest.get(producer)
+                if link and (not part.links[index] or link.value in unread):
+                    part.links[index].append(link._replace(slot=slot))
+                    unread.discard(link.value)

@@ -1,0 +1,158 @@
+"""Match glob patterns against operator types, node names, value names, scopes and positions.
+
+`A .. B` is both, and what lies between them.
+"""
+
+import fnmatch
+import re
+from collections.abc import Iterable, Iterator
+
+from sphinx_onnx.analysis.flow import Flow
+from sphinx_onnx.analysis.scopes import Path
+from sphinx_onnx.diagnostics import Error, Subtype, shorten, suggest
+from sphinx_onnx.layers.catalogue import KINDS, inner_layers, layers_of
+from sphinx_onnx.layers.net import Layer
+from sphinx_onnx.model.graph import Node
+from sphinx_onnx.model.walks import reach
+from sphinx_onnx.selection.analysed import Analysis
+
+FIELDS = ("op", "node", "value", "scope", "index", "layer")
+_KIND_NAMES = {kind.name for kind in KINDS}
+_RANGE = re.compile(r"(\d{1,9})\s*[-–]\s*(\d{1,9})")
+_NUMBERED = re.compile(r"(.*\.)(\d{1,3})[-–](\d{1,3})")  # as figures name a repeat
+_BETWEEN = re.compile(r"(.*?[^\s.])\s*(?:\.\.\.?|…)\s*([^\s.].*)")
+
+
+def parse_pattern(pattern: str, default: tuple[str, ...]) -> tuple[tuple[str, ...], str]:
+    """Return the fields to search and the glob."""
+    field, colon, glob = pattern.partition(":")
+    if colon and field.strip().lower() in FIELDS:
+        return (field.strip().lower(),), glob.strip()
+    return default, pattern
+
+
+def _dotted_prefixes(path: Path) -> list[str]:
+    return [".".join(path[: end + 1]) for end in range(len(path))]
+
+
+def _inner_paths(node: Node) -> Iterator[Path]:
+    for graph in (graph for inner in node.with_inner() for _, graph in inner.graphs):
+        yield from Analysis(Flow(graph)).scopes.paths
+
+
+class Selectors:
+    """With `deep`, a node also answers to the names in its subgraphs."""
+
+    def __init__(self, analysis: Analysis, deep: bool = False) -> None:
+        self._analysis, self._flow, self._deep = analysis, analysis.flow, deep
+        self._tables: dict[str, dict[str, list[int]]] = {}
+
+    def add_scope(self, name: str, nodes: Iterable[int]) -> None:
+        self._table("scope")[name] = list(nodes)
+
+    def find(self, option: str, pattern: str, default: tuple[str, ...] = FIELDS[:4]) -> set[int]:
+        """Return the nodes that match, or raise."""
+        if not (found := self.matching(pattern, default)):
+            for end in self._ends(pattern):
+                self.find(option, end)
+            fields, glob = parse_pattern(pattern, default)
+            known = [name for field in fields for name in self._table(field)]
+            message = f"{option}: nothing matches '{shorten(pattern, 80)}'; {suggest(glob, known)}"
+            raise Error(Subtype.SELECT, message)
+        return found
+
+    def matching(self, pattern: str, default: tuple[str, ...] = FIELDS[:4]) -> set[int]:
+        """Exact text wins, then a glob, then any case."""
+        fields, glob = parse_pattern(pattern, default)
+        if fields == ("index",) and (ends := _RANGE.fullmatch(glob)):
+            return set(range(len(self._flow.nodes))[int(ends[1]) : int(ends[2]) + 1])
+        found: set[int] = next(filter(None, self._attempts(fields, glob)), set())
+        if not found and "scope" in fields and (run := _NUMBERED.fullmatch(glob)):
+            low, high = sorted(map(int, run.groups()[1:]))
+            return set().union(*(self.matching(f"scope:{run[1]}{k}") for k in range(low, high + 1)))
+        sides = [] if found else list(map(self.matching, self._ends(pattern)))
+        return self._between(*sides) if sides and all(sides) else found
+
+    def _ends(self, pattern: str) -> list[str]:
+        """In `index:3 .. 9`, the field is that of both ends."""
+        if not (match := _BETWEEN.fullmatch(pattern)):
+            return []
+        first, last = match.groups()
+        fields = parse_pattern(first, ())[0]
+        alike = f"{fields[0]}:{last}" if fields else ""
+        return [first, alike if alike and self.matching(alike) else last]
+
+    def _between(self, first: set[int], last: set[int]) -> set[int]:
+        """Return both, the ways from one to the other, and the plumbing that serves only those."""
+        flow = self._flow
+        data, found = self._analysis.roles.data, first | last
+        for start, stop in ((first, last), (last, first)):
+            later = reach(start, lambda i: (n for n in flow.after[i] if n in data or i not in data))
+            found |= later & reach(stop, flow.before.__getitem__)
+        for index in reversed(flow.order):
+            if index not in data and flow.after[index] and found.issuperset(flow.after[index]):
+                found.add(index)
+        return found
+
+    def _attempts(self, fields: tuple[str, ...], glob: str) -> Iterator[set[int]]:
+        yield {index for field in fields for index in self._table(field).get(glob, ())}
+        yield self._matching(fields, glob, 0)
+        if "value" in fields and glob.startswith("%"):
+            yield set(self._table("index").get(glob[1:], ()))
+        if "scope" in fields:
+            # Figures drop the outer levels of a path, and Netron shows it with slashes.
+            dotted = glob.strip("/").replace("/", ".")
+            yield self._matching(("scope",), dotted, 0)
+            yield self._matching(("scope",), f"*.{dotted}", 0)
+        yield self._matching(fields, glob, re.IGNORECASE)
+        if "scope" in fields:
+            yield self._matching(("scope",), f"*.{glob}", re.IGNORECASE)
+
+    def _matching(self, fields: tuple[str, ...], glob: str, flags: int) -> set[int]:
+        matches = re.compile(fnmatch.translate(glob), flags).match
+        tables = (self._table(field) for field in fields)
+        return {i for table in tables for name in filter(matches, table) for i in table[name]}
+
+    def _table(self, field: str) -> dict[str, list[int]]:
+        if field not in self._tables:
+            table = self._tables[field] = {}
+            for index in range(len(self._flow.nodes)):
+                for name in filter(None, self._names(field, index)):
+                    table.setdefault(name, []).append(index)
+            if field == "layer":
+                for index, layer in self._layers():
+                    # A bilinear resize has the type "linear", which is the name of a kind.
+                    variety = "" if layer.type in _KIND_NAMES else layer.type
+                    for name in filter(None, (layer.kind.name, variety)):
+                        table.setdefault(name, []).append(index)
+            if field == "scope":
+                written: dict[str, list[int]] = {}
+                for index, path in enumerate(self._analysis.scopes.written):
+                    for name in _dotted_prefixes(path or ()):
+                        written.setdefault(name, []).append(index)
+                table |= {name: nodes for name, nodes in written.items() if name not in table}
+        return self._tables[field]
+
+    def _layers(self) -> Iterator[tuple[int, Layer]]:
+        flow, roles = self._flow, self._analysis.roles
+        for layer in layers_of(self._analysis.net):
+            yield from ((index, layer) for index in layer.nodes)
+        for index in range(len(flow.nodes)) if self._deep else ():
+            yield from ((index, layer) for _, layer in inner_layers(flow, roles, [index], ""))
+
+    def _names(self, field: str, index: int) -> Iterable[str]:
+        node = self._flow.nodes[index]
+        nodes = list(node.with_inner()) if self._deep else [node]
+        match field:
+            case "op":
+                return [name for n in nodes for name in (n.op, n.domain and f"{n.domain}.{n.op}")]
+            case "node":
+                return [n.name for n in nodes]
+            case "value":  # a value is its producer's; an input or weight is its readers'
+                given = (name for maker, name in self._flow.operands(index) if maker is None)
+                return [*given, *(name for n in nodes for name in n.outputs)]
+            case "scope":
+                own = self._analysis.scopes.paths[index]
+                paths = {own, *(_inner_paths(node) if self._deep else ())}
+                return {name for path in paths for name in _dotted_prefixes(path)}
+        return [str(index)] if field == "index" else []

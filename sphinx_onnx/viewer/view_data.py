@@ -1,0 +1,127 @@
+"""What the viewer needs: the inside of each closed box, and where each node is drawn."""
+
+import collections
+import itertools
+import json
+from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias
+
+from sphinx_onnx.diagnostics import printable
+from sphinx_onnx.diagram.diagram import Box, Diagram, Edge, Row, is_bold, row_width
+from sphinx_onnx.figure.canvas import Terminal
+from sphinx_onnx.figure.diagram_maker import TracedDiagram
+from sphinx_onnx.folding.likeness import Interner
+from sphinx_onnx.model import limits
+from sphinx_onnx.output.shaping import picture_of
+from sphinx_onnx.output.svg import write_svg
+from sphinx_onnx.scene.views import round_number
+from sphinx_onnx.viewer.node_tables import Register
+
+if TYPE_CHECKING:
+    from sphinx_onnx.trees.figure import TreePicture
+
+_TWO_SPACES = "\N{NO-BREAK SPACE}" * 2  # SVG would make them one
+Traced: TypeAlias = "TracedDiagram | TreePicture"
+
+
+class _Place(NamedTuple):
+    """The innermost box that holds a node. `round` counts through all the repeats around it."""
+
+    view: int = -1
+    box: int = -1
+    round: int = 0
+
+
+class Explorer:
+    """View 0 is the figure itself. Others are made breadth first, until the budget is spent."""
+
+    def __init__(self, figure: Diagram, pictures: Sequence[Traced]) -> None:
+        self._register = Register()
+        for picture in pictures:
+            if isinstance(picture, TracedDiagram):
+                self._register.add(picture.scene)
+        self._lines = Interner()  # of the inputs and outputs that read otherwise in each round
+        self._places: dict[str, _Place] = {}  # by reference
+        self._views = [self._view(figure, pictures)]
+        waiting = collections.deque((0, figure, picture) for picture in pictures)
+        size = 0
+        while waiting:
+            number, diagram, picture = waiting.popleft()
+            positions = {box.id: position for position, box in enumerate(diagram.boxes)}
+            if isinstance(picture, TracedDiagram):
+                self._note_places(picture, number, positions)
+            for box, draw_inside in picture.insides.items():
+                if len(self._views) <= limits.MAX_VIEWS and size < limits.MAX_VIEW_BYTES:
+                    inside = draw_inside()
+                    svg = write_svg(picture_of(inside.diagram))
+                    size += len(svg) * (svg not in self._register.strings)
+                    waiting.append((len(self._views), inside.diagram, inside))
+                    origin = {"parent": number, "box": positions[box]}
+                    origin["svg"] = self._register.strings[svg]
+                    self._views.append(self._view(inside.diagram, [inside]) | origin)
+                    size += len(json.dumps(self._views[-1]["edges"]))
+
+    def _view(self, diagram: Diagram, pictures: Sequence[Traced]) -> dict[str, Any]:
+        text, first = self._register.text, pictures[0]
+        positions = {box.id: position for position, box in enumerate(diagram.boxes)}
+        traced = [picture for picture in pictures if isinstance(picture, TracedDiagram)]
+        terminals = {box: each for p in traced for box, each in p.canvas.terminals.items()}
+
+        def row(box: Box) -> list[Any]:
+            parent = positions.get(box.parent or "", -1)
+            facts = [box.id, box.kind, text(box.title), text(box.words), parent, box.repeat]
+            facts += text(box.real_title), len(box.note)
+            return [*facts, self._terminal(terminals[box.id])] if box.id in terminals else facts
+
+        edges = [
+            [positions[edge.source], positions[edge.target], *self._passages(edge)]
+            for edge in (diagram.edges if traced else ())
+            if edge.drawn
+        ]
+        branch = {} if isinstance(first, TracedDiagram) else {"branch": first.path}
+        return {"boxes": list(map(row, diagram.boxes)), "edges": edges, **branch}
+
+    def _terminal(self, by_round: Mapping[int, Terminal]) -> list[Any]:
+        """Give each round its number and its values, and its lines unless all have the same."""
+        is_same = len({tuple(each.rows) for each in by_round.values()}) == 1
+        rounds = []
+        for number, each in by_round.items():
+            values = [row for row in map(self._register.row_of, each.values) if row is not None]
+            rounds.append([number, values, *(() if is_same else map(self._line, each.rows))])
+        return rounds[:1] if all(each[1:] == rounds[0][1:] for each in rounds) else rounds
+
+    def _line(self, row: Row) -> int:
+        """A line is its bold text and the rest, each with its width."""
+        line: list[float] = []
+        for bold in (True, False):
+            runs = tuple(run for run in row if is_bold(run) == bold)
+            text = printable("".join(run.text for run in runs)).replace("  ", _TWO_SPACES)
+            line += self._register.strings[text], round(row_width(runs))
+        return self._lines[tuple(line)]
+
+    def _passages(self, edge: Edge) -> list[int]:
+        """Give each as its steps from the one before, which repeat from round to round."""
+        found = ((self._register.row_of(p.value), p.start, p.stop) for p in edge.passages())
+        listed = sorted({(row, start, stop) for row, start, stop in found if row is not None})
+        pairs = itertools.pairwise([(0, 0, 0), *listed])
+        return [new - old for before, now in pairs for old, new in zip(before, now)]
+
+    def _note_places(self, picture: TracedDiagram, view: int, positions: dict[str, int]) -> None:
+        for box, twins in picture.canvas.twins.items():
+            for twin in twins:
+                place = _Place(view, positions[box], round_number(twin.rounds))
+                self._places |= dict.fromkeys(twin.refs, place)
+
+    def json(self) -> str:
+        register = self._register
+        places = [self._places.get(ref, _Place()) for ref in register.refs]
+        data: dict[str, Any] = register.tables() | {
+            "views": self._views,
+            "lines": list(self._lines),
+            "strings": list(register.strings),
+        }
+        data["nodes"] |= {
+            name: [place[k] for place in places] for k, name in enumerate(_Place._fields)
+        }
+        # With no "<", nothing in it can end the element that holds it.
+        return json.dumps(data, separators=(",", ":")).replace("<", "\\u003c")
