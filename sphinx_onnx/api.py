@@ -7,7 +7,7 @@ from pathlib import Path
 
 from sphinx_onnx.commands import TABLE
 from sphinx_onnx.diagnostics import Error, Subtype, own_bugs
-from sphinx_onnx.jobs.formats import Result
+from sphinx_onnx.jobs.formats import JobResult
 from sphinx_onnx.jobs.products import Card
 from sphinx_onnx.jobs.request import Request
 from sphinx_onnx.options import parse_options
@@ -80,29 +80,31 @@ def _with_view(options: Mapping[str, object], view: str, other_call: str) -> dic
 
 def draw(model: object, **options: object) -> Figure:
     """Draw a model. The options are those of ``onnx-dot``."""
-    return Figure(Result.done(make_request("dot", [model], options), _ENGINE))
+    return Figure(JobResult.done(make_request("dot", [model], options), _ENGINE))
 
 
 def draw_tree(model: object, **options: object) -> Figure:
     """Draw a model's decision trees. The options are those of ``onnx-tree``."""
     request = make_request("tree", [model], _with_view(options, "figure", "tree_to_text"))
-    return Figure(Result.done(request, _ENGINE))
+    return Figure(JobResult.done(request, _ENGINE))
 
 
 def to_text(model: object, **options: object) -> str:
     """List a model. The options are those of ``onnx-text``."""
-    return Result.done(make_request("text", [model], options), _ENGINE).text
+    return JobResult.done(make_request("text", [model], options), _ENGINE).text
 
 
 def tree_to_text(model: object, **options: object) -> str:
     """List a model's decision trees. The options are those of ``onnx-tree``."""
     request = make_request("tree", [model], _with_view(options, "text", "draw_tree"))
-    return Result.done(request, _ENGINE).text
+    return JobResult.done(request, _ENGINE).text
 
 
 def summarize(model: object, **options: object) -> Summary:
     """Count a model's parameters and work. The options are those of ``onnx-summary``."""
-    product = Result.done(make_request("summary", [model], options), _ENGINE).product.of_kind(Card)
+    product = JobResult.done(make_request("summary", [model], options), _ENGINE).product.of_kind(
+        Card
+    )
     data = product.data
     counts = data["parameters"], data["weight_bytes"], data["macs"]
     return Summary(*counts, product.text, data, product.tables)
@@ -111,4 +113,4 @@ def summarize(model: object, **options: object) -> Summary:
 def compare(before: object, after: object, **options: object) -> Comparison:
     """Compare two models. The options are those of ``onnx-diff``."""
     request = make_request("diff", [before, after], options)
-    return Comparison(request, Result.done(request.as_text(), _ENGINE))
+    return Comparison(request, JobResult.done(request.as_text(), _ENGINE))

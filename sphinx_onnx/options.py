@@ -32,7 +32,7 @@ InputShapes = tuple[tuple[str, tuple[int | None, ...]], ...]  # None leaves a si
 
 
 @dataclass(frozen=True)
-class Kind:
+class ValueKind:
     """The values that an option takes. `parse` raises ValueError on any other."""
 
     description: str
@@ -51,7 +51,7 @@ def _yes_no(value: object) -> bool:
     return _word(value) in _YES
 
 
-def _choice(*words: str, least: int | None = None) -> Kind:
+def _choice(*words: str, least: int | None = None) -> ValueKind:
     """Take one of the words or, given `least`, a whole number."""
 
     def parse(value: object) -> str | int:
@@ -63,7 +63,7 @@ def _choice(*words: str, least: int | None = None) -> Kind:
         return int(word)
 
     number = [] if least is None else [f"a number from {least}"]
-    return Kind(", ".join([*words, *number]), parse)
+    return ValueKind(", ".join([*words, *number]), parse)
 
 
 def _color_by(value: object) -> str:
@@ -187,14 +187,14 @@ def parse_seconds(value: Any) -> float:
 
 
 SECONDS = "a number of seconds above 0, up to 1,000,000"
-YES_NO = Kind("yes, no", _yes_no)
-_SELECTOR = Kind("a selector", split_names)
-_NAMES = Kind("names, comma-separated", split_names)
-_NAME = Kind("a name", _name)
-_OVERLAY = Kind(
+YES_NO = ValueKind("yes, no", _yes_no)
+_SELECTOR = ValueKind("a selector", split_names)
+_NAMES = ValueKind("names, comma-separated", split_names)
+_NAME = ValueKind("a name", _name)
+_OVERLAY = ValueKind(
     "the path of an onnxruntime profile or a CSV table", _overlay, in_python=", or a dict"
 )
-_ENTRIES = Kind(
+_ENTRIES = ValueKind(
     'entries "text = selector", one a line or separated by ";", with double quotes around '
     'a text that holds "=" or ";"',
     entries,
@@ -202,7 +202,7 @@ _ENTRIES = Kind(
 )
 
 
-def _option(default: Any, kind: Kind, commands: tuple[str, ...], text: str) -> Any:
+def _option(default: Any, kind: ValueKind, commands: tuple[str, ...], text: str) -> Any:
     about = {"kind": kind, "commands": commands, "help": text}
     return dataclasses.field(default=default, metadata=about)
 
@@ -227,16 +227,16 @@ class Options:
         "auto", _choice("auto", "show", "hide"), _PARTS,
         "Nodes that compute only constants and shapes; auto hides them unless the graph is small.")
     dims: tuple[tuple[str, int], ...] = _option(
-        (), Kind("name=size pairs, comma-separated", _dims), _PARTS,
+        (), ValueKind("name=size pairs, comma-separated", _dims), _PARTS,
         "Sizes for symbolic dimensions.")
     inputs: InputShapes = _option(  # noqa: RUF009
-        (), Kind("name=shape pairs, such as image=1x3x224x224, mask=1x128", _input_shapes), _PARTS,
-        "Whole shapes for inputs, whatever the file states.")
+        (), ValueKind("name=shape pairs, such as image=1x3x224x224, mask=1x128", _input_shapes),
+        _PARTS, "Whole shapes for inputs, whatever the file states.")
     depth: int | str = _option(
         "auto", _choice("auto", "all", least=0), (*_FIGURES, "summary"),
         "Module levels to show: as many as fit a page, all of them, or a number.")
     layers: str = _option(
-        "auto", Kind("auto, yes, no", _layers), _PARTS,
+        "auto", ValueKind("auto, yes, no", _layers), _PARTS,
         "Show layers, such as attention, in place of their operators.")
     expand: tuple[str, ...] = _option((), _SELECTOR, _FIGURES, "Scopes to open whatever the depth.")
     collapse: tuple[str, ...] = _option(
@@ -254,13 +254,13 @@ class Options:
     highlight: tuple[str, ...] = _option(
         (), _SELECTOR, _GRAPHS, "Mark these nodes, or the closed boxes that hold them.")
     color_by: str = _option(
-        "", Kind(", ".join([*_COLOURINGS, "column:NAME", "metadata:KEY", "none"]), _color_by),
+        "", ValueKind(", ".join([*_COLOURINGS, "column:NAME", "metadata:KEY", "none"]), _color_by),
         _FIGURES, "What the colours mean; the overlay or else the category. Adds a legend.")
     direction: str = _option(
         "", _choice("down", "right"), _DRAWN,
         "Which way the figure runs; down, unless fit gives a wide room.")
     fit: str | tuple[int, int] = _option(
-        "", Kind("page, slide, or WIDTHxHEIGHT in px, each from 100", _fit), _DRAWN,
+        "", ValueKind("page, slide, or WIDTHxHEIGHT in px, each from 100", _fit), _DRAWN,
         "The room for the figure, with text of at least 11 px.")
     footnotes: bool = _option(
         True, YES_NO, (*_DRAWN, "text"), "Show the remarks around a figure or listing.")
@@ -271,7 +271,7 @@ class Options:
         "inside", _choice("inside", "boxes", "hide"), _GRAPHS,
         "Weights as rows of their operator, as boxes of their own, or left out.")
     attributes: str | tuple[str, ...] = _option(
-        "auto", Kind("auto, all, none, names", _attributes), _GRAPHS,
+        "auto", ValueKind("auto, all, none, names", _attributes), _GRAPHS,
         "Attributes to show; auto takes those that differ from their default.")
     shapes: bool = _option(True, YES_NO, _GRAPHS, "Show inferred shapes.")
     names: bool = _option(False, YES_NO, _GRAPHS, "Show node and value names.")
@@ -284,7 +284,7 @@ class Options:
     max_lines: int | str = _option(
         200, _choice("all", least=1), ("text", "diff"), "Cut a longer listing.")
     trees: str | tuple[tuple[int, int], ...] = _option(
-        (), Kind("all, or numbers and ranges such as 0-4, 9", _trees), _TREE,
+        (), ValueKind("all, or numbers and ranges such as 0-4, 9", _trees), _TREE,
         "The trees to show; by default the first three, or in a figure as many of them as fit.")
     max_depth: int | str = _option(
         "auto", _choice("auto", "all", least=0), _TREE,
@@ -296,18 +296,18 @@ class Options:
         "auto", _choice("auto", "exact", least=1), _TREE,
         "Significant digits; auto keeps thresholds exact and gives leaves 4.")
     sample: tuple[str, ...] = _option(
-        (), Kind("values, comma-separated", _row), _TREE, "An input row whose path is marked.")
+        (), ValueKind("values, comma-separated", _row), _TREE, "An input row whose path is marked.")
     node: tuple[str, ...] = _option(
         (), _SELECTOR, _TREE, "The ensemble to show, when the model has several.")
     labels: tuple[str, str] = _option(
-        ("before", "after"), Kind("two names", _labels), _DIFF, "What to call the two models.")
+        ("before", "after"), ValueKind("two names", _labels), _DIFF, "What to call the two models.")
     context_nodes: int = _option(
         1, _choice(least=0), _DIFF, "Steps of unchanged nodes kept around a change.")
     line_width: int = _option(
         85, _choice(least=40), _DIFF,
         "Characters that the text view's two columns share; in a terminal, its width.")
     sections: tuple[str, ...] = _option(
-        SECTIONS, Kind("any of " + ", ".join(SECTIONS), _sections), ("summary",),
+        SECTIONS, ValueKind("any of " + ", ".join(SECTIONS), _sections), ("summary",),
         "The tables to show.")
     # These are no options, but follow from them.
     measured: "Overlay | None" = None  # what the overlay holds
@@ -371,12 +371,12 @@ class SnippetOptions:
     variable: tuple[str, ...] = _option(
         (), _NAMES, COMMANDS, "The variable that holds the model; two for a diff.")
     context: bool | str = _option(
-        False, Kind("yes, no, reset", _context), COMMANDS,
+        False, ValueKind("yes, no, reset", _context), COMMANDS,
         "Keep the variables of the page's earlier snippets; reset forgets them.")
     process: bool = _option(False, YES_NO, COMMANDS, "Run in a fresh interpreter.")
     cache: bool = _option(True, YES_NO, COMMANDS, "Reuse the model until the code's inputs change.")
     depends: tuple[str, ...] = _option(
-        (), Kind("paths, comma-separated", split_names), COMMANDS,
+        (), ValueKind("paths, comma-separated", split_names), COMMANDS,
         "Files that the code reads where Python cannot see it.")
 # fmt: on
 
@@ -387,7 +387,7 @@ class Spec:
 
     name: str
     default: Any
-    kind: Kind
+    kind: ValueKind
     help: str
 
 

@@ -12,7 +12,7 @@ from typing import Any
 from sphinx_onnx.cache import write_atomically
 from sphinx_onnx.diagnostics import Error, Subtype, own_bugs
 from sphinx_onnx.jobs import producer
-from sphinx_onnx.jobs.formats import FORMATS, Result
+from sphinx_onnx.jobs.formats import FORMATS, JobResult
 from sphinx_onnx.jobs.products import Listing
 from sphinx_onnx.jobs.request import Request
 from sphinx_onnx.output.engine import GraphvizMissing
@@ -34,7 +34,7 @@ def write_file(path: Path, content: str | bytes) -> None:
 
 
 @own_bugs()
-def save(result: Result, path: Path) -> None:
+def save(result: JobResult, path: Path) -> None:
     """Write a file in the format of its suffix."""
     if (suffix := path.suffix.lower()) not in FORMATS:
         cause = f"'{path.stem}{suffix}' names no format of a figure"
@@ -60,7 +60,7 @@ def _in_page(result: object, body: Callable[[], str]) -> str:
 class Figure:
     """A drawing. It shows itself, with the viewer, in Jupyter and Sphinx-Gallery."""
 
-    def __init__(self, result: Result) -> None:
+    def __init__(self, result: JobResult) -> None:
         self._result, self._drawing = result, result.drawing
         if "sphinx_gallery.gen_rst" in sys.modules:
             scraping.drawn.append(self)
@@ -102,7 +102,7 @@ class Figure:
 
     def _painted(self, file_format: str, request: Request) -> bytes:
         engine = self._result.engine
-        return Result(request, producer.produce(request, engine.cache)[0], engine).painted(
+        return JobResult(request, producer.produce(request, engine.cache)[0], engine).painted(
             file_format
         )
 
@@ -131,7 +131,7 @@ class Summary:
 class Comparison:
     """What differs between two models."""
 
-    def __init__(self, request: Request, listed: Result) -> None:
+    def __init__(self, request: Request, listed: JobResult) -> None:
         product = listed.product.of_kind(Listing)
         self._request, self._listed, self._wraps = request, listed, product.wraps
         #: References to the nodes that only the second model has.

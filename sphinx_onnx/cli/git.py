@@ -9,7 +9,7 @@ from sphinx_onnx.diagnostics import Error, Subtype, own_bugs, printable
 from sphinx_onnx.git.repository import Repository
 from sphinx_onnx.results import write_file
 from sphinx_onnx.review import driver
-from sphinx_onnx.review.changes import Changes
+from sphinx_onnx.review.changes import RevisionPair
 from sphinx_onnx.review.report import report_of
 from sphinx_onnx.review.verdicts import verdicts_of
 
@@ -22,7 +22,7 @@ def review(arguments: argparse.Namespace) -> int:
             raise Error(Subtype.OUTPUT, f"a review is Markdown; end the name '{output}' in .md")
         console.check_output(output, [], arguments.no_clobber)
     with console.progress():
-        changes = Changes(Repository(Path()), *names)
+        changes = RevisionPair(Repository(Path()), *names)
         verdicts = verdicts_of(changes, draws=bool(output))
     report = report_of(changes, names, verdicts, output.stem if output else "")
     if output:

@@ -12,7 +12,7 @@ from sphinx_onnx.api import make_request
 from sphinx_onnx.cli.console import check_output, progress, say, show
 from sphinx_onnx.commands import TABLE
 from sphinx_onnx.diagnostics import Error, Subtype
-from sphinx_onnx.jobs.formats import FORMATS, Result, suffixes_of
+from sphinx_onnx.jobs.formats import FORMATS, JobResult, suffixes_of
 from sphinx_onnx.jobs.request import Request
 from sphinx_onnx.jobs.unused_options import idle_options
 from sphinx_onnx.options import parse_options, specs
@@ -59,7 +59,7 @@ def run(arguments: argparse.Namespace, models: Sequence[object]) -> int:
     with progress(), warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("always", UserWarning)
         request = _for_suffix(make_request(command, models, given), suffix, bool(given.get("view")))
-        result = Result.done(request, engine, "command")
+        result = JobResult.done(request, engine, "command")
         if output:
             results.save(result, output)
     for message in dict.fromkeys(str(warning.message) for warning in caught):

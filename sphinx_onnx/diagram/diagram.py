@@ -21,7 +21,7 @@ SERIES = 8  # hues that tell classes, scopes or tags apart
 BoxKind = Literal["input", "output", "weight", "op", "group", "frame"]
 EdgeKind = Literal["data", "capture", "carry"]
 Mark = Literal["", "highlight", "added", "removed", "changed"]
-Role = Literal["title", "strong", "plain", "muted", "aside", "accent"]
+TextRole = Literal["title", "strong", "plain", "muted", "aside", "accent"]
 
 
 class Room(NamedTuple):
@@ -36,7 +36,7 @@ class Text(NamedTuple):
     """A run of text in one style. A `hue` overrides the role's colour."""
 
     text: str
-    role: Role = "muted"
+    role: TextRole = "muted"
     hue: str = ""
     length: float = 0  # of a bar that stands in place of any text; with no hue, of a gap
 

@@ -13,7 +13,7 @@ from sphinx_onnx.diff.edit_words import edit_phrase
 from sphinx_onnx.diff.findings import Findings
 from sphinx_onnx.folding.likeness import Interner
 from sphinx_onnx.folding.repeats import periodic_stretches
-from sphinx_onnx.listing.links import Line
+from sphinx_onnx.listing.links import ListedLine
 from sphinx_onnx.listing.views import chain_order, cut, node_text
 from sphinx_onnx.options import Options
 from sphinx_onnx.selection.part import Part, choose_part
@@ -23,16 +23,16 @@ _FEWEST_FOLDED = 12  # rows; fewer are quicker to read than a remark about them
 _LONGEST_NAME = 16
 
 
-class _Entry(NamedTuple):
+class _ListedRow(NamedTuple):
     sign: str
     left: str
     right: str | None = None  # None: `left` runs across both columns
 
 
-class _Passage(NamedTuple):
+class _Hunk(NamedTuple):
     """A node with its remarks, or a run of unchanged ones. Equal keys tell the same change."""
 
-    entries: list[_Entry]
+    entries: list[_ListedRow]
     key: Hashable
     nodes: int = 1
 
@@ -67,7 +67,7 @@ def _cell(part: Part, index: int, options: Options) -> str:
     return node_text(part, index, options, alias)
 
 
-def _inner_rows(title: str, diff: GraphDiff, options: Options) -> list[_Entry]:
+def _inner_rows(title: str, diff: GraphDiff, options: Options) -> list[_ListedRow]:
     if not any(diff.items()):
         return []
     parts = [choose_part(graph, Options(plumbing="show")) for graph in (diff.before, diff.after)]
@@ -75,17 +75,17 @@ def _inner_rows(title: str, diff: GraphDiff, options: Options) -> list[_Entry]:
         row._replace(left=row.left and f"  {row.left}", right=row.right and f"  {row.right}")
         for row in _rows(diff, parts, options)
     )
-    return [_Entry(" ", f"{shorten(title, 80)}:"), *rows]
+    return [_ListedRow(" ", f"{shorten(title, 80)}:"), *rows]
 
 
-def _rows(diff: GraphDiff, parts: Sequence[Part], options: Options) -> Iterator[_Entry]:
+def _rows(diff: GraphDiff, parts: Sequence[Part], options: Options) -> Iterator[_ListedRow]:
     pairs = _paired(diff, parts)
-    below: dict[int, list[_Entry]] = {}
+    below: dict[int, list[_ListedRow]] = {}
     for position, (a, b) in enumerate(pairs):
         if a is None or b is None:
             below[position] = []
             continue
-        rows = [_Entry(" ", f"  ^ {edit_phrase(edit)}") for edit in diff.edits.get(a, ())]
+        rows = [_ListedRow(" ", f"  ^ {edit_phrase(edit)}") for edit in diff.edits.get(a, ())]
         rows += (
             row
             for name, inner in diff.inner.get(a, {}).items()
@@ -99,8 +99,8 @@ def _rows(diff: GraphDiff, parts: Sequence[Part], options: Options) -> Iterator[
     for is_kept, group in itertools.groupby(range(len(pairs)), kept.__contains__):
         run = list(group)
         if not is_kept and len(run) > 1:
-            gap = _Entry(" ", f"… {len(run):,} unchanged nodes")
-            passages.append(_Passage([gap], gap, len(run)))
+            gap = _ListedRow(" ", f"… {len(run):,} unchanged nodes")
+            passages.append(_Hunk([gap], gap, len(run)))
             continue
         for position in run:
             a, b = pairs[position]
@@ -109,11 +109,11 @@ def _rows(diff: GraphDiff, parts: Sequence[Part], options: Options) -> Iterator[
             left, right = ("" if i is None else _cell(part, i, options) for part, i in sides)
             ops = (None if i is None else part.flow.nodes[i].op for part, i in sides)
             remarks = below.get(position, ())
-            passages.append(_Passage([_Entry(sign, left, right), *remarks], (*ops, *remarks)))
+            passages.append(_Hunk([_ListedRow(sign, left, right), *remarks], (*ops, *remarks)))
     return _folded(passages)
 
 
-def _folded(passages: Sequence[_Passage]) -> Iterator[_Entry]:
+def _folded(passages: Sequence[_Hunk]) -> Iterator[_ListedRow]:
     """List once what repeats with the same operators and the same edits."""
     numbers = Interner()
     stretches = periodic_stretches([numbers[passage.key] for passage in passages])
@@ -134,11 +134,11 @@ def _folded(passages: Sequence[_Passage]) -> Iterator[_Entry]:
         if rounds > 1:
             nodes = spelling.counted(sum(passage.nodes for passage in first), "node")
             again = spelling.counted(rounds - 1, "more time")
-            yield _Entry(" ", f"… the same changes as in the last {nodes}, {again}")
+            yield _ListedRow(" ", f"… the same changes as in the last {nodes}, {again}")
         position += period * rounds
 
 
-def _columns(rows: Sequence[_Entry], line_width: int) -> tuple[int, int]:
+def _columns(rows: Sequence[_ListedRow], line_width: int) -> tuple[int, int]:
     """Share the width. A column that needs less than half leaves the rest to the other."""
     room = line_width - len("+  | ")
     paired = [row for row in rows if row.right is not None]
@@ -147,7 +147,7 @@ def _columns(rows: Sequence[_Entry], line_width: int) -> tuple[int, int]:
     return width, room - width
 
 
-def _lines(row: _Entry, widths: tuple[int, int]) -> Iterator[str]:
+def _lines(row: _ListedRow, widths: tuple[int, int]) -> Iterator[str]:
     if row.right is None:
         yield f"{row.sign} {row.left}"
         return
@@ -164,12 +164,12 @@ def aligned_text(findings: Findings) -> str:
     lines = sentences.summary_lines(findings)
     if not findings.items:
         return "\n".join(lines)
-    rows = [_Entry(" ", *(shorten(label, 40) for label in options.labels))]
+    rows = [_ListedRow(" ", *(shorten(label, 40) for label in options.labels))]
     rows += _rows(findings.difference.graph, findings.parts, options)
     for name, diff in findings.functions.items():
         rows += _inner_rows(f"function {name}", diff, options)
     widths = _columns(rows, options.line_width)
-    listed = [Line(text) for row in rows for text in _lines(row, widths)]
+    listed = [ListedLine(text) for row in rows for text in _lines(row, widths)]
     hidden = max(len(part.hidden) for part in findings.parts)
     footer = [f"# {spelling.counted(hidden, 'node')} hidden"] if hidden else []
     room = options.line_limit - len(lines) - 1 - len(footer)

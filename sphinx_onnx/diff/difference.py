@@ -12,7 +12,7 @@ from sphinx_onnx.diff.forests import as_forests
 from sphinx_onnx.diff.matching import Evidence
 from sphinx_onnx.diff.pairing import best_pairing
 from sphinx_onnx.diff.sides import Side
-from sphinx_onnx.diff.skeleton import Ports
+from sphinx_onnx.diff.skeleton import PairedNames
 from sphinx_onnx.folding.likeness import Interner
 from sphinx_onnx.model.graph import Graph, Model, Node, Tensor, Type
 
@@ -54,10 +54,10 @@ class GraphDiff:
         return [index for index in range(len(self.after.nodes)) if index not in paired]
 
     @property
-    def ports(self) -> Ports:
+    def ports(self) -> PairedNames:
         inputs = [(name, self.values[name]) for name in self.before.inputs if name in self.values]
         outputs = [(self.before.outputs[a], self.after.outputs[b]) for a, b in self.outputs.items()]
-        return Ports([pair for pair in inputs if pair[1] in self.after.inputs], outputs)
+        return PairedNames([pair for pair in inputs if pair[1] in self.after.inputs], outputs)
 
     def reversed(self) -> GraphDiff:
         def turned(edits: list[Edit]) -> list[Edit]:
@@ -184,7 +184,7 @@ def compare_graphs(
     made = [(before.outputs[a], after.outputs[b]) for a, b in outputs.items()]
     anchors = {old.given[a]: new.given[b] for a, b in given}
     anchors |= free | {old.results[a]: new.results[b] for a, b in outputs.items()}
-    diff = _complete(*best_pairing(Evidence(sides, anchors), Ports(given, made))[1:])
+    diff = _complete(*best_pairing(Evidence(sides, anchors), PairedNames(given, made))[1:])
     diff.names_count = by_name
     return diff
 

@@ -15,8 +15,8 @@ from sphinx_onnx.model.graph import Tensor
 from sphinx_onnx.model.sketches import Lines, are_close, lines_of
 from sphinx_onnx.operators import table
 
-Verdict = Literal["same", "unknown", "other values", "another order"]
-_Role = Literal["weights", "biases"]
+Sameness = Literal["same", "unknown", "other values", "another order"]
+_WeightKind = Literal["weights", "biases"]
 
 
 class _Held(NamedTuple):
@@ -57,7 +57,7 @@ def _output_axis(product: Step) -> int | None:
     return 1 if axes.summed(slot) == [-2] else 0
 
 
-def _of_product(flow: Flow, layer: Layer) -> Iterator[tuple[_Role, _Held]]:
+def _of_product(flow: Flow, layer: Layer) -> Iterator[tuple[_WeightKind, _Held]]:
     first, *rest = layer.parts
     is_reordered = first.node.domain == "com.microsoft.nchwc" or first.node.op.startswith("Nhwc")
     axis = None if is_reordered else 0 if layer.has(Trait.CONVOLUTION) else _output_axis(first)
@@ -72,7 +72,7 @@ def _of_product(flow: Flow, layer: Layer) -> Iterator[tuple[_Role, _Held]]:
         yield "biases", _Held(np.zeros((2, count)) if count and not names else None)
 
 
-def _of_norm(flow: Flow, layer: Layer) -> Iterator[tuple[_Role, _Held]]:
+def _of_norm(flow: Flow, layer: Layer) -> Iterator[tuple[_WeightKind, _Held]]:
     for step in layer.parts:
         is_operator = step.op.endswith("Normalization")
         for value in _fixed(step) if is_operator or step.op in ("Mul", "Add", "Sub") else ():
@@ -83,7 +83,7 @@ def _of_norm(flow: Flow, layer: Layer) -> Iterator[tuple[_Role, _Held]]:
                 yield "weights" if is_scale else "biases", found
 
 
-def _of_attention(flow: Flow, layer: Layer) -> Iterator[tuple[_Role, _Held]]:
+def _of_attention(flow: Flow, layer: Layer) -> Iterator[tuple[_WeightKind, _Held]]:
     for step in (step for step in layer.parts if not step.layer):
         named = dict(zip(step.node.slots, step.node.inputs))
         if table.operator_of(step.node).heads:
@@ -93,7 +93,7 @@ def _of_attention(flow: Flow, layer: Layer) -> Iterator[tuple[_Role, _Held]]:
                 yield "biases", _held(flow, bias)
 
 
-def _of_others(flow: Flow, layer: Layer) -> Iterator[tuple[_Role, _Held]]:
+def _of_others(flow: Flow, layer: Layer) -> Iterator[tuple[_WeightKind, _Held]]:
     tables = (v for step in layer.parts if not step.layer for v in _fixed(step))
     for value in tables if layer.kind.has_weights or layer.type == "prelu" else ():
         if value.scalar is None and not (value.type and value.type.dtype == "int64"):
@@ -103,9 +103,9 @@ def _of_others(flow: Flow, layer: Layer) -> Iterator[tuple[_Role, _Held]]:
 _READERS = {Trait.PRODUCT: _of_product, Trait.NORM: _of_norm, Trait.ATTENTION: _of_attention}
 
 
-def _all_of(flow: Flow, step: Step) -> dict[_Role, list[_Held]]:
+def _all_of(flow: Flow, step: Step) -> dict[_WeightKind, list[_Held]]:
     assert step.layer
-    found: dict[_Role, list[_Held]] = {"weights": [], "biases": []}
+    found: dict[_WeightKind, list[_Held]] = {"weights": [], "biases": []}
     for layer in step.layer.in_order():
         read = next((_READERS[trait] for trait in _READERS if layer.has(trait)), _of_others)
         for role, held in read(flow, layer):
@@ -120,7 +120,7 @@ def _joined(held: Sequence[_Held]) -> Lines | None:
     return np.concatenate([np.zeros((2, 0)), *known], 1) if len(known) == len(held) else None
 
 
-def _verdict(olds: Sequence[_Held], news: Sequence[_Held]) -> Verdict:
+def _verdict(olds: Sequence[_Held], news: Sequence[_Held]) -> Sameness:
     old, new = _joined(olds), _joined(news)
     if old is None or new is None:
         return "unknown"
@@ -131,7 +131,7 @@ def _verdict(olds: Sequence[_Held], news: Sequence[_Held]) -> Verdict:
     return "another order" if are_close(old, new, dtypes) else "other values"
 
 
-def compare_weights(flows: Sequence[Flow], old: Step, new: Step) -> dict[_Role, Verdict]:
+def compare_weights(flows: Sequence[Flow], old: Step, new: Step) -> dict[_WeightKind, Sameness]:
     olds, news = _all_of(flows[0], old), _all_of(flows[1], new)
     return {role: _verdict(olds[role], news[role]) for role in olds}
 

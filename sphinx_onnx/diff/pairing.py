@@ -7,7 +7,7 @@ from typing import NamedTuple
 from sphinx_onnx.diff.edits import Edit, Pairing
 from sphinx_onnx.diff.matching import Evidence
 from sphinx_onnx.diff.sides import Side
-from sphinx_onnx.diff.skeleton import Ports, pair_layers, product_nodes
+from sphinx_onnx.diff.skeleton import PairedNames, pair_layers, product_nodes
 from sphinx_onnx.diff.steps import pair_steps, within_layers
 from sphinx_onnx.operators.table import is_heavy
 
@@ -46,7 +46,7 @@ def _cheapest(sides: tuple[Side, Side], pairings: Iterable[dict[int, int]]) -> A
     return best
 
 
-def best_pairing(evidence: Evidence, ports: Ports) -> Attempt:
+def best_pairing(evidence: Evidence, ports: PairedNames) -> Attempt:
     sides = evidence.sides
     plain = _cheapest(sides, itertools.islice(evidence.pairings({}), 2))
     if plain.cost <= 1:  # so alike that their layers need not be recognised

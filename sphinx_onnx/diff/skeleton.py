@@ -11,7 +11,7 @@ _TELLING = ("kernel", "stride", "groups", "channels", "in_features", "out_featur
 _ORDERED = ("Concat", "Sub", "Div")
 
 
-class Ports(NamedTuple):
+class PairedNames(NamedTuple):
     """The names that correspond."""
 
     inputs: list[tuple[str, str]]
@@ -83,7 +83,7 @@ def _followed(step: Step) -> list[Value]:
     return [value for value in step.data if value.is_learned] or step.data
 
 
-def pair_layers(nets: Sequence[Net], ports: Ports) -> LayerPairs:
+def pair_layers(nets: Sequence[Net], ports: PairedNames) -> LayerPairs:
     sides = [
         _Skeleton(net, *({pair[side]: k for k, pair in enumerate(each)} for each in ports))
         for side, net in enumerate(nets)

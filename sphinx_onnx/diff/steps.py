@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping, Sequence
 
 from sphinx_onnx.diff.matching import Evidence, Matcher, Veto
 from sphinx_onnx.diff.sides import Side
-from sphinx_onnx.diff.skeleton import Ports, pair_layers
+from sphinx_onnx.diff.skeleton import PairedNames, pair_layers
 from sphinx_onnx.folding.likeness import Interner
 from sphinx_onnx.folding.units import JOINS
 from sphinx_onnx.layers.net import Net, Step, Value
@@ -63,7 +63,9 @@ def _holders(pairs: Mapping[Step, Step], olds: list[Step], news: list[Step]) -> 
     return {a: b for b, a in {b: a for a, b in found if olds[a].op == news[b].op}.items()}
 
 
-def pair_steps(nets: Sequence[Net], names: Ports, nodes: Mapping[int, int]) -> dict[Step, Step]:
+def pair_steps(
+    nets: Sequence[Net], names: PairedNames, nodes: Mapping[int, int]
+) -> dict[Step, Step]:
     """`nodes` are pairs that may serve as a guide."""
     olds, news = (sorted(net.steps, key=lambda step: step.last) for net in nets)
     numbers = Interner()

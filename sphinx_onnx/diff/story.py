@@ -23,7 +23,7 @@ from sphinx_onnx.selection.analysed import analyse
 from sphinx_onnx.selection.parameters import could_be_weight
 from sphinx_onnx.wording import spelling
 
-_Place = tuple[int, int]  # a side, and a node of it
+_SideNode = tuple[int, int]  # a side, and a node of it
 _SERVING = REARRANGING | {"Split", "Expand"}  # a fusion may drop or add these
 _FORMULAS = Trait.ACTIVATION | Trait.NORM  # known by their values, so their facts say all
 
@@ -42,13 +42,13 @@ def _is_new_precision(edit: Edit) -> bool:
     )
 
 
-def _sided(places: Iterable[_Place]) -> Nodes:
+def _sided(places: Iterable[_SideNode]) -> Nodes:
     listed = list(places)
     return frozenset(n for s, n in listed if not s), frozenset(n for s, n in listed if s)
 
 
-def _components(links: Iterable[Sequence[_Place]]) -> Iterator[Nodes]:
-    near: dict[_Place, list[_Place]] = collections.defaultdict(list)
+def _components(links: Iterable[Sequence[_SideNode]]) -> Iterator[Nodes]:
+    near: dict[_SideNode, list[_SideNode]] = collections.defaultdict(list)
     for places in links:
         for place in places:
             near[places[0]].append(place)
@@ -81,10 +81,10 @@ class Story:
         self._carriers = [
             {n for v in net.values.values() for n in v.carriers} for net in self._nets
         ]
-        self._told: set[_Place] = set()
+        self._told: set[_SideNode] = set()
         self._pairs = pair_steps(self._nets, self._diff.ports, self._diff.partners)
         self._alike = {s for p in self._pairs.items() if work_of(p[0]) == work_of(p[1]) for s in p}
-        self._names: dict[_Place, str] = {}
+        self._names: dict[_SideNode, str] = {}
         self._judge = Judge(self._flows, self._pairs, self._diff.values)
         self._agreements: dict[Step, Agreement] = {}  # by the steps of both sides
         self._folds: dict[Step, list[Step]] = {}  # the norms that each layer has taken in
@@ -191,12 +191,12 @@ class Story:
             return None
         return Agreement(unchecked=sorted({what for each in found for what in each.unchecked}))
 
-    def _working(self, side: int, nodes: Iterable[int]) -> list[_Place]:
+    def _working(self, side: int, nodes: Iterable[int]) -> list[_SideNode]:
         loose, carriers = self._loose[side], self._carriers[side]
         places = ((side, node) for node in nodes if node in loose and node not in carriers)
         return [place for place in places if place not in self._moved]
 
-    def _moved_biases(self) -> Iterator[list[_Place]]:
+    def _moved_biases(self) -> Iterator[list[_SideNode]]:
         """Link a layer's last sum to the fused residual norm that adds that bias now."""
         for pair, side in itertools.product(self._pairs.items(), (0, 1)):
             own, reader = pair[side], pair[1 - side].output.only_reader
@@ -207,7 +207,7 @@ class Story:
             if has_bias and reader.op == "Add" and self._op(side, own.nodes[-1:]) == "Add":
                 yield [(side, own.nodes[-1]), (1 - side, reader.nodes[0])]
 
-    def _links(self, old: Step, new: Step) -> Iterator[list[_Place]]:
+    def _links(self, old: Step, new: Step) -> Iterator[list[_SideNode]]:
         """Yield the loose nodes that do the same work, by the smallest layers that both have."""
         rest = [set(old.nodes), set(new.nodes)]
         olds, news = ([p for p in s.layer.parts if p.layer] if s.layer else [] for s in (old, new))
@@ -283,7 +283,7 @@ class Story:
                     "folded", name, _name(new.layer), nodes, hosts=hosts, unchecked=unchecked
                 )
 
-    def _hunks(self) -> Iterator[list[_Place]]:
+    def _hunks(self) -> Iterator[list[_SideNode]]:
         """Link the loose nodes that touch, or that give a paired reader the same operand."""
         free = {
             place

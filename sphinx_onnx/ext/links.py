@@ -5,7 +5,7 @@ import collections
 from sphinx.environment import BuildEnvironment
 
 from sphinx_onnx.cache import key_of
-from sphinx_onnx.ext.pages import Job, Link, pages_of
+from sphinx_onnx.ext.pages import Job, NodeLink, pages_of
 
 
 class Links:
@@ -14,12 +14,12 @@ class Links:
         self._targets = {j.label: (n, j) for n in sorted(pages) for j in pages[n].jobs if j.label}
         self.figures = {label: job for label, (_, job) in self._targets.items()}
         self.failed = {label for page in pages.values() for label in page.failed}
-        self._to: dict[str, list[Link]] = collections.defaultdict(list)
+        self._to: dict[str, list[NodeLink]] = collections.defaultdict(list)
         for docname in sorted(pages):
             for link in pages[docname].links:
                 self._to[link.label].append(link)
 
-    def to(self, job: Job) -> list[Link]:
+    def to(self, job: Job) -> list[NodeLink]:
         return self._to.get(job.label, [])
 
     def edition(self, docname: str) -> str:

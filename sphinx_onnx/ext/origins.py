@@ -19,12 +19,12 @@ from sphinx_onnx.jobs import producer
 from sphinx_onnx.model.overlay import Overlay
 from sphinx_onnx.options import SnippetOptions
 from sphinx_onnx.reading import committed, file_states, files, overlays, paths
-from sphinx_onnx.reading.file_states import Look
+from sphinx_onnx.reading.file_states import FileQuery
 from sphinx_onnx.reading.files import Source
 from sphinx_onnx.snippets import client
 from sphinx_onnx.snippets.cells import (
-    Cell,
     Run,
+    Snippet,
     is_python,
     script_cell,
     split_script,
@@ -88,7 +88,7 @@ class Finder:
     def from_body(self, body: str, filename: str, first_line: int) -> list[Origin | None]:
         if (code := without_prompts(body)) != body or not is_onnx_text(body):
             self.shown.append(("python" if code == body else "pycon", body))
-            cell = Cell(code, str(self._folder), filename, first_line)
+            cell = Snippet(code, str(self._folder), filename, first_line)
             return [*self._run(cell, self._variables())]
         self.shown.append(("none", body))
         texts = [body] if self.count == 1 else _split_models(body)
@@ -121,12 +121,12 @@ class Finder:
 
     def _use(self, path: Path) -> bool:
         """Make the page depend on a file. Return whether an earlier snippet writes it."""
-        content = Look("content", str(path))
+        content = FileQuery("content", str(path))
         is_written = content in left_by(writers_of(self.env, self.env.docname))
         if is_written:
             self._history().restore({str(path)})
         self.env.note_dependency(str(path))
-        self.page.watch(file_states.see([content if is_written else Look("stamp", str(path))]))
+        self.page.watch(file_states.see([content if is_written else FileQuery("stamp", str(path))]))
         return is_written
 
     def _model_file(self, path: Path, label: str) -> Origin:
@@ -154,20 +154,22 @@ class Finder:
     def _folder(self) -> Path:
         return Path(self.env.doc2path(self.env.docname)).parent
 
-    def _depended_on(self, spelt: str) -> list[Look]:
+    def _depended_on(self, spelt: str) -> list[FileQuery]:
         """Return the looks at a file, at all in a folder, or at the matches of a pattern."""
         path = self._path(spelt)
         self._history().restore({str(path)})
         if os.path.isfile(path):  # noqa: PTH113 (Path's own tests raise on too long a name)
-            return [Look("content", str(path))]
+            return [FileQuery("content", str(path))]
         folder, pattern = path, "**/*"
         if not os.path.exists(path):  # noqa: PTH110
             if not _WILDCARD.search(spelt):
                 raise Error(Subtype.OPTION, f"depends: {paths.absence(path, spelt, ())}")
             folder = next(parent for parent in path.parents if os.path.isdir(parent))  # noqa: PTH112
             pattern = path.relative_to(folder).as_posix()
-        contents = (Look("content", str(found)) for found in file_states.matches(folder, pattern))
-        return [Look("matches", str(folder), pattern), *contents]
+        contents = (
+            FileQuery("content", str(found)) for found in file_states.matches(folder, pattern)
+        )
+        return [FileQuery("matches", str(folder), pattern), *contents]
 
     def _from_word(self, word: str, position: int) -> Origin | None:
         if word.startswith("@"):
@@ -197,7 +199,7 @@ class Finder:
         self.shown.append(("python", cell.code))
         return self._run(cell, (function,) if function else variables, calls=bool(function))
 
-    def _run(self, cell: Cell, variables: tuple[str, ...], calls: bool = False) -> list[Origin]:
+    def _run(self, cell: Snippet, variables: tuple[str, ...], calls: bool = False) -> list[Origin]:
         env, options = self.env, self.options
         if not env.config.onnx_allow_snippets:
             raise Error(

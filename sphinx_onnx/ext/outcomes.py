@@ -14,7 +14,7 @@ from sphinx_onnx.commands import TABLE
 from sphinx_onnx.diagnostics import Error, Subtype, own_bugs
 from sphinx_onnx.ext.pages import Job, ModelFile
 from sphinx_onnx.jobs import producer
-from sphinx_onnx.jobs.formats import FORMATS, Result
+from sphinx_onnx.jobs.formats import FORMATS, JobResult
 from sphinx_onnx.jobs.products import Product
 from sphinx_onnx.jobs.request import Medium, Request
 from sphinx_onnx.output.engine import Engine
@@ -101,7 +101,7 @@ def _draw(request: Request, form: Form, engine: Engine, images: Path, outcome: O
     try:
         product, outcome.is_cached = producer.produce(request, engine.cache)
         if form != "inline":
-            data = FORMATS[form].write(Result(request, product, engine), outcome.name)
+            data = FORMATS[form].write(JobResult(request, product, engine), outcome.name)
             outcome.image = _store(images, form, data)
         outcome.product = product
     except Error as error:

@@ -2,7 +2,7 @@
 
 from docutils.parsers.rst import directives
 
-from sphinx_onnx.options import Kind, Spec
+from sphinx_onnx.options import Spec, ValueKind
 
 
 def _width(value: object) -> str:
@@ -18,18 +18,23 @@ def _classes(value: object) -> list[str]:
     return directives.class_option(names)
 
 
-_TEXT = Kind("text", lambda value: str(value).strip())
+_TEXT = ValueKind("text", lambda value: str(value).strip())
 PAGE_OPTIONS = {
     spec.name: spec
     for spec in (
         Spec("id", "", _TEXT, "Lets later directives of the page show this model, as @id."),
         Spec("caption", "", _TEXT, "A caption; with it the result is numbered."),
         Spec("name", "", _TEXT, "A label for ref and numref."),
-        Spec("class", (), Kind("class names", _classes), "CSS classes."),
+        Spec("class", (), ValueKind("class names", _classes), "CSS classes."),
         Spec("alt", "", _TEXT, "For a figure: text in place of the generated description."),
         Spec(
-            "align", "center", Kind("left, center, right", _align), "For a figure: where it stands."
+            "align",
+            "center",
+            ValueKind("left, center, right", _align),
+            "For a figure: where it stands.",
         ),
-        Spec("width", "", Kind("a length or a percentage", _width), "For a figure: its width."),
+        Spec(
+            "width", "", ValueKind("a length or a percentage", _width), "For a figure: its width."
+        ),
     )
 }

@@ -11,9 +11,9 @@ from sphinx.environment import BuildEnvironment
 
 from sphinx_onnx.options import Options
 from sphinx_onnx.reading.committed import Address
-from sphinx_onnx.reading.file_states import Look, Seen
+from sphinx_onnx.reading.file_states import FileQuery, Seen
 from sphinx_onnx.reading.files import Source
-from sphinx_onnx.snippets.cells import Cell
+from sphinx_onnx.snippets.cells import Snippet
 from sphinx_onnx.snippets.history import Writer, left_by
 
 
@@ -35,7 +35,7 @@ class Job:
     label: str = ""  # its `name`
 
 
-class Link(NamedTuple):
+class NodeLink(NamedTuple):
     """An `onnx-node` role."""
 
     label: str
@@ -51,16 +51,16 @@ def new_token() -> str:
 class Page:
     edition: str = field(default_factory=new_token)  # another each time that it is read
     jobs: list[Job] = field(default_factory=list)
-    links: list[Link] = field(default_factory=list)
+    links: list[NodeLink] = field(default_factory=list)
     failed: list[str] = field(default_factory=list)  # the labels of directives that have no job
     named: dict[str, Origin | None] = field(default_factory=dict)  # None: that directive failed
-    cells: list[Cell] = field(default_factory=list)  # since the last reset
+    cells: list[Snippet] = field(default_factory=list)  # since the last reset
     context: str = field(default_factory=new_token)  # of those cells
     writers: list[Writer] = field(default_factory=list)
     interpreter: str = ""  # that its snippets ran in
     seen: Seen = field(default_factory=dict)
 
-    def watch(self, seen: Mapping[Look, str]) -> None:
+    def watch(self, seen: Mapping[FileQuery, str]) -> None:
         """The first sight counts. What its own snippets wrote follows from what they saw."""
         own = left_by(self.writers)
         for look, state in seen.items():

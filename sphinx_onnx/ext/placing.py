@@ -74,7 +74,7 @@ def _nodes(
         picture = product.picture._replace(alt=alt or product.picture.alt)
         key = placeholder["key"] or outcome.name
         url = app.config.onnx_operator_url
-        look = markup.Look(outcome.name, key, classes, width, url, outcome.found.data)
+        look = markup.Embedding(outcome.name, key, classes, width, url, outcome.found.data)
         html = markup.embed(picture, stand_in, look)
         raw = nodes.raw("", html, format="html", classes=["no-search"])
         raw[NEEDS_ASSETS] = True

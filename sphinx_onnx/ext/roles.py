@@ -11,7 +11,7 @@ from sphinx.util.docutils import ReferenceRole
 from sphinx_onnx.commands import draws
 from sphinx_onnx.diagnostics import Error, Subtype, shorten, suggest
 from sphinx_onnx.ext.outcomes import extracts_messages, form_of
-from sphinx_onnx.ext.pages import Link, Page, pages_of
+from sphinx_onnx.ext.pages import NodeLink, Page, pages_of
 from sphinx_onnx.ext.reporting import report
 from sphinx_onnx.ext.scheduler import Scheduler
 from sphinx_onnx.viewer.markup import LINK_FORMAT
@@ -27,7 +27,7 @@ class NodeRole(ReferenceRole):
     def run(self) -> _Made:
         match = _TARGET.fullmatch(" ".join(self.target.split()))
         name, selector = (match[1] or match[2], match[3]) if match else ("", "")
-        link = Link(nodes.fully_normalize_name(name), selector, self.get_location())
+        link = NodeLink(nodes.fully_normalize_name(name), selector, self.get_location())
         pages_of(self.env).setdefault(self.env.docname, Page()).links.append(link)
         text = self.title if self.has_explicit_title else selector or name
         reference = addnodes.pending_xref(
@@ -66,7 +66,7 @@ def aim_all(scheduler: Scheduler, app: Sphinx, doctree: nodes.document, docname:
                 _add_query(reference, link)
 
 
-def _add_query(reference: nodes.reference, link: Link) -> None:
+def _add_query(reference: nodes.reference, link: NodeLink) -> None:
     address = f"#{reference['refid']}" if "refid" in reference else reference["refuri"]
     page, anchor = address.partition("#")[0], address.rpartition("#")[2]
     query = urllib.parse.urlencode({f"{LINK_FORMAT}.{link.label}.select": link.selector})

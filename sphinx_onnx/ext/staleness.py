@@ -17,7 +17,7 @@ from sphinx_onnx.ext.pages import ModelFile, pages_of, writers_of
 from sphinx_onnx.ext.reporting import report
 from sphinx_onnx.jobs import producer
 from sphinx_onnx.reading import file_states
-from sphinx_onnx.reading.file_states import Look, Seen
+from sphinx_onnx.reading.file_states import FileQuery, Seen
 from sphinx_onnx.snippets import client
 from sphinx_onnx.snippets.history import History, left_by
 
@@ -27,7 +27,9 @@ def history_of(env: BuildEnvironment, interpreter: str, last: str | None = None)
     return History(writers_of(env, last), interpreter, settings.cache_of(env), timeout)
 
 
-def _changed_pages(env: BuildEnvironment, only: Mapping[Look, str] | None = None) -> Iterator[str]:
+def _changed_pages(
+    env: BuildEnvironment, only: Mapping[FileQuery, str] | None = None
+) -> Iterator[str]:
     assumed: Seen = {}
     for name, page in sorted(pages_of(env).items()):
         seen = {look: state for look, state in page.seen.items() if only is None or look in only}
@@ -51,7 +53,7 @@ def catch_up(app: Sphinx, env: BuildEnvironment) -> list[str]:
     if writers_of(env):
         _restore_model_files(env)
     while left := left_by(writers_of(env)):
-        touched = left | {Look("stamp", look.path): "" for look in left}
+        touched = left | {FileQuery("stamp", look.path): "" for look in left}
         name = next((name for name in _changed_pages(env, touched) if name not in again), None)
         if name is None:
             break
@@ -61,7 +63,9 @@ def catch_up(app: Sphinx, env: BuildEnvironment) -> list[str]:
         app.builder.read_doc(name)
     # A build that is cut off can leave a newer doctree beside an older environment.
     for name, page in pages_of(env).items():
-        page.watch(file_states.see([Look("stamp", str(Path(env.doctreedir, f"{name}.doctree")))]))
+        page.watch(
+            file_states.see([FileQuery("stamp", str(Path(env.doctreedir, f"{name}.doctree")))])
+        )
     return again
 
 

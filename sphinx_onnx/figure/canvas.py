@@ -27,7 +27,7 @@ from sphinx_onnx.diagram.diagram import (
 from sphinx_onnx.figure.styles import Style
 from sphinx_onnx.labels.dimensions import Dimensions
 from sphinx_onnx.labels.operator_labels import Label
-from sphinx_onnx.scene.round_values import Tensors, Value
+from sphinx_onnx.scene.round_values import Tensors, ValueName
 from sphinx_onnx.scene.views import Rounds, Twin, View, round_number
 from sphinx_onnx.wording.phrases import phrase
 
@@ -55,7 +55,7 @@ Carried = Callable[[], Sequence[Tensors]]  # worked out for the viewer, and not 
 class Terminal(NamedTuple):
     """What an input, an output or a weight is in one round."""
 
-    values: Sequence[Value]
+    values: Sequence[ValueName]
     rows: Sequence[Row]
 
 

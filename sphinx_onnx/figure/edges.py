@@ -20,7 +20,7 @@ class Ports:
     results: dict[int, End] = field(default_factory=dict)
 
 
-class _Place(NamedTuple):
+class _Holder(NamedTuple):
     box: str
     rounds: Rounds  # of the repeats that are open in its view
     is_op: bool
@@ -33,14 +33,14 @@ class Edges:
     def __init__(self, view: View, canvas: Canvas) -> None:
         self.view, self.scene, self.canvas = view, view.scene, canvas
         self.entries: dict[str, list[tuple[End, Link, Carried]]] = {}  # from outside, by value
-        self._places: dict[int | None, _Place] = {}
+        self._places: dict[int | None, _Holder] = {}
 
     def settle(self, twins: Sequence[Twin], box: str, is_op: bool, ports: Ports | None) -> None:
         """With `is_op`, the box is one operator, whose edges may name its inputs and outputs."""
         for twin in twins:
             if twin.scene is self.scene and twin.at in self.view.twins:
                 around = self.view.twins[twin.at][0].rounds
-                self._places[twin.at] = _Place(box, twin.rounds[len(around) :], is_op, ports)
+                self._places[twin.at] = _Holder(box, twin.rounds[len(around) :], is_op, ports)
 
     def start(self, source: int, value: str) -> End:
         """Return where the edges of a value leave from."""
@@ -86,5 +86,5 @@ class Edges:
                         self.canvas.join(start, stop, carried, mark=mark, **fields)
 
 
-def _in_other_round(source: _Place, target: _Place) -> bool:
+def _in_other_round(source: _Holder, target: _Holder) -> bool:
     return any(a.frame == b.frame and a != b for a, b in zip(source.rounds, target.rounds))

@@ -19,8 +19,8 @@ class Style:
 
 # A page; a row of a given length, whose boxes must be narrow; one of a diff's panes, where remarks
 # matter more than names; a small diff in full; an inside that its plan left too wide.
-Use = Literal["page", "row", "pane", "whole", "inside"]
-_LADDER: tuple[tuple[Style, set[Use]], ...] = (
+Purpose = Literal["page", "row", "pane", "whole", "inside"]
+_LADDER: tuple[tuple[Style, set[Purpose]], ...] = (
     (Style(250, NEVER), {"whole"}),
     (Style(250), {"page", "pane"}),
     (Style(165, NEVER), {"whole"}),
@@ -52,6 +52,6 @@ _LADDER: tuple[tuple[Style, set[Use]], ...] = (
 )
 
 
-def ladder(use: Use) -> list[Style]:
+def ladder(use: Purpose) -> list[Style]:
     """Return the styles to try for one use, the most readable first."""
     return [style for style, uses in _LADDER if use in uses]

@@ -11,7 +11,7 @@ from sphinx_onnx.figure.edges import Edges
 from sphinx_onnx.labels import operator_labels, terminal_labels
 from sphinx_onnx.labels.operator_labels import Label
 from sphinx_onnx.scene import annotated_blocks, round_values
-from sphinx_onnx.scene.round_values import Tensors, Value
+from sphinx_onnx.scene.round_values import Tensors, ValueName
 from sphinx_onnx.scene.scene import Scene
 from sphinx_onnx.scene.views import Twin, View
 from sphinx_onnx.selection.part import Link
@@ -89,9 +89,9 @@ def draw_terminals(edges: Edges) -> None:
             canvas.join(_terminal(canvas, "weight", weights), stop, weights.copy)
 
 
-def _weight(twin: Twin, slot: int) -> tuple[Hashable, Value]:
+def _weight(twin: Twin, slot: int) -> tuple[Hashable, ValueName]:
     """Return a constant input, with what tells it from its namesakes in other subgraphs."""
-    flow, value = twin.scene.part.flow, Value(twin.scene.prefix, twin.node.inputs[slot])
+    flow, value = twin.scene.part.flow, ValueName(twin.scene.prefix, twin.node.inputs[slot])
     is_own = any(value.name in names for names in (flow.maker, flow.inputs, flow.graph.weights))
     return value if is_own else value.name, value
 

@@ -16,7 +16,7 @@ from sphinx_onnx.operators import table
 from sphinx_onnx.selection.part import Link, Part
 
 _WIDELY_READ = 6  # a mask or a style vector does not tie its readers into one block
-Role = Literal["", "residual", "transformer", "block", "dense", "branches", "stage"]
+BlockRole = Literal["", "residual", "transformer", "block", "dense", "branches", "stage"]
 
 
 @dataclass(eq=False)
@@ -31,7 +31,7 @@ class Block:
     last_path: Path = ()  # of a repeat's last round
     varies: Sequence[str] = ()  # what differs between rounds: "sizes", "pads"
     parallel: bool = False  # the rounds do not feed each other
-    role: Role = ""  # of a scope that is found from structure, or of a repeat's rounds
+    role: BlockRole = ""  # of a scope that is found from structure, or of a repeat's rounds
     title: str = ""  # of a scope that is one of the author's groups
 
     @property

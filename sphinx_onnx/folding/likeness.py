@@ -112,7 +112,7 @@ def _graph_key(graph: Graph, graphs: dict[int, Hashable]) -> Hashable:
 
 
 @dataclass
-class Round:
+class NodeSet:
     """A set of nodes in a canonical order, so that equal `form` means equal wiring."""
 
     nodes: list[int]
@@ -185,7 +185,7 @@ class Likeness:
         """A quick test: sets that differ here are not alike."""
         return self._numbers[tuple(sorted(map(self.loose.__getitem__, nodes)))]
 
-    def canonical(self, members: Sequence[int]) -> Round:
+    def canonical(self, members: Sequence[int]) -> NodeSet:
         links, inside = self.wiring.links, set(members)
         ancestry: dict[int | None, int] = {}
         for node in sorted(members, key=self.wiring.position.__getitem__):
@@ -208,7 +208,7 @@ class Likeness:
                 if link.via != "shape" or link.source in inside
             )
             form.append((self.loose[node], *wires))
-        return Round(order, tuple(form), list(entries), exits)
+        return NodeSet(order, tuple(form), list(entries), exits)
 
     def varying(self, rounds: Sequence[Sequence[int]]) -> list[str]:
         """Name what differs between rounds that are alike, each in canonical order."""

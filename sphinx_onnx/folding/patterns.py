@@ -7,7 +7,7 @@ import itertools
 from collections.abc import Hashable, Mapping, Sequence
 
 from sphinx_onnx.analysis.scopes import common_prefix
-from sphinx_onnx.folding.blocks import Block, Role, Wiring, nodes_of
+from sphinx_onnx.folding.blocks import Block, BlockRole, Wiring, nodes_of
 from sphinx_onnx.folding.stages import split_into_stages
 from sphinx_onnx.folding.units import Unit
 from sphinx_onnx.layers.net import Step, Trait
@@ -48,7 +48,7 @@ class Patterns:
     def _is_only(self, nodes: Sequence[int], trait: Trait) -> bool:
         return {step.has(trait) for step in self._steps(nodes)} == {True}
 
-    def _group(self, role: Role, children: Sequence[Block]) -> Block:
+    def _group(self, role: BlockRole, children: Sequence[Block]) -> Block:
         nodes = sorted(nodes_of(children), key=self.wiring.position.__getitem__)
         weighted = [n for n in nodes if n in self.units and self.units[n].has_weights]
         path = common_prefix(self.paths[node] for node in weighted or nodes)

@@ -6,7 +6,7 @@ import itertools
 from collections.abc import Hashable, Iterator, Sequence
 
 from sphinx_onnx.folding.blocks import Block, nodes_of
-from sphinx_onnx.folding.likeness import Likeness, Round
+from sphinx_onnx.folding.likeness import Likeness, NodeSet
 
 _PERIODS_TRIED = 24
 _ROTATIONS_TRIED = 3
@@ -111,7 +111,7 @@ def _true_runs(
         first = last + 1 if repeat or last == first else last
 
 
-def _side_exits(a: Round, b: Round, likeness: Likeness) -> tuple[int, ...]:
+def _side_exits(a: NodeSet, b: NodeSet, likeness: Likeness) -> tuple[int, ...]:
     both = {*a.nodes, *b.nodes}
     after = likeness.wiring.after
     return tuple(
@@ -119,7 +119,7 @@ def _side_exits(a: Round, b: Round, likeness: Likeness) -> tuple[int, ...]:
     )
 
 
-def _joint(a: Round, b: Round, likeness: Likeness) -> Hashable:
+def _joint(a: NodeSet, b: NodeSet, likeness: Likeness) -> Hashable:
     """Describe how round `b` follows round `a`; None if they differ."""
     if a.form != b.form:
         return None
@@ -129,7 +129,7 @@ def _joint(a: Round, b: Round, likeness: Likeness) -> Hashable:
 
 
 def _repeat(
-    rounds: Sequence[Sequence[Block]], forms: Sequence[Round], likeness: Likeness
+    rounds: Sequence[Sequence[Block]], forms: Sequence[NodeSet], likeness: Likeness
 ) -> Block | None:
     if len(forms) < 2:
         return None

@@ -2,13 +2,13 @@
 
 from collections.abc import Hashable, Mapping, Sequence
 
-from sphinx_onnx.folding.blocks import Block, Role, Wiring
+from sphinx_onnx.folding.blocks import Block, BlockRole, Wiring
 from sphinx_onnx.folding.units import Unit
 from sphinx_onnx.layers.net import Trait
 
 
 def split_into_stages(
-    blocks: Sequence[Block], wiring: Wiring, units: Mapping[int, Unit], roles: Sequence[Role]
+    blocks: Sequence[Block], wiring: Wiring, units: Mapping[int, Unit], roles: Sequence[BlockRole]
 ) -> list[list[Block]]:
     """Cut blocks, which are in reading order, into runs. One that is in no stage is a run of one.
 

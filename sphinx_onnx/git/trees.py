@@ -23,15 +23,17 @@ _STAGED = re.compile(r"(\S) (\d+) (\w+) (\d)\t([^\0]*)\0((?:  .*\n)*)")
 _TIMES = re.compile(r"[cm]time: (\d+):(\d+)")
 
 
-class Entry(NamedTuple):
+class TreeEntry(NamedTuple):
     blob: str  # empty for a working file that git has not seen as it is
     is_link: bool = False
 
 
-class Tree:
+class GitTree:
     """Files that git stores, by their paths from the root. `commit` is empty for the index."""
 
-    def __init__(self, repository: Repository, files: dict[str, Entry], commit: str = "") -> None:
+    def __init__(
+        self, repository: Repository, files: dict[str, TreeEntry], commit: str = ""
+    ) -> None:
         self.repository, self.files, self.commit = repository, files, commit
 
     def resolve(self, path: str) -> str | None:
@@ -62,21 +64,21 @@ class Tree:
         yield self.files[path].blob
 
 
-def is_same_file(stored: Tree, path: str | None, other: Tree, other_path: str | None) -> bool:
+def is_same_file(stored: GitTree, path: str | None, other: GitTree, other_path: str | None) -> bool:
     """Only `other` may be a working tree. None, for no file, is the same only as None."""
     if path is None or other_path is None:
         return path == other_path
     return stored.files[path].blob in other.blobs(other_path)
 
 
-def committed(repository: Repository, commit: str, only: Sequence[str] = ()) -> Tree:
+def committed(repository: Repository, commit: str, only: Sequence[str] = ()) -> GitTree:
     listed = repository.output("ls-tree", "-r", "-z", "--full-tree", commit, "--", *only)
     files = {
-        path: Entry(blob, mode == _LINK)
+        path: TreeEntry(blob, mode == _LINK)
         for mode, blob, path in _COMMITTED.findall(listed)
         if mode != _SUBMODULE
     }
-    return Tree(repository, files, commit)
+    return GitTree(repository, files, commit)
 
 
 def _index(repository: Repository) -> list[tuple[str, ...]]:
@@ -84,14 +86,14 @@ def _index(repository: Repository) -> list[tuple[str, ...]]:
     return [row for row in _STAGED.findall(listed) if row[1] != _SUBMODULE]
 
 
-def staged(repository: Repository) -> Tree:
+def staged(repository: Repository) -> GitTree:
     rows = (row for row in _index(repository) if row[3] == "0")
-    return Tree(
-        repository, {path: Entry(blob, mode == _LINK) for _, mode, blob, _, path, _ in rows}
+    return GitTree(
+        repository, {path: TreeEntry(blob, mode == _LINK) for _, mode, blob, _, path, _ in rows}
     )
 
 
-class WorkingTree(Tree):
+class WorkingTree(GitTree):
     """The files on disk that are not ignored, and those that a sparse checkout leaves out.
 
     Asked what is modified, git would run filters. So its record of each file's times is read here.
@@ -107,7 +109,7 @@ class WorkingTree(Tree):
                 is_seen = index and stage == "0" and _is_untouched(status, seen, index)
                 self._add(path, status, blob if is_seen else "")
             elif flag == "S":
-                self.files[path] = Entry(blob, mode == _LINK)
+                self.files[path] = TreeEntry(blob, mode == _LINK)
         others = repository.output("ls-files", "-z", "--others", "--exclude-standard")
         for path in filter(None, others.split("\0")):
             if status := _status(repository.root / path):
@@ -115,7 +117,7 @@ class WorkingTree(Tree):
 
     def _add(self, path: str, status: os.stat_result, blob: str) -> None:
         if stat.S_ISREG(status.st_mode) or stat.S_ISLNK(status.st_mode):
-            self.files[path] = Entry(blob, stat.S_ISLNK(status.st_mode))
+            self.files[path] = TreeEntry(blob, stat.S_ISLNK(status.st_mode))
 
     def _target(self, link: str) -> str:
         if self.files[link].blob:

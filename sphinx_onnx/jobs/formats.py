@@ -19,7 +19,7 @@ from sphinx_onnx.viewer import markup
 
 
 @dataclass
-class Result:
+class JobResult:
     """A request that has been done, with what it takes to write it in any format."""
 
     request: Request
@@ -29,7 +29,7 @@ class Result:
     @classmethod
     def done(
         cls, request: Request, engine: Engine, place: Place = "python", repeats: bool = False
-    ) -> "Result":
+    ) -> "JobResult":
         """Do a request and issue its warnings, but with `repeats` none about input or options."""
         product, _ = producer.produce(request, engine.cache)
         for notice in product.notices:
@@ -37,9 +37,11 @@ class Result:
                 warnings.warn(spelt_for(place, notice.message), stacklevel=3)
         return cls(request, product, engine)
 
-    def varied(self, request: Request) -> "Result":
+    def varied(self, request: Request) -> "JobResult":
         """Do a variant of the request, unless it is the same."""
-        return self if request == self.request else Result.done(request, self.engine, repeats=True)
+        return (
+            self if request == self.request else JobResult.done(request, self.engine, repeats=True)
+        )
 
     @property
     def drawing(self) -> Drawing:
@@ -58,7 +60,9 @@ class Result:
     def html(self, key: str = "") -> str:
         """Return the figure with its viewer. With a `key`, the address holds the reader's place."""
         drawing = self._with_viewer
-        return markup.embed(drawing.picture, drawing.viewer, markup.Look(self.request.name, key))
+        return markup.embed(
+            drawing.picture, drawing.viewer, markup.Embedding(self.request.name, key)
+        )
 
     def painted(self, file_format: str) -> bytes:
         from sphinx_onnx.output import printing  # HTML builds are spared its imports
@@ -67,7 +71,7 @@ class Result:
 
 
 class Format(NamedTuple):
-    write: Callable[[Result, str], bytes]  # given the file's title
+    write: Callable[[JobResult, str], bytes]  # given the file's title
     needs: str = "figure"  # or data, or text
     mime_type: str = ""  # by which a builder asks for it
 

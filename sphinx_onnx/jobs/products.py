@@ -8,7 +8,7 @@ from sphinx_onnx.diagnostics import Notice
 from sphinx_onnx.output.picture import Picture
 from sphinx_onnx.wording.tables import Table
 
-_Kind = TypeVar("_Kind")
+_Wanted = TypeVar("_Wanted")
 
 
 @dataclass(kw_only=True)
@@ -17,7 +17,7 @@ class Product:
     notices: list[Notice] = field(default_factory=list)
     idle: list[str] = field(default_factory=list)  # about options that had no effect
 
-    def of_kind(self, kind: type[_Kind]) -> _Kind:
+    def of_kind(self, kind: type[_Wanted]) -> _Wanted:
         """Return it as the type that its request is known to give."""
         assert isinstance(self, kind)
         return self

@@ -19,7 +19,7 @@ from sphinx_onnx.wording.phrases import Phrase, merge, phrase
 _CONTAINERS = ("Sequential", "ModuleList", "ModuleDict")
 _PLAIN_TYPES = ("float32", "float16", "bfloat16")
 _MOST_REMARKS = 3
-_Rounds = Sequence[Sequence[Twin]]  # a block's nodes, in each round of the repeats around it
+_ByRound = Sequence[Sequence[Twin]]  # a block's nodes, in each round of the repeats around it
 
 
 def box_label(block: Block, twins: Twins, base: Path, dims: Dimensions) -> Label:
@@ -111,7 +111,7 @@ def _block_label(block: Block, twins: Twins, base: Path, dims: Dimensions) -> La
     return label
 
 
-def _name_layers(label: Label, block: Block, rounds: _Rounds) -> None:
+def _name_layers(label: Label, block: Block, rounds: _ByRound) -> None:
     """Say what the layers do: as the title, or under it if the block has one."""
     units = [{n: twin.unit for n, twin in zip(block.nodes, each) if twin.unit} for each in rounds]
     work, details = unit_words.block_words(block, rounds[0][0].scene.layered, units)
@@ -123,7 +123,7 @@ def _name_layers(label: Label, block: Block, rounds: _Rounds) -> None:
     label.subject = _bracketed(block, title or work)
 
 
-def _name_operators(label: Label, block: Block, rounds: _Rounds) -> None:
+def _name_operators(label: Label, block: Block, rounds: _ByRound) -> None:
     """List the main operators: as the title, or under it if the block has one."""
     scene, each = rounds[0][0].scene, "each: " * bool(block.rounds)
     members = block.rounds[0] if block.rounds else block.nodes
@@ -139,7 +139,7 @@ def _name_operators(label: Label, block: Block, rounds: _Rounds) -> None:
     label.subject = label.subject or (f"({work})" if block.rounds else str(work))
 
 
-def _parameters(rounds: _Rounds) -> list[int]:
+def _parameters(rounds: _ByRound) -> list[int]:
     """Return none where weights are made at run time, as the count would be far too low."""
     tallies = list(map(_tally, rounds))
     counts = [tally.parameters for tally in tallies]

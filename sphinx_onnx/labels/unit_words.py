@@ -3,7 +3,7 @@
 import collections
 from collections.abc import Callable, Iterable, Mapping, Sequence
 
-from sphinx_onnx.folding.blocks import Block, Role
+from sphinx_onnx.folding.blocks import Block, BlockRole
 from sphinx_onnx.folding.layered import Layered
 from sphinx_onnx.folding.units import JOINS, Unit
 from sphinx_onnx.layers.net import Layer, Step, Trait
@@ -13,7 +13,7 @@ from sphinx_onnx.wording import spelling
 from sphinx_onnx.wording.phrases import Phrase, joined, merge, merge_lists, phrase
 from sphinx_onnx.wording.spelling import counted
 
-_NOUNS: dict[Role, str] = {
+_NOUNS: dict[BlockRole, str] = {
     "residual": "residual block",
     "transformer": "transformer layer",
     "block": "convolution block",

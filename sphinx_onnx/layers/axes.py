@@ -10,7 +10,7 @@ from sphinx_onnx.model.sizes import Extent, Size
 # channels: weights made them. positions: a window or a recurrence ran along them.
 # copies: they repeat the same elements. mixed: a reshape cut across channels and more.
 # With no role, nothing is known.
-Role = Literal["", "batch", "channels", "positions", "copies", "mixed"]
+AxisRole = Literal["", "batch", "channels", "positions", "copies", "mixed"]
 
 
 class Factor(NamedTuple):
@@ -19,14 +19,14 @@ class Factor(NamedTuple):
     source: object
     size: Extent
     stride: Extent = 1
-    role: Role = ""
+    role: AxisRole = ""
 
 
 Axis = tuple[Factor, ...]  # the outermost first; an axis of size 1 has none
 Layout = tuple[Axis, ...]
 
 
-def new_axis(size: Extent, role: Role = "") -> Axis:
+def new_axis(size: Extent, role: AxisRole = "") -> Axis:
     return () if size == 1 else (Factor(object(), size, 1, role),)
 
 
@@ -38,7 +38,7 @@ def size_of(factors: Iterable[Factor]) -> Extent:
     return sizes.product(factor.size for factor in factors)
 
 
-def common_role(factors: Iterable[Factor]) -> Role:
+def common_role(factors: Iterable[Factor]) -> AxisRole:
     roles = {factor.role for factor in factors}
     return roles.pop() if len(roles) == 1 else "mixed" if roles & {"channels", "mixed"} else ""
 

@@ -17,7 +17,7 @@ from sphinx_onnx.operators.table import operator_of
 from sphinx_onnx.wording.phrases import phrase
 
 
-class Features(NamedTuple):
+class LinearAxes(NamedTuple):
     """What a linear layer sums over and what it makes. Without shapes, there are no factors."""
 
     summed: list[Factor]
@@ -46,7 +46,7 @@ def _count(value: Value, axes: Sequence[int]) -> int | None:
     return math.prod(value.size(axis) or 0 for axis in axes) or None
 
 
-def _features(step: Step) -> Features | None:
+def _features(step: Step) -> LinearAxes | None:
     slot = int(step.input(0).is_data)
     weight, given, product = step.input(slot), step.input(1 - slot), product_of(step)
     if not (product and weight.is_weight and given.is_data):
@@ -64,10 +64,10 @@ def _features(step: Step) -> Features | None:
             return None
         counts = _count(weight, product.summed(slot)), _count(weight, places)
     factors = _factors(given, summed), _factors(step.output, axes)
-    return Features(*factors, *counts, axes, summed == axes == [-1])
+    return LinearAxes(*factors, *counts, axes, summed == axes == [-1])
 
 
-def features(whole: Step) -> Features:
+def features(whole: Step) -> LinearAxes:
     """Return those of a linear layer, or of the last one in a layer."""
     assert whole.layer
     last = [layer for layer in whole.layer.nested() if layer.kind is KIND][-1]

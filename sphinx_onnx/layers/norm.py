@@ -6,7 +6,7 @@ from sphinx_onnx.layers import activation
 from sphinx_onnx.layers.axes import Factor, size_of, sources_of
 from sphinx_onnx.layers.formulas import follow, formula_of
 from sphinx_onnx.layers.net import NOTHING, Kind, Layer, Net, Step, Trait, Value, rounded
-from sphinx_onnx.layers.norm_trial import REDUCTIONS, VECTORS, Normalising, Trial
+from sphinx_onnx.layers.norm_trial import REDUCTIONS, VECTORS, Normalising, NormTrial
 from sphinx_onnx.layers.walks import REARRANGING, RESHAPING, upstream
 from sphinx_onnx.layers.words import number
 from sphinx_onnx.model.knowledge import Unknown
@@ -22,15 +22,15 @@ _OPERATORS = {
     "LpNormalization": "l2",
 }
 _NAMES = {"rms": "RMSNorm", "l2": "L2 norm"}
-_Facts = dict[str, Any]
+_NormFacts = dict[str, Any]
 
 
-def _in_groups(factors: list[Factor]) -> _Facts:
+def _in_groups(factors: list[Factor]) -> _NormFacts:
     groups = size_of(factors)
     return {"type": "group", "groups": groups if isinstance(groups, int) else None}
 
 
-def _centred(trial: Trial, varying: list[Factor], by_operator: bool) -> _Facts:
+def _centred(trial: NormTrial, varying: list[Factor], by_operator: bool) -> _NormFacts:
     """Name a norm to zero mean and unit variance. `varying` are the factors of its weights."""
     gone, weighted = sources_of(trial.reduced), sources_of(varying)
     roles = {factor.role for factor in trial.reduced}
@@ -57,14 +57,14 @@ def _centred(trial: Trial, varying: list[Factor], by_operator: bool) -> _Facts:
     return {"type": "layer" if is_last else None}
 
 
-def _facts(trial: Trial, steps: list[Step], found: Normalising) -> _Facts | None:
+def _facts(trial: NormTrial, steps: list[Step], found: Normalising) -> _NormFacts | None:
     """Return None where the steps begin with a reshape that is no part of the norm."""
     weights, gone = trial.weights[steps[-1].output], set(trial.reduced)
     axes = [k for k, axis in enumerate(trial.whole) if axis and gone.issuperset(axis)]
     is_whole = gone == {factor for k in axes for factor in trial.whole[k]}
     if found.curve == "softmax":
         return {"type": "softmax", "axis": axes[0] if is_whole and len(axes) == 1 else None}
-    facts: _Facts = {"type": found.curve}
+    facts: _NormFacts = {"type": found.curve}
     if found.curve == "centred":
         by_operator = any(step.op == "InstanceNormalization" for step in steps)
         facts = _centred(trial, weights.get("Mul", weights.get("Add", [])), by_operator)
@@ -92,7 +92,7 @@ def _roots(net: Net) -> list[Value]:
 def _spelt_out(net: Net, root: Value) -> bool:
     """Replace one norm of a value, if it has one."""
     try:
-        trial = Trial(root)
+        trial = NormTrial(root)
     except Unknown:
         return False
     curve, best = None, None
@@ -112,9 +112,9 @@ def _spelt_out(net: Net, root: Value) -> bool:
     return bool(best)
 
 
-def _stated(step: Step) -> _Facts:
+def _stated(step: Step) -> _NormFacts:
     name, rank = _OPERATORS[step.op], len(step.output.shape or ())
-    facts: _Facts = {"type": name, "axes": None}
+    facts: _NormFacts = {"type": name, "axes": None}
     if name == "group":
         groups = step.node.attribute("num_groups") or step.node.attribute("groups")
         facts["groups"] = groups if isinstance(groups, int) else None

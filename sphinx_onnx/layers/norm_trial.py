@@ -37,7 +37,7 @@ def _unit(x: Values, epsilon: float = 0) -> Any:
     return x / np.sqrt((x**2).mean(1, keepdims=True) + epsilon)
 
 
-class Trial:
+class NormTrial:
     """A sample has one column where it is a statistic."""
 
     def __init__(self, root: Value) -> None:

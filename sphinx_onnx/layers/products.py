@@ -4,14 +4,14 @@ from typing import NamedTuple
 
 from sphinx_onnx.layers.net import Step
 from sphinx_onnx.model.knowledge import Unknown
-from sphinx_onnx.operators.products import Axis as Label
+from sphinx_onnx.operators.products import Subscript as Label
 from sphinx_onnx.operators.products import einsum_axes, transposed
 from sphinx_onnx.operators.table import operator_of
 
 PRODUCTS = ("MatMul", "Gemm", "Einsum")
 
 
-class Product(NamedTuple):
+class Contraction(NamedTuple):
     """Labels for the axes of both operands and of the result, as in Einsum."""
 
     operands: tuple[list[Label], list[Label]]
@@ -37,20 +37,20 @@ def is_packed(step: Step) -> bool:
     return bool(entry.unpacked or entry.defaults.get("block_size"))
 
 
-def product_of(step: Step) -> Product | None:
+def product_of(step: Step) -> Contraction | None:
     """An operand of unknown rank is taken as a matrix, which is right for its last two axes."""
     try:
         if step.op == "Einsum":
             operands, result = einsum_axes(step.call())
-            return Product((operands[0], operands[1]), result) if len(operands) == 2 else None
+            return Contraction((operands[0], operands[1]), result) if len(operands) == 2 else None
         left, right = (len(step.input(slot).shape or (0, 0)) for slot in (0, 1))
         right = 2 if is_packed(step) else right
         first: list[Label] = [*range(2 - left, 0), "i", "k"][-left:]
         second: list[Label] = [*range(2 - right, 0), "k", "j"] if right > 1 else ["k"]
         made = [*range(2 - max(left, right), 0), *(x for x in "ij" if x in (*first, *second))]
         if is_packed(step):
-            return Product((first, second), made)
-        return Product((_stored(step, 0, first), _stored(step, 1, second)), made)
+            return Contraction((first, second), made)
+        return Contraction((_stored(step, 0, first), _stored(step, 1, second)), made)
     except Unknown:
         return None
 

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 from sphinx_onnx.layers.net import Step, Value
-from sphinx_onnx.layers.products import Product, product_of
+from sphinx_onnx.layers.products import Contraction, product_of
 
 _FARTHEST = 10
 _ADJUSTING = ("Add", "Sub", "Mul", "Div", "Where", "Reshape", "Clip", "Max", "Min", "activation")
@@ -23,7 +23,7 @@ class Scores(NamedTuple):
     """The product of queries and keys, and the steps from there to the softmax."""
 
     step: Step
-    product: Product
+    product: Contraction
     slot: int  # of the queries
     adjusting: list[Step]
     axis: int  # of the keys: -1 or -2

@@ -4,9 +4,9 @@ from collections.abc import Sequence
 
 from sphinx_onnx.layers.axes import (
     Axis,
+    AxisRole,
     Factor,
     Layout,
-    Role,
     factors_of,
     new_axis,
     padded,
@@ -89,7 +89,7 @@ def _product(step: Step, shape: Extents) -> Layout:
         for stays in (True, False)
     )
     # Weights that leave the channels alone mix positions, as in a token-mixing MLP.
-    role: Role = "positions" if "channels" in kept - summed else "channels"
+    role: AxisRole = "positions" if "channels" in kept - summed else "channels"
     sizes = (
         zip(labels, v.shape or ())
         for v, labels in zip(step.inputs, product.operands)
@@ -114,7 +114,7 @@ def _windowed(step: Step, shape: Extents) -> Layout:
 
 def _recurrent(step: Step, shape: Extents) -> Layout:
     is_batch_first = bool(step.node.attribute("layout"))
-    roles: list[Role] = ["positions", "channels", "batch", "channels"]
+    roles: list[AxisRole] = ["positions", "channels", "batch", "channels"]
     if len(shape) == 4 and is_batch_first:
         roles = ["batch", "positions", "channels", "channels"]
     elif len(shape) == 3:

@@ -12,15 +12,15 @@ _STARTS, _PASSES, _ENDS = "┌┬", "├┼", "└┴"
 
 
 @dataclass(eq=False)
-class Line:
+class ListedLine:
     text: str
-    sources: Sequence[Line] = ()  # the lines that define what this one reads
+    sources: Sequence[ListedLine] = ()  # the lines that define what this one reads
 
 
-def draw_links(lines: Sequence[Line]) -> Iterator[str]:
+def draw_links(lines: Sequence[ListedLine]) -> Iterator[str]:
     """A lane is free again on the row after its last reader."""
     last_reader = {source: line for line in lines for source in line.sources}
-    lanes: dict[Line, int] = {}
+    lanes: dict[ListedLine, int] = {}
     free = list(range(MAX_LANES))
     rows: list[dict[int, str]] = []
     unlinked = 0

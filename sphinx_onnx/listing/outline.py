@@ -7,7 +7,7 @@ from sphinx_onnx.folding.blocks import Block
 from sphinx_onnx.folding.hierarchy import Hierarchy
 from sphinx_onnx.folding.layered import Layered, in_layers
 from sphinx_onnx.labels import block_names, unit_words
-from sphinx_onnx.listing.links import Line
+from sphinx_onnx.listing.links import ListedLine
 from sphinx_onnx.listing.views import cut, typed
 from sphinx_onnx.model.graph import Model
 from sphinx_onnx.options import Options
@@ -16,7 +16,7 @@ from sphinx_onnx.selection.part import Part, choose_part
 from sphinx_onnx.wording import spelling
 from sphinx_onnx.wording.phrases import joined
 
-_Twins = Mapping[int, Sequence[int]]  # each node in all rounds of the repeats around it
+_RoundNodes = Mapping[int, Sequence[int]]  # each node in all rounds of the repeats around it
 
 
 def _node_lines(
@@ -54,7 +54,7 @@ def _node_lines(
 def _block_lines(
     layered: Layered,
     blocks: Sequence[Block],
-    twins: _Twins,
+    twins: _RoundNodes,
     margin: str,
     base: Path,
     options: Options,
@@ -90,6 +90,6 @@ def outline_text(part: Part, model: Model, options: Options) -> str:
     tail = [f"output {typed(name, part.graph, options)}" for name in part.outputs]
     notes = ["layers in running order, without their edges", *omissions(part, model)]
     tail += ["# " + "; ".join(notes)] if options.footnotes else []
-    body = [Line(text) for text in _part_lines(part, "", options)]
+    body = [ListedLine(text) for text in _part_lines(part, "", options)]
     kept = cut(body, options.line_limit - len(head) - len(tail))
     return "\n".join([*head, *(line.text for line in kept), *tail])

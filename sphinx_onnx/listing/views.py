@@ -5,7 +5,7 @@ import dataclasses
 from collections.abc import Callable, Iterable, Iterator, Sequence
 
 from sphinx_onnx.diagnostics import shorten
-from sphinx_onnx.listing.links import Line, draw_links
+from sphinx_onnx.listing.links import ListedLine, draw_links
 from sphinx_onnx.model.graph import Function, Graph, Model, Tensor
 from sphinx_onnx.model.walks import postorder
 from sphinx_onnx.operators.products import runs_reversed
@@ -16,7 +16,7 @@ from sphinx_onnx.wording import spelling
 
 _MAX_INDENT = 8
 Alias = Callable[[str], str]  # how a value's name is written
-_Defined = collections.ChainMap[str, Line]
+_Defined = collections.ChainMap[str, ListedLine]
 
 
 def _name(name: str) -> str:
@@ -95,25 +95,25 @@ class _Lister:
     def __init__(self, options: Options) -> None:
         self.options = options
 
-    def inputs(self, part: Part, margin: str, defined: _Defined) -> Iterator[Line]:
+    def inputs(self, part: Part, margin: str, defined: _Defined) -> Iterator[ListedLine]:
         for name in part.inputs:
             is_known = name in part.flow.inputs or name in part.flow.maker
             if is_known or name not in defined:
                 remark = "" if is_known else "  # not defined"
-                defined[name] = Line(
+                defined[name] = ListedLine(
                     f"{margin}input {typed(name, part.graph, self.options)}{remark}"
                 )
                 yield defined[name]
 
     def weights(
         self, names: Iterable[str], graph: Graph, margin: str, defined: _Defined
-    ) -> Iterator[Line]:
+    ) -> Iterator[ListedLine]:
         for name in names if self.options.weights != "hide" else ():
             if name in graph.weights and name not in defined.maps[0]:
-                defined[name] = Line(margin + _weight_text(name, graph.weights[name], graph))
+                defined[name] = ListedLine(margin + _weight_text(name, graph.weights[name], graph))
                 yield defined[name]
 
-    def body(self, part: Part, margin: str, defined: _Defined) -> Iterator[Line]:
+    def body(self, part: Part, margin: str, defined: _Defined) -> Iterator[ListedLine]:
         for index, indent in chain_order(part):
             node = part.flow.nodes[index]
             here = margin + "  " * indent if self.options.indent else margin
@@ -122,10 +122,10 @@ class _Lister:
             reads = [*(node.inputs if opened else node.reads)]
             reads += (link.value for link in part.links[index] if link.via == "hidden")
             sources = [defined[name] for name in reads if name in defined]
-            line = Line(here + node_text(part, index, self.options), sources)
+            line = ListedLine(here + node_text(part, index, self.options), sources)
             yield line
             for name, graph in opened:
-                yield Line(f"{here}  {_name(name)}:")
+                yield ListedLine(f"{here}  {_name(name)}:")
                 outer = dict.fromkeys(node.captures)
                 yield from self.whole(graph, f"{here}    ", defined.new_child(), outer)
             defined.update(dict.fromkeys(filter(None, node.outputs), line))
@@ -134,51 +134,53 @@ class _Lister:
             unread = (name for name in part.graph.weights if name not in read)
             yield from self.weights(unread, part.graph, margin, defined)
 
-    def outputs(self, part: Part, margin: str, defined: _Defined) -> Iterator[Line]:
+    def outputs(self, part: Part, margin: str, defined: _Defined) -> Iterator[ListedLine]:
         for name, links in part.outputs.items():
             sources = [defined[n] for n in (name, *(link.value for link in links)) if n in defined]
-            yield Line(f"{margin}output {typed(name, part.graph, self.options)}", sources)
+            yield ListedLine(f"{margin}output {typed(name, part.graph, self.options)}", sources)
 
     def whole(
         self, graph: Graph, margin: str, defined: _Defined, outer: dict[str, Tensor | None]
-    ) -> Iterator[Line]:
+    ) -> Iterator[ListedLine]:
         part = choose_part(
             graph, dataclasses.replace(self.options.inside, plumbing="show"), outer=outer
         )
         for section in (self.inputs, self.body, self.outputs):
             yield from section(part, margin, defined)
         if part.hidden:
-            yield Line(f"{margin}# {spelling.counted(len(part.hidden), 'node')} hidden")
+            yield ListedLine(f"{margin}# {spelling.counted(len(part.hidden), 'node')} hidden")
 
-    def function(self, function: Function) -> Iterator[Line]:
+    def function(self, function: Function) -> Iterator[ListedLine]:
         attributes = ", ".join(
             _name(a.name) + ("" if a.value is None else f"={spelling.attribute_phrase(a, 60)}")
             for a in function.attributes
         )
-        yield Line("")
-        yield Line(f"function {_name(function.name)}{f' <{attributes}>' if attributes else ''}")
+        yield ListedLine("")
+        yield ListedLine(
+            f"function {_name(function.name)}{f' <{attributes}>' if attributes else ''}"
+        )
         yield from self.whole(function.graph, "  ", _Defined(), {})
 
 
-def cut(lines: Sequence[Line], limit: float) -> list[Line]:
+def cut(lines: Sequence[ListedLine], limit: float) -> list[ListedLine]:
     if len(lines) <= max(1, limit):
         return list(lines)
     kept = max(0, int(limit) - 1)
     rest = spelling.counted(len(lines) - kept, "more line")
-    return [*lines[:kept], Line(f"… {rest} (max-lines)")]
+    return [*lines[:kept], ListedLine(f"… {rest} (max-lines)")]
 
 
-def _footer(part: Part, model: Model, options: Options, body: bool) -> list[Line]:
+def _footer(part: Part, model: Model, options: Options, body: bool) -> list[ListedLine]:
     notes = omissions(part, model) if body or not part.is_whole else []
     if body and not options.function:
         unlisted = () if options.functions else model.functions
         notes += left_out(part, unlisted, not options.subgraphs, weights=False)
-    return [Line("# " + "; ".join(notes))] if notes and options.footnotes else []
+    return [ListedLine("# " + "; ".join(notes))] if notes and options.footnotes else []
 
 
-def _sections(part: Part, model: Model, options: Options, body: bool) -> list[Line]:
+def _sections(part: Part, model: Model, options: Options, body: bool) -> list[ListedLine]:
     lister, defined, limit = _Lister(options), _Defined(), options.line_limit
-    head = [Line(f"opsets: {spelling.opsets_text(model)}"), *lister.inputs(part, "", defined)]
+    head = [ListedLine(f"opsets: {spelling.opsets_text(model)}"), *lister.inputs(part, "", defined)]
     if body:
         middle = list(lister.body(part, "", defined))
     else:

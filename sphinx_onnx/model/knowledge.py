@@ -128,7 +128,9 @@ class Knowledge:
                 return self._holds_for_cases(gap, atoms[0], factor, depth - 1)
         return False
 
-    def _holds_for_cases(self, gap: Size, atom: Atom, factor: sizes.Factor, depth: int) -> bool:
+    def _holds_for_cases(
+        self, gap: Size, atom: Atom, factor: sizes.Coefficient, depth: int
+    ) -> bool:
         rest = gap - sizes.size_of(atom) * factor
         if atom.kind == "floor":
             inner, by = atom.args
@@ -217,7 +219,7 @@ class Knowledge:
         return "data" in kinds or trial.resolve(smaller) == 0
 
 
-def _times(value: Extent, factor: sizes.Factor) -> Extent:
+def _times(value: Extent, factor: sizes.Coefficient) -> Extent:
     return sizes.from_terms((atoms, k * factor) for atoms, k in sizes.terms_of(value))
 
 

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import NamedTuple
 
-Cell = float | str | None
+Datum = float | str | None
 TIME, MEMORY, PROVIDER = "time", "memory", "provider"  # a profile's columns
 LARGEST = 1e300  # of a value, so that any sum is finite
 
@@ -21,7 +21,7 @@ class Kernel(NamedTuple):
 
 class Record(NamedTuple):
     key: str  # a node's name, or a selector
-    cells: tuple[Cell, ...]
+    cells: tuple[Datum, ...]
     kernel: Kernel | None = None  # of a profile
 
 

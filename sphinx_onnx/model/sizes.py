@@ -14,7 +14,7 @@ from typing import Any, Literal
 # named: the file names it. unnamed: an input's size with no name. data: the values decide it.
 # lost: we could not follow it.
 SymbolKind = Literal["named", "unnamed", "data", "lost"]
-Factor = int | Fraction
+Coefficient = int | Fraction
 _LONGEST_DIVISION = 32
 
 
@@ -29,7 +29,7 @@ class Atom:
 
 
 Monomial = tuple[Atom, ...]
-Term = tuple[Monomial, Factor]
+Term = tuple[Monomial, Coefficient]
 
 
 class Size:
@@ -50,10 +50,10 @@ class Size:
     def __repr__(self) -> str:
         return "+".join("*".join([str(k), *(a.key for a in atoms)]) for atoms, k in self.terms)
 
-    def __add__(self, other: Size | Factor) -> Extent:
+    def __add__(self, other: Size | Coefficient) -> Extent:
         return self if other == 0 else from_terms([*self.terms, *terms_of(other)])
 
-    def __mul__(self, other: Size | Factor) -> Extent:
+    def __mul__(self, other: Size | Coefficient) -> Extent:
         if other == 1:
             return self
         return from_terms(
@@ -87,7 +87,7 @@ class Size:
 Extent = int | Size
 
 
-def terms_of(value: Size | Factor) -> tuple[Term, ...]:
+def terms_of(value: Size | Coefficient) -> tuple[Term, ...]:
     return value.terms if isinstance(value, Size) else (((), value),)
 
 

@@ -11,7 +11,7 @@ from sphinx_onnx.operators.entry import Entries, Operator, Result, TypeRule, unc
 from sphinx_onnx.operators.layout import divided
 
 
-class Heads(NamedTuple):
+class HeadSizes(NamedTuple):
     batch: Extent
     queries: Extent
     keys: Extent  # with the cached ones
@@ -46,7 +46,7 @@ def _cached(call: Call, slot: int, rank: int = 4) -> Extent:
     return call.shape(slot, rank)[-2] if call.has(slot) else 0
 
 
-def _standard(call: Call) -> Heads:
+def _standard(call: Call) -> HeadSizes:
     if len(call.shape()) == 4:
         batch, heads, queries, size = call.shape()
         (_, kv_heads, keys, _), value_size = call.shape(1, 4), call.shape(2, 4)[3]
@@ -55,7 +55,7 @@ def _standard(call: Call) -> Heads:
         heads, kv_heads = call.whole("q_num_heads", least=1), call.whole("kv_num_heads", least=1)
         keys, size = call.shape(1, 3)[1], _share(width, heads)
         value_size = _share(call.shape(2, 3)[2], kv_heads)
-    return Heads(batch, queries, keys + _cached(call, 4), heads, kv_heads, size, value_size)
+    return HeadSizes(batch, queries, keys + _cached(call, 4), heads, kv_heads, size, value_size)
 
 
 def _standard_shapes(call: Call) -> list[Result]:
@@ -64,14 +64,16 @@ def _standard_shapes(call: Call) -> list[Result]:
     return [apart if len(call.shape()) == 4 else found.merged, *found.rest()]
 
 
-def _projecting(past: int) -> Callable[[Call], Heads]:
-    def heads(call: Call) -> Heads:
+def _projecting(past: int) -> Callable[[Call], HeadSizes]:
+    def heads(call: Call) -> HeadSizes:
         require(not call.whole("past_present_share_buffer", 0))
         (batch, length, _), count = call.shape(0, 3), call.whole("num_heads", least=1)
         widths: Sequence[Extent] = call.wholes("qkv_hidden_sizes", ())
         widths = widths or [_share(call.shape(1, 2)[1], 3)]
         size, value_size = _share(widths[0], count), _share(widths[-1], count)
-        return Heads(batch, length, length + _cached(call, past, 5), count, count, size, value_size)
+        return HeadSizes(
+            batch, length, length + _cached(call, past, 5), count, count, size, value_size
+        )
 
     return heads
 
@@ -81,8 +83,8 @@ def _shares_cache(call: Call, past: int) -> bool:
     return call.has(past) and call.has(past + 2)
 
 
-def _multi_head(past: int) -> Callable[[Call], Heads]:
-    def heads(call: Call) -> Heads:
+def _multi_head(past: int) -> Callable[[Call], HeadSizes]:
+    def heads(call: Call) -> HeadSizes:
         query, count = call.shape(least=3), call.whole("num_heads", least=1)
         batch, queries = query[:2]
         if len(query) == 5 or not call.has(1):  # queries, keys and values are packed
@@ -95,7 +97,7 @@ def _multi_head(past: int) -> Callable[[Call], Heads]:
             value_size = _share(value[2], count) if len(value) == 3 else value[-1]
         is_shared = _shares_cache(call, past)
         cached = call.some([call.scalar(past + 2)])[0] if is_shared else _cached(call, past)
-        return Heads(batch, queries, keys + cached, count, count, size, value_size)
+        return HeadSizes(batch, queries, keys + cached, count, count, size, value_size)
 
     return heads
 
@@ -110,13 +112,13 @@ def _multi_head_shapes(past: int) -> Callable[[Call], list[Result]]:
     return shapes
 
 
-def _grouped(total: int) -> Callable[[Call], Heads]:
-    def heads(call: Call) -> Heads:
+def _grouped(total: int) -> Callable[[Call], HeadSizes]:
+    def heads(call: Call) -> HeadSizes:
         batch, queries, width = call.shape(0, 3)
         count, kv_count = call.whole("num_heads", least=1), call.whole("kv_num_heads", least=1)
         size = _share(width, count if call.has(1) else count + 2 * kv_count)
         (keys,) = call.some([call.scalar(total)])
-        return Heads(batch, queries, keys, count, kv_count, size, size)
+        return HeadSizes(batch, queries, keys, count, kv_count, size, size)
 
     return heads
 
@@ -154,7 +156,7 @@ def _with_projection(past: int, dtype: int, weights: Sequence[int]) -> Operator:
     return Operator("attention", shapes, (dtype,), macs, weights=weights, heads=_projecting(past))
 
 
-def _entry(heads: Callable[[Call], Heads], shapes: Callable[[Call], list[Result]]) -> Operator:
+def _entry(heads: Callable[[Call], HeadSizes], shapes: Callable[[Call], list[Result]]) -> Operator:
     return Operator("attention", shapes, macs=lambda call, _: heads(call).macs, heads=heads)
 
 

@@ -15,7 +15,7 @@ from sphinx_onnx.model.sizes import Size
 from sphinx_onnx.operators.call import NUMPY_TYPES, Call, Values, require
 from sphinx_onnx.operators.entry import Category, Entries, Operator, Result, each, named_type
 
-Function = Callable[..., Any]
+Formula = Callable[..., Any]
 _FINEST_FRACTION = 1024  # products with coarser ones are exact in floating point
 _erf = np.vectorize(math.erf, otypes=[float])
 
@@ -34,7 +34,7 @@ def _exact(value: Any) -> Any:
     return int(value) if value.is_integer() else Fraction(value)
 
 
-def _folding(function: Function, on_sizes: Function | None) -> Callable[[Call], Values]:
+def _folding(function: Formula, on_sizes: Formula | None) -> Callable[[Call], Values]:
     def element(call: Call, operands: tuple[Any, ...]) -> Any:
         if None in operands:
             return None
@@ -58,9 +58,9 @@ def _folding(function: Function, on_sizes: Function | None) -> Callable[[Call], 
 
 
 def _entry(
-    function: Function,
+    function: Formula,
     count: int | None,
-    on_sizes: Function | None = None,
+    on_sizes: Formula | None = None,
     category: Category = "arithmetic",
     **more: Any,
 ) -> Operator:
@@ -78,11 +78,11 @@ def _entry(
     return Operator(category, broadcast, fold=fold, function=checked, **more)
 
 
-def _unary(function: Function, on_sizes: Function | None = None, **more: Any) -> Operator:
+def _unary(function: Formula, on_sizes: Formula | None = None, **more: Any) -> Operator:
     return _entry(lambda _, x: function(x), 1, on_sizes, **more)
 
 
-def _arithmetic(function: Function, **more: Any) -> Operator:
+def _arithmetic(function: Formula, **more: Any) -> Operator:
     def combine(_: object, first: Any, second: Any) -> Any:
         require(not (isinstance(first, np.ndarray) and first.dtype.kind == "b"))
         return function(first, second)
@@ -90,7 +90,7 @@ def _arithmetic(function: Function, **more: Any) -> Operator:
     return _entry(combine, 2, combine, **more)
 
 
-def _variadic(function: Function, on_two: Function) -> Operator:
+def _variadic(function: Formula, on_two: Formula) -> Operator:
     def on_sizes(call: Call, first: Any, *others: Any) -> Any:
         for other in others:
             first = on_two(call, first, other)
@@ -135,7 +135,7 @@ def _power(_: Node, base: Values, exponent: Values) -> Any:
     return np.power(base.astype(float), exponent.astype(float))
 
 
-def _compare(function: Function, commutes: bool = False) -> Operator:
+def _compare(function: Formula, commutes: bool = False) -> Operator:
     def on_sizes(call: Call, first: Any, second: Any) -> bool | None:
         """Decide if the answer is the same for each sign that the difference may have."""
         if first == second:
@@ -155,7 +155,7 @@ def _compare(function: Function, commutes: bool = False) -> Operator:
     return _entry(lambda _, a, b: function(a, b), 2, on_sizes, dtypes=("bool",), commutes=commutes)
 
 
-def _logical(function: Function) -> Operator:
+def _logical(function: Formula) -> Operator:
     return _entry(lambda _, a, b: function(a, b), 2, dtypes=("bool",), commutes=True)
 
 
@@ -231,11 +231,11 @@ def _elu(x: Values, alpha: float) -> Any:
     return np.where(x > 0, x, alpha * np.expm1(np.minimum(x, 0)))
 
 
-def activation(function: Function) -> Operator:
+def activation(function: Formula) -> Operator:
     return _entry(function, 1, category="activation")
 
 
-_ACTIVATIONS: dict[str, Function] = {
+_ACTIVATIONS: dict[str, Formula] = {
     "Relu": lambda _, x: np.maximum(x, 0),
     "LeakyRelu": lambda n, x: np.where(x > 0, x, setting(n, "alpha", 0.01) * x),
     "ThresholdedRelu": lambda n, x: np.where(x > setting(n, "alpha", 1), x, 0),

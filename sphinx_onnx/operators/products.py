@@ -11,7 +11,7 @@ from sphinx_onnx.operators.call import Call, Extents, require
 from sphinx_onnx.operators.entry import Entries, Operator, Result, each
 
 T = TypeVar("T")
-Axis = str | int  # a letter, or a place in the ellipsis counted from its end
+Subscript = str | int  # a letter, or a place in the ellipsis counted from its end
 
 
 def transposed(node: Node, slot: int, axes: Iterable[T]) -> tuple[T, ...]:
@@ -56,14 +56,14 @@ def _grouped(call: Call) -> Result:
     return (*call.shape(2, 2), call.shape(1, 3)[1 if call.whole("transB", 0) else 2])
 
 
-def _lettered(letters: str, rank: int) -> list[Axis]:
+def _lettered(letters: str, rank: int) -> list[Subscript]:
     head, dots, tail = letters.partition("...")
     spare = rank - len(head) - len(tail)
     require(spare == 0 or (dots and spare > 0))
     return [*head, *range(-spare, 0), *tail]
 
 
-def einsum_axes(call: Call) -> tuple[list[list[Axis]], list[Axis]]:
+def einsum_axes(call: Call) -> tuple[list[list[Subscript]], list[Subscript]]:
     """Return the axes of each operand, and those of the result."""
     given, arrow, wanted = call.text("equation", "").replace(" ", "").partition("->")
     shapes, terms = call.shapes(), given.split(",")
@@ -80,8 +80,8 @@ def einsum_axes(call: Call) -> tuple[list[list[Axis]], list[Axis]]:
     return operands, [*head, *spare, *tail]
 
 
-def _einsum_sizes(call: Call) -> dict[Axis, Extent]:
-    found: dict[Axis, Extent] = {}
+def _einsum_sizes(call: Call) -> dict[Subscript, Extent]:
+    found: dict[Subscript, Extent] = {}
     for axes, shape in zip(einsum_axes(call)[0], call.shapes()):
         for axis, size in zip(axes, shape):
             found[axis] = call.known.broadcast(found.get(axis, 1), size)

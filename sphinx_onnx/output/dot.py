@@ -40,7 +40,7 @@ def _table(rows: Sequence[Row], box: Box | None = None, align: str = "left") -> 
     return f"<<table {_TIGHT}>{body}</table>>"
 
 
-class _Writer:
+class _DotWriter:
     def __init__(self, diagram: Diagram) -> None:
         self.diagram = diagram
         self.children: dict[str | None, list[Box]] = collections.defaultdict(list)
@@ -132,4 +132,4 @@ def _stroke(edge: Edge) -> dict[str, str]:
 
 
 def full_dot(diagram: Diagram, width: float) -> str:
-    return _Writer(diagram).write(width)
+    return _DotWriter(diagram).write(width)

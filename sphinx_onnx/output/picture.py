@@ -54,14 +54,14 @@ class TextSpan(NamedTuple):
     fill: str
 
 
-Shape = Rectangle | Polyline | Polygon | TextSpan
+Graphic = Rectangle | Polyline | Polygon | TextSpan
 _SHAPES = {shape.__name__: shape for shape in (Rectangle, Polyline, Polygon, TextSpan)}
 
 
 class Group(NamedTuple):
     """Shapes in painting order. Those of a box, title or edge have the viewer's roles and data."""
 
-    shapes: Sequence[Shape]
+    shapes: Sequence[Graphic]
     roles: Sequence[str] = ()
     data: Sequence[tuple[str, str]] = ()
 

@@ -8,7 +8,15 @@ from sphinx_onnx.diagram import metrics, palette
 from sphinx_onnx.layout.sheet import Point, Rect
 from sphinx_onnx.output.dot import escaped
 from sphinx_onnx.output.engine import Engine
-from sphinx_onnx.output.picture import Picture, Polygon, Polyline, Rectangle, Shape, TextSpan, bends
+from sphinx_onnx.output.picture import (
+    Graphic,
+    Picture,
+    Polygon,
+    Polyline,
+    Rectangle,
+    TextSpan,
+    bends,
+)
 
 _SAMPLE = "Conv MatMul 1 x 384 parameters, layers.0"
 _PNG_DPI, _MOST_PIXELS = 192, 12_000
@@ -59,7 +67,7 @@ def _text_node(span: TextSpan, picture: Picture, font_scale: float) -> str:
     return f'pos="{middle}" {font} label=<{f"<b>{label}</b>" if span.is_bold else label}>'
 
 
-def _xdot(shape: Shape, picture: Picture) -> str:
+def _xdot(shape: Graphic, picture: Picture) -> str:
     """Return the xdot operations that paint a shape."""
     theme = picture.theme
 

@@ -10,12 +10,12 @@ from sphinx_onnx.layout.column.frames import TITLE_INSET
 from sphinx_onnx.layout.geometry import MARGIN, NOTES_GAP, lay_out, measure, room_above
 from sphinx_onnx.layout.sheet import STACK, Rect, Sheet
 from sphinx_onnx.output.picture import (
+    Graphic,
     Group,
     Picture,
     Polygon,
     Polyline,
     Rectangle,
-    Shape,
     TextSpan,
     towards,
 )
@@ -56,7 +56,7 @@ def _runs(row: Row) -> list[Text]:
 
 def _text(
     rows: Sequence[Row], left: float, top: float, box: Box | None = None, right: float = 0
-) -> Iterator[Shape]:
+) -> Iterator[Graphic]:
     """Set rows from a top left corner. An aside ends at `right`, if that leaves it room."""
     for row in rows:
         top += sizes.row_height(row)
@@ -76,7 +76,7 @@ def _text(
 
 def _centred(
     rows: Sequence[Row], span: float, top: float, box: Box | None = None
-) -> Iterator[Shape]:
+) -> Iterator[Graphic]:
     """Set each row in the middle between 0 and `span`."""
     for row in rows:
         yield from _text([row], (span - sizes.row_width(row)) / 2, top, box)
@@ -88,7 +88,7 @@ def _bar(rect: Rect, colour: str) -> Polygon:
     return Polygon([(left, top), (right, top), (right, bottom), (left, bottom)], colour, colour)
 
 
-def _outline(box: Box, rect: Rect) -> Iterator[Shape]:
+def _outline(box: Box, rect: Rect) -> Iterator[Graphic]:
     """Yield a box's shape, and the sign in it or the plus that says it opens."""
     hue, pill = palette.hue_of(box), min(11, (rect.bottom - rect.top) / 2)
     radii = {"input": pill, "output": pill, "weight": 0, "frame": 7}
@@ -128,7 +128,7 @@ def _box(box: Box, rect: Rect) -> Group:
     return Group(shapes, roles, [("id", box.id)])
 
 
-def _around(box: Box, sheet: Sheet) -> Iterator[Shape]:
+def _around(box: Box, sheet: Sheet) -> Iterator[Graphic]:
     """Yield a box's caption, and its note with the line that leads there."""
     if place := sheet.labels.get(("caption", box.id)):
         yield from _text(box.caption, place.left + 1, place.top)
@@ -148,7 +148,7 @@ def _edge(diagram: Diagram, sheet: Sheet, number: int) -> Group:
     dx, dy = (tip[1] - y) * _ARROW_HALF / _ARROW, (x - tip[0]) * _ARROW_HALF / _ARROW
     corners.append(towards(tip, corners[-1], min(_ARROW, math.dist(corners[-1], tip))))
     dashes = "dotted" if edge.dotted else "dashed" if edge.kind == "carry" else "solid"
-    shapes: list[Shape] = [
+    shapes: list[Graphic] = [
         Polyline(corners, colour, 2 if edge.mark == "highlight" else 1, dashes, _CORNER),
         Polygon([tip, (x + dx, y + dy), (x - dx, y - dy)], colour),
     ]

@@ -12,12 +12,12 @@ from sphinx_onnx.diagnostics import printable
 from sphinx_onnx.diagram import metrics, palette
 from sphinx_onnx.layout.sheet import Point, Rect
 from sphinx_onnx.output.picture import (
+    Graphic,
     Group,
     Picture,
     Polygon,
     Polyline,
     Rectangle,
-    Shape,
     TextSpan,
     bends,
 )
@@ -73,7 +73,7 @@ def _group(group: Group, theme: str) -> str:
     return f"<g{_class(*group.roles)}{data}>{shapes}</g>" if group.roles else shapes
 
 
-def _shape(shape: Shape, theme: str) -> str:
+def _shape(shape: Graphic, theme: str) -> str:
     match shape:
         case TextSpan(text, x, y, length, size, is_bold, fill):
             weight = ' font-weight="bold"' * is_bold

@@ -14,9 +14,9 @@ from sphinx_onnx.cache import Cache, key_of
 from sphinx_onnx.diagnostics import Error, Subtype, own_bugs, shorten, suggest
 from sphinx_onnx.git import trees
 from sphinx_onnx.git.repository import NotFetched, Repository
-from sphinx_onnx.git.trees import Tree
+from sphinx_onnx.git.trees import GitTree
 from sphinx_onnx.reading import files
-from sphinx_onnx.reading.file_states import Look
+from sphinx_onnx.reading.file_states import FileQuery
 from sphinx_onnx.reading.files import Source
 from sphinx_onnx.version import code_digest
 
@@ -29,8 +29,8 @@ class Address(NamedTuple):
     path: str
 
     @property
-    def look(self) -> Look:
-        return Look("revision", str(self.folder), self.revision)
+    def look(self) -> FileQuery:
+        return FileQuery("revision", str(self.folder), self.revision)
 
     def __str__(self) -> str:
         return f"git:{self.revision}:{self.path}"
@@ -82,7 +82,7 @@ def reading(label: str) -> Iterator[None]:
 
 
 @contextlib.contextmanager
-def _on_disk(tree: Tree, path: str, label: str) -> Iterator[Path]:
+def _on_disk(tree: GitTree, path: str, label: str) -> Iterator[Path]:
     with reading(label), tempfile.TemporaryDirectory() as scratch:
         if not (found := tree.resolve(path)):
             cause = f"{files.quoted(label)} is a link to no file of the repository"
@@ -90,20 +90,20 @@ def _on_disk(tree: Tree, path: str, label: str) -> Iterator[Path]:
         yield tree.content(found, Path(scratch))
 
 
-def from_tree(tree: Tree, path: str, label: str, hash_weights: bool) -> Source:
+def from_tree(tree: GitTree, path: str, label: str, hash_weights: bool) -> Source:
     with _on_disk(tree, path, label) as file:
         if not hash_weights:
             return files.read(file, path, label, None)
         return with_data(file, path, label, tree)
 
 
-def locations(tree: Tree, path: str, label: str) -> set[str]:
+def locations(tree: GitTree, path: str, label: str) -> set[str]:
     """Return the names that a model has for its external data files."""
     with _on_disk(tree, path, label) as file:
         return files.locations(file, path, label)
 
 
-def data_path(tree: Tree, model: str, location: str) -> str | None:
+def data_path(tree: GitTree, model: str, location: str) -> str | None:
     """Find a model's external data, which must be in its own folder."""
     found = None if posixpath.isabs(location) else tree.resolve(data_name(model, location))
     folders = (posixpath.dirname(each) for each in (model, tree.resolve(model) or model))
@@ -115,7 +115,7 @@ def data_name(model: str, location: str) -> str:
     return posixpath.normpath(posixpath.join(posixpath.dirname(model), location))
 
 
-def with_data(file: Path, path: str, label: str, tree: Tree) -> Source:
+def with_data(file: Path, path: str, label: str, tree: GitTree) -> Source:
     """Read the model in `file`, and hash the weights that it has at `path` of a tree."""
     troubles, absent = [], []
     with reading(label), tempfile.TemporaryDirectory() as scratch:

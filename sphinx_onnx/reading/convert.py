@@ -71,7 +71,7 @@ def check_size(model: pb.ModelProto) -> None:
 def convert(proto: pb.ModelProto) -> Model:
     opsets = _opsets(proto.opset_import)
     converter = _Converter(proto)
-    graph = converter.graph(proto.graph, _Place(opsets))
+    graph = converter.graph(proto.graph, _Inherited(opsets))
     unshown = {
         "training information": proto.training_info,
         "quantization annotations": proto.graph.quantization_annotation,
@@ -94,7 +94,7 @@ def convert(proto: pb.ModelProto) -> Model:
 
 
 @dataclass(frozen=True)
-class _Place:
+class _Inherited:
     """What a graph inherits from where it stands."""
 
     opsets: Mapping[str, int]
@@ -125,7 +125,7 @@ class _Converter:
                 types[text_of(value.name)] = found
         return types
 
-    def graph(self, proto: pb.GraphProto, place: _Place) -> Graph:
+    def graph(self, proto: pb.GraphProto, place: _Inherited) -> Graph:
         weights = {text_of(t.name): tensor_of(t) for t in proto.initializer}
         weights |= {text_of(t.values.name): sparse_tensor_of(t) for t in proto.sparse_initializer}
         inputs = _names(value.name for value in proto.input)
@@ -146,7 +146,7 @@ class _Converter:
             about={name: entries for name, entries in about.items() if entries},
         )
 
-    def node(self, proto: pb.NodeProto, place: _Place) -> Node:
+    def node(self, proto: pb.NodeProto, place: _Inherited) -> Node:
         op, domain = text_of(proto.op_type), _domain(proto.domain)
         opset = place.opsets.get(domain) or _NEWEST
         schema = schema_of(op, domain, opset)
@@ -186,7 +186,7 @@ class _Converter:
 
     def function(self, key: _FunctionKey) -> Function:
         proto = self.functions[key]
-        place = _Place(_opsets(proto.opset_import), calls=(key,), expands_calls=False)
+        place = _Inherited(_opsets(proto.opset_import), calls=(key,), expands_calls=False)
         attributes = [Attribute(text_of(name), None) for name in proto.attribute]
         attributes += [_attribute(a, a, Schema()) for a in proto.attribute_proto]
         return Function(
@@ -197,14 +197,14 @@ class _Converter:
         )
 
     def body(
-        self, key: _FunctionKey, given: Mapping[str, pb.AttributeProto], place: _Place
+        self, key: _FunctionKey, given: Mapping[str, pb.AttributeProto], place: _Inherited
     ) -> Graph:
         """Return a function's body for one call, whose attributes fill its references."""
         memo = key, place.calls, *((name, a.SerializeToString()) for name, a in given.items())
         if memo not in self.bodies:
             function = self.functions[key]
             opsets = {**place.opsets, **_opsets(function.opset_import)}
-            inside = _Place(opsets, (*place.calls, key), given=given)
+            inside = _Inherited(opsets, (*place.calls, key), given=given)
             self.bodies[memo] = self.graph(_as_graph(function), inside)
         return self.bodies[memo]
 

@@ -20,7 +20,7 @@ _HASHED_BYTES = 2**22  # a larger file is known by its stamp
 _CLOCK_GRAIN = 2 * 10**9  # nanoseconds in which a file can change again and keep its times
 
 
-class Look(NamedTuple):
+class FileQuery(NamedTuple):
     """One question about a path.
 
     - `stamp`: has it been touched?
@@ -36,7 +36,7 @@ class Look(NamedTuple):
     detail: str = ""
 
 
-Seen = dict[Look, str]
+Seen = dict[FileQuery, str]
 
 
 class Stamp(NamedTuple):
@@ -69,16 +69,16 @@ def full_path(path: str | Path) -> str:
     return os.path.abspath(path)  # noqa: PTH100
 
 
-def see(looks: Iterable[Look]) -> Seen:
+def see(looks: Iterable[FileQuery]) -> Seen:
     return {look: state_of(look) for look in looks}
 
 
-def changes(seen: Mapping[Look, str], assumed: Mapping[Look, str]) -> Iterable[Look]:
+def changes(seen: Mapping[FileQuery, str], assumed: Mapping[FileQuery, str]) -> Iterable[FileQuery]:
     """Yield the looks that would see something else now. `assumed` goes before the disk."""
     return (look for look, state in seen.items() if state != (assumed.get(look) or state_of(look)))
 
 
-def state_of(look: Look) -> str:
+def state_of(look: FileQuery) -> str:
     path = Path(look.path)
     try:
         match look.how:

@@ -19,7 +19,7 @@ from sphinx_onnx.diagnostics import Error, Subtype, own_bugs, shorten
 from sphinx_onnx.git import lfs
 from sphinx_onnx.model import limits
 from sphinx_onnx.reading import file_states, paths, wire
-from sphinx_onnx.reading.file_states import Look, Seen
+from sphinx_onnx.reading.file_states import FileQuery, Seen
 from sphinx_onnx.reading.fingerprints import fingerprints
 from sphinx_onnx.version import code_digest
 
@@ -198,7 +198,7 @@ def _beside(model: Path, seen: Seen, location: str) -> Path | None:
     path = (folder / location).resolve()
     named = Path(os.path.normpath(folder / location))
     if named.is_relative_to(os.path.normpath(folder)):
-        look = Look("stamp", str(named))
+        look = FileQuery("stamp", str(named))
         seen.setdefault(look, file_states.state_of(look))
         # In Hugging Face's cache, the model and its data are both links into one folder.
         if model.is_symlink() and path.parent == model.resolve().parent and path.is_file():

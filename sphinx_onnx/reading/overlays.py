@@ -10,7 +10,7 @@ from typing import Any
 
 from sphinx_onnx.diagnostics import Error, Subtype, shorten
 from sphinx_onnx.model import limits
-from sphinx_onnx.model.overlay import LARGEST, Cell, Overlay, Record
+from sphinx_onnx.model.overlay import LARGEST, Datum, Overlay, Record
 from sphinx_onnx.reading import paths
 from sphinx_onnx.reading.decoding import decoded
 from sphinx_onnx.reading.profiles import read_profile
@@ -46,7 +46,7 @@ def _read(path: Path) -> Overlay:
     return read_table(text, name)
 
 
-def _cell(key: object, value: Any) -> Cell:
+def _cell(key: object, value: Any) -> Datum:
     if value is None or isinstance(value, str):
         return value and str(value)
     if isinstance(value, numbers.Real | Decimal):

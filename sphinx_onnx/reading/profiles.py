@@ -7,7 +7,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 
 from sphinx_onnx.model.overlay import MEMORY, PROVIDER, TIME, Kernel, Overlay, Record
-from sphinx_onnx.reading.trace import Call, outermost_calls
+from sphinx_onnx.reading.trace import KernelRun, outermost_calls
 
 _ON_A_GPU = ("cuda", "rocm", "tensorrt", "nvtensorrt", "migraphx", "dml", "webgpu")
 _SELDOM = "a branch is weighted by the share of runs that took it"
@@ -15,14 +15,14 @@ _LAUNCH = "only launch times on the GPU, as the profile has no GPU kernels"
 
 
 @dataclass
-class _Samples:
+class _Durations:
     """One kernel, with a time for each run that called it."""
 
     kernel: Kernel
     provider: str
     times: list[float] = field(default_factory=list)
     sizes: list[float] = field(default_factory=list)
-    last_run: Call | None = None  # the outermost call
+    last_run: KernelRun | None = None  # the outermost call
 
 
 def read_profile(text: str, label: str) -> Overlay:
@@ -37,7 +37,7 @@ def read_profile(text: str, label: str) -> Overlay:
         raise ValueError(f"{cause}; give the file that end_profiling() names") from None
     if not calls:
         raise ValueError("has no times of nodes; give onnxruntime's profile of at least one run")
-    tally = _Tally()
+    tally = _Timings()
     for call in calls:
         tally.add(call, call, None, 0)
     counts = [len(each.times) for each in tally.samples if each.kernel.parent is None]
@@ -54,7 +54,7 @@ def _typical(values: Sequence[float]) -> float:
     return statistics.median(values) if len(values) > 2 else values[-1]
 
 
-def _record(samples: _Samples, runs: int) -> Record:
+def _record(samples: _Durations, runs: int) -> Record:
     share, kernel = len(samples.times) / runs, samples.kernel
     time, nbytes = (_typical(each) * share for each in (samples.times, samples.sizes))
     return Record(kernel.name or kernel.op, (time, nbytes, samples.provider), kernel)
@@ -64,7 +64,7 @@ def _identity(kernel: Kernel) -> tuple[object, ...]:
     return kernel.name, kernel.op, kernel.position
 
 
-def _signature(parent: Call, calls: Iterable[Call]) -> tuple[object, ...]:
+def _signature(parent: KernelRun, calls: Iterable[KernelRun]) -> tuple[object, ...]:
     """Tell a node's graphs apart. Branches with no names may differ only in their shapes."""
     is_branch = parent.kernel.op == "If"
     kernels = (call.kernel for call in calls)
@@ -73,21 +73,21 @@ def _signature(parent: Call, calls: Iterable[Call]) -> tuple[object, ...]:
     )
 
 
-class _Tally:
+class _Timings:
     def __init__(self) -> None:
-        self.samples: list[_Samples] = []
+        self.samples: list[_Durations] = []
         self.has_device_times = False
         self._positions: dict[tuple[object, ...], int] = {}
         self._visits: dict[tuple[object, ...], int] = collections.defaultdict(
             lambda: len(self._visits)
         )
 
-    def add(self, call: Call, outermost: Call, parent: int | None, visit: int) -> None:
+    def add(self, call: KernelRun, outermost: KernelRun, parent: int | None, visit: int) -> None:
         """The rounds of a loop add up. An outermost kernel is called once in each run."""
         key = parent, visit, _identity(call.kernel)
         if (at := self._positions.setdefault(key, len(self.samples))) == len(self.samples):
             kernel = call.kernel._replace(parent=parent, visit=visit)
-            self.samples.append(_Samples(kernel, call.provider))
+            self.samples.append(_Durations(kernel, call.provider))
         samples = self.samples[at]
         if samples.last_run is not outermost:
             samples.last_run = outermost

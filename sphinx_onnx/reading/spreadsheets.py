@@ -7,7 +7,7 @@ import re
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from sphinx_onnx.model.overlay import Cell, Overlay, Record
+from sphinx_onnx.model.overlay import Datum, Overlay, Record
 from sphinx_onnx.reading import numerals
 
 _BLANKS = ("", "-", "–", "—", "n/a", "#n/a", "na", "<na>", "nan", "none", "null")
@@ -25,7 +25,7 @@ _PREAMBLE = re.compile(r'(#TYPE [^\r\n]*\s*)?("?sep=(?P<separator>[^\w"\r\n])[^\
 _UNDERLINE = re.compile(r"^ *-+( +-+)+ *\r?$", re.MULTILINE)  # of a table that PowerShell printed
 
 
-class _Row(NamedTuple):
+class _TableRow(NamedTuple):
     number: int
     cells: list[str]
 
@@ -53,7 +53,7 @@ def read_table(text: str, label: str) -> Overlay:
         row.cells.extend([""] * (len(header) - len(row.cells)))
     order = _column_order(header, rows)
     header = [header[k] for k in order]
-    rows = [_Row(number, [cells[k] for k in order]) for number, cells in rows]
+    rows = [_TableRow(number, [cells[k] for k in order]) for number, cells in rows]
     rows = [row for row in rows if any(row.cells[1:]) and not _TOTAL.fullmatch(row.word)]
     if not rows or len(header) < 2:
         cause = "has no values" if len(text.split()) < 2 or header else "has only one column"
@@ -68,13 +68,13 @@ def read_table(text: str, label: str) -> Overlay:
     return Overlay(label, tuple(name or "value" for name in header[1:]), units, tuple(records))
 
 
-def _records(rows: Sequence[_Row], delimiter: str) -> tuple[tuple[str, ...], list[Record]]:
+def _records(rows: Sequence[_TableRow], delimiter: str) -> tuple[tuple[str, ...], list[Record]]:
     """Return the unit of each column of values too."""
     columns = {k: _filled(rows, k) for k in range(1, len(rows[0].cells))}
     numeric = {k: cells for k, cells in columns.items() if numerals.are_numbers(cells)}
     mark = numerals.decimal_mark([cell for cells in numeric.values() for cell in cells], delimiter)
 
-    def cell(row: _Row, column: int) -> Cell:
+    def cell(row: _TableRow, column: int) -> Datum:
         if (text := row.cells[column]).lower() in _BLANKS:
             return None
         return numerals.value_of(row.number, text, mark) if column in numeric else text
@@ -96,7 +96,7 @@ def _sums_up(word: str, records: Sequence[Record]) -> bool:
     return False
 
 
-def _split(text: str) -> tuple[str, list[_Row]]:
+def _split(text: str) -> tuple[str, list[_TableRow]]:
     """Take the first separator that most rows have. Commas may be decimal, so they come last."""
     preamble = _PREAMBLE.match(text)
     assert preamble
@@ -107,7 +107,9 @@ def _split(text: str) -> tuple[str, list[_Row]]:
             io.StringIO(text, newline=""), delimiter=delimiter, skipinitialspace=True
         )
         try:
-            read = [_Row(reader.line_num, [cell.strip() for cell in cells]) for cells in reader]
+            read = [
+                _TableRow(reader.line_num, [cell.strip() for cell in cells]) for cells in reader
+            ]
         except csv.Error as error:
             raise ValueError(f"row {reader.line_num} cannot be read ({error}); mend it") from None
         rows = [row for row in read if row.width]
@@ -122,7 +124,7 @@ def _split(text: str) -> tuple[str, list[_Row]]:
     return delimiter, [row for row in rows if row.cells]
 
 
-def _is_split(rows: Sequence[_Row], delimiter: str) -> bool:
+def _is_split(rows: Sequence[_TableRow], delimiter: str) -> bool:
     """A converter may join names with a semicolon or a bar, but seldom in every row."""
     split = [len(row.cells) > 1 for row in rows]
     commas = ["," in row.cells[0] + row.cells[-1] for row in rows]
@@ -131,7 +133,7 @@ def _is_split(rows: Sequence[_Row], delimiter: str) -> bool:
     return split[-1] or 2 * sum(row.width > 1 for row in rows) > len(rows)
 
 
-def _header(rows: list[_Row]) -> tuple[list[str], list[_Row]]:
+def _header(rows: list[_TableRow]) -> tuple[list[str], list[_TableRow]]:
     """Return the headings and the rows below them. Titles above them are passed over."""
     wide = [k for k, row in enumerate(rows) if len(row.cells) > 1]
     if not wide:
@@ -150,7 +152,7 @@ def _header(rows: list[_Row]) -> tuple[list[str], list[_Row]]:
     return ["", ""], rows[wide[0] :]
 
 
-def _column_order(header: Sequence[str], rows: Sequence[_Row]) -> list[int]:
+def _column_order(header: Sequence[str], rows: Sequence[_TableRow]) -> list[int]:
     """Put the column of nodes first, and leave out those that only number the rows."""
     order = list(range(len(header)))
     while order[2:]:
@@ -168,9 +170,9 @@ def _column_order(header: Sequence[str], rows: Sequence[_Row]) -> list[int]:
     return [*named, *(k for k in order if k not in named)]
 
 
-def _told(row: _Row) -> int:
+def _told(row: _TableRow) -> int:
     return sum(cell.lower() not in _BLANKS for cell in row.cells[1:])
 
 
-def _filled(rows: Sequence[_Row], column: int) -> list[tuple[int, str]]:
+def _filled(rows: Sequence[_TableRow], column: int) -> list[tuple[int, str]]:
     return [(n, cells[column]) for n, cells in rows if cells[column].lower() not in _BLANKS]

@@ -20,7 +20,7 @@ _END_OF_RUN, _END_OF_GRAPH = "model_run", "SequentialExecutor::Execute"
 
 
 @dataclass(eq=False, slots=True)
-class Call:
+class KernelRun:
     kernel: Kernel
     provider: str
     nbytes: float
@@ -28,7 +28,7 @@ class Call:
     start: float
     time: float
     on_device: float | None = None  # of its GPU kernels; `time` is then that of their launch
-    visits: Sequence[Sequence["Call"]] = ()  # one for each run of one of its graphs
+    visits: Sequence[Sequence["KernelRun"]] = ()  # one for each run of one of its graphs
     ends_graph: bool = False
 
     @property
@@ -37,7 +37,7 @@ class Call:
             return self.on_device
         return max(0, self.time - sum(call.time for calls in self.visits for call in calls))
 
-    def holds(self, other: "Call") -> bool:
+    def holds(self, other: "KernelRun") -> bool:
         """Starts and times are each rounded down to a microsecond."""
         return self.start <= other.start and other.start + other.time <= self.start + self.time + 1
 
@@ -48,7 +48,7 @@ class _DeviceWork(NamedTuple):
     time: float
 
 
-class _End(NamedTuple):
+class _OpenEnd(NamedTuple):
     name: str
     thread: str
 
@@ -83,40 +83,40 @@ def _event(shared: dict[Kernel, Kernel], fields: dict[str, Any]) -> object:
         )
         provider = sys.intern(str(args.get("provider", "")))
         nbytes, time = _amount(args.get("output_size", 0)), _amount(fields["dur"])
-        return Call(shared.setdefault(kernel, kernel), provider, nbytes, thread, start, time)
+        return KernelRun(shared.setdefault(kernel, kernel), provider, nbytes, thread, start, time)
     if fields["cat"] == "Kernel" and "parent_name" in args:
         parent = str(args["parent_name"]).removesuffix(_SUFFIX)
         return _DeviceWork(parent, start, _amount(fields["dur"]))
-    return _End(name, thread) if name in (_END_OF_RUN, _END_OF_GRAPH) else None
+    return _OpenEnd(name, thread) if name in (_END_OF_RUN, _END_OF_GRAPH) else None
 
 
-def outermost_calls(text: str) -> tuple[list[Call], int]:
+def outermost_calls(text: str) -> tuple[list[KernelRun], int]:
     """Return those of the main graph in whole runs, thread by thread, and the number of runs."""
     parsed = json.loads(text, object_hook=functools.partial(_event, {}))
     events = parsed.get("traceEvents") if isinstance(parsed, dict) else parsed
     events = events if isinstance(events, list) else []
     _add_device_work(events)
-    threads: dict[str, list[Call]] = collections.defaultdict(list)
+    threads: dict[str, list[KernelRun]] = collections.defaultdict(list)
     whole: dict[str, int] = {}  # how many of each thread's calls are of runs that have ended
     runs = collections.Counter[str]()
     for event in events:
-        if isinstance(event, Call):
+        if isinstance(event, KernelRun):
             _nest(event, threads[event.thread])
-        elif isinstance(event, _End) and event.name == _END_OF_RUN:
+        elif isinstance(event, _OpenEnd) and event.name == _END_OF_RUN:
             runs[event.thread] += 1
             # In parallel mode, kernels run on a pool's threads and the run ends on the caller's.
             for thread in [event.thread] if threads.get(event.thread) else threads:
                 whole[thread] = len(threads[thread])
-        elif isinstance(event, _End) and threads.get(event.thread):
+        elif isinstance(event, _OpenEnd) and threads.get(event.thread):
             threads[event.thread][-1].ends_graph = True
     every = [call for calls in threads.values() for call in calls]
     ended = [call for thread, count in whole.items() for call in threads[thread][:count]]
     return (ended, runs.total()) if 2 * len(ended) >= len(every) else (every, 0)
 
 
-def _nest(call: Call, earlier: list[Call]) -> None:
+def _nest(call: KernelRun, earlier: list[KernelRun]) -> None:
     if call.kernel.op in _RUN_GRAPHS or call.kernel.op.endswith("Search"):
-        visits: list[list[Call]] = []
+        visits: list[list[KernelRun]] = []
         while earlier and call.holds(earlier[-1]):
             if earlier[-1].ends_graph or not visits:
                 visits.append([])
@@ -127,9 +127,9 @@ def _nest(call: Call, earlier: list[Call]) -> None:
 
 def _add_device_work(events: Sequence[object]) -> None:
     """It follows the call that launched it, though not always at once."""
-    calls: dict[str, list[Call]] = collections.defaultdict(list)
+    calls: dict[str, list[KernelRun]] = collections.defaultdict(list)
     for event in events:
-        if isinstance(event, Call):
+        if isinstance(event, KernelRun):
             calls[event.kernel.name].append(event)
         elif isinstance(event, _DeviceWork) and (named := calls.get(event.parent)):
             later = bisect.bisect(named, event.start, key=lambda call: call.start)

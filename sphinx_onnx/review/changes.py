@@ -10,7 +10,7 @@ from typing import NamedTuple
 from sphinx_onnx.diagnostics import Error
 from sphinx_onnx.git import trees
 from sphinx_onnx.git.repository import NotFetched, Repository
-from sphinx_onnx.git.trees import Tree
+from sphinx_onnx.git.trees import GitTree
 from sphinx_onnx.reading import committed, files
 
 _LIKENED_BYTES = 2**28  # git loads files to see whether they are alike
@@ -18,14 +18,14 @@ _MOST_LIKENED = 1_000  # paths, which must fit a command line
 _SNIFFED_BYTES = 8_000
 
 
-class Pair(NamedTuple):
+class PathPair(NamedTuple):
     """A model's path in each tree; empty where it has none."""
 
     old: str
     new: str
 
 
-class Changes:
+class RevisionPair:
     """From where two revisions parted, to the second. With no `head` it is the working tree."""
 
     def __init__(self, repository: Repository, base: str, head: str | None) -> None:
@@ -40,11 +40,11 @@ class Changes:
         self._touched = [path for path in olds | news if olds.get(path) != news.get(path)]
         self._folders = {folder for path in self._touched for folder in Path(path).parents}
 
-    def label(self, tree: Tree, path: str) -> str:
+    def label(self, tree: GitTree, path: str) -> str:
         """Spell a file so that the other commands take it."""
         return f"git:{tree.commit[:10]}:{path}" if tree.commit else path
 
-    def candidates(self) -> list[Pair]:
+    def candidates(self) -> list[PathPair]:
         """Return the models that are touched, or have a touched file in their folder."""
         olds, news = ({*filter(files.is_model_name, t.files)} for t in (self.old, self.new))
         moved = self._renames(sorted(olds - news), sorted(news - olds))
@@ -54,9 +54,9 @@ class Changes:
             if Path(path).parent in self._folders or self.new.files[path].is_link
         )
         return [
-            *(Pair(path, path) for path in kept),
-            *(Pair(path, moved.get(path, "")) for path in olds - news),
-            *(Pair("", path) for path in news - olds - set(moved.values())),
+            *(PathPair(path, path) for path in kept),
+            *(PathPair(path, moved.get(path, "")) for path in olds - news),
+            *(PathPair("", path) for path in news - olds - set(moved.values())),
         ]
 
     def _renames(self, gone: list[str], come: list[str]) -> dict[str, str]:
@@ -101,12 +101,12 @@ class Changes:
     def _is_same_file(self, old: str | None, new: str | None) -> bool:
         return trees.is_same_file(self.old, old, self.new, new)
 
-    def is_same_model(self, pair: Pair) -> bool:
+    def is_same_model(self, pair: PathPair) -> bool:
         """Tell whether the model's own file is the same, whatever its external data is."""
         old, new = self.old.resolve(pair.old), self.new.resolve(pair.new)
         return self._is_same_file(old, new) if old or new else self._is_same_file(*pair)
 
-    def changed_data(self, pair: Pair) -> list[str]:
+    def changed_data(self, pair: PathPair) -> list[str]:
         """Name the external data files that differ, of a model whose own file is the same."""
         try:
             named = committed.locations(self.new, pair.new, self.label(self.new, pair.new))
@@ -123,7 +123,7 @@ class Changes:
             if not self._is_same_file(*(committed.data_path(*side, location) for side in sides))
         ]
 
-    def _may_have_other_data(self, pair: Pair) -> bool:
+    def _may_have_other_data(self, pair: PathPair) -> bool:
         """Judge by the files around a model that cannot be read."""
         folder = Path(pair.new).parent
         return folder != Path(pair.old).parent or any(

@@ -8,14 +8,14 @@ from typing import NamedTuple
 
 from sphinx_onnx.git import lfs, trees
 from sphinx_onnx.git.repository import Repository
-from sphinx_onnx.git.trees import Tree
+from sphinx_onnx.git.trees import GitTree
 from sphinx_onnx.reading import committed, files
 from sphinx_onnx.reading.files import NO_MODEL, Source
 
 _BLOB, _MODE = re.compile(r"[0-9a-f]{40,64}|\."), re.compile(r"[0-7]{6}|\.")
 
 
-class Side(NamedTuple):
+class GitSide(NamedTuple):
     path: str  # from the repository's root
     file: str  # the working file, or a temporary one
     blob: str
@@ -26,7 +26,7 @@ class Side(NamedTuple):
         return self.mode == "120000"
 
 
-def split(words: Sequence[str]) -> tuple[Sequence[str], tuple[Side, Side] | None]:
+def split(words: Sequence[str]) -> tuple[Sequence[str], tuple[GitSide, GitSide] | None]:
     """Return the words before git's own, and the sides. Those are None if git gave no sides."""
     for count in (7, 9):
         given = words[-count:]
@@ -34,11 +34,11 @@ def split(words: Sequence[str]) -> tuple[Sequence[str], tuple[Side, Side] | None
             _BLOB.fullmatch(given[k]) and _MODE.fullmatch(given[k + 1]) for k in (2, 5)
         ):
             new_path = given[7 if count == 9 else 0]
-            return words[:-count], (Side(given[0], *given[1:4]), Side(new_path, *given[4:7]))
+            return words[:-count], (GitSide(given[0], *given[1:4]), GitSide(new_path, *given[4:7]))
     return words, None
 
 
-def source_of(side: Side, label: str) -> Source:
+def source_of(side: GitSide, label: str) -> Source:
     file = Path(side.file)
     if files.is_null(side.file):
         return NO_MODEL
@@ -48,7 +48,7 @@ def source_of(side: Side, label: str) -> Source:
         return files.read(file, side.path, label, files.beside(Path(side.file), {}))
     if not (named := sorted(files.locations(file, side.path, label))):
         return files.read(file, side.path, label, files.nowhere)
-    found: list[Tree] = []
+    found: list[GitTree] = []
     for tree in _trees_with(side, named):
         found = found or [tree]
         if not all(_is_same_data(found[0], tree, side.path, location) for location in named):
@@ -62,7 +62,7 @@ def source_of(side: Side, label: str) -> Source:
     return committed.with_data(file, side.path, label, found[0])
 
 
-def _trees_with(side: Side, named: Sequence[str]) -> Iterator[Tree]:
+def _trees_with(side: GitSide, named: Sequence[str]) -> Iterator[GitTree]:
     """Git names a blob and no revision, so yield each state that the side may be of."""
     repository = Repository(Path())
     data = (committed.data_name(side.path, location) for location in named)
@@ -77,12 +77,12 @@ def _trees_with(side: Side, named: Sequence[str]) -> Iterator[Tree]:
             yield tree
 
 
-def _is_same_data(first: Tree, second: Tree, model: str, location: str) -> bool:
+def _is_same_data(first: GitTree, second: GitTree, model: str, location: str) -> bool:
     paths = (committed.data_path(tree, model, location) for tree in (first, second))
     return trees.is_same_file(first, next(paths), second, next(paths))
 
 
-def link_text(side: Side) -> str:
+def link_text(side: GitSide) -> str:
     """Describe a side where one is a link. For that, git's file holds the link's target."""
     if side.is_link:
         return f"a link to {files.quoted(Path(side.file).read_text(errors='replace'))}"

@@ -9,7 +9,7 @@ from sphinx_onnx.diagnostics import shorten
 from sphinx_onnx.output import markdown
 from sphinx_onnx.output.markdown import code, prose
 from sphinx_onnx.output.svg import write_svg
-from sphinx_onnx.review.changes import Changes
+from sphinx_onnx.review.changes import RevisionPair
 from sphinx_onnx.review.verdicts import Verdict
 from sphinx_onnx.wording.spelling import counted
 
@@ -26,7 +26,7 @@ class Report(NamedTuple):
 
 
 def report_of(
-    changes: Changes, names: tuple[str, str], verdicts: Sequence[Verdict], stem: str
+    changes: RevisionPair, names: tuple[str, str], verdicts: Sequence[Verdict], stem: str
 ) -> Report:
     """`names` are the revisions as typed. The names of figures start with `stem`."""
     opening = [_title(verdicts), _range(changes, *names)]
@@ -82,7 +82,7 @@ def _title(verdicts: Sequence[Verdict]) -> str:
     return f"## ONNX models: {_tally(verdicts) or 'none changed'}"
 
 
-def _range(changes: Changes, base: str, head: str) -> str:
+def _range(changes: RevisionPair, base: str, head: str) -> str:
     start = (
         f"{code(changes.old.commit[:10])}, the last commit shared with {code(shorten(base, 100))}"
     )

@@ -8,14 +8,14 @@ from dataclasses import dataclass, field
 from sphinx_onnx import workers
 from sphinx_onnx.cache import Cache
 from sphinx_onnx.diagnostics import Error, Subtype, own_bugs
-from sphinx_onnx.git.trees import Tree
+from sphinx_onnx.git.trees import GitTree
 from sphinx_onnx.jobs import producer
 from sphinx_onnx.jobs.products import Review
 from sphinx_onnx.jobs.request import Request
 from sphinx_onnx.options import parse_options
 from sphinx_onnx.reading import committed, files
 from sphinx_onnx.reading.files import NO_MODEL, Source
-from sphinx_onnx.review.changes import Changes, Pair
+from sphinx_onnx.review.changes import PathPair, RevisionPair
 
 _THREADS = min(4, os.cpu_count() or 1)  # each keeps a process with two models in it
 _CANCEL_SECONDS = 0.05
@@ -59,7 +59,7 @@ class Verdict:
         return bool(is_found or self.caveats or self.old != self.new)
 
 
-def verdicts_of(changes: Changes, draws: bool) -> list[Verdict]:
+def verdicts_of(changes: RevisionPair, draws: bool) -> list[Verdict]:
     """Return one for each model whose files differ, the gravest first."""
     pairs = changes.candidates()
     judge = functools.partial(_verdict, changes, draws)
@@ -75,7 +75,7 @@ def verdicts_of(changes: Changes, draws: bool) -> list[Verdict]:
     return sorted(found, key=lambda v: (not v.is_breaking, not v.errors, not v.differs, v.path))
 
 
-def _verdict(changes: Changes, draws: bool, pair: Pair) -> Verdict | None:
+def _verdict(changes: RevisionPair, draws: bool, pair: PathPair) -> Verdict | None:
     verdict = Verdict(*pair)
     try:
         with own_bugs():
@@ -89,10 +89,10 @@ def _verdict(changes: Changes, draws: bool, pair: Pair) -> Verdict | None:
     return verdict
 
 
-def _compare(changes: Changes, verdict: Verdict, draws: bool) -> None:
+def _compare(changes: RevisionPair, verdict: Verdict, draws: bool) -> None:
     is_paired = bool(verdict.old and verdict.new)
 
-    def read(tree: Tree, path: str) -> Source:
+    def read(tree: GitTree, path: str) -> Source:
         label = changes.label(tree, path)
         return committed.from_tree(tree, path, label, is_paired) if path else NO_MODEL
 

@@ -12,7 +12,7 @@ from sphinx_onnx.wording.phrases import Phrase
 
 
 @dataclass
-class Counts:
+class SceneCounts:
     source: Graph
     layered: Layered
 

@@ -8,7 +8,7 @@ from sphinx_onnx.scene.views import Rounds, Twin, View
 from sphinx_onnx.selection.part import Link
 
 
-class Value(NamedTuple):
+class ValueName(NamedTuple):
     prefix: str  # of the references in a graph that knows it
     name: str
 
@@ -21,8 +21,8 @@ class Tensors(NamedTuple):
     names: Sequence[str]
 
     @property
-    def values(self) -> list[Value]:
-        return [Value(self.scene.prefix, name) for name in self.names]
+    def values(self) -> list[ValueName]:
+        return [ValueName(self.scene.prefix, name) for name in self.names]
 
 
 def read_by(twins: Sequence[Twin], link: Link) -> list[Tensors]:

@@ -16,7 +16,7 @@ from sphinx_onnx.model.graph import Graph, Tensor
 from sphinx_onnx.operators import table
 from sphinx_onnx.options import Options
 from sphinx_onnx.scene.annotated_blocks import Placement
-from sphinx_onnx.scene.counts import Counts
+from sphinx_onnx.scene.counts import SceneCounts
 from sphinx_onnx.scene.link_values import Crossings
 from sphinx_onnx.scene.marks import Marks
 from sphinx_onnx.selection.part import Part, choose_part
@@ -126,8 +126,8 @@ class Scene:
         return list(dict.fromkeys(found)) if self.options.groups else []
 
     @functools.cached_property
-    def counts(self) -> Counts:
-        return Counts(self.source, self.layered)
+    def counts(self) -> SceneCounts:
+        return SceneCounts(self.source, self.layered)
 
     def inner(self, index: int) -> list[tuple[str, Scene]]:
         if index not in self._inner:

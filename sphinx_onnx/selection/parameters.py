@@ -13,7 +13,7 @@ from sphinx_onnx.operators.layout import constant_value
 from sphinx_onnx.selection.part import Part
 
 _INDEX_TYPES = ("int64", "int32", "uint64", "bool", "string")
-_Stored = Mapping[str, tuple[str, Tensor]]  # by name: a key that is the same for every reader
+_ByName = Mapping[str, tuple[str, Tensor]]  # by name: a key that is the same for every reader
 
 
 class Weight(NamedTuple):
@@ -81,7 +81,7 @@ def _weight(key: str, tensor: Tensor, use: Use) -> Weight | None:
     return Weight(key, tensor.dtype, size, tensor.nbytes, use.is_statistic, is_matrix)
 
 
-def _weights(uses: Uses, outer: _Stored, prefix: str = "", site: str = "") -> list[list[Weight]]:
+def _weights(uses: Uses, outer: _ByName, prefix: str = "", site: str = "") -> list[list[Weight]]:
     """Return the parameters that each node reads, in its subgraphs and function too.
 
     A last list has those that the graph returns, though no node makes them.

@@ -24,7 +24,7 @@ class Inside(NamedTuple):
     counter: Counter
 
 
-Outcome = tuple[dict[str, Graph], list[Fact]]
+BodyResults = tuple[dict[str, Graph], list[Fact]]
 _MOST_PASSES = 3
 
 
@@ -36,7 +36,7 @@ def _vague(found: Type) -> Type:
     return Type(found.kind, found.dtype, None, found.inner and _vague(found.inner))
 
 
-def _branches(call: Call, inside: Inside) -> Outcome:
+def _branches(call: Call, inside: Inside) -> BodyResults:
     typed = {name: inside.enter(graph, ()) for name, graph in call.node.graphs}
     require(typed.keys() == {"then_branch", "else_branch"})
     graphs = {name: each.graph for name, each in typed.items()}
@@ -75,7 +75,7 @@ def _stacked(fact: Fact, rounds: Dim, axis: int = 0) -> Fact:
     return Fact(Type("tensor", fact.type.dtype, (*shape[:axis], rounds, *shape[axis:])))
 
 
-def _loop(call: Call, inside: Inside) -> Outcome:
+def _loop(call: Call, inside: Inside) -> BodyResults:
     name, body = call.node.graphs[0]
     states = [call.fact(slot) for slot in range(2, len(call.facts))]
     # A round runs only while the condition is true.
@@ -91,7 +91,7 @@ def _loop(call: Call, inside: Inside) -> Outcome:
     return {name: dataclasses.replace(typed.graph, rounds=rounds)}, [*carried, *stacked]
 
 
-def _scan(call: Call, inside: Inside) -> Outcome:
+def _scan(call: Call, inside: Inside) -> BodyResults:
     name, body = call.node.graphs[0]
     count = len(call.facts) - call.whole("num_scan_inputs", least=1)
     require(call.node.opset >= 9 and count >= 0)  # the first version also ran over a batch
@@ -112,7 +112,7 @@ def _scan(call: Call, inside: Inside) -> Outcome:
     return {name: typed.graph}, [*carried, *stacked]
 
 
-def _map(call: Call, inside: Inside) -> Outcome:
+def _map(call: Call, inside: Inside) -> BodyResults:
     name, body = call.node.graphs[0]
     given = (call.fact(slot).type for slot in range(len(call.facts)))
     typed = inside.enter(
@@ -125,7 +125,7 @@ def _map(call: Call, inside: Inside) -> Outcome:
 _RULES = {"If": _branches, "Loop": _loop, "Scan": _scan, "SequenceMap": _map}
 
 
-def through_subgraphs(call: Call, inside: Inside) -> Outcome:
+def through_subgraphs(call: Call, inside: Inside) -> BodyResults:
     """Return the typed subgraphs and the results."""
     try:
         require(not call.node.domain and call.node.op in _RULES)

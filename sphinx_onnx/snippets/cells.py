@@ -10,14 +10,14 @@ from pathlib import Path
 from sphinx_onnx.diagnostics import Error, Subtype
 from sphinx_onnx.reading import paths
 from sphinx_onnx.reading.decoding import decoded
-from sphinx_onnx.reading.file_states import Look, Seen
+from sphinx_onnx.reading.file_states import FileQuery, Seen
 from sphinx_onnx.reading.files import Source
 
 _PROMPT = re.compile(r"^ *>>>", re.MULTILINE)
 
 
 @dataclass(frozen=True)
-class Cell:
+class Snippet:
     """A piece of code, and where it was written."""
 
     code: str
@@ -27,7 +27,7 @@ class Cell:
     is_script: bool = False
     continues: bool = False  # it sees the variables of the cells before it
     is_cached: bool = True
-    depends: tuple[Look, ...] = ()
+    depends: tuple[FileQuery, ...] = ()
 
     @property
     def identity(self) -> tuple[object, ...]:
@@ -39,7 +39,7 @@ class Cell:
 class Run:
     """The last cell gives the models; the cells before it are its page's earlier snippets."""
 
-    cells: tuple[Cell, ...]
+    cells: tuple[Snippet, ...]
     variables: tuple[str, ...]
     calls: bool = False  # the variable is a function that returns the model
     pre_code: str = ""
@@ -47,12 +47,12 @@ class Run:
     context: str = ""  # the same for the runs that share their earlier cells; empty for none
 
     @property
-    def needed_cells(self) -> tuple[Cell, ...]:
+    def needed_cells(self) -> tuple[Snippet, ...]:
         return self.cells if self.cells[-1].continues else self.cells[-1:]
 
 
 @dataclass(frozen=True)
-class Outcome:
+class RunResult:
     values: Sequence[Source | Path]  # for each variable: a model without its weights, or a path
     seen: Seen  # all that it depends on
     left: Seen  # the files that it wrote
@@ -88,14 +88,14 @@ def is_python(body: str) -> bool:
     return True
 
 
-def script_cell(path: Path, label: str) -> Cell:
+def script_cell(path: Path, label: str) -> Snippet:
     try:
         paths.require_file(path, label, (".py",))
         code = decoded(path.read_bytes()).replace("\r\n", "\n")
     except OSError as error:
         message = f"'{label}' cannot be read ({error.strerror}); check the path and its permissions"
         raise Error(Subtype.LOAD, message) from None
-    return Cell(code, str(path.parent), str(path), is_script=True)
+    return Snippet(code, str(path.parent), str(path), is_script=True)
 
 
 def split_script(argument: str) -> tuple[str, str] | None:

@@ -10,9 +10,9 @@ from sphinx_onnx import workers
 from sphinx_onnx.cache import Cache, key_of
 from sphinx_onnx.diagnostics import Error, Place, Subtype
 from sphinx_onnx.reading import file_states
-from sphinx_onnx.reading.file_states import Look
+from sphinx_onnx.reading.file_states import FileQuery
 from sphinx_onnx.reading.files import Source
-from sphinx_onnx.snippets.cells import Outcome, Run
+from sphinx_onnx.snippets.cells import Run, RunResult
 from sphinx_onnx.version import code_digest
 
 RUNNER = "sphinx_onnx.snippets.runner"
@@ -27,18 +27,18 @@ DEFAULT_TIMEOUT = 300.0
 def interpreter_key() -> str:
     """Identify this Python, its path and its packages, down to two builds of one version."""
     folders = workers.search_path()
-    records: list[Look] = []
+    records: list[FileQuery] = []
     for folder in folders:
         with contextlib.suppress(OSError):
             names = sorted(n for n in os.listdir(folder) if n.endswith("-info"))  # noqa: PTH208
-            records += (Look("content", f"{folder}/{name}/RECORD") for name in names)
+            records += (FileQuery("content", f"{folder}/{name}/RECORD") for name in names)
     return key_of(sys.version, folders, list(file_states.see(records).items()), code_digest())
 
 
-def execute(run: Run, interpreter: str, timeout: float) -> Outcome:
+def execute(run: Run, interpreter: str, timeout: float) -> RunResult:
     """A worker whose modules or surroundings are out of date answers None, and is replaced."""
     surroundings = key_of(interpreter, dict(os.environ))
-    outcome: Outcome | None = None
+    outcome: RunResult | None = None
     try:
         while outcome is None:
             outcome = workers.call(
@@ -59,7 +59,7 @@ def _key(run: Run, interpreter: str) -> str | None:
     return key_of(identities, run.variables, run.calls, run.pre_code, run.alone, interpreter)
 
 
-def remember(run: Run, interpreter: str, cache: Cache, outcome: Outcome) -> None:
+def remember(run: Run, interpreter: str, cache: Cache, outcome: RunResult) -> None:
     if (key := _key(run, interpreter)) is None:
         return
     values = []
@@ -73,12 +73,16 @@ def remember(run: Run, interpreter: str, cache: Cache, outcome: Outcome) -> None
     cache.put_json(key, {"values": values, "seen": seen, "left": left})
 
 
-def recall(run: Run, interpreter: str, cache: Cache, assumed: Mapping[Look, str]) -> Outcome | None:
+def recall(
+    run: Run, interpreter: str, cache: Cache, assumed: Mapping[FileQuery, str]
+) -> RunResult | None:
     """Return the stored outcome if the code would see the same again."""
     key = _key(run, interpreter)
     if key is None or (entry := cache.get_json(key)) is None:
         return None
-    seen, left = ({Look(*look): state for look, state in entry[part]} for part in ("seen", "left"))
+    seen, left = (
+        {FileQuery(*look): state for look, state in entry[part]} for part in ("seen", "left")
+    )
     if any(file_states.changes(seen, assumed)):
         return None
     values: list[Source | Path] = []
@@ -89,4 +93,4 @@ def recall(run: Run, interpreter: str, cache: Cache, assumed: Mapping[Look, str]
             values.append(Source(data, value["format"], "the value"))
         else:
             return None
-    return Outcome(values, seen, left)
+    return RunResult(values, seen, left)

@@ -13,7 +13,7 @@ from sphinx_onnx.diagnostics import Error, Subtype
 from sphinx_onnx.reading import file_states
 from sphinx_onnx.reading.file_states import Seen
 from sphinx_onnx.snippets import client
-from sphinx_onnx.snippets.cells import Outcome, Run
+from sphinx_onnx.snippets.cells import Run, RunResult
 
 
 @dataclass
@@ -36,7 +36,7 @@ class History:
     cache: Cache
     timeout: float
 
-    def run(self, run: Run, on_miss: Callable[[], None]) -> Outcome:
+    def run(self, run: Run, on_miss: Callable[[], None]) -> RunResult:
         if recalled := client.recall(run, self.interpreter, self.cache, left_by(self.writers)):
             return recalled
         on_miss()
@@ -64,7 +64,7 @@ class History:
                     message = f"an earlier snippet had to write its files again, and {cause}"
                     raise Error(Subtype.SNIPPET, message) from None
 
-    def _execute(self, run: Run) -> Outcome:
+    def _execute(self, run: Run) -> RunResult:
         outcome = client.execute(run, self.interpreter, self.timeout)
         client.remember(run, self.interpreter, self.cache, outcome)
         return outcome

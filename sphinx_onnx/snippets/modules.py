@@ -13,8 +13,8 @@ from pathlib import Path
 from typing import Any
 
 from sphinx_onnx.reading import file_states
-from sphinx_onnx.reading.file_states import Look, Seen
-from sphinx_onnx.snippets.tracking import Record, local_path
+from sphinx_onnx.reading.file_states import FileQuery, Seen
+from sphinx_onnx.snippets.tracking import Footprint, local_path
 
 
 def _file_of(module: object) -> str | None:
@@ -62,7 +62,7 @@ class Modules:
             del sys.modules[name]
             self._known.discard(name)
 
-    def sort_out(self, record: Record, folder: str) -> dict[str, types.ModuleType]:
+    def sort_out(self, record: Footprint, folder: str) -> dict[str, types.ModuleType]:
         """Note what a snippet imported. Unload and return the modules that do not stay."""
         new = {name: sys.modules[name] for name in sorted(sys.modules.keys() - self._known)}
         sought = {name for names in record.sought.values() for name in names}
@@ -80,7 +80,7 @@ class Modules:
         files = {name: file for name, module in new.items() if (file := _file_of(module))}
         # An extension module is loaded with no open.
         record.seen = (
-            file_states.see(Look("content", file) for file in files.values()) | record.seen
+            file_states.see(FileQuery("content", file) for file in files.values()) | record.seen
         )
         staying = {file for name, file in files.items() if name not in unloaded}
         self._files |= staying

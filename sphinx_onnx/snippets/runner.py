@@ -17,7 +17,7 @@ from sphinx_onnx.cache import key_of
 from sphinx_onnx.diagnostics import Error, Subtype, shorten
 from sphinx_onnx.reading import file_states, files, objects
 from sphinx_onnx.reading.file_states import Seen
-from sphinx_onnx.snippets.cells import Cell, Outcome, Run
+from sphinx_onnx.snippets.cells import Run, RunResult, Snippet
 from sphinx_onnx.snippets.modules import Modules
 from sphinx_onnx.snippets.tracking import Tracker
 
@@ -45,7 +45,7 @@ class _Context:
     module: types.ModuleType = field(default_factory=lambda: types.ModuleType(_MODULE))
     legacies: dict[int, _Legacy] = field(default_factory=dict)  # of the cells that ran here
 
-    def inherited(self, cells: Sequence[Cell]) -> _Legacy:
+    def inherited(self, cells: Sequence[Snippet]) -> _Legacy:
         """Return what the last of these cells starts with."""
         total = _Legacy()
         for position, cell in enumerate(cells[:-1] if cells[-1].continues else ()):
@@ -64,10 +64,10 @@ _context = _Context()
 sys.modules[_MODULE] = _context.module
 _tracker, _modules = Tracker(), Modules()
 _surroundings: set[str] = set()
-_sources: dict[str, Cell] = {}  # by the file name that the code was compiled under
+_sources: dict[str, Snippet] = {}  # by the file name that the code was compiled under
 
 
-def run(request: Run, surroundings: str) -> Outcome | None:
+def run(request: Run, surroundings: str) -> RunResult | None:
     """Return None if a new process would not behave as this one."""
     global _context
     _surroundings.add(surroundings)
@@ -90,7 +90,7 @@ def run(request: Run, surroundings: str) -> Outcome | None:
         raise
 
 
-def _run_cell(request: Run) -> Outcome:
+def _run_cell(request: Run) -> RunResult:
     cell, inherited = request.cells[-1], _context.inherited(request.cells)
     started, search_path = time.time_ns(), sys.path[:]
     declared = file_states.see(cell.depends)
@@ -100,7 +100,7 @@ def _run_cell(request: Run) -> Outcome:
             with _blaming(cell):
                 os.chdir(cell.folder)
                 if request.pre_code and not (cell.continues and len(request.cells) > 1):
-                    exec(_compile(Cell(request.pre_code, "", "onnx_pre_code")), variables)
+                    exec(_compile(Snippet(request.pre_code, "", "onnx_pre_code")), variables)
                 exec(_compile(cell), variables)
                 given = [_given(variables, name, request.calls) for name in request.variables]
             values = [_value(model, started) for model in given]
@@ -112,10 +112,10 @@ def _run_cell(request: Run) -> Outcome:
     legacy = _Legacy(dict(variables), modules, added, seen, record.left())
     _context.legacies[len(request.cells) - 1] = legacy
     own = {look: state for look, state in seen.items() if look not in inherited.left}
-    return Outcome(values, own | inherited.seen, legacy.left)
+    return RunResult(values, own | inherited.seen, legacy.left)
 
 
-def _enter(cell: Cell, inherited: _Legacy) -> dict[str, Any]:
+def _enter(cell: Snippet, inherited: _Legacy) -> dict[str, Any]:
     """Set the process up for a cell, and return its globals."""
     sys.path[:0] = inherited.search_path
     sys.path.insert(0 if cell.is_script else len(sys.path), cell.folder)
@@ -131,7 +131,7 @@ def _enter(cell: Cell, inherited: _Legacy) -> dict[str, Any]:
 
 
 @contextlib.contextmanager
-def _blaming(cell: Cell) -> Iterator[None]:
+def _blaming(cell: Snippet) -> Iterator[None]:
     try:
         yield
     except Error:
@@ -140,7 +140,7 @@ def _blaming(cell: Cell) -> Iterator[None]:
         raise _failure(error, cell) from None
 
 
-def _compile(cell: Cell) -> types.CodeType:
+def _compile(cell: Snippet) -> types.CodeType:
     """Register the text under a name of its own: ONNX Script reads a function's source."""
     name = f"<snippet {key_of(cell.identity)[:12]}>"
     _sources[name] = cell
@@ -148,7 +148,7 @@ def _compile(cell: Cell) -> types.CodeType:
     return compile(cell.code, name, "exec", dont_inherit=True)
 
 
-def _failure(error: BaseException, cell: Cell) -> Error:
+def _failure(error: BaseException, cell: Snippet) -> Error:
     frames = [(f.filename, f.lineno or 1) for f in traceback.extract_tb(error.__traceback__)]
     text = str(error)
     if isinstance(error, SyntaxError) and error.filename in _sources:

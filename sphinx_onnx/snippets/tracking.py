@@ -17,7 +17,7 @@ import onnx
 
 from sphinx_onnx.diagnostics import own_bugs
 from sphinx_onnx.reading import file_states
-from sphinx_onnx.reading.file_states import Look, Seen
+from sphinx_onnx.reading.file_states import FileQuery, Seen
 
 _UNTRACKED = tuple(
     spell(str(folder)) + os.sep
@@ -42,11 +42,11 @@ def local_path(path: object) -> str | None:
 
 
 @dataclass
-class Record:
+class Footprint:
     """What one piece of code did. Each state is the one that it saw first."""
 
     seen: Seen = field(default_factory=dict)
-    readers: dict[Look, set[str]] = field(default_factory=dict)  # the code files on the stack
+    readers: dict[FileQuery, set[str]] = field(default_factory=dict)  # the code files on the stack
     written: set[str] = field(default_factory=set)
     sought: dict[str, set[str]] = field(default_factory=dict)  # module names, by folder
     _offered: dict[str, list[str]] = field(default_factory=dict)  # by those folders
@@ -61,7 +61,7 @@ class Record:
 
     def imports(self) -> Seen:
         return {
-            Look("modules", folder, " ".join(sorted(names))): file_states.modules_state(
+            FileQuery("modules", folder, " ".join(sorted(names))): file_states.modules_state(
                 self._offered[folder], names
             )
             for folder, names in self.sought.items()
@@ -70,15 +70,15 @@ class Record:
     def left(self) -> Seen:
         """Return how the files and folders that it made look now."""
         made = [path for path in sorted(self.written) if Path(path).exists()]
-        contents = (Look("content", path) for path in made if Path(path).is_file())
-        return file_states.see([*contents, *(Look("presence", path) for path in made)])
+        contents = (FileQuery("content", path) for path in made if Path(path).is_file())
+        return file_states.see([*contents, *(FileQuery("presence", path) for path in made)])
 
 
 class Tracker:
     """Hooks into the whole process, for good: audit events, tests of files, imports and onnx."""
 
     def __init__(self) -> None:
-        self._record: Record | None = None
+        self._record: Footprint | None = None
         self._busy = threading.local()  # our own look at a file is not the snippet's
         sys.addaudithook(self._audit)
         sys.meta_path.insert(0, self)
@@ -93,8 +93,8 @@ class Tracker:
             self._intercept(native.checker, "_open_external_data", self._open_external_data)
 
     @contextlib.contextmanager
-    def watch(self) -> Iterator[Record]:
-        self._record = Record()
+    def watch(self) -> Iterator[Footprint]:
+        self._record = Footprint()
         try:
             yield self._record
         finally:
@@ -153,27 +153,27 @@ class Tracker:
         self._tell(_seek, name.rpartition(".")[2], sys.path if path is None else path)
 
     @staticmethod
-    def _test(record: Record, path: object, *_: object) -> None:
+    def _test(record: Footprint, path: object, *_: object) -> None:
         _look(record, "presence", path)
 
     @staticmethod
-    def _open_natively(record: Record, path: object, *_: object) -> None:
+    def _open_natively(record: Footprint, path: object, *_: object) -> None:
         _look(record, "content", path)
 
     @staticmethod
-    def _infer_natively(record: Record, source: object, target: object, *_: object) -> None:
+    def _infer_natively(record: Footprint, source: object, target: object, *_: object) -> None:
         _look(record, "content", source)
         _write(record, target or source)
 
     @staticmethod
-    def _open_external_data(record: Record, base: str, name: str, _: str, reads: bool) -> None:
+    def _open_external_data(record: Footprint, base: str, name: str, _: str, reads: bool) -> None:
         _open(record, Path(base, name), os.O_RDONLY if reads else os.O_WRONLY | os.O_CREAT)
 
 
-def _look(record: Record, how: Literal["content", "presence"], given: object) -> None:
+def _look(record: Footprint, how: Literal["content", "presence"], given: object) -> None:
     if (path := local_path(given)) is None or record.is_own(path):
         return
-    look = Look(how, path)
+    look = FileQuery(how, path)
     if look not in record.seen:
         record.seen[look] = file_states.state_of(look)
     frame: Any = sys._getframe()
@@ -181,7 +181,7 @@ def _look(record: Record, how: Literal["content", "presence"], given: object) ->
         record.readers.setdefault(look, set()).add(frame.f_code.co_filename)
 
 
-def _open(record: Record, given: object, flags: int) -> None:
+def _open(record: Footprint, given: object, flags: int) -> None:
     is_log = flags & os.O_APPEND and flags & os.O_WRONLY
     if is_log or (path := local_path(given)) is None:
         return
@@ -195,7 +195,7 @@ def _open(record: Record, given: object, flags: int) -> None:
         _write(record, path)
 
 
-def _open_bytecode(record: Record, path: str) -> None:
+def _open_bytecode(record: Footprint, path: str) -> None:
     """Bytecode stands for its source, which Python checks only by its size and its second."""
     with contextlib.suppress(ValueError):  # not named as Python names it
         source = importlib.util.source_from_cache(path)
@@ -205,24 +205,24 @@ def _open_bytecode(record: Record, path: str) -> None:
             raise FileNotFoundError(path)  # the import then compiles the source
 
 
-def _write(record: Record, given: object) -> None:
+def _write(record: Footprint, given: object) -> None:
     if path := local_path(given):
         record.written.add(path)
-        record.seen.pop(Look("presence", path), None)  # it only asked whether to make room
+        record.seen.pop(FileQuery("presence", path), None)  # it only asked whether to make room
 
 
-def _make_folder(record: Record, given: object) -> None:
+def _make_folder(record: Footprint, given: object) -> None:
     if (path := local_path(given)) and not Path(path).exists():
         _write(record, path)
 
 
-def _remove(record: Record, given: object) -> None:
+def _remove(record: Footprint, given: object) -> None:
     if path := local_path(given):
         _write(record, path)
-        record.seen.pop(Look("content", path), None)  # a scratch file that native code made
+        record.seen.pop(FileQuery("content", path), None)  # a scratch file that native code made
 
 
-def _seek(record: Record, name: str, folders: Sequence[str]) -> None:
+def _seek(record: Footprint, name: str, folders: Sequence[str]) -> None:
     for folder in filter(None, map(local_path, folders)):
         if not record.is_own(folder):
             record.seek(folder, name)

@@ -13,7 +13,7 @@ from sphinx_onnx.model.graph import Node, Shape, Tensor
 from sphinx_onnx.model.walks import reach
 
 MAX_COLUMNS = 200_000
-Step = Callable[[Any], Any]
+Transform = Callable[[Any], Any]
 _ARITHMETIC = {
     "Add": operator.add,
     "Sub": operator.sub,
@@ -23,14 +23,14 @@ _ARITHMETIC = {
 
 
 @dataclass(frozen=True)
-class Column:
+class InputColumn:
     """`steps` turn the input's value into this one. Without `categories` they are monotonic."""
 
     input: str
     index: int
     input_dtype: str
     dtype: str
-    steps: tuple[Step, ...] = ()
+    steps: tuple[Transform, ...] = ()
     moves: bool = False  # the steps change numbers, not only missing values
     imputed: bool = False
     categories: tuple[Any, ...] | None = None  # the input values that the steps tell apart
@@ -40,11 +40,11 @@ class Column:
             given = step(given)
         return given
 
-    def then(self, step: Step, **changes: Any) -> "Column":
+    def then(self, step: Transform, **changes: Any) -> "InputColumn":
         return dataclasses.replace(self, steps=(*self.steps, step), **changes)
 
 
-Columns = list[Column | None]  # None: made by a step that cannot be followed
+Columns = list[InputColumn | None]  # None: made by a step that cannot be followed
 
 
 def rounded(value: float, dtype: str) -> float:
@@ -70,7 +70,7 @@ def trace(flow: Flow, index: int) -> Columns | None:
     for name in flow.graph.inputs:
         if (width := width_of(flow, name)) is not None:
             dtype = flow.graph.types[name].dtype
-            known[name] = [Column(name, column, dtype, dtype) for column in range(width)]
+            known[name] = [InputColumn(name, column, dtype, dtype) for column in range(width)]
     ancestors = reach([index], flow.before.__getitem__) - {index}
     for step in (i for i in flow.order if i in ancestors):
         node = flow.nodes[step]
@@ -169,7 +169,7 @@ def _follow_each(node: Node, columns: Columns) -> Columns | None:
 def _each(
     columns: Columns,
     numbers: Tensor | Sequence[float],
-    apply: Callable[[Column, float], Column | None],
+    apply: Callable[[InputColumn, float], InputColumn | None],
 ) -> Columns:
     if isinstance(numbers, Tensor):
         if numbers.values is None or numbers.size != (numbers.shape or (1,))[-1]:
@@ -181,7 +181,7 @@ def _each(
     ]
 
 
-def _applied(column: Column, op: str, number: float) -> Column | None:
+def _applied(column: InputColumn, op: str, number: float) -> InputColumn | None:
     if (
         "float" not in column.dtype
         or not math.isfinite(number)
@@ -191,11 +191,11 @@ def _applied(column: Column, op: str, number: float) -> Column | None:
     return column.then(lambda x: rounded(_ARITHMETIC[op](x, number), column.dtype), moves=True)
 
 
-def _imputed(column: Column, filler: float) -> Column:
+def _imputed(column: InputColumn, filler: float) -> InputColumn:
     return column.then(lambda x: filler if math.isnan(x) else x, imputed=True)
 
 
-def _cast(column: Column, dtype: str) -> Column | None:
+def _cast(column: InputColumn, dtype: str) -> InputColumn | None:
     if dtype == column.dtype:
         return column
     if column.dtype == "string":
@@ -209,8 +209,8 @@ def _cast(column: Column, dtype: str) -> Column | None:
 
 
 def _encoded(
-    column: Column | None, table: dict[Any, Any], default: float, dtype: str = "float32"
-) -> Column | None:
+    column: InputColumn | None, table: dict[Any, Any], default: float, dtype: str = "float32"
+) -> InputColumn | None:
     if column is None or column.moves or not table or any(key != key for key in table):
         return None
     if column.categories is None and "float" in column.dtype and isinstance(next(iter(table)), int):

@@ -10,7 +10,7 @@ from sphinx_onnx.analysis.flow import Flow
 from sphinx_onnx.diagnostics import Error, Subtype
 from sphinx_onnx.operators.ensembles import Ensemble, Split, malformed
 from sphinx_onnx.trees import columns
-from sphinx_onnx.trees.columns import Column
+from sphinx_onnx.trees.columns import InputColumn
 
 _MISSING = ("", "nan", "none", "missing", "?", "na", "null")
 
@@ -156,7 +156,7 @@ def _oriented(split: Split, test: str, values: tuple[Any, ...], dtype: str, swap
     return Split(split.feature, test, values, dtype, true, false, missing)
 
 
-def _boundary(passes: Callable[[Any], bool], column: Column) -> tuple[float, bool]:
+def _boundary(passes: Callable[[Any], bool], column: InputColumn) -> tuple[float, bool]:
     """Find the last input that goes the way of the lowest one.
 
     Undoing the arithmetic would round differently from the runtime, so search instead.

@@ -16,7 +16,7 @@ from sphinx_onnx.operators.ensembles import Leaf, Split
 from sphinx_onnx.trees.forest import Forest
 from sphinx_onnx.trees.leaves import reading_of
 from sphinx_onnx.trees.overview import overview, size_text
-from sphinx_onnx.trees.walk import Step, TreeWalk
+from sphinx_onnx.trees.walk import TreeWalk, Visit
 from sphinx_onnx.wording import spelling
 
 _SIGNS = {"<=": "≤", ">=": "≥", "==": "=", "!=": "≠"}
@@ -26,7 +26,7 @@ _MOST_ENDS = 12  # nor do more fit side by side
 _COMFORTABLE_HEIGHT = 820.0
 
 
-class _Branch(NamedTuple):
+class _Subtree(NamedTuple):
     """A tree, or what lies below one of its tests."""
 
     tree: int
@@ -35,7 +35,7 @@ class _Branch(NamedTuple):
     turns: str = ""  # that lead to it: T or F for each
 
 
-_Rows = list[tuple[_Branch, list[Step]]]
+_Rows = list[tuple[_Subtree, list[Visit]]]
 
 
 @dataclass
@@ -54,7 +54,7 @@ class TreeFigure:
         self._room = room._replace(height=height)
         if len(forest.ids) > limits.MAX_BOXES:
             raise _too_many_boxes()
-        self._trees = [_Branch(tree, walk, walk.root) for tree, walk in forest.walks()]
+        self._trees = [_Subtree(tree, walk, walk.root) for tree, walk in forest.walks()]
         leaves = [leaf for tree in self._trees for leaf in tree.walk.leaves(tree.root)]
         self._reading = reading_of(forest, leaves)
         self._heading = overview(forest) if forest.options.footnotes else []
@@ -70,7 +70,7 @@ class TreeFigure:
         counts = [len(trees)] if options.trees else range(len(trees), 0, -1)
         return self._fitted([trees[:count] for count in counts])
 
-    def _fitted(self, choices: Sequence[Sequence[_Branch]]) -> TreePicture:
+    def _fitted(self, choices: Sequence[Sequence[_Subtree]]) -> TreePicture:
         """Draw the first choice that fits whole, or else as much of the last as does."""
         for branches in choices:
             rows = self._rows(branches, math.inf, 2 * _MOST_TESTS)
@@ -90,7 +90,7 @@ class TreeFigure:
 
     def _rows(
         self,
-        branches: Sequence[_Branch],
+        branches: Sequence[_Subtree],
         depth: float,
         most: int,
         opened: Sequence[Sequence[int]] = (),
@@ -168,7 +168,7 @@ class TreeFigure:
             remarks.append(shorten(f"base values: {', '.join(self._forest.base_values)}", 200))
         return remarks + self._forest.caveats()
 
-    def _box(self, branch: _Branch, step: Step, box_id: str, is_wide: bool) -> Box:
+    def _box(self, branch: _Subtree, step: Visit, box_id: str, is_wide: bool) -> Box:
         def end_rows(phrases: list[Row]) -> list[Row]:
             return pack(phrases, _WIDE_END_WIDTH, "   ") if is_wide else _wrapped(phrases)
 

@@ -20,7 +20,7 @@ from sphinx_onnx.selection.analysed import Analysis
 from sphinx_onnx.selection.selectors import Selectors
 from sphinx_onnx.trees import post_processing, prediction
 from sphinx_onnx.trees.features import Features
-from sphinx_onnx.trees.walk import Step, TreeWalk
+from sphinx_onnx.trees.walk import TreeWalk, Visit
 from sphinx_onnx.wording import spelling
 
 _DEFAULT_TREES, _DEFAULT_DEPTH = 3, 6
@@ -81,7 +81,7 @@ class Score(NamedTuple):
         return f"{self.target}={self.text}" if self.target else self.text
 
 
-class Outcome(NamedTuple):
+class Prediction(NamedTuple):
     """What a sample gives. With no `scores`, it is not known."""
 
     scores: list[Score]
@@ -193,14 +193,14 @@ class Forest:
         ] or [Score("", "0", 0)]
 
     @functools.cached_property
-    def outcome(self) -> Outcome | None:
+    def outcome(self) -> Prediction | None:
         if self.sample is None:
             return None
         ensemble = self.ensemble
         trees = map(ensemble.tree, ensemble.ids)
         leaves = [prediction.leaf_reached(tree, self.features, self.sample) for tree in trees]
         if self.picks_rows:
-            return Outcome(self.scores(leaves[0]), is_final=False)
+            return Prediction(self.scores(leaves[0]), is_final=False)
         with np.errstate(all="ignore"):
             own = prediction.scores_of(ensemble, leaves) or []
             final = (
@@ -211,7 +211,7 @@ class Forest:
             Score("" if is_single else self.class_name(t), self.number(v, ensemble.leaf_dtype), v)
             for t, v in enumerate(final or own)
         ]
-        return Outcome(scores, bool(final))
+        return Prediction(scores, bool(final))
 
     @functools.cached_property
     def holds_probabilities(self) -> bool:
@@ -222,7 +222,7 @@ class Forest:
         is_share = least >= 0 and most * len(ensemble.ids) < 1.001
         return bool(ensemble.labels) and is_plain and is_share and not self.table
 
-    def _row(self, table: post_processing.Table, target: int, weight: float) -> Score:
+    def _row(self, table: post_processing.LabelTable, target: int, weight: float) -> Score:
         label = self.ensemble.labels[target] if 0 <= target < len(self.ensemble.labels) else "?"
         if (row := table.row(label)) is None:
             return Score("", f"row {shorten(str(label), 20)}", weight)
@@ -249,7 +249,7 @@ class Forest:
             return f"{name} {signs.get(sign, sign)} {members[0]}"
         return f"{name} in {{{', '.join(_runs(split.values, members))}}}"
 
-    def branch(self, row: Step, missing: str) -> str:
+    def branch(self, row: Visit, missing: str) -> str:
         """Name the branch that leads to a row, with `missing` added if missing values take it."""
         marked = row.takes_missing and (self.marks_missing or row.branch)
         return str(row.branch).lower() + (missing if marked else "")

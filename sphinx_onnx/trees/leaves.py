@@ -34,7 +34,7 @@ def _weights(leaves: Sequence[Leaf]) -> list[float]:
     return [weight for leaf in leaves for _, weight in leaf.scores if math.isfinite(weight)]
 
 
-class Values:
+class NumberLeaves:
     """Numbers as they are stored. One number to a leaf is coloured by its size."""
 
     def __init__(self, forest: Forest, leaves: Sequence[Leaf]) -> None:
@@ -66,7 +66,7 @@ class Values:
         return [swatch("series1", "lower"), swatch("series2", "higher")] if is_coloured else []
 
 
-class Pushes(Values):
+class Pushes(NumberLeaves):
     """Boosting: each leaf raises or lowers a running score."""
 
     def number(self, value: float) -> str:
@@ -93,7 +93,7 @@ class Pushes(Values):
         return [(Text("▲ ", hue="series2"), Text(up)), (Text("▼ ", hue="series1"), Text(down))]
 
 
-class Probabilities(Values):
+class Probabilities(NumberLeaves):
     """A tree's own opinion. The file holds it divided by the number of trees."""
 
     def _shares(self, leaf: Leaf) -> dict[int, float]:
@@ -158,9 +158,9 @@ def _capped(phrases: list[Row], most: int) -> list[Row]:
     return phrases if len(phrases) <= most else [*phrases[: most - 1], (Text(f"… {rest}"),)]
 
 
-def reading_of(forest: Forest, leaves: Sequence[Leaf]) -> Values:
+def reading_of(forest: Forest, leaves: Sequence[Leaf]) -> NumberLeaves:
     """Choose how to show leaves. `leaves` are all those of the trees that are drawn."""
-    ensemble, values = forest.ensemble, Values(forest, leaves)
+    ensemble, values = forest.ensemble, NumberLeaves(forest, leaves)
     if forest.holds_probabilities:
         return Probabilities(forest, leaves)
     least, most = ensemble.weight_range

@@ -4,7 +4,7 @@ from sphinx_onnx.diagnostics import Error, Subtype, shorten
 from sphinx_onnx.model import limits
 from sphinx_onnx.operators.ensembles import Leaf
 from sphinx_onnx.trees.forest import Forest
-from sphinx_onnx.trees.walk import Step
+from sphinx_onnx.trees.walk import Visit
 from sphinx_onnx.wording import spelling
 
 _MOST_CLASSES = 20
@@ -33,7 +33,7 @@ def _header(forest: Forest) -> list[str]:
     return lines
 
 
-def _cut_text(row: Step) -> str:
+def _cut_text(row: Visit) -> str:
     return f"… {spelling.counted(row.leaves_cut - 1, 'more test')}, {row.leaves_cut:,} leaves"
 
 

@@ -28,7 +28,7 @@ _ELEMENTWISE: dict[str, Callable[..., Any]] = {
 }
 
 
-class Table(NamedTuple):
+class LabelTable(NamedTuple):
     """A stored tensor from which the ensemble's label picks one row."""
 
     tensor: Tensor
@@ -108,7 +108,7 @@ def _numbers(tensor: Tensor | None, width: int) -> Any:
     return np.array(tensor.values) if tensor.size == 1 or is_row else None
 
 
-def table_after(flow: Flow, index: int) -> Table | None:
+def table_after(flow: Flow, index: int) -> LabelTable | None:
     """Find the table of numbers that the label, and nothing else, is an index into."""
     value, maker = "".join(flow.nodes[index].outputs[:1]), index
     while not flow.cyclic and value not in flow.graph.outputs:
@@ -122,7 +122,9 @@ def table_after(flow: Flow, index: int) -> Table | None:
             axis = node.attribute("axis", 0) if node.op == "Gather" else -1
             if tensor and "float" in tensor.dtype and isinstance(axis, int):
                 return (
-                    Table(tensor, axis) if -len(tensor.shape) <= axis < len(tensor.shape) else None
+                    LabelTable(tensor, axis)
+                    if -len(tensor.shape) <= axis < len(tensor.shape)
+                    else None
                 )
         if node.op not in _KEEPING:
             break

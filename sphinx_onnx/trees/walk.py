@@ -12,7 +12,7 @@ from sphinx_onnx.trees.features import Features
 
 
 @dataclass(frozen=True)
-class Step:
+class Visit:
     number: int  # equal subtrees have the same
     node: Split | Leaf
     depth: int
@@ -113,7 +113,7 @@ class TreeWalk:
         sample: Mapping[Hashable, Any] | None,
         root: int | None = None,
         opened: Container[int] | None = None,
-    ) -> Iterator[Step]:
+    ) -> Iterator[Visit]:
         """Go depth first, true before false, through `opened` tests. A sample's path is whole."""
         waiting: list[tuple[int, int, int | None, bool, bool, bool]] = [
             (self.root if root is None else root, 0, None, True, False, sample is not None)
@@ -125,7 +125,7 @@ class TreeWalk:
             is_closed = depth >= max_depth or (opened is not None and number not in opened)
             is_cut = isinstance(node, Split) and is_closed and not on_path
             cut = self._leaves_below(number) if is_cut else 0
-            yield Step(number, node, depth, parent, branch, takes_missing, on_path, cut)
+            yield Visit(number, node, depth, parent, branch, takes_missing, on_path, cut)
             if isinstance(node, Split) and not is_cut:
                 taken = node.passes(sample[node.feature]) if sample and on_path else None
                 for side, child in ((False, node.false), (True, node.true)):

@@ -37,7 +37,7 @@ def script() -> str:
     return f'(() => {{\n"use strict";\n{_MODULE_SYNTAX.sub("", source)}}})();\n'
 
 
-class Look(NamedTuple):
+class Embedding(NamedTuple):
     """How a figure stands in its page. With a `key`, the address holds the reader's place."""
 
     name: str = "model"  # for downloads
@@ -48,7 +48,7 @@ class Look(NamedTuple):
     selections: Mapping[str, Sequence[str]] = {}  # the nodes of each selector that a link has
 
 
-def embed(picture: Picture, viewer: str, look: Look) -> str:
+def embed(picture: Picture, viewer: str, look: Embedding) -> str:
     data = ""
     if viewer:
         facts = {"name": look.name, "key": look.key, "operator-url": look.operator_url}

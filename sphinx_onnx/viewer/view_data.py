@@ -24,7 +24,7 @@ _TWO_SPACES = "\N{NO-BREAK SPACE}" * 2  # SVG would make them one
 Traced: TypeAlias = "TracedDiagram | TreePicture"
 
 
-class _Place(NamedTuple):
+class _Location(NamedTuple):
     """The innermost box that holds a node. `round` counts through all the repeats around it."""
 
     view: int = -1
@@ -41,7 +41,7 @@ class Explorer:
             if isinstance(picture, TracedDiagram):
                 self._register.add(picture.scene)
         self._lines = Interner()  # of the inputs and outputs that read otherwise in each round
-        self._places: dict[str, _Place] = {}  # by reference
+        self._places: dict[str, _Location] = {}  # by reference
         self._views = [self._view(figure, pictures)]
         waiting = collections.deque((0, figure, picture) for picture in pictures)
         size = 0
@@ -109,19 +109,19 @@ class Explorer:
     def _note_places(self, picture: TracedDiagram, view: int, positions: dict[str, int]) -> None:
         for box, twins in picture.canvas.twins.items():
             for twin in twins:
-                place = _Place(view, positions[box], round_number(twin.rounds))
+                place = _Location(view, positions[box], round_number(twin.rounds))
                 self._places |= dict.fromkeys(twin.refs, place)
 
     def json(self) -> str:
         register = self._register
-        places = [self._places.get(ref, _Place()) for ref in register.refs]
+        places = [self._places.get(ref, _Location()) for ref in register.refs]
         data: dict[str, Any] = register.tables() | {
             "views": self._views,
             "lines": list(self._lines),
             "strings": list(register.strings),
         }
         data["nodes"] |= {
-            name: [place[k] for place in places] for k, name in enumerate(_Place._fields)
+            name: [place[k] for place in places] for k, name in enumerate(_Location._fields)
         }
         # With no "<", nothing in it can end the element that holds it.
         return json.dumps(data, separators=(",", ":")).replace("<", "\\u003c")

@@ -6,7 +6,7 @@ from fractions import Fraction
 
 from sphinx_onnx.diagnostics import shorten
 from sphinx_onnx.model import sizes
-from sphinx_onnx.model.sizes import Atom, Extent, Factor, Monomial, Size
+from sphinx_onnx.model.sizes import Atom, Coefficient, Extent, Monomial, Size
 from sphinx_onnx.wording.phrases import Letter, Number, Phrase, Wording, joined, phrase
 
 # In a figure, "H/32" stands for ceil(H/32). This piece tells the legend to say so.
@@ -58,7 +58,7 @@ class Notation:
     def _number(self, value: int) -> Number:
         return Number(f"{value:,}" if self.has_commas else str(value), value)
 
-    def _term(self, atoms: Monomial, factor: Factor) -> Phrase:
+    def _term(self, atoms: Monomial, factor: Coefficient) -> Phrase:
         top, bottom = Fraction(factor).as_integer_ratio()
         is_alone = len(atoms) == 1 and factor == 1
         factors: list[Wording] = []

@@ -5,7 +5,7 @@ from collections.abc import Hashable, Set
 
 from sphinx_onnx.diagram.arrangement import Column
 from sphinx_onnx.diagram.diagram import Box, Diagram, Edge, Row, Text, text_size
-from sphinx_onnx.layout.column.ranks import Extent
+from sphinx_onnx.layout.column.ranks import Span
 from sphinx_onnx.model.walks import postorder
 
 SPINE, MAIN, SIDE = 2, 1, 0
@@ -109,15 +109,15 @@ class ColumnGraph:
             chains.append(chain)
         return chains
 
-    def extent(self, size: tuple[float, float]) -> Extent:
+    def extent(self, size: tuple[float, float]) -> Span:
         return (size[1], size[0]) if self.is_turned else size
 
-    def box_extent(self, box: Box) -> Extent:
+    def box_extent(self, box: Box) -> Span:
         width, height = box.size
         across, along = self.extent((self._widths.get(box.id, width), height))
         return across, max(along, self.label_extent(box.beside)[1])
 
-    def label_extent(self, rows: list[Row]) -> Extent:
+    def label_extent(self, rows: list[Row]) -> Span:
         width, height = text_size(rows)
         return self.extent((width + 2, height)) if rows else (0, 0)
 

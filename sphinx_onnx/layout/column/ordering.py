@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from sphinx_onnx.layout.column.ranks import Line, Ranking, Slot
 
 # The slot at the other end, the share of its width at which the line meets it, and at this end.
-_Links = dict[Slot, list[tuple[Slot, float, float]]]
+_Neighbours = dict[Slot, list[tuple[Slot, float, float]]]
 _EFFORT = 2_500  # slots times trials
 _MOST_TRIALS, _SWEEPS = 24, 4
 
@@ -21,8 +21,8 @@ class _Sorter:
         self.ranking = ranking
         dummies = [dummy for line in ranking.lines for dummy in line.dummies.values()]
         self.slots = [*ranking.entries, *ranking.slots, *dummies, *ranking.exits]
-        self.up: _Links = {slot: [] for slot in self.slots}
-        self.down: _Links = {slot: [] for slot in self.slots}
+        self.up: _Neighbours = {slot: [] for slot in self.slots}
+        self.down: _Neighbours = {slot: [] for slot in self.slots}
         self.first_dummies: dict[Slot, Line] = {}
         self.weights: dict[Slot, int] = {}
         for line in ranking.lines:
@@ -73,7 +73,7 @@ class _Sorter:
             _number(rank)
         self.ranking.ranks = ranks
 
-    def sweep(self, links: _Links, ranks: Sequence[list[Slot]]) -> None:
+    def sweep(self, links: _Neighbours, ranks: Sequence[list[Slot]]) -> None:
         for rank in ranks:
             if len(rank) < 2:
                 continue

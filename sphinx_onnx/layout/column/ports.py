@@ -3,7 +3,7 @@
 import collections
 from collections.abc import Sequence
 
-from sphinx_onnx.layout.column.ranks import Extent, Line, Ranking, Sink, Slot
+from sphinx_onnx.layout.column.ranks import Line, Ranking, Sink, Slot, Span
 
 LABEL_GAP = 4.5  # from a line to its label
 _SPACING = 10.0
@@ -31,7 +31,7 @@ def _spread(slot: Slot, ports: Sequence[Line | Sink], main: int) -> float:
     return max(port.label[1] for port in ports)
 
 
-def place_ports(ranking: Ranking, captions: dict[Slot, Extent]) -> dict[Slot, float]:
+def place_ports(ranking: Ranking, captions: dict[Slot, Span]) -> dict[Slot, float]:
     """`captions` stand under a box, beside its last line. Return how far across each starts."""
     entering: dict[Slot, list[tuple[tuple[int, float], Sink]]] = collections.defaultdict(list)
     leaving: dict[Slot, dict[Line, int]] = collections.defaultdict(dict)

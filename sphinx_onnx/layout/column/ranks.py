@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 
 from sphinx_onnx.model.walks import postorder
 
-Extent = tuple[float, float]  # across and along
+Span = tuple[float, float]  # across and along
 
 
 @dataclass(eq=False, slots=True)
@@ -39,7 +39,7 @@ class Sink:
     edges: list[int]
     weight: int  # the heaviest line into a box is straight
     dx: float = 0
-    label: Extent = (0, 0)
+    label: Span = (0, 0)
     length: int = 1  # in ranks, at least
     is_sideways: bool = False  # it enters the box from the side
 
@@ -51,7 +51,7 @@ class Line:
     key: Hashable
     origin: Slot
     dx: float = 0
-    label: Extent = (0, 0)
+    label: Span = (0, 0)
     is_return: bool = False  # it runs against the flow, so it leaves by the side too
     sinks: list[Sink] = field(default_factory=list)
     dummies: dict[int, Slot] = field(default_factory=dict)

@@ -16,13 +16,13 @@ _ROUNDS = 6
 
 
 @dataclass(eq=False)
-class _Column:
+class _Chain:
     shifts: dict[Slot, float]
     x: float = 0
     limits: tuple[float, float] = 0, 0  # how far it reaches on each side of x
-    lefts: dict["_Column", float] = field(default_factory=dict)  # each with its least distance
-    rights: dict["_Column", float] = field(default_factory=dict)
-    pulls: list[tuple["_Column", float]] = field(default_factory=list)
+    lefts: dict["_Chain", float] = field(default_factory=dict)  # each with its least distance
+    rights: dict["_Chain", float] = field(default_factory=dict)
+    pulls: list[tuple["_Chain", float]] = field(default_factory=list)
 
 
 def _weight(segment: Segment) -> int:
@@ -71,14 +71,14 @@ def place_across(ranking: Ranking, is_tree: bool, is_tight: bool, is_packed: boo
     if is_packed:  # straight dummies would push each box further aside than the last
         firm = [segment for segment in firm if segment.upper.box and segment.lower.box]
     straight = _aligned(firm, is_tree)
-    column: dict[Slot, _Column] = {}
+    column: dict[Slot, _Chain] = {}
     for slot in (slot for rank in ranking.ranks for slot in rank):
         if segment := straight.get(slot):
             upper, lower = segment.shifts
             column[slot] = column[segment.upper]
             column[slot].shifts[slot] = column[slot].shifts[segment.upper] + upper - lower
         else:
-            column[slot] = _Column({slot: 0})
+            column[slot] = _Chain({slot: 0})
 
     def pull(first: Slot, second: Slot, offset: float) -> None:
         a, b = column[first], column[second]
@@ -109,7 +109,7 @@ def place_across(ranking: Ranking, is_tree: bool, is_tight: bool, is_packed: boo
         slot.x = each.x + each.shifts[slot]
 
 
-def _relax(order: list[_Column], is_tree: bool) -> None:
+def _relax(order: list[_Chain], is_tree: bool) -> None:
     """Move each column towards those that it is joined to, as far as its neighbours allow."""
     width = max((each.x + each.limits[1] for each in order), default=0)
     slack = math.inf if is_tree else 0

@@ -10,7 +10,7 @@ from sphinx_onnx.model.overlay import Kernel
 from sphinx_onnx.operators import table
 from sphinx_onnx.overlays.profiling.names import BLOCKED, FIXED_BRANCH, is_nameless, node_names
 from sphinx_onnx.overlays.profiling.pairing import family_of, likeness, pair
-from sphinx_onnx.overlays.profiling.program import Program, Step
+from sphinx_onnx.overlays.profiling.program import Program, ProgramNode
 from sphinx_onnx.selection.part import Part
 
 _CONVERTS = re.compile(r"InsertedPrecisionFreeCast_(.+?)(?:_token_\d+)?|(.+)_d?q")
@@ -20,7 +20,7 @@ _FOLDED_INTO_CONV = ("BatchNormalization", "Add", "Mul")
 
 class _Fit(NamedTuple):
     score: tuple[int, ...]  # the more, the likelier that the kernels ran in this graph
-    steps: list[list[Step]]  # of each kernel
+    steps: list[list[ProgramNode]]  # of each kernel
 
 
 def match_kernels(kernels: Sequence[Kernel], parts: Mapping[str, Part]) -> list[list[str]]:
@@ -32,11 +32,11 @@ def match_kernels(kernels: Sequence[Kernel], parts: Mapping[str, Part]) -> list[
     everywhere = collections.defaultdict(list)
     for prefix, part in parts.items():
         for index, node in enumerate(part.flow.nodes):
-            everywhere[node.name].append(Step(prefix, part, index))
+            everywhere[node.name].append(ProgramNode(prefix, part, index))
     visits = collections.defaultdict(list)
     for position, kernel in enumerate(kernels):  # a parent comes before what it ran
         visits[kernel.parent, kernel.visit].append(position)
-    found: list[list[Step]] = [[] for _ in kernels]
+    found: list[list[ProgramNode]] = [[] for _ in kernels]
     for (parent, _), positions in visits.items():
         owners = [] if parent is None else found[parent]
         graphs = [f"{step.ref}/{name}/" for step in owners for name, _ in step.node.graphs]
@@ -51,7 +51,7 @@ def match_kernels(kernels: Sequence[Kernel], parts: Mapping[str, Part]) -> list[
     return [[step.ref for step in steps] for steps in found]
 
 
-def _best(programs: Sequence[Program], kernels: Sequence[Kernel]) -> list[list[Step]]:
+def _best(programs: Sequence[Program], kernels: Sequence[Kernel]) -> list[list[ProgramNode]]:
     """Where two graphs fit equally well, nothing says which of them ran."""
     fits = sorted((_fit(each, kernels) for each in programs), key=lambda fit: fit.score)
     if not fits or (fits[1:] and fits[-2].score == fits[-1].score):
@@ -75,7 +75,7 @@ def _fit(program: Program, kernels: Sequence[Kernel]) -> _Fit:
     return _Fit(score, [steps or _converted(k, program) for k, steps in zip(kernels, paired)])
 
 
-def _must_run(step: Step) -> bool:
+def _must_run(step: ProgramNode) -> bool:
     """Tell the nodes that the runtime cannot drop without a trace in the profile."""
     node = step.node
     if node.op in _FOLDED_INTO_CONV and any(each.node.op == "Conv" for each in step.before):
@@ -84,7 +84,7 @@ def _must_run(step: Step) -> bool:
     return step.is_data and not is_idle
 
 
-def _by_name(kernel: Kernel, program: Program) -> Step | None:
+def _by_name(kernel: Kernel, program: Program) -> ProgramNode | None:
     named = next(filter(None, map(program.named.get, node_names(kernel))), None)
     if named and is_nameless(kernel) and kernel.op and named.node.op != kernel.op:
         return None
@@ -99,7 +99,7 @@ def _by_name(kernel: Kernel, program: Program) -> Step | None:
     return step
 
 
-def _converted(kernel: Kernel, program: Program) -> list[Step]:
+def _converted(kernel: Kernel, program: Program) -> list[ProgramNode]:
     """A cast or a quantiser that the runtime adds serves the node that makes or reads the value."""
     if not (converts := _CONVERTS.fullmatch(kernel.name)):
         return []
@@ -108,7 +108,7 @@ def _converted(kernel: Kernel, program: Program) -> list[Step]:
 
 
 def _place_fixed_branches(
-    kernels: Sequence[Kernel], found: list[list[Step]], parts: Mapping[str, Part]
+    kernels: Sequence[Kernel], found: list[list[ProgramNode]], parts: Mapping[str, Part]
 ) -> None:
     """An If with a constant condition is replaced by one branch, whose nodes lose their names."""
     lost = [p for p, k in enumerate(kernels) if not found[p] and FIXED_BRANCH.match(k.name)]

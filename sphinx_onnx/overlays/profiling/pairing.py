@@ -14,7 +14,7 @@ from sphinx_onnx.model.graph import Node, Shape
 from sphinx_onnx.model.overlay import Kernel
 from sphinx_onnx.operators import table
 from sphinx_onnx.overlays.profiling.names import is_made_up
-from sphinx_onnx.overlays.profiling.program import Program, Step
+from sphinx_onnx.overlays.profiling.program import Program, ProgramNode
 
 # The first pattern that an operator has gives its family. The runtime may move or add the last.
 _FAMILIES = {
@@ -46,7 +46,7 @@ def _has_shape(stated: Shape | None, measured: Sequence[int] | None) -> bool:
     return collections.Counter(known) <= collections.Counter(measured)
 
 
-def likeness(kernel: Kernel, step: Step) -> int:
+def likeness(kernel: Kernel, step: ProgramNode) -> int:
     """Count how many of the first input and the first output have the kernel's shape."""
     names = (next(iter(each), "") for each in (step.node.inputs, step.node.outputs))
     types = map(step.part.graph.types.get, names)
@@ -57,10 +57,12 @@ def may_move(node: Node) -> bool:
     return node.op == "Cast" or table.category(node) == "quantization"
 
 
-def _heads(program: Program, taken: set[Step], wanted: set[str]) -> Iterator[tuple[Step, str]]:
+def _heads(
+    program: Program, taken: set[ProgramNode], wanted: set[str]
+) -> Iterator[tuple[ProgramNode, str]]:
     """Yield each step that has no kernel, with its family. A layer's last step stands for it."""
     steps = {(step.prefix, step.index): step for step in program.steps}
-    in_layers: set[Step] = set()
+    in_layers: set[ProgramNode] = set()
     parts = {step.prefix: step.part for step in program.steps}
     for prefix, part in parts.items() if wanted.intersection(_LAYERS.values()) else ():
         for layer in layers_of(part.net):
@@ -75,8 +77,8 @@ def _heads(program: Program, taken: set[Step], wanted: set[str]) -> Iterator[tup
 
 
 def pair(
-    program: Program, kernels: Sequence[Kernel], known: Sequence[Step | None]
-) -> list[list[Step]]:
+    program: Program, kernels: Sequence[Kernel], known: Sequence[ProgramNode | None]
+) -> list[list[ProgramNode]]:
     """Return the steps of each kernel: two, where twin branches could have run in either order.
 
     A family is paired only if it has just as many kernels as nodes.
@@ -108,16 +110,22 @@ class _Walk:
     """A step is passed when its kernel is or, if it has none, when all its readers are."""
 
     def __init__(
-        self, program: Program, known: Sequence[Step | None], heads: Mapping[Step, str], tie: int
+        self,
+        program: Program,
+        known: Sequence[ProgramNode | None],
+        heads: Mapping[ProgramNode, str],
+        tie: int,
     ) -> None:
         self._known, self._heads = known, heads
         self._rank = {step: tie * position for position, step in enumerate(program.steps)}
         self._readers = collections.Counter(b for step in program.steps for b in step.before)
         self._calls = collections.Counter(s for s in known if s and not may_move(s.node))
-        self._ready: dict[str, list[Step]] = collections.defaultdict(list)  # the latest is last
+        self._ready: dict[str, list[ProgramNode]] = collections.defaultdict(
+            list
+        )  # the latest is last
         self._release([step for step in program.steps if not self._readers[step]])
 
-    def run(self, kernels: Sequence[Kernel], families: Sequence[str]) -> list[Step | None]:
+    def run(self, kernels: Sequence[Kernel], families: Sequence[str]) -> list[ProgramNode | None]:
         found = list(self._known)
         for position in reversed(range(len(kernels))):
             if family := families[position]:
@@ -128,17 +136,17 @@ class _Walk:
                 self._release([] if self._readers[step] else [step])
         return found
 
-    def _take(self, kernel: Kernel, family: str) -> Step:
+    def _take(self, kernel: Kernel, family: str) -> ProgramNode:
         if not (ready := self._ready[family]):
             raise _OutOfOrder(family)
         latest = range(len(ready))[::-1][:_CHOICES]
         return ready.pop(max(latest, key=lambda position: likeness(kernel, ready[position])))
 
-    def _freed_by(self, step: Step) -> list[Step]:
+    def _freed_by(self, step: ProgramNode) -> list[ProgramNode]:
         self._readers.subtract(step.before)
         return [earlier for earlier in step.before if not self._readers[earlier]]
 
-    def _release(self, unread: list[Step]) -> None:
+    def _release(self, unread: list[ProgramNode]) -> None:
         heads = []
         while unread:
             if (step := unread.pop()) in self._heads:

@@ -13,14 +13,16 @@ from sphinx_onnx.selection.part import Part
 
 
 @dataclass(eq=False)
-class Step:
+class ProgramNode:
     """A node at one place in the model."""
 
     prefix: str
     part: Part
     index: int
-    before: list["Step"] = field(default_factory=list)  # the makers of its data, through calls
-    body: list["Step"] = field(default_factory=list)  # of the function that it calls
+    before: list["ProgramNode"] = field(
+        default_factory=list
+    )  # the makers of its data, through calls
+    body: list["ProgramNode"] = field(default_factory=list)  # of the function that it calls
 
     @property
     def node(self) -> Node:
@@ -48,11 +50,11 @@ class Program:
 
     def __init__(self, parts: Mapping[str, Part], prefix: str) -> None:
         self._parts = parts
-        self.steps: list[Step] = []  # each after those that it reads
+        self.steps: list[ProgramNode] = []  # each after those that it reads
         self.own = self._inline(prefix, {})
-        self.named: dict[str, Step] = {}
-        self.makers: dict[str, Step] = {}
-        self.readers: dict[str, list[Step]] = collections.defaultdict(list)
+        self.named: dict[str, ProgramNode] = {}
+        self.makers: dict[str, ProgramNode] = {}
+        self.readers: dict[str, list[ProgramNode]] = collections.defaultdict(list)
         for step in self.own:
             self.named.setdefault(step.node.name, step)
             self.makers |= dict.fromkeys(step.node.outputs, step)
@@ -61,10 +63,10 @@ class Program:
         self.named.pop("", None)
         self.makers.pop("", None)
 
-    def _inline(self, prefix: str, made: dict[str, Step | None]) -> list[Step]:
+    def _inline(self, prefix: str, made: dict[str, ProgramNode | None]) -> list[ProgramNode]:
         """Return a graph's steps in the order of the file. `made` gains the maker of each value."""
         part = self._parts[prefix]
-        steps = [Step(prefix, part, index) for index in range(len(part.flow.nodes))]
+        steps = [ProgramNode(prefix, part, index) for index in range(len(part.flow.nodes))]
         for step in (steps[index] for index in part.flow.order):
             node, inside = step.node, f"{step.ref}/function/"
             sources = [made.get(name) for name in node.reads]
@@ -78,7 +80,7 @@ class Program:
             self.steps.append(step)
         return steps
 
-    def by_position(self, kernels: Sequence[Kernel]) -> list[Step | None]:
+    def by_position(self, kernels: Sequence[Kernel]) -> list[ProgramNode | None]:
         """Number the nodes as the runtime does, and return the step that each kernel still is.
 
         Constants get no number. The body of a call, or of an operator that has no kernel, gets the
@@ -103,7 +105,7 @@ class Program:
         return [None if (p := position_of(k)) is None else found.get(p) for k in kernels]
 
 
-def _expanded(step: Step, node: Node, at: Mapping[int, Kernel], start: int) -> list[Node]:
+def _expanded(step: ProgramNode, node: Node, at: Mapping[int, Kernel], start: int) -> list[Node]:
     """Return the body of an operator, if the kernels from `start` on are its nodes."""
     graph = expansion(node, step.part.graph.types if node is step.node else {})
     body = [each for each in graph.nodes if not is_constant(each)] if graph else []
