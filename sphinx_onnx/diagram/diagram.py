@@ -25,7 +25,7 @@ TextRole = Literal["title", "strong", "plain", "muted", "aside", "accent"]
 
 
 class Room(NamedTuple):
-    """What a picture may take: points, and trial layouts."""
+    """The most that a figure may take: its size in points, and the number of trial layouts."""
 
     width: float = PAGE_WIDTH
     height: float = PAGE_HEIGHT
@@ -41,9 +41,11 @@ class Text(NamedTuple):
     length: float = 0  # of a bar that stands in place of any text; with no hue, of a gap
 
     def saying(self, text: str) -> "Text":
+        """Return a run of the same style with other text."""
         return Text(text, self.role, self.hue)
 
     def looks_like(self, other: "Text") -> bool:
+        """Tell whether both are text of one style, and so may be joined into one run."""
         is_text = not (self.length or other.length)
         return is_text and self.role == other.role and self.hue == other.hue
 
@@ -52,6 +54,7 @@ Row = tuple[Text, ...]
 
 
 def swatch(hue: str, text: str) -> Row:
+    """Return a legend's entry: a square of the hue, and its meaning."""
     return Text("■ ", hue=hue), Text(text)
 
 
@@ -70,6 +73,7 @@ def is_bold(run: Text) -> bool:
 
 @functools.lru_cache(maxsize=20_000)
 def text_width(run: Text) -> float:
+    """Return the width of a run in points."""
     return run.length or metrics.width(run.text, is_bold(run)) * font_size(run)
 
 
@@ -82,6 +86,7 @@ def row_height(row: Row) -> float:
 
 
 def text_size(rows: Sequence[Row]) -> tuple[float, float]:
+    """Return the width and height of rows of text in points."""
     return max(map(row_width, rows), default=0), sum(map(row_height, rows))
 
 
@@ -107,10 +112,12 @@ def heading_rows(lines: Iterable[Row], width: float) -> list[Row]:
 
 
 def _prose_width(picture_width: float) -> float:
+    """Return the width at which to wrap the lines above and under a picture."""
     return min(max(picture_width, 280), PAGE_WIDTH) - 8
 
 
 def _wrap(phrase: Row, width: float) -> list[Row]:
+    """Break a phrase between its words into rows that fit the width."""
     if row_width(phrase) <= width:
         return [phrase]
     rows: list[list[Text]] = [[]]
@@ -134,6 +141,8 @@ def _wrap(phrase: Row, width: float) -> list[Row]:
 
 @dataclass
 class Box:
+    """A box or a frame with its text. `parent` is the id of the frame around it."""
+
     id: str
     kind: BoxKind
     title: str
@@ -162,6 +171,7 @@ class Box:
 
     @property
     def size(self) -> tuple[float, float]:
+        """Return the least width and height that hold its text."""
         if self.sign:
             return _CIRCLE, _CIRCLE
         width, height = map(max, text_size(self.rows), self.least_text)
@@ -185,6 +195,8 @@ class Passage(NamedTuple):
 
 @dataclass
 class Edge:
+    """An arrow between two boxes, which are named by their ids."""
+
     source: str
     target: str
     kind: EdgeKind = "data"
@@ -203,7 +215,7 @@ class Edge:
 
 @dataclass(eq=False)
 class Diagram:
-    """Its boxes, edges and arrangement must not change once it has been laid out."""
+    """Boxes and edges with their text. Those and the arrangement must not change after layout."""
 
     boxes: list[Box] = field(default_factory=list)
     edges: list[Edge] = field(default_factory=list)
@@ -221,6 +233,7 @@ class Diagram:
         return [*self.legend, *((Text(remark),) for remark in self.remarks)]
 
     def data(self) -> dict[str, Any]:
+        """Return the public `Figure.data`."""
         boxes = [
             {
                 name: getattr(box, name)

@@ -15,19 +15,8 @@ _BOLD = """28 33 47 56 56 89 72 24 33 33 39 58 28 33 28 28 56 56 56 56 56 56 56 
 58 58 58 61 98 72 72 72 72 67 61 78 72 28 56 72 61 83 72 78 67 78 72 67 61 72 67 94 67 67 61 33
 28 33 58 56 33 56 61 56 61 56 33 61 61 28 28 56 28 89 61 61 61 61 39 56 33 61 56 78 56 56 50 39
 28 39 58"""
-_SIGNS = {
-    "×": 58,
-    "→": 100,
-    "·": 28,
-    "…": 100,
-    "–": 56,
-    "−": 58,
-    "²": 33,
-    "³": 33,
-    "≤": 55,
-    "≥": 55,
-}
-_SIGNS |= {"≠": 55, "■": 60, "►": 99, "▲": 99, "▼": 99, "Δ": 70}
+_SIGNS = {"×": 58, "→": 100, "·": 28, "…": 100, "–": 56, "−": 58, "²": 33, "³": 33, "≤": 55}
+_SIGNS |= {"≥": 55, "≠": 55, "■": 60, "►": 99, "▲": 99, "▼": 99, "Δ": 70}
 _WIDTHS = [
     {chr(32 + code): int(width) for code, width in enumerate(table.split())} | _SIGNS
     for table in (_REGULAR, _BOLD)
@@ -36,6 +25,7 @@ _WORD = re.compile(r"\d[\d,.]* (?!×)\w\S* *|[^ ./_]{1,24}(?:\.\d[^ .]{0,8})*[./
 
 
 def _other(character: str, bold: bool) -> int:
+    """Estimate the width, in hundredths of an em, of a character that is not in the tables."""
     if unicodedata.combining(character):
         return 0
     if unicodedata.east_asian_width(character) in "WF":

@@ -59,15 +59,17 @@ _RULES = {
 
 
 def colour(name: str, theme: str = "light") -> str:
+    """Return a named colour as `#rrggbb`. Any theme but `dark` has the light ones."""
     return COLOURS[name][theme == "dark"]
 
 
 def hue_of(box: Box) -> str:
-    """A change takes over the box; a highlight only its outline."""
+    """Return the name of a box's colour: that of its change in a diff, or else its own."""
     return box.mark if box.mark not in ("", "highlight") else box.hue
 
 
 def tint_of(box: Box) -> float:
+    """Return the share of its hue that a box's fill has."""
     return FRAME_TINT if box.kind == "frame" else box.tint
 
 
@@ -93,17 +95,23 @@ def least_width(points: float) -> int:
 
 
 def _variables(theme: str) -> str:
+    """Return CSS that declares a variable for each colour of a theme."""
     return "".join(f"--onnx-{name}:{colour(name, theme)};" for name in COLOURS)
 
 
 def _rules(root: str) -> str:
+    """Return CSS that colours the shapes under the selector `root` from the variables."""
     hues = "".join(f".ox-{name}{{--ox:var(--onnx-{name})}}" for name in COLOURS)
     hues += "".join(f".ox-tint-{n}{{--ox-tint:{n}%}}" for n in range(_STRONGEST_TINT + 1))
     return hues + "".join(f"{root} :where({parts}){{{look}}}" for parts, look in _RULES.items())
 
 
 def stylesheet() -> str:
-    """Follow the theme's switch, and the system's only where the theme says that it does."""
+    """Return the CSS that colours figures in a page.
+
+    It follows the page's own switch for dark, and the system's only where the page says that it
+    does.
+    """
     return (
         f":where(:root){{{_variables('light')}}}\n"
         f"@media screen{{:where({','.join(_DARK_PAGES)}){{{_variables('dark')}}}}}\n"
@@ -116,7 +124,7 @@ def stylesheet() -> str:
 
 
 def system_stylesheet() -> str:
-    """Turn an SVG file dark with the reader's system. Inside a page, it does nothing."""
+    """Return CSS that turns an SVG file dark with the reader's system, but not inside a page."""
     return (
         f"@media (prefers-color-scheme:dark){{svg:root{{{_variables('dark')}}}"
         f"{_rules('svg:root')}svg:root .ox-page{{fill:var(--onnx-paper)}}}}"

@@ -19,6 +19,7 @@ Opened = Mapping[Block, Sequence[Block]]  # each open block, and what shows in i
 
 
 def sketch(view: View, opened: Opened, canvas: Canvas) -> None:
+    """Add a view's boxes, edges, inputs and outputs to the canvas."""
     terminal_boxes.draw_terminals(_Boxes(view, opened, canvas).draw(None))
 
 
@@ -30,6 +31,7 @@ class _Boxes:
         self._edges = Edges(view, canvas)
 
     def draw(self, parent: str | None, is_closed: bool = False) -> Edges:
+        """Add the view's boxes to a frame and join them. With `is_closed` it is one box."""
         block, twins = self.view.block, self.view.twins
         if is_closed:
             self._place(block, twins, parent, block.path)
@@ -41,6 +43,7 @@ class _Boxes:
         return self._edges
 
     def _draw_inner(self, view: View, parent: str) -> Edges:
+        """Draw a subgraph's view into a frame."""
         is_closed = view.scene.is_branch and view.block not in self.opened
         return _Boxes(view, self.opened, self.canvas).draw(parent, is_closed)
 
@@ -49,6 +52,7 @@ class _Boxes:
             self._place(child, twins, parent, base)
 
     def _place(self, block: Block, twins: Twins, parent: str | None, base: Path) -> None:
+        """Add a block to a frame: as one box, unless it is open. Names start after `base`."""
         if block in self.opened:
             self._open(block, twins, parent, base)
             return
@@ -87,6 +91,7 @@ class _Boxes:
             terminal_boxes.draw_weights(canvas, every, box)
 
     def _remarked(self, label: Label, block: Block, is_closed: bool = False) -> Label:
+        """Return the label with the author's title and notes for the block."""
         if self.scene.part.authored.remarks:
             label.given_title = self._placement.title(block)
             label.notes = self._placement.notes(block, is_closed)
@@ -94,13 +99,17 @@ class _Boxes:
 
     @functools.cached_property
     def _placement(self) -> Placement:
-        """The operators of a layer have only the remarks that the layer as a whole has not."""
+        """Return which blocks get the author's titles and notes.
+
+        The operators of a layer get only those that the layer as a whole has not.
+        """
         if not self.view.is_one_box:
             return self.scene.placement
         whole = Block("span", self.view.block.nodes, children=[self.view.block])
         return Placement(self.scene.part, whole, self.scene.units)
 
     def _open(self, block: Block, twins: Twins, parent: str | None, base: Path) -> None:
+        """Add an open block's children, in a frame of their own if that says something."""
         scene, canvas = self.scene, self.canvas
         if block.kind == "op":
             every = twins[block.nodes[0]]

@@ -3,7 +3,7 @@
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
 
-from sphinx_onnx.figure.worth import Prospect
+from sphinx_onnx.figure.worth import BlockFacts
 from sphinx_onnx.folding.blocks import Block
 from sphinx_onnx.operators import table
 from sphinx_onnx.scene.marks import NodeMark
@@ -21,7 +21,9 @@ class Candidate:
     level: int = 0
 
 
-class Prospector:
+class Appraiser:
+    """Gathers the facts about closed blocks of one view, and remembers what is costly."""
+
     def __init__(self, view: View) -> None:
         self._view = view
         self._amounts: dict[Block, tuple[int, int, int]] = {}
@@ -29,7 +31,7 @@ class Prospector:
         self._exemplars: dict[Scene, dict[Hashable, Block]] = {}
 
     def likeness(self, item: Candidate) -> Hashable:
-        """Blocks with the same answer open together, except in layers: there one is enough."""
+        """Return a key that is equal for blocks that open together. Among layers none do."""
         if item.scene.units:
             return item.block
         fingerprint = item.scene.hierarchy.likeness.fingerprint(item.block.first_round)
@@ -57,7 +59,8 @@ class Prospector:
                     found.setdefault(kind, block)
         return self._exemplars[scene]
 
-    def prospect(self, items: Sequence[Candidate], children: int) -> Prospect:
+    def facts(self, items: Sequence[Candidate], children: int) -> BlockFacts:
+        """Return the facts about blocks that would open together, into `children` boxes."""
         scene, block = items[0].scene, items[0].block
         nodes = scene.graph.nodes
         heavy = sum(table.is_heavy(nodes[node]) for node in block.nodes)
@@ -65,7 +68,7 @@ class Prospector:
         if is_diff and not scene.units:
             return self._in_diff(items, heavy)
         inside = [inner for child in block.children for inner in child.walk()]
-        facts = Prospect(
+        facts = BlockFacts(
             sum(map(self._share, items)),
             children,
             heavy,
@@ -110,16 +113,20 @@ class Prospector:
         return self._firsts[scene]
 
     def _has_layers(self, item: Candidate) -> bool:
+        """Tell whether a node's subgraphs have a product or attention."""
         nodes = item.scene.graph.nodes[item.block.nodes[0]].with_inner()
         return any(table.category(node) in ("linear", "attention") for node in nodes)
 
-    def _in_diff(self, items: Sequence[Candidate], heavy: int) -> Prospect:
+    def _in_diff(self, items: Sequence[Candidate], heavy: int) -> BlockFacts:
+        """Return the facts that count in a diff of operators: how many changes the blocks hide."""
         scene, block = items[0].scene, items[0].block
         changed = sum(i.copies for i in items for n in i.block.nodes if n in scene.marks.nodes)
         # Open where the other model differs all over, so that the two pictures match.
         seams = len(scene.marks.notable & {*block.nodes}) * items[0].copies if heavy else 0
         is_context = block.kind == "span" and not scene.marks.focus.isdisjoint(block.nodes)
-        return Prospect(0, 0, changes=changed or (seams if seams > 2 else 0), is_context=is_context)
+        return BlockFacts(
+            0, 0, changes=changed or (seams if seams > 2 else 0), is_context=is_context
+        )
 
     def _share(self, item: Candidate) -> float:
         """Weigh a block by its parameters, compute and nodes, against its whole scene."""

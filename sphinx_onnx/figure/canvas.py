@@ -46,6 +46,7 @@ class End(NamedTuple):
     rounds: Rounds = ()  # of the repeats that lie between the box and the graph of the edge
 
     def within(self, rounds: Rounds) -> End:
+        """Return the same end, inside these further rounds."""
         return self._replace(rounds=rounds + self.rounds) if rounds else self
 
 
@@ -69,6 +70,8 @@ class Memory:
 
 @dataclass
 class Canvas:
+    """The boxes and edges of one diagram while it is drawn, with the nodes behind them."""
+
     dims: Dimensions
     memory: Memory
     style: Style
@@ -89,11 +92,13 @@ class Canvas:
     )
 
     def label(self, key: Hashable, make: Callable[[], Label]) -> Label:
+        """Return the label for a key. It is made once for all trials of a figure."""
         if key not in self.memory.labels:
             self.memory.labels[key] = make()
         return self.memory.labels[key]
 
     def add(self, kind: BoxKind, label: Label, parent: str | None, **fields: Any) -> Box:
+        """Add a box with the label set in this style, and return it. `fields` are the box's."""
         self.letters |= label.letters
         self.given_titles.add(label.given_title)
         width = (
@@ -135,6 +140,7 @@ class Canvas:
         return End(box.id)
 
     def join(self, source: End, target: End, carried: Carried, **fields: Any) -> None:
+        """Add a value's passage between two boxes. All between the same two make one edge."""
         kind: EdgeKind = "carry" if fields.pop("carry", False) else target.kind
         key = source.box, target.box, kind == "carry"
         if key not in self._edges:
@@ -147,6 +153,7 @@ class Canvas:
             joins.append((source, target, carried))
 
     def diagram(self) -> Diagram:
+        """Return what has been drawn, with the names of ports on its edges."""
         edges = []
         for edge, joins in self._edges.values():
             tails = {source.port: None for source, _, _ in joins}
@@ -182,11 +189,13 @@ def _passages(joins: Sequence[tuple[End, End, Carried]]) -> Iterator[Passage]:
 
 
 def _ports(names: dict[str, None]) -> str:
+    """Return the names of an edge's ports as one label; of many, the first and the last."""
     listed = [name for name in names if name]
     return ", ".join(listed) if len(listed) <= 3 else f"{listed[0]}, …, {listed[-1]}"
 
 
 def _stagger(edges: list[Edge]) -> None:
+    """Lengthen some edges of each wide fan, so that its boxes stand in several ranks."""
     for side in ("target", "source"):
         fans = collections.defaultdict(list)
         for edge in edges:

@@ -24,7 +24,7 @@ _PRECEDENCE += ["pooling", "quantization", "other", "arithmetic"]
 
 
 def category_of(twins: Sequence[Twin]) -> str:
-    """Colour a block as the work that it is built around."""
+    """Return the kind of work that these nodes are built around, as the name of a hue."""
     first = twins[0]
     if first.scene.units and (len(twins) > 1 or first.unit):
         return _hue_of_layers(twins)
@@ -64,6 +64,7 @@ def _spelt_out(twins: Sequence[Twin]) -> Iterator[Layer]:
 
 
 def _hue_of_layers(twins: Sequence[Twin]) -> str:
+    """Return the commonest hue of the layers with weights; attention wins with a quarter."""
     layers = [layer for twin in twins if twin.unit for layer in twin.unit.layers]
     weighted = collections.Counter(layer.kind.hue for layer in layers if layer.kind.has_weights)
     if weighted:
@@ -73,6 +74,7 @@ def _hue_of_layers(twins: Sequence[Twin]) -> str:
 
 
 def _scope_of(twin: Twin) -> tuple[str, ...]:
+    """Return the author's groups around a node, and then its module path."""
     part = twin.scene.part
     return part.groups.get(twin.at, ()) + part.scopes.paths[twin.at]
 
@@ -119,7 +121,10 @@ def paint(canvas: Canvas, diagram: Diagram, mode: str, measures: Measures, view:
 def _paint_kinds(
     members: Sequence[tuple[Box, Sequence[Twin]]], mode: str, measures: Measures
 ) -> list[Row]:
-    """Each box is given with the nodes of its first round."""
+    """Give boxes a hue for each category, scope, precision or tag, and return the legend.
+
+    Each box is given with the nodes of its first round.
+    """
     if mode in ("", "category"):
         for box, _ in members:
             box.hue = box.category

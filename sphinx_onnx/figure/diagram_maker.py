@@ -37,6 +37,8 @@ class TracedDiagram:
 
     @property
     def insides(self) -> dict[str, Callable[[], "TracedDiagram"]]:
+        """Return, by the id of each closed box, a function that draws its inside."""
+
         def inside(view: Callable[[], View]) -> TracedDiagram:
             return self.maker.inside(view())
 
@@ -56,6 +58,7 @@ class DiagramMaker:
     _trials: dict[Plan, TracedDiagram] = field(default_factory=dict, init=False)
 
     def figure(self, scene: Scene, room: Room) -> TracedDiagram:
+        """Return the diagram of a scene, opened as the options ask and as far as fits."""
         planner = self._planner(View.of(scene), room)
         plan = planner.plan()
         is_cramped = scene.options.depth == "auto" and plan.hides_spans
@@ -66,16 +69,18 @@ class DiagramMaker:
         return self._finish(plan)
 
     def whole(self, scene: Scene, style: Style) -> TracedDiagram:
+        """Return the diagram of a scene with every block open, whatever its size."""
         return self._finish(self._planner(View.of(scene), Room()).whole(style))
 
     def reopened(
         self, picture: TracedDiagram, room: Room, wanted: Callable[[Candidate], bool]
     ) -> TracedDiagram | None:
+        """Return the same view with the wanted blocks open instead, or None if that does not fit."""
         plan = self._planner(picture.plan.view, room).opening(wanted)
         return self._finish(plan) if plan else None
 
     def inside(self, view: View) -> TracedDiagram:
-        """An inside may be as long as it needs, but should be no wider than the page."""
+        """Return the diagram of a box's inside: as long as it needs, but no wider than the page."""
         is_flat = view.block.kind == "span" and all(c.kind == "op" for c in view.block.children)
         plan = Plan(view) if is_flat else self._planner(view, Room(layouts=5)).plan()
         for style in ladder("inside") if view.scene.options.direction != "right" else ():
@@ -88,11 +93,9 @@ class DiagramMaker:
         return Planner(view, lambda plan: self._picture(plan).diagram, self.measure, room)
 
     def _picture(self, plan: Plan) -> TracedDiagram:
-        if plan not in self._trials:
-            self._trials[plan] = self._drawn(plan)
-        return self._trials[plan]
-
-    def _drawn(self, plan: Plan) -> TracedDiagram:
+        """Return a plan's diagram with its colours, legend and remarks. It is drawn once."""
+        if plan in self._trials:
+            return self._trials[plan]
         view, options = plan.view, plan.view.scene.options
         canvas = Canvas(
             self.dims, self._memory, plan.style, options.direction or "down", self.id_prefix
@@ -114,9 +117,10 @@ class DiagramMaker:
             diagram.hidden[:0] = (
                 view.scene.ref(i) for i in range(len(part.flow.nodes)) if i not in part.links
             )
-        return TracedDiagram(diagram, canvas, view.scene, self, plan)
+        return self._trials.setdefault(plan, TracedDiagram(diagram, canvas, view.scene, self, plan))
 
     def _uncalled(self, options: Options) -> list[Function]:
+        """Return the functions that no node of the main graph calls, if all of it is shown."""
         if options.function or options.narrows or not self.model.functions:
             return []
         nodes = (inner for node in self.model.graph.nodes for inner in node.with_inner())
@@ -124,6 +128,7 @@ class DiagramMaker:
         return [function for function in self.model.functions if function.name not in called]
 
     def _finish(self, plan: Plan) -> TracedDiagram:
+        """Return the chosen plan's diagram with its alt text, and forget the other trials."""
         picture = self._picture(plan)
         self._trials.clear()
         if len(picture.diagram.boxes) > 2 * limits.MAX_BOXES:  # inputs, outputs and weights too
@@ -133,6 +138,8 @@ class DiagramMaker:
 
 
 def _describe(diagram: Diagram, view: View) -> str:
+    """Return a diagram's alt text: its subject, inputs, steps and outputs."""
+
     def titles(*kinds: BoxKind, most: int) -> str:
         found = [
             " ".join(b.title.split())

@@ -21,6 +21,8 @@ class Ports:
 
 
 class _Holder(NamedTuple):
+    """The box that a node is drawn in."""
+
     box: str
     rounds: Rounds  # of the repeats that are open in its view
     is_op: bool
@@ -28,7 +30,7 @@ class _Holder(NamedTuple):
 
 
 class Edges:
-    """`settle` each node in its box, then `connect` them."""
+    """Joins the boxes of a view. First `settle` each node in its box, then `connect` them."""
 
     def __init__(self, view: View, canvas: Canvas) -> None:
         self.view, self.scene, self.canvas = view, view.scene, canvas
@@ -36,7 +38,7 @@ class Edges:
         self._places: dict[int | None, _Holder] = {}
 
     def settle(self, twins: Sequence[Twin], box: str, is_op: bool, ports: Ports | None) -> None:
-        """With `is_op`, the box is one operator, whose edges may name its inputs and outputs."""
+        """Note the box that holds these nodes. With `is_op`, its edges may name their ports."""
         for twin in twins:
             if twin.scene is self.scene and twin.at in self.view.twins:
                 around = self.view.twins[twin.at][0].rounds
@@ -52,6 +54,10 @@ class Edges:
         return End(place.box, str(outputs.index(value)) if numbered else "", rounds=place.rounds)
 
     def _stops(self, index: int, link: Link, links: Sequence[Link]) -> list[End]:
+        """Return where the edges for one of a node's `links` end.
+
+        An open frame may have several.
+        """
         place, node = self._places[index], self.scene.graph.nodes[index]
         if not (place.is_op or place.ports):
             return [End(place.box)]
@@ -87,4 +93,5 @@ class Edges:
 
 
 def _in_other_round(source: _Holder, target: _Holder) -> bool:
+    """Tell whether two nodes lie in different rounds of one open repeat."""
     return any(a.frame == b.frame and a != b for a, b in zip(source.rounds, target.rounds))

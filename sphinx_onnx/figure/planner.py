@@ -12,7 +12,7 @@ from sphinx_onnx.diagnostics import Error, Subtype
 from sphinx_onnx.diagram.arrangement import Column
 from sphinx_onnx.diagram.diagram import RANK_GAP, Diagram, Room
 from sphinx_onnx.figure import worth
-from sphinx_onnx.figure.candidates import Candidate, Prospector
+from sphinx_onnx.figure.candidates import Appraiser, Candidate
 from sphinx_onnx.figure.styles import Style, ladder
 from sphinx_onnx.folding.blocks import Block, nodes_of
 from sphinx_onnx.model import limits
@@ -29,6 +29,8 @@ _COMFORTABLE_HEIGHT = 760.0  # above this, the least worth that opens a block is
 
 @dataclass(frozen=True)
 class Plan:
+    """Which blocks of a view are open, and in which style it is drawn."""
+
     view: View
     opened: frozenset[Block] = frozenset()
     style: Style = field(default_factory=Style)
@@ -36,14 +38,17 @@ class Plan:
     merged: tuple[tuple[Block, tuple[Block, ...]], ...] = ()
 
     def children(self, block: Block) -> Sequence[Block]:
+        """Return what shows in a block when it is open."""
         return dict(self.merged).get(block, block.children)
 
     @property
     def contents(self) -> dict[Block, Sequence[Block]]:
+        """Return each open block with what shows in it."""
         return {block: block.children for block in self.opened} | dict(self.merged)
 
     @property
     def hides_spans(self) -> bool:
+        """Tell whether a box stands for nodes that were grouped only to save room."""
         spans = (block for block in self.view.block.walk() if block.kind == "span")
         return bool(self.merged) or not self.opened.issuperset(spans)
 
@@ -62,6 +67,7 @@ class _Trial(NamedTuple):
 
 
 def _children(item: Candidate, plan: Plan | None = None) -> list[Candidate]:
+    """Return what opening a block shows: its children, or the blocks of a node's subgraphs."""
     scene, block = item.scene, item.block
     level = item.level + (block.kind != "span")
     if block.kind != "op":
@@ -77,6 +83,7 @@ def _children(item: Candidate, plan: Plan | None = None) -> list[Candidate]:
 
 
 def _paired(blocks: Sequence[Block]) -> tuple[Block, ...]:
+    """Merge each two neighbouring blocks into a span."""
     pairs = (list(blocks[start : start + 2]) for start in range(0, len(blocks), 2))
     return tuple(
         pair[0] if len(pair) == 1 else Block("span", nodes_of(pair), children=pair)
@@ -85,7 +92,7 @@ def _paired(blocks: Sequence[Block]) -> tuple[Block, ...]:
 
 
 class Planner:
-    """`draw` makes a plan's diagram and `measure` lays one out."""
+    """Chooses a plan for a view. `draw` makes a plan's diagram, and `measure` gives its size."""
 
     def __init__(
         self,
@@ -103,10 +110,11 @@ class Planner:
         self._is_diff = bool(view.scene.marks) and view.is_root
         self._styles = ladder("row" if is_row else "pane" if self._is_diff else "page")
         self._trials: dict[Plan, _Trial] = {}
-        self._prospector = Prospector(view)
+        self._appraiser = Appraiser(view)
         self._worths: dict[Hashable, float] = {}
 
     def plan(self) -> Plan:
+        """Return the plan that `depth` asks for or, by default, the most telling that fits."""
         depth = self._options.depth if self.view.is_root else "auto"
         if depth != "auto":
             levels = depth if isinstance(depth, int) else math.inf
@@ -131,6 +139,7 @@ class Planner:
         return self._grow(self._narrowed(demanded))
 
     def whole(self, style: Style) -> Plan:
+        """Return the plan with every block open."""
         return dataclasses.replace(self._demanded(lambda _: True), style=style)
 
     def opening(self, wanted: Callable[[Candidate], bool]) -> Plan | None:
@@ -145,6 +154,7 @@ class Planner:
         return not (trial.is_too_tall or trial.is_too_wide)
 
     def _trial(self, plan: Plan) -> _Trial:
+        """Return how a plan comes out. It is laid out only if it could fit."""
         if plan not in self._trials:
             diagram, room = self._draw(plan), self._room
             least = _least_height(diagram)
@@ -157,10 +167,12 @@ class Planner:
         return self._trials[plan]
 
     def _top(self, plan: Plan) -> list[Candidate]:
+        """Return the outermost blocks of a plan."""
         children = _children(Candidate(plan.view.scene, plan.view.block), plan)
         return [dataclasses.replace(item, level=0) for item in children]
 
     def _closed(self, plan: Plan) -> Iterator[Candidate]:
+        """Yield the blocks that a plan draws as one box each, in order."""
         waiting = self._top(plan)[::-1]
         while waiting:
             item = waiting.pop()
@@ -182,13 +194,17 @@ class Planner:
         return frozenset(opened)
 
     def _demanded(self, wanted: Callable[[Candidate], bool]) -> Plan:
+        """Return the plan that opens what is wanted. Raise an Error if that is too many boxes."""
         opened = self._opening(wanted, limits.MAX_BOXES)
         if opened is None:
             raise too_many_boxes()
         return Plan(self.view, opened)
 
     def _within(self, item: Candidate, levels: float) -> bool:
-        """Spans and unnamed repeats are no module level; they open when they hold a module."""
+        """Tell whether a block opens when this many levels of modules are shown.
+
+        Spans and unnamed repeats are no module level; they open when they hold a module.
+        """
         block = item.block
         holds_modules = block.kind == "span" and any(
             b.kind in ("scope", "repeat") for b in block.walk()
@@ -196,14 +212,16 @@ class Planner:
         return holds_modules or item.level < levels - (block.kind != "span")
 
     def _may_open(self, item: Candidate) -> bool:
-        """What the author has collapsed still opens in the viewer."""
+        """Tell whether a block can open. One that the author collapsed does only in the viewer."""
         is_collapsed = self.view.is_root and item.block in item.scene.placement.collapsed
         return item.scene.can_open(item.block) and not is_collapsed
 
     def _is_expanded(self, item: Candidate) -> bool:
+        """Tell whether `expand` picks a node of the block."""
         return not item.scene.part.expanded.isdisjoint(item.block.nodes)
 
     def _restyled(self, plan: Plan, styles: int) -> Plan | None:
+        """Return the plan in the first style that fits, among the first `styles`; else None."""
         first = self._styles.index(plan.style) if plan.style in self._styles else 0
         for style in self._styles[first : max(first + 1, styles)]:
             if self.fits(candidate := dataclasses.replace(plan, style=style)):
@@ -213,7 +231,7 @@ class Planner:
         return None
 
     def _narrowed(self, plan: Plan) -> Plan:
-        """The last resort: merge neighbours until the top level fits. One box always does.
+        """Return the plan with neighbours merged until its top level fits. One box always does.
 
         An inside keeps two, or its one box would open to the same picture for ever.
         """
@@ -226,13 +244,14 @@ class Planner:
         return fitting
 
     def _grow(self, plan: Plan) -> Plan:
+        """Open the most valuable closed blocks, one by one, while the plan fits."""
         tried: set[Block] = set()
         while self._layouts < self._room.layouts and self.fits(plan):
             closed = list(self._closed(plan))
             alike: dict[Hashable, list[Candidate]] = {}
             for item in closed:
                 if self._may_open(item) and item.block not in tried:
-                    alike.setdefault(self._prospector.likeness(item), []).append(item)
+                    alike.setdefault(self._appraiser.likeness(item), []).append(item)
             best = max(alike.values(), key=self._worth, default=[])
             if not best or self._worth(best) <= self._least_worth(plan, len(closed)):
                 break
@@ -243,6 +262,7 @@ class Planner:
         return plan
 
     def _least_worth(self, plan: Plan, boxes: int) -> float:
+        """Return the worth that a block needs to open, which rises as the figure fills."""
         if boxes < self._fewest_boxes:
             return worth.LEAST_IF_BARE
         if boxes < _ENOUGH_BOXES:
@@ -251,16 +271,21 @@ class Planner:
         return worth.LEAST_IF_FULL if is_full else worth.LEAST_IF_ROOMY
 
     def _worth(self, items: Sequence[Candidate]) -> float:
+        """Return the worth of opening these blocks together."""
         key = items[0].block, len(items)
         if key not in self._worths:
             children = len(_children(items[0])) * len(items)
-            self._worths[key] = worth.worth(self._prospector.prospect(items, children))
+            self._worths[key] = worth.worth(self._appraiser.facts(items, children))
         return self._worths[key]
 
     def _opened(
         self, plan: Plan, blocks: Sequence[Block], is_vital: bool, is_asked: bool
     ) -> Plan | None:
-        """Open blocks if they fit. For vital ones, also try crowded styles and merged children."""
+        """Return the plan with these blocks open too, or None if no style makes that fit.
+
+        Vital blocks, and those that the author asks for, may take crowded styles; vital ones also
+        merged children.
+        """
         wider = dataclasses.replace(plan, opened=plan.opened.union(blocks))
         styles = len(self._styles) - 2 if is_vital or self._is_diff else _READABLE_STYLES
         fitting = self._restyled(wider, len(self._styles) - 1 if is_asked else styles)
@@ -279,7 +304,7 @@ def too_many_boxes() -> Error:
 
 
 def _least_height(diagram: Diagram) -> float:
-    """The longest chain of boxes: a bound that spares most hopeless layouts."""
+    """Return a lower bound on a diagram's height, from its longest chain, without a layout."""
     if not isinstance(diagram.arrangement, Column) or diagram.arrangement.direction == "right":
         return 0
     heights = {box.id: box.size[1] + RANK_GAP for box in diagram.boxes if box.kind != "frame"}

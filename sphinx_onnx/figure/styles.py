@@ -9,6 +9,8 @@ from sphinx_onnx.labels.terminal_labels import ALL, FAMILIES, NEIGHBOURS, NEVER
 
 @dataclass(frozen=True)
 class Style:
+    """How narrowly a diagram is drawn. `text_width` is where text wraps, in points."""
+
     text_width: float = 250
     crowding: int = FAMILIES  # how far inputs and outputs share boxes
     staggered: bool = False  # the sources of a wide fan stand on several ranks

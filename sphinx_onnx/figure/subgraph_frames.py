@@ -36,6 +36,7 @@ class _Binding:
 
 
 def _binding(node: Node, body: Graph) -> _Binding:
+    """Return how a call, a Loop or a Scan hands values to its body. Others hand over none."""
     ins, outs = range(len(body.inputs)), range(len(body.outputs))
     if body is node.body:
         return _Binding({k: k for k in ins}, {k: k for k in outs})
@@ -93,6 +94,7 @@ def open_node(
 
 
 def _branch_label(twins: Sequence[Twin], name: str) -> Label:
+    """Return the label of a subgraph's frame, with the condition if it is a branch of an If."""
     if table.plain_name(twins[0].node) != "If" or not twins[0].node.inputs:
         return Label(shorten(name, 30))
     first, *others = dict.fromkeys(map(_condition, twins))
@@ -116,6 +118,7 @@ def _condition(twin: Twin) -> str:
 
 
 def _origin(operand: operator_labels.Operand | None) -> Phrase:
+    """Return the words for a constant that a body's input starts from."""
     if operand is None:
         return phrase("a constant")
     return operand.told() if operand.name or operand.dtype else operand.content
@@ -131,6 +134,7 @@ def _named(copies: _Copies, kind: BoxKind, positions: Sequence[int]) -> list[Ten
 
 
 def _results(copies: _Copies, output: int, link: int) -> list[Tensors]:
+    """Return the file's values behind one link to a body's output, in each round."""
     return [
         Tensors(copy, rounds, copy.crossings.result(copy.graph.outputs[output], link))
         for copy, rounds in copies

@@ -20,6 +20,7 @@ from sphinx_onnx.wording.phrases import merge, phrase
 
 
 def _terminal(canvas: Canvas, kind: BoxKind, by_round: Sequence[Tensors]) -> End:
+    """Add the box for a family of inputs, outputs or weights, given its tensors in each round."""
     scene = by_round[0].scene
     every = list(dict.fromkeys(name for each in by_round for name in each.names))
     _, notes = annotated_blocks.of_terminal(scene.part, every)

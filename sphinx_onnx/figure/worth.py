@@ -21,7 +21,7 @@ _USUAL_CHILDREN = 4
 LEAST_IF_BARE, LEAST_IF_FEW, LEAST_IF_ROOMY, LEAST_IF_FULL = 0.0, GLUE, 0.06, 0.25
 
 
-class Prospect(NamedTuple):
+class BlockFacts(NamedTuple):
     """What is known of a closed block, or of several equal ones that would open together."""
 
     share: float  # of the parameters, MACs and nodes in view
@@ -41,7 +41,8 @@ class Prospect(NamedTuple):
     is_context: bool = False
 
 
-def worth(block: Prospect) -> float:
+def worth(block: BlockFacts) -> float:
+    """Return how much the figure gains by opening a block; the planner opens the highest first."""
     if block.changes is not None:
         return block.changes or (CONTEXT if block.is_context else 0)
     is_wanted = block.is_highlighted or block.hides_authored

@@ -20,7 +20,7 @@ from sphinx_onnx.selection.chosen_graph import main_or_function
 
 
 def make(models: Sequence[Model], request: Request) -> Product:
-    """There is one model if the other side is absent."""
+    """Return a diff's figure, listing or review. `models` has one if the other side is absent."""
     findings = _compare(models[0], models[1], request) if models[1:] else _lone(models[0], request)
     options, medium = findings.options, request.medium
     product: Product | None = None
@@ -60,7 +60,7 @@ class _Lone(Findings):
 
 
 def _lone(model: Model, request: Request) -> Findings:
-    """What stands in for no model has the same header, so that only the graph is told."""
+    """Compare a model with an empty one of the same header, so that only its graph is told."""
     graph = main_or_function(model, request.options.function)
     nothing = dataclasses.replace(model, graph=NO_GRAPH, functions=())
     difference = compare_models(nothing, model, (NO_GRAPH, graph))
@@ -71,7 +71,7 @@ def _lone(model: Model, request: Request) -> Findings:
 
 
 def _compare(before: Model, after: Model, request: Request) -> Findings:
-    """Always match in the same direction, so that the distance is the same in both."""
+    """Compare two models. They are matched in one fixed order, so swapping keeps the distance."""
     options, (first, second) = request.options, request.sources
     is_swapped = second.digest < first.digest
     models: tuple[Model, Model] = (after, before) if is_swapped else (before, after)

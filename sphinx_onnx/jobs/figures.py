@@ -19,7 +19,7 @@ from sphinx_onnx.overlays.measures import Measures, measures_of
 from sphinx_onnx.scene.scene import Scene
 from sphinx_onnx.selection.chosen_graph import graph_to_show
 from sphinx_onnx.selection.part import choose_part
-from sphinx_onnx.viewer.view_data import Explorer, Traced
+from sphinx_onnx.viewer.view_data import Traced, ViewData
 
 _ROW_BONUS = 1.4
 
@@ -35,13 +35,14 @@ def drawing_of(
     return Drawing(
         picture_of(diagram)._replace(theme=options.theme, scale=scale),
         full_dot(diagram, lay_out(diagram).width) if medium == "screen" else "",
-        Explorer(diagram, traced).json() if medium == "viewer" else "",
+        ViewData(diagram, traced).json() if medium == "viewer" else "",
         data=diagram.data(),
         notices=fitting.misfit(size, options, room),
     )
 
 
 def make(models: Sequence[Model], request: Request) -> Drawing:
+    """Return a model's figure. In a wide room it runs down or right, whichever tells more."""
     (model,), medium = models, request.medium
     shown, options = graph_to_show(model, request.options)
     room = fitting.room_for(options, medium)
@@ -70,6 +71,7 @@ def make(models: Sequence[Model], request: Request) -> Drawing:
 
 
 def _idle_remarks(picture: TracedDiagram) -> list[str]:
+    """Return a remark for each title, group or `collapse` that had no effect."""
     scene, titles = picture.scene, picture.canvas.given_titles
     idle = [
         f"titles: '{shorten(remark.text, 60)}' has no box: it is not shown, or has a title already"

@@ -11,6 +11,7 @@ _PAPER = Room(height=820)  # shrunk to a page's text block, its text stays above
 
 
 def room_for(options: Options, medium: Medium) -> Room:
+    """Return the room that `fit` gives, or else that of a page in this medium."""
     if isinstance(options.fit, str):
         return _PAPER if medium == "paper" else Room()
     width, height = (side * _POINTS_PER_PIXEL / _LEAST_SCALE for side in options.fit)
@@ -18,6 +19,7 @@ def room_for(options: Options, medium: Medium) -> Room:
 
 
 def may_turn(options: Options) -> bool:
+    """Tell whether the figure may run right without being asked: its room is wider than high."""
     if options.direction or isinstance(options.fit, str):
         return False
     return options.fit[0] > options.fit[1]
@@ -36,6 +38,7 @@ def scale_for(size: tuple[float, float], options: Options, room: Room) -> float:
 
 
 def misfit(size: tuple[float, float], options: Options, room: Room) -> list[Notice]:
+    """Return a warning if a figure of this size exceeds the room that `fit` gave."""
     if not options.fit or excess(size, room) <= 1:
         return []
 

@@ -49,6 +49,7 @@ class JobResult:
 
     @property
     def text(self) -> str:
+        """Return the result as text; for a figure, the listing that stands in for it."""
         return self.varied(self.request.as_text("graph")).product.of_kind(Listing).text
 
     @functools.cached_property
@@ -65,12 +66,15 @@ class JobResult:
         )
 
     def painted(self, file_format: str) -> bytes:
+        """Return the figure as a `png` or a `pdf`."""
         from sphinx_onnx.output import printing  # HTML builds are spared its imports
 
         return printing.render(self.drawing.picture, file_format, self.engine)
 
 
 class Format(NamedTuple):
+    """How a file is written, and what the result must have for it."""
+
     write: Callable[[JobResult, str], bytes]  # given the file's title
     needs: str = "figure"  # or data, or text
     mime_type: str = ""  # by which a builder asks for it

@@ -35,7 +35,7 @@ def make(models: Sequence[Model], request: Request) -> Listing:
 
 
 def _listing(text: str, model: Model, part: Part, options: Options) -> Listing:
-    """A listing ends with the author's words and the overlay's total."""
+    """Return the text as a product, followed by the author's words and the overlay's total."""
     given = (*(options.groups if options.view == "graph" else ()), *options.titles, *options.notes)
     said = [f"{options.worded(words)}: {', '.join(selector)}" for words, selector in given]
     said = said if options.footnotes else []
@@ -49,6 +49,7 @@ def _listing(text: str, model: Model, part: Part, options: Options) -> Listing:
 
 
 def syntax(source: Source, options: Options) -> Listing:
+    """Return the whole model in ONNX's own text syntax, cut to `max-lines`."""
     if options.narrows or options.function or options.hide or options.dims or options.inputs:
         message = "the onnx view prints the whole model as stored; use the graph view for a part"
         raise Error(Subtype.OPTION, message)

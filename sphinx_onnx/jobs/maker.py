@@ -7,7 +7,7 @@ import importlib
 
 from sphinx_onnx import commands
 from sphinx_onnx.diagnostics import Error, Subtype
-from sphinx_onnx.jobs import figures, listings  # noqa: F401
+from sphinx_onnx.jobs import figures, listings  # noqa: F401  (loaded while Sphinx reads)
 from sphinx_onnx.jobs.products import Product
 from sphinx_onnx.jobs.request import Request
 from sphinx_onnx.model.graph import Model
@@ -26,6 +26,7 @@ def _read(
     inputs: InputShapes,
     infers: bool,
 ) -> list[Model]:
+    """Return the sources that are present as models; with `infers`, with their shapes."""
     present = [source for source in sources if source != NO_MODEL]
     if not present:
         raise Error(Subtype.OPTION, "/dev/null stands for no model; give one model at least")
@@ -36,6 +37,7 @@ def _read(
 
 
 def make(request: Request, infers: bool) -> Product:
+    """Do a request. Without `infers`, only the shapes in the file are used."""
     gc.disable()  # a job's objects live as long as it does, so collecting would only cost time
     try:
         return _make(request, infers)
@@ -44,7 +46,7 @@ def make(request: Request, infers: bool) -> Product:
 
 
 def _make(request: Request, infers: bool) -> Product:
-    """Figures and listings are imported while Sphinx reads; the rarer products when asked for."""
+    """Hand the request to its command's module, which is imported on first use."""
     options = request.options
     if (request.command, options.view) == ("text", "onnx"):
         return listings.syntax(request.sources[0], options)

@@ -18,11 +18,12 @@ _PACKAGES = ("onnx", "graphviz")
 
 @functools.cache
 def versions() -> list[str]:
+    """Return what identifies our code and its libraries, for the cache key."""
     return [code_digest(), *map(importlib.metadata.version, _PACKAGES)]
 
 
 def warm(count: int = 1) -> None:
-    """A worker's imports can pass while Sphinx reads or a snippet runs."""
+    """Start workers early, so that their imports pass while Sphinx reads or a snippet runs."""
     if multiprocessing.parent_process() is None:  # the readers of -j do no jobs
         workers.warm(_MAKER, count)
 
@@ -36,6 +37,7 @@ def produce(request: Request, cache: Cache) -> tuple[Product, bool]:
 
 
 def _cached(request: Request, cache: Cache) -> tuple[Product, bool]:
+    """Return the product, and whether the cache had it. A new one is stored."""
     key = key_of(
         (request.command, repr(request.options), [source.digest for source in request.sources]),
         request.medium if request.draws else request.selectors,
@@ -52,12 +54,13 @@ def _cached(request: Request, cache: Cache) -> tuple[Product, bool]:
 
 
 def _make(request: Request, infers: bool) -> Product:
+    """Have a worker do the request, within the time limit."""
     product: Product = workers.call(_MAKER, "make", request, infers, timeout=limits.JOB_SECONDS)
     return product
 
 
 def _without_shapes(request: Request, stop: workers.Stopped) -> Product:
-    """Try what is left when inference is to blame. This lesser result is never cached."""
+    """Do the request again without shape inference, and warn. The result is never cached."""
     labels = " and ".join(source.label for source in request.sources)
     try:
         product = _make(request, infers=False)

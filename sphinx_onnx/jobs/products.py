@@ -13,6 +13,8 @@ _Wanted = TypeVar("_Wanted")
 
 @dataclass(kw_only=True)
 class Product:
+    """What every job gives: its data, and its warnings."""
+
     data: dict[str, Any] = field(default_factory=dict)
     notices: list[Notice] = field(default_factory=list)
     idle: list[str] = field(default_factory=list)  # about options that had no effect

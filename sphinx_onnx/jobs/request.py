@@ -13,6 +13,8 @@ Medium = Literal["screen", "viewer", "paper"]  # with DOT; with the viewer's dat
 
 @dataclass(frozen=True)
 class Request:
+    """A command, with its options and the models that it is about."""
+
     command: str
     options: Options
     sources: tuple[Source, ...]

@@ -17,6 +17,7 @@ _IDLE = {
 
 
 def idle_options(command: str, options: Options) -> list[str]:
+    """Return a remark for each given option that has no effect in the chosen view."""
     idle = _IDLE.get((command, options.view), "").split()
     if command in ("tree", "diff") and not draws(command, options.view):
         idle += _FOR_FIGURES.split()

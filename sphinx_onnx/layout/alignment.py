@@ -52,4 +52,5 @@ def levelled(
 
 
 def _pushed_down(cut: float, gap: float, x: float, y: float) -> tuple[float, float]:
+    """Return a point, moved down by `gap` if it lies below `cut`."""
     return x, y + gap if y > cut else y

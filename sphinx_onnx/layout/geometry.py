@@ -37,4 +37,5 @@ def measure(diagram: Diagram) -> tuple[float, float]:
 
 
 def room_above(heading: list[Row]) -> float:
+    """Return the height that a heading takes, with the gap under it."""
     return text_size(heading)[1] + NOTES_GAP if heading else 0

@@ -78,6 +78,7 @@ def route(
 
 
 def _line_zone(start: Point, stop: Point) -> _Zone:
+    """Return the zone of a piece of line, which is cheap to cross and dear to run along."""
     tolls = (_ALONG_LINE, _ACROSS_LINE) if start[1] == stop[1] else (_ACROSS_LINE, _ALONG_LINE)
     return _Zone(spanning(start, stop).grown(_CLEAR), tolls)
 

@@ -27,6 +27,7 @@ class Rect(NamedTuple):
         return (self.left + self.right) / 2, (self.top + self.bottom) / 2
 
     def meets(self, other: Rect) -> bool:
+        """Tell whether the two overlap. Touching is not enough."""
         across = self.left < other.right and other.left < self.right
         return across and self.top < other.bottom and other.top < self.bottom
 
@@ -37,18 +38,22 @@ def spanning(first: Point, second: Point) -> Rect:
 
 
 def around(rects: Iterable[Rect]) -> Rect:
+    """Return the least rectangle that holds them all."""
     lefts, tops, rights, bottoms = zip(*rects)
     return Rect(min(lefts), min(tops), max(rights), max(bottoms))
 
 
 @dataclass
 class Sheet:
+    """The places of boxes, by id, and of edges and labels."""
+
     rects: dict[str, Rect] = field(default_factory=dict)
     routes: dict[int, list[Point]] = field(default_factory=dict)  # by edge; the corners, in order
     # Texts outside boxes: ("caption", box), ("note", box), ("head", edge) or ("tail", edge).
     labels: dict[tuple[str, str | int], Rect] = field(default_factory=dict)
 
     def insert(self, other: Sheet, dx: float, dy: float) -> None:
+        """Add all that another sheet has, moved by this much."""
         self.rects |= {box: rect.moved(dx, dy) for box, rect in other.rects.items()}
         self.labels |= {key: rect.moved(dx, dy) for key, rect in other.labels.items()}
         self.routes |= {edge: moved(points, dx, dy) for edge, points in other.routes.items()}
@@ -76,6 +81,7 @@ class Sheet:
         )
 
     def extent(self) -> Rect:
+        """Return the least rectangle that holds everything."""
         corners = (Rect(*point, *point) for points in self.routes.values() for point in points)
         return around([*self.rects.values(), *self.labels.values(), *corners])
 

@@ -15,12 +15,16 @@ _ARROW_ROOM = 8.0
 
 
 class _Turn(NamedTuple):
+    """A test that waits to be placed, at this indent."""
+
     box: str
     left: float
     edge: int | None = None  # that leads to it
 
 
 class _Arranger:
+    """Places the tests of each tree row by row, and then all ends: leaves and cut branches."""
+
     def __init__(self, diagram: Diagram) -> None:
         self.diagram, self.sheet = diagram, Sheet()
         self.sizes = {box.id: box.size for box in diagram.boxes}
@@ -42,13 +46,14 @@ class _Arranger:
     def _route(
         self, edge: int, points: list[Point], label_left: float, label_bottom: float
     ) -> None:
+        """Store an edge's route, and the place of its label."""
         width, height = self._label_size(edge)
         self.sheet.routes[edge] = points
         place = Rect(label_left, label_bottom - height, label_left + width, label_bottom)
         self.sheet.labels["head", edge] = place
 
     def place_tests(self, root: str, left: float, top: float) -> float:
-        """Return the bottom of the tree."""
+        """Place one tree's tests from a top left corner, and return the tree's bottom."""
         waiting = [_Turn(root, left)]
         ends_bottom = bottom = top - _DROP
         while waiting:
@@ -74,6 +79,7 @@ class _Arranger:
         return max(bottom, ends_bottom)
 
     def place_ends(self) -> None:
+        """Place all ends in one column, right of the tests, and route their edges."""
         rects, edges = self.sheet.rects, self.diagram.edges
         needs = (rects[edges[e].source].right + self._label_size(e)[0] for e, _ in self.to_ends)
         left = max(needs, default=0) + 2 * _ARROW_ROOM
@@ -88,6 +94,7 @@ class _Arranger:
 
 
 def arrange(diagram: Diagram) -> Geometry:
+    """Return the geometry, with each tree under the last."""
     arranger = _Arranger(diagram)
     frames = {box.id: box for box in diagram.boxes if box.kind == "frame"}
     targets = {edge.target for edge in diagram.edges}

@@ -21,17 +21,19 @@ def _inches(points: float) -> str:
 
 
 def escaped(text: str) -> str:
-    """Graphviz expands \\N and its like even inside HTML-like labels."""
+    """Return text that stays text in an HTML-like label, where Graphviz expands backslashes."""
     return html.escape(printable(text), quote=False).replace('"', "&quot;").replace("\\", "\\\\")
 
 
 def _markup(run: Text, box: Box | None) -> str:
+    """Return a run of text as part of an HTML-like label."""
     text = f"<b>{escaped(run.text)}</b>" if shapes.is_bold(run) else escaped(run.text)
     colour = palette.colour(palette.text_colour(run, box))
     return f'<font point-size="{shapes.font_size(run)}" color="{colour}">{text}</font>'
 
 
 def _table(rows: Sequence[Row], box: Box | None = None, align: str = "left") -> str:
+    """Return rows of text as an HTML-like label."""
     cells = ("".join(_markup(run, box) for run in row if run.text) for row in rows)
     body = (
         "".join(f'<tr><td align="{align}">{cell}</td></tr>' for cell in cells)
@@ -49,6 +51,7 @@ class _DotWriter:
         self.frames = {box.id for box in diagram.boxes if box.kind == "frame"}
 
     def write(self, width: float) -> str:
+        """Return the source. Notes are wrapped for a picture of this width."""
         diagram, font = self.diagram, metrics.FONT_FAMILY
         dot, column = graphviz.Digraph(), _leading_column(diagram.arrangement)
         dot.attr(newrank="true", compound="true", ranksep="0.3", nodesep="0.2", labeljust="l")
@@ -73,6 +76,7 @@ class _DotWriter:
         return str(dot.source)
 
     def _boxes(self, dot: graphviz.Digraph, parent: str | None) -> None:
+        """Add the boxes of a frame as nodes, and its frames as clusters."""
         for box in self.children[parent]:
             label = _table([*box.rows, *box.caption, *box.beside], box)
             if box.kind == "frame":
@@ -84,7 +88,7 @@ class _DotWriter:
                 dot.node(box.id, label, width=width, height=height, **_look(box))
 
     def _leaf(self, box: str, end: int) -> str:
-        """A frame's first or last box stands in for it."""
+        """Return the box itself or, for a frame, its first (0) or last (-1) box."""
         while box in self.frames:
             box = self.children[box][end].id
         return box
@@ -108,6 +112,7 @@ def _leading_column(arrangement: Arrangement) -> Column:
 
 
 def _look(box: Box) -> dict[str, str]:
+    """Return the attributes that give a box its fill and outline."""
     outline = "highlight" if box.mark == "highlight" else palette.hue_of(box)
     opacity = "80" if box.kind == "frame" and not box.dashed else ""
     return {
@@ -119,6 +124,7 @@ def _look(box: Box) -> dict[str, str]:
 
 
 def _stroke(edge: Edge) -> dict[str, str]:
+    """Return the attributes that give an edge its line and labels."""
     look = {
         "color": palette.colour(edge.mark or "line"),
         "penwidth": "1.8" if edge.mark == "highlight" else "0.9",
@@ -132,4 +138,5 @@ def _stroke(edge: Edge) -> dict[str, str]:
 
 
 def full_dot(diagram: Diagram, width: float) -> str:
+    """Return a diagram as DOT source. Notes are wrapped for a picture of this width."""
     return _DotWriter(diagram).write(width)

@@ -20,27 +20,32 @@ DEFAULT_TIMEOUT = 60.0
 
 @functools.cache
 def _embedded_version() -> str:
+    """Return the version of pygraphviz, or "" if it is not installed."""
     return (
         importlib.metadata.version("pygraphviz") if importlib.util.find_spec("pygraphviz") else ""
     )
 
 
 def _other_program(verb: str) -> dict[Place, str]:
+    """Return the end of a message that advises another Graphviz, for each kind of user."""
     return {"page": f", or {verb} onnx_dot_command", "command": f", or {verb} --dot-command"}
 
 
 class GraphvizMissing(Error):
-    """Worth one warning for a whole build."""
+    """Graphviz cannot be run. A build warns of that only once."""
 
 
 @dataclass(frozen=True)
 class Engine:
+    """A Graphviz to run: `command`, else the embedded one, else `dot` on the path."""
+
     command: str | None = None
     timeout: float = DEFAULT_TIMEOUT
     cache: Cache = field(default_factory=Cache)
 
     @property
     def _program(self) -> str | None:
+        """Return the program to start, or None for the embedded Graphviz."""
         return self.command or (None if _embedded_version() else "dot")
 
     @property
@@ -52,18 +57,14 @@ class Engine:
         return found and (os.stat(found).st_size, os.stat(found).st_mtime_ns)  # noqa: PTH116
 
     def render(self, dot: str, file_format: str) -> bytes:
+        """Return DOT source as a file of this format, from the cache if it is there."""
         key = key_of("layout", dot, file_format, self.identity)
         if (data := self.cache.get(key)) is None:
-            data = self.run(dot, file_format)
+            data = self._run(dot, file_format)
+            if file_format == "pdf":  # blanks keep its offsets, and make it the same on every run
+                data = _PDF_DATE.sub(lambda date: b" " * len(date[0]), data)
             self.cache.put(key, data)
         return data
-
-    def run(self, dot: str, file_format: str) -> bytes:
-        data = self._run(dot, file_format)
-        # Blanks keep the PDF's offsets, and make it the same bytes on every run.
-        return (
-            _PDF_DATE.sub(lambda date: b" " * len(date[0]), data) if file_format == "pdf" else data
-        )
 
     def _run(self, dot: str, file_format: str) -> bytes:
         try:

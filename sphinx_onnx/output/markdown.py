@@ -15,10 +15,12 @@ _PLAIN = re.compile(r"[+-]?(?:\d+(?:[.,]\d+)*%?|[^\W_]+(?:['-][^\W\d_]+)*)|[â†’Ã
 
 
 def _ticks(text: str, least: int) -> str:
+    """Return a fence of backticks that is longer than any in the text."""
     return "`" * max([least, *(len(run) + 1 for run in re.findall("`+", text))])
 
 
 def code(text: str) -> str:
+    """Return text as inline code, whatever it holds."""
     text = printable(text)
     gap = " " * (text != text.strip("` "))
     return f"{_ticks(text, 1)}{gap}{text}{gap}{_ticks(text, 1)}"
@@ -37,16 +39,18 @@ def prose(text: str) -> str:
 
 
 def block(text: str) -> str:
+    """Return text as a fenced block, coloured as a diff."""
     lines = "\n".join(map(printable, text.split("\n")))
     return f"{_ticks(text, 3)}diff\n{lines}\n{_ticks(text, 3)}"
 
 
 def folded(summary: str, body: str) -> str:
+    """Return Markdown that shows only its summary until it is clicked."""
     return f"<details><summary>{html.escape(summary)}</summary>\n\n{body}\n\n</details>"
 
 
 def picture(light: str, dark: str, alt: str) -> str:
-    """Take the names of two files beside the page."""
+    """Return an image that follows the reader's theme, given two files beside the page."""
     light, dark = (urllib.parse.quote(name, errors="surrogateescape") for name in (light, dark))
     return (
         f'<picture>\n<source media="(prefers-color-scheme: dark)" srcset="{dark}">\n'

@@ -67,7 +67,7 @@ class Group(NamedTuple):
 
 
 class Picture(NamedTuple):
-    """`scale` is how much larger than `page` it is shown."""
+    """Groups of shapes on a page. `scale` is how much larger than `page` it is shown."""
 
     groups: Sequence[Group]
     page: Rect
@@ -88,6 +88,7 @@ class Picture(NamedTuple):
 
     @classmethod
     def unpacked(cls, groups: list[Any], *rest: Any) -> "Picture":
+        """Undo `packed`, given its items."""
         return cls([Group([_SHAPES[n](*s) for n, s in shapes], *r) for shapes, *r in groups], *rest)
 
 

@@ -60,6 +60,7 @@ def _place(point: Point, picture: Picture, between: str = " ") -> str:
 
 
 def _text_node(span: TextSpan, picture: Picture, font_scale: float) -> str:
+    """Return the attributes of a node that shows a text in its place."""
     middle = _place((span.x + span.length / 2, span.y - 0.3 * span.size), picture, ",")
     label = escaped(span.text).replace("  ", "\N{NO-BREAK SPACE} ")
     colour = palette.colour(span.fill, picture.theme)

@@ -84,6 +84,7 @@ def _centred(
 
 
 def _bar(rect: Rect, colour: str) -> Polygon:
+    """Return a filled rectangle."""
     left, top, right, bottom = rect
     return Polygon([(left, top), (right, top), (right, bottom), (left, bottom)], colour, colour)
 

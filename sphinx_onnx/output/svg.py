@@ -47,6 +47,7 @@ def write_svg(picture: Picture, css_width: str = "") -> str:
 
 @functools.lru_cache(maxsize=20_000)
 def _n(value: float) -> str:
+    """Write a number with at most one decimal."""
     return f"{value + 0.0:.1f}".removesuffix(".0")  # -0.0 and 0.0 share a cache entry
 
 
@@ -55,6 +56,7 @@ def _points(points: Sequence[Point]) -> str:
 
 
 def _place(rect: Rect) -> str:
+    """Write the attributes that place a `rect`."""
     left, top, right, bottom = rect
     return f'x="{_n(left)}" y="{_n(top)}" width="{_n(right - left)}" height="{_n(bottom - top)}"'
 
@@ -64,16 +66,19 @@ def _escaped(text: str) -> str:
 
 
 def _class(*roles: str) -> str:
+    """Write a class attribute with our prefix on each role, or nothing if there is none."""
     return f' class="ox-{" ox-".join(roles)}"' if any(roles) else ""
 
 
 def _group(group: Group, theme: str) -> str:
+    """Write a group's shapes, inside a `g` if it has roles."""
     shapes = "".join(_shape(shape, theme) for shape in group.shapes)
     data = "".join(f' data-{name}="{value}"' for name, value in group.data)
     return f"<g{_class(*group.roles)}{data}>{shapes}</g>" if group.roles else shapes
 
 
 def _shape(shape: Graphic, theme: str) -> str:
+    """Write one shape as an element. Raise TypeError for a shape that is not known."""
     match shape:
         case TextSpan(text, x, y, length, size, is_bold, fill):
             weight = ' font-weight="bold"' * is_bold

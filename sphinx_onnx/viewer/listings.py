@@ -10,6 +10,7 @@ _HANG = 4
 
 
 def _line(text: str) -> str:
+    """Return one line as HTML, with the indent and the margin's lines for its wrapped part."""
     margin = _MARGIN.match(text)[0]  # type: ignore[index]
     lanes = margin.translate(_BELOW).rstrip()
     below = f' data-below="{lanes}"' if lanes else ""
@@ -22,11 +23,12 @@ def _line(text: str) -> str:
 
 
 def listing_html(text: str, wraps: bool) -> str:
-    """Columns side by side do not wrap; they scroll."""
+    """Return a listing as HTML. Without `wraps`, as for columns side by side, it scrolls."""
     classes = ["ox-listing", *["ox-ruled"] * ("─" in text)]
     body = "\n".join(map(_line, text.split("\n"))) if wraps else html.escape(text, False)
     return f'<pre class="{" ".join(classes)}" dir="ltr" translate="no" tabindex="0">{body}\n</pre>'
 
 
 def hang_rules() -> str:
+    """Return a CSS rule for each indent, as a page may forbid inline styles."""
     return "".join(f".ox-hang-{n}{{--ox-hang:{n}ch}}" for n in _HANGS) + "\n"

@@ -24,6 +24,7 @@ _MODULE_SYNTAX = re.compile(r"^import .*\n|^export |^ */\*\*(?s:.*?)\*/\n", re.M
 
 
 def stylesheet() -> str:
+    """Return all the CSS that figures, listings and tables need."""
     return (
         palette.stylesheet()
         + listings.hang_rules()
@@ -49,6 +50,7 @@ class Embedding(NamedTuple):
 
 
 def embed(picture: Picture, viewer: str, look: Embedding) -> str:
+    """Return a figure as HTML. `viewer` is the viewer's data, or "" for a still picture."""
     data = ""
     if viewer:
         facts = {"name": look.name, "key": look.key, "operator-url": look.operator_url}
@@ -71,6 +73,7 @@ def self_contained(body: str) -> str:
 
 
 def standalone(figure: str, title: str) -> str:
+    """Return a whole HTML document around a figure's HTML."""
     return (
         '<!doctype html>\n<html lang="en"><head><meta charset="utf-8">'
         '<meta name="viewport" content="width=device-width,initial-scale=1">'

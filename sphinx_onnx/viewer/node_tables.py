@@ -32,14 +32,18 @@ class _ValueRow:
 
 
 def _storage(graph: Graph, name: str) -> str:
+    """Say where the values of a weight are."""
     where = "not in the model file" if graph.weights[name].is_absent else "stored in the file"
     if name in graph.defaults:
         return f"an input, whose default is {where}"
     return f"its values are {where}" if graph.weights[name].is_absent else where
 
 
-class Register:
-    """Texts are positions in `strings`. A `kind` holds all that many nodes have in common."""
+class NodeTables:
+    """Collects nodes and values for the viewer.
+
+    Texts are positions in `strings`. A `kind` holds all that many nodes have in common.
+    """
 
     def __init__(self) -> None:
         self.strings, self._kinds = Interner(), Interner()
@@ -52,11 +56,13 @@ class Register:
         self._type_text = functools.cache(spelling.type_text)
 
     def text(self, text: str) -> int:
+        """Return a text's position in `strings`, adding it if it is new."""
         text = shorten(text, _LONGEST_TEXT)
         self._size += 0 if text in self.strings else len(text)
         return self.strings[text]
 
     def add(self, scene: Scene) -> None:
+        """Add the chosen nodes of a scene, with their values and subgraphs."""
         part = scene.spelt_out.part
         nodes = ((i, scene.ref(i), ".".join(part.scopes.paths[i])) for i in sorted(part.chosen))
         graph = scene.source
@@ -80,11 +86,12 @@ class Register:
             row.is_output, row.fate = 1, self.text(f"an output of the {whole}")
 
     def row_of(self, value: tuple[str, str]) -> int | None:
-        """Return nothing for a value that is past the budget."""
+        """Return the row of a value, given its graph's prefix and its name; None if unlisted."""
         prefix, name = value
         return self._known[prefix].get(name) if prefix in self._known else None
 
     def _value(self, graph: Graph, name: str, known: _Known, owner: int, role: str = "") -> int:
+        """Return a value's row, adding it if `known` lacks it. `owner` is its graph's node."""
         if name not in known:
             facts, origin = self._type_text(graph.types.get(name)), ""
             if tensor := graph.weights.get(name):
@@ -102,7 +109,10 @@ class Register:
         owner: int,
         place: str,
     ) -> _Known:
-        """`nodes` are positions, each with its reference and its module."""
+        """Add nodes of a graph while the budget lasts, and return the values that it can see.
+
+        `nodes` are positions, each with its reference and its module.
+        """
         chosen, known = list(nodes), outer.new_child()
         own: _Known = ChainMap(known.maps[0])  # a name of its own hides the same name outside
         for name in graph.inputs:
@@ -139,6 +149,7 @@ class Register:
     def _inner(
         self, graph: Graph, prefix: str, module: str, outer: _Known, owner: int, place: str
     ) -> None:
+        """Add a whole subgraph or function body."""
         refs = ((index, f"{prefix}{index}", module) for index in range(len(graph.nodes)))
         known = self._known[prefix] = self._graph(graph, refs, outer, owner, place)
         own: _Known = ChainMap(known.maps[0])
@@ -147,6 +158,7 @@ class Register:
                 self._values[self._value(graph, name, own, owner)].is_output = 1
 
     def _kind(self, node: Node) -> int:
+        """Return the number of a node's operator, slots and attributes, which nodes may share."""
         settings = (
             (a.name, str(spelling.attribute_phrase(a, _VALUE_WIDTH))) for a in node.attributes
         )
@@ -157,7 +169,7 @@ class Register:
         ]
 
     def tables(self) -> dict[str, Any]:
-        """Columns compress better than rows."""
+        """Return all that was added, by columns, which compress better than rows."""
         node_columns = ("ref", "kind", "name", "module", "graph", "owner", "reads", "makes")
         value_columns = ("name", "facts", "role", "owner", "origin", "fate")
         values = {name: [getattr(row, name) for row in self._values] for name in value_columns}

@@ -9,6 +9,7 @@ INDENT = "\N{NO-BREAK SPACE}" * 4
 
 
 def bar_html(share: float) -> str:
+    """Return a bar that is filled to this share."""
     filled = f'<rect width="{share:.1%}" height="100%"/>'
     return f'<svg class="ox-bar" aria-hidden="true">{filled}</svg>'
 

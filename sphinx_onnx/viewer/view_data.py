@@ -15,7 +15,7 @@ from sphinx_onnx.model import limits
 from sphinx_onnx.output.shaping import picture_of
 from sphinx_onnx.output.svg import write_svg
 from sphinx_onnx.scene.views import round_number
-from sphinx_onnx.viewer.node_tables import Register
+from sphinx_onnx.viewer.node_tables import NodeTables
 
 if TYPE_CHECKING:
     from sphinx_onnx.trees.figure import TreePicture
@@ -32,14 +32,17 @@ class _Location(NamedTuple):
     round: int = 0
 
 
-class Explorer:
-    """View 0 is the figure itself. Others are made breadth first, until the budget is spent."""
+class ViewData:
+    """Draws the inside of each closed box, and writes the viewer's data.
+
+    View 0 is the figure itself. Others are made breadth first, until the budget is spent.
+    """
 
     def __init__(self, figure: Diagram, pictures: Sequence[Traced]) -> None:
-        self._register = Register()
+        self._tables = NodeTables()
         for picture in pictures:
             if isinstance(picture, TracedDiagram):
-                self._register.add(picture.scene)
+                self._tables.add(picture.scene)
         self._lines = Interner()  # of the inputs and outputs that read otherwise in each round
         self._places: dict[str, _Location] = {}  # by reference
         self._views = [self._view(figure, pictures)]
@@ -54,15 +57,16 @@ class Explorer:
                 if len(self._views) <= limits.MAX_VIEWS and size < limits.MAX_VIEW_BYTES:
                     inside = draw_inside()
                     svg = write_svg(picture_of(inside.diagram))
-                    size += len(svg) * (svg not in self._register.strings)
+                    size += len(svg) * (svg not in self._tables.strings)
                     waiting.append((len(self._views), inside.diagram, inside))
                     origin = {"parent": number, "box": positions[box]}
-                    origin["svg"] = self._register.strings[svg]
+                    origin["svg"] = self._tables.strings[svg]
                     self._views.append(self._view(inside.diagram, [inside]) | origin)
                     size += len(json.dumps(self._views[-1]["edges"]))
 
     def _view(self, diagram: Diagram, pictures: Sequence[Traced]) -> dict[str, Any]:
-        text, first = self._register.text, pictures[0]
+        """Return the boxes and edges of one view, as rows."""
+        text, first = self._tables.text, pictures[0]
         positions = {box.id: position for position, box in enumerate(diagram.boxes)}
         traced = [picture for picture in pictures if isinstance(picture, TracedDiagram)]
         terminals = {box: each for p in traced for box, each in p.canvas.terminals.items()}
@@ -82,43 +86,45 @@ class Explorer:
         return {"boxes": list(map(row, diagram.boxes)), "edges": edges, **branch}
 
     def _terminal(self, by_round: Mapping[int, Terminal]) -> list[Any]:
-        """Give each round its number and its values, and its lines unless all have the same."""
+        """Return each round's number and values, and its lines unless all have the same."""
         is_same = len({tuple(each.rows) for each in by_round.values()}) == 1
         rounds = []
         for number, each in by_round.items():
-            values = [row for row in map(self._register.row_of, each.values) if row is not None]
+            values = [row for row in map(self._tables.row_of, each.values) if row is not None]
             rounds.append([number, values, *(() if is_same else map(self._line, each.rows))])
         return rounds[:1] if all(each[1:] == rounds[0][1:] for each in rounds) else rounds
 
     def _line(self, row: Row) -> int:
-        """A line is its bold text and the rest, each with its width."""
+        """Return the number of a line of text, stored as its bold part and the rest with widths."""
         line: list[float] = []
         for bold in (True, False):
             runs = tuple(run for run in row if is_bold(run) == bold)
             text = printable("".join(run.text for run in runs)).replace("  ", _TWO_SPACES)
-            line += self._register.strings[text], round(row_width(runs))
+            line += self._tables.strings[text], round(row_width(runs))
         return self._lines[tuple(line)]
 
     def _passages(self, edge: Edge) -> list[int]:
-        """Give each as its steps from the one before, which repeat from round to round."""
-        found = ((self._register.row_of(p.value), p.start, p.stop) for p in edge.passages())
+        """Return an edge's passages, each as its difference from the last, to compress well."""
+        found = ((self._tables.row_of(p.value), p.start, p.stop) for p in edge.passages())
         listed = sorted({(row, start, stop) for row, start, stop in found if row is not None})
         pairs = itertools.pairwise([(0, 0, 0), *listed])
         return [new - old for before, now in pairs for old, new in zip(before, now)]
 
     def _note_places(self, picture: TracedDiagram, view: int, positions: dict[str, int]) -> None:
+        """Note the box that holds each node. A later view, being further in, overrides it."""
         for box, twins in picture.canvas.twins.items():
             for twin in twins:
                 place = _Location(view, positions[box], round_number(twin.rounds))
                 self._places |= dict.fromkeys(twin.refs, place)
 
     def json(self) -> str:
-        register = self._register
-        places = [self._places.get(ref, _Location()) for ref in register.refs]
-        data: dict[str, Any] = register.tables() | {
+        """Return the viewer's data."""
+        tables = self._tables
+        places = [self._places.get(ref, _Location()) for ref in tables.refs]
+        data: dict[str, Any] = tables.tables() | {
             "views": self._views,
             "lines": list(self._lines),
-            "strings": list(register.strings),
+            "strings": list(tables.strings),
         }
         data["nodes"] |= {
             name: [place[k] for place in places] for k, name in enumerate(_Location._fields)

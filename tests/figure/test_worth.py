@@ -3,9 +3,9 @@
 import pytest
 
 from sphinx_onnx.figure import worth as rules
-from sphinx_onnx.figure.worth import Prospect, worth
+from sphinx_onnx.figure.worth import BlockFacts, worth
 
-SMALL = Prospect(share=0.02, children=4, heavy_nodes=2)
+SMALL = BlockFacts(share=0.02, children=4, heavy_nodes=2)
 LARGE = SMALL._replace(share=0.9)
 FULLNESS = {
     "bare": rules.LEAST_IF_BARE,

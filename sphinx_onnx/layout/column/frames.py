@@ -16,6 +16,8 @@ TITLE_INSET = 7.0, 4.0
 
 
 class FrameArranger:
+    """Runs the phases of the layout on each frame of a graph, and puts the results together."""
+
     def __init__(self, graph: ColumnGraph) -> None:
         self.graph = graph
         # For each frame: the edge, the child that it leaves and the one that it enters.
@@ -30,6 +32,7 @@ class FrameArranger:
                 self._passing[frame].append((number, "", child))
 
     def arrange(self) -> Sheet:
+        """Return the whole layout, running downwards, with each route from its edge's source."""
         sheet = self._lay(None).sheet
         for number, points in sheet.routes.items():
             sheet.routes[number] = corners_of(
@@ -38,6 +41,7 @@ class FrameArranger:
         return sheet
 
     def _slot(self, box: Box, inner: FrameLayout | None) -> Slot:
+        """Return the slot for a box. `inner` is the layout of its inside, if it is a frame."""
         if inner:
             slot = Slot(box.id, inner.left, inner.right, inner.height, is_frame=True)
         else:
@@ -48,11 +52,13 @@ class FrameArranger:
         return slot
 
     def _note(self, slot: Slot) -> Rect:
+        """Return where a box's note stands, measured from the middle of the box's top."""
         across, along = self.graph.label_extent(self.graph.boxes[slot.box].beside)
         left = slot.half + LEADER + _LOOP * (slot.box in self.graph.loops)
         return Rect(0, 0, across, along).moved(left, (slot.height - along) / 2)
 
     def _ranking(self, frame: str | None, inner: dict[str, FrameLayout]) -> Ranking:
+        """Return a frame's children as slots, and the edges that pass through it as lines."""
         graph = self.graph
         slots = {box.id: self._slot(box, inner.get(box.id)) for box in graph.children[frame]}
         lines: dict[Hashable, Line] = {}
@@ -88,6 +94,7 @@ class FrameArranger:
         return ranking
 
     def _lay(self, frame: str | None) -> FrameLayout:
+        """Lay out a frame's inside, and first the frames in it. None is the whole diagram."""
         graph, is_tree = self.graph, self.graph.column.is_ordered
         children = graph.children[frame]
         inner = {box.id: self._lay(box.id) for box in children if box.kind == "frame"}
@@ -165,7 +172,10 @@ class FrameArranger:
 
 
 def _port(places: dict[Hashable, float], key: Hashable, frame: FrameLayout, label: float) -> float:
-    """An edge of the frame itself meets its border where neither it nor its label meets another."""
+    """Return the x at which a line meets a frame's border, and note it in `places`.
+
+    An edge of the frame itself gets a place where neither it nor its label meets another.
+    """
     if key not in places:
         room = _PORT_GAP + label
         wishes = 0, *range(int(frame.right) - 12, -int(frame.left), -4)

@@ -12,7 +12,10 @@ SPINE, MAIN, SIDE = 2, 1, 0
 
 
 class ColumnGraph:
-    """`apart` are boxes that the layout leaves out, with their edges."""
+    """A diagram without cycles, and with a weight for each edge.
+
+    `apart` are boxes that the layout leaves out, with their edges. The spine is the main path.
+    """
 
     def __init__(self, diagram: Diagram, column: Column, apart: Set[str]) -> None:
         self.diagram, self.column, self.is_turned = diagram, column, column.direction == "right"
@@ -47,6 +50,7 @@ class ColumnGraph:
         return sum(first == second for first, second in pairs)
 
     def _direct(self, edges: dict[int, Edge]) -> None:
+        """Sort edges into `ends`, `returns` and `loops`, turning round those that close a cycle."""
         before: dict[str, list[str]] = {box: [] for box in self.boxes}
         siblings = {}
         for number, edge in edges.items():
@@ -67,7 +71,7 @@ class ColumnGraph:
             self.ends[number] = ends
 
     def _weigh(self) -> list[list[str]]:
-        """Find the main way to each box. Return the chains of such ways, the spine first."""
+        """Weigh the main edge into each box. Return the chains of such edges, the spine first."""
         entering: dict[str, list[int]] = {box: [] for box in self.boxes}
         for number, (_, target) in self.ends.items():
             if number not in self.returns and self.diagram.edges[number].kind != "carry":
@@ -110,14 +114,17 @@ class ColumnGraph:
         return chains
 
     def extent(self, size: tuple[float, float]) -> Span:
+        """Turn a width and a height into lengths across and along the flow."""
         return (size[1], size[0]) if self.is_turned else size
 
     def box_extent(self, box: Box) -> Span:
+        """Return a box's lengths across and along. The boxes of one chain are equally wide."""
         width, height = box.size
         across, along = self.extent((self._widths.get(box.id, width), height))
         return across, max(along, self.label_extent(box.beside)[1])
 
     def label_extent(self, rows: list[Row]) -> Span:
+        """Return the lengths, across and along, of text that stands outside a box."""
         width, height = text_size(rows)
         return self.extent((width + 2, height)) if rows else (0, 0)
 
@@ -131,7 +138,7 @@ class ColumnGraph:
         return rows(edge.tail), rows(edge.head)
 
     def line_key(self, number: int) -> Hashable:
-        """Edges with one key fork from one line."""
+        """Return a key that is equal for the edges that fork from one line."""
         edge = self.diagram.edges[number]
         if number in self.returns or edge.kind == "carry":
             return number

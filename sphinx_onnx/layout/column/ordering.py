@@ -13,10 +13,13 @@ _MOST_TRIALS, _SWEEPS = 24, 4
 
 
 def _share(slot: Slot, dx: float) -> float:
+    """Return a port's offset as a fraction of a position in the rank, to break ties."""
     return dx / (2 * (slot.left + slot.right) + 1)
 
 
 class _Sorter:
+    """Reduces crossings by barycentres: each slot moves to the mean of its neighbours."""
+
     def __init__(self, ranking: Ranking) -> None:
         self.ranking = ranking
         dummies = [dummy for line in ranking.lines for dummy in line.dummies.values()]
@@ -48,11 +51,13 @@ class _Sorter:
         self.gaps = [gap for gap in gaps if len(gap) > 1]  # between ranks, where lines may cross
 
     def _link(self, upper: Slot, upper_dx: float, lower: Slot, lower_dx: float) -> None:
+        """Note that two slots of successive ranks are joined, at these offsets."""
         shares = _share(upper, upper_dx), _share(lower, lower_dx)
         self.up[lower].append((upper, *shares))
         self.down[upper].append((lower, *shares[::-1]))
 
     def start(self, chance: random.Random | None, keeps_order: bool) -> None:
+        """Give the ranks a first order, from the top down. With `chance`, ties fall at random."""
         ranks: list[list[Slot]] = [[] for _ in self.ranking.ranks]
         for slot in self.slots:
             ranks[slot.rank].append(slot)
@@ -74,6 +79,7 @@ class _Sorter:
         self.ranking.ranks = ranks
 
     def sweep(self, links: _Neighbours, ranks: Sequence[list[Slot]]) -> None:
+        """Sort each rank by its neighbours in `links`. A slot that has none stays in place."""
         for rank in ranks:
             if len(rank) < 2:
                 continue
@@ -82,6 +88,7 @@ class _Sorter:
             _number(rank)
 
     def crossings(self) -> int:
+        """Count the crossings of the present order."""
         count = 0
         for gap in self.gaps:
             ends = [(upper.order + own, lower.order + share) for upper, lower, share, own in gap]
@@ -94,6 +101,7 @@ class _Sorter:
 
 
 def _mean(links: Sequence[tuple[Slot, float, float]], otherwise: float) -> float:
+    """Return the mean position of the neighbours, or `otherwise` if there are none."""
     total = 0.0
     for slot, share, _ in links:
         total += slot.order + share
@@ -101,11 +109,13 @@ def _mean(links: Sequence[tuple[Slot, float, float]], otherwise: float) -> float
 
 
 def _number(rank: Sequence[Slot]) -> None:
+    """Set each slot's `order` to its position in the rank."""
     for place, slot in enumerate(rank):
         slot.order = place
 
 
 def order_ranks(ranking: Ranking, keeps_order: bool) -> None:
+    """Set the order with the fewest crossings that several seeded trials find."""
     sorter = _Sorter(ranking)
     best: tuple[float, list[list[Slot]]] = float("inf"), []
     chance = random.Random(0)

@@ -32,7 +32,10 @@ def _spread(slot: Slot, ports: Sequence[Line | Sink], main: int) -> float:
 
 
 def place_ports(ranking: Ranking, captions: dict[Slot, Span]) -> dict[Slot, float]:
-    """`captions` stand under a box, beside its last line. Return how far across each starts."""
+    """Set where lines meet each box, and widen its slot for their labels.
+
+    `captions` stand under a box, beside its last line. Return how far across each starts.
+    """
     entering: dict[Slot, list[tuple[tuple[int, float], Sink]]] = collections.defaultdict(list)
     leaving: dict[Slot, dict[Line, int]] = collections.defaultdict(dict)
     for segment in ranking.segments():

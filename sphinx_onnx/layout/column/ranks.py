@@ -13,7 +13,10 @@ Span = tuple[float, float]  # across and along
 
 @dataclass(eq=False, slots=True)
 class Slot:
-    """A box, a frame, or a place where a line passes a rank. `x` is that of its main line."""
+    """A vertex of the layout: a box, a frame, or a dummy node where a line passes a rank.
+
+    `x` is that of its main line, and `y` that of its top.
+    """
 
     box: str = ""
     left: float = 0  # how far it reaches on each side of x, with its labels
@@ -46,7 +49,7 @@ class Sink:
 
 @dataclass(eq=False, slots=True)
 class Line:
-    """One value's way to all of its readers. Past a rank, it takes a dummy."""
+    """A hyperedge: one value's way to all its readers, with a dummy in each rank that it passes."""
 
     key: Hashable
     origin: Slot
@@ -57,6 +60,7 @@ class Line:
     dummies: dict[int, Slot] = field(default_factory=dict)
 
     def at(self, rank: int) -> tuple[Slot, float]:
+        """Return the line's slot in a rank, and its offset from that slot's x."""
         return (self.dummies[rank], 0) if rank in self.dummies else (self.origin, self.dx)
 
     def weight_past(self, rank: int) -> int:
@@ -64,6 +68,7 @@ class Line:
         return max((s.weight for s in self.sinks if s.slot.rank + s.is_sideways > rank), default=0)
 
     def x_at(self, rank: int) -> float:
+        """Return where the line is across the flow, in a rank."""
         slot, dx = self.at(rank)
         return slot.x + dx
 
@@ -79,6 +84,7 @@ class Segment:
 
     @property
     def shifts(self) -> tuple[float, float]:
+        """Return the offsets of its two ends from the x of their slots."""
         return (
             self.line.dx if self.upper is self.line.origin else 0,
             self.sink.dx if self.sink else 0,
@@ -87,6 +93,8 @@ class Segment:
 
 @dataclass
 class Ranking:
+    """The slots and lines of one frame. Each phase of the layout fills in more of them."""
+
     slots: list[Slot]
     lines: list[Line]
     entries: list[Slot]  # on the frame's upper border
@@ -95,6 +103,7 @@ class Ranking:
     ranks: list[list[Slot]] = field(default_factory=list)
 
     def segments(self) -> Iterator[Segment]:
+        """Yield each piece of each line, but for entries into a box's side."""
         for line in self.lines:
             for rank, dummy in line.dummies.items():
                 if rank > line.origin.rank:
@@ -142,7 +151,7 @@ class Ranking:
         self.ranks = [[] for _ in range(last + 2)]
 
     def open_dummies(self) -> None:
-        """A line that may enter a box from the side gets a dummy in that box's rank too."""
+        """Give each line a dummy in the ranks that it passes, or enters a box from the side in."""
         heaviest: dict[Slot, Sink] = {}
         for sink in (sink for line in self.lines for sink in line.sinks):
             if sink.slot not in heaviest or sink.weight > heaviest[sink.slot].weight:
@@ -185,6 +194,7 @@ class Ranking:
         self.set_ranks([[slot for slot in rank if slot.box or slot in kept] for rank in self.ranks])
 
     def _is_clear(self, first: Slot, second: Slot) -> bool:
+        """Tell whether a level line from the first slot reaches the second past no box."""
         if second.has_note and first.order > second.order:
             return False
         low, high = sorted((first.order, second.order))
@@ -193,6 +203,7 @@ class Ranking:
         )
 
     def set_ranks(self, ranks: list[list[Slot]]) -> None:
+        """Take these ranks, and number the slots in each."""
         self.ranks = ranks
         for rank in ranks:
             for place, slot in enumerate(rank):

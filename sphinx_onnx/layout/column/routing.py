@@ -25,12 +25,15 @@ class FrameLayout:
 
 @dataclass
 class Router:
+    """Turns the placed lines of one frame into routes. `tracks` has the y of each level piece."""
+
     ranking: Ranking
     tracks: dict[tuple[Line, int], float]
     inner: dict[str, FrameLayout]
     laid: FrameLayout
 
     def route(self) -> None:
+        """Add each edge's route to `laid`, or its part so far if it crosses the frame's border."""
         heights = self._side_heights()
         for line in self.ranking.lines:
             for sink in line.sinks:
@@ -38,7 +41,7 @@ class Router:
                 self._finish(line, sink, points + self._way(line, sink, heights))
 
     def _side_heights(self) -> dict[object, float]:
-        """Lines into one side of a box stand apart, the nearest dummy highest."""
+        """Return the y at which each line meets a box's side; the nearest dummy's is highest."""
         sides: dict[tuple[Slot, bool], list[tuple[float, object]]] = collections.defaultdict(list)
         for line in self.ranking.lines:
             ends: list[tuple[Slot, object]] = [(s.slot, s) for s in line.sinks if s.is_sideways]
@@ -52,6 +55,7 @@ class Router:
         return heights
 
     def _start(self, line: Line, heights: dict[object, float]) -> list[Point]:
+        """Return a line's first points, up to where it leaves its source, and place its label."""
         slot = line.origin
         if line.is_return:
             dummy = line.dummies[slot.rank]
@@ -67,6 +71,7 @@ class Router:
         return [*moved(inside, slot.x, slot.y), (x, bottom)]
 
     def _way(self, line: Line, sink: Sink, heights: dict[object, float]) -> list[Point]:
+        """Return a line's corners from its source's rank to one of its ends."""
         slot, points = sink.slot, []
         x = line.x_at(line.origin.rank)
         for rank in range(line.origin.rank, slot.rank):
@@ -81,6 +86,7 @@ class Router:
         return [*points, (x, slot.y)]
 
     def _finish(self, line: Line, sink: Sink, points: list[Point]) -> None:
+        """Store the points as routes of the sink's edges, joined to their rest inside a frame."""
         laid, slot = self.laid, sink.slot
         if not line.origin.box:
             laid.entries[line.key] = line.origin.x

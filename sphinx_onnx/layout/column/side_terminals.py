@@ -43,12 +43,16 @@ def find(diagram: Diagram) -> dict[str, list[int]]:
 
 
 def terminal_of(diagram: Diagram, host: str, number: int) -> str:
+    """Return the box at the other end of an edge of `host`."""
     edge = diagram.edges[number]
     return edge.target if edge.source == host else edge.source
 
 
 def place(graph: ColumnGraph, sheet: Sheet, host: str, numbers: list[int]) -> bool:
-    """Return whether the way to them is free."""
+    """Put the terminals of these edges at the right of their box, if the way there is free.
+
+    Return whether it was. Otherwise the sheet is unchanged.
+    """
     diagram, rect = graph.diagram, sheet.rects[host]
     boxes = {box.id: box for box in diagram.boxes}
     ends = [points[end] for points in sheet.routes.values() for end in (0, -1)]

@@ -17,6 +17,8 @@ _ROUNDS = 6
 
 @dataclass(eq=False)
 class _Chain:
+    """Slots that lie on one straight line and move together. `shifts` are from its x."""
+
     shifts: dict[Slot, float]
     x: float = 0
     limits: tuple[float, float] = 0, 0  # how far it reaches on each side of x
@@ -26,13 +28,14 @@ class _Chain:
 
 
 def _weight(segment: Segment) -> int:
+    """Return the weight of the heaviest edge that runs along a segment."""
     return segment.sink.weight if segment.sink else segment.line.weight_past(segment.lower.rank)
 
 
 def _priority(
     segment: Segment, fans: collections.Counter[Slot], joins: collections.Counter[Slot]
 ) -> int:
-    """The spine is straight before all else, then plain chains and dummies."""
+    """Return how much a segment should be straight: the spine most, then chains and dummies."""
     weight = _weight(segment)
     is_chain = fans[segment.upper] == joins[segment.lower] == 1
     is_dummy = not segment.lower.box
@@ -58,7 +61,7 @@ def _aligned(segments: list[Segment], is_tree: bool) -> dict[Slot, Segment]:
 
 
 def _may_bend(segment: Segment) -> bool:
-    """Where room is short, a line gives way to a frame, and at the ends of its dummy."""
+    """Tell whether a segment may bend to save width: at a frame, or from a box to a dummy."""
     is_spine = _weight(segment) == SPINE and (segment.upper.box or not segment.lower.is_frame)
     return not is_spine and (
         segment.lower.is_frame or bool(segment.upper.box) != bool(segment.lower.box)
@@ -66,6 +69,11 @@ def _may_bend(segment: Segment) -> bool:
 
 
 def place_across(ranking: Ranking, is_tree: bool, is_tight: bool, is_packed: bool) -> None:
+    """Set each slot's x, with straight lines where they matter most.
+
+    `is_tree` centres a box over its readers. `is_tight` and `is_packed` trade straight lines for
+    width.
+    """
     segments = list(ranking.segments())
     firm = [segment for segment in segments if not (is_tight and _may_bend(segment))]
     if is_packed:  # straight dummies would push each box further aside than the last
@@ -110,7 +118,7 @@ def place_across(ranking: Ranking, is_tree: bool, is_tight: bool, is_packed: boo
 
 
 def _relax(order: list[_Chain], is_tree: bool) -> None:
-    """Move each column towards those that it is joined to, as far as its neighbours allow."""
+    """Move each chain towards those that it is joined to, as far as its neighbours allow."""
     width = max((each.x + each.limits[1] for each in order), default=0)
     slack = math.inf if is_tree else 0
     for turn in range(_ROUNDS * (5 if is_tree else 1)):

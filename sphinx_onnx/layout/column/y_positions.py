@@ -14,6 +14,8 @@ _MOST_COMPARED = 24
 
 @dataclass(eq=False)
 class _Crossbar:
+    """A level piece of line between two ranks, with the x of each upright that meets it."""
+
     lines: list[Line]
     tops: set[float]
     bottoms: set[float]
@@ -22,6 +24,7 @@ class _Crossbar:
         self.low, self.high = min(self.tops | self.bottoms), max(self.tops | self.bottoms)
 
     def cost_above(self, other: "_Crossbar") -> int:
+        """Count the crossings that come of putting this one above the other."""
         crossed = sum(other.low <= x <= other.high for x in self.bottoms)
         crossed += sum(self.low <= x <= self.high for x in other.tops)
         # Two upright pieces on one line would read as one.
@@ -29,6 +32,7 @@ class _Crossbar:
 
 
 def _tracks(bars: Sequence[_Crossbar]) -> dict[_Crossbar, int]:
+    """Number a track for each crossbar, from the top, so that those that overlap are apart."""
     waiting = sorted(bars, key=lambda bar: -bar.low if bar.low in bar.tops else bar.low)
     tracks: dict[_Crossbar, int] = {}
     while waiting:
