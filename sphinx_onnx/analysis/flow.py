@@ -17,6 +17,15 @@ def components(items: Iterable[T], near: Callable[[T], Iterable[T]]) -> Iterator
             yield group
 
 
+def successors(before: Mapping[int, Iterable[int]]) -> dict[int, list[int]]:
+    """Turn the sources of each item into the readers of each."""
+    after: dict[int, list[int]] = {item: [] for item in before}
+    for item, sources in before.items():
+        for source in sources:
+            after[source].append(item)
+    return after
+
+
 class Flow:
     """Nodes are their positions. `outer` holds the constants that the graph is handed."""
 
@@ -41,10 +50,7 @@ class Flow:
             list(dict.fromkeys(p for p in producers if p is not None))
             for producers in self.producers
         ]
-        self.after: list[list[int]] = [[] for _ in self.nodes]
-        for index, producers in enumerate(self.before):
-            for producer in producers:
-                self.after[producer].append(index)
+        self.after = list(successors(dict(enumerate(self.before))).values())
         self._sort(self.before.__getitem__)
         backward = (
             name
@@ -73,6 +79,10 @@ class Flow:
         self._sort(lambda index: sources.get(index, ()))
         position = self.position
         return all(position[s] < position[index] for index, each in sources.items() for s in each)
+
+    def in_order(self, nodes: Iterable[int]) -> list[int]:
+        """Sort nodes into running order."""
+        return sorted(nodes, key=self.position.__getitem__)
 
     def stored(self, producer: int | None, name: str) -> Tensor | None:
         """Return the tensor behind a value: an initializer or a Constant, maybe renamed."""

@@ -8,12 +8,12 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Literal
 
-from sphinx_onnx.analysis.flow import components
+from sphinx_onnx.analysis.flow import components, successors
 from sphinx_onnx.analysis.resolution import Resolution, find_resolutions
 from sphinx_onnx.analysis.scopes import Path
 from sphinx_onnx.model.walks import postorder
 from sphinx_onnx.operators import table
-from sphinx_onnx.selection.part import Link, Part
+from sphinx_onnx.selection.part import Part
 
 _WIDELY_READ = 6  # a mask or a style vector does not tie its readers into one block
 BlockRole = Literal["", "residual", "transformer", "block", "dense", "branches", "stage"]
@@ -58,23 +58,17 @@ class Wiring:
     """The links of a part, without the ones that close a cycle in an invalid model."""
 
     def __init__(self, part: Part) -> None:
-        self.part, self.position = part, part.flow.position
-        self.links: dict[int, list[Link]] = {
-            index: [
-                k
-                for k in links
-                if k.source is None or self.position[k.source] < self.position[index]
-            ]
+        self.part, self.in_order = part, part.flow.in_order
+        self.position = position = part.flow.position
+        self.links = {
+            index: [k for k in links if k.source is None or position[k.source] < position[index]]
             for index, links in part.links.items()
         }
         self.before = {
             index: list(dict.fromkeys(link.source for link in links if link.source is not None))
             for index, links in self.links.items()
         }
-        self.after: dict[int, list[int]] = {index: [] for index in self.links}
-        for index, sources in self.before.items():
-            for source in sources:
-                self.after[source].append(index)
+        self.after = successors(self.before)
         self.final = {link.source for links in part.outputs.values() for link in links}
 
     @functools.cached_property
@@ -84,10 +78,8 @@ class Wiring:
     def changes_resolution(self, node: int) -> bool:
         """Tell whether a node, which may stand for a layer, gives strides that no operand has."""
         own, found = self.part.flow.nodes[node], self.resolutions
-        old, new = (
-            {found[n].strides for n in names if n in found} for names in (own.inputs, own.outputs)
-        )
-        return not new <= old
+        old = {found[name].strides for name in own.inputs if name in found}
+        return any(found[name].strides not in old for name in own.outputs if name in found)
 
     def is_heavy(self, nodes: Iterable[int]) -> bool:
         return any(table.is_heavy(self.part.flow.nodes[node]) for node in nodes)
@@ -97,29 +89,29 @@ class Wiring:
         last = block.nodes[-1]
         return last not in self.final and set(reader.nodes).issuperset(self.after[last] or [-1])
 
-    def predecessors(self, blocks: Sequence[Block]) -> list[list[int]]:
-        """For each block, the positions of the other blocks that feed it, in operand order."""
+    def between(self, blocks: Sequence[Block]) -> tuple[dict[int, list[int]], dict[int, list[int]]]:
+        """Return the blocks that feed each block, in operand order, and those that read it.
+
+        Blocks are their positions in `blocks`.
+        """
         owner = {node: position for position, block in enumerate(blocks) for node in block.nodes}
-        found = []
+        before = {}
         for position, block in enumerate(blocks):
             sources = (owner.get(s, position) for node in block.nodes for s in self.before[node])
-            found.append([other for other in dict.fromkeys(sources) if other != position])
-        return found
+            before[position] = [other for other in dict.fromkeys(sources) if other != position]
+        return before, successors(before)
 
     def in_reading_order(self, blocks: Sequence[Block]) -> list[Block]:
         """Sort so that each branch is unbroken and equal layers come out in the same order."""
-        before = self.predecessors(blocks)
-        after = successors(before)
+        before, after = self.between(blocks)
         depth = [0] * len(blocks)
-        for item in postorder(range(len(blocks)), before.__getitem__):
+        for item in postorder(before, before.__getitem__):
             depth[item] = max((depth[other] + 1 for other in before[item]), default=0)
         # What is read far apart goes first, or it would land inside its first reader's layer.
         far = max(depth, default=0) / 4
-        spread = [[depth[reader] for reader in readers] for readers in after]
-        shared = [
-            item for item, depths in enumerate(spread) if depths and max(depths) - min(depths) > far
-        ]
-        ends = [item for item, readers in enumerate(after) if not readers]
+        spread = ([depth[reader] for reader in readers] for readers in after.values())
+        shared = [item for item, each in enumerate(spread) if each and max(each) - min(each) > far]
+        ends = [item for item in after if not after[item]]
         order = postorder([*sorted(shared, key=depth.__getitem__), *ends], before.__getitem__)
         rank: dict[int, float] = {item: position for position, item in enumerate(order)}
         for end in ends:  # a layer's side output stays with its layer
@@ -143,15 +135,6 @@ class Wiring:
 
     def components(self, blocks: Sequence[Block]) -> list[list[Block]]:
         """Split into groups with no link between them, each in the given order."""
-        before = self.predecessors(blocks)
-        after = successors(before)
-        groups = components(range(len(blocks)), lambda item: before[item] + after[item])
+        before, after = self.between(blocks)
+        groups = components(before, lambda item: before[item] + after[item])
         return [[blocks[item] for item in sorted(members)] for members in groups]
-
-
-def successors(before: Sequence[Sequence[int]]) -> list[list[int]]:
-    after: list[list[int]] = [[] for _ in before]
-    for item, sources in enumerate(before):
-        for source in sources:
-            after[source].append(item)
-    return after

@@ -3,17 +3,16 @@
 import heapq
 from collections.abc import Sequence
 
-from sphinx_onnx.folding.blocks import Block, Wiring, successors
+from sphinx_onnx.folding.blocks import Block, Wiring
 from sphinx_onnx.model.walks import postorder, reach
 
 
 def tangles(blocks: Sequence[Block], wiring: Wiring) -> list[list[Block]]:
     """Return the strongly connected groups, single blocks included."""
-    before = wiring.predecessors(blocks)
-    after = successors(before)
+    before, after = wiring.between(blocks)
     placed: set[int] = set()
     groups = []
-    for start in reversed(postorder(range(len(blocks)), after.__getitem__)):
+    for start in reversed(postorder(after, after.__getitem__)):
         if start not in placed:
             members = reach([start], lambda item: (o for o in before[item] if o not in placed))
             placed.update(members)
@@ -31,9 +30,8 @@ def untangle(groups: Sequence[Sequence[Block]], wiring: Wiring) -> list[tuple[in
         key=lambda pair: wiring.position[pair[0].nodes[-1]],
     )
     owner = [item for _, item in leaves]
-    before = wiring.predecessors([leaf for leaf, _ in leaves])
-    after = successors(before)
-    waiting = list(map(len, before))
+    before, after = wiring.between([leaf for leaf, _ in leaves])
+    waiting = list(map(len, before.values()))
     left = list(map(len, groups))
     ready: list[set[int]] = [set() for _ in groups]
     exits: list[set[int]] = [set() for _ in groups]  # ready, and read by another group

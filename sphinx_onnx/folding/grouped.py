@@ -26,8 +26,8 @@ def _gathered(blocks: list[Block], title: str, nodes: Set[int], wiring: Wiring) 
             return blocks
     pieces = list(_cut(blocks, nodes))
     inside = [piece for piece in pieces if piece.nodes[0] in nodes]
-    in_order = sorted(nodes_of(inside), key=wiring.position.__getitem__)
-    group = Block("scope", in_order, common_prefix(b.path for b in inside), inside, title=title)
+    path = common_prefix(piece.path for piece in inside)
+    group = Block("scope", wiring.in_order(nodes_of(inside)), path, inside, title=title)
     return wiring.in_reading_order([*(b for b in pieces if b.nodes[0] not in nodes), group])
 
 

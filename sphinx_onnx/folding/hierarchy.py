@@ -7,7 +7,7 @@ from collections.abc import Hashable, Iterator, Mapping, Sequence, Set
 
 from sphinx_onnx.analysis.scopes import Path, common_prefix
 from sphinx_onnx.folding import cycles
-from sphinx_onnx.folding.blocks import Block, Wiring, nodes_of
+from sphinx_onnx.folding.blocks import Block, nodes_of
 from sphinx_onnx.folding.grouped import with_groups
 from sphinx_onnx.folding.layered import Layered
 from sphinx_onnx.folding.likeness import Likeness
@@ -30,7 +30,7 @@ class Hierarchy:
         focus: Set[int] = frozenset(),
     ) -> None:
         self._focus, self._units = focus, layered.units
-        self.wiring = Wiring(layered.part)
+        self.wiring = layered.wiring
         if groups := layered.part.groups:
             marks = {i: (marks.get(i), groups.get(i, ())) for i in layered.part.shown}
         self.likeness = Likeness(self.wiring, marks, layered.units)
@@ -41,16 +41,16 @@ class Hierarchy:
     def root(self) -> Block:
         part = self.wiring.part
         leaves = with_groups(Patterns(self.wiring, self._units).blocks(), self.wiring)
-        telling = [i for i, unit in self._units.items() if unit.has_weights] or part.shown
-        if sum(bool(part.scopes.paths[i]) for i in telling) < _FEWEST_SCOPED * len(telling):
+        weighted = [i for i, unit in self._units.items() if unit.has_weights] or part.shown
+        if sum(bool(part.scopes.paths[i]) for i in weighted) < _FEWEST_SCOPED * len(weighted):
             for block in (block for leaf in leaves for block in leaf.walk()):
                 block.path = ()
         path = common_prefix(leaf.path for leaf in leaves)
         return Block("scope", part.shown, path, self._children(leaves, path))
 
     def _children(self, leaves: Sequence[Block], path: Path) -> list[Block]:
-        blocks = self.wiring.in_reading_order(self._without_cycles(self._partition(leaves, path)))
-        return self._arrange(blocks)
+        blocks = self._without_cycles(self._partition(leaves, path))
+        return self._arrange(self.wiring.in_reading_order(blocks))
 
     def _arrange(self, blocks: Sequence[Block]) -> list[Block]:
         if self.folds:
@@ -65,11 +65,9 @@ class Hierarchy:
         return arranged
 
     def _gather_unfocused(self, blocks: Sequence[Block]) -> Iterator[Block]:
-        for is_outside, group in itertools.groupby(
-            blocks, lambda b: self._focus.isdisjoint(b.nodes)
-        ):
+        for outside, group in itertools.groupby(blocks, lambda b: self._focus.isdisjoint(b.nodes)):
             run = list(group)
-            if is_outside and len(run) > 1:
+            if outside and len(run) > 1:
                 children = group_spans(run, self.wiring, self._units)
                 yield Block("span", nodes_of(run), children=children)
             else:
@@ -119,8 +117,8 @@ class Hierarchy:
     def _module(self, leaves: list[Block], path: Path) -> Block:
         if len(leaves) == 1:
             return leaves[0]
-        nodes = sorted(nodes_of(leaves), key=self.wiring.position.__getitem__)
-        self._leaves[module := Block("scope", nodes, path)] = leaves
+        module = Block("scope", self.wiring.in_order(nodes_of(leaves)), path)
+        self._leaves[module] = leaves
         return module
 
     def _lift_shared(self, groups: dict[Path, list[Block]]) -> list[Block]:
@@ -130,16 +128,14 @@ class Hierarchy:
             return []
         layer_of = {node: below for below, members in layers.items() for node in nodes_of(members)}
         first, members = next(iter(layers.items()))
-        shared = []
-        for node in nodes_of(members):
-            readers = collections.Counter(layer_of.get(r) for r in self.wiring.after[node])
-            if first in readers and len(readers.keys() - {None}) > max(1, len(layers) / 2):
+        inside, shared = set(nodes_of(members)), []
+        for node in inside:
+            readers = {layer_of[r] for r in self.wiring.after[node] if r in layer_of}
+            if first in readers and len(readers) > len(layers) / 2:
                 shared.append(node)
-        nodes = reach(
-            shared, lambda n: (s for s in self.wiring.before[n] if layer_of.get(s) == first)
-        )
+        nodes = reach(shared, lambda node: inside.intersection(self.wiring.before[node]))
         lifted = [leaf for leaf in members if not nodes.isdisjoint(leaf.nodes)]
-        if len(nodes_of(lifted)) * 2 > len(nodes_of(members)):
+        if len(nodes_of(lifted)) * 2 > len(inside):
             return []
         groups[first] = [leaf for leaf in members if nodes.isdisjoint(leaf.nodes)]
         return lifted
@@ -158,10 +154,10 @@ class Hierarchy:
             # Lists of layers that run in turn fall into their layers, not into arbitrary pieces.
             lists = [block for block in tangle if counts[block] > 1 and self._is_list(block)]
             if lists:
-                opened = (
-                    self._partition(self._leaves[b], b.path) if b in lists else [b] for b in tangle
-                )
-                result += self._without_cycles([block for blocks in opened for block in blocks])
+                opened = []
+                for block, leaves in zip(tangle, groups):
+                    opened += self._partition(leaves, block.path) if block in lists else [block]
+                result += self._without_cycles(opened)
             else:
                 result += (self._module(leaves, block.path) for block, leaves in pieces)
         return result

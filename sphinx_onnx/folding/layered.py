@@ -2,20 +2,20 @@
 
 import dataclasses
 import functools
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 
 from sphinx_onnx.analysis.flow import Flow
 from sphinx_onnx.analysis.scopes import common_prefix
 from sphinx_onnx.folding.blocks import Block, Wiring, nodes_of
 from sphinx_onnx.folding.cycles import tangles
 from sphinx_onnx.folding.units import Unit, gather_units
-from sphinx_onnx.layers.net import Layer, Net, Trait
+from sphinx_onnx.layers.net import Layer, Trait
 from sphinx_onnx.model.graph import Node
 from sphinx_onnx.model.walks import reach
 from sphinx_onnx.operators import table
 from sphinx_onnx.operators.layout import is_constant
 from sphinx_onnx.options import Options
-from sphinx_onnx.selection.part import SMALL_GRAPH, Link, Part
+from sphinx_onnx.selection.part import SMALL_GRAPH, Link, Part, sources_of
 
 _FEWEST_UNITS = 6  # a larger model in fewer boxes says too little, so its layers open
 _VACANT = Node("", (), ())
@@ -29,9 +29,13 @@ class Layered:
     units: Mapping[int, Unit] = dataclasses.field(default_factory=dict)
 
     @functools.cached_property
+    def wiring(self) -> Wiring:
+        return Wiring(self.part)
+
+    @functools.cached_property
     def around_weights(self) -> tuple[set[int], set[int]]:
         """Return the nodes that follow a layer with weights, and those that lead to one."""
-        wiring = Wiring(self.part)
+        wiring = self.wiring
         weighted = [index for index, unit in self.units.items() if unit.has_weights]
         return reach(weighted, wiring.after.__getitem__), reach(weighted, wiring.before.__getitem__)
 
@@ -46,16 +50,15 @@ def shows_layers(part: Part, options: Options) -> bool:
 def in_layers(part: Part, least: int = _FEWEST_UNITS) -> Layered:
     if part.flow.cyclic or part.flow.redefined:
         return Layered(part)
-    net, wiring = part.net, Wiring(part)
+    wiring = Wiring(part)
     opened: set[Layer] = set()
     while True:
-        units = gather_units(wiring, net, opened)
+        units = gather_units(wiring, opened)
         layers = [layer for unit in units for layer in unit.layers if len(layer.parts) > 1]
         if len(units) >= least or len(part.shown) <= SMALL_GRAPH or not layers:
             break
         opened.add(max(layers, key=lambda layer: len(layer.nodes)))
-    layered = _contracted(part, net, units) or _contracted(part, net, _untangled(units, wiring))
-    return layered or Layered(part)
+    return _contracted(part, units) or _contracted(part, _untangled(units, wiring)) or Layered(part)
 
 
 def _untangled(units: Sequence[Unit], wiring: Wiring) -> list[Unit]:
@@ -71,8 +74,7 @@ def _untangled(units: Sequence[Unit], wiring: Wiring) -> list[Unit]:
         heavy = [b for b in group if wiring.is_heavy(b.nodes)]
         unit = by_block.get((heavy or group)[0])
         if unit and (len(group) == 1 or (len(heavy) == 1 and unit.is_only(Trait.ATTENTION))):
-            members = sorted(nodes_of(group), key=wiring.position.__getitem__)
-            kept.append(dataclasses.replace(unit, nodes=members))
+            kept.append(dataclasses.replace(unit, nodes=wiring.in_order(nodes_of(group))))
     return kept
 
 
@@ -88,17 +90,16 @@ def _exported(part: Part, owner: Mapping[int, int]) -> dict[int, dict[str, None]
     leaving = [link for links in part.outputs.values() for link in links]
     for index, links in part.links.items():
         leaving += (k for k in links if k.source is not None and owner[k.source] != owner[index])
-    made = {(k.source, k.value) for k in leaving if k.source is not None}
-    nodes, position = part.flow.nodes, part.flow.position
+    made = {link[:2] for link in leaving}
     found: dict[int, dict[str, None]] = {}
-    for source, name in sorted(
-        made, key=lambda m: (-position[m[0]], nodes[m[0]].outputs.index(m[1]))
-    ):
-        found.setdefault(owner[source], {})[name] = None
+    for source in reversed(part.shown):
+        for name in part.flow.nodes[source].outputs:
+            if (source, name) in made:
+                found.setdefault(owner[source], {})[name] = None
     return found
 
 
-def _contracted(part: Part, net: Net, gathered: Sequence[Unit]) -> Layered | None:
+def _contracted(part: Part, gathered: Sequence[Unit]) -> Layered | None:
     """Return None if the units make a cycle."""
     old = part.flow.nodes
     units = {_anchor(unit, old): unit for unit in gathered}
@@ -110,16 +111,12 @@ def _contracted(part: Part, net: Net, gathered: Sequence[Unit]) -> Layered | Non
     for anchor, unit in units.items():
         first: dict[object, str] = {}
         for name in (*(old[anchor].outputs if unit.is_operator else ()), *exported.get(anchor, ())):
-            names[name] = first.setdefault(net.values.get(name, name), name)
+            names[name] = first.setdefault(part.net.values.get(name, name), name)
 
     def moved(link: Link) -> Link:
         if link.source is None:
             return link
         return link._replace(source=owner[link.source], value=names.get(link.value, link.value))
-
-    def entering(members: Iterable[int], anchor: int) -> list[Link]:
-        found = (moved(link) for member in members for link in part.links[member])
-        return [link for link in found if link.source != anchor]
 
     nodes, links, paths = list(old), {}, list(part.scopes.paths)
     for index in part.shown:
@@ -128,11 +125,13 @@ def _contracted(part: Part, net: Net, gathered: Sequence[Unit]) -> Layered | Non
             nodes[index] = _VACANT
         elif index in units and not units[index].is_operator:
             unit = units[index]
-            links[index] = _inputs(entering(unit.nodes, index), unit, net, part)
+            read = (moved(link) for member in unit.nodes for link in part.links[member])
+            links[index] = _inputs([link for link in read if link.source != index], unit, part)
             inputs = tuple(link.value for link in links[index])
             outputs = tuple(dict.fromkeys(names[name] for name in exported.get(index, ())))
+            slots = ("",) * len(inputs)
             nodes[index] = Node(
-                node.op, inputs, outputs, node.domain, slots=("",) * len(inputs), opset=node.opset
+                node.op, inputs, outputs, node.domain, slots=slots, opset=node.opset
             )
             heavy = [member for member in unit.nodes if table.is_heavy(old[member])]
             main = heavy or [n for s in unit.main_steps for n in s.nodes] or unit.nodes
@@ -144,8 +143,7 @@ def _contracted(part: Part, net: Net, gathered: Sequence[Unit]) -> Layered | Non
             nodes[index] = dataclasses.replace(node, inputs=inputs)
     flow = Flow(dataclasses.replace(part.graph, nodes=tuple(nodes)), part.flow.outer)
     flow.cyclic = flow.redefined = ""
-    sources = {i: [k.source for k in each if k.source is not None] for i, each in links.items()}
-    if not flow.order_by(sources):
+    if not flow.order_by(sources_of(links)):
         return None
     flow.maker |= {name: owner.get(maker, maker) for name, maker in part.flow.maker.items()}
     layered = dataclasses.replace(
@@ -159,9 +157,7 @@ def _contracted(part: Part, net: Net, gathered: Sequence[Unit]) -> Layered | Non
         base=part,
         members={anchor: unit.nodes for anchor, unit in units.items()},
     )
-    return Layered(
-        layered, {anchor: unit for anchor, unit in units.items() if not unit.is_operator}
-    )
+    return Layered(layered, {at: unit for at, unit in units.items() if not unit.is_operator})
 
 
 def _own_inputs(
@@ -178,13 +174,13 @@ def _own_inputs(
     return sorted(dict.fromkeys(found), key=lambda link: link.slot)
 
 
-def _inputs(links: Sequence[Link], unit: Unit, net: Net, part: Part) -> list[Link]:
+def _inputs(links: Sequence[Link], unit: Unit, part: Part) -> list[Link]:
     """Put the main input first, and order the rest so that equal units agree."""
     distinct = list({link[:2]: link for link in sorted(links, key=lambda k: not k.via)}.values())
     is_sum = bool(unit.residual) or (bool(unit.steps) and not unit.layers)
 
     def rank(link: Link) -> tuple[bool, int]:
-        is_learned = link.value in net.values and net.values[link.value].is_learned
+        is_learned = link.value in part.net.values and part.net.values[link.value].is_learned
         latest = -1 if link.source is None else part.flow.position[link.source]
         return not is_learned, -latest if is_sum else 0
 

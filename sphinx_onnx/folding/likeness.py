@@ -11,10 +11,12 @@ from sphinx_onnx.folding.units import Unit
 from sphinx_onnx.layers.net import Layer, Step
 from sphinx_onnx.model.graph import Attribute, Graph, Node, Tensor
 from sphinx_onnx.model.walks import postorder
+from sphinx_onnx.operators import table
 from sphinx_onnx.operators.layout import constant_value
-from sphinx_onnx.selection.parameters import could_be_weight, takes_weights
+from sphinx_onnx.selection.parameters import could_be_weight
 
 _SIZE_ATTRIBUTES = ("group", "hidden_size", "split", "num_heads", "K", "N")
+_Value = tuple[int | None, str]  # its source and its name
 
 
 class Interner(dict[Hashable, int]):
@@ -41,7 +43,7 @@ def _setting(tensor: Tensor) -> Hashable:
     return None if could_be_weight(tensor) else tensor.digest
 
 
-def _node_key(node: Node, graphs: dict[int, Hashable]) -> Hashable:
+def _node_key(node: Node, graphs: dict[Graph, Hashable]) -> Hashable:
     tensor = constant_value(node)
     attributes = (
         [(tensor.dtype, tensor.shape, _setting(tensor))]
@@ -75,9 +77,8 @@ def _aspects(unit: Unit) -> dict[str, list[str]]:
     """Return what may differ between rounds, by the word for it."""
     found: dict[str, list[str]] = collections.defaultdict(list)
     for layer in (inner for outer in unit.layers for inner in outer.nested()):
-        for name, word in (
-            dict.fromkeys(layer.kind.sizes, "sizes") | {**layer.kind.settings}
-        ).items():
+        words = {**dict.fromkeys(layer.kind.sizes, "sizes"), **layer.kind.settings}
+        for name, word in words.items():
             found[word].append(repr(layer.facts.get(name)))
     return {word: sorted(values) for word, values in found.items()}
 
@@ -99,16 +100,16 @@ def _spelling(unit: Unit) -> tuple[Hashable, Hashable]:
     return tuple(sorted(step.node.op for step in steps)), tuple(sorted(settings))
 
 
-def _graph_key(graph: Graph, graphs: dict[int, Hashable]) -> Hashable:
-    if id(graph) not in graphs:
+def _graph_key(graph: Graph, graphs: dict[Graph, Hashable]) -> Hashable:
+    if graph not in graphs:
         values = Interner()
         steps: list[Hashable] = [tuple(values[name] for name in graph.inputs)]
         steps += ((values[n], t.dtype, t.shape, _setting(t)) for n, t in graph.weights.items())
         for node in graph.nodes:
             wires = tuple(values[name] for name in (*node.reads, *node.outputs))
             steps.append((_node_key(node, graphs), wires))
-        graphs[id(graph)] = (*steps, tuple(values[name] for name in graph.outputs))
-    return graphs[id(graph)]
+        graphs[graph] = (*steps, tuple(values[name] for name in graph.outputs))
+    return graphs[graph]
 
 
 @dataclass
@@ -117,8 +118,8 @@ class NodeSet:
 
     nodes: list[int]
     form: tuple[Hashable, ...]
-    entries: list[tuple[int | None, str]]  # values from outside, in order of first use
-    exits: dict[tuple[int | None, str], tuple[int, int]]  # each value, as node position and output
+    entries: list[_Value]  # values from outside, in order of first use
+    exits: dict[_Value, tuple[int, int]]  # each value, as node position and output
 
 
 class Likeness:
@@ -132,7 +133,7 @@ class Likeness:
         self._numbers = Interner()
         self.exact: dict[int, int] = {}
         self.loose: dict[int, int] = {}
-        graphs: dict[int, Hashable] = {}
+        graphs: dict[Graph, Hashable] = {}
         self._derived: dict[int | None, int] = {}  # how each constant is worked out
         for index in (i for i in self.flow.order if i not in wiring.part.roles.varying):
             stored = ((p, self.flow.stored(p, name)) for p, name in self.flow.operands(index))
@@ -140,22 +141,18 @@ class Likeness:
             self._derived[index] = self._numbers[_node_key(self.flow.nodes[index], graphs), sources]
         for index in wiring.part.shown:
             if unit := units.get(index):
-                self.exact[index] = self._numbers[
-                    _unit_key(unit), repr(_aspects(unit)), unit.factors
-                ]
-                self.loose[index] = self._numbers[_unit_key(unit), marks.get(index)]
+                key = _unit_key(unit)
+                self.exact[index] = self._numbers[key, repr(_aspects(unit)), unit.factors]
+                self.loose[index] = self._numbers[key, marks.get(index)]
                 continue
             node = self.flow.nodes[index]
             exact, loose = self._operands(index)
-            self.exact[index] = self._numbers[_node_key(node, graphs), exact]
-            sized = [a for a in node.attributes if _is_size_or_table(node, a)]
-            if sized:
-                kept = tuple(a for a in node.attributes if not _is_size_or_table(node, a))
-                node = dataclasses.replace(node, attributes=kept)
-            names = tuple(a.name for a in sized)
-            self.loose[index] = self._numbers[
-                _node_key(node, graphs), names, loose, marks.get(index)
-            ]
+            key = _node_key(node, graphs)
+            self.exact[index] = self._numbers[key, exact]
+            if sized := tuple(a.name for a in node.attributes if _is_size_or_table(node, a)):
+                kept = tuple(a for a in node.attributes if a.name not in sized)
+                key = _node_key(dataclasses.replace(node, attributes=kept), graphs)
+            self.loose[index] = self._numbers[key, sized, loose, marks.get(index)]
 
     def _operands(self, index: int) -> tuple[Hashable, Hashable]:
         part = self.wiring.part
@@ -170,10 +167,9 @@ class Likeness:
                 exact.append(kind)
                 loose.append(kind)
             elif tensor:
-                is_setting = not takes_weights(self.flow.nodes[index], slot)
-                exact.append(
-                    (tensor.dtype, tensor.shape, tensor.digest if is_setting else _setting(tensor))
-                )
+                is_weight = table.operator_of(self.flow.nodes[index]).takes_weights(slot)
+                values = _setting(tensor) if is_weight else tensor.digest
+                exact.append((tensor.dtype, tensor.shape, values))
                 loose.append((tensor.dtype, len(tensor.shape), None))
             else:  # derived from weights
                 dtype, shape = (found.dtype, found.shape or ()) if found else ("", ())
@@ -188,18 +184,18 @@ class Likeness:
     def canonical(self, members: Sequence[int]) -> NodeSet:
         links, inside = self.wiring.links, set(members)
         ancestry: dict[int | None, int] = {}
-        for node in sorted(members, key=self.wiring.position.__getitem__):
+        for node in self.flow.in_order(members):
             sources = tuple(ancestry.get(link.source, -1) for link in links[node])
             ancestry[node] = self._numbers[self.loose[node], sources]
         ends = [node for node in members if inside.isdisjoint(self.wiring.after[node])]
         ends.sort(key=ancestry.__getitem__)
         order = postorder(ends, lambda node: (s for s in self.wiring.before[node] if s in inside))
-        exits: dict[tuple[int | None, str], tuple[int, int]] = {
+        exits: dict[_Value, tuple[int, int]] = {
             (node, name): (position, output)
             for position, node in enumerate(order)
             for output, name in enumerate(self.flow.nodes[node].outputs)
         }
-        entries: dict[tuple[int | None, str], int] = {}
+        entries: dict[_Value, int] = {}
         form = []
         for node in order:
             wires = (
@@ -222,9 +218,7 @@ class Likeness:
             spellings = set(map(_spelling, units))
             has_constants |= len(spellings) > len(dict(spellings))
             has_constants |= len({self.exact[node] for node in twins}) > 1
-        shapes = {
-            tuple(types.get(name) for n in each for name in nodes[n].inputs) for each in rounds
-        }
+        shapes = {tuple(types.get(x) for n in each for x in nodes[n].inputs) for each in rounds}
         if has_constants and len(shapes) > 1:
             words["sizes"] = None
         return sorted(words, key="sizes".__ne__) or ["constants"] * has_constants

@@ -18,9 +18,8 @@ _MOST_BRANCH_UNITS, _MOST_DENSE_UNITS = 20, 5
 
 
 def _is_pointwise(unit: Unit) -> bool:
-    return any(step.has(Trait.CONVOLUTION) for step in unit.steps[:1]) and set(
-        unit.layers[0].facts["kernel"] or ()
-    ) == {1}
+    convolves = any(step.has(Trait.CONVOLUTION) for step in unit.steps[:1])
+    return convolves and set(unit.layers[0].facts["kernel"] or ()) == {1}
 
 
 class Patterns:
@@ -49,7 +48,7 @@ class Patterns:
         return {step.has(trait) for step in self._steps(nodes)} == {True}
 
     def _group(self, role: BlockRole, children: Sequence[Block]) -> Block:
-        nodes = sorted(nodes_of(children), key=self.wiring.position.__getitem__)
+        nodes = self.wiring.in_order(nodes_of(children))
         weighted = [n for n in nodes if n in self.units and self.units[n].has_weights]
         path = common_prefix(self.paths[node] for node in weighted or nodes)
         block = Block("scope", nodes, path, self.wiring.in_reading_order(children), role=role)
@@ -85,8 +84,8 @@ class Patterns:
                 # Its sum is fused with the next block's norm, so its own norm is the last one's.
                 inside = [block for block in inside if block.nodes != [first]]
             follower = self._follower(self.top[total])
-            finishes = follower and any(self._is_only(follower.nodes, t) for t in _FINISHING)
-            if follower and finishes and starts_bare and len(self.units[total].steps) == 1:
+            is_bare = starts_bare and len(self.units[total].steps) == 1
+            if follower and is_bare and any(self._is_only(follower.nodes, t) for t in _FINISHING):
                 inside.append(follower)
             if len(inside) > 1 and self._is_convex(inside):
                 block = self._group("residual", inside)
@@ -95,7 +94,7 @@ class Patterns:
 
     def _is_convex(self, blocks: Sequence[Block]) -> bool:
         """Tell whether only the last node is read outside, so that no path comes back."""
-        nodes = sorted(nodes_of(blocks), key=self.wiring.position.__getitem__)
+        nodes = self.wiring.in_order(nodes_of(blocks))
         inside = set(nodes)
         return all(inside.issuperset(self.wiring.after[node]) for node in nodes[:-1])
 
@@ -139,18 +138,11 @@ class Patterns:
             layers = [x for n in nodes[1:] if n in self.units for x in self.units[n].layers]
             is_dense = fork in self.wiring.before[join]
             resizes = any(x.facts.get("scale") or x.facts.get("transposed") for x in layers)
-            if (
-                resizes
-                or not self._has(nodes, Trait.CONVOLUTION)
-                or (is_dense and len(nodes) > _MOST_DENSE_UNITS)
-            ):
+            is_too_long = is_dense and len(nodes) > _MOST_DENSE_UNITS
+            if resizes or is_too_long or not self._has(nodes, Trait.CONVOLUTION):
                 continue
             squeezes = fork in self.units and _is_pointwise(self.units[fork]) and not is_dense
-            if (
-                squeezes
-                and set(nodes).issuperset(self.wiring.after[fork])
-                and not self.top[fork].role
-            ):
+            if squeezes and {*nodes} >= {*self.wiring.after[fork]} and not self.top[fork].role:
                 nodes.append(fork)
             blocks = [self.top[node] for node in nodes]
             is_plain = all(n in self.units or len(self.wiring.before[n]) > 1 for n in nodes)

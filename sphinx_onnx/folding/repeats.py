@@ -3,7 +3,7 @@
 import collections
 import heapq
 import itertools
-from collections.abc import Hashable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 
 from sphinx_onnx.folding.blocks import Block, nodes_of
 from sphinx_onnx.folding.likeness import Likeness, NodeSet
@@ -24,7 +24,8 @@ def _fold_once(blocks: Sequence[Block], likeness: Likeness) -> list[Block]:
     keys = [likeness.fingerprint(block.nodes) for block in blocks]
     if len(set(keys)) == len(keys):
         return list(blocks)
-    crossings = likeness.wiring.crossings(blocks)
+    wiring = likeness.wiring
+    crossings = wiring.crossings(blocks)
 
     def candidate(start: int, stop: int, period: int) -> tuple[int, int, int, int]:
         return -((stop - start) // period), period, start, stop
@@ -47,11 +48,7 @@ def _fold_once(blocks: Sequence[Block], likeness: Likeness) -> list[Block]:
         # A round best starts where few values cross, and with the operator it is built around.
         firsts = sorted(
             range(start, start + slack + 1),
-            key=lambda i: (
-                crossings[i + period],
-                not likeness.wiring.is_heavy(blocks[i].nodes),
-                -i,
-            ),
+            key=lambda i: (crossings[i + period], not wiring.is_heavy(blocks[i].nodes), -i),
         )
         for first in firsts[:_ROTATIONS_TRIED]:
             budget -= stop - start
@@ -111,20 +108,17 @@ def _true_runs(
         first = last + 1 if repeat or last == first else last
 
 
-def _side_exits(a: NodeSet, b: NodeSet, likeness: Likeness) -> tuple[int, ...]:
+def _side_exits(a: NodeSet, b: NodeSet, likeness: Likeness) -> list[int]:
     both = {*a.nodes, *b.nodes}
-    after = likeness.wiring.after
-    return tuple(
-        position for position, node in enumerate(a.nodes) if not both.issuperset(after[node])
-    )
+    return [k for k, node in enumerate(a.nodes) if not both.issuperset(likeness.wiring.after[node])]
 
 
-def _joint(a: NodeSet, b: NodeSet, likeness: Likeness) -> Hashable:
+def _joint(a: NodeSet, b: NodeSet, likeness: Likeness) -> object:
     """Describe how round `b` follows round `a`; None if they differ."""
     if a.form != b.form:
         return None
-    feeds = tuple(a.exits.get(new) or new == old for old, new in zip(a.entries, b.entries))
-    finals = tuple(node in likeness.wiring.final for node in a.nodes)
+    feeds = [a.exits.get(new) or new == old for old, new in zip(a.entries, b.entries)]
+    finals = [node in likeness.wiring.final for node in a.nodes]
     return feeds, finals, _side_exits(a, b, likeness)
 
 
@@ -148,8 +142,8 @@ def _repeat(
         return None
     if len(forms) < 4 and len(likeness.wiring.components(rounds[0])) > 1:
         return None
-    varies = likeness.varying([form.nodes for form in forms])
-    if varies:
+    nodes = [form.nodes for form in forms]
+    if varies := likeness.varying(nodes):
         are_resized = likeness.units and "sizes" in varies and not parallel
         if are_resized and any(map(likeness.wiring.changes_resolution, first.nodes)):
             return None  # they are stages, and each has its own resolution to show
@@ -162,9 +156,9 @@ def _repeat(
             return None
     return Block(
         "repeat",
-        [node for form in forms for node in form.nodes],
+        list(itertools.chain(*nodes)),
         children=list(rounds[0]),
-        rounds=[form.nodes for form in forms],
+        rounds=nodes,
         path=_round_path(rounds[0]),
         last_path=_round_path(rounds[-1]),
         varies=varies,

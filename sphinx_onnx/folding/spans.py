@@ -38,9 +38,7 @@ def group_spans(blocks: Sequence[Block], wiring: Wiring, units: Mapping[int, Uni
 def _is_plain(block: Block, wiring: Wiring, units: Mapping[int, Unit]) -> bool:
     """Tell the operators between and around the layers, which close first."""
     named = (units[node] for node in block.nodes if node in units)
-    is_named = any(
-        unit.residual or any(not x.has(Trait.MINOR) for x in unit.layers) for unit in named
-    )
+    is_named = any(u.residual or any(not x.has(Trait.MINOR) for x in u.layers) for u in named)
     return not (is_named or wiring.is_heavy(block.nodes))
 
 
@@ -66,9 +64,8 @@ def _is_loose(block: Block, wiring: Wiring) -> bool:
         return block.kind == "op"
     flow = wiring.part.flow
     stored = (flow.stored(*operand) for operand in flow.operands(block.nodes[0]))
-    return not (
-        wiring.is_heavy(block.nodes) or any(t and t.size > 1 and could_be_weight(t) for t in stored)
-    )
+    weights = (t for t in stored if t and t.size > 1 and could_be_weight(t))
+    return not (wiring.is_heavy(block.nodes) or any(weights))
 
 
 def _span(blocks: Sequence[Block], children: list[Block]) -> Block:
@@ -96,11 +93,8 @@ def _branches(blocks: Sequence[Block], wiring: Wiring) -> list[list[Block]]:
     if not inside:
         return [[block] for block in blocks]
     start, stop = inside[0] - 1, inside[-1]
-    middle = [
-        unit
-        for branch in wiring.components(blocks[start:stop])
-        for unit in _stretches(branch, wiring)
-    ]
+    branches = wiring.components(blocks[start:stop])
+    middle = [unit for branch in branches for unit in _stretches(branch, wiring)]
     return [unit for unit in (list(blocks[:start]), *middle, list(blocks[stop:])) if unit]
 
 

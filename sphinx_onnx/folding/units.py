@@ -1,11 +1,12 @@
 """Gather the nodes of a part into units: a layer, with the casts and reshapes that serve it."""
 
+import functools
 from collections.abc import Iterable, Iterator, Set
 from dataclasses import dataclass, field
 
 from sphinx_onnx.analysis.flow import components
 from sphinx_onnx.folding.blocks import Wiring
-from sphinx_onnx.layers.net import Layer, Net, Step, Trait
+from sphinx_onnx.layers.net import Layer, Step, Trait
 from sphinx_onnx.layers.walks import REARRANGING
 from sphinx_onnx.operators import table
 from sphinx_onnx.selection.grouping import Nesting
@@ -72,18 +73,18 @@ def _is_scaling(step: Step) -> bool:
 
 
 class _Gatherer:
-    def __init__(self, wiring: Wiring, net: Net, opened: Set[Layer]) -> None:
+    def __init__(self, wiring: Wiring, opened: Set[Layer]) -> None:
         self.wiring, self.part, self.opened = wiring, wiring.part, opened
         self.owner: dict[int, Unit] = {}
         self.apart = self.part.expanded | self.part.apart  # nodes that join no other's box
-        for step in sorted(self._whole(net.steps), key=lambda step: step.last):
+        for step in sorted(self._whole(self.part.net.steps), key=lambda step: step.last):
             unit = Unit([step])
             for node in step.nodes:
                 if (other := self.owner.get(node)) is None:
                     self._give(unit, node)
                 elif other is not unit:  # a fused node
                     unit = self._merge(other, unit)
-        for layer in net.spanning:
+        for layer in self.part.net.spanning:
             if unit_of_sum := self.owner.get(layer.parts[-1].nodes[0]):
                 unit_of_sum.residual = layer
 
@@ -91,19 +92,13 @@ class _Gatherer:
         """Open each layer of which the options pick only some operators."""
         part = self.part
         for step in steps:
-            shown = [node in part.links for node in step.nodes]
+            is_shown = all(node in part.links for node in step.nodes)
             marked = {(node in part.marked, part.groups.get(node)) for node in step.nodes}
-            if step.layer is None:
-                yield from [step] if all(shown) else []
-            elif (
-                all(shown)
-                and len(marked) == 1
-                and part.expanded.isdisjoint(step.nodes)
-                and step.layer not in self.opened
-            ):
-                yield step
-            else:
+            is_alike = len(marked) == 1 and part.expanded.isdisjoint(step.nodes)
+            if step.layer and not (is_shown and is_alike and step.layer not in self.opened):
                 yield from self._whole(step.layer.parts)
+            elif is_shown:
+                yield step
 
     def _give(self, unit: Unit, node: int) -> None:
         unit.nodes.append(node)
@@ -142,15 +137,10 @@ class _Gatherer:
         """Casts and quantisers go with what makes their value; dynamic ones with what reads it."""
         part, before, after = self.part, self.wiring.before, self.wiring.after
         loose = [n for n in part.shown if n not in self.owner and n in part.roles.data]
-        dynamic = {
-            n for n in loose if table.plain_name(part.flow.nodes[n]) == "DynamicQuantizeLinear"
-        }
-        passes = (
-            ([n for n in loose if n not in dynamic], before),
-            (loose[::-1], after),
-            (loose, before),
-        )
-        for nodes, side in passes:
+        fixed = [
+            n for n in loose if table.plain_name(part.flow.nodes[n]) != "DynamicQuantizeLinear"
+        ]
+        for nodes, side in (fixed, before), (loose[::-1], after), (loose, before):
             for node in (node for node in nodes if node not in self.owner):
                 near = self._around([node], side)
                 near -= {None} if side is before else set()
@@ -172,20 +162,14 @@ class _Gatherer:
     def chain(self) -> None:
         """Let a layer take in what finishes it."""
         for unit in self._units():
-            sources = [source for source in self._around(unit.nodes, self.wiring.before) if source]
-            if (
-                not sources
-                or self._is_fed(unit)
-                or None in self._around(unit.nodes, self.wiring.before)
-            ):
+            near = self._around(unit.nodes, self.wiring.before)
+            if not near or None in near or self._is_fed(unit):
                 continue
-            sources.sort(key=lambda source: source.steps[0].last)
+            sources = sorted(filter(None, near), key=lambda source: source.steps[0].last)
             if _finishes(unit, sources) and all(
                 self._only_follower(s) is unit and self._may_merge(s, unit) for s in sources
             ):
-                first = sources[0]
-                for other in sources[1:]:
-                    self._merge(first, other)
+                first = functools.reduce(self._merge, sources)
                 if unit.is_operator:
                     if _is_scaling(step := unit.steps[0]):
                         first.factors += ((step.op, step.other(step.data[0]).scalar),)
@@ -195,10 +179,8 @@ class _Gatherer:
     def lead(self) -> None:
         """A reshape that no layer has taken goes with the layer that reads it."""
         for unit in reversed(self._units()):
-            is_glue = (
-                unit.is_operator and unit.steps[0].op in _GLUE and len(unit.steps[0].data) == 1
-            )
-            reader = self._only_follower(unit) if is_glue else None
+            is_glue = unit.is_operator and unit.steps[0].op in _GLUE
+            reader = self._only_follower(unit) if is_glue and len(unit.steps[0].data) == 1 else None
             if reader and not reader.is_operator and self._may_merge(reader, unit):
                 unit.steps, unit.glue = [], [*unit.glue, *unit.steps]
                 self._merge(reader, unit)
@@ -216,20 +198,17 @@ class _Gatherer:
         }
 
         def near(unit: Unit) -> list[Unit]:
-            sides = (
-                self._around(unit.nodes, side) for side in (self.wiring.before, self.wiring.after)
-            )
-            found = (other for side in sides for other in side if other and other in moving)
-            return [other for other in found if self._may_merge(unit, other)]
+            sides = self.wiring.before, self.wiring.after
+            found = (other for side in sides for other in self._around(unit.nodes, side) if other)
+            return [other for other in found if other in moving and self._may_merge(unit, other)]
 
         for group in list(components(moving, near)):
             steps = [unit.steps[0] for unit in group]
             made = {value for step in steps for value in step.outputs}
             if len(group) > 1 and len({v for step in steps for v in step.data} - made) == 1:
-                for other in group[1:]:
-                    self._merge(group[0], other)
-                group[0].glue += steps
-                group[0].steps, group[0].moves = [], tuple(sorted(step.op for step in steps))
+                whole = functools.reduce(self._merge, group)
+                whole.glue += steps
+                whole.steps, whole.moves = [], tuple(sorted(step.op for step in steps))
 
 
 def _finishes(unit: Unit, sources: list[Unit]) -> bool:
@@ -249,9 +228,9 @@ def _finishes(unit: Unit, sources: list[Unit]) -> bool:
     return step.op in REARRANGING or _is_scaling(step)
 
 
-def gather_units(wiring: Wiring, net: Net, opened: Set[Layer]) -> list[Unit]:
+def gather_units(wiring: Wiring, opened: Set[Layer]) -> list[Unit]:
     """`opened` are layers to show by their parts. A node in no unit stays as it is."""
-    gatherer = _Gatherer(wiring, net, opened)
+    gatherer = _Gatherer(wiring, opened)
     gatherer.carry()
     gatherer.chain()
     gatherer.lead()

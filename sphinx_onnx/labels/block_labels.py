@@ -82,10 +82,7 @@ def _node_label(block: Block, twins: Twins, base: Path, dims: Dimensions) -> Lab
     if is_named and not label.aside and _tally(every[:1]).parameters:
         label.aside = _name(block, twins, base)[0]
     for name, graph in node.inner:
-        work = (
-            str(block_names.main_operators(list(block_names.expanded(graph.nodes))))
-            or "no operator"
-        )
+        work = block_names.main_operators(block_names.expanded(graph.nodes)).text or "no operator"
         label.details.append(phrase("" if node.body else f"{shorten(name, 30)}: ", work))
     return label
 
@@ -126,17 +123,15 @@ def _name_layers(label: Label, block: Block, rounds: _ByRound) -> None:
 def _name_operators(label: Label, block: Block, rounds: _ByRound) -> None:
     """List the main operators: as the title, or under it if the block has one."""
     scene, each = rounds[0][0].scene, "each: " * bool(block.rounds)
-    members = block.rounds[0] if block.rounds else block.nodes
-    in_order = sorted(members, key=scene.part.flow.position.__getitem__)
-    nodes = [scene.graph.nodes[node] for node in in_order]
-    work = block_names.main_operators(list(block_names.expanded(nodes)))
+    nodes = [scene.graph.nodes[node] for node in scene.part.flow.in_order(block.first_round)]
+    work, is_complete = block_names.main_operators(block_names.expanded(nodes))
     if not label.subject and any(node.body for node in nodes):
-        label.subject = str(block_names.main_operators(nodes))
+        label.subject = block_names.main_operators(nodes).text
     if label.subject:
-        label.details = [phrase(each, str(work))] if each or str(work) else []
-    elif not work.is_complete and not scene.marks:
+        label.details = [phrase(each, work)] if each or work else []
+    elif not is_complete and not scene.marks:
         label.details = [phrase(each, spelling.counted(len(nodes), "operator"))]
-    label.subject = label.subject or (f"({work})" if block.rounds else str(work))
+    label.subject = label.subject or (f"({work})" if block.rounds else work)
 
 
 def _parameters(rounds: _ByRound) -> list[int]:
@@ -169,8 +164,8 @@ def _mark_rows(twins: Sequence[Twin]) -> list[Phrase]:
 def _shape(scene: Scene, block: Block, twins: Twins, dims: Dimensions) -> Phrase:
     """Return the new shape of a block of layers that has one result."""
     wiring, inside = scene.hierarchy.wiring, set(block.nodes)
-    first, last = (pick(block.nodes, key=wiring.position.__getitem__) for pick in (min, max))
-    shape = layer_labels.new_shape(twins[first], twins[last], dims)
+    nodes = wiring.in_order(inside)
+    shape = layer_labels.new_shape(twins[nodes[0]], twins[nodes[-1]], dims)
     return shape if sum(not inside.issuperset(wiring.after[n]) for n in inside) == 1 else phrase()
 
 
@@ -178,7 +173,7 @@ def _results(scene: Scene, block: Block, twins: Twins, dims: Dimensions) -> list
     """Return the types of the last values that leave a block of operators."""
     wiring, inside = scene.hierarchy.wiring, set(block.nodes)
     leaving: dict[tuple[int, int], None] = {}
-    for node in sorted(block.nodes, key=wiring.position.__getitem__, reverse=True):
+    for node in reversed(wiring.in_order(block.nodes)):
         readers = (scene.part.links[r] for r in wiring.after[node] if r not in inside)
         links = [link for links in readers for link in links]
         if node in wiring.final:

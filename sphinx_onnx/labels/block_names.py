@@ -2,7 +2,7 @@
 
 import collections
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from typing import NamedTuple
 
 from sphinx_onnx.analysis.scopes import Path, common_prefix
 from sphinx_onnx.diagnostics import shorten
@@ -12,9 +12,9 @@ from sphinx_onnx.operators import table
 from sphinx_onnx.operators.layout import is_constant
 from sphinx_onnx.selection.part import Part
 
-_WIDTH = 44
+_WIDTH, _MOST_LISTED = 44, 3
 _RANKS = {"linear": 0, "control": 0, "other": 1, "quantization": 5, "arithmetic": 4, "layout": 6}
-_TELLING = {"Softmax": 1, "Gather": 3, "Concat": 3}
+_OP_RANKS = {"Softmax": 1, "Gather": 3, "Concat": 3}
 
 
 def relative(path: Path, base: Path) -> str:
@@ -55,32 +55,25 @@ def series_name(paths: Sequence[Path], base: Path) -> str:
     return ", ".join([relative(first, base), *middle, ending])
 
 
-def expanded(nodes: Iterable[Node]) -> Iterator[Node]:
+def expanded(nodes: Iterable[Node]) -> list[Node]:
     """Give a function's operators in place of its call."""
-    for node in nodes:
-        yield from expanded(node.body.nodes) if node.body else [node]
+    return [each for node in nodes for each in (expanded(node.body.nodes) if node.body else [node])]
 
 
-@dataclass(frozen=True)
-class OperatorList:
-    counts: dict[str, int]
+class OperatorList(NamedTuple):
+    text: str
     is_complete: bool
 
-    def __str__(self) -> str:
-        names = (shorten(op, 30) for op in self.counts)
-        listed = [f"{n} {name}" if n > 1 else name for name, n in zip(names, self.counts.values())]
-        return ", ".join(listed if self.is_complete else [*listed, "…"])
 
-
-def main_operators(nodes: Sequence[Node], most: int = 3) -> OperatorList:
+def main_operators(nodes: Sequence[Node]) -> OperatorList:
     """List the operators that say most, in the order in which they first run."""
     counts = collections.Counter(node.op for node in nodes if not is_constant(node))
-    rank = {n.op: _TELLING.get(n.op, _RANKS.get(table.category(n), 2)) for n in nodes}
-    if len(counts) > most + 1:
-        kept = sorted(counts, key=lambda op: (rank[op], -counts[op]))[:most]
-    else:
-        kept = list(counts)
-    return OperatorList({op: n for op, n in counts.items() if op in kept}, len(kept) == len(counts))
+    rank = {n.op: _OP_RANKS.get(n.op, _RANKS.get(table.category(n), 2)) for n in nodes}
+    is_complete = len(counts) <= _MOST_LISTED + 1
+    best = sorted(counts, key=lambda op: (rank[op], -counts[op]))[:_MOST_LISTED]
+    kept = ((shorten(op, 30), n) for op, n in counts.items() if is_complete or op in best)
+    listed = [f"{n} {name}" if n > 1 else name for name, n in kept]
+    return OperatorList(", ".join(listed if is_complete else [*listed, "…"]), is_complete)
 
 
 def _modules(block: Block) -> Iterator[Block]:

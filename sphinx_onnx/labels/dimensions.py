@@ -52,7 +52,7 @@ class Dimensions:
         if dim is None or not sizes.can_be_stated(dim):
             return "?"
         text = self._notation.factor(dim)
-        is_long = isinstance(dim, Size) and len(str(text)) > _LONGEST_FORMULA
+        is_long = len(str(text)) > _LONGEST_FORMULA
         return self._letter(dim) if is_long and isinstance(dim, Size) else text
 
     def _type(self, found: Type | None, with_dtype: bool = True) -> Phrase:

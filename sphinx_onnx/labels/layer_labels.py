@@ -51,7 +51,7 @@ def unit_label(twins: Sequence[Twin], module: str, dims: Dimensions) -> Label:
         details.insert(0, rest)
     if not units[0].steps:
         nodes = [twins[0].scene.source.nodes[member] for member in units[0].nodes]
-        details.append(phrase(str(block_names.main_operators(nodes))))
+        details.append(phrase(block_names.main_operators(nodes).text))
     label.masks, label.precisions = masks(twins[:1]), notable_precisions(twins)
     main = unit_words.main_layer(units[0])
     if not main or not main.has(Trait.SIDE_INPUT):

@@ -129,10 +129,8 @@ class Operand(NamedTuple):
 
 def _values(tensor: Tensor) -> Phrase:
     pieces = spelling.tensor_values(tensor, _VALUE_WIDTH).pieces
-    is_whole = tensor.dtype == "int64"
-    return phrase(
-        *(_EXTREMES.get(p.value, p) if is_whole and isinstance(p, Number) else p for p in pieces)
-    )
+    names = _EXTREMES if tensor.dtype == "int64" else {}
+    return phrase(*(names.get(p.value, p) if isinstance(p, Number) else p for p in pieces))
 
 
 def operand(twin: Twin, slot: int, dims: Dimensions, alone: bool) -> Operand | None:
@@ -143,8 +141,8 @@ def operand(twin: Twin, slot: int, dims: Dimensions, alone: bool) -> Operand | N
     found = tensor.type if tensor else part.graph.types.get(name)
     if not tensor and found and found.dtype == "int64" and slot and len(found.shape or ()) <= 1:
         return None
-    is_telling = len(name) <= 12 and not _ANONYMOUS.search(name) and tensor is not None
-    is_named = alone and (options.names or is_telling) and name.lower() != node.slots[slot].lower()
+    is_readable = len(name) <= 12 and not _ANONYMOUS.search(name) and tensor is not None
+    is_named = alone and (options.names or is_readable) and name.lower() != node.slots[slot].lower()
     shown_name = shorten(name, NAME_WIDTH) if is_named else ""
     beside = (*node.outputs[:1], *(link.value for link in part.links[twin.at][:1]))
     dtypes = [other.dtype for other in map(part.graph.types.get, beside) if other]

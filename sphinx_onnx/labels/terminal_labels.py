@@ -4,9 +4,8 @@ import re
 from collections.abc import Hashable, Mapping, Sequence
 
 from sphinx_onnx.diagnostics import shorten
-from sphinx_onnx.labels import operator_labels
 from sphinx_onnx.labels.dimensions import Dimensions
-from sphinx_onnx.labels.operator_labels import Label
+from sphinx_onnx.labels.operator_labels import NAME_WIDTH, Label
 from sphinx_onnx.scene.scene import Scene
 from sphinx_onnx.wording import spelling
 from sphinx_onnx.wording.phrases import merge, phrase
@@ -53,8 +52,8 @@ def _short(name: str, scene: Scene) -> str:
     """An inner value's name repeats its module's whole path; the end of it is enough."""
     flow = scene.part.flow
     if name in flow.inputs or name in flow.outputs or name.count("/") < 3:
-        return shorten(name, operator_labels.NAME_WIDTH)
-    return shorten("…/" + "/".join(name.split("/")[-2:]), operator_labels.NAME_WIDTH)
+        return shorten(name, NAME_WIDTH)
+    return shorten("…/" + "/".join(name.split("/")[-2:]), NAME_WIDTH)
 
 
 def _origin(value: str, scene: Scene) -> str:
@@ -91,5 +90,5 @@ def terminal_label(names: Sequence[str], kind: str, scene: Scene, dims: Dimensio
     if not is_defined and scene.outer is None:
         details.append(phrase("not defined"))
     if kind == "input" and name in makers and (origin := _origin(name, scene)):
-        details.insert(0, phrase(f"from {shorten(origin, operator_labels.NAME_WIDTH)}"))
+        details.insert(0, phrase(f"from {shorten(origin, NAME_WIDTH)}"))
     return Label(_short(name, scene) or '""', "", details)

@@ -23,6 +23,7 @@ _NOUNS: dict[BlockRole, str] = {
 SIGN_WORDS = {"⊕": "Add", "⊗": "Multiply"}  # for text, which may have no glyph for the signs
 _MOST_KINDS, _MOST_KERNELS, _MOST_SPELT = 3, 4, 2
 _Units = Mapping[int, Unit]
+_Describer = Callable[[Block, _Units], list[Phrase]]
 
 
 def _step_title(step: Step) -> Phrase:
@@ -75,8 +76,8 @@ def _layers(nodes: Iterable[int], units: _Units) -> list[Layer]:
 def inventory(nodes: Iterable[int], units: _Units) -> str:
     """Count the layers that say most: "4 convolutions and 1 attention layer"."""
     layers = _layers(nodes, units)
-    telling = [layer for layer in layers if layer.kind.has_weights] or layers
-    counts = collections.Counter(layer.kind.noun for layer in telling)
+    main = [layer for layer in layers if layer.kind.has_weights] or layers
+    counts = collections.Counter(layer.kind.noun for layer in main)
     listed = [counted(count, noun) for noun, count in counts.most_common(_MOST_KINDS)]
     if len(counts) > _MOST_KINDS:
         listed.append("more")
@@ -105,11 +106,7 @@ def _in_rounds(block: Block, views: Sequence[_Units]) -> list[_Units]:
     ]
 
 
-def _of_all(
-    describe: Callable[[Block, _Units], list[Phrase]],
-    blocks: Sequence[Block],
-    views: Sequence[_Units],
-) -> list[Phrase]:
+def _of_all(describe: _Describer, blocks: Sequence[Block], views: Sequence[_Units]) -> list[Phrase]:
     return merge_lists([describe(b, units) for b in blocks for units in _in_rounds(b, views)])
 
 
@@ -166,9 +163,9 @@ def role_title(block: Block) -> str:
 def _stage_words(block: Block, views: Sequence[_Units]) -> list[Phrase]:
     """The first block of a stage often differs, and then has a line of its own."""
     first, *rest = (each for each, _ in _named_blocks(block.children))
-    recipe = _of_all(_recipe, rest or [first], views)
     if first.rounds:
         return _of_all(_recipe, [first, *rest], views)
+    recipe = _of_all(_recipe, rest or [first], views)
     unlike = joined(", ", _of_all(_peculiarities, [first], views))
     if not unlike and (rest[0].rounds or _of_all(_recipe, [first], views) != recipe):
         unlike = phrase("unlike the rest")
@@ -200,7 +197,7 @@ def block_words(
         return str(head), [text for text in (rest_of_it, *details) if text]
     part = layered.part
     if len(nodes) <= _MOST_SPELT and len(_layers(nodes, units)) == 1:
-        order = sorted(nodes, key=part.flow.position.__getitem__)
+        order = part.flow.in_order(nodes)
         titles = (words(n)[0] if n in units else part.flow.nodes[n].op for n in order)
         return str(joined(" and ", titles)), []
     if any(layer.kind.has_weights for layer in _layers(nodes, units)):

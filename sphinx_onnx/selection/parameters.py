@@ -7,7 +7,7 @@ from itertools import chain
 from typing import NamedTuple
 
 from sphinx_onnx.analysis.weight_uses import Role, Use, Uses
-from sphinx_onnx.model.graph import Node, Tensor
+from sphinx_onnx.model.graph import Tensor
 from sphinx_onnx.operators import table
 from sphinx_onnx.operators.layout import constant_value
 from sphinx_onnx.selection.part import Part
@@ -55,10 +55,6 @@ def tally(weights: Iterable[Weight]) -> Tally:
             nbytes = total.bytes_by_type.get(weight.dtype, 0) + weight.nbytes
             total.bytes_by_type[weight.dtype] = nbytes
     return total
-
-
-def takes_weights(node: Node, slot: int) -> bool:
-    return table.operator_of(node).takes_weights(slot)
 
 
 def could_be_weight(tensor: Tensor) -> bool:

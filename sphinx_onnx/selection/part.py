@@ -31,6 +31,11 @@ class Link(NamedTuple):
     via: Literal["", "hidden", "shape"] = ""  # it passes through nodes that are left out
 
 
+def sources_of(links: Mapping[int, Iterable[Link]]) -> dict[int, list[int]]:
+    """Return the nodes that each node's links come from, one for each link that has a source."""
+    return {i: [k.source for k in each if k.source is not None] for i, each in links.items()}
+
+
 @dataclass
 class Part:
     flow: Flow
@@ -99,10 +104,7 @@ def choose_part(
     part.shown = [index for index in flow.order if index in visible]
     _connect(part, visible)
     if authored.groups:
-        before = {
-            i: [k.source for k in links if k.source is not None] for i, links in part.links.items()
-        }
-        part.groups, part.conflicts = nest(authored.groups, before, flow.nodes)
+        part.groups, part.conflicts = nest(authored.groups, sources_of(part.links), flow.nodes)
         part.notices += part.conflicts
     return part
 

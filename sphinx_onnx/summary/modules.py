@@ -86,8 +86,8 @@ def _walk(
             ]
         paths = [part.scopes.paths[copy[block.nodes[0]]] for copy in copies]
         name, kind = block_names.name_in_rounds(block, part, paths, base)
-        in_order = sorted(block.first_round, key=part.flow.position.__getitem__)
-        work = str(block_names.main_operators([part.flow.nodes[node] for node in in_order]))
+        in_order = part.flow.in_order(block.first_round)
+        work = block_names.main_operators([part.flow.nodes[node] for node in in_order]).text
         if layered.units and (block.kind != "op" or block.nodes[0] in layered.units):
             work = unit_words.block_words(block, layered)[0]
             work = unit_words.SIGN_WORDS.get(work, work)
