@@ -36,6 +36,7 @@ class Block:
 
     @property
     def first_round(self) -> list[int]:
+        """Return the nodes of a repeat's first round, or all nodes of any other block."""
         return self.rounds[0] if self.rounds else self.nodes
 
     @property
@@ -45,6 +46,7 @@ class Block:
         return [*found, f"{' and '.join(self.varies)} vary"] if self.varies else found
 
     def walk(self) -> Iterator[Block]:
+        """Yield this block and all below it, parents first."""
         yield self
         for child in self.children:
             yield from child.walk()
@@ -55,7 +57,10 @@ def nodes_of(blocks: Sequence[Block]) -> list[int]:
 
 
 class Wiring:
-    """The links of a part, without the ones that close a cycle in an invalid model."""
+    """The links of a part, without the ones that close a cycle in an invalid model.
+
+    `before` and `after` have each node's sources and readers, and `final` the makers of outputs.
+    """
 
     def __init__(self, part: Part) -> None:
         self.part, self.in_order = part, part.flow.in_order
@@ -82,6 +87,7 @@ class Wiring:
         return any(found[name].strides not in old for name in own.outputs if name in found)
 
     def is_heavy(self, nodes: Iterable[int]) -> bool:
+        """Tell whether any of the nodes is a heavy operator, such as a convolution."""
         return any(table.is_heavy(self.part.flow.nodes[node]) for node in nodes)
 
     def only_feeds(self, block: Block, reader: Block) -> bool:
@@ -102,7 +108,7 @@ class Wiring:
         return before, successors(before)
 
     def in_reading_order(self, blocks: Sequence[Block]) -> list[Block]:
-        """Sort so that each branch is unbroken and equal layers come out in the same order."""
+        """Sort blocks topologically, with each branch unbroken and equal layers ordered alike."""
         before, after = self.between(blocks)
         depth = [0] * len(blocks)
         for item in postorder(before, before.__getitem__):

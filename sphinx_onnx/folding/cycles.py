@@ -8,7 +8,7 @@ from sphinx_onnx.model.walks import postorder, reach
 
 
 def tangles(blocks: Sequence[Block], wiring: Wiring) -> list[list[Block]]:
-    """Return the strongly connected groups, single blocks included."""
+    """Return the strongly connected components of the blocks, single blocks included."""
     before, after = wiring.between(blocks)
     placed: set[int] = set()
     groups = []
@@ -21,9 +21,9 @@ def tangles(blocks: Sequence[Block], wiring: Wiring) -> list[list[Block]]:
 
 
 def untangle(groups: Sequence[Sequence[Block]], wiring: Wiring) -> list[tuple[int, list[Block]]]:
-    """Run groups of leaves as a scheduler would; one that has to wait for another is cut there.
+    """Cut groups of leaves into pieces that form no cycle. Return each with its group's position.
 
-    Return each piece with the position of its group.
+    The groups run as under a scheduler: one that has to wait for another is cut there.
     """
     leaves = sorted(
         ((leaf, item) for item, group in enumerate(groups) for leaf in group),
@@ -39,6 +39,7 @@ def untangle(groups: Sequence[Sequence[Block]], wiring: Wiring) -> list[tuple[in
     earliest: list[int] = []
 
     def release(free: list[int]) -> None:
+        """Mark leaves as ready, and those of their groups that waited only for them."""
         while free:
             leaf = free.pop()
             item = owner[leaf]

@@ -20,7 +20,10 @@ _FEWEST_SCOPED = 0.3  # below this share, the odd slash in a name is no module t
 
 
 class Hierarchy:
-    """Nodes with different `marks` never fold together. Stretches outside `focus` become spans."""
+    """The tree of blocks of a part, under `root`. With `fold`, equal blocks become repeats.
+
+    Nodes with different `marks` never fold together. Stretches outside `focus` become spans.
+    """
 
     def __init__(
         self,
@@ -39,6 +42,7 @@ class Hierarchy:
 
     @functools.cached_property
     def root(self) -> Block:
+        """Return the block of all shown nodes. Module paths are ignored if too few have one."""
         part = self.wiring.part
         leaves = with_groups(Patterns(self.wiring, self._units).blocks(), self.wiring)
         weighted = [i for i, unit in self._units.items() if unit.has_weights] or part.shown
@@ -49,10 +53,12 @@ class Hierarchy:
         return Block("scope", part.shown, path, self._children(leaves, path))
 
     def _children(self, leaves: Sequence[Block], path: Path) -> list[Block]:
+        """Return the finished blocks directly inside the module at `path`, in reading order."""
         blocks = self._without_cycles(self._partition(leaves, path))
         return self._arrange(self.wiring.in_reading_order(blocks))
 
     def _arrange(self, blocks: Sequence[Block]) -> list[Block]:
+        """Fold the blocks of one level into repeats and spans, and fill in their children."""
         if self.folds:
             blocks = fold_repeats(blocks, self.likeness)
         blocks = [self._complete(block) for block in blocks]
@@ -65,6 +71,7 @@ class Hierarchy:
         return arranged
 
     def _gather_unfocused(self, blocks: Sequence[Block]) -> Iterator[Block]:
+        """Yield the blocks, with each run of several outside the focus made into one span."""
         for outside, group in itertools.groupby(blocks, lambda b: self._focus.isdisjoint(b.nodes)):
             run = list(group)
             if outside and len(run) > 1:
@@ -74,7 +81,7 @@ class Hierarchy:
                 yield from run
 
     def _complete(self, block: Block) -> Block:
-        """Fill in the children. A wrapper around one child gives way to it."""
+        """Fill in a block's children and return it, or its only child if it is a mere wrapper."""
         if block.kind == "repeat":
             block.children = self._arrange(block.children)
             if len(block.children) == 1 and block.children[0].kind == "scope":
@@ -94,7 +101,7 @@ class Hierarchy:
         return block
 
     def _partition(self, leaves: Sequence[Block], path: Path) -> list[Block]:
-        """Group by the next level below `path`."""
+        """Group leaves into the modules one level below `path`. Other leaves stay single."""
         groups: dict[Path, list[Block]] = {}
         blocks = []
         for leaf in leaves:
@@ -115,6 +122,7 @@ class Hierarchy:
         return sorted(blocks, key=lambda block: self.wiring.position[block.nodes[0]])
 
     def _module(self, leaves: list[Block], path: Path) -> Block:
+        """Return a module of these leaves, with no children yet, or the leaf if there is one."""
         if len(leaves) == 1:
             return leaves[0]
         module = Block("scope", self.wiring.in_order(nodes_of(leaves)), path)
@@ -122,7 +130,10 @@ class Hierarchy:
         return module
 
     def _lift_shared(self, groups: dict[Path, list[Block]]) -> list[Block]:
-        """Take out of the first layer what an exporter left there for all layers to read."""
+        """Remove from the first numbered module the leaves that most such modules read.
+
+        Return them. Exporters file a shared value, such as a mask, under its first reader.
+        """
         layers = {below: members for below, members in groups.items() if below[-1].isdigit()}
         if len(layers) < 2:
             return []
@@ -141,6 +152,7 @@ class Hierarchy:
         return lifted
 
     def _without_cycles(self, blocks: Sequence[Block]) -> list[Block]:
+        """Return the blocks, with modules split as needed so that no cycle runs through them."""
         if not any(block in self._leaves for block in blocks):
             return list(blocks)
         result: list[Block] = []
@@ -163,6 +175,7 @@ class Hierarchy:
         return result
 
     def _is_list(self, block: Block) -> bool:
+        """Tell whether all of a module's leaves lie in numbered submodules."""
         level = len(block.path)
         paths = (leaf.path for leaf in self._leaves[block])
         return all(len(path) > level and path[level].isdigit() for path in paths)

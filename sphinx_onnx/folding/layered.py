@@ -23,7 +23,7 @@ _VACANT = Node("", (), ())
 
 @dataclasses.dataclass(frozen=True, eq=False)
 class Layered:
-    """With no `units`, the part is shown by its operators."""
+    """A part, with the unit that each node stands for. With no `units`, nodes are operators."""
 
     part: Part
     units: Mapping[int, Unit] = dataclasses.field(default_factory=dict)
@@ -41,6 +41,7 @@ class Layered:
 
 
 def shows_layers(part: Part, options: Options) -> bool:
+    """Tell whether a part is to be shown by its layers, and not by its operators."""
     if options.layers != "auto":
         return options.layers == "yes"
     nodes = (inner for index in part.chosen for inner in part.flow.nodes[index].with_inner())
@@ -48,6 +49,10 @@ def shows_layers(part: Part, options: Options) -> bool:
 
 
 def in_layers(part: Part, least: int = _FEWEST_UNITS) -> Layered:
+    """Return the part with one node for each unit, or as it is if that cannot be done.
+
+    Unless the part is small, its largest layers are opened until there are `least` units.
+    """
     if part.flow.cyclic or part.flow.redefined:
         return Layered(part)
     wiring = Wiring(part)
@@ -62,9 +67,10 @@ def in_layers(part: Part, least: int = _FEWEST_UNITS) -> Layered:
 
 
 def _untangled(units: Sequence[Unit], wiring: Wiring) -> list[Unit]:
-    """Give up the units that would make a cycle, as a shared node or a link of shapes can.
+    """Return the units without those on a cycle, as a shared node or a link of shapes can make.
 
-    Attention takes in a bias that is worked out from its own shapes.
+    Attention that is the only heavy block on its cycle takes in the rest instead, such as a bias
+    that is worked out from its own shapes.
     """
     taken = {node for unit in units for node in unit.nodes}
     by_block = {Block("op", unit.nodes): unit for unit in units}
@@ -79,14 +85,14 @@ def _untangled(units: Sequence[Unit], wiring: Wiring) -> list[Unit]:
 
 
 def _anchor(unit: Unit, nodes: Sequence[Node]) -> int:
-    """The node that stands for a unit is its operator, or its first heavy one."""
+    """Return the node that stands for a unit: its operator, first heavy node or last node."""
     if unit.is_operator:
         return unit.steps[0].nodes[0]
     return next((node for node in unit.nodes if table.is_heavy(nodes[node])), unit.nodes[-1])
 
 
 def _exported(part: Part, owner: Mapping[int, int]) -> dict[int, dict[str, None]]:
-    """Return the values that leave each unit, the last to be made first."""
+    """Return the values that leave each unit, by its anchor, the last to be made first."""
     leaving = [link for links in part.outputs.values() for link in links]
     for index, links in part.links.items():
         leaving += (k for k in links if k.source is not None and owner[k.source] != owner[index])
@@ -100,7 +106,7 @@ def _exported(part: Part, owner: Mapping[int, int]) -> dict[int, dict[str, None]
 
 
 def _contracted(part: Part, gathered: Sequence[Unit]) -> Layered | None:
-    """Return None if the units make a cycle."""
+    """Return the part with each unit contracted to one node, or None if that makes a cycle."""
     old = part.flow.nodes
     units = {_anchor(unit, old): unit for unit in gathered}
     owner = {node: node for node in part.shown}
@@ -114,6 +120,7 @@ def _contracted(part: Part, gathered: Sequence[Unit]) -> Layered | None:
             names[name] = first.setdefault(part.net.values.get(name, name), name)
 
     def moved(link: Link) -> Link:
+        """Return a link as it is in the contracted part."""
         if link.source is None:
             return link
         return link._replace(source=owner[link.source], value=names.get(link.value, link.value))
@@ -163,7 +170,7 @@ def _contracted(part: Part, gathered: Sequence[Unit]) -> Layered | None:
 def _own_inputs(
     part: Part, index: int, owner: Mapping[int, int], moved: Callable[[Link], Link]
 ) -> list[Link]:
-    """Return an operator's links, from beyond the casts that share its box."""
+    """Return an operator's links, traced back through the casts that share its box."""
     found = []
     waiting = list(part.links[index])
     for link in waiting:
@@ -175,7 +182,7 @@ def _own_inputs(
 
 
 def _inputs(links: Sequence[Link], unit: Unit, part: Part) -> list[Link]:
-    """Put the main input first, and order the rest so that equal units agree."""
+    """Return a unit's distinct links with new slots: the main input first, equal units alike."""
     distinct = list({link[:2]: link for link in sorted(links, key=lambda k: not k.via)}.values())
     is_sum = bool(unit.residual) or (bool(unit.steps) and not unit.layers)
 

@@ -39,11 +39,15 @@ def hashable(value: Any) -> Hashable:
 
 
 def _setting(tensor: Tensor) -> Hashable:
-    """Rounds have weights of their own, but must agree on every other constant."""
+    """Return a constant's digest, or None for a weight, which may differ between rounds."""
     return None if could_be_weight(tensor) else tensor.digest
 
 
 def _node_key(node: Node, graphs: dict[Graph, Hashable]) -> Hashable:
+    """Return a key that is equal for nodes with the same operator, attributes and subgraphs.
+
+    `graphs` caches the keys of subgraphs.
+    """
     tensor = constant_value(node)
     attributes = (
         [(tensor.dtype, tensor.shape, _setting(tensor))]
@@ -55,13 +59,14 @@ def _node_key(node: Node, graphs: dict[Graph, Hashable]) -> Hashable:
 
 
 def _is_size_or_table(node: Node, attribute: Attribute) -> bool:
+    """Tell whether an attribute may differ between rounds: a size, or an estimator's numbers."""
     is_list = isinstance(attribute.value, Sequence) and not isinstance(attribute.value, str)
     is_learned = node.domain == "ai.onnx.ml" and is_list
     return is_learned or (attribute.name in _SIZE_ATTRIBUTES and not attribute.is_default)
 
 
 def _layer_key(layer: Layer) -> Hashable:
-    """Return what rounds must agree on. The order of a layer's parts is the exporter's."""
+    """Return what a layer must agree on in all rounds. The order of its parts does not count."""
     kind = layer.kind
     free = {*kind.sizes, *kind.settings}
     kept = [pair for pair in layer.facts.items() if pair[0] not in free]
@@ -70,11 +75,12 @@ def _layer_key(layer: Layer) -> Hashable:
 
 
 def _unit_key(unit: Unit) -> Hashable:
+    """Return what a unit must agree on in all rounds."""
     return unit.moves or tuple(_layer_key(s.layer) if s.layer else s.op for s in unit.steps)
 
 
 def _aspects(unit: Unit) -> dict[str, list[str]]:
-    """Return what may differ between rounds, by the word for it."""
+    """Return the facts of a unit that may differ between rounds, under a word such as "sizes"."""
     found: dict[str, list[str]] = collections.defaultdict(list)
     for layer in (inner for outer in unit.layers for inner in outer.nested()):
         words = {**dict.fromkeys(layer.kind.sizes, "sizes"), **layer.kind.settings}
@@ -84,6 +90,7 @@ def _aspects(unit: Unit) -> dict[str, list[str]]:
 
 
 def _plain_steps(steps: Iterable[Step]) -> Iterator[Step]:
+    """Yield the steps, with each layer replaced by its operators."""
     for step in steps:
         yield from _plain_steps(step.layer.parts) if step.layer else [step]
 
@@ -101,6 +108,7 @@ def _spelling(unit: Unit) -> tuple[Hashable, Hashable]:
 
 
 def _graph_key(graph: Graph, graphs: dict[Graph, Hashable]) -> Hashable:
+    """Return a key that is equal for graphs that differ only in names and weight values."""
     if graph not in graphs:
         values = Interner()
         steps: list[Hashable] = [tuple(values[name] for name in graph.inputs)]
@@ -123,7 +131,11 @@ class NodeSet:
 
 
 class Likeness:
-    """Rounds agree on their `loose` keys, which leave out sizes and the values of constants."""
+    """Numbers each node, so that equal numbers mean nodes that do the same thing.
+
+    Rounds must agree on `loose`, which leaves out sizes and the values of constants, and includes
+    `marks`. `exact` leaves out only the values of weights.
+    """
 
     def __init__(
         self, wiring: Wiring, marks: Mapping[int, Hashable], units: Mapping[int, Unit]
@@ -155,6 +167,7 @@ class Likeness:
             self.loose[index] = self._numbers[key, sized, loose, marks.get(index)]
 
     def _operands(self, index: int) -> tuple[Hashable, Hashable]:
+        """Return the exact and the loose key of a node's operands."""
         part = self.wiring.part
         linked = {link.slot for link in part.links[index] if link.via != "shape"}
         exact: list[Hashable] = []
@@ -178,10 +191,11 @@ class Likeness:
         return tuple(exact), tuple(loose)
 
     def fingerprint(self, nodes: Iterable[int]) -> int:
-        """A quick test: sets that differ here are not alike."""
+        """Return a number for a set of nodes, whatever their wiring. Alike sets have the same."""
         return self._numbers[tuple(sorted(map(self.loose.__getitem__, nodes)))]
 
     def canonical(self, members: Sequence[int]) -> NodeSet:
+        """Order some nodes by their wiring alone, so that two sets can be compared node by node."""
         links, inside = self.wiring.links, set(members)
         ancestry: dict[int | None, int] = {}
         for node in self.flow.in_order(members):

@@ -18,21 +18,25 @@ _MOST_BRANCH_UNITS, _MOST_DENSE_UNITS = 20, 5
 
 
 def _is_pointwise(unit: Unit) -> bool:
+    """Tell whether a unit starts with a convolution whose kernel is 1 along every axis."""
     convolves = any(step.has(Trait.CONVOLUTION) for step in unit.steps[:1])
     return convolves and set(unit.layers[0].facts["kernel"] or ()) == {1}
 
 
 class Patterns:
+    """Finds the blocks that have a role. `top` maps each node to its outermost block so far."""
+
     def __init__(self, wiring: Wiring, units: Mapping[int, Unit]) -> None:
         self.wiring, self.units, self.paths = wiring, units, wiring.part.scopes.paths
         self.top = {n: Block("op", [n], self.paths[n]) for n in wiring.part.shown}  # the outermost
 
     def blocks(self) -> list[Block]:
+        """Find all patterns, and return the outermost blocks. A node in none is its own block."""
         if self.units:
-            self._residuals()
-            self._concatenations()
-            self._plain_blocks()
-            self._stages()
+            self._group_residuals()
+            self._group_concatenations()
+            self._group_plain_blocks()
+            self._group_stages()
         return self._outermost()
 
     def _outermost(self) -> list[Block]:
@@ -45,9 +49,11 @@ class Patterns:
         return any(step.has(trait) for step in self._steps(nodes))
 
     def _is_only(self, nodes: Sequence[int], trait: Trait) -> bool:
+        """Tell whether the nodes have steps, and all of those have the trait."""
         return {step.has(trait) for step in self._steps(nodes)} == {True}
 
     def _group(self, role: BlockRole, children: Sequence[Block]) -> Block:
+        """Make a block with this role, and record it as the outermost block of its nodes."""
         nodes = self.wiring.in_order(nodes_of(children))
         weighted = [n for n in nodes if n in self.units and self.units[n].has_weights]
         path = common_prefix(self.paths[node] for node in weighted or nodes)
@@ -56,13 +62,13 @@ class Patterns:
         return block
 
     def _follower(self, block: Block) -> Block | None:
-        """Return the one block that reads a block's last node."""
+        """Return the only block that reads a block's last node, unless that node is an output."""
         last = block.nodes[-1]
         readers = {self.top[reader] for reader in self.wiring.after[last]}
         return readers.pop() if len(readers) == 1 and last not in self.wiring.final else None
 
-    def _residuals(self) -> None:
-        """In running order, so that a residual inside another is made first."""
+    def _group_residuals(self) -> None:
+        """Make a block of each residual connection, inner ones first."""
         part = self.wiring.part
         holder = {member: index for index in self.top for member in part.spelt_out([index])}
         for total in part.shown:
@@ -89,7 +95,7 @@ class Patterns:
                 inside.append(follower)
             if len(inside) > 1 and self._is_convex(inside):
                 block = self._group("residual", inside)
-                if self._is_flat(block):
+                if self._is_innermost_residual(block):
                     self._finish_transformer(block)
 
     def _is_convex(self, blocks: Sequence[Block]) -> bool:
@@ -98,11 +104,15 @@ class Patterns:
         inside = set(nodes)
         return all(inside.issuperset(self.wiring.after[node]) for node in nodes[:-1])
 
-    def _is_flat(self, block: Block) -> bool:
+    def _is_innermost_residual(self, block: Block) -> bool:
+        """Tell whether a block is a residual that holds no other block with a role."""
         return block.role == "residual" and not any(child.role for child in block.children)
 
     def _finish_transformer(self, last: Block) -> None:
-        """A transformer layer is one or two residuals of attention, and one that feeds forward."""
+        """Make a transformer layer that ends with the residual `last`, if there is one.
+
+        That is one or two residuals of attention and one that feeds forward, or one that does both.
+        """
         attends, run = self._has(last.nodes, Trait.ATTENTION), [last]
         feeding = [step for step in self._steps(last.nodes) if step.has(Trait.FEED_FORWARD)]
         if feeding and not attends:
@@ -112,8 +122,11 @@ class Patterns:
             self._group("transformer", [child for block in run for child in block.children])
 
     def _attending_before(self, block: Block) -> Block | None:
+        """Return a residual with attention whose only reader is `block`."""
         sources = {self.top[source] for node in block.nodes for source in self.wiring.before[node]}
-        found = (s for s in sources if self._is_flat(s) and self._follower(s) is block)
+        found = (
+            s for s in sources if self._is_innermost_residual(s) and self._follower(s) is block
+        )
         return next((s for s in found if self._has(s.nodes, Trait.ATTENTION)), None)
 
     def _fork(self, join: int) -> tuple[int, list[int]] | None:
@@ -127,8 +140,11 @@ class Patterns:
             waiting = (waiting - {node}).union(self.wiring.before[node])
         return (waiting.pop(), inside) if len(waiting) == 1 and len(inside) > 1 else None
 
-    def _concatenations(self) -> None:
-        """Branches side by side, as in Inception; or one beside its own input, as in DenseNet."""
+    def _group_concatenations(self) -> None:
+        """Make a block of the convolutional branches that meet in each Concat.
+
+        They lie side by side, as in Inception, or one lies beside its own input, as in DenseNet.
+        """
         part = self.wiring.part
         for join in part.shown:
             is_join = join not in self.units and table.plain_name(part.flow.nodes[join]) == "Concat"
@@ -150,6 +166,7 @@ class Patterns:
                 self._group("dense" if is_dense else "branches", blocks)
 
     def _signature(self, blocks: Sequence[Block]) -> tuple[Hashable, ...]:
+        """Describe each weighted unit by its operator, and if it is pointwise or depthwise."""
         units = (self.units.get(node) for node in nodes_of(blocks))
         return tuple(
             (unit.steps[0].op, _is_pointwise(unit), unit.layers[0].facts.get("depthwise"))
@@ -157,10 +174,10 @@ class Patterns:
             if unit and unit.has_weights
         )
 
-    def _plain_blocks(self) -> None:
-        """The same layers as in a residual block's branch, with no shortcut around them."""
+    def _group_plain_blocks(self) -> None:
+        """Make a block of each chain with the layers of some residual block, but no shortcut."""
         order = self.wiring.in_reading_order(self._outermost())
-        known = {self._signature([block]) for block in order if self._is_flat(block)}
+        known = {self._signature([block]) for block in order if self._is_innermost_residual(block)}
         lengths = sorted({len(signature) for signature in known if len(set(signature)) > 1})[::-1]
         for end in range(len(order), 0, -1):
             for length in lengths:
@@ -172,7 +189,8 @@ class Patterns:
                     self._group("block", run)
                     break
 
-    def _stages(self) -> None:
+    def _group_stages(self) -> None:
+        """Make a stage of each run of residual or plain blocks that keep one resolution."""
         order = self.wiring.in_reading_order(self._outermost())
         for run in split_into_stages(order, self.wiring, self.units, ("residual", "block")):
             if len(run) > 1:

@@ -20,7 +20,10 @@ def fold_repeats(blocks: Sequence[Block], likeness: Likeness) -> list[Block]:
 
 
 def _fold_once(blocks: Sequence[Block], likeness: Likeness) -> list[Block]:
-    """The run with the most rounds goes first, or two halves of a network could break it."""
+    """Replace runs by repeats, but not yet runs of those repeats.
+
+    The run with the most rounds goes first, or two halves of a network could break it.
+    """
     keys = [likeness.fingerprint(block.nodes) for block in blocks]
     if len(set(keys)) == len(keys):
         return list(blocks)
@@ -28,6 +31,7 @@ def _fold_once(blocks: Sequence[Block], likeness: Likeness) -> list[Block]:
     crossings = wiring.crossings(blocks)
 
     def candidate(start: int, stop: int, period: int) -> tuple[int, int, int, int]:
+        """Return a stretch's entry in the heap, which sorts the most rounds first."""
         return -((stop - start) // period), period, start, stop
 
     heap = [candidate(*stretch) for stretch in periodic_stretches(keys)]
@@ -70,12 +74,16 @@ def _fold_once(blocks: Sequence[Block], likeness: Likeness) -> list[Block]:
 
 
 def _size(block: Block, likeness: Likeness) -> int:
+    """Count a block's operators, with those directly in their subgraphs and functions."""
     nodes, members = likeness.flow.nodes, likeness.wiring.part.spelt_out(block.nodes)
     return sum(1 + sum(len(graph.nodes) for _, graph in nodes[i].inner) for i in members)
 
 
 def periodic_stretches(keys: Sequence[int]) -> Iterator[tuple[int, int, int]]:
-    """Yield start, stop and period. A period is a common gap between equal keys."""
+    """Yield the start, stop and period of each stretch in which the keys repeat at least twice.
+
+    Only short periods and common gaps between equal keys are tried.
+    """
     seen: dict[int, int] = {}
     covered: collections.Counter[int] = collections.Counter()
     for position, key in enumerate(keys):
@@ -95,6 +103,7 @@ def periodic_stretches(keys: Sequence[int]) -> Iterator[tuple[int, int, int]]:
 def _true_runs(
     rounds: Sequence[Sequence[Block]], likeness: Likeness
 ) -> Iterator[tuple[int, Block]]:
+    """Yield a repeat for each run of rounds that are wired alike, after its first round's index."""
     forms = [likeness.canonical(nodes_of(blocks)) for blocks in rounds]
     joints = [_joint(a, b, likeness) for a, b in itertools.pairwise(forms)]
     first = 0
@@ -109,12 +118,13 @@ def _true_runs(
 
 
 def _side_exits(a: NodeSet, b: NodeSet, likeness: Likeness) -> list[int]:
+    """Return the positions in round `a` of the nodes that are read outside both rounds."""
     both = {*a.nodes, *b.nodes}
     return [k for k, node in enumerate(a.nodes) if not both.issuperset(likeness.wiring.after[node])]
 
 
 def _joint(a: NodeSet, b: NodeSet, likeness: Likeness) -> object:
-    """Describe how round `b` follows round `a`; None if they differ."""
+    """Return a value that describes how round `b` is wired to round `a`; None if they differ."""
     if a.form != b.form:
         return None
     feeds = [a.exits.get(new) or new == old for old, new in zip(a.entries, b.entries)]
@@ -125,6 +135,7 @@ def _joint(a: NodeSet, b: NodeSet, likeness: Likeness) -> object:
 def _repeat(
     rounds: Sequence[Sequence[Block]], forms: Sequence[NodeSet], likeness: Likeness
 ) -> Block | None:
+    """Make a repeat of equal rounds, or return None if they are too few or it would mislead."""
     if len(forms) < 2:
         return None
     first, second = forms[:2]
@@ -167,4 +178,5 @@ def _repeat(
 
 
 def _round_path(blocks: Sequence[Block]) -> tuple[str, ...]:
+    """Return the module path of a round that is one block, and else the empty path."""
     return blocks[0].path if len(blocks) == 1 else ()

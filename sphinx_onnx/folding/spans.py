@@ -17,7 +17,10 @@ _MANY_LAYERS, _MOST_LAYERS = 16, 26
 
 
 def group_spans(blocks: Sequence[Block], wiring: Wiring, units: Mapping[int, Unit]) -> list[Block]:
-    """`blocks` are in reading order, and spans are stretches of it, so none makes a cycle."""
+    """Return the blocks of one level, with stretches of them grouped into spans.
+
+    `blocks` must be in reading order, so that no span makes a cycle.
+    """
     if not units:
         return _by_structure(blocks, wiring)
     grouped: list[Block] = []
@@ -36,17 +39,18 @@ def group_spans(blocks: Sequence[Block], wiring: Wiring, units: Mapping[int, Uni
 
 
 def _is_plain(block: Block, wiring: Wiring, units: Mapping[int, Unit]) -> bool:
-    """Tell the operators between and around the layers, which close first."""
+    """Tell whether a block has no heavy operator, no residual sum and only minor layers."""
     named = (units[node] for node in block.nodes if node in units)
     is_named = any(u.residual or any(not x.has(Trait.MINOR) for x in u.layers) for u in named)
     return not (is_named or wiring.is_heavy(block.nodes))
 
 
 def _by_structure(blocks: Sequence[Block], wiring: Wiring, level: int = 0) -> list[Block]:
+    """Group operators into nested spans by their chains and branches, where no layers are known."""
     if len(blocks) <= _FEW or level > _MAX_LEVELS:
         return _chunk(blocks, wiring)
     grouped: list[Block] = []
-    for loose, run in itertools.groupby(blocks, lambda block: _is_loose(block, wiring)):
+    for loose, run in itertools.groupby(blocks, lambda block: _may_join_span(block, wiring)):
         if not loose:
             grouped += run
             continue
@@ -58,8 +62,11 @@ def _by_structure(blocks: Sequence[Block], wiring: Wiring, level: int = 0) -> li
     return _chunk(grouped, wiring)
 
 
-def _is_loose(block: Block, wiring: Wiring) -> bool:
-    """A layer that is a module of its own keeps its name in sight."""
+def _may_join_span(block: Block, wiring: Wiring) -> bool:
+    """Tell whether a block is one operator, and not a heavy or weighted one with a module path.
+
+    Those stay outside spans to keep their names in sight.
+    """
     if block.kind != "op" or not block.path:
         return block.kind == "op"
     flow = wiring.part.flow
@@ -69,11 +76,15 @@ def _is_loose(block: Block, wiring: Wiring) -> bool:
 
 
 def _span(blocks: Sequence[Block], children: list[Block]) -> Block:
+    """Return a span of `blocks` with these children, or the block itself if there is only one."""
     return blocks[0] if len(blocks) == 1 else Block("span", nodes_of(blocks), children=children)
 
 
 def _stretches(blocks: Sequence[Block], wiring: Wiring) -> list[list[Block]]:
-    """Cut where one value flows. A stretch with no heavy operator joins the one before."""
+    """Split blocks wherever at most one value crosses.
+
+    A stretch with no heavy operator joins the one before.
+    """
     crossings = wiring.crossings(blocks)
     cuts = [position for position in range(1, len(blocks)) if crossings[position] <= 1]
     units: list[list[Block]] = []
@@ -87,7 +98,7 @@ def _stretches(blocks: Sequence[Block], wiring: Wiring) -> list[list[Block]]:
 
 
 def _branches(blocks: Sequence[Block], wiring: Wiring) -> list[list[Block]]:
-    """Take off the chains before the fork and from the join on; what is left falls apart."""
+    """Split blocks into the chain before their fork, their branches' stretches, and the rest."""
     crossings = wiring.crossings(blocks)
     inside = [position for position in range(1, len(blocks)) if crossings[position] > 1]
     if not inside:
@@ -99,7 +110,10 @@ def _branches(blocks: Sequence[Block], wiring: Wiring) -> list[list[Block]]:
 
 
 def _chunk(blocks: Sequence[Block], wiring: Wiring) -> list[Block]:
-    """The last resort: a few stretches of similar length, cut where the fewest values cross."""
+    """Return few blocks as they are, and many as at most six spans of similar length.
+
+    The cuts fall where the fewest values cross.
+    """
     if len(blocks) <= _MANY:
         return list(blocks)
     count = min(6, math.ceil(len(blocks) / 6))

@@ -18,6 +18,7 @@ def split_into_stages(
     """
 
     def key(block: Block) -> Hashable:
+        """Return what the blocks of one stage share. One that may not join is its own key."""
         may_join = block.role in roles and (block.role or block.kind in ("op", "repeat"))
         if not (may_join and any(n in units and units[n].has(Trait.SPATIAL) for n in block.nodes)):
             return block

@@ -17,7 +17,7 @@ _GLUE = REARRANGING | {"Expand", "Pad"}
 
 @dataclass(eq=False)
 class Unit:
-    """What one box holds. With no `steps`, it only moves elements about."""
+    """The nodes that one box holds among layers. With no `steps`, it only moves elements about."""
 
     steps: list[Step]
     nodes: list[int] = field(default_factory=list)
@@ -41,7 +41,7 @@ class Unit:
 
     @property
     def main_steps(self) -> list[Step]:
-        """Return the steps that it is named for: its tables, or else its first."""
+        """Return the steps that it is named for: its table lookups, or else its first."""
         return [step for step in self.steps if step.has(Trait.LOOKUP)] or self.steps[:1]
 
     @property
@@ -51,7 +51,7 @@ class Unit:
 
     @property
     def is_sign(self) -> bool:
-        """Tell whether it is only a sum or a product."""
+        """Tell whether it is only a sum or a product, which is drawn as a sign."""
         return len(self.steps) == 1 and is_join(self.steps[0]) and not self.factors
 
     @property
@@ -60,10 +60,12 @@ class Unit:
 
 
 def is_join(step: Step) -> bool:
+    """Tell whether a step adds or multiplies several distinct values, none of them a constant."""
     return step.op in JOINS and len(set(step.data)) == len(step.inputs) > 1
 
 
 def _is_scaling(step: Step) -> bool:
+    """Tell whether a step scales or shifts its data by a weight, at most one number a channel."""
     if step.op not in ("Add", "Sub", "Mul", "Div") or len(step.data) != 1 or len(step.inputs) != 2:
         return False
     is_reciprocal = step.op == "Div" and not step.input(0).is_data
@@ -73,68 +75,82 @@ def _is_scaling(step: Step) -> bool:
 
 
 class _Gatherer:
+    """Starts with a unit for each step, and merges them. `owner` maps each node to its unit."""
+
     def __init__(self, wiring: Wiring, opened: Set[Layer]) -> None:
         self.wiring, self.part, self.opened = wiring, wiring.part, opened
         self.owner: dict[int, Unit] = {}
         self.apart = self.part.expanded | self.part.apart  # nodes that join no other's box
-        for step in sorted(self._whole(self.part.net.steps), key=lambda step: step.last):
+        for step in sorted(self._drawn_steps(self.part.net.steps), key=lambda step: step.last):
             unit = Unit([step])
             for node in step.nodes:
                 if (other := self.owner.get(node)) is None:
-                    self._give(unit, node)
+                    self._add_node(unit, node)
                 elif other is not unit:  # a fused node
                     unit = self._merge(other, unit)
         for layer in self.part.net.spanning:
             if unit_of_sum := self.owner.get(layer.parts[-1].nodes[0]):
                 unit_of_sum.residual = layer
 
-    def _whole(self, steps: Iterable[Step]) -> Iterator[Step]:
-        """Open each layer of which the options pick only some operators."""
+    def _drawn_steps(self, steps: Iterable[Step]) -> Iterator[Step]:
+        """Yield the shown steps. A layer that cannot be one box is replaced by its parts.
+
+        That is one in `opened`, or one whose nodes the options do not treat alike.
+        """
         part = self.part
         for step in steps:
             is_shown = all(node in part.links for node in step.nodes)
             marked = {(node in part.marked, part.groups.get(node)) for node in step.nodes}
             is_alike = len(marked) == 1 and part.expanded.isdisjoint(step.nodes)
             if step.layer and not (is_shown and is_alike and step.layer not in self.opened):
-                yield from self._whole(step.layer.parts)
+                yield from self._drawn_steps(step.layer.parts)
             elif is_shown:
                 yield step
 
-    def _give(self, unit: Unit, node: int) -> None:
+    def _add_node(self, unit: Unit, node: int) -> None:
         unit.nodes.append(node)
         self.owner[node] = unit
 
     def _merge(self, unit: Unit, other: Unit) -> Unit:
+        """Move all of `other` into `unit`, and return `unit`."""
         unit.steps += other.steps
         unit.factors += other.factors
         unit.glue += other.glue
         unit.residual = unit.residual or other.residual
         for node in other.nodes:
-            self._give(unit, node)
+            self._add_node(unit, node)
         return unit
 
     def _may_share(self, unit: Unit, node: int) -> bool:
+        """Tell whether the options allow a node into a unit's box."""
         pair = node, unit.nodes[0]
         return self.apart.isdisjoint(pair) and len({n in self.part.marked for n in pair}) == 1
 
     def _may_merge(self, unit: Unit, other: Unit) -> bool:
+        """Tell whether the options, groups included, allow two units in one box."""
         groups = {self.part.groups.get(each.nodes[0]) for each in (unit, other)}
         return len(groups) == 1 and self._may_share(unit, other.nodes[0])
 
-    def _around(self, nodes: Iterable[int], side: dict[int, list[int]]) -> set[Unit | None]:
+    def _neighbours(self, nodes: Iterable[int], side: dict[int, list[int]]) -> set[Unit | None]:
+        """Return the units that feed or read some nodes, by `side`. None is a node in no unit."""
         inside = set(nodes)
         return {self.owner.get(n) for node in inside for n in side[node] if n not in inside}
 
     def _only_follower(self, unit: Unit) -> Unit | None:
-        readers = self._around(unit.nodes, self.wiring.after)
+        """Return the only unit that reads this one, unless this one makes an output."""
+        readers = self._neighbours(unit.nodes, self.wiring.after)
         is_final = not self.wiring.final.isdisjoint(unit.nodes)
         return readers.pop() if len(readers) == 1 and not is_final else None
 
     def _is_fed(self, unit: Unit) -> bool:
+        """Tell whether a unit reads a value from outside the part."""
         return any(k.source is None for node in unit.nodes for k in self.wiring.links[node])
 
-    def carry(self) -> None:
-        """Casts and quantisers go with what makes their value; dynamic ones with what reads it."""
+    def attach_conversions(self) -> None:
+        """Put each data node that is in no step, such as a cast, into the unit that feeds it.
+
+        Failing that, and for a dynamic quantiser, the unit that reads it comes first.
+        """
         part, before, after = self.part, self.wiring.before, self.wiring.after
         loose = [n for n in part.shown if n not in self.owner and n in part.roles.data]
         fixed = [
@@ -142,13 +158,13 @@ class _Gatherer:
         ]
         for nodes, side in (fixed, before), (loose[::-1], after), (loose, before):
             for node in (node for node in nodes if node not in self.owner):
-                near = self._around([node], side)
+                near = self._neighbours([node], side)
                 near -= {None} if side is before else set()
                 if len(near) == 1 and (unit := near.pop()) and self._may_share(unit, node):
-                    self._give(self._mask_apart(unit, node) or unit, node)
+                    self._add_node(self._mask_apart(unit, node) or unit, node)
 
     def _mask_apart(self, unit: Unit, node: int) -> Unit | None:
-        """Where a fused node also reduces the mask, the cast before it is the mask's own box."""
+        """Split a fused unit's mask step into a unit of its own, if `node` reads the same data."""
         reads = {link.value for link in self.wiring.links[node]}
         for step in unit.steps if len(unit.steps) > 1 else ():
             if step.has(Trait.MASK) and reads == {value.name for value in step.data}:
@@ -159,10 +175,10 @@ class _Gatherer:
     def _units(self) -> list[Unit]:
         return list(dict.fromkeys(self.owner[n] for n in self.part.shown if n in self.owner))
 
-    def chain(self) -> None:
-        """Let a layer take in what finishes it."""
+    def attach_followers(self) -> None:
+        """Merge each norm, activation, scaling or reshape into the layer that it finishes."""
         for unit in self._units():
-            near = self._around(unit.nodes, self.wiring.before)
+            near = self._neighbours(unit.nodes, self.wiring.before)
             if not near or None in near or self._is_fed(unit):
                 continue
             sources = sorted(filter(None, near), key=lambda source: source.steps[0].last)
@@ -176,8 +192,8 @@ class _Gatherer:
                     unit.steps, unit.glue = [], [*unit.glue, step]
                 self._merge(first, unit)
 
-    def lead(self) -> None:
-        """A reshape that no layer has taken goes with the layer that reads it."""
+    def attach_reshapes(self) -> None:
+        """Merge each reshape or padding that is still alone into the layer that reads it."""
         for unit in reversed(self._units()):
             is_glue = unit.is_operator and unit.steps[0].op in _GLUE
             reader = self._only_follower(unit) if is_glue and len(unit.steps[0].data) == 1 else None
@@ -185,8 +201,8 @@ class _Gatherer:
                 unit.steps, unit.glue = [], [*unit.glue, *unit.steps]
                 self._merge(reader, unit)
 
-    def rearrange(self) -> None:
-        """Several operators that only move one tensor's elements are one unit."""
+    def merge_rearrangements(self) -> None:
+        """Merge connected operators that only move the elements of one tensor."""
         moving = {
             unit: None
             for unit in self._units()
@@ -199,7 +215,9 @@ class _Gatherer:
 
         def near(unit: Unit) -> list[Unit]:
             sides = self.wiring.before, self.wiring.after
-            found = (other for side in sides for other in self._around(unit.nodes, side) if other)
+            found = (
+                other for side in sides for other in self._neighbours(unit.nodes, side) if other
+            )
             return [other for other in found if other in moving and self._may_merge(unit, other)]
 
         for group in list(components(moving, near)):
@@ -212,6 +230,7 @@ class _Gatherer:
 
 
 def _finishes(unit: Unit, sources: list[Unit]) -> bool:
+    """Tell whether a unit belongs in the box of its sources, as a convolution's activation does."""
     if len(unit.steps) != 1:
         return False
     step, source = unit.steps[0], sources[0]
@@ -229,12 +248,12 @@ def _finishes(unit: Unit, sources: list[Unit]) -> bool:
 
 
 def gather_units(wiring: Wiring, opened: Set[Layer]) -> list[Unit]:
-    """`opened` are layers to show by their parts. A node in no unit stays as it is."""
+    """Return the units of a part. A node may be in none. `opened` layers give their parts."""
     gatherer = _Gatherer(wiring, opened)
-    gatherer.carry()
-    gatherer.chain()
-    gatherer.lead()
-    gatherer.rearrange()
+    gatherer.attach_conversions()
+    gatherer.attach_followers()
+    gatherer.attach_reshapes()
+    gatherer.merge_rearrangements()
     units = list(dict.fromkeys(gatherer.owner.values()))
     for unit in units:
         unit.groups = wiring.part.groups.get(unit.nodes[0], ())

@@ -45,6 +45,7 @@ def frame_label(block: Block, twins: Twins, base: Path) -> Label:
 
 
 def _tally(twins: Sequence[Twin]) -> Tally:
+    """Count the parameters of the nodes of one round."""
     return twins[0].scene.counts.parameters.of(twin.at for twin in twins)
 
 
@@ -64,11 +65,12 @@ def _heading(block: Block, twins: Twins, base: Path) -> tuple[str, str]:
 
 
 def _bracketed(block: Block, title: str) -> str:
-    """A title that starts with a count needs brackets after the count of a repeat."""
+    """Bracket a repeat's title if it starts with a count, which would run into that of rounds."""
     return f"({title})" if block.rounds and not block.role and title[:1].isdigit() else title
 
 
 def _node_label(block: Block, twins: Twins, base: Path, dims: Dimensions) -> Label:
+    """Label a block of one node, be it a layer or an operator."""
     every, is_named = twins[block.nodes[0]], len(block.path) > len(base)
     node = every[0].node
     if unit := every[0].unit:
@@ -109,7 +111,7 @@ def _block_label(block: Block, twins: Twins, base: Path, dims: Dimensions) -> La
 
 
 def _name_layers(label: Label, block: Block, rounds: _ByRound) -> None:
-    """Say what the layers do: as the title, or under it if the block has one."""
+    """Write into `label` what the layers do: as the title, or under it if the block has one."""
     units = [{n: twin.unit for n, twin in zip(block.nodes, each) if twin.unit} for each in rounds]
     work, details = unit_words.block_words(block, rounds[0][0].scene.layered, units)
     title, is_single = label.subject, bool(block.rounds) and len(block.rounds[0]) == 1
@@ -121,7 +123,7 @@ def _name_layers(label: Label, block: Block, rounds: _ByRound) -> None:
 
 
 def _name_operators(label: Label, block: Block, rounds: _ByRound) -> None:
-    """List the main operators: as the title, or under it if the block has one."""
+    """Write into `label` the main operators: as the title, or under it if the block has one."""
     scene, each = rounds[0][0].scene, "each: " * bool(block.rounds)
     nodes = [scene.graph.nodes[node] for node in scene.part.flow.in_order(block.first_round)]
     work, is_complete = block_names.main_operators(block_names.expanded(nodes))
@@ -135,7 +137,10 @@ def _name_operators(label: Label, block: Block, rounds: _ByRound) -> None:
 
 
 def _parameters(rounds: _ByRound) -> list[int]:
-    """Return none where weights are made at run time, as the count would be far too low."""
+    """Return the parameters of a round: one count, or the least and the most.
+
+    Return nothing if there are none, or if weights are made at run time and so go uncounted.
+    """
     tallies = list(map(_tally, rounds))
     counts = [tally.parameters for tally in tallies]
     is_known = any(counts) and not any(tally.has_generated for tally in tallies)
@@ -143,6 +148,7 @@ def _parameters(rounds: _ByRound) -> list[int]:
 
 
 def _mark_counts(twins: Sequence[Twin]) -> str:
+    """Count the nodes by their marks, as in "2 added, 1 changed"."""
     counts = collections.Counter(twin.mark.kind for twin in twins if twin.mark)
     listed = ", ".join(f"{count:,} {kind}" for kind, count in sorted(counts.items()))
     return listed or f"{len(twins):,} unchanged"

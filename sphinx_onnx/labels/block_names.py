@@ -18,7 +18,7 @@ _OP_RANKS = {"Softmax": 1, "Gather": 3, "Concat": 3}
 
 
 def relative(path: Path, base: Path) -> str:
-    """Name a module from inside another; a bare number keeps the name of its list."""
+    """Name the module at `path` as seen from `base`. A bare number keeps the name of its list."""
     start = min(len(common_prefix([path, base])), len(path) - 1)
     while start > 0 and path[start].isdigit():
         start -= 1
@@ -26,15 +26,17 @@ def relative(path: Path, base: Path) -> str:
 
 
 def _are_numbered(first: Path, last: Path) -> bool:
+    """Tell whether two modules are numbered members of one list."""
     return first[:-1] == last[:-1] and first[-1].isdecimal() and last[-1].isdecimal()
 
 
 def _is_range(first: Path, last: Path, count: int) -> bool:
+    """Tell whether two members of one list are the ends of `count` consecutive numbers."""
     return _are_numbered(first, last) and abs(int(last[-1]) - int(first[-1])) + 1 == count
 
 
 def range_name(first: Path, last: Path, base: Path, count: int = 0) -> str:
-    """`layer.0–5` for a full range of `count` numbered modules, else the two ends."""
+    """Name modules by their ends: `layer.0–5` if `count` fills the range, else `layer.0 … 5`."""
     name = relative(first, base)
     if first == last:
         return name
@@ -56,7 +58,7 @@ def series_name(paths: Sequence[Path], base: Path) -> str:
 
 
 def expanded(nodes: Iterable[Node]) -> list[Node]:
-    """Give a function's operators in place of its call."""
+    """Return the nodes, with each call of a function replaced by the function's operators."""
     return [each for node in nodes for each in (expanded(node.body.nodes) if node.body else [node])]
 
 
@@ -66,7 +68,7 @@ class OperatorList(NamedTuple):
 
 
 def main_operators(nodes: Sequence[Node]) -> OperatorList:
-    """List the operators that say most, in the order in which they first run."""
+    """List the most important operators with their counts, in the order of their first use."""
     counts = collections.Counter(node.op for node in nodes if not is_constant(node))
     rank = {n.op: _OP_RANKS.get(n.op, _RANKS.get(table.category(n), 2)) for n in nodes}
     is_complete = len(counts) <= _MOST_LISTED + 1
@@ -77,6 +79,7 @@ def main_operators(nodes: Sequence[Node]) -> OperatorList:
 
 
 def _modules(block: Block) -> Iterator[Block]:
+    """Yield the modules and their repeats directly in a block, looking through spans."""
     for child in block.children:
         if child.kind == "span":
             yield from _modules(child)
@@ -85,7 +88,7 @@ def _modules(block: Block) -> Iterator[Block]:
 
 
 def block_name(block: Block, part: Part, base: Path) -> tuple[str, str]:
-    """Return the name and the class. The name is empty where the model gives none."""
+    """Return a block's module name, as seen from `base`, and its class. Either may be empty."""
     classes = part.scopes.classes
     if block.title:
         return block.title, ""
@@ -117,7 +120,7 @@ def block_name(block: Block, part: Part, base: Path) -> tuple[str, str]:
 
 
 def name_in_rounds(block: Block, part: Part, paths: Sequence[Path], base: Path) -> tuple[str, str]:
-    """Name a block so that it is true in every round of the repeats around it.
+    """Return a block's name and class, true in every round of the repeats around it.
 
     `paths` are those of its first node, in each round.
     """

@@ -19,6 +19,8 @@ _MOST_LINES, _MOST_ENTRIES = 3, 12  # of a legend
 
 
 class Dimensions:
+    """Writes the sizes and types of one figure, and keeps track of the letters that it gives."""
+
     def __init__(self, graphs: Iterable[Graph]) -> None:
         self._letters: dict[Size, Letter] = {}
         self.type = functools.cache(self._type)
@@ -31,6 +33,7 @@ class Dimensions:
                 self.type(graph.types.get(name))
 
     def _letter(self, size: Size) -> Letter:
+        """Return a size's letter. A new size gets a free one, if possible its own initial."""
         if size not in self._letters:
             words = re.findall(r"[A-Za-z]+", size.atom.name) if size.atom else []
             initials = [word[0].upper() for word in words]
@@ -41,14 +44,16 @@ class Dimensions:
         return self._letters[size]
 
     def _name(self, atom: Atom) -> Wording:
+        """Return a symbol's own name if that is short and plain, and else its letter."""
         is_plain = len(atom.name) <= _LONGEST_NAME and atom.name.isidentifier()
         return printable(atom.name) if is_plain else self._letter(sizes.size_of(atom))
 
     def slot(self, name: str) -> str:
-        """Keep the name of an operator's input from reading as the size of the same letter."""
+        """Write the name of an operator's input, after "input" if a size has the same name."""
         return f"input {name}" if name in self._taken else shorten(name, 20)
 
     def size(self, dim: Dim) -> Wording:
+        """Write one dimension: a number, a short formula, a letter, or "?" if it is unknown."""
         if dim is None or not sizes.can_be_stated(dim):
             return "?"
         text = self._notation.factor(dim)
@@ -56,6 +61,8 @@ class Dimensions:
         return self._letter(dim) if is_long and isinstance(dim, Size) else text
 
     def _type(self, found: Type | None, with_dtype: bool = True) -> Phrase:
+        """Write a type, as in "float32 N × 3 × 224 × 224"."""
+
         def tensor(of: Type) -> Phrase:
             dtype = of.dtype if with_dtype or of is not found else ""
             if of.shape is None:
@@ -70,12 +77,13 @@ class Dimensions:
         return spelling.type_phrase(found, tensor)
 
     def _meaning(self, size: Size) -> Phrase:
+        """Return the name or the formula that a size's letter stands for."""
         if size.atom and not size.atom.args:
             return phrase(shorten(size.atom.name, 32))
         return self._notation.size(size)
 
     def legend(self, used: set[str]) -> list[str]:
-        """Explain the letters, names first, as far as three lines allow."""
+        """Explain the `used` letters, names before formulas, as far as three lines allow."""
         shown = [size for size, letter in self._letters.items() if letter.text in used]
         used = used.union(*(self._meaning(size).letters for size in shown))
         shown = [size for size, letter in self._letters.items() if letter.text in used]

@@ -11,12 +11,13 @@ from sphinx_onnx.wording.phrases import Phrase, merge, phrase
 
 
 def precisions(twins: Iterable[Twin]) -> list[str]:
+    """Return the distinct precisions of the layers that the nodes stand for."""
     units = filter(None, (twin.unit for twin in twins))
     return list(dict.fromkeys(x.precision for unit in units for x in unit.layers if x.precision))
 
 
 def notable_precisions(twins: Sequence[Twin]) -> list[str]:
-    """Return none if it is the usual one, or the same throughout the scene."""
+    """Return the nodes' precisions, unless that is just float32 or the scene has only one."""
     found = precisions(twins) if len(twins[0].scene.counts.precisions) > 1 else []
     return [] if found == ["float32"] else found
 
@@ -28,7 +29,10 @@ def masks(twins: Sequence[Twin]) -> list[int]:
 
 
 def new_shape(firsts: Sequence[Twin], lasts: Sequence[Twin], dims: Dimensions) -> Phrase:
-    """Return the shape that a box makes, unless it reads the same. Its nodes come by round."""
+    """Return the shape that a box makes, unless its input or an output's box shows the same.
+
+    `firsts` and `lasts` are its first and its last node, in each round.
+    """
     scene = lasts[0].scene
     made = [twin.scene.graph.types.get("".join(twin.node.outputs[:1])) for twin in lasts]
     if not scene.options.shapes or not all(each and each.shape for each in made):
@@ -42,6 +46,7 @@ def new_shape(firsts: Sequence[Twin], lasts: Sequence[Twin], dims: Dimensions) -
 
 
 def unit_label(twins: Sequence[Twin], module: str, dims: Dimensions) -> Label:
+    """Label the box of a layer. `module` is the name to show beside the title, if any."""
     units = [twin.unit for twin in twins if twin.unit]
     title, rest, details = unit_words.words_in_rounds(units)
     label = Label(str(title), details=details, module=module, marked=mark_remarks(twins))
@@ -60,7 +65,7 @@ def unit_label(twins: Sequence[Twin], module: str, dims: Dimensions) -> Label:
 
 
 def among_layers(label: Label, twins: Sequence[Twin], dims: Dimensions) -> None:
-    """Set an operator as the layers around it are: its shape under it, a lone setting beside it."""
+    """Restyle an operator's label like a layer's: its shape under it, a lone setting beside it."""
     label.results, label.shape = [], new_shape(twins, twins, dims)
     if len(label.details) == 1 and not label.details[0].letters:
         label.aside = str(label.details.pop())

@@ -48,6 +48,7 @@ class Label:
     notes: Sequence[str] = ()  # likewise
 
     def _counted(self, text: str) -> str:
+        """Put a repeat's number of rounds before a title."""
         return f"× {self.rounds}  {text}".strip() if self.rounds else text
 
     @property
@@ -77,10 +78,12 @@ class Label:
 
     @property
     def letters(self) -> set[str]:
+        """Return the size letters in it, which the legend must explain."""
         texts = *self.details, *self.marked, *self.results, self.shape
         return {letter for text in texts for letter in text.letters}
 
     def rows(self, width: float, sign: str = "") -> list[Row]:
+        """Set the label as rows of text, wrapped to `width`, with `sign` before the title."""
         title = pack([(Text(self.title, "title"),)], width) or [(Text("", "title"),)]
         # The sign comes after the wrapping, so that it never stands alone on a row.
         signed: Row = (Text(sign + title[0][0].text, "title"),)
@@ -99,6 +102,7 @@ class Label:
 
 
 def capped(phrases: list[Phrase], noun: str, most: int = _MOST_PHRASES) -> list[Phrase]:
+    """Return at most `most` phrases. If there are more, the last counts the rest as `noun`s."""
     if len(phrases) <= most:
         return phrases
     rest = spelling.counted(len(phrases) - most + 1, f"more {noun}")
@@ -106,7 +110,7 @@ def capped(phrases: list[Phrase], noun: str, most: int = _MOST_PHRASES) -> list[
 
 
 def constant_slots(twin: Twin) -> list[int]:
-    """Return the inputs that no edge brings."""
+    """Return the positions of the inputs that no edge brings."""
     linked = {link.slot for link in twin.links}
     return [slot for slot, name in enumerate(twin.node.inputs) if name and slot not in linked]
 
@@ -120,7 +124,7 @@ class Operand(NamedTuple):
     is_value: bool
 
     def told(self, after: str = "") -> Phrase:
-        """Put it after the name of the operator's input, if one is given."""
+        """Return it as one phrase, after the name of the operator's input if that is given."""
         if not self.is_value:
             return joined("  ", [after, joined(": ", [self.name, self.content])])
         subject = joined("  ", [after, joined(" ", [self.name, self.dtype])])
@@ -128,13 +132,17 @@ class Operand(NamedTuple):
 
 
 def _values(tensor: Tensor) -> Phrase:
+    """Write a small tensor's values, with the limits of int64 by name."""
     pieces = spelling.tensor_values(tensor, _VALUE_WIDTH).pieces
     names = _EXTREMES if tensor.dtype == "int64" else {}
     return phrase(*(names.get(p.value, p) if isinstance(p, Number) else p for p in pieces))
 
 
 def operand(twin: Twin, slot: int, dims: Dimensions, alone: bool) -> Operand | None:
-    """Describe a weight or a constant; nothing for a shape that is worked out on the way."""
+    """Describe a weight or a constant; None for a shape that is worked out on the way.
+
+    `alone` means that the box stands for one round, so the operand's name and values may show.
+    """
     part, node, options = twin.scene.part, twin.node, twin.scene.options
     name, producer = node.inputs[slot], part.flow.producers[twin.at][slot]
     tensor = part.flow.stored(producer, name)
@@ -159,15 +167,18 @@ def operand(twin: Twin, slot: int, dims: Dimensions, alone: bool) -> Operand | N
 
 
 def _operand_phrase(twin: Twin, slot: int, dims: Dimensions, alone: bool) -> Phrase:
+    """Describe a constant input after the operator's name for it; empty if it is not shown."""
     found, name = operand(twin, slot, dims, alone), dims.slot(twin.node.slots[slot])
     return found.told(f"#{name}" if name.isdigit() else name) if found else phrase()
 
 
 def main_input(twin: Twin) -> Type | None:
+    """Return the type of the first value that an edge brings to a node."""
     return next((twin.scene.graph.types.get(link.value) for link in twin.links), None)
 
 
 def _result(twin: Twin, position: int, dims: Dimensions, with_name: bool) -> Phrase:
+    """Describe one output: its shape, its element type if that is new, and maybe its name."""
     node, types, first = twin.node, twin.scene.graph.types, main_input(twin)
     found = types.get(node.outputs[position]) if twin.scene.options.shapes else None
     retyped = found is not None and (first is None or first.dtype != found.dtype)
@@ -180,6 +191,7 @@ def _result(twin: Twin, position: int, dims: Dimensions, with_name: bool) -> Phr
 
 
 def _results(twin: Twin, dims: Dimensions, with_names: bool) -> list[Phrase]:
+    """Return the rows for a node's outputs. Outputs that read the same share one."""
     present = [position for position, name in enumerate(twin.node.outputs) if name]
     texts = {position: _result(twin, position, dims, with_names) for position in present}
     if present in ([], [0]):
@@ -191,6 +203,7 @@ def _results(twin: Twin, dims: Dimensions, with_names: bool) -> list[Phrase]:
 
 
 def _details(twin: Twin, dims: Dimensions, alone: bool, is_open: bool) -> list[Phrase]:
+    """Return the phrases for a node's constant inputs and its attributes."""
     options, node = twin.scene.options, twin.node
     slots = constant_slots(twin) if options.weights == "inside" else []
     if is_open and (node.body or node.op in ("Loop", "Scan")):
@@ -226,13 +239,13 @@ def distinct(twins: Sequence[Twin]) -> list[Twin]:
 
 
 def mark_remarks(twins: Sequence[Twin]) -> list[Phrase]:
-    """Return what the marks of a node say, so that it is true in every round."""
+    """Return what the marks of a node say, merged so that it is true in every round."""
     remarks = merge_lists([twin.mark.remarks for twin in twins if twin.mark])
     return capped([phrase(shorten(str(text), 70)) for text in remarks], "change", 7)
 
 
 def op_label(twins: Sequence[Twin], dims: Dimensions, is_open: bool = False) -> Label:
-    """An open frame leaves out what the boxes in it show."""
+    """Label an operator. With `is_open` it is a frame, and omits what the boxes in it show."""
     first, alone = twins[0], len(twins) == 1
     options = first.scene.options
     variants = distinct(twins)

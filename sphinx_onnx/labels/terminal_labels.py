@@ -19,7 +19,10 @@ NEVER = -1
 
 
 def share_boxes(neighbours: Mapping[str, frozenset[str]], crowding: int) -> list[list[str]]:
-    """Group value names, given the boxes that each is joined to."""
+    """Group the values that are to share a box, given the boxes that each is joined to.
+
+    `crowding` is NEVER, FAMILIES (alike in name and neighbours), NEIGHBOURS or ALL.
+    """
     if crowding == NEVER or (len(neighbours) <= _FEW and crowding == FAMILIES):
         return [[name] for name in neighbours]
     groups: dict[Hashable, list[str]] = {}
@@ -30,11 +33,12 @@ def share_boxes(neighbours: Mapping[str, frozenset[str]], crowding: int) -> list
 
 
 def _stem(name: str) -> str:
-    """What follows a layer's number, as in `past.0.key`, only tells the members of one family."""
+    """Replace what follows a layer's number by a star: `past.0.key` becomes `past.0.*`."""
     return _MEMBER.sub(r"\1.*", name)
 
 
 def _family_name(names: Sequence[str]) -> str | None:
+    """Merge names that differ only in numbers, as in `past.0–5.key`; None if they differ more."""
     if len({_NUMBER.sub("0", name) for name in names}) > 1:
         return None
     columns = iter(zip(*(map(int, _NUMBER.findall(name)) for name in names)))
@@ -49,7 +53,7 @@ def _family_name(names: Sequence[str]) -> str | None:
 
 
 def _short(name: str, scene: Scene) -> str:
-    """An inner value's name repeats its module's whole path; the end of it is enough."""
+    """Shorten a value's name. Of an inner value's long path, only the last two levels stay."""
     flow = scene.part.flow
     if name in flow.inputs or name in flow.outputs or name.count("/") < 3:
         return shorten(name, NAME_WIDTH)
@@ -77,6 +81,7 @@ def _origin(value: str, scene: Scene) -> str:
 
 
 def terminal_label(names: Sequence[str], kind: str, scene: Scene, dims: Dimensions) -> Label:
+    """Label the box of one or more values. `kind` is their noun, such as "input"."""
     if not names:
         return Label("none in this round")
     types = dict.fromkeys(scene.graph.types.get(name) for name in names)

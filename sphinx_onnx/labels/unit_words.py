@@ -30,13 +30,13 @@ def _step_title(step: Step) -> Phrase:
     return step.layer.kind.title(step.layer) if step.layer else phrase(JOINS.get(step.op, step.op))
 
 
-def _told_steps(unit: Unit) -> list[Step]:
-    """A fused node's bias is no more worth a word than that of a layer."""
+def _named_steps(unit: Unit) -> list[Step]:
+    """Return the steps that a unit's title names, which leaves out a fused node's bias."""
     return [s for s in unit.steps if s.layer or len(s.data) > 1 or len(unit.steps) == 1]
 
 
 def main_layer(unit: Unit) -> Layer | None:
-    """Return the layer that a box is, if it is one."""
+    """Return a unit's first layer with weights, or else its residual, or else its first layer."""
     layers = unit.layers
     weighted = [layer for layer in layers if layer.kind.has_weights]
     return next(iter(weighted), unit.residual or next(iter(layers), None))
@@ -44,7 +44,7 @@ def main_layer(unit: Unit) -> Layer | None:
 
 def unit_words(unit: Unit) -> tuple[Phrase, Phrase, list[Phrase]]:
     """Return a unit's title, what follows its main layer, and its details."""
-    steps = _told_steps(unit)
+    steps = _named_steps(unit)
     if not steps:
         return phrase("Rearrange"), phrase(), []
     tables = [layer for layer in unit.layers if layer.has(Trait.LOOKUP)]
@@ -74,7 +74,10 @@ def _layers(nodes: Iterable[int], units: _Units) -> list[Layer]:
 
 
 def inventory(nodes: Iterable[int], units: _Units) -> str:
-    """Count the layers that say most: "4 convolutions and 1 attention layer"."""
+    """Count layers by kind: "4 convolutions and 1 attention layer".
+
+    Only those with weights count, if there are any.
+    """
     layers = _layers(nodes, units)
     main = [layer for layer in layers if layer.kind.has_weights] or layers
     counts = collections.Counter(layer.kind.noun for layer in main)
@@ -97,7 +100,7 @@ def _named_blocks(blocks: Sequence[Block]) -> list[tuple[Block, int]]:
 
 
 def _in_rounds(block: Block, views: Sequence[_Units]) -> list[_Units]:
-    """Return each round's units, under the nodes of the first."""
+    """Return the units of each round of a block in each view, keyed by its first round's nodes."""
     first = block.first_round
     return [
         {node: units[own] for node, own in zip(first, nodes) if own in units}
@@ -106,11 +109,15 @@ def _in_rounds(block: Block, views: Sequence[_Units]) -> list[_Units]:
     ]
 
 
-def _of_all(describe: _Describer, blocks: Sequence[Block], views: Sequence[_Units]) -> list[Phrase]:
+def _describe_all(
+    describe: _Describer, blocks: Sequence[Block], views: Sequence[_Units]
+) -> list[Phrase]:
+    """Describe every round of every block, and merge that into phrases that are true of all."""
     return merge_lists([describe(b, units) for b in blocks for units in _in_rounds(b, views)])
 
 
 def _convolutions(block: Block, units: _Units) -> list[Layer]:
+    """Return the convolutions of a block's first round in running order, shortcuts aside."""
     nodes = block.first_round
     residuals = (units[node].residual for node in nodes if node in units)
     shortcuts = {step.layer for each in residuals if each for step in each.shortcut}
@@ -118,8 +125,8 @@ def _convolutions(block: Block, units: _Units) -> list[Layer]:
     return sorted(found, key=lambda layer: layer.parts[0].last)
 
 
-def _recipe(block: Block, units: _Units) -> list[Phrase]:
-    """Say what one round of a block with a noun does."""
+def _contents(block: Block, units: _Units) -> list[Phrase]:
+    """Describe the layers in one round of a block with a role, as in "3×3, 3×3 → 64"."""
     layers, convolutions = _layers(block.first_round, units), _convolutions(block, units)
     others = [x for x in layers if x.kind.has_weights and not x.has(Trait.CONVOLUTION)]
     attends = not convolutions and any(layer.has(Trait.ATTENTION) for layer in others)
@@ -139,7 +146,8 @@ def _recipe(block: Block, units: _Units) -> list[Phrase]:
     return [path, *dict.fromkeys(phrase(layer.kind.title(layer)) for layer in others)]
 
 
-def _peculiarities(block: Block, units: _Units) -> list[Phrase]:
+def _stride_and_shortcut(block: Block, units: _Units) -> list[Phrase]:
+    """Describe a block's first stride, and its shortcut if that is projected or missing."""
     nodes = block.first_round
     strides = [text for x in _convolutions(block, units) if (text := stride(x.facts["stride"]))]
     residuals = (units[node].residual for node in nodes if node in units)
@@ -161,13 +169,13 @@ def role_title(block: Block) -> str:
 
 
 def _stage_words(block: Block, views: Sequence[_Units]) -> list[Phrase]:
-    """The first block of a stage often differs, and then has a line of its own."""
+    """Describe the blocks of a stage. If the first differs, it has a phrase of its own."""
     first, *rest = (each for each, _ in _named_blocks(block.children))
     if first.rounds:
-        return _of_all(_recipe, [first, *rest], views)
-    recipe = _of_all(_recipe, rest or [first], views)
-    unlike = joined(", ", _of_all(_peculiarities, [first], views))
-    if not unlike and (rest[0].rounds or _of_all(_recipe, [first], views) != recipe):
+        return _describe_all(_contents, [first, *rest], views)
+    recipe = _describe_all(_contents, rest or [first], views)
+    unlike = joined(", ", _describe_all(_stride_and_shortcut, [first], views))
+    if not unlike and (rest[0].rounds or _describe_all(_contents, [first], views) != recipe):
         unlike = phrase("unlike the rest")
     return [*recipe, phrase("first: ", unlike)] if unlike else recipe
 
@@ -182,7 +190,10 @@ def block_words(
     units, title = layered.units, role_title(block)
     views = views or [units]
     if block.role in _NOUNS:
-        return title, [*_of_all(_recipe, [block], views), *_of_all(_peculiarities, [block], views)]
+        return title, [
+            *_describe_all(_contents, [block], views),
+            *_describe_all(_stride_and_shortcut, [block], views),
+        ]
     if block.role == "stage":
         return title, _stage_words(block, _in_rounds(block, views))
     nodes = block.first_round
@@ -208,6 +219,7 @@ def block_words(
 
 
 def _purpose(nodes: Sequence[int], layered: Layered) -> str:
+    """Name nodes that hold no weighted layer by their work or their place: "Pre-processing"."""
     part = layered.part
     if any(table.is_heavy(part.flow.nodes[node]) for node in nodes):
         has_control = any(part.flow.nodes[node].inner for node in nodes)
