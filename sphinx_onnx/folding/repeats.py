@@ -3,7 +3,7 @@
 import collections
 import heapq
 import itertools
-from collections.abc import Hashable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 
 from sphinx_onnx.folding.blocks import Block, nodes_of
 from sphinx_onnx.folding.likeness import Likeness, NodeSet
@@ -20,13 +20,18 @@ def fold_repeats(blocks: Sequence[Block], likeness: Likeness) -> list[Block]:
 
 
 def _fold_once(blocks: Sequence[Block], likeness: Likeness) -> list[Block]:
-    """The run with the most rounds goes first, or two halves of a network could break it."""
+    """Replace runs by repeats, but not yet runs of those repeats.
+
+    The run with the most rounds goes first, or two halves of a network could break it.
+    """
     keys = [likeness.fingerprint(block.nodes) for block in blocks]
     if len(set(keys)) == len(keys):
         return list(blocks)
-    crossings = likeness.wiring.crossings(blocks)
+    wiring = likeness.wiring
+    crossings = wiring.crossings(blocks)
 
     def candidate(start: int, stop: int, period: int) -> tuple[int, int, int, int]:
+        """Return a stretch's entry in the heap, which sorts the most rounds first."""
         return -((stop - start) // period), period, start, stop
 
     heap = [candidate(*stretch) for stretch in periodic_stretches(keys)]
@@ -47,11 +52,7 @@ def _fold_once(blocks: Sequence[Block], likeness: Likeness) -> list[Block]:
         # A round best starts where few values cross, and with the operator it is built around.
         firsts = sorted(
             range(start, start + slack + 1),
-            key=lambda i: (
-                crossings[i + period],
-                not likeness.wiring.is_heavy(blocks[i].nodes),
-                -i,
-            ),
+            key=lambda i: (crossings[i + period], not wiring.is_heavy(blocks[i].nodes), -i),
         )
         for first in firsts[:_ROTATIONS_TRIED]:
             budget -= stop - start
@@ -73,12 +74,16 @@ def _fold_once(blocks: Sequence[Block], likeness: Likeness) -> list[Block]:
 
 
 def _size(block: Block, likeness: Likeness) -> int:
+    """Count a block's operators, with those directly in their subgraphs and functions."""
     nodes, members = likeness.flow.nodes, likeness.wiring.part.spelt_out(block.nodes)
     return sum(1 + sum(len(graph.nodes) for _, graph in nodes[i].inner) for i in members)
 
 
 def periodic_stretches(keys: Sequence[int]) -> Iterator[tuple[int, int, int]]:
-    """Yield start, stop and period. A period is a common gap between equal keys."""
+    """Yield the start, stop and period of each stretch in which the keys repeat at least twice.
+
+    Only short periods and common gaps between equal keys are tried.
+    """
     seen: dict[int, int] = {}
     covered: collections.Counter[int] = collections.Counter()
     for position, key in enumerate(keys):
@@ -98,6 +103,7 @@ def periodic_stretches(keys: Sequence[int]) -> Iterator[tuple[int, int, int]]:
 def _true_runs(
     rounds: Sequence[Sequence[Block]], likeness: Likeness
 ) -> Iterator[tuple[int, Block]]:
+    """Yield a repeat for each run of rounds that are wired alike, after its first round's index."""
     forms = [likeness.canonical(nodes_of(blocks)) for blocks in rounds]
     joints = [_joint(a, b, likeness) for a, b in itertools.pairwise(forms)]
     first = 0
@@ -111,26 +117,25 @@ def _true_runs(
         first = last + 1 if repeat or last == first else last
 
 
-def _side_exits(a: NodeSet, b: NodeSet, likeness: Likeness) -> tuple[int, ...]:
+def _side_exits(a: NodeSet, b: NodeSet, likeness: Likeness) -> list[int]:
+    """Return the positions in round `a` of the nodes that are read outside both rounds."""
     both = {*a.nodes, *b.nodes}
-    after = likeness.wiring.after
-    return tuple(
-        position for position, node in enumerate(a.nodes) if not both.issuperset(after[node])
-    )
+    return [k for k, node in enumerate(a.nodes) if not both.issuperset(likeness.wiring.after[node])]
 
 
-def _joint(a: NodeSet, b: NodeSet, likeness: Likeness) -> Hashable:
-    """Describe how round `b` follows round `a`; None if they differ."""
+def _joint(a: NodeSet, b: NodeSet, likeness: Likeness) -> object:
+    """Return a value that describes how round `b` is wired to round `a`; None if they differ."""
     if a.form != b.form:
         return None
-    feeds = tuple(a.exits.get(new) or new == old for old, new in zip(a.entries, b.entries))
-    finals = tuple(node in likeness.wiring.final for node in a.nodes)
+    feeds = [a.exits.get(new) or new == old for old, new in zip(a.entries, b.entries)]
+    finals = [node in likeness.wiring.final for node in a.nodes]
     return feeds, finals, _side_exits(a, b, likeness)
 
 
 def _repeat(
     rounds: Sequence[Sequence[Block]], forms: Sequence[NodeSet], likeness: Likeness
 ) -> Block | None:
+    """Make a repeat of equal rounds, or return None if they are too few or it would mislead."""
     if len(forms) < 2:
         return None
     first, second = forms[:2]
@@ -148,8 +153,8 @@ def _repeat(
         return None
     if len(forms) < 4 and len(likeness.wiring.components(rounds[0])) > 1:
         return None
-    varies = likeness.varying([form.nodes for form in forms])
-    if varies:
+    nodes = [form.nodes for form in forms]
+    if varies := likeness.varying(nodes):
         are_resized = likeness.units and "sizes" in varies and not parallel
         if are_resized and any(map(likeness.wiring.changes_resolution, first.nodes)):
             return None  # they are stages, and each has its own resolution to show
@@ -162,9 +167,9 @@ def _repeat(
             return None
     return Block(
         "repeat",
-        [node for form in forms for node in form.nodes],
+        list(itertools.chain(*nodes)),
         children=list(rounds[0]),
-        rounds=[form.nodes for form in forms],
+        rounds=nodes,
         path=_round_path(rounds[0]),
         last_path=_round_path(rounds[-1]),
         varies=varies,
@@ -173,4 +178,5 @@ def _repeat(
 
 
 def _round_path(blocks: Sequence[Block]) -> tuple[str, ...]:
+    """Return the module path of a round that is one block, and else the empty path."""
     return blocks[0].path if len(blocks) == 1 else ()
