@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass
+from typing import NamedTuple
 
 
 @dataclass(frozen=True)
@@ -29,6 +30,14 @@ class Cell:
     boxes: frozenset[str]
     arrangement: "Arrangement" = Column()
     frame: str = ""  # the box that is drawn around the whole cell, if any; not one of `boxes`
+    columns: int = 1  # that it is centred on
+
+
+class Band(NamedTuple):
+    """A row of a grid that is shaded, with a label at its left. Edges along it run level."""
+
+    row: int
+    words: tuple[str, ...]
 
 
 @dataclass(frozen=True)
@@ -37,6 +46,11 @@ class Grid:
 
     cells: tuple[Cell, ...]
     level: tuple[tuple[str, str], ...] = ()  # boxes of two cells of one row, to stand side by side
+    bands: tuple[Band, ...] = ()
+
+    @property
+    def rows_of_bands(self) -> set[int]:
+        return {band.row for band in self.bands}
 
 
 Arrangement = Column | Staircase | Grid

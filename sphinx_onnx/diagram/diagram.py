@@ -1,5 +1,6 @@
 """A picture before layout: boxes with their text, and edges."""
 
+import collections
 import functools
 from collections.abc import Callable, Hashable, Iterable, Sequence
 from dataclasses import dataclass, field
@@ -13,12 +14,14 @@ PAGE_WIDTH, PAGE_HEIGHT = 600.0, 1190.0
 PADDING_X, PADDING_Y = 7.0, 3.5
 OPENER = 11.0  # the room for a closed box's plus
 _CIRCLE = 14.0
+TAG_RADIUS = 5.5
+KEY_SIZE, KEY_ROOM = 10.0, 13.0  # of the square with an inset's letter
 RANK_GAP = 13.0
 FRAME_MARGIN = 9.0
 LEADER = 12.0  # from a box to its note
 SERIES = 8  # hues that tell classes, scopes or tags apart
 
-BoxKind = Literal["input", "output", "weight", "op", "group", "frame"]
+BoxKind = Literal["input", "output", "weight", "op", "group", "frame", "tag"]
 EdgeKind = Literal["data", "capture", "carry"]
 Mark = Literal["", "highlight", "added", "removed", "changed"]
 TextRole = Literal["title", "strong", "plain", "muted", "aside", "accent"]
@@ -160,13 +163,15 @@ class Box:
     is_card: bool = False  # an output with its text set from the left, as a leaf has
     opens: bool = False  # there is more inside
     layer: str = ""  # its kind, if the box is one layer
-    sign: str = ""  # ⊕ or ⊗, drawn in a circle in place of any text
+    sign: str = ""  # ⊕, ⊗ or a tag's letter, drawn in a circle in place of any text
     caption: list[Row] = field(default_factory=list)  # under it, beside its edges
     beside: list[Row] = field(default_factory=list)  # the author's notes, as they are set
     note: list[str] = field(default_factory=list)  # and as they were given
     words: str = ""  # what it says beside its title, unwrapped
     real_title: str = ""  # if the author has given another
     value: float | None = None  # the number that colours it
+    keys: Sequence[str] = ()  # the letters of the insets that show what it is made of
+    inset: str = ""  # the letter of the inset that it lies in
     least_text: tuple[float, float] = (0, 0)  # the room for what it says in other rounds
 
     @property
@@ -175,13 +180,19 @@ class Box:
         if self.sign:
             return _CIRCLE, _CIRCLE
         width, height = map(max, text_size(self.rows), self.least_text)
-        width += 2 * PADDING_X + (OPENER if self.opens else 0)
+        width += 2 * PADDING_X + (OPENER if self.opens else 0) + KEY_ROOM * len(self.keys)
         return round(max(40.0, width), 1), height + 2 * PADDING_Y
+
+    @property
+    def title_size(self) -> tuple[float, float]:
+        """Return the width and height of a frame's title, with its keys."""
+        width, height = text_size(self.rows)
+        return width + KEY_ROOM * len(self.keys), height
 
     @property
     def weight(self) -> float:
         """Return how much the box counts when the layout picks the main path."""
-        is_terminal = self.kind in ("input", "output", "weight")
+        is_terminal = self.kind in ("input", "output", "weight", "tag")
         return 0.1 if is_terminal else 0.4 if self.category == "neutral" else 1
 
 
@@ -207,6 +218,27 @@ class Edge:
     drawn: bool = True  # a repeat's carry is told by its "× N"
     length: int = 1  # in ranks
     passages: Callable[[], Iterable[Passage]] = tuple  # its values; a trial never works them out
+    tensors: int = 1  # how many it stands for, where that is to be written on it
+    noun: str = "tensor"
+    tag: str = ""  # the letter that marks its reader in place of a line
+
+    @property
+    def is_wired(self) -> bool:
+        """Tell whether it is drawn as a line."""
+        return self.drawn and not self.tag
+
+    @property
+    def head_label(self) -> str:
+        """Return what is written where it ends."""
+        return self.head or (f"{self.tensors} {self.noun}s" if self.tensors > 1 else "")
+
+    def count_tensors(self) -> int:
+        """Return the most tensors that it takes from one round, or brings to one."""
+        found: dict[tuple[bool, int], set[tuple[str, str]]] = collections.defaultdict(set)
+        for value, start, stop in self.passages():
+            found[False, start].add(value)
+            found[True, stop].add(value)
+        return max(map(len, found.values()), default=1)
 
     def bundle(self, keeps_marks_apart: bool) -> Hashable:
         """Return a key that is equal for edges that may fork from one line."""
@@ -234,19 +266,32 @@ class Diagram:
 
     def data(self) -> dict[str, Any]:
         """Return the public `Figure.data`."""
+        frames = [box for box in self.boxes if box.inset and not box.parent]
+        insets = [{"key": f.inset, "title": f.title, **self._data_of(f.inset, f.id)} for f in frames]
+        whole = {"schema": 1, **self._data_of("", None), "hidden": self.hidden}
+        return whole | ({"insets": insets} if insets else {}) | self.facts
+
+    def _data_of(self, inset: str, frame: str | None) -> dict[str, Any]:
+        """Return the boxes and edges of one inset, or with "" those of the figure itself."""
+        own = {b.id: b for b in self.boxes if b.inset == inset and b.kind != "tag" and b.id != frame}
         boxes = [
-            {
-                name: getattr(box, name)
-                for name in ("id", "kind", "title", "parent", "nodes", "values", "repeat")
-            }
+            {name: getattr(box, name) for name in ("id", "kind", "title", "parent", "nodes", "values", "repeat")}
+            | ({"parent": None} if box.parent == frame else {})
             | ({"mark": box.mark} if box.mark else {})
             | ({"layer": box.layer} if box.layer else {})
             | ({"notes": box.note} if box.note else {})
+            | ({"keys": list(box.keys)} if box.keys else {})
             | ({} if box.value is None else {"value": box.value})
-            for box in self.boxes
+            for box in own.values()
         ]
-        edges = [{"from": e.source, "to": e.target, "kind": e.kind} for e in self.edges]
-        return {"schema": 1, "boxes": boxes, "edges": edges, "hidden": self.hidden} | self.facts
+        edges = [
+            {"from": e.source, "to": e.target, "kind": e.kind}
+            | ({"tag": e.tag} if e.tag else {})
+            | ({"tensors": count} if (count := e.count_tensors()) > 1 else {})
+            for e in self.edges
+            if e.target in own
+        ]
+        return {"boxes": boxes, "edges": edges}
 
 
 Measure = Callable[[Diagram], tuple[float, float]]

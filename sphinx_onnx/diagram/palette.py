@@ -25,6 +25,7 @@ COLOURS = {
     "heat": ("#b03a08", "#ff9d6b"),
     "highlight": ("#c2185b", "#ff8fb8"),
     "note": ("#6929c4", "#d4bbff"),
+    "tag": ("#ad420b", "#ffab70"),
     "added": ("#16702f", "#6fdc8c"),
     "removed": ("#bd1f2b", "#ff9499"),
     "changed": ("#8a5600", "#f2c14e"),
@@ -53,6 +54,9 @@ _RULES = {
     ".ox-box>rect": "stroke:var(--ox);"
     "fill:color-mix(in srgb,var(--ox) var(--ox-tint,10%),var(--onnx-paper))",
     ".ox-more,.ox-edge>path": "stroke:var(--ox)",
+    "circle": "stroke:var(--ox);fill:var(--onnx-paper)",
+    ".ox-band": "fill:color-mix(in srgb,var(--onnx-neutral) 7%,var(--onnx-paper))",
+    ".ox-box>.ox-key": "fill:var(--onnx-ink)",
     ".ox-sign": "stroke:var(--onnx-ink)",
     ".ox-marked>rect": "stroke:var(--onnx-highlight)",
 }

@@ -7,6 +7,7 @@ from sphinx_onnx.diagram.diagram import Diagram, Row, heading_rows, note_rows, t
 from sphinx_onnx.layout import grid, staircase
 from sphinx_onnx.layout.column import arranging
 from sphinx_onnx.layout.sheet import Geometry
+from sphinx_onnx.layout.tags import with_tags
 
 MARGIN = 5.0
 NOTES_GAP = 8.0
@@ -16,14 +17,18 @@ _KNOWN: weakref.WeakKeyDictionary[Diagram, Geometry] = weakref.WeakKeyDictionary
 def lay_out(diagram: Diagram) -> Geometry:
     """Return a diagram's geometry. It is worked out once, so a chosen trial costs no more."""
     if diagram not in _KNOWN:
-        match diagram.arrangement:
-            case Column() as column:
-                _KNOWN[diagram] = arranging.arrange(diagram, column)
-            case Grid() as cells:
-                _KNOWN[diagram] = grid.arrange(diagram, cells, lay_out)
-            case Staircase():
-                _KNOWN[diagram] = staircase.arrange(diagram)
+        _KNOWN[diagram] = with_tags(diagram, _arranged(diagram))
     return _KNOWN[diagram]
+
+
+def _arranged(diagram: Diagram) -> Geometry:
+    match diagram.arrangement:
+        case Column() as column:
+            return arranging.arrange(diagram, column)
+        case Grid() as cells:
+            return grid.arrange(diagram, cells, _arranged)
+        case Staircase():
+            return staircase.arrange(diagram)
 
 
 def measure(diagram: Diagram) -> tuple[float, float]:

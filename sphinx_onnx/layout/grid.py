@@ -1,20 +1,35 @@
 """Lay each cell of a grid out alone, set the cells in rows and columns, and join them."""
 
+import collections
 import dataclasses
 from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 
 from sphinx_onnx.diagram.arrangement import Cell, Grid
 from sphinx_onnx.diagram.diagram import FRAME_MARGIN, Diagram, Text, text_size, text_width
 from sphinx_onnx.layout import gutters
 from sphinx_onnx.layout.alignment import levelled
-from sphinx_onnx.layout.sheet import Geometry, Rect, Sheet, around
+from sphinx_onnx.layout.sheet import STACK, Geometry, Point, Rect, Sheet, around
 
 _GAP = 5.0  # between cells that no edge leaves
-_MOST_TRACKS = 4  # in a gutter, for the edges that must turn
+_MOST_TRACKS = 3  # in a gutter, for the edges that must turn
+BAND_MARGIN = 5.0
+
+
+@dataclass(eq=False)
+class _Tile:
+    """A cell that is laid out. `axis` is the x that stands on its column's middle."""
+
+    cell: Cell
+    sheet: Sheet
+    content: Point  # the width and height of the sheet
+    size: Point  # with its frame
+    axis: float
+    drop: float = 0  # from its row's top
 
 
 def arrange(diagram: Diagram, grid: Grid, lay_out: Callable[[Diagram], Geometry]) -> Geometry:
-    """Return the geometry. Each cell's content is centred across it, and starts at its top."""
+    """Return the geometry. The cells of a column share an axis; rows with no cell take no room."""
     cells, edges = grid.cells, diagram.edges
     home = {box: cell for cell in cells for box in cell.boxes}
     if len(home) + sum(bool(cell.frame) for cell in cells) != len(diagram.boxes):
@@ -23,31 +38,41 @@ def arrange(diagram: Diagram, grid: Grid, lay_out: Callable[[Diagram], Geometry]
     numbers = [[n for n, owner in enumerate(owners) if owner is cell] for cell in cells]
     panels = [_panel(diagram, *each) for each in zip(cells, numbers)]
     parts = levelled(panels, list(map(lay_out, panels)), grid.level)
-    titles = {box.id: text_size(box.rows) for box in diagram.boxes if box.parent is None}
+    titles = {box.id: box.title_size for box in diagram.boxes if box.parent is None}
     heading = max((titles[c.frame][1] + FRAME_MARGIN for c in cells if c.frame), default=0)
-    sizes = [
-        (max(width, titles[cell.frame][0]) + 2 * FRAME_MARGIN, height + heading + FRAME_MARGIN)
-        if cell.frame
-        else (width, height)
-        for cell, (width, height, _) in zip(cells, parts)
-    ]
-    crossing = [n for n, owner in enumerate(owners) if owner is None and edges[n].drawn]
-    label = max((text_width(Text(edges[n].head + edges[n].tail)) for n in crossing), default=0)
-    ends = [(home[edges[n].source], home[edges[n].target]) for n in crossing]
-    tracks = min(_MOST_TRACKS, sum(a.row != b.row and a.column != b.column for a, b in ends))
-    gap = 2 * gutters.STUB + gutters.TRACK * (tracks + 1) if crossing else _GAP
-    xs = _spans([(cell.column, size[0]) for cell, size in zip(cells, sizes)], gap + label)
-    ys = _spans([(cell.row, size[1]) for cell, size in zip(cells, sizes)], gap)
+    crossing = [n for n, owner in enumerate(owners) if owner is None and edges[n].is_wired]
+    tiles = {}
+    for cell, panel, (width, height, sheet), own in zip(cells, panels, parts, numbers):
+        size, axis = (width, height), width / 2
+        if cell.frame:
+            size = max(width, titles[cell.frame][0]) + 2 * FRAME_MARGIN, height + heading + FRAME_MARGIN
+        elif crossing and cell.columns == 1 or cell.row in grid.rows_of_bands:
+            main = max((b for b in panel.boxes if b.kind != "frame"), key=lambda box: box.weight)
+            axis = sheet.rects[main.id].middle[0]
+        axis += (size[0] - width) / 2
+        tiles[cell] = _Tile(cell, sheet.renumbered(own), (width, height), size, axis)
+    ends = [(tiles[home[edges[n].source]], tiles[home[edges[n].target]]) for n in crossing]
+    _level_bands([(edges[n].source, edges[n].target) for n in crossing], ends, grid)
+    gaps = _gaps(diagram, crossing, ends, bool(grid.bands))
+    xs, axes = _columns(list(tiles.values()), gaps)
+    ys = _rows(list(tiles.values()), 2 * gutters.STUB + 2 if crossing else _GAP)
     whole = Sheet()
-    for cell, part, own in zip(cells, parts, numbers):
-        (left, right), (top, bottom) = xs[cell.column], ys[cell.row]
+    for cell, tile in tiles.items():
+        left, right = xs[cell.column][0], xs[cell.column + cell.columns - 1][1]
+        top, bottom = ys[cell.row]
+        axis = axes[cell.column] if cell.columns == 1 and not cell.frame else (left + right) / 2
         if cell.frame:
             whole.rects[cell.frame] = Rect(left, top, right, bottom)
-        start = left + (right - left - part.width) / 2
-        whole.insert(part.sheet.renumbered(own), start, top + heading * bool(cell.frame))
-    gutters.route(diagram, whole, crossing, (xs, ys))
+        start = axis - tile.axis + (tile.size[0] - tile.content[0]) / 2
+        whole.insert(tile.sheet, start, top + tile.drop + heading * bool(cell.frame))
+    gutters.route(diagram, whole, crossing, (list(xs.values()), list(ys.values())))
     # An edge may go around the outside.
-    left, top, right, bottom = around([whole.extent(), Rect(0, 0, xs[-1][1], ys[-1][1])])
+    page = around([whole.extent(), Rect(0, 0, max(xs.values())[1], max(ys.values())[1])])
+    label = max((text_width(Text(word)) for band in grid.bands for word in band.words), default=0)
+    for band in grid.bands:
+        top, bottom = ys[band.row]
+        whole.bands[band] = Rect(page.left - label - BAND_MARGIN, top, page.right, bottom - STACK).grown(BAND_MARGIN)
+    left, top, right, bottom = around([page, *whole.bands.values()])
     return Geometry(right - left, bottom - top, whole.shifted(-left, -top))
 
 
@@ -61,10 +86,62 @@ def _panel(diagram: Diagram, cell: Cell, edges: Sequence[int]) -> Diagram:
     return Diagram(boxes, [diagram.edges[n] for n in edges], arrangement=cell.arrangement)
 
 
-def _spans(sizes: Sequence[tuple[int, float]], gap: float) -> list[tuple[float, float]]:
-    """Return where each column or row starts and stops, given each cell's place and size."""
-    spans = [(0.0, -gap)]
-    for at in range(1 + max(at for at, _ in sizes)):
-        start = spans[-1][1] + gap
-        spans.append((start, start + max((size for own, size in sizes if own == at), default=0)))
-    return spans[1:]
+def _level_bands(
+    edges: Sequence[tuple[str, str]], ends: Sequence[tuple[_Tile, _Tile]], grid: Grid
+) -> None:
+    """Set each tile's drop so that the first edge that joins it along a band runs level."""
+    settled: dict[int, list[_Tile]] = collections.defaultdict(list)
+    for (source, target), (a, b) in sorted(zip(edges, ends), key=lambda e: [t.cell.column for t in e[1]]):
+        if a.cell.row == b.cell.row in grid.rows_of_bands:
+            row = settled[a.cell.row]
+            rise = a.sheet.rects[source].middle[1] - b.sheet.rects[target].middle[1]
+            if b not in row:
+                b.drop = a.drop + rise
+            elif a not in row:
+                a.drop = b.drop - rise
+            row += (tile for tile in (a, b) if tile not in row)
+    for row in settled.values():
+        highest = min(tile.drop for tile in row)
+        for tile in row:
+            tile.drop -= highest
+
+
+def _gaps(
+    diagram: Diagram, crossing: Sequence[int], ends: Sequence[tuple[_Tile, _Tile]], has_bands: bool
+) -> Callable[[int], float]:
+    """Return the width of the gutter after each column, with room for tracks and labels."""
+
+    def gap(column: int) -> float:
+        passing = [
+            (diagram.edges[n], a.cell.row != b.cell.row or not has_bands)
+            for n, (a, b) in zip(crossing, ends)
+            if min(a.cell.column, b.cell.column) <= column < max(a.cell.column, b.cell.column)
+        ]
+        label = max((text_width(Text(e.head_label + e.tail)) for e, _ in passing), default=0)
+        tracks = min(_MOST_TRACKS, sum(turns for _, turns in passing))
+        return 2 * gutters.STUB + gutters.TRACK * (tracks + 1) + label if crossing else _GAP
+
+    return gap
+
+
+def _columns(
+    tiles: Sequence[_Tile], gap: Callable[[int], float]
+) -> tuple[dict[int, Point], dict[int, float]]:
+    """Return where each column starts and stops, and where its axis is."""
+    spans: dict[int, Point] = {}
+    axes, start = {}, 0.0
+    for column in range(max(tile.cell.column + tile.cell.columns for tile in tiles)):
+        own = [t for t in tiles if (t.cell.column, t.cell.columns) == (column, 1)]
+        axes[column] = start + max((tile.axis for tile in own), default=0)
+        stop = axes[column] + max((tile.size[0] - tile.axis for tile in own), default=0)
+        spans[column], start = (start, stop), stop + gap(column) * bool(own)
+    return spans, axes
+
+
+def _rows(tiles: Sequence[_Tile], gap: float) -> dict[int, Point]:
+    """Return where each row that has a tile starts and stops."""
+    spans, start = {}, 0.0
+    for row in sorted({tile.cell.row for tile in tiles}):
+        stop = start + max(tile.drop + tile.size[1] for tile in tiles if tile.cell.row == row)
+        spans[row], start = (start, stop), stop + gap
+    return spans

@@ -35,7 +35,7 @@ def route(
     for box in diagram.boxes:
         rect = sheet.rects[box.id]
         if box.kind == "frame":  # only its title is solid
-            rect = Rect(0, 0, *text_size(box.rows)).moved(*rect[:2]).moved(*TITLE_INSET)
+            rect = Rect(0, 0, *box.title_size).moved(*rect[:2]).moved(*TITLE_INSET)
         solids.append(rect)
     lines = [
         {
@@ -146,7 +146,7 @@ def _label_places(
     edge: Edge, way: Sequence[Point], zones: Sequence[_Zone]
 ) -> Iterator[tuple[str, Rect]]:
     """Yield a place beside the route for each end's label: the nearest to that end that is free."""
-    for end, text, points in (("head", edge.head, way[::-1]), ("tail", edge.tail, way)):
+    for end, text, points in (("head", edge.head_label, way[::-1]), ("tail", edge.tail, way)):
         width, height = text_size([(Text(text),)])
         places = [
             Rect(0, 0, width + 2, height).moved(x + dx, y + dy)

@@ -6,6 +6,8 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
+from sphinx_onnx.diagram.arrangement import Band
+
 Point = tuple[float, float]
 STACK = 2.5  # how far the card behind a repeat sticks out
 
@@ -49,13 +51,15 @@ class Sheet:
 
     rects: dict[str, Rect] = field(default_factory=dict)
     routes: dict[int, list[Point]] = field(default_factory=dict)  # by edge; the corners, in order
-    # Texts outside boxes: ("caption", box), ("note", box), ("head", edge) or ("tail", edge).
+    # Texts outside boxes: ("caption", box), ("note", box), and "head", "tail" or "tag" with an edge.
     labels: dict[tuple[str, str | int], Rect] = field(default_factory=dict)
+    bands: dict[Band, Rect] = field(default_factory=dict)
 
     def insert(self, other: Sheet, dx: float, dy: float) -> None:
         """Add all that another sheet has, moved by this much."""
         self.rects |= {box: rect.moved(dx, dy) for box, rect in other.rects.items()}
         self.labels |= {key: rect.moved(dx, dy) for key, rect in other.labels.items()}
+        self.bands |= {band: rect.moved(dx, dy) for band, rect in other.bands.items()}
         self.routes |= {edge: moved(points, dx, dy) for edge, points in other.routes.items()}
 
     def shifted(self, dx: float, dy: float) -> Sheet:
@@ -78,6 +82,7 @@ class Sheet:
             self.rects,
             {numbers[edge]: points for edge, points in self.routes.items()},
             {(kind, numbers[k] if isinstance(k, int) else k): rect for (kind, k), rect in labels},
+            self.bands,
         )
 
     def extent(self) -> Rect:

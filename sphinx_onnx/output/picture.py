@@ -21,6 +21,7 @@ class Rectangle(NamedTuple):
     width: float
     dashes: str = "solid"  # or dashed, or dotted
     opacity: float = 1  # of the stroke
+    role: str = ""
 
 
 class Polyline(NamedTuple):
@@ -32,6 +33,14 @@ class Polyline(NamedTuple):
     dashes: str = "solid"
     radius: float = 0
     role: str = ""  # by which a page's stylesheet colours it
+
+
+class Circle(NamedTuple):
+    """An outlined circle, filled with the paper's colour."""
+
+    centre: Point
+    radius: float
+    stroke: str
 
 
 class Polygon(NamedTuple):
@@ -54,8 +63,8 @@ class TextSpan(NamedTuple):
     fill: str
 
 
-Graphic = Rectangle | Polyline | Polygon | TextSpan
-_SHAPES = {shape.__name__: shape for shape in (Rectangle, Polyline, Polygon, TextSpan)}
+Graphic = Rectangle | Circle | Polyline | Polygon | TextSpan
+_SHAPES = {shape.__name__: shape for shape in (Rectangle, Circle, Polyline, Polygon, TextSpan)}
 
 
 class Group(NamedTuple):

@@ -8,6 +8,7 @@ from sphinx_onnx.diagram import metrics, palette
 from sphinx_onnx.layout.sheet import Point, Rect
 from sphinx_onnx.output.dot import escaped
 from sphinx_onnx.output.engine import Engine
+from sphinx_onnx.output.picture import Circle
 from sphinx_onnx.output.picture import (
     Graphic,
     Picture,
@@ -92,6 +93,10 @@ def _xdot(shape: Graphic, picture: Picture) -> str:
                 curve += curve[-1], enters, enters, corner, corner, leaves
             curve += curve[-1], points[-1], points[-1]
             return painted("B", curve, palette.colour(stroke, theme), _CLEAR, width, dashes)
+        case Circle((x, y), radius, stroke):
+            ring = _rounded(Rect(x, y, x, y).grown(radius), radius)
+            colours = palette.colour(stroke, theme), palette.colour("paper", theme)
+            return painted("b", ring, *colours, 1, "solid")
         case Polygon(points, fill):
             return painted("P", points, _CLEAR, palette.colour(fill, theme), 1, "solid")
     raise TypeError(f"the PDF and PNG writer lacks the shape {type(shape).__name__}")

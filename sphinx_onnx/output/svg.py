@@ -13,6 +13,7 @@ from sphinx_onnx.diagram import metrics, palette
 from sphinx_onnx.layout.sheet import Point, Rect
 from sphinx_onnx.output.picture import (
     Graphic,
+    Circle,
     Group,
     Picture,
     Polygon,
@@ -87,10 +88,10 @@ def _shape(shape: Graphic, theme: str) -> str:
                 f'fill="{palette.colour(fill, theme)}" textLength="{_n(length)}" '
                 f'lengthAdjust="spacingAndGlyphs">{_escaped(text).replace("  ", "&#160; ")}</text>'
             )
-        case Rectangle(rect, radius, hue, tint, stroke, width, dashes, opacity):
+        case Rectangle(rect, radius, hue, tint, stroke, width, dashes, opacity, role):
             faint = f' stroke-opacity="{_n(opacity)}"' * (opacity < 1)
             return (
-                f'<rect {_place(rect)} stroke-width="{_n(width)}"{_DASHES[dashes]}{faint} '
+                f'<rect{_class(role)} {_place(rect)} stroke-width="{_n(width)}"{_DASHES[dashes]}{faint} '
                 f'rx="{_n(radius)}" fill="{palette.tinted(hue, tint, theme)}" '
                 f'stroke="{palette.colour(stroke, theme)}"/>'
             )
@@ -100,6 +101,11 @@ def _shape(shape: Graphic, theme: str) -> str:
             pen = f' stroke-width="{_n(width)}"' * (width != 1) + _DASHES[dashes]
             colour = palette.colour(stroke, theme)
             return f'<path{_class(role)} d="{path}" fill="none" stroke="{colour}"{pen}/>'
+        case Circle((x, y), radius, stroke):
+            return (
+                f'<circle cx="{_n(x)}" cy="{_n(y)}" r="{_n(radius)}" '
+                f'fill="{palette.colour("paper", theme)}" stroke="{palette.colour(stroke, theme)}"/>'
+            )
         case Polygon(points, fill, role):
             colour = palette.colour(fill, theme)
             return f'<polygon{_class(role)} points="{_points(points)}" fill="{colour}"/>'

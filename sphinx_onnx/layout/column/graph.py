@@ -32,7 +32,7 @@ class ColumnGraph:
             {
                 n: e
                 for n, e in enumerate(diagram.edges)
-                if e.drawn and apart.isdisjoint((e.source, e.target))
+                if e.is_wired and apart.isdisjoint((e.source, e.target))
             }
         )
         self.weights = dict.fromkeys(self.ends, SIDE)
@@ -135,7 +135,7 @@ class ColumnGraph:
         def rows(text: str) -> list[Row]:
             return [(Text(text),)] if text and number not in self.returns else []
 
-        return rows(edge.tail), rows(edge.head)
+        return rows(edge.tail), rows(edge.head_label)
 
     def line_key(self, number: int) -> Hashable:
         """Return a key that is equal for the edges that fork from one line."""

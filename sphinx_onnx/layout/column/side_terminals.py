@@ -14,10 +14,11 @@ _GAP, _BETWEEN, _TRACK = 16.0, 5.0, 5.0
 def find(diagram: Diagram) -> dict[str, list[int]]:
     """Return, by box, its edges to and from the terminals that can stand beside it."""
     boxes = {box.id: box for box in diagram.boxes}
-    edges = {number: edge for number, edge in enumerate(diagram.edges) if edge.drawn}
+    edges = {number: edge for number, edge in enumerate(diagram.edges) if edge.is_wired}
     degree = collections.Counter(
         end for edge in edges.values() for end in (edge.source, edge.target)
     )
+    tagged = {edge.target for edge in diagram.edges if edge.tag}
     found: dict[str, list[int]] = collections.defaultdict(list)
     flow = [edge for edge in edges.values() if edge.kind != "carry"]
     fed = {e.target for e in flow if boxes[e.source].kind != "input"}
@@ -28,7 +29,7 @@ def find(diagram: Diagram) -> dict[str, list[int]]:
             (edge.target, edge.source, read),
         ):
             is_lone = boxes[terminal].kind in ("input", "output") and degree[terminal] == 1
-            is_lone &= not boxes[terminal].beside
+            is_lone &= not (boxes[terminal].beside or terminal in tagged)
             is_framed = (
                 boxes[host].parent and not boxes[terminal].parent and boxes[host].kind != "frame"
             )
@@ -36,7 +37,7 @@ def find(diagram: Diagram) -> dict[str, list[int]]:
                 is_lone
                 and is_framed
                 and host in busy
-                and not (edge.head or edge.tail or boxes[host].sign)
+                and not (edge.head_label or edge.tail or boxes[host].sign)
             ):
                 found[host].append(number)
     return {host: numbers for host, numbers in found.items() if len(numbers) <= _MOST}

@@ -1,0 +1,81 @@
+"""Turn a diagram's boxes into the cells of a grid, as a floor plan says."""
+
+import collections
+import dataclasses
+from collections.abc import Iterator
+
+from sphinx_onnx.analysis.resolution import Resolution
+from sphinx_onnx.diagram.arrangement import Band, Cell, Column, Grid
+from sphinx_onnx.diagram.diagram import Box, Diagram, text_size
+from sphinx_onnx.figure.canvas import Canvas
+from sphinx_onnx.folding.floor_plan import FloorPlan, Spot
+
+
+def arrange(diagram: Diagram, canvas: Canvas, plan: FloorPlan) -> None:
+    """Replace a diagram's column by a grid. Each cell keeps that column's style."""
+    column = diagram.arrangement
+    assert isinstance(column, Column)
+    spots = _spots(diagram, canvas, plan)
+    members: dict[Spot, list[Box]] = collections.defaultdict(list)
+    for box in diagram.boxes:
+        members[spots[box.id]].append(box)
+    cells = (
+        Cell(spot.row, spot.column, frozenset(box.id for box in boxes), dataclasses.replace(column, direction=spot.direction), columns=spot.columns)
+        for spot, boxes in sorted(members.items())
+    )
+    level = []
+    for edge in diagram.edges if plan.bands else ():
+        start, stop = spots[edge.source], spots[edge.target]
+        if start.row == stop.row in plan.bands and start.column < stop.column and not edge.tag:
+            level.append((edge.source, edge.target))
+            edge.noun = "skip"
+    if plan.bands:
+        _equalise(members, plan)
+    bands = tuple(Band(row, tuple(_band_words(each))) for row, each in plan.bands.items())
+    diagram.arrangement = Grid(tuple(cells), tuple(level), bands)
+
+
+def _spots(diagram: Diagram, canvas: Canvas, plan: FloorPlan) -> dict[str, Spot]:
+    """Return each box's spot: that of its nodes or, for a terminal, one near its neighbours."""
+    of_node, parents = plan.spots(), {box.id: box.parent for box in diagram.boxes}
+
+    def outermost(box: str) -> str:
+        return outermost(parent) if (parent := parents[box]) else box
+
+    found: dict[str, Spot] = {}
+    for box, twins in canvas.twins.items():  # a frame's own nodes come before those inside it
+        found.setdefault(outermost(box), of_node.get(twins[0].at, Spot(0, 0)))
+    first = min(spot for spot in found.values() if spot != plan.side)
+    for box in (box for box in diagram.boxes if not box.parent and box.id not in found):
+        leaving = [edge for edge in diagram.edges if edge.source == box.id]
+        ends = [edge.target for edge in leaving] or [e.source for e in diagram.edges if e.target == box.id]
+        near = [found[end] for end in map(outermost, ends) if end in found] or [first]
+        if box.kind != "input":
+            is_on_top = box.kind == "output" and plan.exit and not any(s.column == near[-1].column and s.row < near[-1].row and s != plan.side for s in found.values() if s != plan.exit)
+            found[box.id] = plan.exit if plan.exit and is_on_top else near[-1]
+        elif plan.entry and min(near) != plan.side and first in near and not any(e.tag for e in leaving):
+            found[box.id] = plan.entry
+        else:
+            found[box.id] = plan.side if plan.side and len(set(near)) > 1 else min(near)
+    return {box.id: found[outermost(box.id)] for box in diagram.boxes}
+
+
+def _equalise(members: dict[Spot, list[Box]], plan: FloorPlan) -> None:
+    """Give the boxes of a column's bands one width. A band's label stands in for their shapes."""
+    columns: dict[tuple[int, int], list[Box]] = collections.defaultdict(list)
+    for spot, boxes in members.items():
+        for box in (box for box in boxes if box.kind in ("op", "group") and not box.sign):
+            box.caption = []
+            columns[spot.column, spot.columns] += [box] * (spot.row in plan.bands and not box.parent)
+    for boxes in filter(None, columns.values()):
+        width = max(box.size[0] for box in boxes)
+        for box in boxes:
+            box.least_text = text_size(box.rows)[0] + width - box.size[0], 0
+
+
+def _band_words(resolution: Resolution) -> Iterator[str]:
+    """Yield the lines of a band's label: its share of the input's lengths, and its own if known."""
+    shares = dict.fromkeys(str(1 / stride) for stride in resolution.strides)
+    yield " × ".join(shares if len(shares) == 1 else (str(1 / s) for s in resolution.strides))
+    if all(isinstance(length, int) for length in resolution.lengths):
+        yield "×".join(map(str, resolution.lengths))

@@ -1,0 +1,83 @@
+"""Insets: a block that recurs across a figure is opened once, under a letter that its boxes carry."""
+
+import collections
+import dataclasses
+import string
+from collections.abc import Hashable, Iterator, Sequence, Set
+from typing import NamedTuple
+
+from sphinx_onnx.diagram.arrangement import Cell, Grid
+from sphinx_onnx.diagram.diagram import Box, Diagram, Text
+from sphinx_onnx.folding.blocks import Block
+from sphinx_onnx.scene.scene import Scene
+
+
+class Recurring(NamedTuple):
+    """One real instance of a kind of block, and the boxes that hold a block of that kind."""
+
+    block: Block
+    boxes: list[str]
+
+
+def _kind(block: Block, scene: Scene) -> Hashable:
+    """Return a key that is equal for blocks of the same layers, whatever their sizes and shortcuts."""
+    units = [scene.units[node] for node in block.first_round if node in scene.units]
+    shortcuts = {step.layer for u in units if u.residual for step in u.residual.shortcut}
+    layers = [x for unit in units for x in unit.layers if x.kind.has_weights and x not in shortcuts]
+    return block.role, *sorted(repr((x.kind.name, x.type, x.facts.get("kernel"))) for x in layers)
+
+
+def _one_round(block: Block) -> Block:
+    """Return the block itself or, for a repeat, its first round as a block."""
+    if not block.rounds:
+        return block
+    return Block("scope", block.rounds[0], block.path, block.children, role=block.role)
+
+
+def _outermost(block: Block) -> Iterator[Block]:
+    """Yield the outermost blocks in a block, itself included, that have a name as a structure."""
+    if block.role and block.role != "stage":
+        yield block
+    else:
+        yield from (inner for child in block.children for inner in _outermost(child))
+
+
+def recurring(
+    closed: dict[str, Block], opened: Set[Block], scene: Scene, picked: Set[int]
+) -> list[Recurring]:
+    """Return the kinds of block to open in insets, the most used first. `closed` is by box.
+
+    By default they are in two boxes or more, and open nowhere. With `picked`, they are the kinds of
+    the blocks that have one of those nodes.
+    """
+    found: dict[Hashable, list[tuple[str, Block]]] = collections.defaultdict(list)
+    for box, block in closed.items():
+        for inner in _outermost(block):
+            found[_kind(inner, scene)].append((box, inner))
+    shown = {_kind(block, scene) for block in opened if block.role}
+    chosen = []
+    for kind, holders in sorted(found.items(), key=lambda item: -len(item[1])):
+        boxes = list(dict.fromkeys(box for box, _ in holders))
+        blocks = [block for _, block in holders if not picked or picked & {*block.nodes}]
+        if blocks and (picked or (boxes[1:] and kind not in shown)):
+            chosen.append(Recurring(min(map(_one_round, blocks), key=lambda b: len(b.nodes)), boxes))
+    return chosen
+
+
+def with_insets(figure: Diagram, insets: Sequence[tuple[Recurring, Diagram, str, str]]) -> Diagram:
+    """Return the figure with insets under it. Each comes with its diagram, title and module."""
+    whole = dataclasses.replace(figure, boxes=list(figure.boxes), edges=list(figure.edges))
+    cells = [Cell(0, 0, frozenset(box.id for box in figure.boxes), figure.arrangement)]
+    keys: dict[str, list[str]] = collections.defaultdict(list)
+    for key, (kind, diagram, title, module) in zip(string.ascii_uppercase, insets):
+        for box in kind.boxes:
+            keys[box].append(key)
+        rows = [(Text(title, "title"), *[Text(f"    as in {module}")] * bool(module))]
+        whole.boxes.append(Box(f"inset{key}", "frame", title, rows, dashed=True, tint=0, keys=[key], inset=key))
+        whole.boxes += (dataclasses.replace(b, parent=b.parent or f"inset{key}", inset=key) for b in diagram.boxes)
+        whole.edges += diagram.edges
+        own = frozenset(box.id for box in diagram.boxes)
+        cells.append(Cell(len(cells), 0, own, diagram.arrangement, f"inset{key}"))
+    whole.boxes = [dataclasses.replace(b, keys=keys[b.id]) if b.id in keys else b for b in whole.boxes]
+    whole.arrangement = Grid(tuple(cells))
+    return whole

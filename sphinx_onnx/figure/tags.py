@@ -1,0 +1,67 @@
+"""Tags: a side input that many boxes read is marked on them with a letter, and not wired."""
+
+import collections
+import re
+import string
+from collections.abc import Collection, Mapping, Sequence
+
+from sphinx_onnx.diagram.diagram import Box, Diagram, Edge
+from sphinx_onnx.model.walks import reach
+
+_MOST_TAGS = 4
+_MOST_LAYERS = 0.25  # the share of all layers with weights that may lead to a side input
+
+
+def side_inputs(diagram: Diagram, layers: Mapping[str, int], fewest_readers: int) -> list[str]:
+    """Return the boxes to tag, the most read first. `layers` counts those with weights, by box.
+
+    Little work leads to a side input, and its first reader has data from elsewhere. So neither the
+    main path nor a skip is one.
+    """
+    before: dict[str, list[str]] = collections.defaultdict(list)
+    after: dict[str, list[str]] = collections.defaultdict(list)
+    for edge in filter(_is_wire, diagram.edges):
+        before[edge.target].append(edge.source)
+        after[edge.source].append(edge.target)
+    kinds = {box.id: box.kind for box in diagram.boxes}
+    chosen: list[str] = []
+    for source in sorted(after, key=lambda box: -len(after[box])):
+        readers = after[source]
+        if len(readers) < fewest_readers or {kinds[source], *map(kinds.get, readers)} & {"frame", "output"}:
+            continue
+        leading, following = (reach([source], lambda b, way=way: way.get(b, ())) for way in (before, after))
+        is_minor = sum(layers.get(b, 0) for b in leading) <= _MOST_LAYERS * sum(layers.values())
+        others = [set(before[reader]) - {source, *chosen} for reader in readers]
+        if is_minor and all(others) and any(each - following - leading for each in others):
+            chosen.append(source)
+    return chosen[:_MOST_TAGS]
+
+
+def tag(diagram: Diagram, sources: Sequence[str]) -> None:
+    """Turn the edges from these boxes into tags, and show each letter after its source."""
+    boxes, taken = {box.id: box for box in diagram.boxes}, set[str]()
+    for source in sources[: len(string.ascii_lowercase)]:
+        edges = [e for e in diagram.edges if e.source == source and _is_wire(e)]
+        if edges := [edge for edge in edges if boxes[edge.target].kind != "output"]:
+            taken.add(letter := _letter(_origin(diagram, boxes, source).title, taken))
+            for edge in edges:
+                edge.tag = letter
+            diagram.boxes.append(Box(f"{source}t", "tag", letter, [], boxes[source].parent, sign=letter))
+            diagram.edges.append(Edge(source, f"{source}t"))
+
+
+def _is_wire(edge: Edge) -> bool:
+    return edge.drawn and edge.kind != "carry"
+
+
+def _origin(diagram: Diagram, boxes: Mapping[str, Box], box: str) -> Box:
+    """Return the one input that a box is made from, or else the box itself."""
+    leading = reach([box], lambda b: (edge.source for edge in diagram.edges if edge.target == b))
+    inputs = [boxes[each] for each in leading if boxes[each].kind == "input"]
+    return inputs[0] if len(inputs) == 1 else boxes[box]
+
+
+def _letter(name: str, taken: Collection[str]) -> str:
+    """Return the first free initial of a name's words, from the last word, or any free letter."""
+    initials = [word[0] for word in re.findall("[a-z]+", name.lower())[::-1]]
+    return next(letter for letter in (*initials, *string.ascii_lowercase) if letter not in taken)

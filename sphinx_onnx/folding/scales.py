@@ -1,0 +1,163 @@
+"""Scales: a band for each resolution, the finest on top, and a column for each pass."""
+
+import bisect
+from collections.abc import Iterator, Mapping, Sequence
+
+from sphinx_onnx.folding.blocks import Block, Wiring
+from sphinx_onnx.folding.floor_plan import FloorPlan, Inapplicable, Piece, Spot, check_acyclic
+from sphinx_onnx.folding.passes import Passes
+from sphinx_onnx.folding.units import Unit
+from sphinx_onnx.model.walks import reach
+
+_SIDE_ROW, _ENTRY_ROW, _FIRST_BAND = 0, 1, 3  # each band has a row above it for the steps
+_LEAST_BANDED = 0.7  # of the layers with weights, in a figure that is worth its bands
+_MOST_PIECES, _MOST_AFTER_STEP = 3, 2
+
+
+def plan_scales(leaves: Sequence[Block], wiring: Wiring, units: Mapping[int, Unit]) -> FloorPlan:
+    """Place blocks by their resolution and their pass.
+
+    Raise Inapplicable if there are not two resolutions, or if the bands would form a cycle.
+    """
+    passes = Passes(leaves, wiring, units)
+    if not passes.steps:
+        raise Inapplicable("it has only one resolution, or the sizes of its values are not known")
+    placer = _Placer(passes, wiring)
+    pieces = list(placer.pieces())
+    check_acyclic((p.leaves for p in pieces), wiring, "it goes up and down within one pass")
+    bands = {
+        placer.spots[item].row: passes.resolutions[item]
+        for item in reversed(placer.banded)
+        if passes.resolutions[item].axes
+    }
+    is_banded = sum(passes.layers[i] for i in passes.level) >= _LEAST_BANDED * sum(passes.layers)
+    entry, exit_spot = Spot(_ENTRY_ROW, 0), Spot(_ENTRY_ROW, passes.count - 1, "up")
+    is_telling = is_banded and placer.has_shape()
+    return FloorPlan(pieces, is_telling, bands, placer.side, entry, exit_spot if placer.ends_on_top else None)
+
+
+class _Placer:
+    """Gives each block of the passes its spot."""
+
+    def __init__(self, passes: Passes, wiring: Wiring) -> None:
+        self._passes, self._wiring = passes, wiring
+        self._width = passes.count + bool(passes.heads)
+        self.ends_on_top = passes.count % 2 == 0 and not passes.heads
+        self.side = Spot(_SIDE_ROW, 0, "right", self._width)
+        self._between = self._steps_between_bands()
+        self.banded = [item for item in passes.level if item not in self._between]
+        self._levels = sorted({passes.level[item] for item in self.banded})
+        self.spots = {item: self._spot(item) for item in passes.level}
+        if passes.count == 2 and not passes.heads:
+            self._fold_bottom()
+        self._place_the_rest()
+
+    def _steps_between_bands(self) -> dict[int, int]:
+        """Return the blocks that stand between two bands, each with the step that it goes with.
+
+        Those are the single layers that change the resolution, with a convolution or two between an
+        upsampling and the join of its skip. A step whose result is itself a skip is in a band.
+        """
+        passes, found = self._passes, {}
+        for step in passes.steps:
+            readers = [reader for reader in passes.after[step] if reader in passes.level]
+            numbers = {passes.number[r] for r in readers if r not in passes.steps}
+            if passes.leaves[step].children or not numbers <= {passes.number[step]}:
+                continue
+            chain = [step]
+            while len(chain) <= _MOST_AFTER_STEP + 1 and len(readers := passes.after[chain[-1]]) == 1:
+                if len(passes.before[readers[0]]) > 1:
+                    found |= dict.fromkeys(chain, step)
+                    break
+                if passes.leaves[readers[0]].children or readers[0] in passes.steps or passes.number[step] % 2 == 0:
+                    break
+                chain.append(readers[0])
+            found[step] = step
+        return found
+
+    def _spot(self, item: int) -> Spot:
+        passes, step = self._passes, self._between.get(item)
+        number = passes.number[item if step is None else step]
+        direction = "up" if number % 2 and number < passes.count else "down"
+        if step is None:
+            return Spot(_FIRST_BAND + 2 * self._levels.index(passes.level[item]), number, direction)
+        coarser = max(passes.level[step], passes.steps[step])
+        return Spot(_FIRST_BAND + 2 * bisect.bisect_left(self._levels, coarser) - 1, number, direction)
+
+    def _fold_bottom(self) -> None:
+        """Put the bottom of a U under both arms. Skips within its band carry the arms on."""
+        passes, row = self._passes, _FIRST_BAND + 2 * len(self._levels) - 2
+        bottom = {item for item, spot in self.spots.items() if spot == Spot(row, 0)}
+        if any(spot == Spot(row, 1, "up") for spot in self.spots.values()):
+            return
+        if skip := self._innermost_skip(bottom):
+            bottom -= reach(skip[:1], passes.before.__getitem__)
+            up = bottom - reach(passes.before[skip[1]], passes.before.__getitem__)
+            self.spots |= dict.fromkeys(up, Spot(row, 1, "up"))
+            bottom, row = bottom - up, row + 1
+        self.spots |= dict.fromkeys(bottom, Spot(row, 0, columns=2))
+
+    def _innermost_skip(self, band: set[int]) -> tuple[int, int] | None:
+        """Return the last of the nested skips in a band, if the first spans most of it."""
+        passes, nodes = self._passes, self._wiring.part.flow.nodes
+        ops = [nodes[leaf.nodes[-1]].op for leaf in passes.leaves]
+        joins = {ops[b] for a, b in self._laterals()}
+        skips = [(a, b) for b in band for a in passes.before[b] if a in band and (ops[b] in joins or not joins)]
+        depths = [passes.depth[item] for item in band]
+        low, high, found = min(depths, default=0) - 1, max(depths, default=0) + 1, []
+        for a, b in sorted(skips, key=lambda skip: passes.depth[skip[0]] - passes.depth[skip[1]]):
+            start, stop = passes.depth[a], passes.depth[b]
+            if low < start and stop < high and stop - start > (high - low) / 3 and passes.before[b][1:]:
+                low, high = start, stop
+                found.append((a, b))
+        return found[-1] if found[1:] else None
+
+    def _laterals(self) -> list[tuple[int, int]]:
+        """Return the links that run along a band, from one pass to a later one."""
+        spots, passes = self.spots, self._passes
+        pairs = ((a, b) for b in self.banded for a in passes.before[b] if a in passes.level)
+        return [(a, b) for a, b in pairs if spots[a].row == spots[b].row and spots[a].column < spots[b].column]
+
+    def has_shape(self) -> bool:
+        """Tell whether it is more than a chain: it has a skip, or heads at two resolutions."""
+        heads = self._passes.heads
+        rows = {self.spots[head].row for head in heads if self._passes.layers[head]}
+        return len(rows) > 1 or any(b not in heads for _, b in self._laterals())
+
+    def _place_the_rest(self) -> None:
+        """Place what has no level: before the bands, after them, in the one that it feeds, or aside."""
+        passes, spots = self._passes, self.spots
+        last = Spot(_FIRST_BAND + 2 * len(self._levels), self._width - 1)
+        spots |= dict.fromkeys(passes.merged, Spot(_ENTRY_ROW, self._width - 1, "up") if self.ends_on_top else last)
+        starts = [i for i in passes.level if not any(b in passes.level for b in passes.before[i])]
+        heaviest = max(starts, key=lambda i: len(reach([i], passes.after.__getitem__)))
+        leading = reach([heaviest], passes.before.__getitem__)
+        for item in (item for item in reversed(range(len(passes.leaves))) if item not in spots):
+            fed = {spots[reader] for reader in passes.after[item]}
+            is_own = len(fed) == 1 and item not in leading
+            spots[item] = fed.pop() if is_own else Spot(_ENTRY_ROW, 0) if item in leading else self.side
+
+    def pieces(self) -> Iterator[Piece]:
+        """Yield the blocks of each spot, in as many pieces as it should have boxes."""
+        passes = self._passes
+        for spot in sorted(set(self.spots.values())):
+            items = [item for item in range(len(passes.leaves)) if self.spots[item] == spot]
+            is_head = not passes.heads.isdisjoint(items) and spot.row % 2 == _FIRST_BAND % 2
+            is_head &= any(passes.layers[item] for item in items)
+            is_whole = is_head or passes.level.keys().isdisjoint(items)
+            for run in [items] if is_whole else self._runs(items):
+                yield Piece(spot, [passes.leaves[item] for item in run], spot != self.side, is_head)
+
+    def _runs(self, items: Sequence[int]) -> list[list[int]]:
+        """Cut a cell where its kind of block changes, unless a skip leaves before the cut."""
+        passes = self._passes
+        runs: list[list[int]] = [[]]
+        kinds: list[str] = []
+        for position, item in enumerate(items):
+            role, rest = passes.leaves[item].role, set(items[position:])
+            starts_kind = passes.layers[item] and kinds and role != kinds[-1] and (role or not any(passes.leaves[i].role for i in rest))
+            if starts_kind and all(set(passes.after[i]) <= {*runs[-1], item} for i in runs[-1]):
+                runs.append([])
+            kinds += [role] if role and role not in kinds[-1:] else []
+            runs[-1].append(item)
+        return runs if len(runs) <= _MOST_PIECES and len(set(kinds)) == len(kinds) else [list(items)]

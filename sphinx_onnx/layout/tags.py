@@ -1,0 +1,34 @@
+"""Where the circle of each tag sits on its reader's outline."""
+
+import collections
+import itertools
+
+from sphinx_onnx.diagram.diagram import TAG_RADIUS, Diagram
+from sphinx_onnx.layout.sheet import Geometry, Rect, around, spanning
+
+_OUTSIDE = 2.0  # how far a circle's centre is from the outline, so that it covers no text
+
+
+def with_tags(diagram: Diagram, geometry: Geometry) -> Geometry:
+    """Return the geometry with a label for each tag, on the side of its box that is the freer."""
+    readers: dict[str, list[int]] = collections.defaultdict(list)
+    for number, edge in enumerate(diagram.edges):
+        if edge.tag:
+            readers[edge.target].append(number)
+    if not readers:
+        return geometry
+    sheet = geometry.sheet
+    pieces = (piece for route in sheet.routes.values() for piece in itertools.pairwise(route))
+    taken = [*(spanning(*piece).grown(2.5) for piece in pieces), *sheet.labels.values()]
+    for box, numbers in readers.items():
+        rect = sheet.rects[box]
+        top = rect.middle[1] - TAG_RADIUS * (len(numbers) - 1)
+        sides = (
+            [Rect(x, y, x, y).grown(TAG_RADIUS) for k in range(len(numbers)) for y in [top + 2 * TAG_RADIUS * k]]
+            for x in (rect.left - _OUTSIDE, rect.right + _OUTSIDE)
+        )
+        circles = min(sides, key=lambda side: sum(map(around(side).meets, taken)))
+        sheet.labels |= {("tag", number): circle for number, circle in zip(numbers, circles)}
+        taken += circles
+    left, top, right, bottom = around([sheet.extent(), Rect(0, 0, *geometry[:2])])
+    return Geometry(right - left, bottom - top, sheet.shifted(-left, -top))
