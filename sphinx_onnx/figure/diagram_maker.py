@@ -75,7 +75,7 @@ class DiagramMaker:
     def reopened(
         self, picture: TracedDiagram, room: Room, wanted: Callable[[Candidate], bool]
     ) -> TracedDiagram | None:
-        """Return the same view with the wanted blocks open instead, or None if that does not fit."""
+        """Return a plan's diagram, with colours, legend and remarks. Each is drawn once."""
         plan = self._planner(picture.plan.view, room).opening(wanted)
         return self._finish(plan) if plan else None
 

@@ -122,7 +122,7 @@ def test_no_process_outlives_a_build(project, ending):
 def test_a_killed_worker_leaves_nothing_wrong(project, module, tmp_path):
     project.write("m.onnx", VIT)
     project.page(".. onnx-dot:: m.onnx")
-    builder = "latex" if module.endswith("embedded") else "html"
+    builder = "latex" if module.endswith("embedded_graphviz") else "html"
     build = subprocess.Popen(project.command(builder, "-q", "-W"))
     workers_of(build, module)[0].kill()
     assert build.wait() == 0
