@@ -81,6 +81,11 @@ def _overlay(value: object) -> object:
     raise ValueError
 
 
+def _auto_no_or_selector(value: object) -> str | tuple[str, ...]:
+    word = _word(value)
+    return "auto" if word in ("auto", *_YES) else "no" if word in _NO else split_names(value)
+
+
 def _layers(value: object) -> str:
     return "auto" if _word(value) == "auto" else "yes" if _yes_no(value) else "no"
 
@@ -189,6 +194,7 @@ def parse_seconds(value: Any) -> float:
 SECONDS = "a number of seconds above 0, up to 1,000,000"
 YES_NO = ValueKind("yes, no", _yes_no)
 _SELECTOR = ValueKind("a selector", split_names)
+_AUTO_OR_SELECTOR = ValueKind("auto, no, or a selector", _auto_no_or_selector)
 _NAMES = ValueKind("names, comma-separated", split_names)
 _NAME = ValueKind("a name", _name)
 _OVERLAY = ValueKind(
@@ -238,6 +244,14 @@ class Options:
     layers: str = _option(
         "auto", ValueKind("auto, yes, no", _layers), _PARTS,
         "Show layers, such as attention, in place of their operators.")
+    arrange: str = _option(
+        "auto", _choice("auto", "column", "scales", "towers"), ("dot",),
+        "One column, a band for each resolution, or stacks side by side; auto takes what suits.")
+    insets: str | tuple[str, ...] = _option(
+        "auto", _AUTO_OR_SELECTOR, ("dot",), "Recurring blocks to open once, under the figure.")
+    tags: str | tuple[str, ...] = _option(
+        "auto", _AUTO_OR_SELECTOR, ("dot",),
+        "Side inputs that are marked on their readers, and not wired to them.")
     expand: tuple[str, ...] = _option((), _SELECTOR, _FIGURES, "Scopes to open whatever the depth.")
     collapse: tuple[str, ...] = _option(
         (), _SELECTOR, _FIGURES, "What stays closed, whatever the room.")
@@ -354,6 +368,7 @@ class Options:
             option: named(getattr(self, option))
             for option in ("highlight", "hide", "expand", "collapse")
         }
+        by_name |= {"arrange": "column", "insets": "no", "tags": "no"}
         for option in ("groups", "titles", "notes"):
             by_name[option] = tuple(Entry(text, named(s)) for text, s in getattr(self, option))
         return dataclasses.replace(self, scope=(), around=(), start=(), end=(), **by_name)

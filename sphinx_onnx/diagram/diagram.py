@@ -22,7 +22,7 @@ LEADER = 12.0  # from a box to its note
 SERIES = 8  # hues that tell classes, scopes or tags apart
 
 BoxKind = Literal["input", "output", "weight", "op", "group", "frame", "tag"]
-EdgeKind = Literal["data", "capture", "carry"]
+EdgeKind = Literal["data", "capture", "carry", "pointer"]  # the last leads to a tag's letter
 Mark = Literal["", "highlight", "added", "removed", "changed"]
 TextRole = Literal["title", "strong", "plain", "muted", "aside", "accent"]
 
@@ -267,15 +267,22 @@ class Diagram:
     def data(self) -> dict[str, Any]:
         """Return the public `Figure.data`."""
         frames = [box for box in self.boxes if box.inset and not box.parent]
-        insets = [{"key": f.inset, "title": f.title, **self._data_of(f.inset, f.id)} for f in frames]
+        insets = [
+            {"key": f.inset, "title": f.title, **self._data_of(f.inset, f.id)} for f in frames
+        ]
         whole = {"schema": 1, **self._data_of("", None), "hidden": self.hidden}
         return whole | ({"insets": insets} if insets else {}) | self.facts
 
     def _data_of(self, inset: str, frame: str | None) -> dict[str, Any]:
         """Return the boxes and edges of one inset, or with "" those of the figure itself."""
-        own = {b.id: b for b in self.boxes if b.inset == inset and b.kind != "tag" and b.id != frame}
+        own = {
+            b.id: b for b in self.boxes if b.inset == inset and b.kind != "tag" and b.id != frame
+        }
         boxes = [
-            {name: getattr(box, name) for name in ("id", "kind", "title", "parent", "nodes", "values", "repeat")}
+            {
+                name: getattr(box, name)
+                for name in ("id", "kind", "title", "parent", "nodes", "values", "repeat")
+            }
             | ({"parent": None} if box.parent == frame else {})
             | ({"mark": box.mark} if box.mark else {})
             | ({"layer": box.layer} if box.layer else {})

@@ -53,10 +53,9 @@ _RULES = {
     "text,polygon": "fill:var(--ox)",
     ".ox-box>rect": "stroke:var(--ox);"
     "fill:color-mix(in srgb,var(--ox) var(--ox-tint,10%),var(--onnx-paper))",
-    ".ox-more,.ox-edge>path": "stroke:var(--ox)",
+    ".ox-more,.ox-edge>path,.ox-pointer>path": "stroke:var(--ox)",
     "circle": "stroke:var(--ox);fill:var(--onnx-paper)",
     ".ox-band": "fill:color-mix(in srgb,var(--onnx-neutral) 7%,var(--onnx-paper))",
-    ".ox-box>.ox-key": "fill:var(--onnx-ink)",
     ".ox-sign": "stroke:var(--onnx-ink)",
     ".ox-marked>rect": "stroke:var(--onnx-highlight)",
 }

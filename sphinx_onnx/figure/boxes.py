@@ -81,6 +81,7 @@ class _Boxes:
         canvas.members.append((box, [twins[node][0] for node in block.nodes]))
         canvas.twins[box.id] = every
         if box.opens:
+            canvas.blocks |= {box.id: block} if scene.outer is None else {}
             inside = {node: twins[node] for node in block.nodes}
             canvas.closed[box.id] = lambda: View(scene, block, inside, base)
         elif has_members:

@@ -53,10 +53,12 @@ class Appraiser:
         if scene not in self._exemplars:
             root = self._view.block if scene is self._view.scene else scene.hierarchy.root
             found = self._exemplars[scene] = {}
+            plan = scene.hierarchy.floor_plan
+            spots = plan.spots() if plan else {}  # towers open alike
             blocks = [block for child in root.children for block in child.walk()]
             for block in sorted(blocks, key=lambda b: (not b.rounds, b.role == "block")):
                 if kind := self._type(scene, block):
-                    found.setdefault(kind, block)
+                    found.setdefault((kind, spots.get(block.nodes[0])), block)
         return self._exemplars[scene]
 
     def facts(self, items: Sequence[Candidate], children: int) -> BlockFacts:

@@ -25,6 +25,7 @@ from sphinx_onnx.diagram.diagram import (
     text_size,
 )
 from sphinx_onnx.figure.styles import Style
+from sphinx_onnx.folding.blocks import Block
 from sphinx_onnx.labels.dimensions import Dimensions
 from sphinx_onnx.labels.operator_labels import Label
 from sphinx_onnx.scene.round_values import Tensors, ValueName
@@ -85,11 +86,13 @@ class Canvas:
     twins: dict[str, Sequence[Twin]] = field(default_factory=dict)  # every node of a box
     terminals: dict[str, dict[int, Terminal]] = field(default_factory=dict)  # by box and round
     closed: dict[str, Callable[[], View]] = field(default_factory=dict)
+    blocks: dict[str, Block] = field(default_factory=dict)  # of the closed boxes of the main scene
     weights: dict[Hashable, str] = field(default_factory=dict)  # their boxes
     stacked: list[tuple[str, str]] = field(default_factory=list)
     _edges: dict[tuple[str, str, bool], tuple[Edge, list[tuple[End, End, Carried]]]] = field(
         default_factory=dict
     )
+    _values: dict[Hashable, set[str]] = field(default_factory=lambda: collections.defaultdict(set))
 
     def label(self, key: Hashable, make: Callable[[], Label]) -> Label:
         """Return the label for a key. It is made once for all trials of a figure."""
@@ -106,6 +109,8 @@ class Canvas:
         )
         if self.style.is_terse and fields.get("layer"):
             label = dataclasses.replace(label, module="")
+        if self.style.is_bare:
+            label = Label(label.subject, rounds=label.rounds, given_title=label.given_title)
         if label.shape and self.direction == "right":
             label = dataclasses.replace(label, results=[phrase("→ ", label.shape)], shape=phrase())
         rows = label.rows(width, SIGNS.get(fields.get("mark", ""), ""))
@@ -139,8 +144,13 @@ class Canvas:
         box.least_text = max(widths), max(heights)
         return End(box.id)
 
-    def join(self, source: End, target: End, carried: Carried, **fields: Any) -> None:
-        """Add a value's passage between two boxes. All between the same two make one edge."""
+    def join(
+        self, source: End, target: End, carried: Carried, value: str = "", **fields: Any
+    ) -> None:
+        """Add a value's passage between two boxes. All between the same two make one edge.
+
+        An edge says how many tensors it has if it is given several names as `value`.
+        """
         kind: EdgeKind = "carry" if fields.pop("carry", False) else target.kind
         key = source.box, target.box, kind == "carry"
         if key not in self._edges:
@@ -151,15 +161,18 @@ class Canvas:
             edge.mark = ""
         if edge.drawn == fields.get("drawn", True):  # a Loop's carry is not that of its repeat
             joins.append((source, target, carried))
+            self._values[key].add(value)
 
     def diagram(self) -> Diagram:
         """Return what has been drawn, with the names of ports on its edges."""
         edges = []
-        for edge, joins in self._edges.values():
+        for key, (edge, joins) in self._edges.items():
             tails = {source.port: None for source, _, _ in joins}
             edge.head = _ports({target.port: None for _, target, _ in joins})
             edge.tail = _ports(tails) if len(tails) == 1 or edge.head else ""
             edge.passages = functools.partial(_passages, joins)
+            if len(self._values[key]) > 1:
+                edge.tensors = edge.count_tensors()
             edges.append(edge)
         self._show_needed_carries(edges)
         if self.style.staggered:

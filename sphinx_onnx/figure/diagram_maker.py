@@ -2,17 +2,27 @@
 
 import dataclasses
 import functools
-from collections.abc import Callable
+import string
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 
 from sphinx_onnx.diagnostics import shorten
-from sphinx_onnx.diagram.diagram import PAGE_WIDTH, BoxKind, Diagram, Measure, Room, Text
-from sphinx_onnx.figure import colouring
+from sphinx_onnx.diagram.diagram import (
+    FRAME_MARGIN,
+    PAGE_WIDTH,
+    BoxKind,
+    Diagram,
+    Measure,
+    Room,
+    Text,
+)
+from sphinx_onnx.figure import colouring, gridding, insets, tags
 from sphinx_onnx.figure.boxes import sketch
 from sphinx_onnx.figure.candidates import Candidate
 from sphinx_onnx.figure.canvas import Canvas, Memory
 from sphinx_onnx.figure.planner import Plan, Planner, too_many_boxes
 from sphinx_onnx.figure.styles import Style, ladder
+from sphinx_onnx.folding.blocks import Block
 from sphinx_onnx.labels.dimensions import Dimensions
 from sphinx_onnx.labels.operator_labels import Label
 from sphinx_onnx.model import limits
@@ -20,9 +30,11 @@ from sphinx_onnx.model.graph import Function, Model
 from sphinx_onnx.options import Options
 from sphinx_onnx.overlays.measures import Measures
 from sphinx_onnx.scene.scene import Scene
-from sphinx_onnx.scene.views import View
+from sphinx_onnx.scene.views import Twin, View
 from sphinx_onnx.selection.omissions import left_out, omissions
 from sphinx_onnx.wording import spelling
+
+_MOST_INSETS = 2
 
 
 @dataclass
@@ -34,6 +46,7 @@ class TracedDiagram:
     scene: Scene
     maker: "DiagramMaker"
     plan: Plan
+    insets: Sequence["TracedDiagram"] = ()
 
     @property
     def insides(self) -> dict[str, Callable[[], "TracedDiagram"]]:
@@ -61,12 +74,57 @@ class DiagramMaker:
         """Return the diagram of a scene, opened as the options ask and as far as fits."""
         planner = self._planner(View.of(scene), room)
         plan = planner.plan()
+        if plan.view.floor_plan and scene.options.arrange == "auto" and not planner.fits(plan):
+            return self.figure(scene.as_column(), room)
         is_cramped = scene.options.depth == "auto" and plan.hides_spans
         if is_cramped and not scene.hierarchy.folds and scene.options.folds:
             plan = self._planner(
                 View.of(dataclasses.replace(scene, always_folds=True)), room
             ).plan()
-        return self._finish(plan)
+        return self._with_insets(self._finish(plan), room)
+
+    def _with_insets(self, figure: TracedDiagram, room: Room) -> TracedDiagram:
+        """Return the figure with the insets that are asked for or, by default, as many as fit."""
+        scene, options = figure.scene, figure.scene.options
+        is_auto = options.insets == "auto"
+        is_plain = options.direction or scene.marks or options.depth != "auto" or not scene.units
+        if options.insets == "no" or (is_auto and is_plain):
+            return figure
+        picked = scene.part.authored.inset
+        kinds = insets.recurring(figure.canvas.blocks, figure.plan.opened, scene, picked)
+        whole, drawn = figure.diagram, list[tuple[insets.Recurring, TracedDiagram]]()
+        for kind in kinds[
+            : _MOST_INSETS if is_auto else len(string.ascii_uppercase) * bool(picked)
+        ]:
+            inset = self._inset(figure, kind.block, f"i{len(drawn)}n", room.width)
+            longer = insets.with_insets(
+                figure.diagram, scene, [(k, i.diagram) for k, i in (*drawn, (kind, inset))]
+            )
+            width, height = self.measure(longer)
+            if not is_auto or (width <= room.width and height <= room.height):
+                whole, drawn = longer, [*drawn, (kind, inset)]
+        return dataclasses.replace(figure, diagram=whole, insets=[inset for _, inset in drawn])
+
+    def _inset(
+        self, figure: TracedDiagram, block: Block, prefix: str, width: float
+    ) -> TracedDiagram:
+        """Return one block, open to its layers, in a row if that is no wider than `width`."""
+        scene = figure.scene
+        view = View(scene, block, {node: [Twin(scene, node)] for node in block.nodes}, block.path)
+        opened = frozenset(inner for inner in block.walk() if inner.kind != "op")
+        maker = DiagramMaker(self.model, self.dims, self.measure, prefix)
+        for style in ladder("inset"):
+            inset = maker._picture(Plan(view, opened, style), "right")
+            insets.shrink_terminals(
+                inset.diagram, inset.scene, tags.letters(figure.diagram, figure.canvas)
+            )
+            if self.measure(inset.diagram)[0] <= width - 2 * FRAME_MARGIN:
+                return inset
+        inset = maker._picture(Plan(view, opened, Style(is_bare=True)), "down")
+        insets.shrink_terminals(
+            inset.diagram, inset.scene, tags.letters(figure.diagram, figure.canvas)
+        )
+        return inset
 
     def whole(self, scene: Scene, style: Style) -> TracedDiagram:
         """Return the diagram of a scene with every block open, whatever its size."""
@@ -92,13 +150,17 @@ class DiagramMaker:
     def _planner(self, view: View, room: Room) -> Planner:
         return Planner(view, lambda plan: self._picture(plan).diagram, self.measure, room)
 
-    def _picture(self, plan: Plan) -> TracedDiagram:
+    def _picture(self, plan: Plan, direction: str = "") -> TracedDiagram:
         """Return a plan's diagram with its colours, legend and remarks. It is drawn once."""
         if plan in self._trials:
             return self._trials[plan]
         view, options = plan.view, plan.view.scene.options
         canvas = Canvas(
-            self.dims, self._memory, plan.style, options.direction or "down", self.id_prefix
+            self.dims,
+            self._memory,
+            plan.style,
+            direction or options.direction or "down",
+            self.id_prefix,
         )
         sketch(view, plan.contents, canvas)
         if not canvas.boxes:
@@ -108,6 +170,9 @@ class DiagramMaker:
         diagram.legend += colouring.paint(canvas, diagram, mode, self.measures, view)
         diagram.legend += [(Text(text),) for text in self.dims.legend(canvas.letters)]
         if view.is_root:
+            tags.tag(diagram, tags.sources(diagram, canvas, view))
+            if view.floor_plan:
+                gridding.arrange(diagram, canvas, view.floor_plan)
             part = view.scene.part.base or view.scene.part
             precisions = view.scene.counts.precisions
             if len(precisions) == 1 and precisions != {"float32"}:

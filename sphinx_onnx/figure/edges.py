@@ -89,7 +89,7 @@ class Edges:
                         self.entries.setdefault(link.value, []).append((stop, link, carried))
                     else:
                         start = self.start(link.source, link.value)
-                        self.canvas.join(start, stop, carried, mark=mark, **fields)
+                        self.canvas.join(start, stop, carried, link.value, mark=mark, **fields)
 
 
 def _in_other_round(source: _Holder, target: _Holder) -> bool:

@@ -20,7 +20,13 @@ def arrange(diagram: Diagram, canvas: Canvas, plan: FloorPlan) -> None:
     for box in diagram.boxes:
         members[spots[box.id]].append(box)
     cells = (
-        Cell(spot.row, spot.column, frozenset(box.id for box in boxes), dataclasses.replace(column, direction=spot.direction), columns=spot.columns)
+        Cell(
+            spot.row,
+            spot.column,
+            frozenset(box.id for box in boxes),
+            dataclasses.replace(column, direction=spot.direction),
+            columns=spot.columns,
+        )
         for spot, boxes in sorted(members.items())
     )
     level = []
@@ -43,17 +49,32 @@ def _spots(diagram: Diagram, canvas: Canvas, plan: FloorPlan) -> dict[str, Spot]
         return outermost(parent) if (parent := parents[box]) else box
 
     found: dict[str, Spot] = {}
-    for box, twins in canvas.twins.items():  # a frame's own nodes come before those inside it
-        found.setdefault(outermost(box), of_node.get(twins[0].at, Spot(0, 0)))
+    for held, twins in canvas.twins.items():  # a frame's own nodes come before those inside it
+        found.setdefault(outermost(held), of_node.get(twins[0].at, Spot(0, 0)))
     first = min(spot for spot in found.values() if spot != plan.side)
     for box in (box for box in diagram.boxes if not box.parent and box.id not in found):
         leaving = [edge for edge in diagram.edges if edge.source == box.id]
-        ends = [edge.target for edge in leaving] or [e.source for e in diagram.edges if e.target == box.id]
+        ends = [edge.target for edge in leaving] or [
+            e.source for e in diagram.edges if e.target == box.id
+        ]
         near = [found[end] for end in map(outermost, ends) if end in found] or [first]
         if box.kind != "input":
-            is_on_top = box.kind == "output" and plan.exit and not any(s.column == near[-1].column and s.row < near[-1].row and s != plan.side for s in found.values() if s != plan.exit)
+            is_on_top = (
+                box.kind == "output"
+                and plan.exit
+                and not any(
+                    s.column == near[-1].column and s.row < near[-1].row and s != plan.side
+                    for s in found.values()
+                    if s != plan.exit
+                )
+            )
             found[box.id] = plan.exit if plan.exit and is_on_top else near[-1]
-        elif plan.entry and min(near) != plan.side and first in near and not any(e.tag for e in leaving):
+        elif (
+            plan.entry
+            and min(near) != plan.side
+            and first in near
+            and not any(e.tag for e in leaving)
+        ):
             found[box.id] = plan.entry
         else:
             found[box.id] = plan.side if plan.side and len(set(near)) > 1 else min(near)
@@ -66,7 +87,9 @@ def _equalise(members: dict[Spot, list[Box]], plan: FloorPlan) -> None:
     for spot, boxes in members.items():
         for box in (box for box in boxes if box.kind in ("op", "group") and not box.sign):
             box.caption = []
-            columns[spot.column, spot.columns] += [box] * (spot.row in plan.bands and not box.parent)
+            columns[spot.column, spot.columns] += [box] * (
+                spot.row in plan.bands and not box.parent
+            )
     for boxes in filter(None, columns.values()):
         width = max(box.size[0] for box in boxes)
         for box in boxes:
@@ -76,6 +99,8 @@ def _equalise(members: dict[Spot, list[Box]], plan: FloorPlan) -> None:
 def _band_words(resolution: Resolution) -> Iterator[str]:
     """Yield the lines of a band's label: its share of the input's lengths, and its own if known."""
     shares = dict.fromkeys(str(1 / stride) for stride in resolution.strides)
+    if list(shares) == ["1"]:
+        shares = {"full": None}
     yield " × ".join(shares if len(shares) == 1 else (str(1 / s) for s in resolution.strides))
     if all(isinstance(length, int) for length in resolution.lengths):
         yield "×".join(map(str, resolution.lengths))

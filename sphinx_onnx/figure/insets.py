@@ -1,15 +1,17 @@
-"""Insets: a block that recurs across a figure is opened once, under a letter that its boxes carry."""
+"""Insets: a block that recurs in a figure is opened once, under a letter that its boxes carry."""
 
 import collections
 import dataclasses
 import string
-from collections.abc import Hashable, Iterator, Sequence, Set
+from collections.abc import Hashable, Iterator, Mapping, Sequence, Set
 from typing import NamedTuple
 
 from sphinx_onnx.diagram.arrangement import Cell, Grid
 from sphinx_onnx.diagram.diagram import Box, Diagram, Text
 from sphinx_onnx.folding.blocks import Block
+from sphinx_onnx.labels import block_labels
 from sphinx_onnx.scene.scene import Scene
+from sphinx_onnx.scene.views import Twin
 
 
 class Recurring(NamedTuple):
@@ -20,7 +22,7 @@ class Recurring(NamedTuple):
 
 
 def _kind(block: Block, scene: Scene) -> Hashable:
-    """Return a key that is equal for blocks of the same layers, whatever their sizes and shortcuts."""
+    """Return a key that is equal for blocks of the same layers, sizes and shortcuts aside."""
     units = [scene.units[node] for node in block.first_round if node in scene.units]
     shortcuts = {step.layer for u in units if u.residual for step in u.residual.shortcut}
     layers = [x for unit in units for x in unit.layers if x.kind.has_weights and x not in shortcuts]
@@ -60,24 +62,56 @@ def recurring(
         boxes = list(dict.fromkeys(box for box, _ in holders))
         blocks = [block for _, block in holders if not picked or picked & {*block.nodes}]
         if blocks and (picked or (boxes[1:] and kind not in shown)):
-            chosen.append(Recurring(min(map(_one_round, blocks), key=lambda b: len(b.nodes)), boxes))
+            chosen.append(
+                Recurring(min(map(_one_round, blocks), key=lambda b: len(b.nodes)), boxes)
+            )
     return chosen
 
 
-def with_insets(figure: Diagram, insets: Sequence[tuple[Recurring, Diagram, str, str]]) -> Diagram:
-    """Return the figure with insets under it. Each comes with its diagram, title and module."""
+def shrink_terminals(inset: Diagram, scene: Scene, letters: Mapping[int | str, str]) -> None:
+    """Make an inset's inputs and outputs small circles. One that a tag brings has its letter."""
+
+    def letters_of(value: str) -> set[str]:
+        """Follow a value back through what has no other input, to a tag."""
+        maker = scene.part.flow.maker.get(value)
+        if letter := letters.get(value if maker is None else maker):
+            return {letter}
+        links = scene.part.links[maker] if maker is not None and value not in resolutions else []
+        return letters_of(links[0].value) if len(links) == 1 else set()
+
+    resolutions = scene.hierarchy.wiring.resolutions
+    inset.legend = []
+    for box in (box for box in inset.boxes if box.kind in ("input", "output")):
+        found = set().union(*map(letters_of, box.values)) if box.kind == "input" else set()
+        box.sign = found.pop() if len(found) == 1 else " "
+
+
+def with_insets(
+    figure: Diagram, scene: Scene, insets: Sequence[tuple[Recurring, Diagram]]
+) -> Diagram:
+    """Return the figure with these insets under it."""
     whole = dataclasses.replace(figure, boxes=list(figure.boxes), edges=list(figure.edges))
     cells = [Cell(0, 0, frozenset(box.id for box in figure.boxes), figure.arrangement)]
     keys: dict[str, list[str]] = collections.defaultdict(list)
-    for key, (kind, diagram, title, module) in zip(string.ascii_uppercase, insets):
+    for key, (kind, diagram) in zip(string.ascii_uppercase, insets):
+        twins = {node: [Twin(scene, node)] for node in kind.block.nodes}
+        label = block_labels.frame_label(kind.block, twins, scene.hierarchy.root.path)
+        title, module = label.title, label.aside
         for box in kind.boxes:
             keys[box].append(key)
         rows = [(Text(title, "title"), *[Text(f"    as in {module}")] * bool(module))]
-        whole.boxes.append(Box(f"inset{key}", "frame", title, rows, dashed=True, tint=0, keys=[key], inset=key))
-        whole.boxes += (dataclasses.replace(b, parent=b.parent or f"inset{key}", inset=key) for b in diagram.boxes)
+        whole.boxes.append(
+            Box(f"inset{key}", "frame", title, rows, dashed=True, tint=0, keys=[key], inset=key)
+        )
+        whole.boxes += (
+            dataclasses.replace(b, parent=b.parent or f"inset{key}", inset=key)
+            for b in diagram.boxes
+        )
         whole.edges += diagram.edges
         own = frozenset(box.id for box in diagram.boxes)
         cells.append(Cell(len(cells), 0, own, diagram.arrangement, f"inset{key}"))
-    whole.boxes = [dataclasses.replace(b, keys=keys[b.id]) if b.id in keys else b for b in whole.boxes]
+    whole.boxes = [
+        dataclasses.replace(b, keys=keys[b.id]) if b.id in keys else b for b in whole.boxes
+    ]
     whole.arrangement = Grid(tuple(cells))
     return whole

@@ -108,7 +108,11 @@ class Planner:
         is_classical = view.scene.counts.has_estimators
         self._fewest_boxes = _FEWEST_CLASSICAL_BOXES if is_classical else _FEWEST_BOXES
         self._is_diff = bool(view.scene.marks) and view.is_root
-        self._styles = ladder("row" if is_row else "pane" if self._is_diff else "page")
+        plan = view.floor_plan
+        self._has_bands = bool(plan and plan.bands)
+        self._styles = ladder(
+            "row" if is_row else "pane" if self._is_diff else "grid" if plan else "page"
+        )
         self._trials: dict[Plan, _Trial] = {}
         self._appraiser = Appraiser(view)
         self._worths: dict[Hashable, float] = {}
@@ -238,7 +242,12 @@ class Planner:
         fewest = 1 if plan.view.is_root else 2
         while (fitting := self._restyled(plan, len(self._styles))) is None:
             block = plan.view.block
-            if plan.opened or len(plan.children(block)) <= fewest or block.kind == "op":
+            if (
+                plan.opened
+                or plan.view.floor_plan
+                or len(plan.children(block)) <= fewest
+                or block.kind == "op"
+            ):
                 return plan  # it is as large as `expand` asks for
             plan = plan.with_pairs(block)
         return fitting
@@ -275,7 +284,10 @@ class Planner:
         key = items[0].block, len(items)
         if key not in self._worths:
             children = len(_children(items[0])) * len(items)
-            self._worths[key] = worth.worth(self._appraiser.facts(items, children))
+            facts = self._appraiser.facts(items, children)
+            # The cells of bands are the architecture, and insets show what is in them.
+            stays = self._has_bands and not (facts.hides_authored or facts.is_group)
+            self._worths[key] = 0 if stays else worth.worth(facts)
         return self._worths[key]
 
     def _opened(

@@ -17,20 +17,26 @@ class Style:
     is_terse: bool = False  # layers go without their module's name
     most_abreast: float = math.inf
     is_packed: bool = False
+    is_bare: bool = False  # boxes have only their titles
 
 
 # A page; a row of a given length, whose boxes must be narrow; one of a diff's panes, where remarks
-# matter more than names; a small diff in full; an inside that its plan left too wide.
-Purpose = Literal["page", "row", "pane", "whole", "inside"]
+# matter more than names; a small diff in full; an inside that its plan left too wide; an
+# inset; the cells of a grid.
+Purpose = Literal["page", "row", "pane", "whole", "inside", "inset", "grid"]
 _LADDER: tuple[tuple[Style, set[Purpose]], ...] = (
     (Style(250, NEVER), {"whole"}),
-    (Style(250), {"page", "pane"}),
+    (Style(250), {"page", "pane", "grid"}),
     (Style(165, NEVER), {"whole"}),
-    (Style(165), {"page", "pane"}),
+    (Style(165), {"page", "pane", "grid"}),
     (Style(165, is_terse=True), {"pane"}),
     (Style(120, NEVER), {"whole"}),
-    (Style(120), {"page", "row"}),
-    (Style(90, is_terse=True), {"row"}),
+    (Style(120), {"page", "row", "grid"}),
+    (Style(120, is_bare=True), {"inset"}),
+    (Style(95), {"grid"}),
+    (Style(75, is_bare=True), {"inset"}),
+    (Style(45, is_bare=True), {"inset"}),
+    (Style(90, is_terse=True), {"row", "grid"}),
     (Style(66, is_terse=True), {"row"}),
     (Style(165, staggered=True), {"page"}),
     (Style(165, most_abreast=3), {"inside"}),
@@ -39,7 +45,7 @@ _LADDER: tuple[tuple[Style, set[Purpose]], ...] = (
     (Style(165, NEIGHBOURS), {"page"}),
     (Style(165, NEIGHBOURS, is_terse=True), {"pane"}),
     (Style(120, NEIGHBOURS, staggered=True), {"page"}),
-    (Style(66, NEIGHBOURS, is_terse=True), {"row"}),
+    (Style(66, NEIGHBOURS, is_terse=True), {"row", "grid"}),
     (Style(140, ALL, is_terse=True), {"pane"}),
     (Style(165, ALL, is_terse=True, most_abreast=1), {"pane"}),
     (Style(120, ALL, staggered=True), {"page"}),

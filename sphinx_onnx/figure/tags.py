@@ -6,14 +6,46 @@ import string
 from collections.abc import Collection, Mapping, Sequence
 
 from sphinx_onnx.diagram.diagram import Box, Diagram, Edge
+from sphinx_onnx.figure.canvas import Canvas
 from sphinx_onnx.model.walks import reach
+from sphinx_onnx.scene.views import View
 
 _MOST_TAGS = 4
 _MOST_LAYERS = 0.25  # the share of all layers with weights that may lead to a side input
 
 
-def side_inputs(diagram: Diagram, layers: Mapping[str, int], fewest_readers: int) -> list[str]:
-    """Return the boxes to tag, the most read first. `layers` counts those with weights, by box.
+def sources(diagram: Diagram, canvas: Canvas, view: View) -> list[str]:
+    """Return the boxes whose edges become tags, as the `tags` option asks."""
+    scene, authored = view.scene, view.scene.part.authored
+    own = {box: [t.at for t in twins if t.scene is scene] for box, twins in canvas.twins.items()}
+    if scene.options.tags != "auto":
+        return [
+            box.id
+            for box in diagram.boxes
+            if authored.tagged.intersection(scene.part.spelt_out(own.get(box.id, ())))
+            or (box.kind == "input" and authored.tagged_inputs.intersection(box.values))
+        ]
+    if not scene.units or scene.marks or scene.options.direction:
+        return []
+    layers = {
+        box: sum(n in scene.units and scene.units[n].has_weights for n in nodes)
+        for box, nodes in own.items()
+    }
+    return _side_inputs(diagram, layers, 2 if view.floor_plan else 3)
+
+
+def letters(diagram: Diagram, canvas: Canvas) -> dict[int | str, str]:
+    """Return the letter of each tagged box, under each of its nodes or the names of its inputs."""
+    found: dict[int | str, str] = {}
+    tagged = {edge.source: edge.tag for edge in diagram.edges if edge.tag}
+    for box in (box for box in diagram.boxes if box.id in tagged):
+        nodes = (twin.at for twin in canvas.twins.get(box.id, ()))
+        found |= dict.fromkeys((*box.values, *nodes), tagged[box.id])
+    return found
+
+
+def _side_inputs(diagram: Diagram, layers: Mapping[str, int], fewest_readers: int) -> list[str]:
+    """Return the side inputs, the most read first. `layers` counts those with weights, by box.
 
     Little work leads to a side input, and its first reader has data from elsewhere. So neither the
     main path nor a skip is one.
@@ -27,9 +59,12 @@ def side_inputs(diagram: Diagram, layers: Mapping[str, int], fewest_readers: int
     chosen: list[str] = []
     for source in sorted(after, key=lambda box: -len(after[box])):
         readers = after[source]
-        if len(readers) < fewest_readers or {kinds[source], *map(kinds.get, readers)} & {"frame", "output"}:
+        if len(readers) < fewest_readers or {kinds[source], *map(kinds.get, readers)} & {
+            "frame",
+            "output",
+        }:
             continue
-        leading, following = (reach([source], lambda b, way=way: way.get(b, ())) for way in (before, after))
+        leading, following = reach([source], before.__getitem__), reach([source], after.__getitem__)
         is_minor = sum(layers.get(b, 0) for b in leading) <= _MOST_LAYERS * sum(layers.values())
         others = [set(before[reader]) - {source, *chosen} for reader in readers]
         if is_minor and all(others) and any(each - following - leading for each in others):
@@ -46,8 +81,10 @@ def tag(diagram: Diagram, sources: Sequence[str]) -> None:
             taken.add(letter := _letter(_origin(diagram, boxes, source).title, taken))
             for edge in edges:
                 edge.tag = letter
-            diagram.boxes.append(Box(f"{source}t", "tag", letter, [], boxes[source].parent, sign=letter))
-            diagram.edges.append(Edge(source, f"{source}t"))
+            diagram.boxes.append(
+                Box(f"{source}t", "tag", letter, [], boxes[source].parent, sign=letter)
+            )
+            diagram.edges.append(Edge(source, f"{source}t", "pointer"))
 
 
 def _is_wire(edge: Edge) -> bool:
@@ -63,5 +100,5 @@ def _origin(diagram: Diagram, boxes: Mapping[str, Box], box: str) -> Box:
 
 def _letter(name: str, taken: Collection[str]) -> str:
     """Return the first free initial of a name's words, from the last word, or any free letter."""
-    initials = [word[0] for word in re.findall("[a-z]+", name.lower())[::-1]]
+    initials: list[str] = [word[0] for word in re.findall("[a-z]+", name.lower())[::-1]]
     return next(letter for letter in (*initials, *string.ascii_lowercase) if letter not in taken)

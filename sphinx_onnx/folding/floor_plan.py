@@ -10,7 +10,7 @@ from sphinx_onnx.folding.blocks import Block, Wiring, nodes_of
 
 
 class Spot(NamedTuple):
-    """A cell of the figure's grid. It covers `columns` columns, and its boxes run in `direction`."""
+    """A cell of the figure's grid, which covers `columns` and whose boxes run in `direction`."""
 
     row: int
     column: int
@@ -51,6 +51,6 @@ def check_acyclic(groups: Iterable[Sequence[Block]], wiring: Wiring, cause: str)
     """Raise Inapplicable with this cause if the groups, each as one box, would form a cycle."""
     boxes = [Block("span", nodes_of(group)) for group in groups]
     try:
-        graphlib.TopologicalSorter(dict(enumerate(wiring.predecessors(boxes)))).prepare()
+        graphlib.TopologicalSorter(wiring.between(boxes)[0]).prepare()
     except graphlib.CycleError:
         raise Inapplicable(cause) from None

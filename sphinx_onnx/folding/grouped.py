@@ -10,7 +10,7 @@ from sphinx_onnx.selection.grouping import Nesting
 def with_groups(blocks: list[Block], wiring: Wiring) -> list[Block]:
     """Return the blocks, with a titled block added for each of the author's groups."""
     members: dict[Nesting, set[int]] = {}
-    for index in wiring.part.shown:
+    for index in nodes_of(blocks):
         nesting = wiring.part.groups.get(index, ())
         for end in range(len(nesting)):
             members.setdefault(nesting[: end + 1], set()).add(index)

@@ -8,15 +8,19 @@ from collections.abc import Hashable, Iterator, Mapping, Sequence, Set
 from sphinx_onnx.analysis.scopes import Path, common_prefix
 from sphinx_onnx.folding import cycles
 from sphinx_onnx.folding.blocks import Block, nodes_of
+from sphinx_onnx.folding.floor_plan import FloorPlan, Inapplicable, Piece, Spot
 from sphinx_onnx.folding.grouped import with_groups
 from sphinx_onnx.folding.layered import Layered
 from sphinx_onnx.folding.likeness import Likeness
 from sphinx_onnx.folding.patterns import Patterns
 from sphinx_onnx.folding.repeats import fold_repeats
+from sphinx_onnx.folding.scales import plan_scales
 from sphinx_onnx.folding.spans import group_spans
+from sphinx_onnx.folding.towers import plan_towers
 from sphinx_onnx.model.walks import reach
 
 _FEWEST_SCOPED = 0.3  # below this share, the odd slash in a name is no module tree
+_ARRANGEMENTS = {"scales": plan_scales, "towers": plan_towers}
 
 
 class Hierarchy:
@@ -31,26 +35,68 @@ class Hierarchy:
         fold: bool,
         marks: Mapping[int, Hashable],
         focus: Set[int] = frozenset(),
+        arrange: str = "column",
     ) -> None:
         self._focus, self._units = focus, layered.units
         self.wiring = layered.wiring
         if groups := layered.part.groups:
             marks = {i: (marks.get(i), groups.get(i, ())) for i in layered.part.shown}
         self.likeness = Likeness(self.wiring, marks, layered.units)
-        self.folds = fold
+        self.folds, self._arrangement = fold, arrange
+        self.floor_plan: FloorPlan | None = None  # known once `root` is
+        self.refusal = ""  # why an arrangement that was asked for by name does not apply
         self._leaves: dict[Block, list[Block]] = {}  # of each module
 
     @functools.cached_property
     def root(self) -> Block:
         """Return the block of all shown nodes. Module paths are ignored if too few have one."""
         part = self.wiring.part
-        leaves = with_groups(Patterns(self.wiring, self._units).blocks(), self.wiring)
+        leaves = Patterns(self.wiring, self._units).blocks()
         weighted = [i for i, unit in self._units.items() if unit.has_weights] or part.shown
         if sum(bool(part.scopes.paths[i]) for i in weighted) < _FEWEST_SCOPED * len(weighted):
             for block in (block for leaf in leaves for block in leaf.walk()):
                 block.path = ()
         path = common_prefix(leaf.path for leaf in leaves)
-        return Block("scope", part.shown, path, self._children(leaves, path))
+        self.floor_plan = self._planned(leaves)
+        pieces = self.floor_plan.pieces if self.floor_plan else [Piece(Spot(0, 0), leaves)]
+        children = [block for piece in pieces for block in self._blocks_of(piece, path)]
+        return Block("scope", part.shown, path, children)
+
+    def _planned(self, leaves: Sequence[Block]) -> FloorPlan | None:
+        """Return the floor plan that is asked for or, with `auto`, the first that is telling."""
+        groups, is_auto = self.wiring.part.groups, self._arrangement == "auto"
+        for name, make in _ARRANGEMENTS.items():
+            try:
+                plan = (
+                    make(leaves, self.wiring, self._units)
+                    if is_auto or name == self._arrangement
+                    else None
+                )
+            except Inapplicable as refusal:
+                self.refusal = "" if is_auto else str(refusal)
+                continue
+            homes = (
+                [{groups[n][0] for n in nodes_of(p.leaves) if groups.get(n)} for p in plan.pieces]
+                if plan
+                else []
+            )
+            if sum(map(len, homes)) > len(set().union(*homes)):
+                self.refusal = "" if is_auto else "one of its groups would lie in several places"
+            elif plan and (plan.is_telling or not is_auto):
+                return plan
+        return None
+
+    def _blocks_of(self, piece: Piece, path: Path) -> list[Block]:
+        """Return the finished blocks of one piece of a floor plan."""
+        leaves = with_groups(piece.leaves, self.wiring)
+        if not piece.is_one or any(leaf.title for leaf in leaves):
+            return self._children(leaves, path)
+        heavy = [leaf.path for leaf in leaves if self.wiring.is_heavy(leaf.nodes)]
+        blocks = self._children(leaves, common_prefix(leaf.path for leaf in leaves))
+        if blocks[1:] or piece.is_head:
+            nodes = sorted(nodes_of(blocks), key=self.wiring.position.__getitem__)
+            return [Block("span", nodes, common_prefix(heavy), blocks, is_head=piece.is_head)]
+        return blocks
 
     def _children(self, leaves: Sequence[Block], path: Path) -> list[Block]:
         """Return the finished blocks directly inside the module at `path`, in reading order."""

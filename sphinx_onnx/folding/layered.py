@@ -44,6 +44,8 @@ def shows_layers(part: Part, options: Options) -> bool:
     """Tell whether a part is to be shown by its layers, and not by its operators."""
     if options.layers != "auto":
         return options.layers == "yes"
+    if options.arrange in ("scales", "towers"):
+        return True
     nodes = (inner for index in part.chosen for inner in part.flow.nodes[index].with_inner())
     return not options.asks_about_operators and sum(not is_constant(n) for n in nodes) > SMALL_GRAPH
 

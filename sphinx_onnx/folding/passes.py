@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from fractions import Fraction
 
 from sphinx_onnx.analysis.resolution import Resolution
-from sphinx_onnx.folding.blocks import Block, Wiring, successors
+from sphinx_onnx.folding.blocks import Block, Wiring
 from sphinx_onnx.folding.units import Unit
 from sphinx_onnx.model.walks import reach
 
@@ -27,9 +27,10 @@ class Passes:
     def __init__(self, blocks: Sequence[Block], wiring: Wiring, units: Mapping[int, Unit]) -> None:
         self._wiring = wiring
         self.leaves = wiring.in_reading_order(list(self._within_one_step(blocks)))
-        self.before = wiring.predecessors(self.leaves)
-        self.after = successors(self.before)
-        self.layers = [sum(n in units and units[n].has_weights for n in b.nodes) for b in self.leaves]
+        self.before, self.after = wiring.between(self.leaves)
+        self.layers = [
+            sum(n in units and units[n].has_weights for n in b.nodes) for b in self.leaves
+        ]
         self.resolutions: dict[int, Resolution] = {}
         self.level: dict[int, Fraction] = {}
         self.steps: dict[int, Fraction] = {}  # each with the level that it starts from
@@ -37,7 +38,9 @@ class Passes:
         self.number: dict[int, int] = {}  # of each block's pass
         self.depth: list[int] = []  # the most layers with weights on a way to each block's end
         for item in range(len(self.leaves)):
-            self.depth.append(self.layers[item] + max((self.depth[b] for b in self.before[item]), default=0))
+            self.depth.append(
+                self.layers[item] + max((self.depth[b] for b in self.before[item]), default=0)
+            )
             self._follow(item)
         self.count = 1 + max(self.number.values(), default=0)
         self.heads: set[int] = set()
@@ -59,7 +62,9 @@ class Passes:
         """Open stages, and blocks that go both down and up, as a U with sums for skips does."""
         for block in blocks:
             changes = (self._change([node]) for node in (block.nodes if block.children else ()))
-            ways = {coarseness(r) > max(g) for g, r in changes if g and r and coarseness(r) not in g}
+            ways = {
+                coarseness(r) > max(g) for g, r in changes if g and r and coarseness(r) not in g
+            }
             if block.role == "stage" or len(ways) > 1:
                 yield from self._within_one_step(block.children)
             else:
@@ -100,7 +105,9 @@ class Passes:
         assert last is not None
         leading = reach([last], self.before.__getitem__)
         trunk |= {item for item in leading if self.number.get(item) == self.count - 1}
-        end = reach([last], lambda i: (a for a in self.after[i] if a in self.level and a not in self.steps))
+        end = reach(
+            [last], lambda i: (a for a in self.after[i] if a in self.level and a not in self.steps)
+        )
         for item in reversed([item for item in self.level if item not in trunk | end]):
             readers = (r for r in self.after[item] if r in self.level and r not in self.heads)
             self.number[item] = min((self.number[r] for r in readers), default=self.count)
@@ -110,8 +117,8 @@ class Passes:
     def _split_last_head(self, end: Sequence[int]) -> None:
         """Take from the end of the last pass a head with as many layers as the other heads have."""
         sizes = {self.level[head]: 0 for head in self.heads}
-        for head in self.heads:
-            sizes[self.level[head]] += self.layers[head]
+        for item in self.heads:
+            sizes[self.level[item]] += self.layers[item]
         for position, item in enumerate(end):
             head = end[position + 1 :]
             entering = {b for each in head for b in self.before[each] if b in self.level} - {*head}

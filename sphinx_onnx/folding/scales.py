@@ -7,7 +7,7 @@ from sphinx_onnx.folding.blocks import Block, Wiring
 from sphinx_onnx.folding.floor_plan import FloorPlan, Inapplicable, Piece, Spot, check_acyclic
 from sphinx_onnx.folding.passes import Passes
 from sphinx_onnx.folding.units import Unit
-from sphinx_onnx.model.walks import reach
+from sphinx_onnx.model.walks import components, reach
 
 _SIDE_ROW, _ENTRY_ROW, _FIRST_BAND = 0, 1, 3  # each band has a row above it for the steps
 _LEAST_BANDED = 0.7  # of the layers with weights, in a figure that is worth its bands
@@ -28,12 +28,14 @@ def plan_scales(leaves: Sequence[Block], wiring: Wiring, units: Mapping[int, Uni
     bands = {
         placer.spots[item].row: passes.resolutions[item]
         for item in reversed(placer.banded)
-        if passes.resolutions[item].axes
+        if passes.resolutions[item].axes and placer.spots[item].row % 2 == _FIRST_BAND % 2
     }
     is_banded = sum(passes.layers[i] for i in passes.level) >= _LEAST_BANDED * sum(passes.layers)
     entry, exit_spot = Spot(_ENTRY_ROW, 0), Spot(_ENTRY_ROW, passes.count - 1, "up")
     is_telling = is_banded and placer.has_shape()
-    return FloorPlan(pieces, is_telling, bands, placer.side, entry, exit_spot if placer.ends_on_top else None)
+    return FloorPlan(
+        pieces, is_telling, bands, placer.side, entry, exit_spot if placer.ends_on_top else None
+    )
 
 
 class _Placer:
@@ -50,6 +52,10 @@ class _Placer:
         self.spots = {item: self._spot(item) for item in passes.level}
         if passes.count == 2 and not passes.heads:
             self._fold_bottom()
+        for step in list(self._between):  # a skip starts in a band
+            spots = [self.spots[reader] for reader in passes.after[step] if reader in self.banded]
+            if len({spot.column for spot in spots}) > 1 and len({spot.row for spot in spots}) == 1:
+                self.spots[step] = min(spots)
         self._place_the_rest()
 
     def _steps_between_bands(self) -> dict[int, int]:
@@ -58,18 +64,24 @@ class _Placer:
         Those are the single layers that change the resolution, with a convolution or two between an
         upsampling and the join of its skip. A step whose result is itself a skip is in a band.
         """
-        passes, found = self._passes, {}
+        passes, found = self._passes, dict[int, int]()
         for step in passes.steps:
             readers = [reader for reader in passes.after[step] if reader in passes.level]
             numbers = {passes.number[r] for r in readers if r not in passes.steps}
             if passes.leaves[step].children or not numbers <= {passes.number[step]}:
                 continue
             chain = [step]
-            while len(chain) <= _MOST_AFTER_STEP + 1 and len(readers := passes.after[chain[-1]]) == 1:
+            while (
+                len(chain) <= _MOST_AFTER_STEP + 1 and len(readers := passes.after[chain[-1]]) == 1
+            ):
                 if len(passes.before[readers[0]]) > 1:
                     found |= dict.fromkeys(chain, step)
                     break
-                if passes.leaves[readers[0]].children or readers[0] in passes.steps or passes.number[step] % 2 == 0:
+                if (
+                    passes.leaves[readers[0]].children
+                    or readers[0] in passes.steps
+                    or passes.number[step] % 2 == 0
+                ):
                     break
                 chain.append(readers[0])
             found[step] = step
@@ -82,7 +94,9 @@ class _Placer:
         if step is None:
             return Spot(_FIRST_BAND + 2 * self._levels.index(passes.level[item]), number, direction)
         coarser = max(passes.level[step], passes.steps[step])
-        return Spot(_FIRST_BAND + 2 * bisect.bisect_left(self._levels, coarser) - 1, number, direction)
+        return Spot(
+            _FIRST_BAND + 2 * bisect.bisect_left(self._levels, coarser) - 1, number, direction
+        )
 
     def _fold_bottom(self) -> None:
         """Put the bottom of a U under both arms. Skips within its band carry the arms on."""
@@ -102,12 +116,22 @@ class _Placer:
         passes, nodes = self._passes, self._wiring.part.flow.nodes
         ops = [nodes[leaf.nodes[-1]].op for leaf in passes.leaves]
         joins = {ops[b] for a, b in self._laterals()}
-        skips = [(a, b) for b in band for a in passes.before[b] if a in band and (ops[b] in joins or not joins)]
+        skips = [
+            (a, b)
+            for b in band
+            for a in passes.before[b]
+            if a in band and (ops[b] in joins or not joins)
+        ]
         depths = [passes.depth[item] for item in band]
         low, high, found = min(depths, default=0) - 1, max(depths, default=0) + 1, []
         for a, b in sorted(skips, key=lambda skip: passes.depth[skip[0]] - passes.depth[skip[1]]):
             start, stop = passes.depth[a], passes.depth[b]
-            if low < start and stop < high and stop - start > (high - low) / 3 and passes.before[b][1:]:
+            if (
+                low < start
+                and stop < high
+                and stop - start > (high - low) / 3
+                and passes.before[b][1:]
+            ):
                 low, high = start, stop
                 found.append((a, b))
         return found[-1] if found[1:] else None
@@ -116,7 +140,11 @@ class _Placer:
         """Return the links that run along a band, from one pass to a later one."""
         spots, passes = self.spots, self._passes
         pairs = ((a, b) for b in self.banded for a in passes.before[b] if a in passes.level)
-        return [(a, b) for a, b in pairs if spots[a].row == spots[b].row and spots[a].column < spots[b].column]
+        return [
+            (a, b)
+            for a, b in pairs
+            if spots[a].row == spots[b].row and spots[a].column < spots[b].column
+        ]
 
     def has_shape(self) -> bool:
         """Tell whether it is more than a chain: it has a skip, or heads at two resolutions."""
@@ -125,17 +153,21 @@ class _Placer:
         return len(rows) > 1 or any(b not in heads for _, b in self._laterals())
 
     def _place_the_rest(self) -> None:
-        """Place what has no level: before the bands, after them, in the one that it feeds, or aside."""
+        """Place what has no level: before or after the bands, with its readers, or aside."""
         passes, spots = self._passes, self.spots
         last = Spot(_FIRST_BAND + 2 * len(self._levels), self._width - 1)
-        spots |= dict.fromkeys(passes.merged, Spot(_ENTRY_ROW, self._width - 1, "up") if self.ends_on_top else last)
+        spots |= dict.fromkeys(
+            passes.merged, Spot(_ENTRY_ROW, self._width - 1, "up") if self.ends_on_top else last
+        )
         starts = [i for i in passes.level if not any(b in passes.level for b in passes.before[i])]
         heaviest = max(starts, key=lambda i: len(reach([i], passes.after.__getitem__)))
         leading = reach([heaviest], passes.before.__getitem__)
         for item in (item for item in reversed(range(len(passes.leaves))) if item not in spots):
             fed = {spots[reader] for reader in passes.after[item]}
             is_own = len(fed) == 1 and item not in leading
-            spots[item] = fed.pop() if is_own else Spot(_ENTRY_ROW, 0) if item in leading else self.side
+            spots[item] = (
+                fed.pop() if is_own else Spot(_ENTRY_ROW, 0) if item in leading else self.side
+            )
 
     def pieces(self) -> Iterator[Piece]:
         """Yield the blocks of each spot, in as many pieces as it should have boxes."""
@@ -145,8 +177,15 @@ class _Placer:
             is_head = not passes.heads.isdisjoint(items) and spot.row % 2 == _FIRST_BAND % 2
             is_head &= any(passes.layers[item] for item in items)
             is_whole = is_head or passes.level.keys().isdisjoint(items)
-            for run in [items] if is_whole else self._runs(items):
-                yield Piece(spot, [passes.leaves[item] for item in run], spot != self.side, is_head)
+            runs = [items] if is_whole else self._runs(items)
+            for run in self._apart(items) if spot == self.side else runs:
+                yield Piece(spot, [passes.leaves[item] for item in run], True, is_head)
+
+    def _apart(self, items: Sequence[int]) -> list[list[int]]:
+        """Split blocks into groups that are not linked to each other."""
+        passes, own = self._passes, set(items)
+        groups = components(items, lambda i: own.intersection(passes.before[i] + passes.after[i]))
+        return list(map(sorted, groups))
 
     def _runs(self, items: Sequence[int]) -> list[list[int]]:
         """Cut a cell where its kind of block changes, unless a skip leaves before the cut."""
@@ -155,9 +194,16 @@ class _Placer:
         kinds: list[str] = []
         for position, item in enumerate(items):
             role, rest = passes.leaves[item].role, set(items[position:])
-            starts_kind = passes.layers[item] and kinds and role != kinds[-1] and (role or not any(passes.leaves[i].role for i in rest))
+            starts_kind = (
+                passes.layers[item]
+                and kinds
+                and role != kinds[-1]
+                and (role or not any(passes.leaves[i].role for i in rest))
+            )
             if starts_kind and all(set(passes.after[i]) <= {*runs[-1], item} for i in runs[-1]):
                 runs.append([])
             kinds += [role] if role and role not in kinds[-1:] else []
             runs[-1].append(item)
-        return runs if len(runs) <= _MOST_PIECES and len(set(kinds)) == len(kinds) else [list(items)]
+        return (
+            runs if len(runs) <= _MOST_PIECES and len(set(kinds)) == len(kinds) else [list(items)]
+        )

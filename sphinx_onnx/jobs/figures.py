@@ -3,7 +3,7 @@
 import dataclasses
 from collections.abc import Sequence
 
-from sphinx_onnx.diagnostics import shorten
+from sphinx_onnx.diagnostics import Notice, shorten
 from sphinx_onnx.diagram.diagram import Diagram
 from sphinx_onnx.figure.diagram_maker import DiagramMaker, TracedDiagram
 from sphinx_onnx.jobs import fitting
@@ -63,7 +63,12 @@ def make(models: Sequence[Model], request: Request) -> Drawing:
         return -max(1, fitting.excess(measure(diagram), room)), round(boxes)
 
     turns = fitting.may_turn(options)
-    picture = max(drawn("right"), drawn("down"), key=merit) if turns else drawn(options.direction)
+    picture = drawn(options.direction)
+    if turns and not picture.plan.view.floor_plan:
+        picture = max(drawn("right"), picture, key=merit)
+    if cause := picture.scene.hierarchy.refusal:
+        message = f"arrange: {options.arrange} does not suit this model, as {cause}; leave it out"
+        measures.notices.append(Notice("layout", message))
     product = drawing_of(picture.diagram, [picture], options, medium)
     product.notices += (*picture.scene.part.notices, *picture.scene.conflicts, *measures.notices)
     product.idle = _idle_remarks(picture) + measures.idle

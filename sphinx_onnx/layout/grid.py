@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 from sphinx_onnx.diagram.arrangement import Cell, Grid
-from sphinx_onnx.diagram.diagram import FRAME_MARGIN, Diagram, Text, text_size, text_width
+from sphinx_onnx.diagram.diagram import FRAME_MARGIN, Diagram, Text, text_width
 from sphinx_onnx.layout import gutters
 from sphinx_onnx.layout.alignment import levelled
 from sphinx_onnx.layout.sheet import STACK, Geometry, Point, Rect, Sheet, around
@@ -45,8 +45,11 @@ def arrange(diagram: Diagram, grid: Grid, lay_out: Callable[[Diagram], Geometry]
     for cell, panel, (width, height, sheet), own in zip(cells, panels, parts, numbers):
         size, axis = (width, height), width / 2
         if cell.frame:
-            size = max(width, titles[cell.frame][0]) + 2 * FRAME_MARGIN, height + heading + FRAME_MARGIN
-        elif crossing and cell.columns == 1 or cell.row in grid.rows_of_bands:
+            size = (
+                max(width, titles[cell.frame][0]) + 2 * FRAME_MARGIN,
+                height + heading + FRAME_MARGIN,
+            )
+        elif (crossing and cell.columns == 1) or cell.row in grid.rows_of_bands:
             main = max((b for b in panel.boxes if b.kind != "frame"), key=lambda box: box.weight)
             axis = sheet.rects[main.id].middle[0]
         axis += (size[0] - width) / 2
@@ -71,7 +74,9 @@ def arrange(diagram: Diagram, grid: Grid, lay_out: Callable[[Diagram], Geometry]
     label = max((text_width(Text(word)) for band in grid.bands for word in band.words), default=0)
     for band in grid.bands:
         top, bottom = ys[band.row]
-        whole.bands[band] = Rect(page.left - label - BAND_MARGIN, top, page.right, bottom - STACK).grown(BAND_MARGIN)
+        whole.bands[band] = Rect(
+            page.left - label - BAND_MARGIN, top, page.right, bottom - STACK
+        ).grown(BAND_MARGIN)
     left, top, right, bottom = around([page, *whole.bands.values()])
     return Geometry(right - left, bottom - top, whole.shifted(-left, -top))
 
@@ -91,7 +96,9 @@ def _level_bands(
 ) -> None:
     """Set each tile's drop so that the first edge that joins it along a band runs level."""
     settled: dict[int, list[_Tile]] = collections.defaultdict(list)
-    for (source, target), (a, b) in sorted(zip(edges, ends), key=lambda e: [t.cell.column for t in e[1]]):
+    for (source, target), (a, b) in sorted(
+        zip(edges, ends), key=lambda e: [t.cell.column for t in e[1]]
+    ):
         if a.cell.row == b.cell.row in grid.rows_of_bands:
             row = settled[a.cell.row]
             rise = a.sheet.rects[source].middle[1] - b.sheet.rects[target].middle[1]

@@ -51,7 +51,7 @@ class Sheet:
 
     rects: dict[str, Rect] = field(default_factory=dict)
     routes: dict[int, list[Point]] = field(default_factory=dict)  # by edge; the corners, in order
-    # Texts outside boxes: ("caption", box), ("note", box), and "head", "tail" or "tag" with an edge.
+    # Texts outside boxes: "caption" or "note" with a box; "head", "tail" or "tag" with an edge.
     labels: dict[tuple[str, str | int], Rect] = field(default_factory=dict)
     bands: dict[Band, Rect] = field(default_factory=dict)
 

@@ -24,7 +24,11 @@ def with_tags(diagram: Diagram, geometry: Geometry) -> Geometry:
         rect = sheet.rects[box]
         top = rect.middle[1] - TAG_RADIUS * (len(numbers) - 1)
         sides = (
-            [Rect(x, y, x, y).grown(TAG_RADIUS) for k in range(len(numbers)) for y in [top + 2 * TAG_RADIUS * k]]
+            [
+                Rect(x, y, x, y).grown(TAG_RADIUS)
+                for k in range(len(numbers))
+                for y in [top + 2 * TAG_RADIUS * k]
+            ]
             for x in (rect.left - _OUTSIDE, rect.right + _OUTSIDE)
         )
         circles = min(sides, key=lambda side: sum(map(around(side).meets, taken)))

@@ -8,8 +8,8 @@ from sphinx_onnx.diagram import metrics, palette
 from sphinx_onnx.layout.sheet import Point, Rect
 from sphinx_onnx.output.dot import escaped
 from sphinx_onnx.output.engine import Engine
-from sphinx_onnx.output.picture import Circle
 from sphinx_onnx.output.picture import (
+    Circle,
     Graphic,
     Picture,
     Polygon,

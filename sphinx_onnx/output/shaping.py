@@ -5,11 +5,14 @@ from collections.abc import Iterator, Sequence
 
 from sphinx_onnx.diagram import diagram as sizes
 from sphinx_onnx.diagram import palette
+from sphinx_onnx.diagram.arrangement import Band
 from sphinx_onnx.diagram.diagram import Box, Diagram, Row, Text
 from sphinx_onnx.layout.column.frames import TITLE_INSET
 from sphinx_onnx.layout.geometry import MARGIN, NOTES_GAP, lay_out, measure, room_above
-from sphinx_onnx.layout.sheet import STACK, Rect, Sheet
+from sphinx_onnx.layout.grid import BAND_MARGIN
+from sphinx_onnx.layout.sheet import STACK, Point, Rect, Sheet
 from sphinx_onnx.output.picture import (
+    Circle,
     Graphic,
     Group,
     Picture,
@@ -32,17 +35,57 @@ def picture_of(diagram: Diagram) -> Picture:
     left, top = (inner_width - width) / 2, -MARGIN - room_above(heading)
     frames = [box for box in diagram.boxes if box.kind == "frame"]
     groups = [Group(list(_text(heading, left + MARGIN, top + MARGIN)))]
+    groups += (Group(list(_band(*each))) for each in sheet.bands.items())
     groups += (_box(frame, sheet.rects[frame.id]) for frame in frames)
     for number in sorted(sheet.routes, key=lambda n: (bool(diagram.edges[n].mark), n)):
         groups.append(_edge(diagram, sheet, number))
     for frame in frames:
-        title = _text(frame.rows, *sheet.rects[frame.id].moved(*TITLE_INSET)[:2], frame)
-        groups.append(Group(list(title), ("title", palette.hue_of(frame)), [("id", frame.id)]))
+        x, y, *_ = sheet.rects[frame.id].moved(*TITLE_INSET)
+        title = [
+            *_keys(frame, x, y + 1.5),
+            *_text(frame.rows, x + sizes.KEY_ROOM * len(frame.keys), y, frame),
+        ]
+        groups.append(Group(title, ("title", palette.hue_of(frame)), [("id", frame.id)]))
     for box in (box for box in diagram.boxes if box.kind != "frame"):
         groups += _box(box, sheet.rects[box.id]), Group(list(_around(box, sheet)))
+    for number, edge in enumerate(diagram.edges):
+        if place := sheet.labels.get(("tag", number)):
+            ends = ("from", edge.source), ("to", edge.target)
+            groups.append(Group(_tag(edge.tag, place), ("edge", "is-tag", "tag"), ends))
     notes = sizes.note_rows(diagram.notes, inner_width)
     groups.append(Group(list(_centred(notes, inner_width, inner_height + NOTES_GAP))))
     return Picture(groups, Rect(left, top, left + width, top + height), diagram.alt)
+
+
+def _band(band: Band, rect: Rect) -> Iterator[Graphic]:
+    """Yield a band's shading and its label."""
+    yield Rectangle(rect, 4, "neutral", 0.07, "paper", 0, opacity=0, role="band")
+    yield from _text([(Text(word),) for word in band.words], rect.left + BAND_MARGIN, rect.top + 3)
+
+
+def _letter(letter: str, centre: Point, colour: str) -> TextSpan:
+    """Return a bold letter that is centred on a point."""
+    length = sizes.text_width(Text(letter, "strong"))
+    rise = 3.2 if letter.isupper() else 2.7
+    return TextSpan(letter, centre[0] - length / 2, centre[1] + rise, length, 9, True, colour)
+
+
+def _tag(letter: str, place: Rect) -> list[Graphic]:
+    """Return a tag: its letter in a circle."""
+    return [
+        Circle(place.middle, (place.right - place.left) / 2, "tag"),
+        _letter(letter, place.middle, "tag"),
+    ]
+
+
+def _keys(box: Box, left: float, top: float) -> Iterator[Graphic]:
+    """Yield a dark square with each letter of a box's insets, in a row from this corner."""
+    for position, key in enumerate(box.keys):
+        square = Rect(0, 0, sizes.KEY_SIZE, sizes.KEY_SIZE).moved(
+            left + position * sizes.KEY_ROOM, top
+        )
+        yield _bar(square, "ink")
+        yield _letter(key, square.middle, "paper")
 
 
 def _runs(row: Row) -> list[Text]:
@@ -100,7 +143,9 @@ def _outline(box: Box, rect: Rect) -> Iterator[Graphic]:
     is_faint = box.kind == "frame" and not (box.repeat > 1 or box.mark or box.dashed or box.is_firm)
     width = 2.2 if box.mark else 1.5 if box.opens or box.is_firm else 0.9
     yield Rectangle(rect, *look, width, "dashed" if box.dashed else "solid", 0.5 if is_faint else 1)
-    if box.sign:
+    if box.sign.isalpha():
+        yield _letter(box.sign, rect.middle, "tag")
+    elif box.sign.strip():
         x, y = rect.middle
         arms = [(4, 0), (0, 4)] if box.sign == "⊕" else [(3, 3), (3, -3)]
         ends = [(x + way * dx, y + way * dy) for dx, dy in arms for way in (-1, 1, 0)]
@@ -114,15 +159,19 @@ def _outline(box: Box, rect: Rect) -> Iterator[Graphic]:
 
 def _box(box: Box, rect: Rect) -> Group:
     """Return a box with its text, or a frame without: edges are painted between the two."""
+    if box.kind == "tag":
+        return Group(_tag(box.sign, rect), ("tag",), [("tag", box.sign)])
     roles = ["box", f"is-{box.kind}", palette.hue_of(box), *["marked"] * (box.mark == "highlight")]
     if (tint := round(100 * palette.tint_of(box))) != 10:
         roles.append(f"tint-{tint}")
     shapes = list(_outline(box, rect))
-    if box.kind in ("input", "output") and not box.is_card:
+    if box.kind in ("input", "output") and not (box.is_card or box.sign):
         top = (rect.top + rect.bottom - sizes.text_size(box.rows)[1]) / 2
         shapes += _centred(box.rows, rect.left + rect.right, top, box)
     elif box.kind != "frame" and not box.sign:
         right = rect.right - sizes.PADDING_X - (sizes.OPENER if box.opens else 0)
+        right -= sizes.KEY_ROOM * len(box.keys)
+        shapes += _keys(box, right + 3, rect.top + 4.5)
         shapes += _text(
             box.rows, rect.left + sizes.PADDING_X, rect.top + sizes.PADDING_Y, box, right
         )
@@ -153,7 +202,9 @@ def _edge(diagram: Diagram, sheet: Sheet, number: int) -> Group:
         Polyline(corners, colour, 2 if edge.mark == "highlight" else 1, dashes, _CORNER),
         Polygon([tip, (x + dx, y + dy), (x - dx, y - dy)], colour),
     ]
-    for end, text in (("head", edge.head), ("tail", edge.tail)):
+    for end, text in (("head", edge.head_label), ("tail", edge.tail)):
         if place := sheet.labels.get((end, number)):
             shapes += _text([(Text(text),)], place.left + 1, place.top)
+    if edge.kind == "pointer":
+        return Group(shapes, ("pointer", colour))
     return Group(shapes, ("edge", colour), [("from", edge.source), ("to", edge.target)])

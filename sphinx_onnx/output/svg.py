@@ -12,8 +12,8 @@ from sphinx_onnx.diagnostics import printable
 from sphinx_onnx.diagram import metrics, palette
 from sphinx_onnx.layout.sheet import Point, Rect
 from sphinx_onnx.output.picture import (
-    Graphic,
     Circle,
+    Graphic,
     Group,
     Picture,
     Polygon,
@@ -91,7 +91,8 @@ def _shape(shape: Graphic, theme: str) -> str:
         case Rectangle(rect, radius, hue, tint, stroke, width, dashes, opacity, role):
             faint = f' stroke-opacity="{_n(opacity)}"' * (opacity < 1)
             return (
-                f'<rect{_class(role)} {_place(rect)} stroke-width="{_n(width)}"{_DASHES[dashes]}{faint} '
+                f'<rect{_class(role)} {_place(rect)} stroke-width="{_n(width)}"'
+                f"{_DASHES[dashes]}{faint} "
                 f'rx="{_n(radius)}" fill="{palette.tinted(hue, tint, theme)}" '
                 f'stroke="{palette.colour(stroke, theme)}"/>'
             )
@@ -104,7 +105,8 @@ def _shape(shape: Graphic, theme: str) -> str:
         case Circle((x, y), radius, stroke):
             return (
                 f'<circle cx="{_n(x)}" cy="{_n(y)}" r="{_n(radius)}" '
-                f'fill="{palette.colour("paper", theme)}" stroke="{palette.colour(stroke, theme)}"/>'
+                f'fill="{palette.colour("paper", theme)}" '
+                f'stroke="{palette.colour(stroke, theme)}"/>'
             )
         case Polygon(points, fill, role):
             colour = palette.colour(fill, theme)

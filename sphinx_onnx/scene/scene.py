@@ -101,6 +101,21 @@ class Scene:
     def marks(self) -> Marks:
         return self.marker.marks(self)
 
+    @property
+    def arrange(self) -> str:
+        """Return the `arrange` option, with `auto` as `column` where it has no other meaning."""
+        options = self.options
+        is_plain = not self.units or options.direction or self.marks
+        return "column" if options.arrange == "auto" and is_plain else options.arrange
+
+    def as_column(self) -> Scene:
+        """Return the same scene, to be drawn as one column."""
+        scene = dataclasses.replace(
+            self, options=dataclasses.replace(self.options, arrange="column")
+        )
+        scene._operators, scene.layered = self._operators, self.layered
+        return scene
+
     @functools.cached_property
     def hierarchy(self) -> Hierarchy:
         part, nodes = self.part, self.graph.nodes
@@ -108,7 +123,7 @@ class Scene:
         is_plain = not (self.shows_layers or has_modules) and len(part.shown) <= _PLAIN_SIZE
         folds = self.options.folds and (self.always_folds or not is_plain)
         traits = _traits(part, self.marks, self.options.metadata_key)
-        return Hierarchy(self.layered, folds, traits, self.marks.focus)
+        return Hierarchy(self.layered, folds, traits, self.marks.focus, self.arrange)
 
     @functools.cached_property
     def crossings(self) -> Crossings:

@@ -10,6 +10,7 @@ from typing import NamedTuple
 from sphinx_onnx.analysis.scopes import Path
 from sphinx_onnx.diagram.diagram import Mark
 from sphinx_onnx.folding.blocks import Block
+from sphinx_onnx.folding.floor_plan import FloorPlan
 from sphinx_onnx.folding.units import Unit
 from sphinx_onnx.model.graph import Node
 from sphinx_onnx.scene.marks import NodeMark
@@ -99,6 +100,11 @@ class View:
     @functools.cached_property
     def nodes_by_round(self) -> list[set[int]]:
         return [{twin.at for twin in twins} for twins in zip(*self.twins.values())]
+
+    @property
+    def floor_plan(self) -> FloorPlan | None:
+        """Return where its blocks stand, unless it is drawn as one column."""
+        return self.scene.hierarchy.floor_plan if self.is_root else None
 
     @classmethod
     def of(cls, scene: Scene) -> View:

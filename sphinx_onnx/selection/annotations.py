@@ -29,6 +29,9 @@ class Authored:
     groups: dict[str, set[int]] = field(default_factory=dict)
     remarks: list[Remark] = field(default_factory=list)
     collapsed: list[set[int]] = field(default_factory=list)
+    inset: set[int] = field(default_factory=set)
+    tagged: set[int] = field(default_factory=set)
+    tagged_inputs: set[str] = field(default_factory=set)
     notices: list[Notice] = field(default_factory=list)
 
     def read(self, options: Options) -> None:
@@ -44,6 +47,11 @@ class Authored:
             self.groups[options.worded(name)] = members
             self.own.add_scope(name, members)
             self.deep.add_scope(name, holders)
+        if not isinstance(options.insets, str):
+            self.inset = self._find("insets", options.insets)
+        for pattern in () if isinstance(options.tags, str) else options.tags:
+            self.tagged_inputs.update(inputs := self._ends(pattern))
+            self.tagged |= self._find("tags", () if inputs else [pattern])
         self.collapsed = [self._find("collapse", [pattern]) for pattern in options.collapse]
         self.remarks = [self._remark("titles", entry, options) for entry in options.titles]
         self.remarks += (self._remark("notes", entry, options) for entry in options.notes)

@@ -80,7 +80,7 @@ class ViewData:
         edges = [
             [positions[edge.source], positions[edge.target], *self._passages(edge)]
             for edge in (diagram.edges if traced else ())
-            if edge.drawn
+            if edge.drawn and edge.kind != "pointer"
         ]
         branch = {} if isinstance(first, TracedDiagram) else {"branch": first.path}
         return {"boxes": list(map(row, diagram.boxes)), "edges": edges, **branch}
