@@ -7,7 +7,8 @@ from sphinx_onnx.folding.blocks import Block, Wiring
 from sphinx_onnx.folding.floor_plan import FloorPlan, Inapplicable, Piece, Spot, check_acyclic
 from sphinx_onnx.folding.passes import Passes
 from sphinx_onnx.folding.units import Unit
-from sphinx_onnx.model.walks import components, reach
+from sphinx_onnx.analysis.flow import components
+from sphinx_onnx.model.walks import reach
 
 _SIDE_ROW, _ENTRY_ROW, _FIRST_BAND = 0, 1, 3  # each band has a row above it for the steps
 _LEAST_BANDED = 0.7  # of the layers with weights, in a figure that is worth its bands
