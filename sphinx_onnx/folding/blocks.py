@@ -6,6 +6,7 @@ import functools
 import itertools
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
+from fractions import Fraction
 from typing import Literal
 
 from sphinx_onnx.analysis.flow import components, successors
@@ -16,7 +17,19 @@ from sphinx_onnx.operators import table
 from sphinx_onnx.selection.part import Part
 
 _WIDELY_READ = 6  # a mask or a style vector does not tie its readers into one block
-BlockRole = Literal["", "residual", "transformer", "block", "dense", "branches", "stage"]
+BlockRole = Literal[
+    "",
+    "residual",
+    "attention",  # a residual or a split block around attention
+    "transformer",
+    "block",  # a residual block's layers, with no shortcut
+    "dense",
+    "branches",  # side by side, and concatenated
+    "split",  # some channels pass the others' layers by, as in CSPNet
+    "pyramid",  # one map is pooled at several sizes
+    "parallel",  # rows of residual blocks side by side, and summed
+    "stage",
+]
 
 
 @dataclass(eq=False)
@@ -33,6 +46,7 @@ class Block:
     parallel: bool = False  # the rounds do not feed each other
     role: BlockRole = ""  # of a scope that is found from structure, or of a repeat's rounds
     title: str = ""  # of a scope that is one of the author's groups
+    is_head: bool = False  # its last layers make predictions
 
     @property
     def first_round(self) -> list[int]:
@@ -80,6 +94,14 @@ class Wiring:
         own, found = self.part.flow.nodes[node], self.resolutions
         old = {found[name].strides for name in own.inputs if name in found}
         return any(found[name].strides not in old for name in own.outputs if name in found)
+
+    def resampling(self, node: int) -> list[Fraction]:
+        """Return by how much a node makes each axis coarser; nothing if it keeps them all."""
+        own, found = self.part.flow.nodes[node], self.resolutions
+        old, new = ([found[n].strides for n in v if n in found] for v in (own.inputs, own.outputs))
+        if not (old and new and len(old[0]) == len(new[0])) or new[0] in old:
+            return []
+        return [after / before for before, after in zip(old[0], new[0])]
 
     def is_heavy(self, nodes: Iterable[int]) -> bool:
         return any(table.is_heavy(self.part.flow.nodes[node]) for node in nodes)

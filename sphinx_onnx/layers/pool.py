@@ -2,7 +2,7 @@
 
 from sphinx_onnx.layers.axes import factors_of
 from sphinx_onnx.layers.conv import window_facts
-from sphinx_onnx.layers.net import Kind, Layer, Net, Step
+from sphinx_onnx.layers.net import Kind, Layer, Net, Step, Trait
 from sphinx_onnx.layers.tracing import layout_of
 from sphinx_onnx.layers.words import per_axis, sides, stride
 from sphinx_onnx.model.knowledge import Unknown
@@ -67,4 +67,4 @@ def _details(layer: Layer) -> list[Phrase]:
     return list(filter(None, [per_axis("dilation", layer.facts["dilation"])]))
 
 
-KIND = Kind("pool", _find, _title, _details, "pool", "pooling", settings={"pads": "pads"})
+KIND = Kind("pool", _find, _title, _details, "pool", "pooling", settings={"pads": "pads"}, traits=Trait.POOL)

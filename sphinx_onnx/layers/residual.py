@@ -5,8 +5,9 @@ from sphinx_onnx.layers.walks import REARRANGING, after, before
 from sphinx_onnx.model.walks import postorder
 from sphinx_onnx.wording.phrases import phrase
 
-_SHORTCUT = REARRANGING | {"conv", "linear", "norm", "pool", "Pad", "Slice", "Mul"}
-_LONGEST_SHORTCUT = 4
+_SCALING = {"Add", "Sub", "Mul", "Div"}  # as a frozen batch norm is spelt out
+_SHORTCUT = REARRANGING | _SCALING | {"conv", "linear", "norm", "pool", "resize", "Pad", "Slice"}
+_LONGEST_SHORTCUT = 6
 _LONGEST_BRANCH = 400
 
 
@@ -15,7 +16,11 @@ def _weighted(steps: list[Step]) -> int:
 
 
 def _branch(fork: Value, end: Value, shortcut: list[Step], total: Step) -> list[Step] | None:
-    """Return the steps from the fork to the end, if nothing else uses them."""
+    """Return the steps from the fork to the end, if nothing else uses them.
+
+    Exporters compute equal steps once, so branches from one fork may share a first activation or
+    norm. Such steps belong to none of them.
+    """
     if end.maker is None:
         return None
     start = fork.maker.first if fork.maker else -1
@@ -31,9 +36,11 @@ def _branch(fork: Value, end: Value, shortcut: list[Step], total: Step) -> list[
     firsts = [step for step in fork.readers if step in earlier]
     steps = postorder(firsts, lambda step: (n for n in after(step) if n in earlier))
     inside = {*steps, total}
-    if inside.intersection(shortcut) or not all(inside.issuperset(after(s)) for s in steps):
+    read_outside = [step for step in steps if not inside.issuperset(after(step))]
+    shared = postorder(read_outside, lambda step: (n for n in before(step) if n in inside))
+    if inside.intersection(shortcut) or _weighted(shared):
         return None
-    return sorted(steps, key=lambda step: step.last)
+    return sorted(set(steps).difference(shared), key=lambda step: step.last)
 
 
 def _match(total: Step, skip: Value, end: Value) -> tuple[list[Step], list[Step]] | None:
