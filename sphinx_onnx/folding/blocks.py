@@ -50,6 +50,7 @@ class Block:
 
     @property
     def first_round(self) -> list[int]:
+        """Return the nodes of a repeat's first round, or all nodes of any other block."""
         return self.rounds[0] if self.rounds else self.nodes
 
     @property
@@ -59,6 +60,7 @@ class Block:
         return [*found, f"{' and '.join(self.varies)} vary"] if self.varies else found
 
     def walk(self) -> Iterator[Block]:
+        """Yield this block and all below it, parents first."""
         yield self
         for child in self.children:
             yield from child.walk()
@@ -69,7 +71,10 @@ def nodes_of(blocks: Sequence[Block]) -> list[int]:
 
 
 class Wiring:
-    """The links of a part, without the ones that close a cycle in an invalid model."""
+    """The links of a part, without the ones that close a cycle in an invalid model.
+
+    `before` and `after` have each node's sources and readers, and `final` the makers of outputs.
+    """
 
     def __init__(self, part: Part) -> None:
         self.part, self.in_order = part, part.flow.in_order
@@ -104,6 +109,7 @@ class Wiring:
         return [after / before for before, after in zip(old[0], new[0])]
 
     def is_heavy(self, nodes: Iterable[int]) -> bool:
+        """Tell whether any of the nodes is a heavy operator, such as a convolution."""
         return any(table.is_heavy(self.part.flow.nodes[node]) for node in nodes)
 
     def only_feeds(self, block: Block, reader: Block) -> bool:
@@ -124,7 +130,7 @@ class Wiring:
         return before, successors(before)
 
     def in_reading_order(self, blocks: Sequence[Block]) -> list[Block]:
-        """Sort so that each branch is unbroken and equal layers come out in the same order."""
+        """Sort blocks topologically, with each branch unbroken and equal layers ordered alike."""
         before, after = self.between(blocks)
         depth = [0] * len(blocks)
         for item in postorder(before, before.__getitem__):

@@ -26,19 +26,22 @@ def _is_pointwise(unit: Unit | None) -> bool:
 
 
 class Patterns:
+    """Finds the blocks that have a role. `top` maps each node to its outermost block so far."""
+
     def __init__(self, wiring: Wiring, units: Mapping[int, Unit]) -> None:
         self.wiring, self.units, self.paths = wiring, units, wiring.part.scopes.paths
         self.top = {n: Block("op", [n], self.paths[n]) for n in wiring.part.shown}  # the outermost
         self._forks: dict[Block, set[int]] = {}  # what the shortcut of each residual block reads
 
     def blocks(self) -> list[Block]:
+        """Find all patterns, and return the outermost blocks. A node in none is its own block."""
         if self.units:
-            self._residuals()
-            self._parallel_residuals()
-            self._concatenations()
+            self._group_residuals()
+            self._group_parallel_residuals()
+            self._group_concatenations()
             self._attention_blocks()
-            self._plain_blocks()
-            self._stages()
+            self._group_plain_blocks()
+            self._group_stages()
         return self._outermost()
 
     def _outermost(self) -> list[Block]:
@@ -51,9 +54,11 @@ class Patterns:
         return any(step.has(trait) for step in self._steps(nodes))
 
     def _is_only(self, nodes: Sequence[int], trait: Trait) -> bool:
+        """Tell whether the nodes have steps, and all of those have the trait."""
         return {step.has(trait) for step in self._steps(nodes)} == {True}
 
     def _group(self, role: BlockRole, children: Sequence[Block]) -> Block:
+        """Make a block with this role, and record it as the outermost block of its nodes."""
         nodes = self.wiring.in_order(nodes_of(children))
         weighted = [n for n in nodes if n in self.units and self.units[n].has_weights]
         path = common_prefix(self.paths[node] for node in weighted or nodes)
@@ -62,13 +67,13 @@ class Patterns:
         return block
 
     def _follower(self, block: Block) -> Block | None:
-        """Return the one block that reads a block's last node."""
+        """Return the only block that reads a block's last node, unless that node is an output."""
         last = block.nodes[-1]
         readers = {self.top[reader] for reader in self.wiring.after[last]}
         return readers.pop() if len(readers) == 1 and last not in self.wiring.final else None
 
-    def _residuals(self) -> None:
-        """In running order, so that a residual inside another is made first."""
+    def _group_residuals(self) -> None:
+        """Make a block of each residual connection, inner ones first."""
         part = self.wiring.part
         holder = {member: index for index in self.top for member in part.spelt_out([index])}
         for total in part.shown:
@@ -98,7 +103,7 @@ class Patterns:
                 fork = {s for node in bypass for s in self.wiring.before[node]} - nodes
                 block = self._group("residual", inside + self._conditioning(inside, fork))
                 self._forks[block] = fork
-                if self._is_flat(block):
+                if self._is_innermost_residual(block):
                     self._finish_transformer(block)
 
     def _is_u(self, nodes: Iterable[int]) -> bool:
@@ -142,7 +147,7 @@ class Patterns:
             row.insert(0, earlier)
         return row
 
-    def _parallel_residuals(self) -> None:
+    def _group_parallel_residuals(self) -> None:
         """Rows of residual blocks that start from one value and are summed, as in HiFi-GAN."""
         for total in filter(self._is_plain_sum, reversed(self.wiring.part.shown)):
             sums, rows = [total], []
@@ -174,11 +179,15 @@ class Patterns:
         inside = set(nodes)
         return all(inside.issuperset(self.wiring.after[node]) for node in nodes[:-1])
 
-    def _is_flat(self, block: Block) -> bool:
+    def _is_innermost_residual(self, block: Block) -> bool:
+        """Tell whether a block is a residual that holds no other block with a role."""
         return block.role == "residual" and not any(child.role for child in block.children)
 
     def _finish_transformer(self, last: Block) -> None:
-        """A transformer layer is one or two residuals of attention, and one that feeds forward."""
+        """Make a transformer layer that ends with the residual `last`, if there is one.
+
+        That is one or two residuals of attention and one that feeds forward, or one that does both.
+        """
         attends, run = self._has(last.nodes, Trait.ATTENTION), [last]
         feeding = [step for step in self._steps(last.nodes) if step.has(Trait.FEED_FORWARD)]
         if feeding and not attends:
@@ -188,8 +197,11 @@ class Patterns:
             self._group("transformer", [child for block in run for child in block.children])
 
     def _attending_before(self, block: Block) -> Block | None:
+        """Return a residual with attention whose only reader is `block`."""
         sources = {self.top[source] for node in block.nodes for source in self.wiring.before[node]}
-        found = (s for s in sources if self._is_flat(s) and self._follower(s) is block)
+        found = (
+            s for s in sources if self._is_innermost_residual(s) and self._follower(s) is block
+        )
         return next((s for s in found if self._has(s.nodes, Trait.ATTENTION)), None)
 
     def _fork(self, join: int) -> tuple[int, list[int]] | None:
@@ -203,7 +215,7 @@ class Patterns:
             waiting = (waiting - {node}).union(self.wiring.before[node])
         return (waiting.pop(), inside) if len(waiting) == 1 and len(inside) > 1 else None
 
-    def _concatenations(self) -> None:
+    def _group_concatenations(self) -> None:
         """Group what lies between a fork and a Concat, if it has a name."""
         part = self.wiring.part
         for join in part.shown:
@@ -290,6 +302,7 @@ class Patterns:
             self._group("dense" if is_dense else "branches", blocks)
 
     def _signature(self, blocks: Sequence[Block]) -> tuple[Hashable, ...]:
+        """Describe each weighted unit by its operator, and if it is pointwise or depthwise."""
         units = (self.units.get(node) for node in nodes_of(blocks))
         return tuple(
             (unit.steps[0].op, _is_pointwise(unit), unit.layers[0].facts.get("depthwise"))
@@ -297,10 +310,10 @@ class Patterns:
             if unit and unit.has_weights
         )
 
-    def _plain_blocks(self) -> None:
-        """The same layers as in a residual block's branch, with no shortcut around them."""
+    def _group_plain_blocks(self) -> None:
+        """Make a block of each chain with the layers of some residual block, but no shortcut."""
         order = self.wiring.in_reading_order(self._outermost())
-        known = {self._signature([block]) for block in order if self._is_flat(block)}
+        known = {self._signature([block]) for block in order if self._is_innermost_residual(block)}
         known = {signature for signature in known if len(set(signature)) > 1}
         lengths = sorted(set(map(len, known)), reverse=True)
         for end in range(len(order), 0, -1):
@@ -313,7 +326,8 @@ class Patterns:
                     self._group("block", run)
                     break
 
-    def _stages(self) -> None:
+    def _group_stages(self) -> None:
+        """Make a stage of each run of residual or plain blocks that keep one resolution."""
         order = self.wiring.in_reading_order(self._outermost())
         for run in split_into_stages(order, self.wiring, self.units, ("residual", "block")):
             if len(run) > 1:
