@@ -97,8 +97,9 @@ def _place_loose(flow: Flow, paths: _Paths, data: set[int]) -> None:
         for path, node in zip(own, flow.nodes)
         if table.category(node) not in ("arithmetic", "layout", "quantization")
     }
-
     parents = {path[:end] for path in own if path for end in range(1, len(path))}
+    computing = {path for path, node in zip(own, flow.nodes) if table.category(node) != "layout"}
+    solid |= {path for path in own if path} - parents - computing  # such as a Flatten layer
 
     def item(path: Path, shared: Path) -> Path:
         """Return the innermost numbered container on a path, if it lies below `shared`."""

@@ -102,8 +102,9 @@ class Wiring:
 
     def resampling(self, node: int) -> list[Fraction]:
         """Return by how much a node makes each axis coarser; nothing if it keeps them all."""
-        own, found = self.part.flow.nodes[node], self.resolutions
-        old, new = ([found[n].strides for n in v if n in found] for v in (own.inputs, own.outputs))
+        own = self.part.flow.nodes[node]
+        sides = (map(self.resolutions.get, names) for names in (own.inputs, own.outputs))
+        old, new = ([each.strides for each in side if each and each.axes] for side in sides)
         if not (old and new and len(old[0]) == len(new[0])) or new[0] in old:
             return []
         return [after / before for before, after in zip(old[0], new[0])]

@@ -130,7 +130,9 @@ class Patterns:
             is_linear = self._has([node], Trait.PRODUCT) and not self._has([node], Trait.SPATIAL)
             return node not in fork and (is_linear or not self.wiring.is_heavy([node]))
 
-        found = self._feeders(blocks, may_join) if self._has(nodes_of(blocks), Trait.SPATIAL) else []
+        found = (
+            self._feeders(blocks, may_join) if self._has(nodes_of(blocks), Trait.SPATIAL) else []
+        )
         return found if self.wiring.is_heavy(nodes_of(found)) else []
 
     def _is_plain_sum(self, node: int) -> bool:
@@ -162,7 +164,9 @@ class Patterns:
             blocks = [*itertools.chain(*rows), *(self.top[node] for node in sums)]
             if all(other == fork for other in others) and self._is_convex(blocks):
                 branches = [self._group("stage", row) if row[1:] else row[0] for row in rows]
-                self._group("parallel", [*branches, *blocks[-len(sums) :], *self._shared(blocks, fork)])
+                self._group(
+                    "parallel", [*branches, *blocks[-len(sums) :], *self._shared(blocks, fork)]
+                )
 
     def _shared(self, blocks: Sequence[Block], fork: Set[int]) -> list[Block]:
         """Return the activation or norm with which several branches start."""

@@ -3,10 +3,11 @@
 import collections
 from collections.abc import Sequence
 
-from sphinx_onnx.analysis.scopes import Path
+from sphinx_onnx.analysis.scopes import Path, common_prefix
 from sphinx_onnx.diagnostics import shorten
 from sphinx_onnx.folding.blocks import Block
-from sphinx_onnx.labels import block_names, layer_labels, unit_words
+from sphinx_onnx.folding.layered import Layered
+from sphinx_onnx.labels import block_names, block_sizes, block_words, layer_labels, unit_words
 from sphinx_onnx.labels.dimensions import Dimensions
 from sphinx_onnx.labels.operator_labels import Label, op_label
 from sphinx_onnx.layers.net import Trait
@@ -40,8 +41,17 @@ def box_label(block: Block, twins: Twins, base: Path, dims: Dimensions) -> Label
 def frame_label(block: Block, twins: Twins, base: Path) -> Label:
     """Label an open module, span or repeat."""
     title, aside = _heading(block, twins, base)
-    aside = " · ".join(filter(None, [aside, *block.remarks]))
+    aside = " · ".join(filter(None, [aside, *map(str, _remarks(block, twins))]))
     return Label(_bracketed(block, title), aside, rounds=len(block.rounds))
+
+
+def _remarks(block: Block, twins: Twins) -> list[Phrase]:
+    """Return a repeat's remarks. A short row of linear layers gives the sizes that vary."""
+    first, *others = twins[block.nodes[0]]
+    if list(block.varies) == ["sizes"] and not others:
+        if widths := block_sizes.widths(block.nodes, first.scene.part):
+            return [widths]
+    return list(map(phrase, block.remarks))
 
 
 def _tally(twins: Sequence[Twin]) -> Tally:
@@ -58,10 +68,15 @@ def _name(block: Block, twins: Twins, base: Path) -> tuple[str, str]:
 
 def _heading(block: Block, twins: Twins, base: Path) -> tuple[str, str]:
     """Return a block's title and aside. Structure goes first; a module's name goes beside it."""
-    title, (name, kind) = unit_words.role_title(block), _name(block, twins, base)
+    title, (name, kind) = block_words.role_title(block), _name(block, twins, base)
     if block.role or not name or (block.rounds and title):
         return title, name
-    return name, "" if kind in _CONTAINERS or kind.lower() == name.lower() else kind
+    return name, _class_aside(name, kind)
+
+
+def _class_aside(name: str, kind: str) -> str:
+    """Return a module's class, unless it adds nothing to the name."""
+    return "" if kind in _CONTAINERS or kind.lower() == name.lower() else kind
 
 
 def _bracketed(block: Block, title: str) -> str:
@@ -93,16 +108,18 @@ def _block_label(block: Block, twins: Twins, base: Path, dims: Dimensions) -> La
     """Label a closed block of several nodes, be they layers or operators."""
     rounds = by_round(block.nodes, twins)
     scene = rounds[0][0].scene
-    label = Label(*_heading(block, twins, base), rounds=len(block.rounds))
-    (_name_layers if scene.units else _name_operators)(label, block, rounds)
-    label.details += map(phrase, block.remarks)
+    if scene.units:
+        label = _layers_label(block, twins, base)
+    else:
+        label = Label(*_heading(block, twins, base), rounds=len(block.rounds))
+        _name_operators(label, block, rounds)
+        label.parameters = [] if scene.marks else _parameters(rounds)
+    label.details += _remarks(block, twins)
     label.precisions = layer_labels.notable_precisions(rounds[0])
-    if block.role in ("transformer", "residual"):
+    if block.role in ("transformer", "residual", "attention"):
         label.masks = layer_labels.masks(rounds[0][: len(block.nodes) // (label.rounds or 1)])
     if scene.marks and not scene.units:
         label.details.append(phrase(_mark_counts(rounds[0]), " in all" * bool(block.rounds)))
-    elif not block.role:
-        label.parameters = _parameters(rounds)
     if scene.units:
         label.marked, label.shape = _mark_rows(rounds[0]), _shape(scene, block, twins, dims)
     elif scene.options.shapes:
@@ -110,16 +127,50 @@ def _block_label(block: Block, twins: Twins, base: Path, dims: Dimensions) -> La
     return label
 
 
-def _name_layers(label: Label, block: Block, rounds: _ByRound) -> None:
-    """Write into `label` what the layers do: as the title, or under it if the block has one."""
-    units = [{n: twin.unit for n, twin in zip(block.nodes, each) if twin.unit} for each in rounds]
-    work, details = unit_words.block_words(block, rounds[0][0].scene.layered, units)
-    title, is_single = label.subject, bool(block.rounds) and len(block.rounds[0]) == 1
-    says_little = is_single or sum(map(str.isalpha, title)) < 2
-    if title and says_little and not (block.role or block.title):
-        title, label.aside = work, title  # its layers say more than such a name
-    label.details = [phrase(work), *details] if title and title != work else details
-    label.subject = _bracketed(block, title or work)
+def _layers_label(block: Block, twins: Twins, base: Path) -> Label:
+    """Title a closed block of layers by what it is, with its module's name beside that.
+
+    Where only vague words can be found, a name that says something is the title instead.
+    """
+    rounds = by_round(block.nodes, twins)
+    instances = [
+        block_words.Instance(each[0].scene.layered, {n: t.at for n, t in zip(block.nodes, each)})
+        for each in rounds
+    ]
+    work, details, is_vague = block_words.block_words(block, instances[0].layered, instances)
+    named = _named_part(block, instances[0].layered)
+    name, kind = _name(named, twins, base) if named else ("", "")
+    label = Label(work, name, details, rounds=len(block.rounds))
+    is_telling = (
+        named and named.kind == "scope" and sum(map(str.isalpha, "".join(named.path[-1:]))) > 1
+    )
+    if block.title or (name and is_vague and is_telling):
+        label.subject, label.aside = name, _class_aside(name, kind)
+        is_counted = is_vague and any(twin.unit and twin.unit.has_weights for twin in rounds[0])
+        label.details = details if is_counted or work == name else [phrase(work), *details]
+    if is_vague or block.title:
+        label.parameters = _parameters(rounds)
+    label.subject = _bracketed(block, label.subject)
+    return label
+
+
+def _named_part(block: Block, layered: Layered) -> Block | None:
+    """Return the block whose name a box may bear, so that none is named after a minor part.
+
+    For a span, that is the one module that has all of its weights, or itself if modules have them.
+    """
+    if block.kind != "span":
+        return block
+    units, paths = layered.units, layered.part.scopes.paths
+    main = [node for node in block.nodes if node in units and units[node].has_weights]
+    modules = [inner for inner in block.walk() if inner.path]
+    shared = common_prefix(paths[node] for node in main or block.nodes)
+    peers = [node for node in units if units[node].has_weights] if main else layered.part.shown
+    members = (node for node in peers if paths[node][: len(shared)] == shared)
+    if modules and shared and set(block.nodes).issuperset(members):
+        return Block("scope", main or block.nodes, shared)
+    held = {node for inner in modules if inner.kind in ("scope", "repeat") for node in inner.nodes}
+    return block if held.issuperset(main or block.nodes) else None
 
 
 def _name_operators(label: Label, block: Block, rounds: _ByRound) -> None:

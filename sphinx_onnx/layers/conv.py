@@ -48,7 +48,7 @@ def _find(net: Net) -> None:
             net.replace([step, *bias], KIND, result, facts, precision=step.input(1).stored_as)
 
 
-def _title(layer: Layer) -> Phrase:
+def _short_title(layer: Layer) -> Phrase:
     facts = layer.facts
     name = (
         "Transposed conv"
@@ -58,7 +58,11 @@ def _title(layer: Layer) -> Phrase:
         else "Conv"
     )
     kernel = facts["kernel"] or ()
-    head = joined(" ", [name + "1D" * (len(kernel) == 1), sides(kernel)])
+    return joined(" ", [name + "1D" * (len(kernel) == 1), sides(kernel)])
+
+
+def _title(layer: Layer) -> Phrase:
+    facts, head = layer.facts, _short_title(layer)
     return joined(
         ", ",
         [head, number(facts["channels"]) if facts["channels"] else "", stride(facts["stride"])],
@@ -79,6 +83,7 @@ KIND = Kind(
     _details,
     "convolution",
     has_weights=True,
+    short_title=_short_title,
     sizes=("in_channels", "channels", "groups"),
     settings={"pads": "pads", "bias": "biases"},
     traits=Trait.CONVOLUTION,

@@ -28,6 +28,7 @@ class Trait(enum.Flag):
     ATTENTION = enum.auto()
     LOOKUP = enum.auto()  # takes rows from a table; has the facts of `embedding`
     POOL = enum.auto()  # has the facts of `pool`
+    RESIZE = enum.auto()
     NORM = enum.auto()
     ACTIVATION = enum.auto()
     SIDE_INPUT = enum.auto()  # serves attention, so its shape is not that of the data
@@ -52,6 +53,7 @@ class Kind:
     has_weights: bool = False
     traits: Trait = Trait.NONE
     gist: Callable[[Layer], Phrase] = lambda layer: phrase()  # follows its title in a closed block
+    short_title: Callable[[Layer], Phrase] = lambda layer: phrase()  # with no width and no stride
     # The facts that may differ between the rounds of a repeat. Any other keeps them apart.
     sizes: Collection[str] = ()
     settings: Mapping[str, str] = field(default_factory=dict)  # each with its plural

@@ -67,4 +67,6 @@ def _details(layer: Layer) -> list[Phrase]:
     return list(filter(None, [per_axis("dilation", layer.facts["dilation"])]))
 
 
-KIND = Kind("pool", _find, _title, _details, "pool", "pooling", settings={"pads": "pads"}, traits=Trait.POOL)
+KIND = Kind(
+    "pool", _find, _title, _details, "pool", "pooling", settings={"pads": "pads"}, traits=Trait.POOL
+)

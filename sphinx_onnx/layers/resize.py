@@ -1,6 +1,6 @@
 """Changes of resolution without weights."""
 
-from sphinx_onnx.layers.net import Kind, Layer, Net, Step
+from sphinx_onnx.layers.net import Kind, Layer, Net, Step, Trait
 from sphinx_onnx.model.knowledge import Unknown
 from sphinx_onnx.operators.windows import resize_scales
 from sphinx_onnx.wording.phrases import Number, Phrase, phrase
@@ -52,4 +52,4 @@ def _details(layer: Layer) -> list[Phrase]:
     return [] if layer.type == "shuffle" else [phrase(layer.type)]
 
 
-KIND = Kind("resize", _find, _title, _details, "resize", "pooling")
+KIND = Kind("resize", _find, _title, _details, "resize", "pooling", traits=Trait.RESIZE)

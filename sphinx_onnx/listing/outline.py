@@ -6,7 +6,7 @@ from sphinx_onnx.analysis.scopes import Path
 from sphinx_onnx.folding.blocks import Block
 from sphinx_onnx.folding.hierarchy import Hierarchy
 from sphinx_onnx.folding.layered import Layered, in_layers
-from sphinx_onnx.labels import block_names, unit_words
+from sphinx_onnx.labels import block_names, block_words, unit_words
 from sphinx_onnx.listing.links import ListedLine
 from sphinx_onnx.listing.views import cut, typed
 from sphinx_onnx.model.graph import Model
@@ -68,7 +68,7 @@ def _block_lines(
             count = f"× {len(block.rounds)}" if block.rounds else ""
             name = block_names.block_name(block, layered.part, base)[0]
             remarks = joined(", ", block.remarks)
-            words = [count, unit_words.role_title(block), name, f"({remarks})" if remarks else ""]
+            words = [count, block_words.role_title(block), name, f"({remarks})" if remarks else ""]
             yield f"{margin}{joined(' ', words)}:"
             own = {
                 same[0]: [t for node in same for t in twins[node]] for same in zip(*block.rounds)

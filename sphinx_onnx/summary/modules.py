@@ -8,7 +8,7 @@ from sphinx_onnx.analysis.scopes import Path
 from sphinx_onnx.folding.blocks import Block
 from sphinx_onnx.folding.hierarchy import Hierarchy
 from sphinx_onnx.folding.layered import Layered
-from sphinx_onnx.labels import block_names, unit_words
+from sphinx_onnx.labels import block_names, block_words, unit_words
 from sphinx_onnx.options import Options
 
 _MOST_ROWS = 30
@@ -89,7 +89,7 @@ def _walk(
         in_order = part.flow.in_order(block.first_round)
         work = block_names.main_operators([part.flow.nodes[node] for node in in_order]).text
         if layered.units and (block.kind != "op" or block.nodes[0] in layered.units):
-            work = unit_words.block_words(block, layered)[0]
+            work = block_words.block_words(block, layered).title
             work = unit_words.SIGN_WORDS.get(work, work)
         module = Module(
             name or work,

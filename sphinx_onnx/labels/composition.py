@@ -1,0 +1,166 @@
+"""Name a block by the blocks and layers that it is made of, as in "2 × Conv 3×3"."""
+
+import collections
+import itertools
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from typing import NamedTuple
+
+from sphinx_onnx.folding.blocks import Block, BlockRole
+from sphinx_onnx.folding.units import Unit
+from sphinx_onnx.layers.net import Layer, Trait
+from sphinx_onnx.layers.words import sides
+from sphinx_onnx.wording.phrases import Phrase, joined, phrase, whole
+from sphinx_onnx.wording.spelling import counted
+
+# For each role that has a name: its noun, and the word for it in a list.
+ROLE_WORDS: dict[BlockRole, tuple[str, str]] = {
+    "residual": ("residual block", "residual"),
+    "attention": ("attention block", "attention"),
+    "transformer": ("transformer layer", "transformer"),
+    "block": ("convolution block", "conv block"),
+    "dense": ("dense layer", "dense"),
+    "branches": ("branching block", "branches"),
+    "split": ("split block", "split block"),
+    "pyramid": ("pooling pyramid", "pyramid"),
+    "parallel": ("multi-branch residual", "multi-branch residual"),
+}
+SEPARABLE = "separable conv"
+_SERVING = Trait.NORM | Trait.ACTIVATION | Trait.SIDE_INPUT | Trait.MASK | Trait.MINOR
+_LONGEST_TITLE = 36  # in characters
+_MOST_LISTED = 3
+
+
+class Piece(NamedTuple):
+    """A block with a role, or a layer, as a title tells of it."""
+
+    name: Phrase  # "Conv 3×3"
+    family: str  # "Conv"
+    noun: str  # "convolution"
+    weight: int  # its number of layers with weights
+    layer: Layer | None = None
+
+
+def resamples(layer: Layer) -> bool:
+    """Tell whether a layer is a pool or a resize."""
+    return layer.has(Trait.POOL) or layer.has(Trait.RESIZE)
+
+
+def is_notable(layer: Layer) -> bool:
+    """Tell whether a layer does work of its own, rather than serve or finish another."""
+    return layer.kind.has_weights or not layer.kind.traits & _SERVING
+
+
+def _layer_piece(layer: Layer) -> Piece:
+    kind, name = layer.kind, layer.kind.short_title(layer) or layer.kind.title(layer)
+    if layer.has(Trait.CONVOLUTION):
+        family = "Conv"
+    elif layer.has(Trait.ATTENTION):
+        family = "attention"
+    else:
+        family = kind.noun if layer.has(Trait.WRAPPER) else str(name)
+    return Piece(name, family, kind.noun, int(kind.has_weights), layer)
+
+
+def pieces_of(blocks: Sequence[Block], units: Mapping[int, Unit]) -> Iterator[Piece]:
+    """Yield the outermost blocks with a name and the notable layers, for each round of a repeat."""
+    for block in blocks:
+        if block.kind == "op":
+            layers = units[block.nodes[0]].layers if block.nodes[0] in units else []
+            yield from map(_layer_piece, itertools.islice(filter(is_notable, layers), 1))
+            continue
+        for own in in_rounds(block, units):
+            if block.role in ROLE_WORDS:
+                noun, word = ROLE_WORDS[block.role]
+                weight = sum(own[node].has_weights for node in block.first_round if node in own)
+                yield Piece(phrase(noun.capitalize()), word, noun, weight)
+            else:
+                yield from pieces_of(block.children, own)
+
+
+def in_rounds(block: Block, units: Mapping[int, Unit]) -> list[Mapping[int, Unit]]:
+    """Return the units of each round of a block, keyed by the nodes of its first round."""
+    rounds = (zip(block.first_round, nodes) for nodes in block.rounds)
+    return [{node: units[n] for node, n in pairs if n in units} for pairs in rounds] or [units]
+
+
+def _is_separable(first: Piece, second: Piece) -> bool:
+    """Tell whether a depthwise convolution is read by a pointwise one."""
+    a, b = first.layer, second.layer
+    if not (a and b and a.has(Trait.CONVOLUTION) and b.has(Trait.CONVOLUTION)):
+        return False
+    is_pair = a.facts["depthwise"] and set(b.facts["kernel"] or ()) == {1}
+    return bool(is_pair and not a.facts["transposed"] and _feeds(a, b))
+
+
+def _feeds(first: Layer, second: Layer) -> bool:
+    """Tell whether the second layer reads the first, through steps that have no weights."""
+    step = second.parts[0].input(0).maker
+    while step and step.layer is not first and len(step.data) == 1:
+        if step.layer and step.layer.kind.has_weights:
+            return False
+        step = step.data[0].maker
+    return step is not None and step.layer is first
+
+
+def paired(pieces: Iterable[Piece]) -> list[Piece]:
+    """Make one piece of the two halves of each separable convolution."""
+    found: list[Piece] = []
+    for piece in pieces:
+        if found and (first := found[-1].layer) and _is_separable(found[-1], piece):
+            name = joined(" ", [SEPARABLE.capitalize(), sides(first.facts["kernel"] or ())])
+            found[-1] = Piece(name, SEPARABLE, "separable convolution", 2, piece.layer)
+        else:
+            found.append(piece)
+    return found
+
+
+def times(count: int, name: Phrase) -> Phrase:
+    return phrase(whole(count), " × ", name) if count > 1 else name
+
+
+def spelt_out(pieces: Sequence[Piece]) -> Phrase:
+    """Name every piece, in order; nothing if that takes too many words."""
+    if not pieces:
+        return phrase()
+    names = [piece.name for piece in pieces]
+    lengths = (n for n in range(1, _MOST_LISTED + 1) if names == names[:n] * (len(names) // n))
+    period = pieces[: next(lengths, len(pieces))]
+    runs = [(len(list(run)), name) for name, run in itertools.groupby(p.name for p in period)]
+    if len(runs) > _MOST_LISTED:
+        return phrase()
+    rounds, text = len(pieces) // len(period), joined(" + ", itertools.starmap(times, runs))
+    if len(runs) == len(period) > 1 and not any(piece.layer for piece in period):
+        text = phrase(", ".join(piece.family for piece in period).capitalize())
+    elif rounds > 1 and len(period) > 1:
+        text = phrase("(", text, ")")
+    title = times(rounds, text)
+    return title if len(str(title)) <= _LONGEST_TITLE or len(period) == 1 else phrase()
+
+
+def _listed(words: Sequence[str]) -> str:
+    return " and ".join(filter(None, (", ".join(words[:-1]), "".join(words[-1:]))))
+
+
+def in_general(pieces: Sequence[Piece], *more: str) -> str:
+    """Name the families that have most layers, in the order in which they first run."""
+    weights: collections.Counter[str] = collections.Counter()
+    for piece in pieces:
+        weights[piece.family] += piece.weight
+    if len(weights) == 1 and not more:
+        return _capital(f"{pieces[0].noun}s")
+    best = dict(weights.most_common(_MOST_LISTED - len(more)))
+    return _capital(_listed([*(family for family in weights if family in best), *more]))
+
+
+def _capital(text: str) -> str:
+    return text[:1].upper() + text[1:]
+
+
+def inventory(pieces: Sequence[Piece]) -> str:
+    """Count pieces by kind: "4 residual blocks and 1 convolution"."""
+    counts, weights = collections.Counter[str](), collections.Counter[str]()
+    for piece in pieces:
+        counts[piece.noun] += 1
+        weights[piece.noun] += piece.weight
+    listed = [counted(counts[noun], noun) for noun, _ in weights.most_common(_MOST_LISTED)]
+    return _listed([*listed, "more"] if len(counts) > _MOST_LISTED else listed)
