@@ -6,6 +6,7 @@ import functools
 import itertools
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
+from fractions import Fraction
 from typing import Literal
 
 from sphinx_onnx.analysis.flow import components, successors
@@ -16,7 +17,19 @@ from sphinx_onnx.operators import table
 from sphinx_onnx.selection.part import Part
 
 _WIDELY_READ = 6  # a mask or a style vector does not tie its readers into one block
-BlockRole = Literal["", "residual", "transformer", "block", "dense", "branches", "stage"]
+BlockRole = Literal[
+    "",
+    "residual",
+    "attention",  # a residual or a split block around attention
+    "transformer",
+    "block",  # a residual block's layers, with no shortcut
+    "dense",
+    "branches",  # side by side, and concatenated
+    "split",  # some channels pass the others' layers by, as in CSPNet
+    "pyramid",  # one map is pooled at several sizes
+    "parallel",  # rows of residual blocks side by side, and summed
+    "stage",
+]
 
 
 @dataclass(eq=False)
@@ -34,6 +47,7 @@ class Block:
     role: BlockRole = ""  # of a scope that is found from structure, or of a repeat's rounds
     is_head: bool = False  # it makes the results of one level of a pyramid
     title: str = ""  # of a scope that is one of the author's groups
+    is_head: bool = False  # its last layers make predictions
 
     @property
     def first_round(self) -> list[int]:
@@ -86,6 +100,15 @@ class Wiring:
         own, found = self.part.flow.nodes[node], self.resolutions
         old = {found[name].strides for name in own.inputs if name in found}
         return any(found[name].strides not in old for name in own.outputs if name in found)
+
+    def resampling(self, node: int) -> list[Fraction]:
+        """Return by how much a node makes each axis coarser; nothing if it keeps them all."""
+        own = self.part.flow.nodes[node]
+        sides = (map(self.resolutions.get, names) for names in (own.inputs, own.outputs))
+        old, new = ([each.strides for each in side if each and each.axes] for side in sides)
+        if not (old and new and len(old[0]) == len(new[0])) or new[0] in old:
+            return []
+        return [after / before for before, after in zip(old[0], new[0])]
 
     def is_heavy(self, nodes: Iterable[int]) -> bool:
         """Tell whether any of the nodes is a heavy operator, such as a convolution."""
