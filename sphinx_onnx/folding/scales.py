@@ -3,11 +3,11 @@
 import bisect
 from collections.abc import Iterator, Mapping, Sequence
 
+from sphinx_onnx.analysis.flow import components
 from sphinx_onnx.folding.blocks import Block, Wiring
 from sphinx_onnx.folding.floor_plan import FloorPlan, Inapplicable, Piece, Spot, check_acyclic
 from sphinx_onnx.folding.passes import Passes
 from sphinx_onnx.folding.units import Unit
-from sphinx_onnx.analysis.flow import components
 from sphinx_onnx.model.walks import reach
 
 _SIDE_ROW, _ENTRY_ROW, _FIRST_BAND = 0, 1, 3  # each band has a row above it for the steps
