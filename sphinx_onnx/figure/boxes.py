@@ -7,7 +7,7 @@ from sphinx_onnx.analysis.scopes import Path, common_prefix
 from sphinx_onnx.figure import subgraph_frames, terminal_boxes
 from sphinx_onnx.figure.canvas import Canvas
 from sphinx_onnx.figure.edges import Edges
-from sphinx_onnx.folding.blocks import Block
+from sphinx_onnx.folding.blocks import Block, nodes_of
 from sphinx_onnx.labels import block_labels, operator_labels, unit_words
 from sphinx_onnx.labels.operator_labels import Label
 from sphinx_onnx.operators import table
@@ -109,6 +109,12 @@ class _Boxes:
         whole = Block("span", self.view.block.nodes, children=[self.view.block])
         return Placement(self.scene.part, whole, self.scene.units)
 
+    def _size_around(self, block: Block) -> int:
+        """Return how many nodes the view has or, in a grid, the cell of this block."""
+        pieces = self.view.floor_plan.pieces if self.view.floor_plan else ()
+        around = (nodes for piece in pieces if block.nodes[0] in (nodes := nodes_of(piece.leaves)))
+        return len(next(around, self.view.block.nodes))
+
     def _open(self, block: Block, twins: Twins, parent: str | None, base: Path) -> None:
         """Add an open block's children, in a frame of their own if that says something."""
         scene, canvas = self.scene, self.canvas
@@ -137,7 +143,7 @@ class _Boxes:
             parent = canvas.add("frame", label, parent, is_firm=True).id
             base = block.path or base
         elif block.kind == "scope" and block.role != "stage":
-            if len(block.nodes) < _NEARLY_ALL * len(self.view.block.nodes):
+            if len(block.nodes) < _NEARLY_ALL * self._size_around(block):
                 parent = canvas.add("frame", label, parent).id
             base = block.path
         self._place_children(block, twins, parent, base)

@@ -2,7 +2,7 @@
 
 import collections
 import dataclasses
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Sequence
 
 from sphinx_onnx.analysis.resolution import Resolution
 from sphinx_onnx.diagram.arrangement import Band, Cell, Column, Grid
@@ -29,16 +29,14 @@ def arrange(diagram: Diagram, canvas: Canvas, plan: FloorPlan) -> None:
         )
         for spot, boxes in sorted(members.items())
     )
-    level = []
     for edge in diagram.edges if plan.bands else ():
         start, stop = spots[edge.source], spots[edge.target]
         if start.row == stop.row in plan.bands and start.column < stop.column and not edge.tag:
-            level.append((edge.source, edge.target))
-            edge.noun = "skip"
+            edge.noun = "skip" if edge.target in canvas.blocks else edge.noun
     if plan.bands:
         _equalise(members, plan)
     bands = tuple(Band(row, tuple(_band_words(each))) for row, each in plan.bands.items())
-    diagram.arrangement = Grid(tuple(cells), tuple(level), bands)
+    diagram.arrangement = Grid(tuple(cells), bands=bands)
 
 
 def _spots(diagram: Diagram, canvas: Canvas, plan: FloorPlan) -> dict[str, Spot]:
@@ -51,34 +49,45 @@ def _spots(diagram: Diagram, canvas: Canvas, plan: FloorPlan) -> dict[str, Spot]
     found: dict[str, Spot] = {}
     for held, twins in canvas.twins.items():  # a frame's own nodes come before those inside it
         found.setdefault(outermost(held), of_node.get(twins[0].at, Spot(0, 0)))
-    first = min(spot for spot in found.values() if spot != plan.side)
+    placed = dict(found)
     for box in (box for box in diagram.boxes if not box.parent and box.id not in found):
         leaving = [edge for edge in diagram.edges if edge.source == box.id]
-        ends = [edge.target for edge in leaving] or [
+        ends = [e.target for e in leaving] or [
             e.source for e in diagram.edges if e.target == box.id
         ]
-        near = [found[end] for end in map(outermost, ends) if end in found] or [first]
-        if box.kind != "input":
-            is_on_top = (
-                box.kind == "output"
-                and plan.exit
-                and not any(
-                    s.column == near[-1].column and s.row < near[-1].row and s != plan.side
-                    for s in found.values()
-                    if s != plan.exit
-                )
+        near = sorted(
+            {found[end] for end in map(outermost, ends) if end in found} or {min(placed.values())}
+        )
+        if box.kind == "input":
+            found[box.id] = _input_spot(
+                near, any(edge.tag for edge in leaving), placed.values(), plan
             )
-            found[box.id] = plan.exit if plan.exit and is_on_top else near[-1]
-        elif (
-            plan.entry
-            and min(near) != plan.side
-            and first in near
-            and not any(e.tag for e in leaving)
-        ):
-            found[box.id] = plan.entry
         else:
-            found[box.id] = plan.side if plan.side and len(set(near)) > 1 else min(near)
+            found[box.id] = (
+                _output_spot(near[-1], placed.values(), plan) if box.kind == "output" else near[-1]
+            )
     return {box.id: found[outermost(box.id)] for box in diagram.boxes}
+
+
+def _input_spot(
+    readers: Sequence[Spot], is_tagged: bool, taken: Iterable[Spot], plan: FloorPlan
+) -> Spot:
+    """Put the main input on top, one that cells share aside, and others with their reader."""
+    if not (plan.entry and plan.side) or plan.side in readers:
+        return readers[0]
+    is_main = not is_tagged and readers[0] == min(spot for spot in taken if spot != plan.side)
+    return plan.entry if is_main else plan.side if readers[1:] else readers[0]
+
+
+def _output_spot(source: Spot, taken: Iterable[Spot], plan: FloorPlan) -> Spot:
+    """Put an output above the top of a U, right of a band's last cell, or else with its source."""
+    others = [spot for spot in taken if spot not in (plan.side, plan.exit)]
+    if plan.exit and not any(s.column == source.column and s.row < source.row for s in others):
+        return plan.exit if source.column == plan.exit.column else source
+    last = max(spot.column for spot in others)
+    return (
+        Spot(source.row, last + 1) if source.row in plan.bands and source.column == last else source
+    )
 
 
 def _equalise(members: dict[Spot, list[Box]], plan: FloorPlan) -> None:

@@ -3,7 +3,7 @@
 import collections
 import dataclasses
 import string
-from collections.abc import Hashable, Iterator, Mapping, Sequence, Set
+from collections.abc import Iterator, Mapping, Sequence, Set
 from typing import NamedTuple
 
 from sphinx_onnx.diagram.arrangement import Cell, Grid
@@ -21,7 +21,7 @@ class Recurring(NamedTuple):
     boxes: list[str]
 
 
-def _kind(block: Block, scene: Scene) -> Hashable:
+def _kind(block: Block, scene: Scene) -> tuple[str, ...]:
     """Return a key that is equal for blocks of the same layers, sizes and shortcuts aside."""
     units = [scene.units[node] for node in block.first_round if node in scene.units]
     shortcuts = {step.layer for u in units if u.residual for step in u.residual.shortcut}
@@ -52,7 +52,7 @@ def recurring(
     By default they are in two boxes or more, and open nowhere. With `picked`, they are the kinds of
     the blocks that have one of those nodes.
     """
-    found: dict[Hashable, list[tuple[str, Block]]] = collections.defaultdict(list)
+    found: dict[tuple[str, ...], list[tuple[str, Block]]] = collections.defaultdict(list)
     for box, block in closed.items():
         for inner in _outermost(block):
             found[_kind(inner, scene)].append((box, inner))
@@ -61,7 +61,8 @@ def recurring(
     for kind, holders in sorted(found.items(), key=lambda item: -len(item[1])):
         boxes = list(dict.fromkeys(box for box, _ in holders))
         blocks = [block for _, block in holders if not picked or picked & {*block.nodes}]
-        if blocks and (picked or (boxes[1:] and kind not in shown)):
+        is_new = kind not in shown and len(kind) > 2  # more than one layer
+        if blocks and (picked or (boxes[1:] and is_new)):
             chosen.append(
                 Recurring(min(map(_one_round, blocks), key=lambda b: len(b.nodes)), boxes)
             )
@@ -113,5 +114,5 @@ def with_insets(
     whole.boxes = [
         dataclasses.replace(b, keys=keys[b.id]) if b.id in keys else b for b in whole.boxes
     ]
-    whole.arrangement = Grid(tuple(cells))
+    whole.arrangement = Grid(tuple(cells), gap=12)
     return whole

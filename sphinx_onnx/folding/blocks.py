@@ -45,7 +45,6 @@ class Block:
     varies: Sequence[str] = ()  # what differs between rounds: "sizes", "pads"
     parallel: bool = False  # the rounds do not feed each other
     role: BlockRole = ""  # of a scope that is found from structure, or of a repeat's rounds
-    is_head: bool = False  # it makes the results of one level of a pyramid
     title: str = ""  # of a scope that is one of the author's groups
     is_head: bool = False  # its last layers make predictions
 

@@ -108,9 +108,24 @@ class Passes:
         end = reach(
             [last], lambda i: (a for a in self.after[i] if a in self.level and a not in self.steps)
         )
-        for item in reversed([item for item in self.level if item not in trunk | end]):
-            readers = (r for r in self.after[item] if r in self.level and r not in self.heads)
+        loose = [item for item in self.level if item not in trunk | end]
+        working = reach(
+            [*end, *(item for item in self.level if self.layers[item])], self.before.__getitem__
+        )
+        for item in reversed(loose):
+            if item not in working:  # with no weights ahead of it, it stays with what makes it
+                continue
+            readers = (
+                r
+                for r in self.after[item]
+                if r in self.level and r in working and r not in self.heads
+            )
             self.number[item] = min((self.number[r] for r in readers), default=self.count)
+            self.heads |= {item} if self.number[item] == self.count else set()
+        for item in (item for item in loose if item not in working):
+            self.number[item] = max(
+                self.number.get(source, 0) for source in (item, *self.before[item])
+            )
             self.heads |= {item} if self.number[item] == self.count else set()
         self._split_last_head(sorted(end))
 

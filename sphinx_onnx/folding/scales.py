@@ -1,6 +1,7 @@
 """Scales: a band for each resolution, the finest on top, and a column for each pass."""
 
 import bisect
+import itertools
 from collections.abc import Iterator, Mapping, Sequence
 
 from sphinx_onnx.analysis.flow import components
@@ -26,10 +27,13 @@ def plan_scales(leaves: Sequence[Block], wiring: Wiring, units: Mapping[int, Uni
     placer = _Placer(passes, wiring)
     pieces = list(placer.pieces())
     check_acyclic((p.leaves for p in pieces), wiring, "it goes up and down within one pass")
+    # A step's result has a band's true lengths, where others may be slices of it.
+    rows = {passes.level[i]: placer.spots[i].row for i in placer.banded if placer.spots[i].row % 2}
+    landing = [
+        item for item in (*reversed(placer.banded), *passes.steps) if passes.resolutions[item].axes
+    ]
     bands = {
-        placer.spots[item].row: passes.resolutions[item]
-        for item in reversed(placer.banded)
-        if passes.resolutions[item].axes and placer.spots[item].row % 2 == _FIRST_BAND % 2
+        rows[passes.level[i]]: passes.resolutions[i] for i in landing if passes.level[i] in rows
     }
     is_banded = sum(passes.layers[i] for i in passes.level) >= _LEAST_BANDED * sum(passes.layers)
     entry, exit_spot = Spot(_ENTRY_ROW, 0), Spot(_ENTRY_ROW, passes.count - 1, "up")
@@ -177,9 +181,15 @@ class _Placer:
             items = [item for item in range(len(passes.leaves)) if self.spots[item] == spot]
             is_head = not passes.heads.isdisjoint(items) and spot.row % 2 == _FIRST_BAND % 2
             is_head &= any(passes.layers[item] for item in items)
-            is_whole = is_head or passes.level.keys().isdisjoint(items)
-            runs = [items] if is_whole else self._runs(items)
-            for run in self._apart(items) if spot == self.side else runs:
+            if spot == self.side or (spot.row % 2 == 0 and items[0] in self._between):
+                runs = self._apart(items)
+            else:
+                runs = (
+                    [items]
+                    if is_head or passes.level.keys().isdisjoint(items)
+                    else self._runs(items)
+                )
+            for run in runs:
                 yield Piece(spot, [passes.leaves[item] for item in run], True, is_head)
 
     def _apart(self, items: Sequence[int]) -> list[list[int]]:
@@ -189,22 +199,18 @@ class _Placer:
         return list(map(sorted, groups))
 
     def _runs(self, items: Sequence[int]) -> list[list[int]]:
-        """Cut a cell where its kind of block changes, unless a skip leaves before the cut."""
+        """Cut a cell between a few kinds of block that do not alternate, and after its last block.
+
+        Nothing is cut where a skip has left, so that all skips of a cell are one edge.
+        """
         passes = self._passes
-        runs: list[list[int]] = [[]]
-        kinds: list[str] = []
-        for position, item in enumerate(items):
-            role, rest = passes.leaves[item].role, set(items[position:])
-            starts_kind = (
-                passes.layers[item]
-                and kinds
-                and role != kinds[-1]
-                and (role or not any(passes.leaves[i].role for i in rest))
-            )
-            if starts_kind and all(set(passes.after[i]) <= {*runs[-1], item} for i in runs[-1]):
-                runs.append([])
-            kinds += [role] if role and role not in kinds[-1:] else []
-            runs[-1].append(item)
-        return (
-            runs if len(runs) <= _MOST_PIECES and len(set(kinds)) == len(kinds) else [list(items)]
-        )
+        roles = {k: role for k, item in enumerate(items) if (role := passes.leaves[item].role)}
+        runs = [list(run) for _, run in itertools.groupby(roles, roles.__getitem__)]
+        is_varied = len(runs) == len(set(roles.values())) <= _MOST_PIECES
+        starts, cut = [run[-1] + 1 for run in runs[0 if is_varied else -1 :]], [0]
+        for start in starts:
+            inside = {*items[: start + 1]}
+            is_closed = all(inside.issuperset(passes.after[item]) for item in items[:start])
+            if is_closed and any(passes.layers[item] for item in items[start:]):
+                cut.append(start)
+        return [list(items[a:b]) for a, b in itertools.pairwise([*cut, len(items)])]

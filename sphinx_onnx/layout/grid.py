@@ -6,12 +6,11 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 from sphinx_onnx.diagram.arrangement import Cell, Grid
-from sphinx_onnx.diagram.diagram import FRAME_MARGIN, Diagram, Text, text_width
+from sphinx_onnx.diagram.diagram import FRAME_MARGIN, TAG_RADIUS, Diagram, Text, text_width
 from sphinx_onnx.layout import gutters
 from sphinx_onnx.layout.alignment import levelled
 from sphinx_onnx.layout.sheet import STACK, Geometry, Point, Rect, Sheet, around
 
-_GAP = 5.0  # between cells that no edge leaves
 _MOST_TRACKS = 3  # in a gutter, for the edges that must turn
 BAND_MARGIN = 5.0
 
@@ -56,9 +55,9 @@ def arrange(diagram: Diagram, grid: Grid, lay_out: Callable[[Diagram], Geometry]
         tiles[cell] = _Tile(cell, sheet.renumbered(own), (width, height), size, axis)
     ends = [(tiles[home[edges[n].source]], tiles[home[edges[n].target]]) for n in crossing]
     _level_bands([(edges[n].source, edges[n].target) for n in crossing], ends, grid)
-    gaps = _gaps(diagram, crossing, ends, bool(grid.bands))
+    gaps = _gaps(diagram, crossing, ends, grid)
     xs, axes = _columns(list(tiles.values()), gaps)
-    ys = _rows(list(tiles.values()), 2 * gutters.STUB + 2 if crossing else _GAP)
+    ys = _rows(list(tiles.values()), 2 * gutters.STUB + 2 if crossing else grid.gap)
     whole = Sheet()
     for cell, tile in tiles.items():
         left, right = xs[cell.column][0], xs[cell.column + cell.columns - 1][1]
@@ -72,6 +71,7 @@ def arrange(diagram: Diagram, grid: Grid, lay_out: Callable[[Diagram], Geometry]
     # An edge may go around the outside.
     page = around([whole.extent(), Rect(0, 0, max(xs.values())[1], max(ys.values())[1])])
     label = max((text_width(Text(word)) for band in grid.bands for word in band.words), default=0)
+    label += TAG_RADIUS * any(edge.tag for edge in edges)
     for band in grid.bands:
         top, bottom = ys[band.row]
         whole.bands[band] = Rect(
@@ -114,19 +114,19 @@ def _level_bands(
 
 
 def _gaps(
-    diagram: Diagram, crossing: Sequence[int], ends: Sequence[tuple[_Tile, _Tile]], has_bands: bool
+    diagram: Diagram, crossing: Sequence[int], ends: Sequence[tuple[_Tile, _Tile]], grid: Grid
 ) -> Callable[[int], float]:
     """Return the width of the gutter after each column, with room for tracks and labels."""
 
     def gap(column: int) -> float:
         passing = [
-            (diagram.edges[n], a.cell.row != b.cell.row or not has_bands)
+            (diagram.edges[n], a.cell.row != b.cell.row or not grid.bands)
             for n, (a, b) in zip(crossing, ends)
             if min(a.cell.column, b.cell.column) <= column < max(a.cell.column, b.cell.column)
         ]
         label = max((text_width(Text(e.head_label + e.tail)) for e, _ in passing), default=0)
         tracks = min(_MOST_TRACKS, sum(turns for _, turns in passing))
-        return 2 * gutters.STUB + gutters.TRACK * (tracks + 1) + label if crossing else _GAP
+        return 2 * gutters.STUB + gutters.TRACK * (tracks + 1) + label if crossing else grid.gap
 
     return gap
 

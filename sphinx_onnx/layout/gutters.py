@@ -1,12 +1,13 @@
 """Routes for the edges between the cells of a grid: level and upright lines that avoid boxes."""
 
+import collections
 import functools
 import heapq
 import itertools
-from collections.abc import Iterator, Sequence
+from collections.abc import Hashable, Iterator, Sequence
 from typing import NamedTuple
 
-from sphinx_onnx.diagram.diagram import Diagram, Edge, Text, text_size
+from sphinx_onnx.diagram.diagram import Diagram, Text, text_size
 from sphinx_onnx.layout.column.frames import TITLE_INSET
 from sphinx_onnx.layout.sheet import Point, Rect, Sheet, corners_of, spanning
 
@@ -57,24 +58,36 @@ def route(
         (x, y), (far_x, far_y) = sheet.rects[edge.source].middle, sheet.rects[edge.target].middle
         return min(abs(x - far_x), abs(y - far_y))
 
+    leaving = collections.Counter(
+        diagram.edges[number].source for number in sheet.routes.keys() | numbers
+    )
+
+    def line_of(number: int) -> Hashable:
+        """Edges may share a line if they fork from one box, or else if they only join at one."""
+        edge = diagram.edges[number]
+        may_join = leaving[edge.source] == 1 and not (edge.head or edge.mark or edge.dotted)
+        return edge.target if may_join else edge.bundle(True)
+
+    def zones_for(line: Hashable) -> list[_Zone]:
+        others = [way for number, way in sheet.routes.items() if line_of(number) != line]
+        pieces = (piece for way in (*others, *borders) for piece in itertools.pairwise(way))
+        walls = (_Zone(rect.grown(_CLEAR), (_SOLID, _SOLID)) for rect in solids)
+        return [*walls, *itertools.starmap(_line_zone, pieces)]
+
     for number in sorted(numbers, key=slant):  # what can be straight has first choice
         edge = diagram.edges[number]
         ends = sheet.rects[edge.source], sheet.rects[edge.target]
-        bundle = edge.bundle(True)
-        others = [way for n, way in sheet.routes.items() if diagram.edges[n].bundle(True) != bundle]
-        zones = [
-            *(_Zone(rect.grown(_CLEAR), (_SOLID, _SOLID)) for rect in solids),
-            *(_Zone(f, (_IN_FRAME, _IN_FRAME)) for f in frames if not any(map(f.meets, ends))),
-            *(
-                _line_zone(*piece)
-                for way in (*others, *borders)
-                for piece in itertools.pairwise(way)
-            ),
-        ]
+        zones = zones_for(line_of(number))
+        zones += (_Zone(f, (_IN_FRAME, _IN_FRAME)) for f in frames if not any(map(f.meets, ends)))
         sheet.routes[number] = corners_of(_cheapest_way(*ends, lines, zones))
-        for end, place in _label_places(edge, sheet.routes[number], zones):
-            sheet.labels[end, number] = place
-            solids.append(place)
+    for number in numbers:
+        edge, way = diagram.edges[number], sheet.routes[number]
+        # A count stands where its edge is still alone.
+        ends_first = way[::-1] if edge.head or len(way) == 2 else way
+        for end, text, points in (("head", edge.head_label, ends_first), ("tail", edge.tail, way)):
+            if text:
+                solids.append(_label_place(text, points, zones_for(None)))
+                sheet.labels[end, number] = solids[-1]
 
 
 def _line_zone(start: Point, stop: Point) -> _Zone:
@@ -112,7 +125,11 @@ def _cheapest_way(
 
     def port_price(box: Rect, port: Point, stub: Point, axis: int) -> float:
         clear = (port[0] + stub[0]) / 2, (port[1] + stub[1]) / 2  # of the box's own zone
-        return price(clear, stub, axis) + 2 * abs(port[1 - axis] - box.middle[1 - axis])
+        return (
+            price(clear, stub, axis)
+            + 2 * abs(port[1 - axis] - box.middle[1 - axis])
+            + _BEND / 3 * (not axis)
+        )
 
     goal, ends = target.grown(STUB), {stub: (port, axis) for port, stub, axis in stops}
     waiting: list[tuple[float, float, int, tuple[Point, ...]]] = []
@@ -142,17 +159,16 @@ def _cheapest_way(
     return list(best[3])
 
 
-def _label_places(
-    edge: Edge, way: Sequence[Point], zones: Sequence[_Zone]
-) -> Iterator[tuple[str, Rect]]:
-    """Yield a place beside the route for each end's label: the nearest to that end that is free."""
-    for end, text, points in (("head", edge.head_label, way[::-1]), ("tail", edge.tail, way)):
-        width, height = text_size([(Text(text),)])
-        places = [
-            Rect(0, 0, width + 2, height).moved(x + dx, y + dy)
-            for x, y in (points if text else ())
-            for dx in (_CLEAR + 1, -_CLEAR - 3 - width)
-            for dy in (-_CLEAR - 1 - height, _CLEAR + 1)
-        ]
-        if places:
-            yield end, min(places, key=lambda p: sum(max(t) for r, t in zones if r.meets(p)))
+def _label_place(text: str, way: Sequence[Point], zones: Sequence[_Zone]) -> Rect:
+    """Return the first place beside a route that is free for a text, or else the freest."""
+    width, height = text_size([(Text(text),)])
+    middles = [spanning(*piece).middle for piece in itertools.pairwise(way)]
+    places = [
+        Rect(0, 0, width + 2, height).moved(x + dx, y + dy)
+        for x, y in (way[0], *itertools.chain(*zip(middles, way[1:])))
+        for dx in (_CLEAR + 1, -_CLEAR - 3 - width, -width / 2)
+        for dy in (-_CLEAR - 0.1 - height, _CLEAR + 0.1, -height / 2)
+    ]
+    return min(
+        places, key=lambda place: sum(max(tolls) for rect, tolls in zones if rect.meets(place))
+    )

@@ -10,7 +10,7 @@ _OUTSIDE = 2.0  # how far a circle's centre is from the outline, so that it cove
 
 
 def with_tags(diagram: Diagram, geometry: Geometry) -> Geometry:
-    """Return the geometry with a label for each tag, on the side of its box that is the freer."""
+    """Return the geometry with a label for each tag, on the freest side of its box."""
     readers: dict[str, list[int]] = collections.defaultdict(list)
     for number, edge in enumerate(diagram.edges):
         if edge.tag:
@@ -22,15 +22,15 @@ def with_tags(diagram: Diagram, geometry: Geometry) -> Geometry:
     taken = [*(spanning(*piece).grown(2.5) for piece in pieces), *sheet.labels.values()]
     for box, numbers in readers.items():
         rect = sheet.rects[box]
-        top = rect.middle[1] - TAG_RADIUS * (len(numbers) - 1)
-        sides = (
-            [
-                Rect(x, y, x, y).grown(TAG_RADIUS)
-                for k in range(len(numbers))
-                for y in [top + 2 * TAG_RADIUS * k]
-            ]
-            for x in (rect.left - _OUTSIDE, rect.right + _OUTSIDE)
+        steps = [2 * TAG_RADIUS * k - TAG_RADIUS * (len(numbers) - 1) for k in range(len(numbers))]
+        rows = (
+            *(
+                [(x, rect.middle[1] + step) for step in steps]
+                for x in (rect.left - _OUTSIDE, rect.right + _OUTSIDE)
+            ),
+            [(rect.left + 8 - steps[0] + step, rect.bottom + _OUTSIDE) for step in steps],
         )
+        sides = ([spanning(centre, centre).grown(TAG_RADIUS) for centre in row] for row in rows)
         circles = min(sides, key=lambda side: sum(map(around(side).meets, taken)))
         sheet.labels |= {("tag", number): circle for number, circle in zip(numbers, circles)}
         taken += circles
