@@ -180,7 +180,7 @@ class Box:
         if self.sign:
             return _CIRCLE, _CIRCLE
         width, height = map(max, text_size(self.rows), self.least_text)
-        width += 2 * PADDING_X + (OPENER if self.opens else 0) + KEY_ROOM * len(self.keys)
+        width += 2 * PADDING_X + (OPENER if self.opens else 0)
         return round(max(40.0, width), 1), height + 2 * PADDING_Y
 
     @property

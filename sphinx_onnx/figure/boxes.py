@@ -143,7 +143,8 @@ class _Boxes:
             parent = canvas.add("frame", label, parent, is_firm=True).id
             base = block.path or base
         elif block.kind == "scope" and block.role != "stage":
-            if len(block.nodes) < _NEARLY_ALL * self._size_around(block):
+            is_small = len(block.nodes) < _NEARLY_ALL * self._size_around(block)
+            if is_small and not canvas.style.is_bare:
                 parent = canvas.add("frame", label, parent).id
             base = block.path
         self._place_children(block, twins, parent, base)

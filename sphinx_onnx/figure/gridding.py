@@ -82,8 +82,9 @@ def _input_spot(
 def _output_spot(source: Spot, taken: Iterable[Spot], plan: FloorPlan) -> Spot:
     """Put an output above the top of a U, right of a band's last cell, or else with its source."""
     others = [spot for spot in taken if spot not in (plan.side, plan.exit)]
-    if plan.exit and not any(s.column == source.column and s.row < source.row for s in others):
-        return plan.exit if source.column == plan.exit.column else source
+    if plan.exit:
+        is_top = not any(s.column == source.column and s.row < source.row for s in others)
+        return plan.exit if is_top and source.column == plan.exit.column else source
     last = max(spot.column for spot in others)
     return (
         Spot(source.row, last + 1) if source.row in plan.bands and source.column == last else source

@@ -3,10 +3,11 @@
 import collections
 import re
 import string
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 
 from sphinx_onnx.diagram.diagram import Box, Diagram, Edge
 from sphinx_onnx.figure.canvas import Canvas
+from sphinx_onnx.model.graph import Shape
 from sphinx_onnx.model.walks import reach
 from sphinx_onnx.scene.views import View
 
@@ -27,11 +28,21 @@ def sources(diagram: Diagram, canvas: Canvas, view: View) -> list[str]:
         ]
     if not scene.units or scene.marks or scene.options.direction:
         return []
-    layers = {
-        box: sum(n in scene.units and scene.units[n].has_weights for n in nodes)
-        for box, nodes in own.items()
-    }
-    return _side_inputs(diagram, layers, 2 if view.floor_plan else 3)
+    layers = {box: sum(n in scene.units and scene.units[n].has_weights for n in nodes) for box, nodes in own.items()}
+    types, resolutions = scene.graph.types, scene.hierarchy.wiring.resolutions
+
+    def shape(name: str) -> Shape | None:
+        return types[name].shape if name in types else None
+
+    def is_stream(edge: Edge) -> bool:
+        """Tell whether it brings a feature map, or what its reader passes on."""
+        names = {name for (_, name), _, _ in edge.passages()}
+        last = max(own.get(edge.target, ()), key=scene.part.flow.position.__getitem__, default=None)
+        made = scene.graph.nodes[last].outputs[:1] if last is not None else ()
+        is_map = any(resolutions[name].axes for name in names if name in resolutions)
+        return is_map or not {*map(shape, names)}.isdisjoint(map(shape, made))
+
+    return _side_inputs(diagram, layers, is_stream, 2 if view.floor_plan else 3)
 
 
 def letters(diagram: Diagram, canvas: Canvas) -> dict[int | str, str]:
@@ -44,11 +55,11 @@ def letters(diagram: Diagram, canvas: Canvas) -> dict[int | str, str]:
     return found
 
 
-def _side_inputs(diagram: Diagram, layers: Mapping[str, int], fewest_readers: int) -> list[str]:
+def _side_inputs(diagram: Diagram, layers: Mapping[str, int], is_stream: Callable[[Edge], bool], fewest_readers: int) -> list[str]:
     """Return the side inputs, the most read first. `layers` counts those with weights, by box.
 
-    Little work leads to a side input, and its first reader has data from elsewhere. So neither the
-    main path nor a skip is one.
+    Little work leads to a side input, it is no reader's stream, and its first reader has data from
+    elsewhere. So neither the main path nor a skip is one.
     """
     before: dict[str, list[str]] = collections.defaultdict(list)
     after: dict[str, list[str]] = collections.defaultdict(list)
@@ -68,7 +79,7 @@ def _side_inputs(diagram: Diagram, layers: Mapping[str, int], fewest_readers: in
         is_minor = sum(layers.get(b, 0) for b in leading) <= _MOST_LAYERS * sum(layers.values())
         others = [set(before[reader]) - {source, *chosen} for reader in readers]
         if is_minor and all(others) and any(each - following - leading for each in others):
-            chosen.append(source)
+            chosen += [source] * (not any(is_stream(e) for e in diagram.edges if e.source == source))
     return chosen[:_MOST_TAGS]
 
 

@@ -48,7 +48,7 @@ def arrange(diagram: Diagram, grid: Grid, lay_out: Callable[[Diagram], Geometry]
                 max(width, titles[cell.frame][0]) + 2 * FRAME_MARGIN,
                 height + heading + FRAME_MARGIN,
             )
-        elif (crossing and cell.columns == 1) or cell.row in grid.rows_of_bands:
+        elif crossing and cell.columns == 1 and (panel.edges or not panel.boxes[1:]):
             main = max((b for b in panel.boxes if b.kind != "frame"), key=lambda box: box.weight)
             axis = sheet.rects[main.id].middle[0]
         axis += (size[0] - width) / 2

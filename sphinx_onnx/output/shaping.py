@@ -170,8 +170,8 @@ def _box(box: Box, rect: Rect) -> Group:
         shapes += _centred(box.rows, rect.left + rect.right, top, box)
     elif box.kind != "frame" and not box.sign:
         right = rect.right - sizes.PADDING_X - (sizes.OPENER if box.opens else 0)
-        right -= sizes.KEY_ROOM * len(box.keys)
-        shapes += _keys(box, right + 3, rect.top + 4.5)
+        # Keys sit on the outline, so that they need no room.
+        shapes += _keys(box, rect.right - 1 - sizes.KEY_ROOM * len(box.keys), rect.top - 6.5)
         shapes += _text(
             box.rows, rect.left + sizes.PADDING_X, rect.top + sizes.PADDING_Y, box, right
         )
