@@ -164,6 +164,9 @@ class Patterns:
             blocks = [*itertools.chain(*rows), *(self.top[node] for node in sums)]
             if all(other == fork for other in others) and self._is_convex(blocks):
                 branches = [self._group("stage", row) if row[1:] else row[0] for row in rows]
+                follower = self._follower(self.top[total])
+                if follower and self._is_only(follower.nodes, Trait.ACTIVATION):
+                    branches.append(follower)
                 self._group(
                     "parallel", [*branches, *blocks[-len(sums) :], *self._shared(blocks, fork)]
                 )

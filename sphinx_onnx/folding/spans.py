@@ -8,6 +8,7 @@ from sphinx_onnx.folding.blocks import Block, Wiring, nodes_of
 from sphinx_onnx.folding.stages import split_into_stages
 from sphinx_onnx.folding.units import Unit
 from sphinx_onnx.layers.net import Trait
+from sphinx_onnx.operators import table
 from sphinx_onnx.selection.parameters import could_be_weight
 
 _FEW, _MANY = 4, 12
@@ -24,7 +25,12 @@ def group_spans(blocks: Sequence[Block], wiring: Wiring, units: Mapping[int, Uni
     if not units:
         return _by_structure(blocks, wiring)
     grouped: list[Block] = []
-    for is_plain, group in itertools.groupby(blocks, lambda b: _is_plain(b, wiring, units)):
+    is_crowded = len(blocks) > _MANY_LAYERS
+
+    def is_glue(block: Block) -> bool:
+        return _is_plain(block, wiring, units) or (is_crowded and _is_product(block, wiring, units))
+
+    for is_plain, group in itertools.groupby(blocks, is_glue):
         run = list(group)
         if not is_plain or len(run) == len(blocks) or len(run) < _FEWEST_PLAIN:
             grouped += run
@@ -43,6 +49,14 @@ def _is_plain(block: Block, wiring: Wiring, units: Mapping[int, Unit]) -> bool:
     named = (units[node] for node in block.nodes if node in units)
     is_named = any(u.residual or any(not x.has(Trait.MINOR) for x in u.layers) for u in named)
     return not (is_named or wiring.is_heavy(block.nodes))
+
+
+def _is_product(block: Block, wiring: Wiring, units: Mapping[int, Unit]) -> bool:
+    """Tell whether a block is one product of data with data that belongs to no layer."""
+    node = block.nodes[0]
+    is_operator = block.kind == "op" and node not in units
+    is_product = table.category(wiring.part.flow.nodes[node]) == "linear"
+    return is_operator and is_product and sum(not link.via for link in wiring.links[node]) > 1
 
 
 def _by_structure(blocks: Sequence[Block], wiring: Wiring, level: int = 0) -> list[Block]:

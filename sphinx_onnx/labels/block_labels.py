@@ -48,10 +48,9 @@ def frame_label(block: Block, twins: Twins, base: Path) -> Label:
 def _remarks(block: Block, twins: Twins) -> list[Phrase]:
     """Return a repeat's remarks. A short row of linear layers gives the sizes that vary."""
     first, *others = twins[block.nodes[0]]
-    if list(block.varies) == ["sizes"] and not others:
-        if widths := block_sizes.widths(block.nodes, first.scene.part):
-            return [widths]
-    return list(map(phrase, block.remarks))
+    is_resized = list(block.varies) == ["sizes"] and not others
+    widths = is_resized and block_sizes.widths(block.nodes, first.scene.part)
+    return [widths] if widths else list(map(phrase, block.remarks))
 
 
 def _tally(twins: Sequence[Twin]) -> Tally:

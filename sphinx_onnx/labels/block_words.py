@@ -240,8 +240,8 @@ def _composed(block: Block, instance: Instance) -> tuple[Phrase, list[Phrase], b
         blocks, rest = [p for p in main if not p.layer], [p for p in pieces if p.layer]
         if len(main) - len(blocks) == 1 and (title := composition.spelt_out(blocks)):
             return title, _present(*row, change, _with(rest)), False
-    title, count = composition.in_general(main, *filter(None, [other])), composition.inventory(main)
-    return phrase(title), _present(phrase(count), *size, change), True
+    title = phrase(composition.in_general(main, *filter(None, [other])))
+    return title, _present(phrase(composition.inventory(main)), *size, change), True
 
 
 def _size(main: Sequence[Piece], nodes: Sequence[int], layered: Layered) -> list[Phrase]:
