@@ -1,10 +1,14 @@
 """Work out, for a closed block, the facts that decide its worth."""
 
-from collections.abc import Hashable, Sequence
+import math
+from collections.abc import Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
-from sphinx_onnx.figure.worth import BlockFacts
+from sphinx_onnx.analysis.resolution import Resolution
+from sphinx_onnx.figure.worth import MAIN_SHARE, BlockFacts
 from sphinx_onnx.folding.blocks import Block
+from sphinx_onnx.labels.block_words import block_words
+from sphinx_onnx.layers.net import Trait
 from sphinx_onnx.operators import table
 from sphinx_onnx.scene.marks import NodeMark
 from sphinx_onnx.scene.scene import Scene
@@ -21,12 +25,18 @@ class Candidate:
     level: int = 0
 
 
+def _weighted(scene: Scene, nodes: Iterable[int]) -> set[int]:
+    """Return those of the nodes that stand for a layer with weights."""
+    return {node for node in nodes if node in scene.units and scene.units[node].has_weights}
+
+
 class Appraiser:
     """Gathers the facts about closed blocks of one view, and remembers what is costly."""
 
     def __init__(self, view: View) -> None:
         self._view = view
-        self._amounts: dict[Block, tuple[int, int, int]] = {}
+        self._amounts: dict[Block, tuple[int, float, int]] = {}
+        self._works: dict[Scene, Mapping[int, float]] = {}
         self._firsts: dict[Scene, set[int]] = {}
         self._exemplars: dict[Scene, dict[Hashable, Block]] = {}
 
@@ -84,7 +94,9 @@ class Appraiser:
             return facts
         exemplars = self._exemplars_of(scene)
         holds = not {block, *inside}.isdisjoint(exemplars.values())
-        has_weights = any(scene.units[n].has_weights for n in block.nodes if n in scene.units)
+        has_weights = bool(_weighted(scene, block.nodes))
+        drawn = _weighted(scene, (b.nodes[0] for b in inside if b.kind == "op"))
+        in_modules = _weighted(scene, (n for b in inside if b.kind == "scope" for n in b.nodes))
         is_block = (
             block.role or self._type(scene, block) or len(block.first_round) == 1 < len(block.nodes)
         )
@@ -97,10 +109,37 @@ class Appraiser:
             is_second=is_other_branch or (bool(is_block) and not holds and has_weights),
             holds_exemplar=holds,
             hides_repeats=facts.hides_repeats and has_weights and not block.rounds,
-            hides_modules=facts.hides_modules and has_weights,
+            hides_modules=facts.hides_modules and 2 * len(in_modules) > len(drawn),
+            is_main_part=self.is_main_part(items[0]),
+            level=items[0].level,
             is_glue=not has_weights and not heavy,
             has_subgraphs=facts.has_subgraphs and self._has_layers(items[0]),
         )
+
+    def is_main_part(self, item: Candidate) -> bool:
+        """Tell whether a closed module or repeat would leave much of the network unexplained."""
+        scene, block = item.scene, item.block
+        is_whole = block.kind in ("scope", "repeat")  # a span was closed only to save room
+        if not (is_whole and _weighted(scene, block.nodes)) or scene.marks:
+            return False
+        return self._share(item) >= MAIN_SHARE and block_words(block, scene.layered).is_vague
+
+    def _work_of(self, scene: Scene) -> Mapping[int, float]:
+        """Return each node's MACs.
+
+        Where a length depends on the data, as in a speech decoder, layers have no known MACs. Then
+        each weight counts once for each position of its result, relative to the input's.
+        """
+        if scene not in self._works:
+            work = {node: float(scene.counts.macs[node].rough) for node in scene.part.shown}
+            found = scene.hierarchy.wiring.resolutions if scene.units else {}
+            if not all(work[node] for node, unit in scene.units.items() if unit.has(Trait.SPATIAL)):
+                for node in work:
+                    made = found.get("".join(scene.graph.nodes[node].outputs[:1]), Resolution())
+                    weights = scene.counts.parameters.of([node]).parameters
+                    work[node] = weights / float(math.prod(made.strides))
+            self._works[scene] = work
+        return self._works[scene]
 
     def _first_changes(self, scene: Scene) -> set[int]:
         """Return one node for each distinct change, in an exemplar if it occurs in one."""
@@ -134,9 +173,11 @@ class Appraiser:
         whole = self._view.block if scene is self._view.scene else scene.hierarchy.root
         for block in (item.block, whole):
             if block not in self._amounts:
-                work = sum(scene.counts.macs[node].rough for node in block.nodes)
+                work = sum(map(self._work_of(scene).__getitem__, block.nodes))
                 weights = scene.counts.parameters.of(block.nodes).parameters
                 self._amounts[block] = weights, work, len(block.nodes)
-        pairs = zip(self._amounts[item.block], self._amounts[whole])
+        pairs = list(zip(self._amounts[item.block], self._amounts[whole]))
+        if scene.units and self._amounts[whole][0]:
+            pairs.pop()  # or glue would weigh as much as layers
         shares = [min(1.0, item.copies * own / total) for own, total in pairs if total]
         return (max(shares) + sum(shares) / len(shares)) / 2

@@ -121,6 +121,11 @@ class Planner:
             plan = self._demanded(
                 lambda item: self._within(item, levels) or self._is_expanded(item)
             )
+            if isinstance(depth, int) and self._is_flooded(plan):
+                needed = self._demanded(
+                    lambda item: self._opens_module(item, levels) or self._is_expanded(item)
+                )
+                return self._grow(self._narrowed(needed), lambda item: self._within(item, levels))
             return (self._options.fit and self._restyled(plan, len(self._styles))) or plan
         demanded = self._demanded(self._is_expanded)
         everything = self._opening(lambda _: True, _MOST_BOXES)
@@ -211,6 +216,17 @@ class Planner:
         )
         return holds_modules or item.level < levels - (block.kind != "span")
 
+    def _opens_module(self, item: Candidate, levels: float) -> bool:
+        """Tell whether a block is, or holds, a module that opens with this many levels."""
+        if item.block.kind == "span":
+            return any(self._opens_module(child, levels) for child in _children(item))
+        return self._may_open(item) and self._within(item, levels)
+
+    def _is_flooded(self, plan: Plan) -> bool:
+        """Tell whether single layers, which no module holds, make a plan far too long."""
+        singles = sum(item.block.kind == "op" and not item.level for item in self._closed(plan))
+        return bool(self.view.scene.units) and singles > _MOST_BOXES // 2
+
     def _may_open(self, item: Candidate) -> bool:
         """Tell whether a block can open. One that the author collapsed does only in the viewer."""
         is_collapsed = self.view.is_root and item.block in item.scene.placement.collapsed
@@ -243,21 +259,22 @@ class Planner:
             plan = plan.with_pairs(block)
         return fitting
 
-    def _grow(self, plan: Plan) -> Plan:
+    def _grow(self, plan: Plan, allowed: Callable[[Candidate], bool] = lambda _: True) -> Plan:
         """Open the most valuable closed blocks, one by one, while the plan fits."""
         tried: set[Block] = set()
         while self._layouts < self._room.layouts and self.fits(plan):
             closed = list(self._closed(plan))
             alike: dict[Hashable, list[Candidate]] = {}
             for item in closed:
-                if self._may_open(item) and item.block not in tried:
+                if self._may_open(item) and item.block not in tried and allowed(item):
                     alike.setdefault(self._appraiser.likeness(item), []).append(item)
             best = max(alike.values(), key=self._worth, default=[])
             if not best or self._worth(best) <= self._least_worth(plan, len(closed)):
                 break
             blocks = [item.block for item in best]
             is_asked = self._worth(best) > worth.AUTHORED and self._options.has_words
-            plan = self._opened(plan, blocks, len(closed) < self._fewest_boxes, is_asked) or plan
+            is_vital = len(closed) < self._fewest_boxes or self._appraiser.is_main_part(best[0])
+            plan = self._opened(plan, blocks, is_vital, is_asked) or plan
             tried.update(blocks)
         return plan
 

@@ -4,6 +4,7 @@ import math
 from typing import NamedTuple
 
 EXEMPLAR = 1.0  # it shows, for the first time, a block that the network is built of
+MAIN_PART = 1.6  # at the top level; less at each level below, so that all parts open alike
 REPEATS = 0.3  # it has a "× N" to show
 MODULES = 2.0  # a module's name is better than a range of them
 AUTHORED = 3.0  # it hides a group, or something that has a title or a note
@@ -15,6 +16,7 @@ FORMULA = 0.05  # times the share, for a block that has no product or only one
 CONTEXT = 0.1  # in a diff, next to a change
 PLAIN = 0.001  # enough to open only while the figure has few boxes
 GLUE = 0.0005  # enough to open only if the figure would say too little without it
+MAIN_SHARE = 0.2  # the least of a main part
 _USUAL_CHILDREN = 4
 
 # The least worth that opens a block, by how full the figure is.
@@ -34,6 +36,8 @@ class BlockFacts(NamedTuple):
     has_subgraphs: bool = False
     is_call: bool = False
     is_glue: bool = False  # before, between or after the layers
+    is_main_part: bool = False  # it is large, and no short title describes it
+    level: int = 0  # of modules
     is_highlighted: bool = False
     hides_authored: bool = False
     is_group: bool = False
@@ -53,6 +57,7 @@ def worth(block: BlockFacts) -> float:
     share = block.share / math.sqrt(max(1, block.children / _USUAL_CHILDREN))
     bonuses = (
         (EXEMPLAR, block.holds_exemplar),
+        (MAIN_PART / (1 + block.level), block.is_main_part),
         (AUTHORED, block.hides_authored),
         (GROUP, block.is_group),
         (REPEATS, block.hides_repeats),

@@ -166,10 +166,14 @@ def _named_part(block: Block, layered: Layered) -> Block | None:
     shared = common_prefix(paths[node] for node in main or block.nodes)
     peers = [node for node in units if units[node].has_weights] if main else layered.part.shown
     members = (node for node in peers if paths[node][: len(shared)] == shared)
-    if modules and shared and set(block.nodes).issuperset(members):
+    is_most = 2 * sum(paths[node][: len(shared)] == shared for node in block.nodes) >= len(
+        block.nodes
+    )
+    if modules and shared and is_most and set(block.nodes).issuperset(members):
         return Block("scope", main or block.nodes, shared)
     held = {node for inner in modules if inner.kind in ("scope", "repeat") for node in inner.nodes}
-    return block if held.issuperset(main or block.nodes) else None
+    is_held = held.issuperset(main or block.nodes) and 2 * len(held) >= len(block.nodes)
+    return block if is_held else None
 
 
 def _name_operators(label: Label, block: Block, rounds: _ByRound) -> None:

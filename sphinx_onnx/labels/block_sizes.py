@@ -3,6 +3,7 @@
 import itertools
 from collections.abc import Iterable, Sequence
 from fractions import Fraction
+from typing import NamedTuple
 
 from sphinx_onnx.folding.layered import Layered
 from sphinx_onnx.folding.units import is_join
@@ -16,6 +17,13 @@ from sphinx_onnx.wording.phrases import Phrase, joined, phrase
 
 _MOST_WIDTHS = 8
 _Factors = tuple[Fraction, ...]  # for each axis; empty if nothing changes
+
+
+class Join(NamedTuple):
+    """Where a block takes in a skip."""
+
+    op: str
+    tail: set[int]  # it and the nodes after it, if the block's last layers do not follow it
 
 
 def _last_with_weights(nodes: Sequence[int], layered: Layered) -> list[int]:
@@ -46,11 +54,16 @@ def _ends(nodes: Sequence[int], layered: Layered) -> list[int]:
     return [node for node in later or nodes if inside.isdisjoint(after[node])]
 
 
-def channels(nodes: Sequence[int], layered: Layered) -> Phrase:
-    """State the channels of a block's results, if they agree."""
+def channels(nodes: Sequence[int], layered: Layered, least: int = 0) -> Phrase:
+    """State the channels of a block's results, if they agree and `least` layers make as many."""
     counts = {_channels_of(node, layered) for node in _ends(nodes, layered)}
     count = counts.pop() if len(counts) == 1 else None
-    return phrase(number(count), " channel" if count == 1 else " channels") if count else phrase()
+    weighted = (node for node in nodes if node in layered.units and layered.units[node].has_weights)
+    made = {node: _channels_of(node, layered) for node in weighted}
+    is_cut = any((made[node] or 0) > (count or 0) for node in _last_with_weights(nodes, layered))
+    if not count or is_cut or list(made.values()).count(count) < least:
+        return phrase()
+    return phrase(number(count), " channel" if count == 1 else " channels")
 
 
 def _factors(node: int, layered: Layered) -> _Factors | None:
@@ -95,8 +108,8 @@ def change_of_resolution(nodes: Sequence[int], layered: Layered) -> Phrase:
     return phrase("↓ " if max(factors) > 1 else "↑ ", sides(map(int, shown)))
 
 
-def skip_join(nodes: Sequence[int], layered: Layered) -> Phrase:
-    """Name the first Concat or sum that takes in a feature map which nothing else here reads."""
+def skip_join(nodes: Sequence[int], layered: Layered) -> Join | None:
+    """Find the first Concat or sum that takes in a feature map which nothing else here reads."""
     wiring, inside = layered.wiring, set(nodes)
     for node in wiring.in_order(nodes):
         unit, sources = layered.units.get(node), wiring.before[node]
@@ -107,8 +120,10 @@ def skip_join(nodes: Sequence[int], layered: Layered) -> Phrase:
         skips = (s for s in sources if s not in inside and _channels_of(s, layered))
         is_own = any(inside.intersection(wiring.after[skip]) == {node} for skip in skips)
         if op in ("Concat", "Add") and len(sources) > 1 and is_own:
-            return phrase(op)
-    return phrase()
+            later = reach([node], lambda each: inside.intersection(wiring.after[each]))
+            last = _last_with_weights(nodes, layered)
+            return Join(op, later if last and later.isdisjoint(last) else set())
+    return None
 
 
 def outputs(nodes: Sequence[int], layered: Layered) -> Phrase:

@@ -7,7 +7,7 @@ from sphinx_onnx.folding.blocks import Block
 from sphinx_onnx.folding.layered import Layered
 from sphinx_onnx.folding.units import Unit
 from sphinx_onnx.labels import block_sizes, composition, unit_words
-from sphinx_onnx.labels.composition import ROLE_WORDS, SEPARABLE, Piece
+from sphinx_onnx.labels.composition import ROLE_WORDS, Piece
 from sphinx_onnx.layers.net import Layer, Trait
 from sphinx_onnx.layers.words import number, sides, stride
 from sphinx_onnx.operators import table
@@ -224,24 +224,29 @@ def _composed(block: Block, instance: Instance) -> tuple[Phrase, list[Phrase], b
     """
     layered, nodes, units = instance.layered, instance.nodes(block), instance.units
     pieces = composition.paired(composition.pieces_of(block.children, units))
-    other, has_weights = _other_work(block, instance, pieces), any(p.weight for p in pieces)
+    main = [p for p in pieces if not (p.layer and composition.resamples(p.layer))] or pieces
+    other, has_weights = _other_work(block, instance, main), any(p.weight for p in pieces)
     if not pieces or (other and not has_weights):
         return None
-    main = [p for p in pieces if not (p.layer and composition.resamples(p.layer))] or pieces
-    size, change = _size(main, nodes, layered), block_sizes.change_of_resolution(nodes, layered)
-    row = _present(block_sizes.skip_join(nodes, layered), *size)
-    if not other:
-        if title := composition.spelt_out(pieces):
-            is_told = len(main) < len(pieces) or not has_weights
-            return title, row if is_told else _present(*row, change), not has_weights
-        if title := _abridged(main):
-            rest = [piece for piece in pieces if piece not in main]
-            return title, _present(*row, change or _with(rest)), False
-        blocks, rest = [p for p in main if not p.layer], [p for p in pieces if p.layer]
-        if len(main) - len(blocks) == 1 and (title := composition.spelt_out(blocks)):
-            return title, _present(*row, change, _with(rest)), False
+    join = block_sizes.skip_join(nodes, layered)
+    nodes = [node for node in nodes if not (join and node in join.tail)]
+    change = block_sizes.change_of_resolution(nodes, layered)
+    blocks = [piece for piece in main if not piece.layer]
+    # A stage's one step down or up is told under its title, so that all stages are titled alike.
+    is_stage = len(blocks) > 1 and len(main) == len(blocks) + 1
+    for told in () if other else [blocks] * is_stage + [pieces, main]:
+        if title := composition.abridged(told):
+            rest = [piece for piece in (main if change else pieces) if piece not in told]
+            is_in_title = any(p.layer and composition.resamples(p.layer) for p in told)
+            row = [*_size(main, nodes, layered), phrase() if is_in_title else change, _with(rest)]
+            if join:
+                row = [*row, phrase("then ", join.op)] if join.tail else [phrase(join.op), *row]
+            return title, _present(*row), not has_weights
+    count = phrase(composition.inventory(main))
+    if all(piece.layer and piece.layer.has(Trait.CONVOLUTION) for piece in main):
+        count = phrase(count, ": ", _kernels(_convolutions(block, instance)))
     title = phrase(composition.in_general(main, *filter(None, [other])))
-    return title, _present(phrase(composition.inventory(main)), *size, change), True
+    return title, _present(count, block_sizes.channels(nodes, layered, least=2), change), True
 
 
 def _size(main: Sequence[Piece], nodes: Sequence[int], layered: Layered) -> list[Phrase]:
@@ -250,13 +255,6 @@ def _size(main: Sequence[Piece], nodes: Sequence[int], layered: Layered) -> list
     if len(main) == len(flat) == 1:
         return flat[0].kind.details(flat[0])
     return _present(block_sizes.widths(nodes, layered.part) or block_sizes.channels(nodes, layered))
-
-
-def _abridged(pieces: Sequence[Piece]) -> Phrase:
-    """Name every piece; separable convolutions may go without their kernels."""
-    if not (title := composition.spelt_out(pieces)) and {p.family for p in pieces} == {SEPARABLE}:
-        return composition.times(len(pieces), phrase(SEPARABLE.capitalize()))
-    return title
 
 
 def _with(pieces: Sequence[Piece]) -> Phrase:

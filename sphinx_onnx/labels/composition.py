@@ -24,7 +24,7 @@ ROLE_WORDS: dict[BlockRole, tuple[str, str]] = {
     "pyramid": ("pooling pyramid", "pyramid"),
     "parallel": ("multi-branch residual", "multi-branch residual"),
 }
-SEPARABLE = "separable conv"
+_SEPARABLE, _SEPARABLE_TITLE = "separable convolution", "Separable conv"
 _SERVING = Trait.NORM | Trait.ACTIVATION | Trait.SIDE_INPUT | Trait.MASK | Trait.MINOR
 _LONGEST_TITLE = 36  # in characters
 _MOST_LISTED = 3
@@ -57,7 +57,7 @@ def _layer_piece(layer: Layer) -> Piece:
     elif layer.has(Trait.ATTENTION):
         family = "attention"
     else:
-        family = kind.noun if layer.has(Trait.WRAPPER) else str(name)
+        family = kind.noun.removesuffix(" block") if layer.has(Trait.WRAPPER) else str(name)
     return Piece(name, family, kind.noun, int(kind.has_weights), layer)
 
 
@@ -107,8 +107,8 @@ def paired(pieces: Iterable[Piece]) -> list[Piece]:
     found: list[Piece] = []
     for piece in pieces:
         if found and (first := found[-1].layer) and _is_separable(found[-1], piece):
-            name = joined(" ", [SEPARABLE.capitalize(), sides(first.facts["kernel"] or ())])
-            found[-1] = Piece(name, SEPARABLE, "separable convolution", 2, piece.layer)
+            name = joined(" ", [_SEPARABLE_TITLE, sides(first.facts["kernel"] or ())])
+            found[-1] = Piece(name, piece.family, _SEPARABLE, 2, piece.layer)
         else:
             found.append(piece)
     return found
@@ -137,6 +137,14 @@ def spelt_out(pieces: Sequence[Piece]) -> Phrase:
     return title if len(str(title)) <= _LONGEST_TITLE or len(period) == 1 else phrase()
 
 
+def abridged(pieces: Sequence[Piece]) -> Phrase:
+    """Name every piece as `spelt_out` does, or else separable convolutions without kernels."""
+    is_separable = {piece.noun for piece in pieces} == {_SEPARABLE}
+    return spelt_out(pieces) or (
+        times(len(pieces), phrase(_SEPARABLE_TITLE)) if is_separable else phrase()
+    )
+
+
 def _listed(words: Sequence[str]) -> str:
     return " and ".join(filter(None, (", ".join(words[:-1]), "".join(words[-1:]))))
 
@@ -147,9 +155,13 @@ def in_general(pieces: Sequence[Piece], *more: str) -> str:
     for piece in pieces:
         weights[piece.family] += piece.weight
     if len(weights) == 1 and not more:
-        return _capital(f"{pieces[0].noun}s")
-    best = dict(weights.most_common(_MOST_LISTED - len(more)))
-    return _capital(_listed([*(family for family in weights if family in best), *more]))
+        return _capital(f"{min((piece.noun for piece in pieces), key=len)}s")
+    for count in range(_MOST_LISTED - len(more), 0, -1):
+        best = dict(weights.most_common(count))
+        title = _listed([*(family for family in weights if family in best), *more])
+        if len(title) <= _LONGEST_TITLE or count == 2:
+            break
+    return _capital(title)
 
 
 def _capital(text: str) -> str:
