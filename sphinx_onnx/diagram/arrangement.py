@@ -47,6 +47,7 @@ class Grid:
     cells: tuple[Cell, ...]
     level: tuple[tuple[str, str], ...] = ()  # boxes of two cells of one row, to stand side by side
     bands: tuple[Band, ...] = ()
+    frames: tuple[str, ...] = ()  # boxes that are in no cell, but drawn around the boxes of several
     gap: float = 5  # between cells, if no edge joins any two
 
     @property

@@ -141,6 +141,7 @@ class _Boxes:
             base = block.path or common_prefix(scene.part.scopes.paths[n] for n in block.nodes)
         elif block.title or (block is not self.view.block and block in self._placement.placed):
             parent = canvas.add("frame", label, parent, is_firm=True).id
+            canvas.groups |= {parent: block.title} if block.title else {}
             base = block.path or base
         elif block.kind == "scope" and block.role != "stage":
             is_small = len(block.nodes) < _NEARLY_ALL * self._size_around(block)

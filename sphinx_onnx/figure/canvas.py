@@ -87,6 +87,7 @@ class Canvas:
     terminals: dict[str, dict[int, Terminal]] = field(default_factory=dict)  # by box and round
     closed: dict[str, Callable[[], View]] = field(default_factory=dict)
     blocks: dict[str, Block] = field(default_factory=dict)  # of the closed boxes of the main scene
+    groups: dict[str, str] = field(default_factory=dict)  # the titles of open groups, by frame
     weights: dict[Hashable, str] = field(default_factory=dict)  # their boxes
     stacked: list[tuple[str, str]] = field(default_factory=list)
     _edges: dict[tuple[str, str, bool], tuple[Edge, list[tuple[End, End, Carried]]]] = field(
@@ -170,6 +171,8 @@ class Canvas:
             tails = {source.port: None for source, _, _ in joins}
             edge.head = _ports({target.port: None for _, target, _ in joins})
             edge.tail = _ports(tails) if len(tails) == 1 or edge.head else ""
+            if self.style.is_bare:
+                edge.head = edge.tail = ""
             edge.passages = functools.partial(_passages, joins)
             if len(self._values[key]) > 1:
                 edge.tensors = edge.count_tensors()

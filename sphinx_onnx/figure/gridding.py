@@ -17,7 +17,7 @@ def arrange(diagram: Diagram, canvas: Canvas, plan: FloorPlan) -> None:
     assert isinstance(column, Column)
     spots = _spots(diagram, canvas, plan)
     members: dict[Spot, list[Box]] = collections.defaultdict(list)
-    for box in diagram.boxes:
+    for box in (box for box in diagram.boxes if box.id in spots):
         members[spots[box.id]].append(box)
     cells = (
         Cell(
@@ -35,38 +35,43 @@ def arrange(diagram: Diagram, canvas: Canvas, plan: FloorPlan) -> None:
             edge.noun = "skip" if edge.target in canvas.blocks else edge.noun
     if plan.bands:
         _equalise(members, plan)
+    frames = tuple(box.id for box in diagram.boxes if box.id not in spots)
     bands = tuple(Band(row, tuple(_band_words(each))) for row, each in plan.bands.items())
-    diagram.arrangement = Grid(tuple(cells), bands=bands)
+    diagram.arrangement = Grid(tuple(cells), bands=bands, frames=frames)
 
 
 def _spots(diagram: Diagram, canvas: Canvas, plan: FloorPlan) -> dict[str, Spot]:
-    """Return each box's spot: that of its nodes or, for a terminal, one near its neighbours."""
+    """Return each box's spot: that of its nodes or, for a terminal, one near its neighbours.
+
+    The frame of a group that covers several cells has none.
+    """
     of_node, parents = plan.spots(), {box.id: box.parent for box in diagram.boxes}
+    wide = {piece.group for piece in plan.pieces}
+    over = {None} | {box for box, title in canvas.groups.items() if title in wide}
 
     def outermost(box: str) -> str:
-        return outermost(parent) if (parent := parents[box]) else box
+        return box if (parent := parents[box]) in over else outermost(parent or "")
 
     found: dict[str, Spot] = {}
     for held, twins in canvas.twins.items():  # a frame's own nodes come before those inside it
         found.setdefault(outermost(held), of_node.get(twins[0].at, Spot(0, 0)))
-    placed = dict(found)
-    for box in (box for box in diagram.boxes if not box.parent and box.id not in found):
+    taken = list(found.values())
+    for box in (
+        box for box in diagram.boxes if box.parent in over and box.id not in {*found, *over}
+    ):
         leaving = [edge for edge in diagram.edges if edge.source == box.id]
-        ends = [e.target for e in leaving] or [
-            e.source for e in diagram.edges if e.target == box.id
-        ]
-        near = sorted(
-            {found[end] for end in map(outermost, ends) if end in found} or {min(placed.values())}
-        )
+        sources = (edge.source for edge in diagram.edges if edge.target == box.id)
+        ends = map(outermost, [edge.target for edge in leaving] or sources)
+        near = sorted({found[end] for end in ends if end in found} or {min(taken)})
         if box.kind == "input":
-            found[box.id] = _input_spot(
-                near, any(edge.tag for edge in leaving), placed.values(), plan
-            )
+            found[box.id] = _input_spot(near, any(edge.tag for edge in leaving), taken, plan)
         else:
             found[box.id] = (
-                _output_spot(near[-1], placed.values(), plan) if box.kind == "output" else near[-1]
+                _output_spot(near[-1], taken, plan) if box.kind == "output" else near[-1]
             )
-    return {box.id: found[outermost(box.id)] for box in diagram.boxes}
+        if found[box.id] in {piece.spot for piece in plan.pieces if piece.group} and not box.parent:
+            found[box.id] = Spot(-1 if box.kind == "input" else max(taken).row + 1, near[0].column)
+    return {box.id: found[outermost(box.id)] for box in diagram.boxes if box.id not in over}
 
 
 def _input_spot(
@@ -97,9 +102,7 @@ def _equalise(members: dict[Spot, list[Box]], plan: FloorPlan) -> None:
     for spot, boxes in members.items():
         for box in (box for box in boxes if box.kind in ("op", "group") and not box.sign):
             box.caption = []
-            columns[spot.column, spot.columns] += [box] * (
-                spot.row in plan.bands and not box.parent
-            )
+            columns[spot.column, spot.columns] += [box] * (spot.row in plan.bands)
     for boxes in filter(None, columns.values()):
         width = max(box.size[0] for box in boxes)
         for box in boxes:

@@ -28,14 +28,29 @@ def sources(diagram: Diagram, canvas: Canvas, view: View) -> list[str]:
         ]
     if not scene.units or scene.marks or scene.options.direction:
         return []
-    layers = {box: sum(n in scene.units and scene.units[n].has_weights for n in nodes) for box, nodes in own.items()}
+    layers = {
+        box: sum(n in scene.units and scene.units[n].has_weights for n in nodes)
+        for box, nodes in own.items()
+    }
     types, resolutions = scene.graph.types, scene.hierarchy.wiring.resolutions
+
+    plan = view.floor_plan
+    spots = plan.spots() if plan and plan.side else {}
+    banded = {
+        box for box, nodes in own.items() if nodes and spots.get(nodes[0]) != (plan and plan.side)
+    }
+    first = min(banded, key=lambda box: spots[own[box][0]], default="")
+    leading = reach([first], lambda box: (e.source for e in diagram.edges if e.target == box))
+    # Beside bands, whatever does not lead to the first of them is a side input.
+    aside = {box.id for box in diagram.boxes} - banded - leading if spots else set()
 
     def shape(name: str) -> Shape | None:
         return types[name].shape if name in types else None
 
     def is_stream(edge: Edge) -> bool:
         """Tell whether it brings a feature map, or what its reader passes on."""
+        if edge.source in aside:
+            return False
         names = {name for (_, name), _, _ in edge.passages()}
         last = max(own.get(edge.target, ()), key=scene.part.flow.position.__getitem__, default=None)
         made = scene.graph.nodes[last].outputs[:1] if last is not None else ()
@@ -55,10 +70,15 @@ def letters(diagram: Diagram, canvas: Canvas) -> dict[int | str, str]:
     return found
 
 
-def _side_inputs(diagram: Diagram, layers: Mapping[str, int], is_stream: Callable[[Edge], bool], fewest_readers: int) -> list[str]:
+def _side_inputs(
+    diagram: Diagram,
+    layers: Mapping[str, int],
+    is_stream: Callable[[Edge], bool],
+    fewest_readers: int,
+) -> list[str]:
     """Return the side inputs, the most read first. `layers` counts those with weights, by box.
 
-    Little work leads to a side input, it is no reader's stream, and its first reader has data from
+    Little work leads to a side input, it is the stream of few readers, and its first reader has data from
     elsewhere. So neither the main path nor a skip is one.
     """
     before: dict[str, list[str]] = collections.defaultdict(list)
@@ -70,16 +90,15 @@ def _side_inputs(diagram: Diagram, layers: Mapping[str, int], is_stream: Callabl
     chosen: list[str] = []
     for source in sorted(after, key=lambda box: -len(after[box])):
         readers = after[source]
-        if len(readers) < fewest_readers or {kinds[source], *map(kinds.get, readers)} & {
-            "frame",
-            "output",
-        }:
+        ends = {kinds[box] for box in (source, *readers)}
+        if len(readers) < fewest_readers or not ends.isdisjoint(("frame", "output")):
             continue
         leading, following = reach([source], before.__getitem__), reach([source], after.__getitem__)
         is_minor = sum(layers.get(b, 0) for b in leading) <= _MOST_LAYERS * sum(layers.values())
         others = [set(before[reader]) - {source, *chosen} for reader in readers]
         if is_minor and all(others) and any(each - following - leading for each in others):
-            chosen += [source] * (not any(is_stream(e) for e in diagram.edges if e.source == source))
+            streams = sum(is_stream(edge) for edge in diagram.edges if edge.source == source)
+            chosen += [source] * (2 * streams < len(readers))
     return chosen[:_MOST_TAGS]
 
 

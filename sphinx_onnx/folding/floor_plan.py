@@ -25,6 +25,7 @@ class Piece(NamedTuple):
     leaves: list[Block]
     is_one: bool = False
     is_head: bool = False
+    group: str = ""  # the author's group that it is in, if that has other pieces too
 
 
 @dataclass

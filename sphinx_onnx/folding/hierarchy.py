@@ -17,6 +17,7 @@ from sphinx_onnx.folding.repeats import fold_repeats
 from sphinx_onnx.folding.scales import plan_scales
 from sphinx_onnx.folding.spans import group_spans
 from sphinx_onnx.folding.towers import plan_towers
+from sphinx_onnx.folding.wide_groups import with_wide_groups
 from sphinx_onnx.model.walks import reach
 
 _FEWEST_SCOPED = 0.3  # below this share, the odd slash in a name is no module tree
@@ -59,36 +60,37 @@ class Hierarchy:
         path = common_prefix(leaf.path for leaf in leaves)
         self.floor_plan = self._planned(leaves)
         pieces = self.floor_plan.pieces if self.floor_plan else [Piece(Spot(0, 0), leaves)]
-        children = [block for piece in pieces for block in self._blocks_of(piece, path)]
-        return Block("scope", part.shown, path, children)
+        children: list[Block] = []
+        for title, run in itertools.groupby(
+            sorted(pieces, key=lambda p: p.group), lambda p: p.group
+        ):
+            blocks = [block for piece in run for block in self._blocks_of(piece, path)]
+            nodes = sorted(nodes_of(blocks), key=self.wiring.position.__getitem__)
+            children += [Block("scope", nodes, path, blocks, title=title)] if title else blocks
+        return Block(
+            "scope",
+            part.shown,
+            path,
+            self.wiring.in_reading_order(children) if pieces[1:] else children,
+        )
 
     def _planned(self, leaves: Sequence[Block]) -> FloorPlan | None:
         """Return the floor plan that is asked for or, with `auto`, the first that is telling."""
-        groups, is_auto = self.wiring.part.groups, self._arrangement == "auto"
-        for name, make in _ARRANGEMENTS.items():
+        is_auto = self._arrangement == "auto"
+        for make in (
+            m for name, m in _ARRANGEMENTS.items() if is_auto or name == self._arrangement
+        ):
             try:
-                plan = (
-                    make(leaves, self.wiring, self._units)
-                    if is_auto or name == self._arrangement
-                    else None
-                )
+                plan = make(leaves, self.wiring, self._units)
+                if plan.is_telling or not is_auto:
+                    return with_wide_groups(plan, self.wiring.part.groups)
             except Inapplicable as refusal:
                 self.refusal = "" if is_auto else str(refusal)
-                continue
-            homes = (
-                [{groups[n][0] for n in nodes_of(p.leaves) if groups.get(n)} for p in plan.pieces]
-                if plan
-                else []
-            )
-            if sum(map(len, homes)) > len(set().union(*homes)):
-                self.refusal = "" if is_auto else "one of its groups would lie in several places"
-            elif plan and (plan.is_telling or not is_auto):
-                return plan
         return None
 
     def _blocks_of(self, piece: Piece, path: Path) -> list[Block]:
         """Return the finished blocks of one piece of a floor plan."""
-        leaves = with_groups(piece.leaves, self.wiring)
+        leaves = piece.leaves if piece.group else with_groups(piece.leaves, self.wiring)
         if not piece.is_one or any(leaf.title for leaf in leaves):
             return self._children(leaves, path)
         heavy = [leaf.path for leaf in leaves if self.wiring.is_heavy(leaf.nodes)]

@@ -2,7 +2,7 @@
 
 import collections
 import dataclasses
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 
 from sphinx_onnx.diagram.arrangement import Cell, Grid
@@ -13,6 +13,7 @@ from sphinx_onnx.layout.sheet import STACK, Geometry, Point, Rect, Sheet, around
 
 _MOST_TRACKS = 3  # in a gutter, for the edges that must turn
 BAND_MARGIN = 5.0
+_FRAME_GAP = 7.0  # from a frame around several cells to their boxes
 
 
 @dataclass(eq=False)
@@ -31,7 +32,7 @@ def arrange(diagram: Diagram, grid: Grid, lay_out: Callable[[Diagram], Geometry]
     """Return the geometry. The cells of a column share an axis; rows with no cell take no room."""
     cells, edges = grid.cells, diagram.edges
     home = {box: cell for cell in cells for box in cell.boxes}
-    if len(home) + sum(bool(cell.frame) for cell in cells) != len(diagram.boxes):
+    if len(home) + sum(bool(cell.frame) for cell in cells) + len(grid.frames) != len(diagram.boxes):
         raise ValueError("each box needs an id of its own, and one cell")
     owners = [home[e.source] if home[e.source] is home[e.target] else None for e in edges]
     numbers = [[n for n, owner in enumerate(owners) if owner is cell] for cell in cells]
@@ -57,7 +58,11 @@ def arrange(diagram: Diagram, grid: Grid, lay_out: Callable[[Diagram], Geometry]
     _level_bands([(edges[n].source, edges[n].target) for n in crossing], ends, grid)
     gaps = _gaps(diagram, crossing, ends, grid)
     xs, axes = _columns(list(tiles.values()), gaps)
-    ys = _rows(list(tiles.values()), 2 * gutters.STUB + 2 if crossing else grid.gap)
+    framed = {frame: [b.id for b in diagram.boxes if b.parent == frame] for frame in grid.frames}
+    above = {
+        min(home[b].row for b in held): titles[f][1] + _FRAME_GAP for f, held in framed.items()
+    }
+    ys = _rows(list(tiles.values()), 2 * gutters.STUB + 2 if crossing else grid.gap, above)
     whole = Sheet()
     for cell, tile in tiles.items():
         left, right = xs[cell.column][0], xs[cell.column + cell.columns - 1][1]
@@ -67,6 +72,12 @@ def arrange(diagram: Diagram, grid: Grid, lay_out: Callable[[Diagram], Geometry]
             whole.rects[cell.frame] = Rect(left, top, right, bottom)
         start = axis - tile.axis + (tile.size[0] - tile.content[0]) / 2
         whole.insert(tile.sheet, start, top + tile.drop + heading * bool(cell.frame))
+    for frame, held in framed.items():
+        notes = (rect for (_, box), rect in whole.labels.items() if box in held)
+        rect = around([*map(whole.rects.__getitem__, held), *notes]).grown(_FRAME_GAP)
+        # The title stands left of the edge that enters in the middle.
+        left = min(rect.left, whole.rects[held[0]].middle[0] - titles[frame][0] - 2 * _FRAME_GAP)
+        whole.rects[frame] = rect._replace(left=left, top=rect.top - titles[frame][1])
     gutters.route(diagram, whole, crossing, (list(xs.values()), list(ys.values())))
     # An edge may go around the outside.
     page = around([whole.extent(), Rect(0, 0, max(xs.values())[1], max(ys.values())[1])])
@@ -84,7 +95,7 @@ def arrange(diagram: Diagram, grid: Grid, lay_out: Callable[[Diagram], Geometry]
 def _panel(diagram: Diagram, cell: Cell, edges: Sequence[int]) -> Diagram:
     """Return a cell's boxes and the given edges as a diagram of their own."""
     boxes = [
-        dataclasses.replace(box, parent=None) if box.parent == cell.frame else box
+        dataclasses.replace(box, parent=None) if box.parent not in cell.boxes else box
         for box in diagram.boxes
         if box.id in cell.boxes
     ]
@@ -94,12 +105,16 @@ def _panel(diagram: Diagram, cell: Cell, edges: Sequence[int]) -> Diagram:
 def _level_bands(
     edges: Sequence[tuple[str, str]], ends: Sequence[tuple[_Tile, _Tile]], grid: Grid
 ) -> None:
-    """Set each tile's drop so that the first edge that joins it along a band runs level."""
+    """Set each tile's drop so that the first edge that joins it along a band runs level.
+
+    A cell of several boxes does not hang a far one on its last.
+    """
     settled: dict[int, list[_Tile]] = collections.defaultdict(list)
     for (source, target), (a, b) in sorted(
         zip(edges, ends), key=lambda e: [t.cell.column for t in e[1]]
     ):
-        if a.cell.row == b.cell.row in grid.rows_of_bands:
+        is_near = b.cell.column - a.cell.column == 1 or len(a.sheet.rects) == 1
+        if is_near and a.cell.row == b.cell.row in grid.rows_of_bands:
             row = settled[a.cell.row]
             rise = a.sheet.rects[source].middle[1] - b.sheet.rects[target].middle[1]
             if b not in row:
@@ -125,8 +140,13 @@ def _gaps(
             if min(a.cell.column, b.cell.column) <= column < max(a.cell.column, b.cell.column)
         ]
         label = max((text_width(Text(e.head_label + e.tail)) for e, _ in passing), default=0)
+        frames = 2 * _FRAME_GAP * bool(grid.frames)
         tracks = min(_MOST_TRACKS, sum(turns for _, turns in passing))
-        return 2 * gutters.STUB + gutters.TRACK * (tracks + 1) + label if crossing else grid.gap
+        return (
+            2 * gutters.STUB + gutters.TRACK * (tracks + 1) + label + frames
+            if crossing
+            else grid.gap
+        )
 
     return gap
 
@@ -145,10 +165,11 @@ def _columns(
     return spans, axes
 
 
-def _rows(tiles: Sequence[_Tile], gap: float) -> dict[int, Point]:
-    """Return where each row that has a tile starts and stops."""
+def _rows(tiles: Sequence[_Tile], gap: float, above: Mapping[int, float]) -> dict[int, Point]:
+    """Return where each row that has a tile starts and stops. Some have more room `above`."""
     spans, start = {}, 0.0
     for row in sorted({tile.cell.row for tile in tiles}):
+        start += above.get(row, 0)
         stop = start + max(tile.drop + tile.size[1] for tile in tiles if tile.cell.row == row)
         spans[row], start = (start, stop), stop + gap
     return spans

@@ -20,8 +20,9 @@ def with_tags(diagram: Diagram, geometry: Geometry) -> Geometry:
     sheet = geometry.sheet
     pieces = (piece for route in sheet.routes.values() for piece in itertools.pairwise(route))
     taken = [*(spanning(*piece).grown(2.5) for piece in pieces), *sheet.labels.values()]
+    signs = {box.id for box in diagram.boxes if box.sign}
     for box, numbers in readers.items():
-        rect = sheet.rects[box]
+        rect = sheet.rects[box].grown(3 * (box in signs))
         steps = [2 * TAG_RADIUS * k - TAG_RADIUS * (len(numbers) - 1) for k in range(len(numbers))]
         rows = (
             *(

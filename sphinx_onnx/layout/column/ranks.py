@@ -174,12 +174,17 @@ class Ranking:
         """Enter from above after all, where a box or another's entry is in the way of a side."""
         entered: dict[tuple[int, int], Slot] = {}  # the box that a gap in a rank leads to
         for line in self.lines:
+            sideways: set[int] = set()
             for sink in (sink for sink in line.sinks if sink.is_sideways):
                 slot, dummy = sink.slot, line.dummies[sink.slot.rank]
                 gaps = [(slot.rank, k) for k in range(*sorted((dummy.order, slot.order)))]
                 others = {entered[gap] for gap in gaps if gap in entered}
                 is_free = not others or (others == {slot} and not slot.is_join)
+                is_free &= (
+                    slot.rank not in sideways
+                )  # or its two arrows would read as one, both ways
                 sink.is_sideways = is_free and self._is_clear(dummy, slot)
+                sideways |= {slot.rank} if sink.is_sideways else set()
                 entered |= dict.fromkeys(gaps * sink.is_sideways, slot)
             last = max(sink.slot.rank - (not sink.is_sideways) for sink in line.sinks)
             if line.is_return and not self._is_clear(line.dummies[line.origin.rank], line.origin):
