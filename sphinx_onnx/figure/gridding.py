@@ -35,8 +35,11 @@ def arrange(diagram: Diagram, canvas: Canvas, plan: FloorPlan) -> None:
             edge.noun = "skip" if edge.target in canvas.blocks else edge.noun
     if plan.bands:
         _equalise(members, plan)
+    rows = {spot.row for spot in members}  # a closed group may have taken a whole band
     frames = tuple(box.id for box in diagram.boxes if box.id not in spots)
-    bands = tuple(Band(row, tuple(_band_words(each))) for row, each in plan.bands.items())
+    bands = tuple(
+        Band(row, tuple(_band_words(each))) for row, each in plan.bands.items() if row in rows
+    )
     diagram.arrangement = Grid(tuple(cells), bands=bands, frames=frames)
 
 

@@ -2,7 +2,6 @@
 
 import collections
 import re
-import string
 from collections.abc import Callable, Collection, Mapping, Sequence
 
 from sphinx_onnx.diagram.diagram import Box, Diagram, Edge
@@ -12,6 +11,7 @@ from sphinx_onnx.model.walks import reach
 from sphinx_onnx.scene.views import View
 
 _MOST_TAGS = 4
+_LETTERS = "mabcdefghknpqrstuvwyz"  # none that looks like a digit, or like a sign in a circle
 _MOST_LAYERS = 0.25  # the share of all layers with weights that may lead to a side input
 
 
@@ -78,8 +78,8 @@ def _side_inputs(
 ) -> list[str]:
     """Return the side inputs, the most read first. `layers` counts those with weights, by box.
 
-    Little work leads to a side input, it is the stream of few readers, and its first reader has data from
-    elsewhere. So neither the main path nor a skip is one.
+    Little work leads to a side input, it is the stream of few readers, and what follows it has
+    data from elsewhere. So neither the main path nor a skip is one.
     """
     before: dict[str, list[str]] = collections.defaultdict(list)
     after: dict[str, list[str]] = collections.defaultdict(list)
@@ -95,8 +95,11 @@ def _side_inputs(
             continue
         leading, following = reach([source], before.__getitem__), reach([source], after.__getitem__)
         is_minor = sum(layers.get(b, 0) for b in leading) <= _MOST_LAYERS * sum(layers.values())
-        others = [set(before[reader]) - {source, *chosen} for reader in readers]
-        if is_minor and all(others) and any(each - following - leading for each in others):
+        keeps_wires = all(
+            before[r] == [source] or set(before[r]) - {source, *chosen} for r in readers
+        )
+        joined = {other for box in following for other in before[box]} - following - leading
+        if is_minor and keeps_wires and joined - {*chosen}:
             streams = sum(is_stream(edge) for edge in diagram.edges if edge.source == source)
             chosen += [source] * (2 * streams < len(readers))
     return chosen[:_MOST_TAGS]
@@ -105,7 +108,7 @@ def _side_inputs(
 def tag(diagram: Diagram, sources: Sequence[str]) -> None:
     """Turn the edges from these boxes into tags, and show each letter after its source."""
     boxes, taken = {box.id: box for box in diagram.boxes}, set[str]()
-    for source in sources[: len(string.ascii_lowercase)]:
+    for source in sources[: len(_LETTERS)]:
         edges = [e for e in diagram.edges if e.source == source and _is_wire(e)]
         if edges := [edge for edge in edges if boxes[edge.target].kind != "output"]:
             taken.add(letter := _letter(_origin(diagram, boxes, source).title, taken))
@@ -131,4 +134,6 @@ def _origin(diagram: Diagram, boxes: Mapping[str, Box], box: str) -> Box:
 def _letter(name: str, taken: Collection[str]) -> str:
     """Return the first free initial of a name's words, from the last word, or any free letter."""
     initials: list[str] = [word[0] for word in re.findall("[a-z]+", name.lower())[::-1]]
-    return next(letter for letter in (*initials, *string.ascii_lowercase) if letter not in taken)
+    return next(
+        letter for letter in (*initials, *_LETTERS) if letter in _LETTERS and letter not in taken
+    )

@@ -57,7 +57,7 @@ def _split(
 
     def group_of(leaf: Block) -> str:
         nestings = {groups.get(node, ()) for node in leaf.nodes}
-        titles = sorted(wide.intersection(nesting[0] for nesting in nestings if nesting))
+        titles = sorted(wide & {nesting[0] for nesting in nestings if nesting})
         if titles and nestings != {(titles[0],)}:
             raise Inapplicable(
                 f"the group '{titles[0]}' cuts through a block, or has groups inside"

@@ -1,13 +1,12 @@
 """What a reader sees: nothing overlaps, the spine is straight, and a figure meets its fit."""
 
-import itertools
-import re
 import subprocess
 import warnings
 from xml.etree import ElementTree
 
 import networks
 import pytest
+from drawn import assert_nothing_overlaps, rectangles
 from hypothesis import given
 from hypothesis import strategies as st
 from models import CNN, EXAMPLES, IRIS, VIT, chain, parse, random_models, shown, texts
@@ -18,30 +17,6 @@ NOTES = {
     "A remark that is long enough to take three rows of text": "Add, index:0, value:x*",
     "B": "G",
 }
-
-
-def rectangles(root):
-    for box in root.iterfind(".//{*}g[@class]"):
-        if "ox-box" in box.get("class") and "ox-is-frame" not in box.get("class"):
-            rect = box.findall("{*}rect")[-1]
-            x, y, width, height = (float(rect.get(n)) for n in ("x", "y", "width", "height"))
-            yield x, y, x + width, y + height
-
-
-def words(root):
-    for text in root.iterfind(".//{*}text"):
-        x, y, length, size = (float(text.get(n)) for n in ("x", "y", "textLength", "font-size"))
-        yield x, y - 0.7 * size, x + length, y
-
-
-def lines(root):
-    for edge in root.iterfind(".//{*}g[@data-from]"):
-        numbers = list(map(float, re.findall(r"-?[\d.]+", edge.find("{*}path").get("d"))))
-        yield list(zip(numbers[::2], numbers[1::2]))
-
-
-def overlap(a, b):
-    return a[0] < b[2] - 0.5 and b[0] < a[2] - 0.5 and a[1] < b[3] - 0.5 and b[1] < a[3] - 0.5
 
 
 def pixels(figure):
@@ -61,12 +36,7 @@ def test_nothing_overlaps(model, options, words_on_it):
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "the figure needs|groups|notes")
         root = ElementTree.fromstring(draw(model, **options, **words_on_it).svg)
-    boxes, labels = list(rectangles(root)), list(words(root))
-    for group in (boxes, labels):
-        assert not any(overlap(a, b) for a, b in itertools.combinations(group, 2))
-    for (x1, y1), (x2, y2) in (pair for line in lines(root) for pair in itertools.pairwise(line)):
-        piece = min(x1, x2), min(y1, y2), max(x1, x2), max(y1, y2)
-        assert not any(overlap(piece, other) for other in (*boxes, *labels))
+    assert_nothing_overlaps(root)
 
 
 def test_the_spine_is_straight_and_of_one_width():

@@ -1,0 +1,97 @@
+"""Side inputs are marked and not wired, and a recurring block is opened once."""
+
+from xml.etree import ElementTree
+
+import pytest
+from claims.builder import Builder
+from drawn import assert_nothing_overlaps
+from models import shown
+from networks import conv, conv_relu, feature_pyramid, finished, named_input
+from truth import assert_true
+
+from sphinx_onnx import draw
+
+
+def diffusion():
+    """A U with two skips a level, whose residual blocks each add a projected time step."""
+    g, skips = Builder(0), []
+    step = g.MatMul(g.Relu(g.MatMul(named_input(g, "time", 1, 1), g.weight(1, 6))), g.weight(6, 6))
+
+    def block(x):
+        shift = g.Reshape(g.MatMul(g.Tanh(step), g.weight(6, 4)), [1, 4, 1, 1])
+        return g.Add(x, conv(g, g.Relu(g.Add(conv(g, x, 4, 4), shift)), 4, 4))
+
+    x = conv(g, named_input(g, "sample", 1, 3, 32, 32), 3, 4)
+    for _ in range(2):
+        skips += [x := block(x), x := block(x)]
+        x = g.AveragePool(x, kernel_shape=[2, 2], strides=[2, 2])
+    x = block(x)
+    for _ in range(2):
+        x = g.Resize(x, "", [1.0, 1, 2, 2])
+        for _ in range(2):
+            x = block(conv_relu(g, g.Concat(x, skips.pop(), axis=1), 8, 4, 1))
+    return finished(g, noise=conv(g, x, 4, 3))
+
+
+def tagged(figure):
+    return [edge for edge in figure.data["edges"] if "tag" in edge]
+
+
+@pytest.mark.parametrize("arrange", ["auto", "column"])
+def test_a_time_step_is_marked_on_its_readers(arrange):
+    figure = draw(model := diffusion(), arrange=arrange)
+    assert_true(figure, model)
+    root = ElementTree.fromstring(figure.svg)
+    assert_nothing_overlaps(root)
+    edges = tagged(figure)
+    assert len(edges) >= 3
+    assert {edge["tag"] for edge in edges} == {"t"}
+    drawn = [g for g in root.iterfind(".//{*}g[@data-from]") if "ox-is-tag" in g.get("class")]
+    assert {(g.get("data-from"), g.get("data-to")) for g in drawn} == {
+        (e["from"], e["to"]) for e in edges
+    }
+    assert all(g.find("{*}circle") is not None and g.find("{*}path") is None for g in drawn)
+
+
+def test_tags_can_be_turned_off_or_chosen():
+    assert not tagged(draw(diffusion(), tags="no"))
+    figure = draw(diffusion(), tags="sample")
+    titles = {box["id"]: box["title"] for box in figure.data["boxes"]}
+    assert [(titles[edge["from"]], edge["tag"]) for edge in tagged(figure)] == [("sample", "s")]
+
+
+@pytest.mark.parametrize("option", ["tags", "insets"])
+def test_a_selector_that_matches_nothing_costs_one_warning(option):
+    with pytest.warns(UserWarning, match=option) as caught:
+        assert draw(diffusion(), **{option: "nowhere"}).data["boxes"]
+    assert len(caught) == 1
+
+
+def test_skips_say_how_many_they_are():
+    figure = draw(diffusion())
+    assert [
+        edge["tensors"] for edge in figure.data["edges"] if "tensors" in edge and "tag" not in edge
+    ] == [2, 2]
+    assert shown(figure).count("2 skips") == 2
+
+
+def test_an_inset_shows_one_real_block_under_the_key_of_its_boxes():
+    data = draw(model := diffusion()).data
+    (inset,) = data["insets"]
+    assert (inset["key"], inset["title"]) == ("A", "Residual block")
+    nodes = {ref for box in inset["boxes"] for ref in box["nodes"]}
+    assert [model.graph.node[int(ref)].op_type for ref in nodes].count("Conv") == 2
+    keyed = [box for box in data["boxes"] if box.get("keys") == ["A"]]
+    assert len(keyed) == 5
+    assert sum(nodes <= {*box["nodes"]} for box in keyed) == 1
+    ids = [box["id"] for box in (*data["boxes"], *inset["boxes"])]
+    assert len(ids) == len(set(ids))
+    assert {end for edge in inset["edges"] for end in (edge["from"], edge["to"])} == {
+        b["id"] for b in inset["boxes"]
+    }
+
+
+@pytest.mark.parametrize("options", [{"insets": "no"}, {"depth": 1}, {"direction": "down"}])
+def test_insets_are_left_out(options):
+    assert "insets" in draw(feature_pyramid()).data
+    assert "insets" not in draw(feature_pyramid(), **options).data
