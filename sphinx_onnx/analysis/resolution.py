@@ -16,6 +16,7 @@ from sphinx_onnx.shapes.stored import substituted
 
 _SLIDING = ("Conv", "ConvTranspose", "DeformConv", "MaxPool", "AveragePool", "LpPool")
 _RESIZING = ("Resize", "Upsample", "DepthToSpace", "SpaceToDepth", "MaxUnpool")
+_BY_ROWS = ("MatMul", "Attention", "MultiHeadAttention")  # a row for each query, whatever the keys
 _LARGE = 2**24  # stands for a symbol, so that padding and rounding do not show in a ratio
 
 
@@ -120,6 +121,7 @@ def find_resolutions(flow: Flow) -> dict[str, Resolution]:
                 found[source] = given = _at(axes, old, given, not given.axes)
                 found[name] = _after_window(node, given, new)
             elif name and (known := [read for read in node.reads if read in found]):
+                known = known[:1] if table.plain_name(node) in _BY_ROWS else known
                 ways = (_followed(flow, node, found[n], shapes.get(n, ()), new) for n in known)
                 found[name] = max(ways, key=lambda way: (bool(way.axes), way.strides))
     return found

@@ -11,7 +11,7 @@ from sphinx_onnx.model.walks import reach
 from sphinx_onnx.scene.views import View
 
 _MOST_TAGS = 4
-_LETTERS = "mabcdefghknpqrstuvwyz"  # none that looks like a digit, or like a sign in a circle
+_LETTERS = "abcdefghkmnpqrstuvwyz"  # none that looks like a digit, or like a sign in a circle
 _MOST_LAYERS = 0.25  # the share of all layers with weights that may lead to a side input
 
 
@@ -132,8 +132,10 @@ def _origin(diagram: Diagram, boxes: Mapping[str, Box], box: str) -> Box:
 
 
 def _letter(name: str, taken: Collection[str]) -> str:
-    """Return the first free initial of a name's words, from the last word, or any free letter."""
+    """Return the first free initial of a name's words, from the last, or else another letter."""
     initials: list[str] = [word[0] for word in re.findall("[a-z]+", name.lower())[::-1]]
     return next(
-        letter for letter in (*initials, *_LETTERS) if letter in _LETTERS and letter not in taken
+        letter
+        for letter in (*initials, *name.lower(), *_LETTERS)
+        if letter in _LETTERS and letter not in taken
     )

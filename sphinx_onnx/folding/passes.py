@@ -65,7 +65,7 @@ class Passes:
             ways = {
                 coarseness(r) > max(g) for g, r in changes if g and r and coarseness(r) not in g
             }
-            if block.role == "stage" or len(ways) > 1:
+            if block.role == "stage" or (len(ways) > 1 and block.role != "pyramid"):
                 yield from self._within_one_step(block.children)
             else:
                 yield block

@@ -197,7 +197,12 @@ class Patterns:
         """
         attends, run = self._has(last.nodes, Trait.ATTENTION), [last]
         feeding = [step for step in self._steps(last.nodes) if step.has(Trait.FEED_FORWARD)]
-        if feeding and not attends:
+        # A convolutional block may have a linear layer too, for a time step or a style.
+        layers = (step.layer for step in self._steps(last.nodes) if step.has(Trait.CONVOLUTION))
+        slides = any(
+            x and not x.facts["depthwise"] and set(x.facts["kernel"] or ()) != {1} for x in layers
+        )
+        if feeding and not (attends or slides):
             while len(run) < 3 and (earlier := self._attending_before(run[0])):
                 run.insert(0, earlier)
         if len(run) > 1 or (attends and not all(step.has(Trait.PRODUCT) for step in feeding)):

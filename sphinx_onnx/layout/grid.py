@@ -62,6 +62,10 @@ def arrange(diagram: Diagram, grid: Grid, lay_out: Callable[[Diagram], Geometry]
     above = {
         min(home[b].row for b in held): titles[f][1] + _FRAME_GAP for f, held in framed.items()
     }
+    for cell, panel in zip(cells, panels):  # edges fork to boxes that stand abreast, and join after
+        if crossing and not panel.edges and panel.boxes[1:]:
+            rows = cell.row, min((c.row for c in cells if c.row > cell.row), default=cell.row)
+            above = dict.fromkeys(rows, 2 * gutters.TRACK) | above
     ys = _rows(list(tiles.values()), 2 * gutters.STUB + 2 if crossing else grid.gap, above)
     whole = Sheet()
     for cell, tile in tiles.items():

@@ -125,8 +125,9 @@ def _cheapest_way(
 
     def port_price(box: Rect, port: Point, stub: Point, axis: int) -> float:
         clear = (port[0] + stub[0]) / 2, (port[1] + stub[1]) / 2  # of the box's own zone
+        # A side needs more room, or arrows into two neighbours would read as one.
         return (
-            price(clear, stub, axis)
+            price(clear, stub if axis else (2 * stub[0] - clear[0], stub[1]), axis)
             + 2 * abs(port[1 - axis] - box.middle[1 - axis])
             + _BEND / 3 * (not axis)
         )

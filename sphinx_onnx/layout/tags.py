@@ -4,9 +4,18 @@ import collections
 import itertools
 
 from sphinx_onnx.diagram.diagram import TAG_RADIUS, Diagram
-from sphinx_onnx.layout.sheet import Geometry, Rect, around, spanning
+from sphinx_onnx.layout.sheet import Geometry, Rect, Sheet, around, spanning
 
+_POINTER = 20.0  # at most, from a tag's source to its letter
 _OUTSIDE = 2.0  # how far a circle's centre is from the outline, so that it covers no text
+
+
+def _pull_close(sheet: Sheet, pointer: int, letter: str) -> None:
+    """Move a tag's letter up its line to its source, if a tall neighbour has pushed it away."""
+    start, *_, stop = way = sheet.routes[pointer]
+    if len(way) == 2 and (spare := stop[1] - start[1] - _POINTER) > 0:
+        sheet.rects[letter] = sheet.rects[letter].moved(0, -spare)
+        sheet.routes[pointer] = [start, (stop[0], stop[1] - spare)]
 
 
 def with_tags(diagram: Diagram, geometry: Geometry) -> Geometry:
@@ -18,6 +27,9 @@ def with_tags(diagram: Diagram, geometry: Geometry) -> Geometry:
     if not readers:
         return geometry
     sheet = geometry.sheet
+    for number, edge in enumerate(diagram.edges):
+        if edge.kind == "pointer":
+            _pull_close(sheet, number, edge.target)
     pieces = (piece for route in sheet.routes.values() for piece in itertools.pairwise(route))
     taken = [*(spanning(*piece).grown(2.5) for piece in pieces), *sheet.labels.values()]
     signs = {box.id for box in diagram.boxes if box.sign}

@@ -23,6 +23,15 @@ class Network(spatial.Network):
         return find_resolutions(Flow(inferred(self.g.model(*results))))
 
 
+def test_attention_to_fewer_keys_keeps_the_resolution_of_its_queries():
+    net = Network(0, 2, False)
+    g, x = net.g, net.conv(net.input, stride=2)
+    queries, keys = (g.Reshape(each, [1, CHANNELS, -1]) for each in (x, net.conv(x, stride=4)))
+    shares = g.Softmax(g.MatMul(g.Transpose(queries, perm=[0, 2, 1]), keys))
+    mixed = g.MatMul(shares, g.Transpose(keys, perm=[0, 2, 1]))
+    assert net.resolutions(mixed)[mixed].strides == (2, 2)
+
+
 @pytest.mark.parametrize("is_symbolic", [False, True])
 @pytest.mark.parametrize("is_last", [False, True])
 @pytest.mark.parametrize("rank", [1, 2, 3])
