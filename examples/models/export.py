@@ -1,6 +1,7 @@
 """Export the networks of this folder, without their weights. Needs torch and onnxscript."""
 
 import tempfile
+from itertools import pairwise
 from pathlib import Path
 
 import onnx
@@ -112,6 +113,73 @@ class UNet(nn.Module):
         return x
 
 
+def convolution(narrow, wide, kernel=3, stride=1):
+    return nn.Sequential(nn.Conv2d(narrow, wide, kernel, stride, kernel // 2), nn.ReLU())
+
+
+class Detector(nn.Module):
+    """A backbone, a feature pyramid, and a head for classes and boxes at each of three levels."""
+
+    def __init__(self, widths=(32, 64, 128, 256), neck=96):
+        super().__init__()
+        self.stem = nn.Sequential(convolution(3, 16, stride=2), convolution(16, 32, stride=2))
+        self.shrink = nn.ModuleList(convolution(a, b, stride=2) for a, b in pairwise(widths))
+        self.stages = nn.ModuleList(
+            nn.Sequential(*(Residual(width) for _ in range(count)))
+            for width, count in zip(widths[1:], (2, 4, 2))
+        )
+        self.lateral = nn.ModuleList(nn.Conv2d(width, neck, 1) for width in widths[1:])
+        self.heads = nn.ModuleList(
+            nn.Sequential(convolution(neck, neck), nn.Conv2d(neck, 24, 1)) for _ in widths[1:]
+        )
+
+    def forward(self, image):
+        x = self.stem(image)
+        maps = [x := stage(shrink(x)) for shrink, stage in zip(self.shrink, self.stages)]
+        merged = [lateral(each) for lateral, each in zip(self.lateral, maps)]
+        for level in (1, 0):
+            merged[level] = merged[level] + nn.functional.interpolate(merged[level + 1], None, 2)
+        return torch.cat([head(each).flatten(2) for head, each in zip(self.heads, merged)], 2)
+
+
+class TimedResidual(Residual):
+    def __init__(self, width, time):
+        super().__init__(width)
+        self.shift = nn.Linear(time, width)
+
+    def forward(self, x, time):
+        hidden = nn.functional.silu(self.conv1(x) + self.shift(time)[:, :, None, None])
+        return x + self.conv2(hidden)
+
+
+class Denoiser(nn.Module):
+    """A U-Net whose every block is told the time step."""
+
+    def __init__(self, widths=(32, 64, 128), time=64):
+        super().__init__()
+        self.time = nn.Sequential(nn.Linear(1, time), nn.SiLU(), nn.Linear(time, time))
+        self.first, self.last = nn.Conv2d(3, 32, 3, padding=1), nn.Conv2d(32, 3, 3, padding=1)
+        self.shrink = nn.ModuleList(nn.Conv2d(a, b, 3, 2, 1) for a, b in pairwise(widths))
+        self.grow = nn.ModuleList(nn.ConvTranspose2d(b, a, 2, 2) for a, b in pairwise(widths))
+        self.down, self.up = (
+            nn.ModuleList(nn.ModuleList(TimedResidual(w, time) for _ in range(2)) for w in each)
+            for each in (widths, widths[:-1])
+        )
+
+    def forward(self, sample, step):
+        x, time, skips = self.first(sample), self.time(step), []
+        for level, blocks in enumerate(self.down):
+            x = self.shrink[level - 1](x) if level else x
+            for block in blocks:
+                x = block(x, time)
+            skips.append(x)
+        for level in (1, 0):
+            x = self.grow[level](x) + skips[level]
+            for block in self.up[level]:
+                x = block(x, time)
+        return self.last(x)
+
+
 def export(name, network, inputs, output, dynamo=True):
     for parameter in network.parameters():
         nn.init.normal_(parameter)  # or the exporter merges equal tensors
@@ -147,5 +215,8 @@ if __name__ == "__main__":
     export("vit", VisionTransformer(), image, "logits")
     export("unet", UNet(), image, "features")
     export("unet_legacy", UNet(), image, "features", dynamo=False)
+    export("detector", Detector(), {"image": torch.randn(1, 3, 256, 256)}, "predictions")
+    noisy = {"sample": torch.randn(1, 3, 64, 64), "time": torch.randn(1, 1)}
+    export("denoiser", Denoiser(), noisy, "noise")
     sequences = {"source": torch.randn(1, 20, 512), "target": torch.randn(1, 12, 512)}
     export("transformer", nn.Transformer(batch_first=True), sequences, "decoded")
