@@ -147,5 +147,6 @@ class _Boxes:
             is_small = len(block.nodes) < _NEARLY_ALL * self._size_around(block)
             if is_small and not canvas.style.is_bare:
                 parent = canvas.add("frame", label, parent).id
-            base = block.path
+            # A tower has no frame, so its module's name stays in those of its boxes.
+            base = block.path if is_small or not self.view.floor_plan else base
         self._place_children(block, twins, parent, base)

@@ -85,6 +85,9 @@ def shrink_terminals(inset: Diagram, scene: Scene, letters: Mapping[int | str, s
     for box in (box for box in inset.boxes if box.kind in ("input", "output")):
         found = set().union(*map(letters_of, box.values)) if box.kind == "input" else set()
         box.sign = found.pop() if len(found) == 1 else " "
+        readers = {edge.target for edge in inset.edges if edge.source == box.id and box.sign != " "}
+        for reader in (each for each in inset.boxes if each.id in readers):
+            reader.category = "neutral"  # so that the main path is the data's
 
 
 def with_insets(

@@ -55,6 +55,7 @@ class _Placer:
         self.banded = [item for item in passes.level if item not in self._between]
         self._levels = sorted({passes.level[item] for item in self.banded})
         self.spots = {item: self._spot(item) for item in passes.level}
+        self._mirror_laterals()
         if passes.count == 2 and not passes.heads:
             self._fold_bottom()
         for step in list(self._between):  # a skip starts in a band
@@ -102,6 +103,32 @@ class _Placer:
         return Spot(
             _FIRST_BAND + 2 * bisect.bisect_left(self._levels, coarser) - 1, number, direction
         )
+
+    def _lateral_layers(self) -> list[int]:
+        """Return the layers, by block, that the lowest skip of the first pass has to itself."""
+        passes, laterals = self._passes, self._laterals()
+        source = max(
+            (a for a, b in laterals if (self.spots[a].column, self.spots[b].column) == (0, 1)),
+            default=None,
+        )
+        readers, chain = [b for a, b in laterals if a == source], []
+        while len(readers) == len(passes.before[readers[0]] if readers else ()) == 1:
+            if readers[0] not in self.banded or self.spots[readers[0]].column != 1:
+                break
+            chain.append(passes.layers[readers[0]])
+            readers = passes.after[readers[0]]
+        return chain
+
+    def _mirror_laterals(self) -> None:
+        """Move the end of the first pass to the second, if it is what the skips go through."""
+        passes, chain = self._passes, self._lateral_layers()
+        if passes.count < 2 or not any(chain):
+            return
+        turn = max(self.spots[item] for item in self.banded if self.spots[item].column == 0)
+        items = [item for item in self.banded if self.spots[item] == turn][-len(chain) - 1 :]
+        is_chain = all(passes.after[a] == [b] for a, b in itertools.pairwise(items))
+        if is_chain and [passes.layers[item] for item in items[1:]] == chain:
+            self.spots |= dict.fromkeys(items[1:], Spot(turn.row, 1, "up"))
 
     def _fold_bottom(self) -> None:
         """Put the bottom of a U under both arms. Skips within its band carry the arms on."""

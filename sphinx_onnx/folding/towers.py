@@ -17,7 +17,7 @@ class _Stacks:
     """Follows each stack from its first layer with weights. A stack goes by that layer's node."""
 
     def __init__(self, wiring: Wiring, units: Mapping[int, Unit]) -> None:
-        self._units, self._holders = units, wiring.part.members
+        self._units = units
         self._of: dict[int, int] = {}
         self._merged: dict[int, int] = {}
         self.layers: collections.Counter[int] = collections.Counter()
@@ -53,7 +53,10 @@ class _Stacks:
         layers = self._units[node].layers if node in self._units else []
         crossing = (x for x in layers if x.has(Trait.ATTENTION) and x.type == "cross")
         for layer in (layer for layer in crossing if layer.sources):
-            maker = wiring.part.flow.maker.get(layer.sources[0].name)
+            part, name = wiring.part, layer.sources[0].name
+            operators = (part.base or part).flow
+            while (maker := part.flow.maker.get(name)) == node:  # the reshapes in its own box
+                name = operators.nodes[operators.maker[name]].inputs[0]
             return self.of(maker) if maker is not None and maker in self else None
         return None
 

@@ -10,7 +10,7 @@ import networks
 import onnx
 import pytest
 from drawn import assert_nothing_overlaps
-from models import CNN, shown
+from models import CNN, EXAMPLES, shown
 from spatial import CHANNELS, Network
 from truth import assert_fits, assert_true
 
@@ -180,6 +180,22 @@ def test_an_encoder_has_one_arrow_into_the_cross_attention():
         if titles[edge["from"]] != "⊕"
     ]
     assert across == ["Cross-attention"]
+
+
+def test_a_decoder_that_transposes_its_queries_is_a_tower():
+    drawn = Drawn(onnx.load(EXAMPLES / "transformer.onnx", load_external_data=False))
+    encoder, decoder = (drawn.rects[b["id"]] for b in drawn.data["boxes"] if b["repeat"] == 6)
+    assert encoder[2] < decoder[0]
+    assert encoder[1] == decoder[1]
+
+
+def test_each_lateral_convolution_stands_in_the_second_column():
+    drawn = Drawn(onnx.load(EXAMPLES / "detector.onnx", load_external_data=False))
+    laterals = [
+        drawn.rects[b["id"]] for b in drawn.data["boxes"] if b["title"].startswith("Conv 1×1")
+    ]
+    assert len(laterals) == 3
+    assert len({left for left, *_ in laterals}) == 1
 
 
 def is_column(figure):
