@@ -33,9 +33,9 @@ class Flow:
         self.graph, self.nodes, self.outer = graph, graph.nodes, outer or {}
         self.inputs, self.outputs = frozenset(graph.inputs), frozenset(graph.outputs)
         given = {*graph.inputs, *graph.weights}
-        last = {name: i for i, node in enumerate(self.nodes) for name in node.outputs if name}
+        self.maker = {name: i for i, node in enumerate(self.nodes) for name in node.outputs if name}
         # A redefined value means its latest definition; an unsorted graph has none yet.
-        current = {name: i for name, i in last.items() if name not in given}
+        current = {name: i for name, i in self.maker.items() if name not in given}
         self.producers: list[tuple[int | None, ...]] = []  # for each of a node's reads
         self.redefined = ""  # the first value that is
         for index, node in enumerate(self.nodes):
@@ -45,11 +45,7 @@ class Flow:
                 if name in given:
                     self.redefined = self.redefined or name
                 given.add(name)
-        self.maker = last
-        self.before = [
-            list(dict.fromkeys(p for p in producers if p is not None))
-            for producers in self.producers
-        ]
+        self.before = [[p for p in dict.fromkeys(each) if p is not None] for each in self.producers]
         self.after = list(successors(dict(enumerate(self.before))).values())
         self._sort(self.before.__getitem__)
         backward = (
@@ -108,6 +104,4 @@ class Flow:
         node = self.nodes[index]
         known_as = inner.inputs if inner is node.body else ("",) * len(node.inputs) + node.captures
         reads = zip(known_as, self.operands(index), fixed)
-        return {
-            name: self.stored(*operand) for name, operand, is_fixed in reads if name and is_fixed
-        }
+        return {name: self.stored(*read) for name, read, is_fixed in reads if name and is_fixed}

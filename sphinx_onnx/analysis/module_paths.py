@@ -22,9 +22,7 @@ _CARRIERS = ("Identity", "Cast", "Transpose", "DequantizeLinear", "QuantizeLinea
 
 
 def common_prefix(paths: Iterable[Path]) -> Path:
-    listed = list(paths)
-    if not listed:
-        return ()
+    listed = list(paths) or [()]
     pairs = itertools.takewhile(lambda pair: pair[0] == pair[1], zip(min(listed), max(listed)))
     return tuple(part for part, _ in pairs)
 
@@ -62,8 +60,8 @@ def weight_paths(flow: Flow) -> list[Path | None]:
         if match := _PARAMETER.fullmatch(name):
             return without_functions(_split(match[1].replace("/", ".")))
         inside = _split(".".join(name.split("/")[:-1]))
-        is_of_layer = len(tensor.shape) > 1 and without_functions(inside) != inside
-        return without_functions(inside) if is_of_layer else None
+        path = without_functions(inside)
+        return path if len(tensor.shape) > 1 and path != inside else None
 
     paths: list[Path | None] = []
     for index, node in enumerate(flow.nodes):
@@ -98,10 +96,8 @@ def _from_metadata(node: Node, classes: dict[Path, str]) -> Path | None:
     elif text := node.metadata.get("namespace"):
         levels = [level.partition(": ") for level in text.split("/")]
         # A level that names the operator itself is no module.
-        if levels[-1][2].startswith(("aten.", "prims.", "<")) or levels[-1][0] in (
-            node.op,
-            node.name,
-        ):
+        name, _, kind = levels[-1]
+        if kind.startswith(("aten.", "prims.", "<")) or name in (node.op, node.name):
             levels.pop()
         names, kinds = [name for name, _, _ in levels], [kind for _, _, kind in levels]
     else:

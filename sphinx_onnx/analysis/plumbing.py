@@ -41,7 +41,5 @@ def _applies_weights(flow: Flow, index: int) -> bool:
         if producer is not None and table.plain_name(flow.nodes[producer]) == "DequantizeLinear":
             operands += itertools.islice(flow.operands(producer), 1)
     tensors = filter(None, (flow.stored(*operand) for operand in operands))
-    return any(
-        t.dtype not in ("int64", "int32", "bool") and sum(dim > 1 for dim in t.shape) > 1
-        for t in tensors
-    )
+    matrices = (tensor for tensor in tensors if sum(dim > 1 for dim in tensor.shape) > 1)
+    return any(tensor.dtype not in ("int64", "int32", "bool") for tensor in matrices)

@@ -91,26 +91,19 @@ def _is_connected(flow: Flow, members: Iterable[int], paths: _Paths) -> bool:
 
 def _place_loose(flow: Flow, paths: _Paths, data: set[int]) -> None:
     """Give a path to each node that has none, from those of the nodes around it."""
-    own = list(paths)
-    solid = {
-        path
-        for path, node in zip(own, flow.nodes)
-        if table.category(node) not in ("arithmetic", "layout", "quantization")
-    }
-
-    parents = {path[:end] for path in own if path for end in range(1, len(path))}
+    light = "arithmetic", "layout", "quantization"
+    solid = {path for path, node in zip(paths, flow.nodes) if table.category(node) not in light}
+    parents = {path[:end] for path in paths if path for end in range(1, len(path))}
 
     def item(path: Path, shared: Path) -> Path:
         """Return the innermost numbered container on a path, if it lies below `shared`."""
         outward = (path[:end] for end in range(len(path), len(shared), -1))
-        return next(
-            (each for each in outward if each in parents and each[-1][-1].isdigit()), shared
-        )
+        return next((p for p in outward if p in parents and p[-1][-1].isdigit()), shared)
 
     def neighbours(index: int, side: list[list[int]]) -> list[int]:
         return [n for n in side[index] if index not in data or n in data]
 
-    last, following = list(own), list(own)
+    last, following = list(paths), list(paths)
     for nearest, side, step in ((last, flow.before, 1), (following, flow.after, -1)):
         for index in flow.order[::step]:
             if nearest[index] is None:
@@ -119,14 +112,13 @@ def _place_loose(flow: Flow, paths: _Paths, data: set[int]) -> None:
                     nearest[index] = nearest[max(near, key=lambda n: step * flow.position[n])]
     for index in flow.order:
         if paths[index] is None and index in data and _trails(flow, index, paths, data):
-            before, after = last[index] or (), following[index] or ()
-            shared = common_prefix([before, after])
-            paths[index] = item(before, shared)
+            before = last[index] or ()
+            paths[index] = item(before, common_prefix([before, following[index] or ()]))
     for index in reversed(flow.order):
         if paths[index] is None:
             known = [path for n in neighbours(index, flow.after) if (path := paths[n]) is not None]
-            before, after = last[index] or (), common_prefix(known)
-            shared = common_prefix([before, after])
+            after = common_prefix(known)
+            shared = common_prefix([last[index] or (), after])
             if known and (index not in data or _may_lead(flow, index, after in solid)):
                 paths[index] = after
             else:

@@ -97,9 +97,8 @@ class Uses:
         plain, made = table.plain_name(node), node.outputs[:1]
         if self._prepares_constant(node):
             self._fixed.update(node.outputs)
-        if table.category(node) == "linear" or (
-            plain in ("Cast", "Mul") and not self._products.isdisjoint(node.inputs[:1])
-        ):
+        scales_product = plain in ("Cast", "Mul") and not self._products.isdisjoint(node.inputs[:1])
+        if scales_product or table.category(node) == "linear":
             self._products.update(made)
         if plain == "DynamicQuantizeLinear":
             self._dynamic_scales.update(node.outputs[1:2])
@@ -155,9 +154,7 @@ class Uses:
         is_lookup = plain == "Gather" and meets_data
         least = Role.WEIGHT if is_lookup else Role.OPERAND if meets_data else Role.STATE
         is_one = is_moved and all(size == 1 for size in self._shape_made(node) or ())
-        keeps_type = (
-            is_moved and plain not in ("Cast", "CastLike") and (slot == 0 or plain == "Concat")
-        )
+        keeps_type = is_moved and (plain == "Concat" if slot else plain not in ("Cast", "CastLike"))
         return use._replace(
             role=max(least, use.role),
             is_of_layer=use.is_of_layer or is_lookup,
@@ -236,17 +233,10 @@ def _through_rounds(
     scanned = 0 if is_loop else node.attribute("num_scan_inputs")
     formals = body.inputs[2 * is_loop :]
     carried = formals[: len(formals) - scanned] if isinstance(scanned, int) else ()
-    copies = {
-        (*inner.inputs, *inner.outputs)
-        for inner in body.nodes
-        if table.plain_name(inner) == "Identity"
-    }
-    changed = {
-        old
-        for old, new in zip(carried, body.outputs[is_loop:])
-        if old != new and (old, new) not in copies
-    }
+    copies = {n.inputs + n.outputs for n in body.nodes if table.plain_name(n) == "Identity"}
+    passed = zip(carried, body.outputs[is_loop:])
+    changed = {old for old, new in passed if old != new and (old, new) not in copies}
     returned = [_WEIGHT if old in changed else use for old, use in zip(carried, results)]
     uses = Uses(body, fixed, [*[_NO_USE] * is_loop, *returned, *results[len(returned) :]])
-    given = [Use(Role.STATE) if f in changed else uses.of_value.get(f, _NO_USE) for f in formals]
+    given = [Use(Role.STATE) if f in changed else uses._use(f) for f in formals]
     return uses, [*[_NO_USE] * (len(node.inputs) - len(given)), *given][: len(node.inputs)]

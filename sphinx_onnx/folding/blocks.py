@@ -4,14 +4,14 @@ from __future__ import annotations
 
 import functools
 import itertools
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Literal
 
 from sphinx_onnx.analysis.flow import components, successors
 from sphinx_onnx.analysis.resolution import Resolution, find_resolutions
 from sphinx_onnx.analysis.scopes import Path
-from sphinx_onnx.model.walks import postorder
+from sphinx_onnx.model.walks import T, postorder
 from sphinx_onnx.operators import table
 from sphinx_onnx.selection.part import Part
 
@@ -44,6 +44,15 @@ class Block:
         """Return what a reader of a repeat must know beside its count."""
         found = ["in parallel"] if self.parallel else []
         return [*found, f"{' and '.join(self.varies)} vary"] if self.varies else found
+
+    def in_rounds(self, views: Iterable[Mapping[int, T]]) -> list[dict[int, T]]:
+        """Split each mapping by round. Each result has the first round's nodes as its keys."""
+        first = self.first_round
+        return [
+            {node: view[own] for node, own in zip(first, nodes) if own in view}
+            for view in views
+            for nodes in self.rounds or [first]
+        ]
 
     def walk(self) -> Iterator[Block]:
         """Yield this block and all below it, parents first."""

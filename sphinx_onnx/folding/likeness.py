@@ -49,11 +49,8 @@ def _node_key(node: Node, graphs: dict[Graph, Hashable]) -> Hashable:
     `graphs` caches the keys of subgraphs.
     """
     tensor = constant_value(node)
-    attributes = (
-        [(tensor.dtype, tensor.shape, _setting(tensor))]
-        if tensor
-        else sorted((a.name, a.ref, hashable(a.value)) for a in node.attributes if not a.is_default)
-    )
+    given = ((a.name, a.ref, hashable(a.value)) for a in node.attributes if not a.is_default)
+    attributes = [(tensor.dtype, tensor.shape, _setting(tensor))] if tensor else sorted(given)
     inner = tuple((name, _graph_key(graph, graphs)) for name, graph in node.inner)
     return node.op, node.domain, tuple(attributes), inner, tuple(map(bool, node.outputs))
 

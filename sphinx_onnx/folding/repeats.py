@@ -149,7 +149,8 @@ def _repeat(
     if len(forms) < fewest:
         return None
     # A few rounds that cut across the branches of a network are a coincidence.
-    if len(forms) < 4 and not is_module and _side_exits(first, second, likeness):
+    side_exits = _side_exits(first, second, likeness)
+    if len(forms) < 4 and not is_module and side_exits:
         return None
     if len(forms) < 4 and len(likeness.wiring.components(rounds[0])) > 1:
         return None
@@ -163,7 +164,7 @@ def _repeat(
             new[0] is not None and new != old and new not in first.exits
             for old, new in zip(first.entries, second.entries)
         )
-        if not parallel and len(forms) <= 8 and (skips_in or _side_exits(first, second, likeness)):
+        if not parallel and len(forms) <= 8 and (skips_in or side_exits):
             return None
     return Block(
         "repeat",

@@ -121,10 +121,8 @@ def _chunk(blocks: Sequence[Block], wiring: Wiring) -> list[Block]:
 
     def best_cut(ideal: float) -> int:
         window = range(math.ceil(ideal - step / 3), math.floor(ideal + step / 3) + 1)
-        return min(
-            window,
-            key=lambda i: (crossings[i], not wiring.is_heavy(blocks[i].nodes), abs(i - ideal)),
-        )
+        costs = {i: (crossings[i], not wiring.is_heavy(blocks[i].nodes)) for i in window}
+        return min(window, key=lambda i: (costs[i], abs(i - ideal)))
 
     cuts = [0, *(best_cut(step * k) for k in range(1, count)), len(blocks)]
     chunks = (blocks[start:stop] for start, stop in itertools.pairwise(cuts))

@@ -37,9 +37,8 @@ def _named_steps(unit: Unit) -> list[Step]:
 
 def main_layer(unit: Unit) -> Layer | None:
     """Return a unit's first layer with weights, or else its residual, or else its first layer."""
-    layers = unit.layers
-    weighted = [layer for layer in layers if layer.kind.has_weights]
-    return next(iter(weighted), unit.residual or next(iter(layers), None))
+    weighted = (layer for layer in unit.layers if layer.kind.has_weights)
+    return next(filter(None, (*weighted, unit.residual, *unit.layers)), None)
 
 
 def unit_words(unit: Unit) -> tuple[Phrase, Phrase, list[Phrase]]:
@@ -99,29 +98,22 @@ def _named_blocks(blocks: Sequence[Block]) -> list[tuple[Block, int]]:
     return found
 
 
-def _in_rounds(block: Block, views: Sequence[_Units]) -> list[_Units]:
-    """Return the units of each round of a block in each view, keyed by its first round's nodes."""
-    first = block.first_round
-    return [
-        {node: units[own] for node, own in zip(first, nodes) if own in units}
-        for units in views
-        for nodes in block.rounds or [first]
-    ]
-
-
 def _describe_all(
     describe: _Describer, blocks: Sequence[Block], views: Sequence[_Units]
 ) -> list[Phrase]:
     """Describe every round of every block, and merge that into phrases that are true of all."""
-    return merge_lists([describe(b, units) for b in blocks for units in _in_rounds(b, views)])
+    return merge_lists([describe(b, units) for b in blocks for units in b.in_rounds(views)])
+
+
+def _residuals(block: Block, units: _Units) -> Iterable[Layer]:
+    return filter(None, (units[node].residual for node in block.first_round if node in units))
 
 
 def _convolutions(block: Block, units: _Units) -> list[Layer]:
     """Return the convolutions of a block's first round in running order, shortcuts aside."""
-    nodes = block.first_round
-    residuals = (units[node].residual for node in nodes if node in units)
-    shortcuts = {step.layer for each in residuals if each for step in each.shortcut}
-    found = [x for x in _layers(nodes, units) if x.has(Trait.CONVOLUTION) and x not in shortcuts]
+    shortcuts = {step.layer for each in _residuals(block, units) for step in each.shortcut}
+    layers = _layers(block.first_round, units)
+    found = [x for x in layers if x.has(Trait.CONVOLUTION) and x not in shortcuts]
     return sorted(found, key=lambda layer: layer.parts[0].last)
 
 
@@ -148,10 +140,8 @@ def _contents(block: Block, units: _Units) -> list[Phrase]:
 
 def _stride_and_shortcut(block: Block, units: _Units) -> list[Phrase]:
     """Describe a block's first stride, and its shortcut if that is projected or missing."""
-    nodes = block.first_round
     strides = [text for x in _convolutions(block, units) if (text := stride(x.facts["stride"]))]
-    residuals = (units[node].residual for node in nodes if node in units)
-    is_projected = any(each and each.facts["projected"] for each in residuals)
+    is_projected = any(each.facts["projected"] for each in _residuals(block, units))
     shortcut = "no shortcut" if block.role == "block" else "projected" if is_projected else ""
     return [text for text in (*strides[:1], phrase(shortcut)) if text]
 
@@ -195,13 +185,13 @@ def block_words(
             *_describe_all(_stride_and_shortcut, [block], views),
         ]
     if block.role == "stage":
-        return title, _stage_words(block, _in_rounds(block, views))
+        return title, _stage_words(block, block.in_rounds(views))
     nodes = block.first_round
     if title:
         return title, []
 
     def words(node: int) -> tuple[Phrase, Phrase, list[Phrase]]:
-        return words_in_rounds(each[node] for each in _in_rounds(block, views))
+        return words_in_rounds(each[node] for each in block.in_rounds(views))
 
     if len(nodes) == 1 and nodes[0] in units:
         head, rest_of_it, details = words(nodes[0])

@@ -25,10 +25,8 @@ def draw_links(lines: Sequence[ListedLine]) -> Iterator[str]:
     rows: list[dict[int, str]] = []
     unlinked = 0
     for line in lines:
-        joints = {}
-        for source in line.sources:
-            if source in lanes:
-                joints[lanes[source]] = _ENDS if last_reader[source] is line else _PASSES
+        linked = (source for source in line.sources if source in lanes)
+        joints = {lanes[s]: _ENDS if last_reader[s] is line else _PASSES for s in linked}
         if line in last_reader and free:
             lanes[line] = heapq.heappop(free)
             joints[lanes[line]] = _STARTS

@@ -1,11 +1,12 @@
 """The `matrix` view: values by rows, operators by columns."""
 
 import itertools
+from collections.abc import Iterable
 
 from sphinx_onnx.diagnostics import Error, Subtype, shorten
 from sphinx_onnx.listing.views import chain_order
 from sphinx_onnx.model import limits
-from sphinx_onnx.model.graph import Model
+from sphinx_onnx.model.graph import Model, Node
 from sphinx_onnx.options import Options
 from sphinx_onnx.selection.omissions import left_out, omissions
 from sphinx_onnx.selection.part import Part
@@ -16,21 +17,17 @@ _HEADING_HEIGHT = 24
 
 def matrix_text(part: Part, model: Model, options: Options) -> str:
     graph = part.graph
-    order = [index for index, _ in chain_order(part)]
+    order = [graph.nodes[index] for index, _ in chain_order(part)]
     cells: dict[str, dict[int, list[str]]] = {name: {} for name in part.inputs}
-    columns: list[int] = []
-    for index in order:
-        node = graph.nodes[index]
+    hidden = graph.weights if options.weights == "hide" else {}
+    columns: list[Node] = []
+    for node in order:
         uses = [
             *((name, f"I{slot}") for slot, name in enumerate(node.inputs)),
             *((name, "C") for name in node.captures),
             *((name, f"O{slot}") for slot, name in enumerate(node.outputs)),
         ]
-        uses = [
-            (n, mark)
-            for n, mark in uses
-            if n and not (options.weights == "hide" and n in graph.weights)
-        ]
+        uses = [(name, mark) for name, mark in uses if name and name not in hidden]
         added = {name for name, _ in uses if name not in cells}
         if columns and len(cells) + len(added) > options.line_limit:
             break
@@ -39,7 +36,7 @@ def matrix_text(part: Part, model: Model, options: Options) -> str:
             raise Error(Subtype.LIMIT, message)
         for name, mark in uses:
             cells.setdefault(name, {}).setdefault(len(columns), []).append(mark)
-        columns.append(index)
+        columns.append(node)
     for name in part.outputs:
         cells.setdefault(name, {})
 
@@ -57,16 +54,13 @@ def matrix_text(part: Part, model: Model, options: Options) -> str:
     labels = [label(name) for name in cells]
     margin = max(map(len, labels), default=0)
 
-    def line(left: str, texts: list[str]) -> str:
+    def line(left: str, texts: Iterable[str]) -> str:
         return " ".join([left.ljust(margin), "|", *map(str.ljust, texts, widths)]).rstrip()
 
     lines = []
-    for heading in (
-        [spelling.short_name(graph.nodes[i]) for i in columns],
-        [graph.nodes[i].name for i in columns],
-    ):
+    for heading in map(spelling.short_name, columns), (node.name for node in columns):
         words = (shorten(word, _HEADING_HEIGHT) for word in heading)
-        letters = [line("", list(row)) for row in itertools.zip_longest(*words, fillvalue="")]
+        letters = [line("", row) for row in itertools.zip_longest(*words, fillvalue="")]
         if letters:
             lines += [*letters, "-" * (margin + 1) + "+" + "-" * (sum(widths) + len(widths))]
     for left, row in zip(labels, cells.values()):

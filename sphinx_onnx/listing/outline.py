@@ -28,10 +28,7 @@ def _node_lines(
     text = spelling.operator_name(node)
     if unit:
         title, rest, details = unit_words.words_in_rounds(layered.units[node] for node in twins)
-        words = [
-            unit_words.SIGN_WORDS.get(piece, piece) if isinstance(piece, str) else piece
-            for piece in title.pieces
-        ]
+        words = (unit_words.SIGN_WORDS.get(p, p) if isinstance(p, str) else p for p in title.pieces)
         stored = (x.precision for x in unit.layers[:1] if x.precision != "float32")
         facts = joined("; ", ["residual" if unit.residual else "", *details, *stored])
         text = str(joined(" ", [joined("", words), rest, f"({facts})" if facts else ""]))
@@ -46,43 +43,30 @@ def _node_lines(
         linked = {link.slot for link in base.links[index]}
         outer = base.flow.handed_to(index, graph, [k not in linked for k in range(len(node.reads))])
         yield f"{margin}  {name}:"
-        yield from _part_lines(
-            choose_part(graph, options.inside, outer=outer), f"{margin}    ", options
-        )
-
-
-def _block_lines(
-    layered: Layered,
-    blocks: Sequence[Block],
-    twins: _RoundNodes,
-    margin: str,
-    base: Path,
-    options: Options,
-) -> Iterator[str]:
-    for block in blocks:
-        if block.kind == "op":
-            yield from _node_lines(layered, twins[block.nodes[0]], margin, options)
-        elif block.kind == "span":
-            yield from _block_lines(layered, block.children, twins, margin, base, options)
-        else:
-            count = f"× {len(block.rounds)}" if block.rounds else ""
-            name = block_names.block_name(block, layered.part, base)[0]
-            remarks = joined(", ", block.remarks)
-            words = [count, unit_words.role_title(block), name, f"({remarks})" if remarks else ""]
-            yield f"{margin}{joined(' ', words)}:"
-            own = {
-                same[0]: [t for node in same for t in twins[node]] for same in zip(*block.rounds)
-            }
-            yield from _block_lines(
-                layered, block.children, own or twins, f"{margin}  ", block.path or base, options
-            )
+        inner = choose_part(graph, options.inside, outer=outer)
+        yield from _part_lines(inner, f"{margin}    ", options)
 
 
 def _part_lines(part: Part, margin: str, options: Options) -> Iterator[str]:
     layered = in_layers(part, least=0)
+
+    def inside(parent: Block, twins: _RoundNodes, margin: str, base: Path) -> Iterator[str]:
+        for block in parent.children:
+            if block.kind == "op":
+                yield from _node_lines(layered, twins[block.nodes[0]], margin, options)
+            elif block.kind == "span":
+                yield from inside(block, twins, margin, base)
+            else:
+                count = f"× {len(block.rounds)}" if block.rounds else ""
+                name = block_names.block_name(block, layered.part, base)[0]
+                remarks = ", ".join(block.remarks)
+                words = count, unit_words.role_title(block), name, remarks and f"({remarks})"
+                yield f"{margin}{joined(' ', words)}:"
+                own = {same[0]: [t for n in same for t in twins[n]] for same in zip(*block.rounds)}
+                yield from inside(block, own or twins, f"{margin}  ", block.path or base)
+
     root = Hierarchy(layered, True, {index: index in part.marked for index in part.shown}).root
-    twins = {node: [node] for node in root.nodes}
-    return _block_lines(layered, root.children, twins, margin, root.path, options)
+    return inside(root, {node: [node] for node in root.nodes}, margin, root.path)
 
 
 def outline_text(part: Part, model: Model, options: Options) -> str:

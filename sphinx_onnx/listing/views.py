@@ -6,12 +6,12 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 
 from sphinx_onnx.diagnostics import shorten
 from sphinx_onnx.listing.links import ListedLine, draw_links
-from sphinx_onnx.model.graph import Function, Graph, Model, Tensor
+from sphinx_onnx.model.graph import Function, Graph, Model
 from sphinx_onnx.model.walks import postorder
 from sphinx_onnx.operators.products import runs_reversed
 from sphinx_onnx.options import Options
 from sphinx_onnx.selection.omissions import left_out, omissions
-from sphinx_onnx.selection.part import Part, choose_part
+from sphinx_onnx.selection.part import Part, choose_part, sources_of
 from sphinx_onnx.wording import spelling
 
 _MAX_INDENT = 8
@@ -30,10 +30,7 @@ def typed(name: str, graph: Graph, options: Options, alias: Alias = _name) -> st
 
 def chain_order(part: Part) -> list[tuple[int, int]]:
     """Return each node and its indent. A chain is indented past the longer one that it joins."""
-    before = {
-        index: [link.source for link in links if link.source is not None]
-        for index, links in part.links.items()
-    }
+    before = sources_of(part.links)
     depth: dict[int, int] = {}
     for index in part.shown:
         before[index].sort(key=lambda source: -depth.get(source, 0))
@@ -50,7 +47,8 @@ def chain_order(part: Part) -> list[tuple[int, int]]:
     return [(index, indents[index]) for index in order]
 
 
-def _weight_text(name: str, tensor: Tensor, graph: Graph) -> str:
+def _weight_text(name: str, graph: Graph) -> str:
+    tensor = graph.weights[name]
     values = f" = {spelling.tensor_values(tensor)}" if spelling.is_small(tensor) else ""
     default = "  (default of an input)" if name in graph.defaults else ""
     return f"weight {_name(name)}: {spelling.type_text(tensor.type)}{values}{default}"
@@ -70,10 +68,8 @@ def node_text(part: Part, index: int, options: Options, alias: Alias = _name) ->
             arguments.append(str(spelling.tensor_values(tensor)))
         else:
             arguments.append(f"…{' …'.join(joined)}" if joined else alias(name))
-    for attribute in spelling.attributes_to_show(node, options.attributes):
-        arguments.append(
-            f"{shorten(attribute.name, 60)}={spelling.attribute_phrase(attribute, 60)}"
-        )
+    attributes = spelling.attributes_to_show(node, options.attributes)
+    arguments += (f"{shorten(a.name, 60)}={spelling.attribute_phrase(a, 60)}" for a in attributes)
     results = ", ".join(typed(name, part.graph, options, alias) for name in node.outputs)
     remarks = [
         f"reads {', '.join(map(alias, node.captures))}" if node.captures else "",
@@ -83,83 +79,80 @@ def node_text(part: Part, index: int, options: Options, alias: Alias = _name) ->
         "highlighted" if index in part.marked else "",
     ]
     remark = "; ".join(filter(None, remarks))
-    text = f"{spelling.operator_name(node)}({', '.join(arguments)}) -> {results}"
-    return (
-        (f"[{part.graph.prefix}{index}] " if options.index else "")
-        + text
-        + (f"  # {remark}" if remark else "")
-    )
+    position = f"[{part.graph.prefix}{index}] " if options.index else ""
+    text = f"{position}{spelling.operator_name(node)}({', '.join(arguments)}) -> {results}"
+    return f"{text}  # {remark}" if remark else text
 
 
+@dataclasses.dataclass
 class _Lister:
-    def __init__(self, options: Options) -> None:
-        self.options = options
+    part: Part
+    options: Options
+    margin: str
+    defined: _Defined
 
-    def inputs(self, part: Part, margin: str, defined: _Defined) -> Iterator[ListedLine]:
-        for name in part.inputs:
-            is_known = name in part.flow.inputs or name in part.flow.maker
-            if is_known or name not in defined:
+    def _port(self, role: str, name: str) -> str:
+        return f"{self.margin}{role} {typed(name, self.part.graph, self.options)}"
+
+    def inputs(self) -> Iterator[ListedLine]:
+        for name in self.part.inputs:
+            is_known = name in self.part.flow.inputs or name in self.part.flow.maker
+            if is_known or name not in self.defined:
                 remark = "" if is_known else "  # not defined"
-                defined[name] = ListedLine(
-                    f"{margin}input {typed(name, part.graph, self.options)}{remark}"
-                )
-                yield defined[name]
+                self.defined[name] = ListedLine(self._port("input", name) + remark)
+                yield self.defined[name]
 
-    def weights(
-        self, names: Iterable[str], graph: Graph, margin: str, defined: _Defined
-    ) -> Iterator[ListedLine]:
+    def weights(self, names: Iterable[str], margin: str) -> Iterator[ListedLine]:
         for name in names if self.options.weights != "hide" else ():
-            if name in graph.weights and name not in defined.maps[0]:
-                defined[name] = ListedLine(margin + _weight_text(name, graph.weights[name], graph))
-                yield defined[name]
+            if name in self.part.graph.weights and name not in self.defined.maps[0]:
+                self.defined[name] = ListedLine(margin + _weight_text(name, self.part.graph))
+                yield self.defined[name]
 
-    def body(self, part: Part, margin: str, defined: _Defined) -> Iterator[ListedLine]:
+    def body(self) -> Iterator[ListedLine]:
+        part, options, defined = self.part, self.options, self.defined
         for index, indent in chain_order(part):
             node = part.flow.nodes[index]
-            here = margin + "  " * indent if self.options.indent else margin
-            yield from self.weights(node.reads, part.graph, here, defined)
-            opened = node.graphs if self.options.subgraphs else ()
+            here = self.margin + "  " * indent * options.indent
+            yield from self.weights(node.reads, here)
+            opened = node.graphs if options.subgraphs else ()
             reads = [*(node.inputs if opened else node.reads)]
             reads += (link.value for link in part.links[index] if link.via == "hidden")
             sources = [defined[name] for name in reads if name in defined]
-            line = ListedLine(here + node_text(part, index, self.options), sources)
+            line = ListedLine(here + node_text(part, index, options), sources)
             yield line
             for name, graph in opened:
                 yield ListedLine(f"{here}  {_name(name)}:")
-                outer = dict.fromkeys(node.captures)
-                yield from self.whole(graph, f"{here}    ", defined.new_child(), outer)
+                yield from _inner(graph, options, f"{here}    ", defined.new_child(), node.captures)
             defined.update(dict.fromkeys(filter(None, node.outputs), line))
         if part.is_whole:
             read = {name for node in part.flow.nodes for name in node.reads}
-            unread = (name for name in part.graph.weights if name not in read)
-            yield from self.weights(unread, part.graph, margin, defined)
+            yield from self.weights((n for n in part.graph.weights if n not in read), self.margin)
 
-    def outputs(self, part: Part, margin: str, defined: _Defined) -> Iterator[ListedLine]:
-        for name, links in part.outputs.items():
-            sources = [defined[n] for n in (name, *(link.value for link in links)) if n in defined]
-            yield ListedLine(f"{margin}output {typed(name, part.graph, self.options)}", sources)
+    def outputs(self) -> Iterator[ListedLine]:
+        for name, links in self.part.outputs.items():
+            found = map(self.defined.get, (name, *(link.value for link in links)))
+            yield ListedLine(self._port("output", name), list(filter(None, found)))
 
-    def whole(
-        self, graph: Graph, margin: str, defined: _Defined, outer: dict[str, Tensor | None]
-    ) -> Iterator[ListedLine]:
-        part = choose_part(
-            graph, dataclasses.replace(self.options.inside, plumbing="show"), outer=outer
-        )
-        for section in (self.inputs, self.body, self.outputs):
-            yield from section(part, margin, defined)
-        if part.hidden:
-            yield ListedLine(f"{margin}# {spelling.counted(len(part.hidden), 'node')} hidden")
 
-    def function(self, function: Function) -> Iterator[ListedLine]:
-        attributes = ", ".join(
-            _name(a.name) + ("" if a.value is None else f"={spelling.attribute_phrase(a, 60)}")
-            for a in function.attributes
-        )
-        yield ListedLine("")
-        yield ListedLine(
-            f"function {_name(function.name)}{f' <{attributes}>' if attributes else ''}"
-        )
-        yield from self.whole(function.graph, "  ", _Defined(), {})
+def _inner(
+    graph: Graph, options: Options, margin: str, defined: _Defined, captures: Iterable[str] = ()
+) -> Iterator[ListedLine]:
+    inside = dataclasses.replace(options.inside, plumbing="show")
+    part = choose_part(graph, inside, outer=dict.fromkeys(captures))
+    lister = _Lister(part, options, margin, defined)
+    yield from (*lister.inputs(), *lister.body(), *lister.outputs())
+    if part.hidden:
+        yield ListedLine(f"{margin}# {spelling.counted(len(part.hidden), 'node')} hidden")
+
+
+def _function(function: Function, options: Options) -> Iterator[ListedLine]:
+    attributes = ", ".join(
+        _name(a.name) + ("" if a.value is None else f"={spelling.attribute_phrase(a, 60)}")
+        for a in function.attributes
+    )
+    yield ListedLine("")
+    yield ListedLine(f"function {_name(function.name)}{f' <{attributes}>' if attributes else ''}")
+    yield from _inner(function.graph, options, "  ", _Defined())
 
 
 def cut(lines: Sequence[ListedLine], limit: float) -> list[ListedLine]:
@@ -179,22 +172,19 @@ def _footer(part: Part, model: Model, options: Options, body: bool) -> list[List
 
 
 def _sections(part: Part, model: Model, options: Options, body: bool) -> list[ListedLine]:
-    lister, defined, limit = _Lister(options), _Defined(), options.line_limit
-    head = [ListedLine(f"opsets: {spelling.opsets_text(model)}"), *lister.inputs(part, "", defined)]
+    lister = _Lister(part, options, "", _Defined())
+    head = [ListedLine(f"opsets: {spelling.opsets_text(model)}"), *lister.inputs()]
     if body:
-        middle = list(lister.body(part, "", defined))
+        middle = list(lister.body())
     else:
         read = (name for index in sorted(part.chosen) for name in part.flow.nodes[index].reads)
-        middle = list(
-            lister.weights(part.graph.weights if part.is_whole else read, part.graph, "", defined)
-        )
-    tail = list(lister.outputs(part, "", defined))
-    footer = _footer(part, model, options, body)
-    lists_functions = body and options.functions and not options.function
-    functions = [line for f in model.functions if lists_functions for line in lister.function(f)]
-    room = limit - len(head) - len(tail) - len(footer)
+        middle = list(lister.weights(part.graph.weights if part.is_whole else read, ""))
+    tail = [*lister.outputs(), *_footer(part, model, options, body)]
+    listed = model.functions if body and options.functions and not options.function else ()
+    functions = [line for function in listed for line in _function(function, options)]
+    room = options.line_limit - len(head) - len(tail)
     middle = cut(middle, room - bool(functions))
-    return [*head, *middle, *tail, *footer, *cut(functions, room - len(middle))]
+    return [*head, *middle, *tail, *cut(functions, room - len(middle))]
 
 
 def graph_text(part: Part, model: Model, options: Options) -> str:

@@ -19,9 +19,7 @@ def match(overlay: Overlay, model: Model, shown: Sequence[Found]) -> list[list[s
     """Return the references of each record's nodes, be they shown or not."""
     root = shown[0].part
     is_all = root.graph is model.graph and root.is_whole
-    whole = (
-        shown if is_all else list(every_part(choose_part(model.graph, Options()), Options(), ""))
-    )
+    whole = shown if is_all else [*every_part(choose_part(model.graph, Options()), Options(), "")]
     if overlay.runs:
         from sphinx_onnx.overlays.profiling.kernels import match_kernels
 

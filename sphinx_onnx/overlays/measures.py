@@ -17,6 +17,7 @@ from sphinx_onnx.selection.part import Part
 from sphinx_onnx.wording import spelling
 
 SHARED_EVENLY = "≈ a row of several nodes is shared evenly"
+_Matches = Sequence[Sequence[str]]  # the references of each record's nodes
 
 
 class Sum(NamedTuple):
@@ -130,9 +131,7 @@ def measures_of(model: Model, part: Part, options: Options) -> Measures:
     return found
 
 
-def _tell_of_lost(
-    found: Measures, overlay: Overlay, matches: Sequence[Sequence[str]], part: Part
-) -> None:
+def _tell_of_lost(found: Measures, overlay: Overlay, matches: _Matches, part: Part) -> None:
     if not any(matches):
         key = overlay.records[0].key
         if overlay.runs:
@@ -147,7 +146,7 @@ def _tell_of_lost(
         found.idle.append(f"overlay: no node was found for {shorten(', '.join(lost), 300)}")
 
 
-def _fill(found: Measures, overlay: Overlay, column: int, matches: Sequence[Sequence[str]]) -> None:
+def _fill(found: Measures, overlay: Overlay, column: int, matches: _Matches) -> None:
     """A column of text colours the boxes, and leaves their numbers to the first numeric one."""
     found.has_records = True
     cells = list(zip(*(record.cells for record in overlay.records)))
@@ -160,9 +159,8 @@ def _fill(found: Measures, overlay: Overlay, column: int, matches: Sequence[Sequ
                 for end in range(len(levels)):
                     found.tags["/".join(levels[: end + 1])].add(text)
     for k in [column] if column in numeric else numeric[:1]:
-        found.quantity = Quantity(
-            overlay.columns[k], overlay.units[k], overlay.runs, overlay.remarks
-        )
+        name, unit = overlay.columns[k], overlay.units[k]
+        found.quantity = Quantity(name, unit, overlay.runs, overlay.remarks)
         for value, refs in zip(cells[k], matches):
             if value is not None:
                 found.quantity.add(value, refs)

@@ -2,13 +2,12 @@
 
 import fnmatch
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
-from sphinx_onnx.analysis.flow import Flow
 from sphinx_onnx.diagnostics import Error, Notice
 from sphinx_onnx.entries import Entry
 from sphinx_onnx.options import Options
+from sphinx_onnx.selection.analysed import Analysis
 from sphinx_onnx.selection.selectors import Selectors, parse_pattern
 
 
@@ -19,19 +18,14 @@ class Remark(NamedTuple):
     values: frozenset[str]  # inputs and outputs of the graph
 
 
-@dataclass
 class Authored:
     """`own` knows this graph alone, and `deep` tells whether a subgraph has what it lacks."""
 
-    flow: Flow
-    own: Selectors
-    deep: Selectors
-    groups: dict[str, set[int]] = field(default_factory=dict)
-    remarks: list[Remark] = field(default_factory=list)
-    collapsed: list[set[int]] = field(default_factory=list)
-    notices: list[Notice] = field(default_factory=list)
-
-    def read(self, options: Options) -> None:
+    def __init__(self, analysis: Analysis, options: Options) -> None:
+        self.flow = analysis.flow
+        self.own, self.deep = Selectors(analysis), Selectors(analysis, deep=True)
+        self.groups: dict[str, set[int]] = {}
+        self.notices: list[Notice] = []
         names = {entry.text.lower() for entry in options.groups}
 
         def holds_groups(entry: Entry) -> bool:

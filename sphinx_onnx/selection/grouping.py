@@ -2,22 +2,21 @@
 
 from collections.abc import Callable, Iterable, Mapping, Sequence, Set
 
+from sphinx_onnx.analysis.flow import successors
 from sphinx_onnx.diagnostics import Notice, shorten
 from sphinx_onnx.model.graph import Node
 from sphinx_onnx.model.walks import reach
 
 Nesting = tuple[str, ...]  # the groups that a node is in, from the outermost
+_Neighbours = Mapping[int, Sequence[int]]
 _MOST_NAMED = 3
 
 
 def nest(
-    groups: Mapping[str, Set[int]], before: Mapping[int, Sequence[int]], nodes: Sequence[Node]
+    groups: Mapping[str, Set[int]], before: _Neighbours, nodes: Sequence[Node]
 ) -> tuple[dict[int, Nesting], list[Notice]]:
     """`before` has the sources of each shown node. Of two groups at odds, the first stays."""
-    after: dict[int, list[int]] = {index: [] for index in before}
-    for index, sources in before.items():
-        for source in sources:
-            after[source].append(index)
+    after = successors(before)
     kept: dict[str, Set[int]] = {}
     notices = []
     for name, members in groups.items():
@@ -40,17 +39,14 @@ def nest(
 
 
 def _in_the_way(
-    group: Set[int],
-    others: Iterable[Set[int]],
-    before: Mapping[int, Sequence[int]],
-    after: Mapping[int, Sequence[int]],
+    group: Set[int], others: Iterable[Set[int]], before: _Neighbours, after: _Neighbours
 ) -> set[int]:
     """A way into another group goes on from all of it, as that may be one box."""
     apart = sorted((other for other in others if other and other.isdisjoint(group)), key=len)
     first = {index: head for other in apart for head in [min(other)] for index in other}
     whole = {min(other): other for other in apart}
 
-    def step(side: Mapping[int, Sequence[int]]) -> Callable[[int], list[int]]:
+    def step(side: _Neighbours) -> Callable[[int], list[int]]:
         return lambda index: [*side[index], first.get(index, index), *whole.get(index, ())]
 
     return (reach(group, step(after)) & reach(group, step(before))) - group

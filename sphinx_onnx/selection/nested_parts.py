@@ -15,8 +15,7 @@ class Found(NamedTuple):
 
 def every_part(part: Part, options: Options, prefix: str) -> Iterator[Found]:
     yield Found(prefix, part)
-    flow = part.flow
-    for index, node in enumerate(flow.nodes):
+    for index, node in enumerate(part.flow.nodes):
         for name, graph in node.inner if index in part.chosen else ():
             inner = _inner_part(part, index, graph, options.inside)
             yield from every_part(inner, options.inside, f"{prefix}{index}/{name}/")

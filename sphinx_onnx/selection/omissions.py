@@ -35,9 +35,7 @@ def left_out(
     if subgraphs and inner:
         notes.append(f"{counted(inner, 'subgraph')} not shown")
     if names := [function.name for function in functions]:
-        what = (
-            f"function {shorten(names[0], 40)}" if len(names) == 1 else f"{len(names):,} functions"
-        )
+        what = counted(len(names), "function") if names[1:] else f"function {shorten(names[0], 40)}"
         notes.append(f"{what} not shown")
     if weights and part.is_whole:
         read = {*graph.outputs, *(name for node in graph.nodes for name in node.reads)}

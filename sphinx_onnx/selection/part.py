@@ -16,7 +16,7 @@ from sphinx_onnx.options import Options
 from sphinx_onnx.selection.analysed import Analysis, analyse
 from sphinx_onnx.selection.annotations import Authored
 from sphinx_onnx.selection.grouping import Nesting, nest
-from sphinx_onnx.selection.selectors import FIELDS, Selectors
+from sphinx_onnx.selection.selectors import NAMED
 
 SMALL_GRAPH = 20  # nodes, constants aside
 _MANY_ORIGINS = 64
@@ -88,19 +88,15 @@ def choose_part(
     analysis = analyse(graph, outer)
     flow = analysis.flow
     chosen = set(range(len(graph.nodes)) if within is None else within)
-    own, deep = (Selectors(analysis, is_deep) for is_deep in (False, True))
-    authored = Authored(flow, own, deep)
-    authored.read(options)
+    authored = Authored(analysis, options)
     part = Part(flow, analysis.roles, analysis.scopes, analysis, chosen, authored)
     part.notices += authored.notices
-    asked_for = _apply_selectors(part, options) | keep
-    left_out = _plumbing(part, options.plumbing) - asked_for
-    inlined: set[int] = set()
+    _apply_selectors(part, options)
+    asked_for = part.marked | keep
+    part.plumbing = _plumbing(part, options.plumbing) - asked_for
+    visible = part.chosen - part.plumbing - part.hidden
     if inline_constants and options.plumbing != "show":
-        inlined = {i for i in part.chosen if flow.after[i] and _is_plain_constant(flow, i)}
-        inlined -= asked_for
-    part.plumbing = left_out
-    visible = part.chosen - left_out - inlined - part.hidden
+        visible -= {i for i in visible - asked_for if flow.after[i] and _is_plain_constant(flow, i)}
     part.shown = [index for index in flow.order if index in visible]
     _connect(part, visible)
     if authored.groups:
@@ -111,16 +107,15 @@ def choose_part(
 
 def _is_plain_constant(flow: Flow, index: int) -> bool:
     node = flow.nodes[index]
-    if not is_constant(node) or any(a.ref for a in node.attributes):
-        return False
-    return flow.outputs.isdisjoint(node.outputs)
+    is_plain = is_constant(node) and not any(a.ref for a in node.attributes)
+    return is_plain and flow.outputs.isdisjoint(node.outputs)
 
 
-def _apply_selectors(part: Part, options: Options) -> set[int]:
+def _apply_selectors(part: Part, options: Options) -> None:
     """Narrow and mark the part. Return the nodes that were asked for one by one."""
     flow, selectors = part.flow, part.authored.deep
 
-    def find(option: str, needed: bool, fields: tuple[str, ...] = FIELDS[:4]) -> set[int]:
+    def find(option: str, needed: bool, fields: tuple[str, ...] = NAMED) -> set[int]:
         found: set[int] = set()
         errors = {}
         for pattern in getattr(options, option):
@@ -136,7 +131,6 @@ def _apply_selectors(part: Part, options: Options) -> set[int]:
     def in_data(nodes: set[int]) -> set[int]:
         return nodes & part.roles.data or nodes
 
-    asked_for: set[int] = set()
     if options.scope:
         part.chosen &= find("scope", True, ("scope",))
     if options.start:
@@ -144,25 +138,21 @@ def _apply_selectors(part: Part, options: Options) -> set[int]:
     if options.end:
         part.chosen &= reach(find("end", True), flow.before.__getitem__)
     if options.around:
-        asked_for = in_data(find("around", True) & part.chosen)
-        walks_all = options.plumbing == "show" or not asked_for <= part.roles.data
+        part.marked = in_data(find("around", True) & part.chosen)
+        walks_all = options.plumbing == "show" or not part.marked <= part.roles.data
         walkable = part.chosen if walks_all else part.roles.data
-        near = reach(asked_for, lambda i: (n for n in flow.before[i] if n in walkable), options.up)
-        near |= reach(
-            asked_for, lambda i: (n for n in flow.after[i] if n in walkable), options.down
-        )
-        part.chosen &= near
+        above = reach(part.marked, lambda i: walkable.intersection(flow.before[i]), options.up)
+        below = reach(part.marked, lambda i: walkable.intersection(flow.after[i]), options.down)
+        part.chosen &= above | below
     if options.narrows and not part.chosen:
         message = "scope, start, end and around leave no node in common; widen one of them"
         raise Error(Subtype.SELECT, message)
     if find("hide", False):  # a match inside a subgraph must not hide the whole If
         for pattern in options.hide:
             part.hidden |= part.authored.own.matching(pattern) & part.chosen
-    asked_for |= in_data(find("highlight", False) & part.chosen)
-    part.marked = asked_for
+    part.marked |= in_data(find("highlight", False) & part.chosen)
     part.notices += _unknown_names(part.graph, options)
     part.expanded = find("expand", False, ("scope", "op", "node"))
-    return asked_for
 
 
 def _unknown_names(graph: Graph, options: Options) -> Iterator[Notice]:
@@ -172,19 +162,13 @@ def _unknown_names(graph: Graph, options: Options) -> Iterator[Notice]:
     listed = [inner for node in graph.nodes for inner in node.with_inner()]
     known = {name: None for node in listed for name in node.metadata}
     if key and key not in known:
-        yield Notice(
-            "select",
-            f"color-by: no node has the metadata '{shorten(key, 80)}'; {suggest(key, known)}",
-            "color-by",
-        )
+        message = f"color-by: no node has the metadata '{shorten(key, 80)}'; {suggest(key, known)}"
+        yield Notice("select", message, "color-by")
     known = {a.name.lower(): None for node in listed for a in node.attributes}
     wanted = () if isinstance(options.attributes, str) else options.attributes
     if wanted and not any(name.lower() in known for name in wanted):
-        yield Notice(
-            "select",
-            f"attributes: no node has '{shorten(wanted[0], 80)}'; {suggest(wanted[0], known)}",
-            "attributes",
-        )
+        message = f"attributes: no node has '{shorten(wanted[0], 80)}'; {suggest(wanted[0], known)}"
+        yield Notice("select", message, "attributes")
 
 
 def _plumbing(part: Part, policy: str) -> set[int]:
@@ -212,11 +196,8 @@ def _connect(part: Part, visible: set[int]) -> None:
 
     for index in flow.order:
         if index in part.hidden:  # a long chain hands its list on, as copies would be quadratic
-            long = (
-                p
-                for p in flow.before[index]
-                if len(passed_on.get(p, ())) > _MANY_ORIGINS and flow.after[p] == [index]
-            )
+            alone = (p for p in flow.before[index] if flow.after[p] == [index])
+            long = (p for p in alone if len(passed_on.get(p, ())) > _MANY_ORIGINS)
             heir = next((p for p in long if flow.outputs.isdisjoint(flow.nodes[p].outputs)), -1)
             found = passed_on.pop(heir, {})
             found |= {k[:2]: None for each in flow.operands(index) for k in origins(*each, 0)}

@@ -11,12 +11,12 @@ from sphinx_onnx.analysis.flow import Flow
 from sphinx_onnx.analysis.scopes import Path
 from sphinx_onnx.diagnostics import Error, Subtype, shorten, suggest
 from sphinx_onnx.layers.catalogue import KINDS, inner_layers, layers_of
-from sphinx_onnx.layers.net import Layer
 from sphinx_onnx.model.graph import Node
 from sphinx_onnx.model.walks import reach
 from sphinx_onnx.selection.analysed import Analysis
 
-FIELDS = ("op", "node", "value", "scope", "index", "layer")
+NAMED = ("op", "node", "value", "scope")  # what a pattern with no field is matched against
+FIELDS = (*NAMED, "index", "layer")
 _KIND_NAMES = {kind.name for kind in KINDS}
 _RANGE = re.compile(r"(\d{1,9})\s*[-–]\s*(\d{1,9})")
 _NUMBERED = re.compile(r"(.*\.)(\d{1,3})[-–](\d{1,3})")  # as figures name a repeat
@@ -40,6 +40,14 @@ def _inner_paths(node: Node) -> Iterator[Path]:
         yield from Analysis(Flow(graph)).scopes.paths
 
 
+def _by_name(names: Iterable[tuple[int, Iterable[str]]]) -> dict[str, list[int]]:
+    table: dict[str, list[int]] = {}
+    for index, own in names:
+        for name in filter(None, own):
+            table.setdefault(name, []).append(index)
+    return table
+
+
 class Selectors:
     """With `deep`, a node also answers to the names in its subgraphs."""
 
@@ -50,7 +58,7 @@ class Selectors:
     def add_scope(self, name: str, nodes: Iterable[int]) -> None:
         self._table("scope")[name] = list(nodes)
 
-    def find(self, option: str, pattern: str, default: tuple[str, ...] = FIELDS[:4]) -> set[int]:
+    def find(self, option: str, pattern: str, default: tuple[str, ...] = NAMED) -> set[int]:
         """Return the nodes that match, or raise."""
         if not (found := self.matching(pattern, default)):
             for end in self._ends(pattern):
@@ -61,7 +69,7 @@ class Selectors:
             raise Error(Subtype.SELECT, message)
         return found
 
-    def matching(self, pattern: str, default: tuple[str, ...] = FIELDS[:4]) -> set[int]:
+    def matching(self, pattern: str, default: tuple[str, ...] = NAMED) -> set[int]:
         """Exact text wins, then a glob, then any case."""
         fields, glob = parse_pattern(pattern, default)
         if fields == ("index",) and (ends := _RANGE.fullmatch(glob)):
@@ -115,30 +123,22 @@ class Selectors:
 
     def _table(self, field: str) -> dict[str, list[int]]:
         if field not in self._tables:
-            table = self._tables[field] = {}
-            for index in range(len(self._flow.nodes)):
-                for name in filter(None, self._names(field, index)):
-                    table.setdefault(name, []).append(index)
-            if field == "layer":
-                for index, layer in self._layers():
-                    # A bilinear resize has the type "linear", which is the name of a kind.
-                    variety = "" if layer.type in _KIND_NAMES else layer.type
-                    for name in filter(None, (layer.kind.name, variety)):
-                        table.setdefault(name, []).append(index)
+            by_node = enumerate(self._names(field, index) for index in range(len(self._flow.nodes)))
+            table = _by_name(self._layer_names() if field == "layer" else by_node)
             if field == "scope":
-                written: dict[str, list[int]] = {}
-                for index, path in enumerate(self._analysis.scopes.written):
-                    for name in _dotted_prefixes(path or ()):
-                        written.setdefault(name, []).append(index)
-                table |= {name: nodes for name, nodes in written.items() if name not in table}
+                paths = (_dotted_prefixes(path or ()) for path in self._analysis.scopes.written)
+                table |= {n: at for n, at in _by_name(enumerate(paths)).items() if n not in table}
+            self._tables[field] = table
         return self._tables[field]
 
-    def _layers(self) -> Iterator[tuple[int, Layer]]:
+    def _layer_names(self) -> Iterator[tuple[int, list[str]]]:
         flow, roles = self._flow, self._analysis.roles
-        for layer in layers_of(self._analysis.net):
-            yield from ((index, layer) for index in layer.nodes)
+        found = [(index, layer) for layer in layers_of(self._analysis.net) for index in layer.nodes]
         for index in range(len(flow.nodes)) if self._deep else ():
-            yield from ((index, layer) for _, layer in inner_layers(flow, roles, [index], ""))
+            found += ((index, layer) for _, layer in inner_layers(flow, roles, [index], ""))
+        for index, layer in found:
+            # A bilinear resize has the type "linear", which is the name of a kind.
+            yield index, [layer.kind.name, "" if layer.type in _KIND_NAMES else layer.type]
 
     def _names(self, field: str, index: int) -> Iterable[str]:
         node = self._flow.nodes[index]
@@ -155,4 +155,4 @@ class Selectors:
                 own = self._analysis.scopes.paths[index]
                 paths = {own, *(_inner_paths(node) if self._deep else ())}
                 return {name for path in paths for name in _dotted_prefixes(path)}
-        return [str(index)] if field == "index" else []
+        return [str(index)]

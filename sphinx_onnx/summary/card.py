@@ -40,14 +40,8 @@ def _table(
         rest = [f"… {len(rows) - _MOST_ROWS:,} more", *[""] * (len(columns) - 1)]
         rows = [*rows[:_MOST_ROWS], rest]
         bars = bars and [*bars[:_MOST_ROWS], 0]
-    return Table(
-        title=title,
-        columns=list(columns),
-        kinds=list(columns.values()),
-        rows=rows,
-        levels=list(levels),
-        bars=list(bars),
-    )
+    names, kinds = list(columns), list(columns.values())
+    return Table(title=title, columns=names, kinds=kinds, rows=rows, levels=[*levels], bars=[*bars])
 
 
 def _facts(title: str, rows: list[list[str]]) -> Table:
@@ -119,9 +113,7 @@ def _overview(counts: Counts) -> Table:
 def _ports(counts: Counts) -> Table:
     columns: dict[str, CellKind] = {"Name": "code", "Role": "text", "Type": "code"}
     ports = [("input", port) for port in counts.inputs] + [("output", p) for p in counts.outputs]
-    rows = [
-        [shorten(port["name"], spelling.NAME_WIDTH), role, port["type"]] for role, port in ports
-    ]
+    rows = [[shorten(p["name"], spelling.NAME_WIDTH), role, p["type"]] for role, p in ports]
     if any("metadata" in port for _, port in ports):
         columns["Description"] = "text"
         for row, (_, port) in zip(rows, ports):
@@ -142,20 +134,19 @@ def _layers(counts: Counts) -> Table:
             variety = "depthwise" if layer.facts.get("depthwise") else layer.type
             types.setdefault((layer.kind.name, variety), []).append(layer)
     rows = []
-    for layers in types.values():
+    for (_, variety), layers in types.items():
         kind = layers[0].kind
         titles = {str(kind.title(layer)) for layer in layers}
         is_plain = len(titles) == 1 and Trait.SPANNING not in kind.traits
-        title = titles.pop() if is_plain else _general_title(layers[0])
+        title = titles.pop() if is_plain else _general_title(layers[0], variety)
         details = merge_lists([kind.details(layer) for layer in layers])
         stored = dict.fromkeys(x.precision for x in layers if x.precision not in ("", "float32"))
         rows.append([title, f"{len(layers):,}", "; ".join(map(str, [*details, *stored]))])
     return _table("Layers", {"Layer": "text", "Count": "number", "Facts": "text"}, rows)
 
 
-def _general_title(layer: Layer) -> str:
+def _general_title(layer: Layer, variety: str) -> str:
     """Initials, as in GRU, keep the capitals that they have in the layer's own title."""
-    variety = "depthwise" if layer.facts.get("depthwise") else layer.type
     variety = variety.upper() if variety.upper() in str(layer.kind.title(layer)) else variety
     title = f"{variety} {layer.kind.noun}".strip()
     return title[:1].upper() + title[1:]

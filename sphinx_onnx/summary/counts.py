@@ -15,7 +15,7 @@ from sphinx_onnx.operators import macs
 from sphinx_onnx.operators.estimators import estimator_facts
 from sphinx_onnx.operators.table import operator_of
 from sphinx_onnx.options import Options
-from sphinx_onnx.overlays.measures import Sum, measures_of
+from sphinx_onnx.overlays.measures import measures_of
 from sphinx_onnx.selection.parameters import Parameters
 from sphinx_onnx.selection.part import Part
 from sphinx_onnx.summary.formula import count_in, formula_text, names_on_card
@@ -87,22 +87,24 @@ class Counts:
             "macs": macs.total(self._macs[node] for node in every).exact,
         } | self._measured(every)
 
+    def _refs(self, nodes: Sequence[int]) -> list[str]:
+        return [f"{self.part.graph.prefix}{node}" for node in nodes]
+
     def _measured(self, nodes: Sequence[int]) -> dict[str, Any]:
-        found = self.sum_of(nodes)
+        """Return the overlay's `value` and `is_exact` for some nodes, if it has any record."""
+        refs, quantity = self._refs(nodes), self.measures.quantity
+        found = quantity and quantity.of(refs, refs)
         return found._asdict() if found else {}
 
-    def sum_of(self, nodes: Sequence[int]) -> Sum | None:
-        refs, quantity = [f"{self.part.graph.prefix}{n}" for n in nodes], self.measures.quantity
-        return quantity.of(refs, refs) if quantity else None
-
-    def value_of(self, nodes: Sequence[int]) -> float:
-        return (self.sum_of(nodes) or Sum(0)).value
+    def _value(self, nodes: Sequence[int]) -> float:
+        value: float = self._measured(nodes).get("value", 0)
+        return value
 
     @property
     def listed_value(self) -> float:
         """Return how much of the overlay is in the modules' rows, or else in the part."""
         if "modules" not in self.options.sections:
-            return self.value_of(self.nodes)
+            return self._value(self.nodes)
         return math.fsum(row.get("value", 0) for row in self.modules if row["level"] == 1)
 
     @functools.cached_property
@@ -111,20 +113,16 @@ class Counts:
         if not self.measures.quantity:
             return []
         part, units = self.layered.part, self.layered.units
-        values = {index: self.value_of(part.spelt_out([index])) for index in part.shown}
+        values = {index: self._value(part.spelt_out([index])) for index in part.shown}
         rows = []
         for index in sorted(filter(values.get, values), key=lambda i: -values[i])[:_COSTLIEST]:
             node = self.part.flow.nodes[index]
             title = unit_words.unit_words(units[index])[0] if index in units else node.op
             members = part.spelt_out([index])
-            rows.append(
-                {
-                    "name": ".".join(part.scopes.paths[index]) or node.name or f"node {index}",
-                    "kind": unit_words.SIGN_WORDS.get(str(title), str(title)),
-                    "nodes": [f"{self.part.graph.prefix}{member}" for member in members],
-                }
-                | self._measured(members)
-            )
+            name = ".".join(part.scopes.paths[index]) or node.name or f"node {index}"
+            kind = unit_words.SIGN_WORDS.get(str(title), str(title))
+            row = {"name": name, "kind": kind, "nodes": self._refs(members)}
+            rows.append(row | self._measured(members))
         return rows
 
     @functools.cached_property

@@ -29,7 +29,7 @@ class Module:
 def list_modules(layered: Layered, options: Options) -> list[Module]:
     """Unless the depth is given, go as deep as a short table allows."""
     root = Hierarchy(layered, options.folds, {}).root
-    rows = list(_walk(layered, root.children, None, (), [{node: node for node in root.nodes}]))
+    rows = list(_walk(layered, root, None, (), [{node: node for node in root.nodes}]))
     depth = options.depth
     if depth == "auto":
         levels = sorted(row.level for row in rows)
@@ -46,12 +46,8 @@ def tell_apart(rows: Sequence[Module]) -> None:
     siblings = collections.Counter((id(row.parent), row.name) for row in rows)
     for row in rows:  # parents come first, so their names are final
         is_lone = siblings[id(row.parent), row.name] == 1
-        if (
-            counts[row.name] > 1
-            and (row.is_named or is_lone)
-            and row.parent
-            and row.parent.is_named
-        ):
+        needs_parent = counts[row.name] > 1 and (row.is_named or is_lone)
+        if needs_parent and row.parent and row.parent.is_named:
             row.name = f"{row.parent.name}/{row.name}"
     counts = collections.Counter(row.name for row in rows)
     for row in rows:
@@ -64,26 +60,21 @@ def tell_apart(rows: Sequence[Module]) -> None:
             row.name = f"{row.name} (level {row.level})"
 
 
+def _has_module(block: Block) -> bool:
+    """Tell whether a block is or holds a module, a repeat or a group."""
+    return any(each.path or each.rounds or each.title for each in block.walk())
+
+
 def _walk(
-    layered: Layered,
-    blocks: Sequence[Block],
-    parent: Module | None,
-    base: Path,
-    copies: list[dict[int, int]],
+    layered: Layered, outer: Block, parent: Module | None, base: Path, copies: list[dict[int, int]]
 ) -> Iterator[Module]:
     """Each of `copies` maps the nodes of the first round to those of one round."""
     part = layered.part
-    for block in blocks:
-        if block.kind == "span" and any(b.path or b.rounds or b.title for b in block.walk()):
-            yield from _walk(layered, block.children, parent, base, copies)
+    for block in outer.children:
+        if block.kind == "span" and _has_module(block):
+            yield from _walk(layered, block, parent, base, copies)
             continue
-        inner = copies
-        if block.rounds:
-            inner = [
-                {first: copy[n] for first, n in zip(block.rounds[0], nodes)}
-                for copy in copies
-                for nodes in block.rounds
-            ]
+        inner = block.in_rounds(copies)
         paths = [part.scopes.paths[copy[block.nodes[0]]] for copy in copies]
         name, kind = block_names.name_in_rounds(block, part, paths, base)
         in_order = part.flow.in_order(block.first_round)
@@ -96,13 +87,11 @@ def _walk(
             (work if block.kind == "op" and layered.units else kind or work) if name else kind,
             parent.level + 1 if parent else 1,
             len(block.rounds) or 1,
-            [[copy[node] for node in block.first_round] for copy in inner],
+            [list(copy.values()) for copy in inner],
             parent,
             bool(name),
             bool(block.title),
         )
         yield module
-        if block.kind != "span" and any(
-            b.path or b.rounds or b.title for child in block.children for b in child.walk()
-        ):
-            yield from _walk(layered, block.children, module, block.path or base, inner)
+        if block.kind != "span" and any(map(_has_module, block.children)):
+            yield from _walk(layered, block, module, block.path or base, inner)

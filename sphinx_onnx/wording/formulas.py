@@ -27,7 +27,7 @@ class Notation:
 
     def size(self, value: Extent) -> Phrase:
         terms = sizes.terms_of(value)
-        if len(terms) == 2 and not terms[0][0] and (joined_up := self._shifted(*terms)):
+        if len(terms) == 2 and (joined_up := self._shifted(*terms)):
             return joined_up
         ordered = terms if self.has_commas else sorted(terms, key=lambda t: (t[1] < 0, not t[0]))
         parts: list[Wording] = []
@@ -38,12 +38,9 @@ class Notation:
 
     def factor(self, value: Extent) -> Phrase:
         """Write a size so that it can stand in a product."""
-        text = self.size(value)
-        return phrase("(", text, ")") if self._is_sum(value) else text
-
-    def _is_sum(self, value: Extent) -> bool:
-        terms = sizes.terms_of(value)
-        return len(terms) > 1 and not (len(terms) == 2 and self._shifted(*terms))
+        text, terms = self.size(value), sizes.terms_of(value)
+        is_sum = len(terms) > 1 and not (len(terms) == 2 and self._shifted(*terms))
+        return phrase("(", text, ")") if is_sum else text
 
     def _shifted(self, constant: sizes.Term, term: sizes.Term) -> Phrase | None:
         """`(L + 240)//320 - 1` reads better as `(L - 80)//320`."""

@@ -69,13 +69,11 @@ def merge(phrases: Sequence[Phrase], unlike: str = "varies") -> Phrase:
     merged: list[Piece] = []
     for column in itertools.zip_longest(*(each.pieces for each in distinct)):
         numbers = [piece for piece in column if isinstance(piece, Number)]
-        falls = (
-            bool(numbers) and numbers[0].value > numbers[-1].value
-        )  # a range keeps its direction
-        numbers.sort(key=lambda number: number.value, reverse=falls)
         if len(set(column)) == 1:
             merged.append(column[0])
         elif len(numbers) == len(column):
+            falls = numbers[0].value > numbers[-1].value  # a range keeps its direction
+            numbers.sort(key=lambda number: number.value, reverse=falls)
             merged += (numbers[0], "…", numbers[-1])
         else:
             while merged and not (isinstance(merged[-1], str) and merged[-1].endswith(" ")):

@@ -74,9 +74,8 @@ def counted(count: int, noun: str) -> str:
 
 def _plain_tensor(found: Type) -> Phrase:
     dims = ("?" if dim is None else formulas.PLAIN.size(dim) for dim in found.as_stated.shape or ())
-    return phrase(
-        found.dtype or "?", "[", "..." if found.shape is None else joined(", ", dims), "]"
-    )
+    shape = "..." if found.shape is None else joined(", ", dims)
+    return phrase(found.dtype or "?", "[", shape, "]")
 
 
 def type_phrase(found: Type | None, tensor: Callable[[Type], Phrase] = _plain_tensor) -> Phrase:

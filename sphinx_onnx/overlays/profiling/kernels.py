@@ -60,10 +60,8 @@ def _best(programs: Sequence[Program], kernels: Sequence[Kernel]) -> list[list[P
 
 
 def _fit(program: Program, kernels: Sequence[Kernel]) -> _Fit:
-    known = [
-        step or _by_name(kernel, program)
-        for kernel, step in zip(kernels, program.by_position(kernels))
-    ]
+    numbered = zip(kernels, program.by_position(kernels))
+    known = [step or _by_name(kernel, program) for kernel, step in numbered]
     paired = pair(program, kernels, known)
     taken = {step for steps in paired for step in steps}
     score = (

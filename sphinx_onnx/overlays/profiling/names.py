@@ -20,9 +20,7 @@ def stems(name: str) -> list[str]:
 
 def node_names(kernel: Kernel) -> list[str]:
     """A second kernel that is named after its operator says nothing of a node with that name."""
-    return [
-        name for name in stems(kernel.name) if name and (name != kernel.op or name == kernel.name)
-    ]
+    return [n for n in stems(kernel.name) if n and (n != kernel.op or n == kernel.name)]
 
 
 def position_of(kernel: Kernel) -> int | None:

@@ -28,6 +28,7 @@ _FAMILIES = {
     "Reshape|Transpose|Squeeze|Unsqueeze|Cast|[qQ]uantizeLinear": "",
 }
 _LAYERS = {"silu": "silu", "quick_gelu": "silu", "gelu": "gelu", "layer": "norm", "rms": "norm"}
+_Found = Sequence[ProgramNode | None]  # of each kernel
 _CHOICES = 32  # of the nodes that could be next, those whose shapes are compared
 
 
@@ -76,9 +77,7 @@ def _heads(
             yield step, family_of(step.node.op)
 
 
-def pair(
-    program: Program, kernels: Sequence[Kernel], known: Sequence[ProgramNode | None]
-) -> list[list[ProgramNode]]:
+def pair(program: Program, kernels: Sequence[Kernel], known: _Found) -> list[list[ProgramNode]]:
     """Return the steps of each kernel: two, where twin branches could have run in either order.
 
     A family is paired only if it has just as many kernels as nodes.
@@ -110,22 +109,16 @@ class _Walk:
     """A step is passed when its kernel is or, if it has none, when all its readers are."""
 
     def __init__(
-        self,
-        program: Program,
-        known: Sequence[ProgramNode | None],
-        heads: Mapping[ProgramNode, str],
-        tie: int,
+        self, program: Program, known: _Found, heads: Mapping[ProgramNode, str], tie: int
     ) -> None:
         self._known, self._heads = known, heads
         self._rank = {step: tie * position for position, step in enumerate(program.steps)}
         self._readers = collections.Counter(b for step in program.steps for b in step.before)
         self._calls = collections.Counter(s for s in known if s and not may_move(s.node))
-        self._ready: dict[str, list[ProgramNode]] = collections.defaultdict(
-            list
-        )  # the latest is last
+        self._ready: dict[str, list[ProgramNode]] = collections.defaultdict(list)  # latest last
         self._release([step for step in program.steps if not self._readers[step]])
 
-    def run(self, kernels: Sequence[Kernel], families: Sequence[str]) -> list[ProgramNode | None]:
+    def run(self, kernels: Sequence[Kernel], families: Sequence[str]) -> _Found:
         found = list(self._known)
         for position in reversed(range(len(kernels))):
             if family := families[position]:

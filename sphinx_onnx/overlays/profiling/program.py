@@ -19,9 +19,7 @@ class ProgramNode:
     prefix: str
     part: Part
     index: int
-    before: list["ProgramNode"] = field(
-        default_factory=list
-    )  # the makers of its data, through calls
+    before: list["ProgramNode"] = field(default_factory=list)  # its data's makers, through calls
     body: list["ProgramNode"] = field(default_factory=list)  # of the function that it calls
 
     @property
@@ -52,16 +50,12 @@ class Program:
         self._parts = parts
         self.steps: list[ProgramNode] = []  # each after those that it reads
         self.own = self._inline(prefix, {})
-        self.named: dict[str, ProgramNode] = {}
-        self.makers: dict[str, ProgramNode] = {}
+        self.named = {step.node.name: step for step in reversed(self.own) if step.node.name}
+        self.makers = {name: step for step in self.own for name in step.node.outputs if name}
         self.readers: dict[str, list[ProgramNode]] = collections.defaultdict(list)
         for step in self.own:
-            self.named.setdefault(step.node.name, step)
-            self.makers |= dict.fromkeys(step.node.outputs, step)
             for name in step.node.inputs:
                 self.readers[name].append(step)
-        self.named.pop("", None)
-        self.makers.pop("", None)
 
     def _inline(self, prefix: str, made: dict[str, ProgramNode | None]) -> list[ProgramNode]:
         """Return a graph's steps in the order of the file. `made` gains the maker of each value."""
