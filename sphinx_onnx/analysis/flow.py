@@ -27,7 +27,11 @@ def successors(before: Mapping[int, Iterable[int]]) -> dict[int, list[int]]:
 
 
 class Flow:
-    """Nodes are their positions. `outer` holds the constants that the graph is handed."""
+    """The dataflow of one graph, in which a node is its position.
+
+    `before` and `after` have each node's sources and readers, `order` is a running order, and
+    `position` its inverse. `outer` holds the constants that the graph is handed.
+    """
 
     def __init__(self, graph: Graph, outer: Mapping[str, Tensor | None] | None = None) -> None:
         self.graph, self.nodes, self.outer = graph, graph.nodes, outer or {}
@@ -71,7 +75,7 @@ class Flow:
             self.position[index] = position
 
     def order_by(self, sources: Mapping[int, Sequence[int]]) -> bool:
-        """Sort by other links than those of the inputs. Return whether they allow an order."""
+        """Set the running order from these sources of each node. Return whether it has no cycle."""
         self._sort(lambda index: sources.get(index, ()))
         position = self.position
         return all(position[s] < position[index] for index, each in sources.items() for s in each)
@@ -95,12 +99,16 @@ class Flow:
         return bool(name) and name not in self.graph.weights and name not in self.outer
 
     def operands(self, index: int) -> Iterable[tuple[int | None, str]]:
+        """Return the maker, or None if it has none, and the name of each value a node reads."""
         return zip(self.producers[index], self.nodes[index].reads)
 
     def handed_to(
         self, index: int, inner: Graph, fixed: Sequence[bool]
     ) -> dict[str, Tensor | None]:
-        """Return the constants that a node hands an inner graph. `fixed` goes by its reads."""
+        """Return the constants that a node hands an inner graph, by their names in there.
+
+        `fixed` tells, for each of the node's reads, whether it is a constant.
+        """
         node = self.nodes[index]
         known_as = inner.inputs if inner is node.body else ("",) * len(node.inputs) + node.captures
         reads = zip(known_as, self.operands(index), fixed)

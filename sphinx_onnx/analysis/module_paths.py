@@ -22,6 +22,7 @@ _CARRIERS = ("Identity", "Cast", "Transpose", "DequantizeLinear", "QuantizeLinea
 
 
 def common_prefix(paths: Iterable[Path]) -> Path:
+    """Return the levels that all paths start with; none if there are no paths."""
     listed = list(paths) or [()]
     pairs = itertools.takewhile(lambda pair: pair[0] == pair[1], zip(min(listed), max(listed)))
     return tuple(part for part, _ in pairs)
@@ -40,16 +41,18 @@ def written_paths(flow: Flow, classes: dict[Path, str]) -> Sequence[Path | None]
 
 
 def without_functions(path: Path) -> Path:
+    """Return a path without the trailing levels that TensorFlow names after its functions."""
     while len(path) > 1 and _FUNCTIONS.fullmatch(path[-1]):
         path = path[:-1]
     return path
 
 
 def weight_paths(flow: Flow) -> list[Path | None]:
-    """Return the module that each node's weights are named after. Shared weights tell nothing."""
+    """Return the module that each node's weights are named after, ignoring shared weights."""
     readers = collections.Counter(name for node in flow.nodes for name in set(node.reads))
 
     def module(producer: int | None, name: str) -> Path | None:
+        """Return the module in the name of the weight behind an operand, through casts."""
         while producer is not None and table.plain_name(flow.nodes[producer]) in _CARRIERS:
             if readers[name] > 1 or not flow.nodes[producer].inputs or flow.cyclic:
                 return None
@@ -74,7 +77,10 @@ def weight_paths(flow: Flow) -> list[Path | None]:
 
 
 def _from_dots(node: Node) -> Path | None:
-    """`encoder.0.attn.MatMul` has a path. In `tool.MatMul.7` it ends before the operator."""
+    """Read a path from a dotted node name: `encoder.0.attn` from `encoder.0.attn.MatMul`.
+
+    The path ends before a level that is the operator's name, as in `tool.MatMul.7`.
+    """
     if "/" in node.name or table.category(node) == "quantization":  # named after a value
         return None
     levels = _split(node.name)[:-1]
@@ -85,14 +91,15 @@ def _split(dotted: str) -> Path:
     return tuple(filter(None, dotted.split(".")))[:_MAX_LEVELS]
 
 
-def _listed(text: str) -> list[str]:
+def _quoted_strings(text: str) -> list[str]:
     return [single or double for single, double in _QUOTED.findall(text)]
 
 
 def _from_metadata(node: Node, classes: dict[Path, str]) -> Path | None:
+    """Read a node's path from an exporter's metadata, and add its modules' classes to `classes`."""
     if text := node.metadata.get("pkg.torch.onnx.name_scopes"):
-        names = _listed(text)[:-1]  # the last is the traced call
-        kinds = _listed(node.metadata.get("pkg.torch.onnx.class_hierarchy", ""))
+        names = _quoted_strings(text)[:-1]  # the last is the traced call
+        kinds = _quoted_strings(node.metadata.get("pkg.torch.onnx.class_hierarchy", ""))
     elif text := node.metadata.get("namespace"):
         levels = [level.partition(": ") for level in text.split("/")]
         # A level that names the operator itself is no module.
@@ -114,7 +121,7 @@ def _from_metadata(node: Node, classes: dict[Path, str]) -> Path | None:
 
 
 def _extend(path: Path, level: str) -> Path:
-    """Join without repeating: `blocks`, then `blocks.0`, is `blocks.0`."""
+    """Append a dotted name to a path without their overlap: `blocks`, `blocks.0` is `blocks.0`."""
     parts = _split(level)
     for overlap in range(min(len(path), len(parts) - 1), 0, -1):
         if path[-overlap:] == parts[:overlap]:
@@ -123,6 +130,7 @@ def _extend(path: Path, level: str) -> Path:
 
 
 def _from_name(node: Node) -> Path | None:
+    """Read a path from a node name with slashes, such as `/encoder/conv/Conv`."""
     name = node.name.partition(";")[0]  # TensorFlow joins the names of fused nodes
     # Tools name a node that they insert after the value it reads, which is another module's.
     named_after_input = any("/" in read and name.startswith(read) for read in node.inputs[:1])
@@ -135,7 +143,10 @@ def _from_name(node: Node) -> Path | None:
 
 
 def _join_calls(flow: Flow, paths: list[Path | None]) -> list[Path | None]:
-    """The older PyTorch exporter names a module's later calls `act_1`, `act_2`, and so on."""
+    """Return the paths, with a module's later calls given the path of its first.
+
+    The older PyTorch exporter names those `act_1`, `act_2`, and so on.
+    """
     members: dict[Path, list[Node]] = {}
     for path, node in zip(paths, flow.nodes):
         if path and node.name.startswith("/"):

@@ -15,6 +15,7 @@ class Roles:
 
 
 def find_roles(flow: Flow) -> Roles:
+    """Find the nodes that vary from run to run, and those of them that carry data."""
     sources = {
         index
         for index, node in enumerate(flow.nodes)
@@ -32,7 +33,10 @@ def find_roles(flow: Flow) -> Roles:
 
 
 def _applies_weights(flow: Flow, index: int) -> bool:
-    """A learned position embedding needs only the input's length, yet is part of the network."""
+    """Tell whether a node is a product or a lookup that reads a stored matrix of weights.
+
+    It carries data even if it needs only the input's length, as a position embedding does.
+    """
     node = flow.nodes[index]
     if table.plain_name(node) != "Gather" and table.category(node) not in ("linear", "embedding"):
         return False

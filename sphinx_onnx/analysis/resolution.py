@@ -67,7 +67,10 @@ def _window_axes(node: Node, given: Resolution, old: Shape, new: Shape) -> tuple
 
 
 def _after_window(node: Node, given: Resolution, new: Shape) -> Resolution:
-    """A sliding window states its strides; those of a resize follow from the lengths."""
+    """Return the resolution of the result of a sliding window or a resize.
+
+    A window states its strides; those of a resize follow from the lengths.
+    """
     op, stated = table.plain_name(node), node.attribute("strides")
     found = _at(given.axes, new, given, op in _RESIZING)
     if op in _RESIZING or not isinstance(stated, tuple) or len(stated) != len(new) - 2:

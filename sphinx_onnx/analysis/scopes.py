@@ -24,12 +24,15 @@ _Paths = list[Path | None]
 
 @dataclass(frozen=True)
 class Scopes:
+    """The module of each node, and the class of each module where the file gives it."""
+
     paths: list[Path]  # by node
     classes: dict[Path, str]
     written: Sequence[Path | None] = ()  # as the file has them, which selectors also take
 
 
 def find_scopes(flow: Flow, data: set[int]) -> Scopes:
+    """Find each node's module from metadata, names and dataflow. `data` is all but plumbing."""
     classes: dict[Path, str] = {}
     written = module_paths.written_paths(flow, classes)
     paths = [path and module_paths.without_functions(path) for path in written]
@@ -41,6 +44,7 @@ def find_scopes(flow: Flow, data: set[int]) -> Scopes:
 
 
 def _follow_weights(flow: Flow, paths: _Paths) -> None:
+    """Fill in or correct `paths` from the names of each node's weights."""
     roots = {path[0] for path in paths if path}
     for index, named in enumerate(module_paths.weight_paths(flow)):
         path = paths[index]
@@ -52,7 +56,10 @@ def _follow_weights(flow: Flow, paths: _Paths) -> None:
 
 
 def _group_numbered(flow: Flow, paths: _Paths, data: set[int]) -> None:
-    """Keras has flat names. Those that start alike are a module, if they hang together."""
+    """Split flat names, as Keras has, into levels: `block_3_expand` goes into `block_3`.
+
+    Only connected nodes form such a module. `paths` is changed in place.
+    """
     flat: _Paths = [(node.name,) if node.name else None for node in flow.nodes]
     names = paths if any(paths) else flat
     for _ in range(_DEEPEST_NUMBERING):
@@ -78,7 +85,7 @@ def _group_numbered(flow: Flow, paths: _Paths, data: set[int]) -> None:
 
 
 def _is_connected(flow: Flow, members: Iterable[int], paths: _Paths) -> bool:
-    """Members may also be joined by a node that has no path, or by reading one value."""
+    """Tell whether nodes are connected: directly, by a node with no path, or by a common source."""
     inside = set(members)
 
     def near(index: int) -> Iterable[int]:
@@ -111,7 +118,7 @@ def _place_loose(flow: Flow, paths: _Paths, data: set[int]) -> None:
                 if near:
                     nearest[index] = nearest[max(near, key=lambda n: step * flow.position[n])]
     for index in flow.order:
-        if paths[index] is None and index in data and _trails(flow, index, paths, data):
+        if paths[index] is None and index in data and _belongs_to_source(flow, index, paths, data):
             before = last[index] or ()
             paths[index] = item(before, common_prefix([before, following[index] or ()]))
     for index in reversed(flow.order):
@@ -119,13 +126,13 @@ def _place_loose(flow: Flow, paths: _Paths, data: set[int]) -> None:
             known = [path for n in neighbours(index, flow.after) if (path := paths[n]) is not None]
             after = common_prefix(known)
             shared = common_prefix([last[index] or (), after])
-            if known and (index not in data or _may_lead(flow, index, after in solid)):
+            if known and (index not in data or _may_belong_to_reader(flow, index, after in solid)):
                 paths[index] = after
             else:
                 paths[index] = item(after, shared) if table.is_heavy(flow.nodes[index]) else shared
 
 
-def _trails(flow: Flow, index: int, paths: _Paths, data: set[int]) -> bool:
+def _belongs_to_source(flow: Flow, index: int, paths: _Paths, data: set[int]) -> bool:
     """Tell whether a node finishes the work before it, as a residual sum or an activation does."""
     node = flow.nodes[index]
     sources = [n for n in flow.before[index] if n in data]
@@ -137,10 +144,11 @@ def _trails(flow: Flow, index: int, paths: _Paths, data: set[int]) -> bool:
     return paths[latest] is not None and sum(n in data for n in flow.after[latest]) == 1
 
 
-def _may_lead(flow: Flow, index: int, is_solid: bool) -> bool:
+def _may_belong_to_reader(flow: Flow, index: int, is_solid: bool) -> bool:
     """Tell whether a node may belong to the module that reads it.
 
-    A module that has its product, norm or pool already computes no more than that.
+    `is_solid` says that the module has its product, norm or pool already. It then takes only nodes
+    that move or quantise values.
     """
     node = flow.nodes[index]
     if table.category(node) in ("layout", "quantization"):

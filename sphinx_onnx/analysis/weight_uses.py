@@ -22,7 +22,7 @@ _CODE_TYPES = {f"{kind}{bits}" for kind in ("int", "uint") for bits in (2, 4, 8,
 
 
 class Role(enum.IntEnum):
-    """Of several, the highest holds."""
+    """What a constant serves as. Of several roles, the highest holds."""
 
     SETTING = 0
     STATE = 1  # taken to be zeros, unless its values show that it was learned
@@ -31,6 +31,8 @@ class Role(enum.IntEnum):
 
 
 class Use(NamedTuple):
+    """How a value is used, which decides whether a constant counts as parameters."""
+
     role: Role = Role.SETTING
     learns_one_number: bool = False  # one element is a weight, not a scalar in all but rank
     takes_integers: bool = False  # int32 is a weight, not an index
@@ -43,13 +45,17 @@ _NO_USE, _WEIGHT = Use(), Use(Role.WEIGHT)
 
 
 def _merged(first: Use, second: Use) -> Use:
+    """Return the use of a value that is used in both ways."""
     if first.role is Role.SETTING or second.role is Role.SETTING:
         return max(first, second)
     return Use(*map(max, first, second))  # type: ignore[arg-type]
 
 
 class Uses:
-    """`fixed` names the constants that a graph is handed, and `results` are its outputs' uses."""
+    """The use of each value in a graph (`of_value`), and of each node's reads (`of_reads`).
+
+    `fixed` names the constants that the graph is handed, and `results` are its outputs' uses.
+    """
 
     def __init__(self, graph: Graph, fixed: Iterable[str], results: Sequence[Use] = ()) -> None:
         self.graph = graph
@@ -67,12 +73,13 @@ class Uses:
         self._applied_to_data: set[str] = set()
         # How many factors a value has yet to meet, along sums and products of its own shape.
         self._gates_ahead: collections.Counter[str] = collections.Counter()
-        self._note(graph.outputs, self.results)
+        self._add_uses(graph.outputs, self.results)
         for index, node in reversed(nodes):
-            self.of_reads[index] = self._enter(index, node) if node.inner else self._plain(node)
-            self._note(node.reads, self.of_reads[index])
+            uses = self._enter(index, node) if node.inner else self._input_uses(node)
+            self.of_reads[index] = uses
+            self._add_uses(node.reads, uses)
 
-    def _note(self, names: Iterable[str], uses: Iterable[Use]) -> None:
+    def _add_uses(self, names: Iterable[str], uses: Iterable[Use]) -> None:
         for name, use in zip(names, uses):
             if name:
                 self.of_value[name] = _merged(self._use(name), use)
@@ -87,6 +94,7 @@ class Uses:
         return self._type("".join(node.outputs[:1])).shape
 
     def _prepares_constant(self, node: Node) -> bool:
+        """Tell whether a node only makes constants from constants or shapes, and is no layer."""
         if table.category(node) in (*_LEARNING, "control", "other"):
             return False
         reads_data = not self._fixed.issuperset(filter(None, node.inputs))
@@ -119,7 +127,7 @@ class Uses:
         return (is_partly_scaled or is_biased) and not self._unscaled.isdisjoint(node.inputs)
 
     def _is_scale(self, node: Node, slot: int) -> bool:
-        """Tell a scale or a zero point where dequantising is spelt out."""
+        """Tell whether an input is a scale or a zero point, where dequantising is spelt out."""
         plain = table.plain_name(node)
         if plain in ("Sub", "Div"):
             return slot == 1 and node.inputs[0] in self._unscaled
@@ -127,7 +135,8 @@ class Uses:
             return False
         return any(n in self._unscaled or n in self._dynamic_scales for n in node.inputs)
 
-    def _plain(self, node: Node) -> list[Use]:
+    def _input_uses(self, node: Node) -> list[Use]:
+        """Return the use of each of a node's inputs, without looking into its subgraphs."""
         entry = table.operator_of(node)
         passes_on = table.only_moves(node) or self._prepares_constant(node)
         uses = []
@@ -145,7 +154,7 @@ class Uses:
         return uses
 
     def _passed_on(self, node: Node, slot: int) -> Use:
-        """Return the use of what a node only moves, converts or prepares."""
+        """Return the use of an input that a node only moves, converts or prepares."""
         use = functools.reduce(_merged, map(self._use, node.outputs), _NO_USE)
         plain, is_moved = table.plain_name(node), table.only_moves(node)
         if use.role is Role.SETTING:
@@ -163,6 +172,7 @@ class Uses:
         )
 
     def _applied(self, node: Node, slot: int) -> Use:
+        """Return the use of an input that a node computes with."""
         plain, category = table.plain_name(node), table.category(node)
         is_bias = plain == "Add" and not self._products.isdisjoint(node.inputs)
         shape = self._shape_made(node) or ()
@@ -175,7 +185,10 @@ class Uses:
         )
 
     def _role(self, node: Node, slot: int) -> Role:
-        """Find the start of an unrolled recurrence. Its later steps have been seen by now."""
+        """Return the role of an input that a node computes with.
+
+        Readers must have been seen first, so that the start of an unrolled recurrence is a state.
+        """
         name, shape = node.inputs[slot], self._shape_made(node) or ()
         if table.category(node) == "linear":
             weight = "".join(node.inputs[1:2])
@@ -195,6 +208,7 @@ class Uses:
         return Role.STATE if name in self._fixed and gates >= _FEWEST_STEPS else Role.OPERAND
 
     def _packing(self, node: Node, slot: int) -> Fraction | int:
+        """Return the number of parameters in each element of a packed input; 1 if unknown."""
         call = call_in(self.graph, node)
         try:
             count = table.operator_of(node).unpacked[slot](call)
@@ -206,7 +220,7 @@ class Uses:
     def _enter(self, index: int, node: Node) -> list[Use]:
         """Return the uses of a node's reads, from those inside its subgraphs or its function."""
         results = list(map(self._use, node.outputs))
-        inputs = self._plain(node)
+        inputs = self._input_uses(node)
         captured = [_NO_USE] * len(node.captures)
         for name, graph in node.inner:
             fixed = self._fixed.intersection(node.captures)
@@ -228,7 +242,10 @@ class Uses:
 def _through_rounds(
     node: Node, body: Graph, fixed: Set[str], results: Sequence[Use]
 ) -> tuple[Uses, list[Use]]:
-    """What a round hands on unchanged is used as in the body. What it changes is a state."""
+    """Return the uses in the body of a Loop or a Scan, and those of the node's inputs.
+
+    What a round hands on unchanged is used as in the body. What it changes is a state.
+    """
     is_loop = node.op == "Loop"
     scanned = 0 if is_loop else node.attribute("num_scan_inputs")
     formals = body.inputs[2 * is_loop :]

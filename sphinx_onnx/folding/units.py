@@ -149,7 +149,7 @@ class _Gatherer:
     def attach_conversions(self) -> None:
         """Put each data node that is in no step, such as a cast, into the unit that feeds it.
 
-        Failing that, and for a dynamic quantiser, the unit that reads it comes first.
+        Failing that, it joins the unit that reads it. A dynamic quantiser tries the reader first.
         """
         part, before, after = self.part, self.wiring.before, self.wiring.after
         loose = [n for n in part.shown if n not in self.owner and n in part.roles.data]

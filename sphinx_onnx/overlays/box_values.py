@@ -13,7 +13,7 @@ _FAINTEST, _STRONGEST = 0.03, 0.3
 
 
 def heat(boxes: Sequence[Box]) -> float:
-    """Colour boxes by their values. Return the largest."""
+    """Tint each box but frames by its value. Return the largest absolute value."""
     solid = [box for box in boxes if box.kind != "frame"]
     most = max((abs(box.value or 0) for box in solid), default=0)
     for box in solid:

@@ -31,12 +31,15 @@ def match(overlay: Overlay, model: Model, shown: Sequence[Found]) -> list[list[s
         matches = _into_function(matches, whole, function)
     if overlay.runs:
         parts = dict(shown)
-        return [[_served(ref, parts) for ref in refs] for refs in matches]
+        return [[_charged_to(ref, parts) for ref in refs] for refs in matches]
     return matches if is_all else [a or b for a, b in zip(_rows(overlay, shown), matches)]
 
 
 def _rows(overlay: Overlay, graphs: Sequence[Found]) -> list[list[str]]:
-    """A row has a node's name, as the file or a profile has it, or else a selector."""
+    """Return the references for each row of a table.
+
+    Its key is a node's name, as the file or a profile has it, or else a selector.
+    """
     named: dict[str, list[str]] = collections.defaultdict(list)
     makers: dict[str, list[str]] = collections.defaultdict(list)
     for prefix, part in graphs:
@@ -64,7 +67,10 @@ def _rows(overlay: Overlay, graphs: Sequence[Found]) -> list[list[str]]:
 def _into_function(
     matches: Sequence[Sequence[str]], whole: Sequence[Found], function: str
 ) -> list[list[str]]:
-    """A node of the body has the values of all calls."""
+    """Rewrite references into calls of `function` as references into its body.
+
+    So a node of the body has the values of all calls.
+    """
     calls = {
         f"{prefix}{index}"
         for prefix, part in whole
@@ -82,8 +88,11 @@ def _into_function(
     return [list(map(inside, refs)) for refs in matches]
 
 
-def _served(ref: str, parts: dict[str, Part]) -> str:
-    """The time spent on a weight, as in dequantising it, is that of the node that reads it."""
+def _charged_to(ref: str, parts: dict[str, Part]) -> str:
+    """Return the node that a node's time counts for: itself, or the reader of its constant.
+
+    So the time spent on a weight, as in dequantising it, goes to the node that reads it.
+    """
     head, slash, last = ref.rpartition("/")
     if not (last.isdigit() and (part := parts.get(head + slash))):
         return ref

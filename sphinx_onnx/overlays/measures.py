@@ -27,7 +27,10 @@ class Sum(NamedTuple):
 
 @dataclass
 class Quantity:
-    """A record of several nodes is shared evenly among them."""
+    """One measured number, such as time, in records that each belong to some nodes.
+
+    A record of several nodes is shared evenly among them.
+    """
 
     name: str
     unit: str
@@ -43,6 +46,7 @@ class Quantity:
     _inner: dict[str, list[int]] = field(default_factory=lambda: collections.defaultdict(list))
 
     def add(self, value: float, refs: Sequence[str]) -> None:
+        """Add a record for the nodes with these references; with none it is unmatched."""
         self.total += value
         self.unmatched += 0 if refs else value
         self.has_shares &= value >= 0 and self.unit != "%"
@@ -55,7 +59,7 @@ class Quantity:
         self._records.append((value, len(refs)))
 
     def of(self, refs: Iterable[str], closed: Iterable[str] = ()) -> Sum | None:
-        """The subgraphs of the `closed` nodes count too. None means that they have no record."""
+        """Sum the values of some nodes and of all inside the `closed` ones; None with no record."""
         counts = collections.Counter(k for ref in refs for k in self._own.get(ref, ()))
         counts.update(k for ref in closed for k in self._inner.get(ref, ()))
         parts = [(*self._records[k], count) for k, count in counts.items()]
@@ -66,19 +70,22 @@ class Quantity:
         return spelling.measurement(value, self.unit)
 
     def share(self, value: float) -> float | None:
+        """Return a value's fraction of the total, or None where fractions make no sense."""
         return value / self.total if self.has_shares and self.total else None
 
     def told(self, found: Sum | None) -> str:
+        """Write a sum with its unit, after "≈" if it is not exact."""
         return f"{'' if found.is_exact else '≈ '}{self.text(found.value)}" if found else ""
 
     def with_share(self, found: Sum) -> str:
+        """Write a sum, with its percentage of the total if that makes sense."""
         share, text = self.share(found.value), self.told(found)
         return text if share is None else f"{text} ({spelling.percent(share)})"
 
     def account(
         self, shown: float | None, has_records: bool, rest: str = "nodes not shown"
     ) -> list[str]:
-        """Say where all of the total is. `shown` is the part of it that the reader sees."""
+        """Return notes that account for the total. `shown` is the part that the reader sees."""
         runs = f", median of {self.runs:,} runs" if self.runs > 2 else ""
         said = [f"{shorten(self.name, 40)}: {self.text(self.total)} in all{runs}"]
         if has_records:
@@ -92,6 +99,7 @@ class Quantity:
         return [*said, *self.remarks]
 
     def hidden(self, shown: float) -> float:
+        """Return how much was matched to nodes but is not in `shown`, rounding errors aside."""
         rest = self.total - self.unmatched - shown
         return rest if abs(rest) > 1e-9 * abs(self.total) else 0
 
@@ -101,6 +109,8 @@ class Quantity:
 
 @dataclass
 class Measures:
+    """What an overlay or `color-by` gives the nodes: a quantity, text tags, or both."""
+
     quantity: Quantity | None = None
     has_records: bool = False  # the quantity is the overlay's
     tag_name: str = ""
@@ -110,6 +120,7 @@ class Measures:
 
 
 def measures_of(model: Model, part: Part, options: Options) -> Measures:
+    """Return the measures that the options ask for; empty if they ask for none."""
     overlay, found = options.measured, Measures()
     kind, _, name = options.color_by.partition(":")
     wanted = name if kind == "column" else kind if kind in (TIME, MEMORY, PROVIDER) else ""
@@ -125,13 +136,14 @@ def measures_of(model: Model, part: Part, options: Options) -> Measures:
         found.notices.append(Notice("option", f"color-by: {cause}"))
     if overlay:
         matches = match(overlay, model, graphs)
-        _tell_of_lost(found, overlay, matches, part)
+        _report_unmatched(found, overlay, matches, part)
         column = columns.index(wanted.casefold()) if wanted.casefold() in columns else 0
         _fill(found, overlay, column, matches)
     return found
 
 
-def _tell_of_lost(found: Measures, overlay: Overlay, matches: _Matches, part: Part) -> None:
+def _report_unmatched(found: Measures, overlay: Overlay, matches: _Matches, part: Part) -> None:
+    """Add a remark on the records that found no node, and a notice if none found any."""
     if not any(matches):
         key = overlay.records[0].key
         if overlay.runs:
@@ -147,7 +159,10 @@ def _tell_of_lost(found: Measures, overlay: Overlay, matches: _Matches, part: Pa
 
 
 def _fill(found: Measures, overlay: Overlay, column: int, matches: _Matches) -> None:
-    """A column of text colours the boxes, and leaves their numbers to the first numeric one."""
+    """Fill in the quantity from a column of the overlay.
+
+    A column of text gives the tags instead, and the first numeric column the quantity.
+    """
     found.has_records = True
     cells = list(zip(*(record.cells for record in overlay.records)))
     numeric = [k for k, each in enumerate(cells) if not any(isinstance(c, str) for c in each)]
@@ -167,6 +182,7 @@ def _fill(found: Measures, overlay: Overlay, column: int, matches: _Matches) -> 
 
 
 def _output_bytes(graphs: Sequence[Found]) -> Quantity:
+    """Measure the bytes that each chosen data node puts out."""
     quantity = Quantity(MEMORY, "B")
     for prefix, part in graphs:
         for index in sorted(part.chosen & part.roles.data):

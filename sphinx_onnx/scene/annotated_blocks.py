@@ -14,7 +14,7 @@ from sphinx_onnx.selection.part import Part
 
 
 class Placement:
-    """A remark goes to the outermost blocks that lie wholly in its selector."""
+    """Puts each title and note on the outermost blocks that lie wholly in its selector."""
 
     def __init__(self, part: Part, root: Block, units: Mapping[int, Unit]) -> None:
         self._part, self._root, self._units = part, root, units
@@ -26,12 +26,14 @@ class Placement:
                 self.placed[block].append(remark)
 
     def _covered(self, nodes: Set[int]) -> set[int]:
+        """Return the shown nodes, layers included, that a selection of operators means."""
         return {index for index in self._part.shown if self._is_meant(index, nodes)}
 
     def _is_meant(self, index: int, nodes: Set[int]) -> bool:
-        """A box counts with its one product, or else with most of the layer that it is named for.
+        """Tell whether a selection of operators means a shown node.
 
-        A layer of several products also needs its activations, or it is just their holder.
+        A layer is meant if its one product is selected, or else most of what it is named for. With
+        several products it needs them all and its activations, or it is just their holder.
         """
         part, unit = self._part, self._units.get(index)
         members, operators = part.spelt_out([index]), (part.base or part).flow.nodes
@@ -46,7 +48,10 @@ class Placement:
         return nodes >= set(needed) and 2 * sum(n in nodes for n in members) > len(members)
 
     def _outermost(self, blocks: Sequence[Block], covered: Set[int]) -> Iterator[Block]:
-        """Of several in a row, the sums and norms between the layers go without."""
+        """Yield the largest blocks wholly inside `covered`.
+
+        Among neighbours, prefer those with a heavy operator, such as a convolution.
+        """
         nodes = self._part.flow.nodes
         for is_covered, group in itertools.groupby(blocks, lambda b: covered >= set(b.nodes)):
             run = list(group)
@@ -56,10 +61,11 @@ class Placement:
                 yield from self._outermost(block.children, covered)
 
     def title(self, block: Block) -> str:
+        """Return the author's title for a block; empty if there is none."""
         return next((r.text for r in self.placed.get(block, ()) if r.option == "titles"), "")
 
     def notes(self, block: Block, is_closed: bool) -> list[str]:
-        """A closed box also says what is noted of something in it."""
+        """Return a block's notes and, if it is closed, those of things inside it."""
         own = [remark.text for remark in self.placed.get(block, ()) if remark.option == "notes"]
         members = self._part.spelt_out(block.nodes) if is_closed else []
         touching = (r for r in self._remarks if not r.nodes.isdisjoint(members))
@@ -68,6 +74,7 @@ class Placement:
 
     @functools.cached_property
     def collapsed(self) -> set[Block]:
+        """Return the blocks that the `collapse` option keeps closed."""
         covered = map(self._covered, self._part.authored.collapsed)
         return {b for nodes in covered for b in self._root.walk() if nodes >= set(b.nodes)}
 

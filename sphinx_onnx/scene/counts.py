@@ -22,7 +22,7 @@ class SceneCounts:
 
     @functools.cached_property
     def macs(self) -> list[macs.Macs]:
-        """Return each node's count. A node that stands for a layer has that of the whole layer."""
+        """Return each node's MACs. A node that stands for a layer has those of the whole layer."""
         counts = [macs.count_node(node, self.source) for node in self.source.nodes]
         for index, members in self.layered.part.members.items():
             counts[index] = macs.total(counts[member] for member in members)

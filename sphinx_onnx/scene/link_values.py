@@ -14,6 +14,8 @@ Way = tuple[int, bool, int]  # a slot, whether only a shape is read, and which o
 
 
 class Crossings:
+    """Finds the names, as in the file, of the values that pass between the nodes of a part."""
+
     def __init__(self, part: Part) -> None:
         self._part, self._base = part, part.base or part
         self._owners = {node: at for at, nodes in part.members.items() for node in nodes}
@@ -21,18 +23,20 @@ class Crossings:
         self.read = functools.cache(self._values_read)
 
     def _tensor(self, source: int | None, name: str) -> Hashable:
+        """Return a key that is the same for a value and its casts within one layer's box."""
         if source not in self._owners:
             return source, name
         return self._owners[source], self._base.net.values.get(name, name)
 
     def _by_tensor(self, links: Iterable[Link]) -> dict[Hashable, dict[str, None]]:
+        """Group the names of the links' values by their tensor."""
         found: dict[Hashable, dict[str, None]] = {}
         for link in links:
             found.setdefault(self._tensor(*link[:2]), {})[link.value] = None
         return found
 
     def _ways(self, reader: int) -> dict[Link, Way]:
-        """Name a node's links so that those of equal nodes agree."""
+        """Give each of a node's links a key that is the same for that link of an equal node."""
         seen: collections.Counter[Hashable] = collections.Counter()
         ways = {}
         for link in self._part.links[reader]:
@@ -55,6 +59,7 @@ class Crossings:
 
     @functools.cached_property
     def _readers(self) -> dict[Hashable, list[tuple[str, int | None]]]:
+        """Return each tensor's readings, as the value's name and the reader; None is an output."""
         found = collections.defaultdict(list)
         ends = ((None, links) for links in self._base.outputs.values())
         for reader, links in (*self._base.links.items(), *ends):
@@ -64,6 +69,6 @@ class Crossings:
         return found
 
     def leaving(self, source: int, name: str, inside: Container[int | None]) -> list[str]:
-        """Return the values by which an output of a node leaves some nodes, if it does."""
+        """Return the values by which an output of a node is read by anything not `inside`."""
         readers = self._readers.get(self._tensor(source, name), ())
         return list({value: None for value, reader in readers if reader not in inside})

@@ -11,7 +11,7 @@ EdgeKey = tuple[int | None, int | None, int]  # source, reader and input; None i
 
 @dataclass(frozen=True)
 class NodeMark:
-    """Nodes fold together only if their marks have the same `kind` and `topics`."""
+    """How a diff marks one node. Nodes fold together only with the same `kind` and `topics`."""
 
     kind: Mark
     remarks: tuple[Phrase, ...] = field(default=(), compare=False)  # for its box

@@ -14,7 +14,7 @@ class ValueName(NamedTuple):
 
 
 class Tensors(NamedTuple):
-    """Those of one round."""
+    """The names of some tensors in one round of a scene."""
 
     scene: Scene
     rounds: Rounds
@@ -46,7 +46,7 @@ def leaving(view: View, source: int, name: str) -> list[Tensors]:
 
 
 def gathered(some: Iterable[Tensors]) -> list[Tensors]:
-    """Put together those of the same round."""
+    """Merge the entries that are of the same scene and round."""
     names: dict[tuple[Scene, Rounds], dict[str, None]] = {}
     for each in some:
         names.setdefault(each[:2], {}).update(dict.fromkeys(each.names))

@@ -43,7 +43,7 @@ class Marker:
 
 @dataclass(eq=False)
 class Scene:
-    """Each member is worked out when it is first needed."""
+    """One graph with its options, and all that a figure derives from it when first needed."""
 
     source: Graph
     options: Options
@@ -56,6 +56,7 @@ class Scene:
     _inner: dict[int, list[tuple[str, Scene]]] = field(default_factory=dict, init=False)
 
     def ref(self, index: int) -> str:
+        """Return a node's reference in the whole model, such as `3/body/0`."""
         return f"{self.prefix}{self.marks.refs.get(index, index)}"
 
     @property
@@ -130,12 +131,14 @@ class Scene:
         return SceneCounts(self.source, self.layered)
 
     def inner(self, index: int) -> list[tuple[str, Scene]]:
+        """Return the name and the scene of each subgraph of a node, and of its function's body."""
         if index not in self._inner:
             graphs = self.graph.nodes[index].inner
             self._inner[index] = [(name, self._enter(index, name, graph)) for name, graph in graphs]
         return self._inner[index]
 
     def _enter(self, index: int, name: str, graph: Graph) -> Scene:
+        """Make the scene of one inner graph of a node."""
         part = self._operators
         node = part.flow.nodes[index]
         linked = {link.slot for link in part.links[index] if link.via != "shape"}
@@ -150,6 +153,7 @@ class Scene:
         return scene
 
     def can_open(self, block: Block) -> bool:
+        """Tell whether a block can be drawn as a frame: it has children, or subgraphs to show."""
         if block.kind != "op":
             return True
         return self.options.subgraphs and bool(self.graph.nodes[block.nodes[0]].inner)
@@ -171,6 +175,7 @@ def _traits(part: Part, marks: Marks, metadata_key: str) -> dict[int, Hashable]:
 
 
 def _importance(branch: tuple[str, Graph]) -> tuple[int, bool]:
+    """Rank a node's subgraph by its heavy operators. On a tie, the then branch wins."""
     name, graph = branch
     nodes = (inner for node in graph.nodes for inner in node.with_inner())
     return sum(map(table.is_heavy, nodes)), name == "then_branch"

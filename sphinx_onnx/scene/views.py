@@ -18,6 +18,8 @@ from sphinx_onnx.selection.part import Link
 
 
 class Round(NamedTuple):
+    """One round of an open repeat: `number` counts from 0, and there are `of` in all."""
+
     frame: int  # the position of the repeat's box in its diagram
     number: int
     of: int
@@ -27,7 +29,7 @@ Rounds = tuple[Round, ...]  # of each open repeat, in this picture or around it,
 
 
 def round_number(rounds: Rounds) -> int:
-    """Count through nested repeats as the viewer does, the outermost fastest."""
+    """Number a round of nested repeats as the viewer does, the outermost counting fastest."""
     number = 0
     for each in reversed(rounds):
         number = number * each.of + each.number
@@ -35,7 +37,7 @@ def round_number(rounds: Rounds) -> int:
 
 
 class Twin(NamedTuple):
-    """A node that a box stands for."""
+    """A node that a box stands for. In an open repeat, a box has one in each round."""
 
     scene: Scene
     at: int
@@ -51,6 +53,7 @@ class Twin(NamedTuple):
 
     @property
     def refs(self) -> list[str]:
+        """Return the references of the operators that it stands for."""
         return [self.scene.ref(member) for member in self.scene.part.spelt_out([self.at])]
 
     @property
@@ -102,12 +105,13 @@ class View:
 
     @classmethod
     def of(cls, scene: Scene) -> View:
+        """Return the view of a whole scene."""
         twins = {index: [Twin(scene, index)] for index in scene.part.shown}
         return cls(scene, scene.hierarchy.root, twins, is_root=True)
 
     @classmethod
     def of_operators(cls, twins: Sequence[Twin]) -> View:
-        """Show the operators of one box. Rounds that are spelt otherwise are left out."""
+        """Return the view of one layer's operators, without the rounds that differ in them."""
         rounds = [
             [Twin(twin.scene.spelt_out, at, twin.rounds) for at in twin.scene.part.members[twin.at]]
             for twin in twins

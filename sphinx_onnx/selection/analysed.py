@@ -12,6 +12,8 @@ from sphinx_onnx.model.graph import Graph, Tensor
 
 
 class Analysis:
+    """The roles, modules and layers of a graph, each worked out when it is first needed."""
+
     def __init__(self, flow: Flow) -> None:
         self.flow = flow
 
@@ -34,4 +36,5 @@ def _of_whole(graph: Graph) -> Analysis:
 
 
 def analyse(graph: Graph, outer: Mapping[str, Tensor | None] | None = None) -> Analysis:
+    """Return a graph's analysis, which is cached unless the graph is handed `outer` constants."""
     return Analysis(Flow(graph, outer)) if outer else _of_whole(graph)

@@ -12,6 +12,8 @@ from sphinx_onnx.selection.selectors import Selectors, parse_pattern
 
 
 class Remark(NamedTuple):
+    """One of the author's titles or notes, with what its selector picks."""
+
     option: Literal["titles", "notes"]
     text: str
     nodes: frozenset[int]
@@ -19,7 +21,11 @@ class Remark(NamedTuple):
 
 
 class Authored:
-    """`own` knows this graph alone, and `deep` tells whether a subgraph has what it lacks."""
+    """The author's groups, remarks and collapsed nodes in one graph.
+
+    `own` selects in this graph alone. `deep` also looks into subgraphs, so that a pattern that
+    matches only there costs no notice.
+    """
 
     def __init__(self, analysis: Analysis, options: Options) -> None:
         self.flow = analysis.flow
@@ -43,6 +49,7 @@ class Authored:
         self.remarks += (self._remark("notes", entry, options) for entry in options.notes)
 
     def _find(self, option: str, selector: Iterable[str]) -> set[int]:
+        """Return the nodes that the patterns pick here, and note each that matches nowhere."""
         found: set[int] = set()
         for pattern in selector:
             found |= (nodes := self.own.matching(pattern))

@@ -12,6 +12,10 @@ from sphinx_onnx.selection.selectors import Selectors
 
 
 def main_or_function(model: Model, function: str) -> Graph:
+    """Return the body of the named function, or the main graph if the name is empty.
+
+    Raise if the name fits no function, or several.
+    """
     if not function:
         return model.graph
     found = [f for f in model.functions if f.name == function] or [
@@ -25,15 +29,19 @@ def main_or_function(model: Model, function: str) -> Graph:
 
 
 def graph_to_show(model: Model, options: Options) -> tuple[Graph, Options]:
-    """A scope that only subgraphs have is shown in the largest, unless it starts with a name."""
+    """Return the graph that the options mean, and the options to apply to it.
+
+    A scope that only subgraphs have picks the one with the most matches. The scope may start with a
+    subgraph's name, which is then taken off.
+    """
     graph = main_or_function(model, options.function)
     has_subgraphs = any(node.graphs for node in graph.nodes)
-    if not (options.scope and has_subgraphs) or _matches(analyse(graph), options.scope):
+    if not (options.scope and has_subgraphs) or _count_in_scopes(analyse(graph), options.scope):
         return graph, options
     found = []
     for name, inner in _subgraphs(graph):
         scope = tuple(pattern.removeprefix(f"{name}.") for pattern in options.scope)
-        if count := _matches(Analysis(Flow(inner)), scope):
+        if count := _count_in_scopes(Analysis(Flow(inner)), scope):
             found.append((count, name, inner, scope))
     if not found:
         return graph, options
@@ -43,7 +51,7 @@ def graph_to_show(model: Model, options: Options) -> tuple[Graph, Options]:
     return dataclasses.replace(inner, origin=origin), dataclasses.replace(options, scope=scope)
 
 
-def _matches(analysis: Analysis, patterns: tuple[str, ...]) -> int:
+def _count_in_scopes(analysis: Analysis, patterns: tuple[str, ...]) -> int:
     selectors = Selectors(analysis)
     return len(set().union(*(selectors.matching(pattern, ("scope",)) for pattern in patterns)))
 

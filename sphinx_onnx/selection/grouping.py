@@ -15,7 +15,11 @@ _MOST_NAMED = 3
 def nest(
     groups: Mapping[str, Set[int]], before: _Neighbours, nodes: Sequence[Node]
 ) -> tuple[dict[int, Nesting], list[Notice]]:
-    """`before` has the sources of each shown node. Of two groups at odds, the first stays."""
+    """Return the groups that each node is in, and a notice for each group that cannot be drawn.
+
+    `before` has the sources of each shown node. A group is dropped if it partly overlaps an earlier
+    one, or would make a cycle.
+    """
     after = successors(before)
     kept: dict[str, Set[int]] = {}
     notices = []
@@ -25,7 +29,7 @@ def nest(
         if other := next(crossed, None):
             fault = f"overlaps '{shorten(other, 60)}', and neither holds the other; both have "
             fault += f"{_listed(kept[other] & shown, nodes)}; give those to one of them"
-        elif between := _in_the_way(shown, kept.values(), before, after):
+        elif between := _on_return_paths(shown, kept.values(), before, after):
             fault = "would make a cycle, as a path leaves it and comes back through "
             fault += f"{_listed(between, nodes)}; add those, as 'A .. B' does, or split the group"
         else:
@@ -38,10 +42,13 @@ def nest(
     return nesting, notices
 
 
-def _in_the_way(
+def _on_return_paths(
     group: Set[int], others: Iterable[Set[int]], before: _Neighbours, after: _Neighbours
 ) -> set[int]:
-    """A way into another group goes on from all of it, as that may be one box."""
+    """Return the nodes on a path that leaves `group` and re-enters it.
+
+    Each group apart from it counts as one node, since it may be drawn closed.
+    """
     apart = sorted((other for other in others if other and other.isdisjoint(group)), key=len)
     first = {index: head for other in apart for head in [min(other)] for index in other}
     whole = {min(other): other for other in apart}
@@ -53,6 +60,7 @@ def _in_the_way(
 
 
 def _listed(indices: Set[int], nodes: Sequence[Node]) -> str:
+    """Name the first few nodes for a message, and count the rest."""
     names = [
         f"'{shorten(nodes[index].name, 60)}'" if nodes[index].name else f"{nodes[index].op} {index}"
         for index in sorted(indices)[:_MOST_NAMED]

@@ -14,6 +14,7 @@ class Found(NamedTuple):
 
 
 def every_part(part: Part, options: Options, prefix: str) -> Iterator[Found]:
+    """Yield a part, and then those of the subgraphs and functions of its chosen nodes."""
     yield Found(prefix, part)
     for index, node in enumerate(part.flow.nodes):
         for name, graph in node.inner if index in part.chosen else ():
@@ -22,6 +23,7 @@ def every_part(part: Part, options: Options, prefix: str) -> Iterator[Found]:
 
 
 def _inner_part(part: Part, index: int, graph: Graph, options: Options) -> Part:
+    """Choose the part of one inner graph of a node, with the constants that the node hands it."""
     is_fixed = [
         maker not in part.roles.data and not (maker is None and part.flow.is_fed(name))
         for maker, name in part.flow.operands(index)
@@ -30,7 +32,10 @@ def _inner_part(part: Part, index: int, graph: Graph, options: Options) -> Part:
 
 
 def references(found: Found, pattern: str, is_root: bool) -> list[str]:
-    """Plumbing counts only where nothing else matches."""
+    """Return the references of the nodes that a pattern picks in one part.
+
+    Plumbing counts only where nothing else matches, and a position only in the root graph.
+    """
     part = found.part
     if is_positional(pattern) and not is_root:
         return []

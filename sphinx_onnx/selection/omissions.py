@@ -9,7 +9,7 @@ from sphinx_onnx.wording.spelling import counted
 
 
 def omissions(part: Part, model: Model, plumbing: bool = True) -> list[str]:
-    """Say what the reader does not see, and what is wrong with the graph."""
+    """Return notes on what a view of the part leaves out, and on what makes the graph invalid."""
     notes = [part.graph.origin] if part.graph.origin else []
     if not part.is_whole:
         notes.append(f"{len(part.chosen):,} of {counted(len(part.flow.nodes), 'node')}")
@@ -29,7 +29,7 @@ def omissions(part: Part, model: Model, plumbing: bool = True) -> list[str]:
 def left_out(
     part: Part, functions: Iterable[Function], subgraphs: bool, weights: bool
 ) -> list[str]:
-    """Name the functions, and those of the subgraphs and unused weights, that a view omits."""
+    """Return notes that `functions` are not shown, nor, if set, subgraphs and unused weights."""
     graph, notes = part.graph, []
     inner = sum(len(graph.nodes[index].graphs) for index in part.shown)
     if subgraphs and inner:

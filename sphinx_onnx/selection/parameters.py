@@ -17,6 +17,8 @@ _ByName = Mapping[str, tuple[str, Tensor]]  # by name: a key that is the same fo
 
 
 class Weight(NamedTuple):
+    """A stored tensor that counts as parameters. `key` is the same for all of its readers."""
+
     key: str
     dtype: str
     size: int
@@ -45,6 +47,7 @@ class Tally:
 
 
 def tally(weights: Iterable[Weight]) -> Tally:
+    """Add up weights, each only once."""
     total = Tally()
     for weight in {weight.key: weight for weight in weights}.values():
         if weight is GENERATED:
@@ -58,10 +61,12 @@ def tally(weights: Iterable[Weight]) -> Tally:
 
 
 def could_be_weight(tensor: Tensor) -> bool:
+    """Tell whether a tensor is no scalar, and of no type that is used for indices or text."""
     return bool(tensor.shape) and tensor.dtype not in _INDEX_TYPES
 
 
 def _weight(key: str, tensor: Tensor, use: Use) -> Weight | None:
+    """Return a tensor as a weight, or None if its use shows that it holds no parameters."""
     is_integer_weight = tensor.dtype == "int32" and tensor.shape and use.takes_integers
     if use.role is Role.SETTING or not (could_be_weight(tensor) or is_integer_weight):
         return None
@@ -117,6 +122,7 @@ def _weights(uses: Uses, outer: _ByName, prefix: str = "", site: str = "") -> li
 
 
 def _unread(uses: Uses) -> int:
+    """Count the elements of the initializers that could be weights, but that nothing reads."""
     tensors = (t for name, t in uses.graph.weights.items() if name not in uses.of_value)
     return sum(tensor.size for tensor in tensors if could_be_weight(tensor) and tensor.size > 1)
 
@@ -133,7 +139,10 @@ def _handing_on(part: Part) -> set[int]:
 
 
 class Parameters:
-    """The parameters of a part. What plumbing reads goes to the nodes that it feeds."""
+    """The parameters of a part, in `total` and by node.
+
+    What plumbing reads counts for the nodes that it feeds.
+    """
 
     def __init__(self, shown: Part) -> None:
         self._shown, part = shown, shown.base or shown
@@ -155,10 +164,12 @@ class Parameters:
         self._everywhere = self._readings(self._readers)
 
     def _readings(self, nodes: Set[int]) -> collections.Counter[str]:
+        """Count, for each weight's key, how many of these nodes are shown and read it."""
         keys = ({weight.key for weight in self._by_node[i]} for i in nodes & self._readers)
         return collections.Counter(chain.from_iterable(keys))
 
     def of(self, nodes: Iterable[int]) -> Tally:
+        """Count the parameters of some nodes, and how many of them other nodes read too."""
         members = self._shown.spelt_out(nodes)
         weights = {weight.key: weight for index in members for weight in self._by_node[index]}
         found = tally(weights.values())

@@ -38,6 +38,8 @@ def sources_of(links: Mapping[int, Iterable[Link]]) -> dict[int, list[int]]:
 
 @dataclass
 class Part:
+    """The nodes of one graph that a view shows, with their links, inputs and outputs."""
+
     flow: Flow
     roles: Roles
     scopes: Scopes
@@ -64,6 +66,7 @@ class Part:
         return self.analysis.net
 
     def spelt_out(self, nodes: Iterable[int]) -> list[int]:
+        """Return the file's operators that these nodes stand for."""
         return [member for index in nodes for member in self.members.get(index, (index,))]
 
     @property
@@ -84,7 +87,12 @@ def choose_part(
     keep: frozenset[int] = frozenset(),
     within: frozenset[int] | None = None,
 ) -> Part:
-    """`keep` names plumbing that must show, such as a node that a diff found changed."""
+    """Apply the options to a graph, or to its nodes `within`. Raise if a selection is empty.
+
+    `keep` names plumbing that must show, such as a node that a diff found changed. `outer` holds
+    the constants that the graph is handed. With `inline_constants`, Constant nodes that others read
+    are left out, unless the options show all plumbing.
+    """
     analysis = analyse(graph, outer)
     flow = analysis.flow
     chosen = set(range(len(graph.nodes)) if within is None else within)
@@ -106,16 +114,18 @@ def choose_part(
 
 
 def _is_plain_constant(flow: Flow, index: int) -> bool:
+    """Tell whether a node is a constant with a value of its own, and no output of the graph."""
     node = flow.nodes[index]
     is_plain = is_constant(node) and not any(a.ref for a in node.attributes)
     return is_plain and flow.outputs.isdisjoint(node.outputs)
 
 
 def _apply_selectors(part: Part, options: Options) -> None:
-    """Narrow and mark the part. Return the nodes that were asked for one by one."""
+    """Narrow the part, and set its hidden, marked and expanded nodes, as the options say."""
     flow, selectors = part.flow, part.authored.deep
 
     def find(option: str, needed: bool, fields: tuple[str, ...] = NAMED) -> set[int]:
+        """Return what an option matches, and note each miss. If `needed`, raise if all miss."""
         found: set[int] = set()
         errors = {}
         for pattern in getattr(options, option):
@@ -129,6 +139,7 @@ def _apply_selectors(part: Part, options: Options) -> None:
         return found
 
     def in_data(nodes: set[int]) -> set[int]:
+        """Return the nodes that carry data, or all of them if none does."""
         return nodes & part.roles.data or nodes
 
     if options.scope:
@@ -156,6 +167,7 @@ def _apply_selectors(part: Part, options: Options) -> None:
 
 
 def _unknown_names(graph: Graph, options: Options) -> Iterator[Notice]:
+    """Yield a notice if no node has the metadata key, or any attribute, that the options name."""
     key = options.metadata_key
     if not key and isinstance(options.attributes, str):
         return
@@ -172,6 +184,7 @@ def _unknown_names(graph: Graph, options: Options) -> Iterator[Notice]:
 
 
 def _plumbing(part: Part, policy: str) -> set[int]:
+    """Return the chosen nodes to leave out because they compute only constants and shapes."""
     flow = part.flow
     size = sum(not is_constant(flow.nodes[index]) for index in part.chosen)
     is_small = size <= SMALL_GRAPH and part.is_whole
@@ -181,10 +194,12 @@ def _plumbing(part: Part, policy: str) -> set[int]:
 
 
 def _connect(part: Part, visible: set[int]) -> None:
+    """Fill in the part's links, inputs and outputs. Links pass through hidden nodes."""
     flow = part.flow
     passed_on: dict[int, dict[tuple[int | None, str], None]] = {}  # what reaches a hidden node
 
     def origins(producer: int | None, name: str, slot: int) -> list[Link]:
+        """Return the links that bring one operand; none for a constant or plumbing."""
         if producer is None:
             return [Link(None, name, slot)] if flow.is_fed(name) else []
         if producer in visible:
@@ -221,7 +236,7 @@ def _connect(part: Part, visible: set[int]) -> None:
 
 
 def _link_through_shapes(part: Part, visible: set[int]) -> None:
-    """Join what would float: a node, or an input, that is tied in only by shapes."""
+    """Add a link through plumbing to each node or input that would otherwise have none."""
     flow = part.flow
     nearest: dict[int, Link] = {}  # one shown source for each plumbing node
     read = {link.value for ls in (*part.links.values(), *part.outputs.values()) for link in ls}

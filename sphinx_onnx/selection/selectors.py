@@ -24,7 +24,7 @@ _BETWEEN = re.compile(r"(.*?[^\s.])\s*(?:\.\.\.?|…)\s*([^\s.].*)")
 
 
 def parse_pattern(pattern: str, default: tuple[str, ...]) -> tuple[tuple[str, ...], str]:
-    """Return the fields to search and the glob."""
+    """Split `field:glob` into the fields to search and the glob. With no field, use `default`."""
     field, colon, glob = pattern.partition(":")
     if colon and field.strip().lower() in FIELDS:
         return (field.strip().lower(),), glob.strip()
@@ -36,11 +36,13 @@ def _dotted_prefixes(path: Path) -> list[str]:
 
 
 def _inner_paths(node: Node) -> Iterator[Path]:
+    """Yield the module path of each node in a node's subgraphs, at any depth."""
     for graph in (graph for inner in node.with_inner() for _, graph in inner.graphs):
         yield from Analysis(Flow(graph)).scopes.paths
 
 
 def _by_name(names: Iterable[tuple[int, Iterable[str]]]) -> dict[str, list[int]]:
+    """Turn the names of each node into the nodes of each name."""
     table: dict[str, list[int]] = {}
     for index, own in names:
         for name in filter(None, own):
@@ -49,17 +51,18 @@ def _by_name(names: Iterable[tuple[int, Iterable[str]]]) -> dict[str, list[int]]
 
 
 class Selectors:
-    """With `deep`, a node also answers to the names in its subgraphs."""
+    """Finds a graph's nodes by pattern. With `deep`, a node also has the names in its subgraphs."""
 
     def __init__(self, analysis: Analysis, deep: bool = False) -> None:
         self._analysis, self._flow, self._deep = analysis, analysis.flow, deep
         self._tables: dict[str, dict[str, list[int]]] = {}
 
     def add_scope(self, name: str, nodes: Iterable[int]) -> None:
+        """Let a name select these nodes, as if they were a module."""
         self._table("scope")[name] = list(nodes)
 
     def find(self, option: str, pattern: str, default: tuple[str, ...] = NAMED) -> set[int]:
-        """Return the nodes that match, or raise."""
+        """Return the nodes that match, or raise an error about `option` that suggests a name."""
         if not (found := self.matching(pattern, default)):
             for end in self._ends(pattern):
                 self.find(option, end)
@@ -70,7 +73,7 @@ class Selectors:
         return found
 
     def matching(self, pattern: str, default: tuple[str, ...] = NAMED) -> set[int]:
-        """Exact text wins, then a glob, then any case."""
+        """Return the nodes that match, maybe none. Exact text wins, then a glob, then any case."""
         fields, glob = parse_pattern(pattern, default)
         if fields == ("index",) and (ends := _RANGE.fullmatch(glob)):
             return set(range(len(self._flow.nodes))[int(ends[1]) : int(ends[2]) + 1])
@@ -82,7 +85,7 @@ class Selectors:
         return self._between(*sides) if sides and all(sides) else found
 
     def _ends(self, pattern: str) -> list[str]:
-        """In `index:3 .. 9`, the field is that of both ends."""
+        """Return the two patterns of `A .. B`, or none. In `index:3 .. 9`, both get the field."""
         if not (match := _BETWEEN.fullmatch(pattern)):
             return []
         first, last = match.groups()
@@ -103,6 +106,7 @@ class Selectors:
         return found
 
     def _attempts(self, fields: tuple[str, ...], glob: str) -> Iterator[set[int]]:
+        """Yield the matches of a glob under each reading of it, from the strictest."""
         yield {index for field in fields for index in self._table(field).get(glob, ())}
         yield self._matching(fields, glob, 0)
         if "value" in fields and glob.startswith("%"):
@@ -122,6 +126,7 @@ class Selectors:
         return {i for table in tables for name in filter(matches, table) for i in table[name]}
 
     def _table(self, field: str) -> dict[str, list[int]]:
+        """Return the nodes of each name in a field."""
         if field not in self._tables:
             by_node = enumerate(self._names(field, index) for index in range(len(self._flow.nodes)))
             table = _by_name(self._layer_names() if field == "layer" else by_node)
@@ -132,6 +137,7 @@ class Selectors:
         return self._tables[field]
 
     def _layer_names(self) -> Iterator[tuple[int, list[str]]]:
+        """Yield each node of each layer, with the layer's kind and type."""
         flow, roles = self._flow, self._analysis.roles
         found = [(index, layer) for layer in layers_of(self._analysis.net) for index in layer.nodes]
         for index in range(len(flow.nodes)) if self._deep else ():
@@ -141,6 +147,7 @@ class Selectors:
             yield index, [layer.kind.name, "" if layer.type in _KIND_NAMES else layer.type]
 
     def _names(self, field: str, index: int) -> Iterable[str]:
+        """Return the names that a node has in a field other than "layer"."""
         node = self._flow.nodes[index]
         nodes = list(node.with_inner()) if self._deep else [node]
         match field:

@@ -52,7 +52,7 @@ def match_kernels(kernels: Sequence[Kernel], parts: Mapping[str, Part]) -> list[
 
 
 def _best(programs: Sequence[Program], kernels: Sequence[Kernel]) -> list[list[ProgramNode]]:
-    """Where two graphs fit equally well, nothing says which of them ran."""
+    """Return each kernel's steps in the graph that fits best; no steps if two fit equally well."""
     fits = sorted((_fit(each, kernels) for each in programs), key=lambda fit: fit.score)
     if not fits or (fits[1:] and fits[-2].score == fits[-1].score):
         return [[] for _ in kernels]
@@ -60,6 +60,7 @@ def _best(programs: Sequence[Program], kernels: Sequence[Kernel]) -> list[list[P
 
 
 def _fit(program: Program, kernels: Sequence[Kernel]) -> _Fit:
+    """Match kernels to one graph by position, name and order, and score how well they fit."""
     numbered = zip(kernels, program.by_position(kernels))
     known = [step or _by_name(kernel, program) for kernel, step in numbered]
     paired = pair(program, kernels, known)
@@ -74,7 +75,7 @@ def _fit(program: Program, kernels: Sequence[Kernel]) -> _Fit:
 
 
 def _must_run(step: ProgramNode) -> bool:
-    """Tell the nodes that the runtime cannot drop without a trace in the profile."""
+    """Tell whether a node is one that the runtime cannot drop without a trace in the profile."""
     node = step.node
     if node.op in _FOLDED_INTO_CONV and any(each.node.op == "Conv" for each in step.before):
         return False
@@ -83,6 +84,7 @@ def _must_run(step: ProgramNode) -> bool:
 
 
 def _by_name(kernel: Kernel, program: Program) -> ProgramNode | None:
+    """Return the step that a kernel is named after, by the name of the node or of its result."""
     named = next(filter(None, map(program.named.get, node_names(kernel))), None)
     if named and is_nameless(kernel) and kernel.op and named.node.op != kernel.op:
         return None
@@ -98,7 +100,7 @@ def _by_name(kernel: Kernel, program: Program) -> ProgramNode | None:
 
 
 def _converted(kernel: Kernel, program: Program) -> list[ProgramNode]:
-    """A cast or a quantiser that the runtime adds serves the node that makes or reads the value."""
+    """Return the maker, or else a reader, of the value that an added cast or quantiser converts."""
     if not (converts := _CONVERTS.fullmatch(kernel.name)):
         return []
     name = converts[1] or converts[2]
@@ -108,7 +110,10 @@ def _converted(kernel: Kernel, program: Program) -> list[ProgramNode]:
 def _place_fixed_branches(
     kernels: Sequence[Kernel], found: list[list[ProgramNode]], parts: Mapping[str, Part]
 ) -> None:
-    """An If with a constant condition is replaced by one branch, whose nodes lose their names."""
+    """Fill in `found` for the kernels of an If with a constant condition, if there is just one.
+
+    The runtime replaces such an If by one branch, whose nodes lose their names.
+    """
     lost = [p for p, k in enumerate(kernels) if not found[p] and FIXED_BRANCH.match(k.name)]
     if not lost:
         return

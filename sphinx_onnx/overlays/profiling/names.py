@@ -19,23 +19,27 @@ def stems(name: str) -> list[str]:
 
 
 def node_names(kernel: Kernel) -> list[str]:
-    """A second kernel that is named after its operator says nothing of a node with that name."""
+    """Return the names that a kernel's node may have, longest first.
+
+    A stem that is only the operator's name is left out, as the runtime makes those up.
+    """
     return [n for n in stems(kernel.name) if n and (n != kernel.op or n == kernel.name)]
 
 
 def position_of(kernel: Kernel) -> int | None:
-    """The runtime calls a node with no name by its operator and position."""
+    """Return the runtime's number for a kernel's node: as stated, or from a name like `Add_7`."""
     op, _, number = kernel.name.rpartition("_")
     is_spelt = op == kernel.op and number.isdecimal() and len(number) < 10
     return int(number) if is_spelt and kernel.position is None else kernel.position
 
 
 def is_nameless(kernel: Kernel) -> bool:
+    """Tell whether a kernel has no name, or just its operator and position."""
     return kernel.name in ("", f"{kernel.op}_{position_of(kernel)}")
 
 
 def is_made_up(kernel: Kernel) -> bool:
-    """Tell the runtime's own names from those of a model's author."""
+    """Tell whether the runtime made up a kernel's name, so that it is not one from the file."""
     stem = stems(kernel.name)[-1]
     is_inlined = stem.startswith(INLINED) or FIXED_BRANCH.match(stem)
     return bool(is_nameless(kernel) or is_inlined or stem in ("", kernel.op, "GPT2Gelu"))

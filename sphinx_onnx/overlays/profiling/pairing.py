@@ -33,12 +33,13 @@ _CHOICES = 32  # of the nodes that could be next, those whose shapes are compare
 
 
 def family_of(op: str) -> str:
+    """Return the family that an operator shares with its fused forms; empty if it may move."""
     found = (family for pattern, family in _FAMILIES.items() if re.search(pattern, op))
     return next(found, re.sub("^(QLinear|Nhwc|Fused)", "", op))
 
 
 def _has_shape(stated: Shape | None, measured: Sequence[int] | None) -> bool:
-    """The runtime may reorder or merge axes."""
+    """Tell whether a measured shape may be the stated one, with axes reordered or merged."""
     if stated is None or measured is None:
         return True
     known = [size for size in stated if isinstance(size, int)]
@@ -55,6 +56,7 @@ def likeness(kernel: Kernel, step: ProgramNode) -> int:
 
 
 def may_move(node: Node) -> bool:
+    """Tell whether the runtime may move a node, as it does casts and quantisers."""
     return node.op == "Cast" or table.category(node) == "quantization"
 
 
@@ -106,7 +108,11 @@ class _OutOfOrder(Exception):
 
 
 class _Walk:
-    """A step is passed when its kernel is or, if it has none, when all its readers are."""
+    """Goes backwards through the kernels, and gives each a node whose readers have all run.
+
+    A step is passed when its kernel is or, if it has none, when all its readers are. `tie` is 1 or
+    -1, and orders the nodes that become ready together.
+    """
 
     def __init__(
         self, program: Program, known: _Found, heads: Mapping[ProgramNode, str], tie: int
@@ -119,6 +125,7 @@ class _Walk:
         self._release([step for step in program.steps if not self._readers[step]])
 
     def run(self, kernels: Sequence[Kernel], families: Sequence[str]) -> _Found:
+        """Return each kernel's step. Those with a family are paired now, the rest stay as known."""
         found = list(self._known)
         for position in reversed(range(len(kernels))):
             if family := families[position]:
@@ -130,16 +137,19 @@ class _Walk:
         return found
 
     def _take(self, kernel: Kernel, family: str) -> ProgramNode:
+        """Remove and return the ready step of a family that best fits a kernel's shapes."""
         if not (ready := self._ready[family]):
             raise _OutOfOrder(family)
         latest = range(len(ready))[::-1][:_CHOICES]
         return ready.pop(max(latest, key=lambda position: likeness(kernel, ready[position])))
 
     def _freed_by(self, step: ProgramNode) -> list[ProgramNode]:
+        """Pass a step, and return the steps that this leaves with no reader."""
         self._readers.subtract(step.before)
         return [earlier for earlier in step.before if not self._readers[earlier]]
 
     def _release(self, unread: list[ProgramNode]) -> None:
+        """Make steps with no reader ready for pairing, and pass those that expect no kernel."""
         heads = []
         while unread:
             if (step := unread.pop()) in self._heads:

@@ -36,6 +36,7 @@ class ProgramNode:
 
 
 def _is_kernel_of(kernel: Kernel, node: Node) -> bool:
+    """Tell whether a kernel's operator and name agree with those of a node."""
     if kernel.op != node.op:
         return False
     if kernel.name.startswith(INLINED):
@@ -44,7 +45,10 @@ def _is_kernel_of(kernel: Kernel, node: Node) -> bool:
 
 
 class Program:
-    """`parts` has each graph of the model, by the prefix of its nodes' references."""
+    """The graph at `prefix`, with its own nodes in `own`, and with those of its calls in `steps`.
+
+    `parts` has each graph of the model, by the prefix of its nodes' references.
+    """
 
     def __init__(self, parts: Mapping[str, Part], prefix: str) -> None:
         self._parts = parts
