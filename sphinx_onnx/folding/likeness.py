@@ -16,7 +16,7 @@ from sphinx_onnx.operators.layout import constant_value
 from sphinx_onnx.selection.parameters import could_be_weight
 
 _SIZE_ATTRIBUTES = ("group", "hidden_size", "split", "num_heads", "K", "N")
-_Value = tuple[int | None, str]  # its source and its name
+_Output = tuple[int | None, str]  # its source and its name
 
 
 class Interner(dict[Hashable, int]):
@@ -123,8 +123,8 @@ class NodeSet:
 
     nodes: list[int]
     form: tuple[Hashable, ...]
-    entries: list[_Value]  # values from outside, in order of first use
-    exits: dict[_Value, tuple[int, int]]  # each value, as node position and output
+    entries: list[_Output]  # values from outside, in order of first use
+    exits: dict[_Output, tuple[int, int]]  # each value, as node position and output
 
 
 class Likeness:
@@ -201,12 +201,12 @@ class Likeness:
         ends = [node for node in members if inside.isdisjoint(self.wiring.after[node])]
         ends.sort(key=ancestry.__getitem__)
         order = postorder(ends, lambda node: (s for s in self.wiring.before[node] if s in inside))
-        exits: dict[_Value, tuple[int, int]] = {
+        exits: dict[_Output, tuple[int, int]] = {
             (node, name): (position, output)
             for position, node in enumerate(order)
             for output, name in enumerate(self.flow.nodes[node].outputs)
         }
-        entries: dict[_Value, int] = {}
+        entries: dict[_Output, int] = {}
         form = []
         for node in order:
             wires = (

@@ -124,9 +124,8 @@ class Patterns:
     def _attending_before(self, block: Block) -> Block | None:
         """Return a residual with attention whose only reader is `block`."""
         sources = {self.top[source] for node in block.nodes for source in self.wiring.before[node]}
-        found = (
-            s for s in sources if self._is_innermost_residual(s) and self._follower(s) is block
-        )
+        residuals = filter(self._is_innermost_residual, sources)
+        found = (s for s in residuals if self._follower(s) is block)
         return next((s for s in found if self._has(s.nodes, Trait.ATTENTION)), None)
 
     def _fork(self, join: int) -> tuple[int, list[int]] | None:

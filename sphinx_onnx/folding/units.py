@@ -215,9 +215,7 @@ class _Gatherer:
 
         def near(unit: Unit) -> list[Unit]:
             sides = self.wiring.before, self.wiring.after
-            found = (
-                other for side in sides for other in self._neighbours(unit.nodes, side) if other
-            )
+            found = (u for side in sides for u in self._neighbours(unit.nodes, side) if u)
             return [other for other in found if other in moving and self._may_merge(unit, other)]
 
         for group in list(components(moving, near)):

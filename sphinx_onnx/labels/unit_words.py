@@ -180,10 +180,8 @@ def block_words(
     units, title = layered.units, role_title(block)
     views = views or [units]
     if block.role in _NOUNS:
-        return title, [
-            *_describe_all(_contents, [block], views),
-            *_describe_all(_stride_and_shortcut, [block], views),
-        ]
+        contents = _describe_all(_contents, [block], views)
+        return title, contents + _describe_all(_stride_and_shortcut, [block], views)
     if block.role == "stage":
         return title, _stage_words(block, block.in_rounds(views))
     nodes = block.first_round

@@ -8,12 +8,12 @@ from sphinx_onnx.model.graph import Node
 from sphinx_onnx.model.walks import reach
 
 Nesting = tuple[str, ...]  # the groups that a node is in, from the outermost
-_Neighbours = Mapping[int, Sequence[int]]
+_Adjacency = Mapping[int, Sequence[int]]
 _MOST_NAMED = 3
 
 
 def nest(
-    groups: Mapping[str, Set[int]], before: _Neighbours, nodes: Sequence[Node]
+    groups: Mapping[str, Set[int]], before: _Adjacency, nodes: Sequence[Node]
 ) -> tuple[dict[int, Nesting], list[Notice]]:
     """Return the groups that each node is in, and a notice for each group that cannot be drawn.
 
@@ -43,7 +43,7 @@ def nest(
 
 
 def _on_return_paths(
-    group: Set[int], others: Iterable[Set[int]], before: _Neighbours, after: _Neighbours
+    group: Set[int], others: Iterable[Set[int]], before: _Adjacency, after: _Adjacency
 ) -> set[int]:
     """Return the nodes on a path that leaves `group` and re-enters it.
 
@@ -53,7 +53,7 @@ def _on_return_paths(
     first = {index: head for other in apart for head in [min(other)] for index in other}
     whole = {min(other): other for other in apart}
 
-    def step(side: _Neighbours) -> Callable[[int], list[int]]:
+    def step(side: _Adjacency) -> Callable[[int], list[int]]:
         return lambda index: [*side[index], first.get(index, index), *whole.get(index, ())]
 
     return (reach(group, step(after)) & reach(group, step(before))) - group

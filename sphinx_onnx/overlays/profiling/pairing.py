@@ -28,7 +28,7 @@ _FAMILIES = {
     "Reshape|Transpose|Squeeze|Unsqueeze|Cast|[qQ]uantizeLinear": "",
 }
 _LAYERS = {"silu": "silu", "quick_gelu": "silu", "gelu": "gelu", "layer": "norm", "rms": "norm"}
-_Found = Sequence[ProgramNode | None]  # of each kernel
+_KernelSteps = Sequence[ProgramNode | None]  # of each kernel
 _CHOICES = 32  # of the nodes that could be next, those whose shapes are compared
 
 
@@ -79,7 +79,9 @@ def _heads(
             yield step, family_of(step.node.op)
 
 
-def pair(program: Program, kernels: Sequence[Kernel], known: _Found) -> list[list[ProgramNode]]:
+def pair(
+    program: Program, kernels: Sequence[Kernel], known: _KernelSteps
+) -> list[list[ProgramNode]]:
     """Return the steps of each kernel: two, where twin branches could have run in either order.
 
     A family is paired only if it has just as many kernels as nodes.
@@ -115,7 +117,7 @@ class _Walk:
     """
 
     def __init__(
-        self, program: Program, known: _Found, heads: Mapping[ProgramNode, str], tie: int
+        self, program: Program, known: _KernelSteps, heads: Mapping[ProgramNode, str], tie: int
     ) -> None:
         self._known, self._heads = known, heads
         self._rank = {step: tie * position for position, step in enumerate(program.steps)}
@@ -124,7 +126,7 @@ class _Walk:
         self._ready: dict[str, list[ProgramNode]] = collections.defaultdict(list)  # latest last
         self._release([step for step in program.steps if not self._readers[step]])
 
-    def run(self, kernels: Sequence[Kernel], families: Sequence[str]) -> _Found:
+    def run(self, kernels: Sequence[Kernel], families: Sequence[str]) -> _KernelSteps:
         """Return each kernel's step. Those with a family are paired now, the rest stay as known."""
         found = list(self._known)
         for position in reversed(range(len(kernels))):
