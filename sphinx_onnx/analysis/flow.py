@@ -17,16 +17,29 @@ def components(items: Iterable[T], near: Callable[[T], Iterable[T]]) -> Iterator
             yield group
 
 
+def successors(before: Mapping[int, Iterable[int]]) -> dict[int, list[int]]:
+    """Turn the sources of each item into the readers of each."""
+    after: dict[int, list[int]] = {item: [] for item in before}
+    for item, sources in before.items():
+        for source in sources:
+            after[source].append(item)
+    return after
+
+
 class Flow:
-    """Nodes are their positions. `outer` holds the constants that the graph is handed."""
+    """The dataflow of one graph, in which a node is its position.
+
+    `before` and `after` have each node's sources and readers, `order` is a running order, and
+    `position` its inverse. `outer` holds the constants that the graph is handed.
+    """
 
     def __init__(self, graph: Graph, outer: Mapping[str, Tensor | None] | None = None) -> None:
         self.graph, self.nodes, self.outer = graph, graph.nodes, outer or {}
         self.inputs, self.outputs = frozenset(graph.inputs), frozenset(graph.outputs)
         given = {*graph.inputs, *graph.weights}
-        last = {name: i for i, node in enumerate(self.nodes) for name in node.outputs if name}
+        self.maker = {name: i for i, node in enumerate(self.nodes) for name in node.outputs if name}
         # A redefined value means its latest definition; an unsorted graph has none yet.
-        current = {name: i for name, i in last.items() if name not in given}
+        current = {name: i for name, i in self.maker.items() if name not in given}
         self.producers: list[tuple[int | None, ...]] = []  # for each of a node's reads
         self.redefined = ""  # the first value that is
         for index, node in enumerate(self.nodes):
@@ -36,15 +49,8 @@ class Flow:
                 if name in given:
                     self.redefined = self.redefined or name
                 given.add(name)
-        self.maker = last
-        self.before = [
-            list(dict.fromkeys(p for p in producers if p is not None))
-            for producers in self.producers
-        ]
-        self.after: list[list[int]] = [[] for _ in self.nodes]
-        for index, producers in enumerate(self.before):
-            for producer in producers:
-                self.after[producer].append(index)
+        self.before = [[p for p in dict.fromkeys(each) if p is not None] for each in self.producers]
+        self.after = list(successors(dict(enumerate(self.before))).values())
         self._sort(self.before.__getitem__)
         backward = (
             name
@@ -69,10 +75,14 @@ class Flow:
             self.position[index] = position
 
     def order_by(self, sources: Mapping[int, Sequence[int]]) -> bool:
-        """Sort by other links than those of the inputs. Return whether they allow an order."""
+        """Set the running order from these sources of each node. Return whether it has no cycle."""
         self._sort(lambda index: sources.get(index, ()))
         position = self.position
         return all(position[s] < position[index] for index, each in sources.items() for s in each)
+
+    def in_order(self, nodes: Iterable[int]) -> list[int]:
+        """Sort nodes into running order."""
+        return sorted(nodes, key=self.position.__getitem__)
 
     def stored(self, producer: int | None, name: str) -> Tensor | None:
         """Return the tensor behind a value: an initializer or a Constant, maybe renamed."""
@@ -89,15 +99,17 @@ class Flow:
         return bool(name) and name not in self.graph.weights and name not in self.outer
 
     def operands(self, index: int) -> Iterable[tuple[int | None, str]]:
+        """Return the maker, or None if it has none, and the name of each value a node reads."""
         return zip(self.producers[index], self.nodes[index].reads)
 
     def handed_to(
         self, index: int, inner: Graph, fixed: Sequence[bool]
     ) -> dict[str, Tensor | None]:
-        """Return the constants that a node hands an inner graph. `fixed` goes by its reads."""
+        """Return the constants that a node hands an inner graph, by their names in there.
+
+        `fixed` tells, for each of the node's reads, whether it is a constant.
+        """
         node = self.nodes[index]
         known_as = inner.inputs if inner is node.body else ("",) * len(node.inputs) + node.captures
         reads = zip(known_as, self.operands(index), fixed)
-        return {
-            name: self.stored(*operand) for name, operand, is_fixed in reads if name and is_fixed
-        }
+        return {name: self.stored(*read) for name, read, is_fixed in reads if name and is_fixed}
