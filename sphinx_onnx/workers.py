@@ -11,10 +11,15 @@ import subprocess
 import sys
 import tempfile
 import threading
-from typing import IO, Any
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor, wait
+from typing import IO, Any, TypeVar
 
 from sphinx_onnx.diagnostics import Bug, Error, own_bugs
 
+T = TypeVar("T")
+THREADS = min(4, os.cpu_count() or 1)  # each keeps a process with onnx and its models in it
+_CANCEL_SECONDS = 0.05
 _BOOT = (
     "import sys; sys.path[:] = sys.argv[2:]; "
     "from sphinx_onnx.workers import serve; serve(sys.argv[1])"
@@ -196,10 +201,23 @@ def retire(module: str) -> None:
         worker.close()
 
 
-def cancel_all() -> None:
-    """Make every call that is under way raise `Cancelled`."""
-    for worker in list(_open):
-        worker.cancel()
+@contextlib.contextmanager
+def in_threads(work: Callable[[Any], T], items: Iterable[object]) -> Iterator[list[Future[T]]]:
+    """Start `work` on each item in a pool of threads, and wait for them all on leaving.
+
+    If the block raises, as on Ctrl-C, every call that is under way raises `Cancelled`.
+    """
+    futures: list[Future[T]] = []
+    with ThreadPoolExecutor(THREADS) as pool:
+        try:
+            futures += (pool.submit(work, item) for item in items)
+            yield futures
+        except BaseException:
+            running = [future for future in futures if not future.cancel()]
+            while wait(running, _CANCEL_SECONDS).not_done:
+                for worker in list(_open):  # again and again, as a thread may just be starting one
+                    worker.cancel()
+            raise
 
 
 @atexit.register
@@ -242,8 +260,7 @@ def serve(module_name: str) -> None:
         try:
             with own_bugs():
                 function, args = pickle.load(requests)
-                _send(
-                    answers, (True, getattr(importlib.import_module(module_name), function)(*args))
-                )
+                module = importlib.import_module(module_name)
+                _send(answers, (True, getattr(module, function)(*args)))
         except Error as error:
             _send(answers, (False, error))

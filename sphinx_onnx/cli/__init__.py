@@ -17,7 +17,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     try:
         with own_bugs():
             if words[:1] == ["git-diff"] and words[1:] not in ([], ["-h"], ["--help"]):
-                return git.drive(words[1:])
+                return git.drive(words[1:], arguments)
             parsing.parse(words, arguments)
             if arguments.command == "review":
                 return git.review(arguments)

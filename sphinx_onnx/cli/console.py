@@ -2,7 +2,6 @@
 
 import contextlib
 import errno
-import functools
 import itertools
 import os
 import sys
@@ -61,17 +60,12 @@ def progress() -> Iterator[None]:
         ticker.join()
 
 
-def _is_same_file(first: Path, second: Path) -> bool:
-    try:
-        return first.samefile(second)
-    except (OSError, ValueError):  # reading or writing it will say why
-        return False
-
-
 def check_output(output: Path, inputs: Sequence[Path], no_clobber: bool) -> None:
     if os.path.lexists(output) and no_clobber:
         raise Error(
             Subtype.OUTPUT, f"'{output}' exists; choose another name, or leave out --no-clobber"
         )
-    if any(map(functools.partial(_is_same_file, output), inputs)):
-        raise Error(Subtype.OUTPUT, f"'{output}' is an input; choose another name")
+    for path in inputs:
+        with contextlib.suppress(OSError, ValueError):  # reading or writing it will say why
+            if output.samefile(path):
+                raise Error(Subtype.OUTPUT, f"'{output}' is an input; choose another name")

@@ -42,10 +42,9 @@ def review(arguments: argparse.Namespace) -> int:
     return int(fails or any(arguments.fail_on and verdict.is_breaking for verdict in verdicts))
 
 
-def drive(words: Sequence[str]) -> int:
+def drive(words: Sequence[str], arguments: argparse.Namespace) -> int:
     """Return 0 whatever a model holds: after any other status git shows no further file."""
     options, sides = driver.split(words)
-    arguments = argparse.Namespace(verbose=False)
     if not sides:
         if words[1:] and not words[0].startswith("-"):
             cause = f"git gives a diff driver 1, 7 or 9 arguments, not these {len(words)}"

@@ -12,14 +12,7 @@ from sphinx_onnx.cli.console import PROGRAM, show
 from sphinx_onnx.commands import COMMANDS, TABLE
 from sphinx_onnx.diagnostics import Error, Subtype, shorten, suggest
 from sphinx_onnx.jobs.formats import suffixes_of
-from sphinx_onnx.options import (
-    SECONDS,
-    YES_NO,
-    commands_with,
-    option_name,
-    parse_seconds,
-    specs,
-)
+from sphinx_onnx.options import SECONDS, YES_NO, commands_with, option_name, parse_seconds, specs
 from sphinx_onnx.output.engine import DEFAULT_TIMEOUT
 from sphinx_onnx.reading.paths import user_path
 
@@ -62,12 +55,8 @@ def parse(typed: Sequence[str], arguments: argparse.Namespace) -> None:
 def _add_output(parser: _Parser, about: str) -> None:
     parser.add_argument("-o", "--output", type=user_path, metavar="FILE", help=about)
     parser.add_argument("--no-clobber", action="store_true", help="never overwrite a file")
-    parser.add_argument(
-        "-v",
-        "--verbose",
-        action="store_true",
-        help="name options that have no effect, and print a bug's traceback",
-    )
+    about = "name options that have no effect, and print a bug's traceback"
+    parser.add_argument("-v", "--verbose", action="store_true", help=about)
 
 
 def _add_gate(parser: _Parser) -> None:
@@ -94,10 +83,14 @@ def _parser() -> _Parser:
     )
     parser.add_argument("--version", action="version", version=f"{PROGRAM} {__version__}")
     commands = parser.add_subparsers(dest="command", required=True)
+
+    def add_command(name: str, purpose: str) -> _Parser:
+        sub = commands.add_parser(name, help=purpose, description=purpose, allow_abbrev=False)
+        parser.commands[name] = sub
+        return sub
+
     for command in COMMANDS:
-        purpose = TABLE[command].purpose
-        sub = commands.add_parser(command, help=purpose, description=purpose, allow_abbrev=False)
-        parser.commands[command] = sub
+        sub = add_command(command, TABLE[command].purpose)
         source = "a model file, git:REVISION:PATH, or script.py[:function]"
         if TABLE[command].models > 1:
             both = f"{source}; alone, a script that assigns before and after"
@@ -133,10 +126,7 @@ def _parser() -> _Parser:
                 metavar="yes|no" if is_flag else "VALUE",
                 help=spec.help if is_flag else f"{spec.help} ({spec.kind.description})",
             )
-    purpose = "report in Markdown on the models that changed in a git repository"
-    sub = parser.commands["review"] = commands.add_parser(
-        "review", help=purpose, description=purpose, allow_abbrev=False
-    )
+    sub = add_command("review", "report in Markdown on the models that changed in a git repository")
     sub.add_argument("base", metavar="BASE", help="the revision that the work branched from")
     second = sub.add_argument(
         "head", metavar="[HEAD]", help="the revision under review; by default the working tree"
@@ -165,11 +155,8 @@ def _bind_values(words: Sequence[str]) -> Iterator[str]:
         if spec is None:
             yield word
         elif spec.kind is not YES_NO:
-            yield (
-                f"--{spec.name}={waiting.pop()}"
-                if waiting and not following.startswith("--")
-                else word
-            )
+            has_value = waiting and not following.startswith("--")
+            yield f"--{spec.name}={waiting.pop()}" if has_value else word
         else:
             try:
                 YES_NO.parse(following or "?")
@@ -188,9 +175,8 @@ def _check_spelling(parser: _Parser, words: Sequence[str]) -> None:
         if parser.commands and not word.startswith("-"):
             if word not in parser.commands:
                 advice = f"start with one of {', '.join(parser.commands)}"
-                advice = (
-                    suggest(word, parser.commands) if word.replace("-", "").isalpha() else advice
-                )
+                if word.replace("-", "").isalpha():
+                    advice = suggest(word, parser.commands)
                 parser.error(f"unknown command '{shorten(word, 60)}'; {advice}")
             parser = parser.commands[word]
         is_joined = flag[:2] in parser.flags and f"-{flag}" not in parser.flags  # as in -oa.svg

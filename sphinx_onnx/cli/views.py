@@ -50,11 +50,8 @@ def run(arguments: argparse.Namespace, models: Sequence[object]) -> int:
     if output:
         view = parse_options(command, given).view if given.get("view") else ""
         _check_format(output, suffixes_of(command, view))
-        check_output(
-            output,
-            [user_path(p) for p in (*arguments.models, given.get("overlay", ""))],
-            arguments.no_clobber,
-        )
+        inputs = [user_path(p) for p in (*arguments.models, given.get("overlay", ""))]
+        check_output(output, inputs, arguments.no_clobber)
     engine = Engine(arguments.dot_command, arguments.layout_timeout)
     with progress(), warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("always", UserWarning)

@@ -21,9 +21,7 @@ def clips_at_zero(flow: Flow, step: Step) -> bool:
     for index in (*step.output.carriers[:1], step.nodes[-1]):
         node = flow.nodes[index]
         for slot, operand in zip(node.slots, flow.operands(index)):
-            zero = (
-                flow.stored(*operand) if slot.lower() in ("y_zero_point", "c_zero_point") else None
-            )
+            zero = slot.lower() in ("y_zero_point", "c_zero_point") and flow.stored(*operand)
             if zero and zero.values is not None:
                 return set(zero.values) == {_LEAST_CODES.get(zero.dtype)}
     return False

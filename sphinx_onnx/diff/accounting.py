@@ -33,6 +33,7 @@ def untold(findings: Findings) -> Iterator[NodeDiff]:
     for item in findings.items:
         events = events_of(findings, item)
         if not item.edits:  # a new precision explains only casts and quantisers, as events do
-            yield from [item] * all(event.kind == "precision" for event in events)
+            if all(event.kind == "precision" for event in events):
+                yield item
         elif rest := beyond_events(item.edits, events) if events else item.edits:
             yield item._replace(edits=rest)

@@ -44,12 +44,14 @@ def _fact_differences(old: Layer, new: Layer) -> Iterator[str | None]:
 
 def _setting_differences(old: Layer, new: Layer) -> Iterator[str | None]:
     yield from _fact_differences(old, new)
-    yield from [None] * (old.has(Trait.OPAQUE) or old.type == "angles")
+    if old.has(Trait.OPAQUE) or old.type == "angles":
+        yield None
     olds, news = _inner_layers(old), _inner_layers(new)
     if [x.kind for x in olds] != [x.kind for x in news]:
         yield None
     else:
-        yield from (found for pair in zip(olds, news) for found in _fact_differences(*pair))
+        for pair in zip(olds, news):
+            yield from _fact_differences(*pair)
 
 
 def _weight_differences(verdicts: Mapping[Any, str]) -> Iterator[str | None]:
@@ -104,8 +106,8 @@ class Judge:
         if None in (*olds, *news) or len(olds) != len(news):
             yield None
         elif old.has(Trait.ATTENTION):
-            names = [name for name, a, b in zip(_SOURCES, olds, news) if a != b]
-            yield from [f"{' and '.join(names)}: other source"] * bool(names)
+            if names := [name for name, a, b in zip(_SOURCES, olds, news) if a != b]:
+                yield f"{' and '.join(names)}: other source"
         elif set(olds) != set(news) if old.op in JOINS or old.has(Trait.MASK) else olds != news:
             yield "other source"
         if old.layer and new.layer:
@@ -126,9 +128,8 @@ class Judge:
             if verdicts.get("biases") == "unknown" and biases[0] != biases[1]:
                 found["settings"].append(f"bias: {_spelt(biases[0])} → {_spelt(biases[1])}")
         differences = dict.fromkeys(text for texts in found.values() for text in texts if text)
-        return Agreement(
-            list(differences), [what for what, texts in found.items() if None in texts]
-        )
+        unchecked = [what for what, texts in found.items() if None in texts]
+        return Agreement(list(differences), unchecked)
 
 
 def _sources(step: Step) -> Sequence[Value]:

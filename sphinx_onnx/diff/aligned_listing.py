@@ -142,7 +142,7 @@ def _columns(rows: Sequence[_ListedRow], line_width: int) -> tuple[int, int]:
     """Share the width. A column that needs less than half leaves the rest to the other."""
     room = line_width - len("+  | ")
     paired = [row for row in rows if row.right is not None]
-    left, right = (max(len(text or "") for text in column) for column in list(zip(*paired))[1:])
+    left, right = max(len(row.left) for row in paired), max(len(row.right or "") for row in paired)
     width = min(left, max(room // 2, room - right))
     return width, room - width
 

@@ -10,6 +10,7 @@ from sphinx_onnx.model.knowledge import Knowledge
 from sphinx_onnx.model.sizes import Atom, Extent, Size
 from sphinx_onnx.wording.spelling import type_text
 
+_ORDER = ("input", "output", "opset", "model")
 _Symbols = Mapping[Atom, Extent]  # the second model's sizes, in terms of the first one's inputs
 
 
@@ -57,9 +58,8 @@ def _takes_fewer(old: Type, new: Type, symbols: _Symbols) -> bool:
 def _gives_other(old: Type, new: Type, symbols: _Symbols, own: _Symbols) -> bool:
     if old.shape is None or new.shape is None:
         return False
-    olds, news = (
-        [_on_old_inputs(s, x) for s in t.shape or ()] for t, x in ((old, own), (new, symbols))
-    )
+    olds = [_on_old_inputs(size, own) for size in old.shape]
+    news = [_on_old_inputs(size, symbols) for size in new.shape]
     return len(olds) != len(news) or any(None not in p and p[0] != p[1] for p in zip(olds, news))
 
 
@@ -83,10 +83,8 @@ def _by_types(difference: Difference) -> Iterator[tuple[str, str, str]]:
     }
     for what, ports in (("input", inputs), ("output", outputs)):
         for name, (old, new) in ports.items():
-            change, shapes = (
-                f"{type_text(old)} → {type_text(new)}",
-                (_innermost(old), _innermost(new)),
-            )
+            change = f"{type_text(old)} → {type_text(new)}"
+            shapes = _innermost(old), _innermost(new)
             if _is_retyped(old, new):
                 yield what, name, f"retyped: {change}"
             elif what == "input" and _takes_fewer(*shapes, symbols):
@@ -112,11 +110,8 @@ def _by_edit(edit: Edit, difference: Difference) -> tuple[str, str, str] | None:
             used = {n.domain for _, n, _ in after.graph.walk() if not n.function}
             is_local = any(f.name.startswith(f"{edit.name}.") for f in after.functions)
             reason = f"raised: {edit.old} → {edit.new}" if edit.old else "a new domain"
-            return (
-                None
-                if is_local and edit.name not in used
-                else ("opset", edit.name or "ai.onnx", reason)
-            )
+            if edit.name in used or not is_local:
+                return "opset", edit.name or "ai.onnx", reason
         case "ir version":
             return "model", "IR version", f"raised: {edit.old} → {edit.new}"
     return None
@@ -125,8 +120,5 @@ def _by_edit(edit: Edit, difference: Difference) -> tuple[str, str, str] | None:
 def breaking_changes(difference: Difference) -> list[dict[str, str]]:
     """Return each with `what`, `name` (in the first model, if it has it) and `reason`."""
     by_edits = filter(None, (_by_edit(edit, difference) for edit in difference.model_edits()))
-    found = sorted(
-        [*by_edits, *_by_types(difference)],
-        key=lambda each: "iom".find(each[0][0]) + (each[0] == "opset") / 2,
-    )
+    found = sorted([*by_edits, *_by_types(difference)], key=lambda each: _ORDER.index(each[0]))
     return [dict(zip(("what", "name", "reason"), each)) for each in found]

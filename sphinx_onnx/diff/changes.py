@@ -107,9 +107,10 @@ class ChangeFiler:
         nodes, filed = diff.after.nodes, self.changes.nodes
         edited = {diff.partners[a]: edits for a, edits in diff.edits.items()}
         edited |= {b: [] for b in diff.added}
-        edited = {b: edits for b, edits in edited.items() if prefix or b not in self._counted}
         constants = {
-            "".join(nodes[b].outputs): e for b, e in edited.items() if is_constant(nodes[b])
+            "".join(nodes[b].outputs): edits
+            for b, edits in edited.items()
+            if is_constant(nodes[b]) and (prefix or b not in self._counted)
         }
         for b in diff.partners.values() if constants else ():
             slots = itertools.chain(nodes[b].slots, nodes[b].captures)

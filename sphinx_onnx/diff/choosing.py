@@ -1,7 +1,5 @@
 """The part of each graph that the options of a diff choose."""
 
-from collections.abc import Collection
-
 from sphinx_onnx.diagnostics import Error
 from sphinx_onnx.diff.difference import GraphDiff
 from sphinx_onnx.diff.events import Nodes
@@ -36,21 +34,18 @@ def chosen_nodes(diff: GraphDiff, story: Story, options: Options) -> Nodes:
 
 
 def _with_unpaired(
-    graph: Graph, chosen: set[int], unpaired: Collection[int], has_names: bool
+    graph: Graph, chosen: set[int], unpaired: set[int], has_names: bool
 ) -> frozenset[int]:
     """Add the unpaired nodes between chosen ones, and the constants that they read.
 
     Where the selector matched nothing, those that only follow the part belong to it as well.
     """
     flow, data = analyse(graph).flow, analyse(graph).roles.data
-    later = reach(chosen, lambda node: (n for n in flow.after[node] if n in unpaired))
-    earlier = reach(chosen, lambda node: (n for n in flow.before[node] if n in unpaired))
+    later = reach(chosen, lambda node: unpaired.intersection(flow.after[node]))
+    earlier = reach(chosen, lambda node: unpaired.intersection(flow.before[node]))
     chosen = later & earlier
     for node in flow.order if not has_names else ():
         if node in later and chosen.issuperset(n for n in flow.before[node] if n in data):
             chosen.add(node)
-    return frozenset(
-        reach(
-            chosen, lambda node: (n for n in flow.before[node] if n in unpaired and n not in data)
-        )
-    )
+    constants = unpaired - data
+    return frozenset(reach(chosen, lambda node: constants.intersection(flow.before[node])))

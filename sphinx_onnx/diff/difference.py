@@ -2,15 +2,14 @@
 
 from __future__ import annotations
 
-import collections
 from collections.abc import Container, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from sphinx_onnx.diff.edits import Edit, Pairing, Port, attribute_edits, same_value
+from sphinx_onnx.diff.edits import Edit, Port, attribute_edits, same_value
 from sphinx_onnx.diff.forests import as_forests
 from sphinx_onnx.diff.matching import Evidence
-from sphinx_onnx.diff.pairing import best_pairing
+from sphinx_onnx.diff.pairing import Attempt, best_pairing
 from sphinx_onnx.diff.sides import Side
 from sphinx_onnx.diff.skeleton import PairedNames
 from sphinx_onnx.folding.likeness import Interner
@@ -81,9 +80,8 @@ class GraphDiff:
     def items(self, old_prefix: str = "", new_prefix: str = "") -> Iterator[NodeDiff]:
         for a, old in enumerate(self.before.nodes):
             if a not in self.partners:
-                yield from (
-                    NodeDiff(ref, None, n, None) for ref, n in with_inner(old, f"{old_prefix}{a}")
-                )
+                walked = with_inner(old, f"{old_prefix}{a}")
+                yield from (NodeDiff(ref, None, node, None) for ref, node in walked)
                 continue
             b = self.partners[a]
             old_ref, new_ref = f"{old_prefix}{a}", f"{new_prefix}{b}"
@@ -118,11 +116,12 @@ class GraphDiff:
                     continue
                 if old != new and self.names_count:
                     yield Edit("renamed port", new, old, new, kind)
-                if _differ(before.types.get(old), after.types.get(new), kind):
-                    yield Edit("type", new, before.types.get(old), after.types.get(new), kind)
+                types = before.types.get(old), after.types.get(new)
+                if _differ(*types, kind):
+                    yield Edit("type", new, *types, kind)
                 if new in moved:
                     yield Edit("moved port", new, place, places[new], kind)
-            for name in sorted(places.keys() - set(kept), key=places.__getitem__):
+            for name in sorted(places.keys() - kept, key=places.__getitem__):
                 yield Edit("added port", name, None, after.types.get(name), kind)
         for position in self.rerouted:
             yield Edit("source", after.outputs[self.outputs[position]], port="output")
@@ -184,16 +183,13 @@ def compare_graphs(
     made = [(before.outputs[a], after.outputs[b]) for a, b in outputs.items()]
     anchors = {old.given[a]: new.given[b] for a, b in given}
     anchors |= free | {old.results[a]: new.results[b] for a, b in outputs.items()}
-    diff = _complete(*best_pairing(Evidence(sides, anchors), PairedNames(given, made))[1:])
+    diff = _complete(best_pairing(Evidence(sides, anchors), PairedNames(given, made)))
     diff.names_count = by_name
     return diff
 
 
-def _complete(
-    pairing: Pairing,
-    edits: dict[int, list[Edit]],
-    rerouted: dict[int, list[Edit]],
-) -> GraphDiff:
+def _complete(attempt: Attempt) -> GraphDiff:
+    _, pairing, edits, rerouted = attempt
     old, new = pairing.sides
     found = pairing.partners
     partners = {a: found[a] for a in range(len(old.nodes)) if a in found}
@@ -264,22 +260,23 @@ class Difference:
             if not (new := functions.get(old.name)):
                 continue
             edits = list(attribute_edits(old.attributes, new.attributes))
-            for edit in (edit for edit in edits if edit.old and edit.new):
-                yield Edit("function default", f"{old.name}, {edit.name}", edit.old, edit.new)
+            defaults = [edit for edit in edits if edit.old and edit.new]
+            for edit in defaults:
+                yield edit._replace(kind="function default", name=f"{old.name}, {edit.name}")
             if (
-                not all(edit.old and edit.new for edit in edits)
+                len(defaults) < len(edits)
                 or any(new.opsets.get(domain, v) != v for domain, v in old.opsets.items())
                 or any(e.kind != "type" for e in self.functions[old.name].port_edits())
             ):
                 yield Edit("function", old.name)
         if self.after.ir_version > self.before.ir_version:
             yield Edit("ir version", "", self.before.ir_version, self.after.ir_version)
-        had, has = self.graph.before.defaults, self.graph.after.defaults
-        yield from (Edit("removed default", name) for name in sorted(had) if name not in has)
-        yield from (Edit("added default", name) for name in sorted(has) if name not in had)
-        unused = [_unused(graph) for graph in (self.graph.before, self.graph.after)]
-        if len(unused[0]) != len(unused[1]) or not all(map(same_value, *unused)):
-            yield Edit("unused", "", len(unused[0]), len(unused[1]))
+        had, has = set(self.graph.before.defaults), set(self.graph.after.defaults)
+        yield from (Edit("removed default", name) for name in sorted(had - has))
+        yield from (Edit("added default", name) for name in sorted(has - had))
+        before, after = _unused(self.graph.before), _unused(self.graph.after)
+        if len(before) != len(after) or not all(map(same_value, before, after)):
+            yield Edit("unused", "", len(before), len(after))
 
 
 def _unused(graph: Graph) -> list[Tensor]:
@@ -290,10 +287,10 @@ def _unused(graph: Graph) -> list[Tensor]:
 
 def compare_models(before: Model, after: Model, graphs: tuple[Graph, Graph]) -> Difference:
     """`graphs` are the main graphs, or the bodies of one function."""
-    bodies: dict[str, list[Graph]] = collections.defaultdict(lambda: [NO_GRAPH, NO_GRAPH])
     is_main = graphs[0] is before.graph
-    for side, model in enumerate((before, after)):
-        for function in model.functions:
-            bodies[function.name][side] = function.graph
-    functions = {name: compare_graphs(old, new) for name, (old, new) in bodies.items()}
+    olds, news = ({f.name: f.graph for f in model.functions} for model in (before, after))
+    functions = {
+        name: compare_graphs(olds.get(name, NO_GRAPH), news.get(name, NO_GRAPH))
+        for name in olds | news
+    }
     return Difference(before, after, compare_graphs(*graphs, by_name=is_main), functions)

@@ -42,10 +42,8 @@ def edit_phrase(edit: Edit) -> Phrase:
             return phrase(replacement(edit, "→"))
         case "wiring" if edit.old == edit.new:
             return phrase(f"{name}: other source")
-        case "outputs":
-            return phrase("outputs: ", whole(edit.old), " → ", whole(edit.new))
-        case "forest":
-            return phrase(f"{name}: ", whole(edit.old), " → ", whole(edit.new))
+        case "outputs" | "forest":
+            return phrase(f"{name or 'outputs'}: ", whole(edit.old), " → ", whole(edit.new))
         case "features":
             sides = ("no longer tested", edit.old), ("now tested", edit.new)
             listed = (f"{verb}: {', '.join(f'x{k}' for k in own)}" for verb, own in sides if own)
@@ -55,14 +53,9 @@ def edit_phrase(edit: Edit) -> Phrase:
         case "subgraph":
             return phrase(f"{name}: other inputs or outputs" if name else "other subgraphs")
     old, new = _state(edit.old), _state(edit.new)
-    if (
-        isinstance(edit.old, Tensor)
-        and isinstance(edit.new, Tensor)
-        and edit.old.dtype != edit.new.dtype
-    ):
-        has_other_values = (
-            edit.is_of_floats and edit.old.shape == edit.new.shape and not edit.is_retyping
-        )
+    if edit.is_of_tensors and edit.old.dtype != edit.new.dtype:
+        is_same_shape = edit.old.shape == edit.new.shape
+        has_other_values = edit.is_of_floats and is_same_shape and not edit.is_retyping
         if not (has_other_values and edit.new.size == 1):
             old, new = (spelling.type_phrase(tensor.type) for tensor in (edit.old, edit.new))
             new = phrase(new, ", with other values" * has_other_values)
@@ -97,8 +90,7 @@ def model_edit_text(edit: Edit) -> str:
         case "function default":
             return f"default of function {name}: {_state(edit.old)} → {_state(edit.new)}"
         case "unused":
-            return "unused initializers: " + (
-                f"{edit.old} → {edit.new}" if edit.old != edit.new else "other values"
-            )
+            change = f"{edit.old} → {edit.new}" if edit.old != edit.new else "other values"
+            return f"unused initializers: {change}"
     old, new = map(spelling.type_text, (edit.old, edit.new))
     return f"{edit.port} {name}: {old} → {new}"

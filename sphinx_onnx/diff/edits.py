@@ -16,14 +16,7 @@ from sphinx_onnx.selection.parameters import could_be_weight
 
 _FARTHEST = 32  # a longer stretch of new nodes says enough by itself
 # The attributes of a fused or quantised operator that its layer's facts do not cover.
-_SHARED_SETTINGS = (
-    "ceil_mode",
-    "count_include_pad",
-    "auto_pad",
-    "axis",
-    "direction",
-    "activations",
-)
+_BEYOND_FACTS = ("ceil_mode", "count_include_pad", "auto_pad", "axis", "direction", "activations")
 COMPUTED, CONSTANT = "computed", "constant"  # what an operand is, where that has changed
 NodeEdit = Literal["op", "attribute", "constant", "wiring", "outputs", "subgraph"]
 ForestEdit = Literal["forest", "features", "trees"]
@@ -46,16 +39,18 @@ class Edit(NamedTuple):
         return self._replace(old=self.new, new=self.old)
 
     @property
+    def is_of_tensors(self) -> bool:
+        return isinstance(self.old, Tensor) and isinstance(self.new, Tensor)
+
+    @property
     def is_of_floats(self) -> bool:
-        return all(isinstance(t, Tensor) and "float" in t.dtype for t in (self.old, self.new))
+        return self.is_of_tensors and "float" in self.old.dtype and "float" in self.new.dtype
 
     @property
     def is_retyping(self) -> bool:
         """Tell whether a tensor has another type and, as far as we know, no other values."""
         old, new = self.old, self.new
-        if not (
-            isinstance(old, Tensor) and isinstance(new, Tensor) and "float" in old.dtype + new.dtype
-        ):
+        if not (self.is_of_tensors and "float" in old.dtype + new.dtype):
             return False
         is_converted = old.shape == new.shape and old.dtype != new.dtype
         return is_converted and same_but_rounded(old, new) is not False
@@ -64,8 +59,7 @@ class Edit(NamedTuple):
     def is_retraining(self) -> bool:
         """Tell whether a weight has only other values."""
         old, new = self.old, self.new
-        are_tensors = isinstance(old, Tensor) and isinstance(new, Tensor)
-        return are_tensors and old.type == new.type and could_be_weight(new) and new.size > 1
+        return self.is_of_tensors and old.type == new.type and could_be_weight(new) and new.size > 1
 
 
 def same_value(old: Any, new: Any) -> bool:
@@ -144,11 +138,11 @@ class Pairing:
             yield Edit("op", "", old, new)
             if plain_name(old) and plain_name(old) == plain_name(new):
                 edits = attribute_edits(in_effect(old, before), in_effect(new, after))
-                yield from (edit for edit in edits if edit.name in _SHARED_SETTINGS)
+                yield from (edit for edit in edits if edit.name in _BEYOND_FACTS)
             return
         if (was := constant_value(old)) and (now := constant_value(new)):
-            is_kept = same_value(was, now) or self._keeps_targets(index)
-            yield from [] if is_kept else [Edit("constant", "value", was, now)]
+            if not (same_value(was, now) or self._keeps_targets(index)):
+                yield Edit("constant", "value", was, now)
             return
         edits = iter(())
         if old.attributes or new.attributes or old.opset != new.opset:
@@ -205,10 +199,10 @@ class Pairing:
                 is_same = is_implied(nodes[side], graphs[side], edit.name, new or old)
             else:
                 is_same = is_moved and old != COMPUTED and hashable(old) == hashable(new)
-                is_same |= edit.kind != "wiring" and are_same_axes(
-                    edit.name, old, new, nodes[1], graphs[1]
-                )
-            yield from [] if is_same else [edit]
+                if edit.kind != "wiring":
+                    is_same |= are_same_axes(edit.name, old, new, nodes[1], graphs[1])
+            if not is_same:
+                yield edit
 
     def _operand(self, side: Side, item: int, slot: int) -> tuple[Any, Tensor | None]:
         if item < len(side.nodes) and slot >= len(side.nodes[item].inputs):
@@ -256,9 +250,7 @@ class Pairing:
     def _edits_behind(self, name: str, old: _Roots, new: _Roots) -> Iterator[Edit]:
         """Such nodes excuse their reader only if they start from what it read before."""
         if old.origins and new.origins:
-            if new.origins.isdisjoint(
-                (self.partners[item], output) for item, output in old.origins
-            ):
+            if not any((self.partners[item], k) in new.origins for item, k in old.origins):
                 yield Edit("wiring", name)
         elif old.origins or new.origins:
             if (new if old.origins else old).tensors:  # a constant on one side only

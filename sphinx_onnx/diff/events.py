@@ -15,6 +15,11 @@ NO_NODES: Nodes = frozenset(), frozenset()
 _MOST_SUBJECTS = 4
 
 
+def on_side(side: int, nodes: Iterable[int]) -> Nodes:
+    """Return `nodes` as those of one side (0 is before), with none on the other."""
+    return (frozenset(), frozenset(nodes)) if side else (frozenset(nodes), frozenset())
+
+
 class Event(NamedTuple):
     kind: EventKind
     subject: str

@@ -3,18 +3,20 @@
 import dataclasses
 import functools
 import itertools
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
 from sphinx_onnx.diagnostics import Notice
 from sphinx_onnx.diff.breaking import breaking_changes
 from sphinx_onnx.diff.choosing import chosen_nodes
-from sphinx_onnx.diff.difference import Difference, GraphDiff, NodeDiff
+from sphinx_onnx.diff.difference import Difference, GraphDiff, NodeDiff, with_inner
 from sphinx_onnx.diff.edits import Edit
 from sphinx_onnx.diff.events import Event
 from sphinx_onnx.diff.story import Story
 from sphinx_onnx.model.graph import Graph, Node, Tensor
 from sphinx_onnx.model.overlay import PROVIDER, TIME
+from sphinx_onnx.model.walks import reach
 from sphinx_onnx.options import Options
 from sphinx_onnx.selection.parameters import Parameters, Tally
 from sphinx_onnx.selection.part import Part, choose_part
@@ -84,14 +86,8 @@ class Findings:
         known = self.difference.functions
         if not (self.asked.narrows or self.asked.function):
             return known
-        waiting = [*self._nodes[0], *self._nodes[1]]
-        called = set()
-        while waiting:
-            node = waiting.pop()
-            waiting += (inner for _, graph in node.graphs for inner in graph.nodes)
-            if node.function and node.function not in called:
-                called.add(node.function)
-                waiting += (*known[node.function].before.nodes, *known[node.function].after.nodes)
+        chosen = _calls(self._nodes[0] + self._nodes[1])
+        called = reach(chosen, lambda f: _calls(known[f].before.nodes + known[f].after.nodes))
         return {name: diff for name, diff in known.items() if name in called}
 
     @functools.cached_property
@@ -123,18 +119,14 @@ class Findings:
     @functools.cached_property
     def _ports(self) -> set[str]:
         """Return the names of all that the part reads and makes, on either side."""
-        return {
-            name for nodes in self._nodes for node in nodes for name in (*node.reads, *node.outputs)
-        }
+        return {name for nodes in self._nodes for n in nodes for name in (*n.reads, *n.outputs)}
 
     @functools.cached_property
     def _by_kind(self) -> dict[str, list[Any]]:
         return {
             "added": [item.new_ref for item in self.items if not item.old],
             "removed": [item.old_ref for item in self.items if not item.new],
-            "changed": [
-                [item.old_ref, item.new_ref] for item in self.items if item.old and item.new
-            ],
+            "changed": [[x.old_ref, x.new_ref] for x in self.items if x.old and x.new],
         }
 
     @property
@@ -165,12 +157,9 @@ class Findings:
     @functools.cached_property
     def breaking(self) -> list[dict[str, str]]:
         found = [] if self.asked.function else breaking_changes(self.difference)
-        is_whole = not self.asked.narrows
-        return [
-            x
-            for x in found
-            if is_whole or x["what"] in ("opset", "model") or x["name"] in self._ports
-        ]
+        if not self.asked.narrows:
+            return found
+        return [x for x in found if x["what"] in ("opset", "model") or x["name"] in self._ports]
 
     @functools.cached_property
     def has_requantised(self) -> bool:
@@ -185,6 +174,11 @@ class Findings:
     @functools.cached_property
     def lacks_values(self) -> bool:
         return any(not tensor.digest for graph in self._graphs for tensor in _stored(graph))
+
+
+def _calls(nodes: Sequence[Node]) -> set[str]:
+    """Name the functions that these nodes call, in their subgraphs too."""
+    return {n.function for node in nodes for _, n in with_inner(node, "") if n.function}
 
 
 def _stored(graph: Graph) -> list[Tensor]:

@@ -1,6 +1,6 @@
 """What differs between two tree ensembles, as forests."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from typing import NamedTuple
 
 from sphinx_onnx.diagnostics import Error
@@ -48,9 +48,7 @@ def _edits(old: Ensemble, new: Ensemble) -> Iterator[Edit]:
         return {"trees": len(depths), "depth": max(depths), "leaves": leaves, "features used": used}
 
     olds, news = facts(old), facts(new)
-    yield from (
-        Edit("forest", name, olds[name], news[name]) for name in olds if olds[name] != news[name]
-    )
+    yield from (Edit("forest", k, olds[k], news[k]) for k in olds if olds[k] != news[k])
     before, after = (set(ensemble.tests_by_feature()) for ensemble in (old, new))
     if 0 < len(before ^ after) <= _MOST_FEATURES:
         yield Edit("features", "", sorted(before - after), sorted(after - before))
@@ -62,14 +60,14 @@ def _edits(old: Ensemble, new: Ensemble) -> Iterator[Edit]:
     yield Edit("trees", "", counts, counts)
 
 
-def as_forests(old: Node, new: Node, edits: Sequence[Edit]) -> list[Edit]:
+def as_forests(old: Node, new: Node, edits: list[Edit]) -> list[Edit]:
     """Put facts about the trees in place of the edits to the lists that hold them."""
     kept = [e for e in edits if not (e.kind == "attribute" and e.name.startswith(_LISTS))]
     are_forests = all(operator_of(node).estimator == "trees" for node in (old, new))
     if not are_forests or (len(kept) == len(edits) and edits[0].kind != "op"):
-        return list(edits)
+        return edits
     try:
         found = list(_edits(Ensemble(old), Ensemble(new)))
     except Error:  # lists that make no forest are still lists
-        return list(edits)
+        return edits
     return [*kept, *found] if edits[0].kind == "op" else [*found, *kept]

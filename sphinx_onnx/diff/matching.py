@@ -4,11 +4,13 @@ import collections
 import functools
 import itertools
 from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
+from typing import TypeVar
 
 from sphinx_onnx.diff.sides import CAPTURE, Side, Wire
 from sphinx_onnx.operators.layout import is_constant
 from sphinx_onnx.operators.table import category
 
+T = TypeVar("T")
 Pair = tuple[int, int]
 Key = Callable[[int, int], Hashable]  # of a side (0 or 1) and a node; None matches nothing
 _GAP = 16  # unpaired nodes that a search looks through
@@ -19,37 +21,25 @@ def _any(old: int, new: int) -> bool:
     return True
 
 
+def _key(by_side: Sequence[Sequence[Hashable]]) -> Key:
+    return lambda side, node: by_side[side][node]
+
+
 class Evidence:
     """Keys on which nodes can agree. `anchors` pairs the inputs and outputs."""
 
     def __init__(self, sides: tuple[Side, Side], anchors: Mapping[int, int]) -> None:
         self.sides, self.anchors = sides, anchors
         self._marks = ({a: a for a in anchors}, {b: a for a, b in anchors.items()})
-        self._up, self._down = (
+        ups, downs = (
             [side.hashes(side.labels, marks, forward) for side, marks in zip(sides, self._marks)]
             for forward in (True, False)
         )
-
-    def up(self, side: int, node: int) -> Hashable:
-        return self._up[side][node]
-
-    def down(self, side: int, node: int) -> Hashable:
-        return self._down[side][node]
-
-    def both(self, side: int, node: int) -> Hashable:
-        return self._up[side][node], self._down[side][node]
-
-    def label(self, side: int, node: int) -> Hashable:
-        return self.sides[side].labels[node]
-
-    def op(self, side: int, node: int) -> Hashable:
-        return self.sides[side].ops[node]
-
-    def family(self, side: int, node: int) -> Hashable:
-        return self.sides[side].families[node]
-
-    def weights(self, side: int, node: int) -> Hashable:
-        return self.sides[side].weights[node]
+        self.up, self.down = _key(ups), _key(downs)
+        self.both = _key([list(zip(*hashes)) for hashes in zip(ups, downs)])
+        self.label = _key([side.labels for side in sides])
+        self.op = _key([side.ops for side in sides])
+        self.weights = _key([side.weights for side in sides])
 
     def name(self, side: int, node: int) -> Hashable:
         return self.sides[side].names[node], self.sides[side].families[node]
@@ -58,15 +48,12 @@ class Evidence:
         before, after = self.sides
         return (before.labels[a] != after.labels[b]) + (before.sizes[a] != after.sizes[b])
 
-    def wiring(self, side: int, node: int) -> Hashable:
-        return self._wiring[side][node]
-
-    @functools.cached_property
-    def _wiring(self) -> list[list[tuple[int, ...]]]:
-        return [
+    def _wiring(self) -> Key:
+        hashes = [
             list(zip(*(side.hashes([1] * len(side.nodes), marks, way) for way in (True, False))))
             for side, marks in zip(self.sides, self._marks)
         ]
+        return _key(hashes)
 
     def pairings(self, fixed: Mapping[int, int], may_pair: Veto = _any) -> Iterator[dict[int, int]]:
         """Yield pairings that trust different evidence first; each suits some kind of edit.
@@ -80,15 +67,17 @@ class Evidence:
         if not set(before.names).isdisjoint(after.names):
             yield matcher().match([[self.name, *places]])
         if len(before.nodes) == len(after.nodes):
-            yield matcher().match([[self.wiring, *places]])
+            yield matcher().match([[self._wiring(), *places]])
         if set(before.weights).intersection(after.weights) - {None}:
             yield matcher().match([[self.weights], places])
         # Names that are only numbers shift when a node comes or goes.
         yield matcher().match([[self.both, self.down, self.up]], trusts_names=False)
 
 
-def _grouped(nodes: Sequence[Iterable[int]], key: Key) -> Iterator[tuple[list[int], list[int]]]:
-    groups: dict[Hashable, tuple[list[int], list[int]]] = {}
+def _grouped(
+    nodes: Sequence[Iterable[T]], key: Callable[[int, T], Hashable]
+) -> Iterator[tuple[list[T], list[T]]]:
+    groups: dict[Hashable, tuple[list[T], list[T]]] = {}
     for side, members in enumerate(nodes):
         for node in members:
             if (found := key(side, node)) is not None:
@@ -96,8 +85,20 @@ def _grouped(nodes: Sequence[Iterable[int]], key: Key) -> Iterator[tuple[list[in
     return (group for group in groups.values() if all(group))
 
 
-def _unique(nodes: Sequence[Iterable[int]], key: Key) -> Iterator[Pair]:
-    return ((a[0], b[0]) for a, b in _grouped(nodes, key) if len(a) == len(b) == 1)
+def unique_pairs(nodes: Sequence[Iterable[T]], key: Callable[[int, T], Hashable]) -> dict[T, T]:
+    """Pair the items whose key occurs exactly once on each side. A key of None pairs nothing."""
+    return {a[0]: b[0] for a, b in _grouped(nodes, key) if len(a) == len(b) == 1}
+
+
+def one_to_one(pairs: Iterable[tuple[T, T]]) -> dict[T, T]:
+    """Keep each pair of which neither item is in a pair that was kept before it."""
+    found: dict[T, T] = {}
+    taken: set[T] = set()
+    for old, new in pairs:
+        if old not in found and new not in taken:
+            found[old] = new
+            taken.add(new)
+    return found
 
 
 class Matcher:
@@ -119,11 +120,11 @@ class Matcher:
             self._spread(2)
         for keys in (*stages, [evidence.weights, *[evidence.name] * trusts_names]):
             for key in keys:
-                self._pair(_unique(self._all_free(), key))
+                self._pair(unique_pairs(self._all_free(), key).items())
             self._spread(2)
         self._spread(len(self._rules))
         for key in (evidence.both, self._in_place(evidence.label), self._in_place(evidence.op)):
-            for group in list(_grouped(self._all_free(), key)):
+            for group in _grouped(self._all_free(), key):
                 for pair in self._one_by_one(group):
                     self._pair([pair])
                     self._spread(len(self._rules))
@@ -202,11 +203,11 @@ class Matcher:
                 keys = evidence.down, evidence.up, evidence.weights, self._in_place(evidence.label)
                 for key in keys:
                     free = [[n for n in group[side] if self._is_free(side, n)] for side in (0, 1)]
-                    yield from list(_unique(free, key))
+                    yield from unique_pairs(free, key).items()
 
     def _one_by_one(self, group: tuple[list[int], list[int]]) -> Iterator[Pair]:
         """Pair nodes that nothing tells apart but, maybe, their names."""
-        yield from list(_unique(group, self._evidence.name))
+        yield from unique_pairs(group, self._evidence.name).items()
         left, right = (collections.deque(nodes) for nodes in group)
         while left and right:
             if not self._is_free(0, left[0]):
@@ -218,7 +219,7 @@ class Matcher:
 
     def _twins(self, pair: Pair) -> Iterator[Pair]:
         for place in self._neighbours(pair):
-            for group in list(_grouped(place, self._in_place(self._evidence.both))):
+            for group in _grouped(place, self._in_place(self._evidence.both)):
                 yield from self._one_by_one(group)
 
     def _free_beyond(self, side: int, starts: Iterable[int], forward: bool) -> list[int]:
@@ -226,19 +227,15 @@ class Matcher:
         wires = self._sides[side].readers if forward else self._sides[side].sources
         found = list(itertools.islice((n for n in starts if self._is_free(side, n)), _GAP))
         for node in found:
-            for wire in wires[node][:_GAP]:
-                if (
-                    len(found) < _GAP
-                    and wire.other not in found
-                    and self._is_free(side, wire.other)
-                ):
-                    found.append(wire.other)
+            for other, _, _ in wires[node][:_GAP]:
+                if len(found) < _GAP and other not in found and self._is_free(side, other):
+                    found.append(other)
         return found
 
     def _across_gaps(self, pair: Pair) -> Iterator[Pair]:
         """Pair the nearest nodes of one kind, though others were put in between or taken out."""
-        evidence = self._evidence
-        near = (*self._sides[0].sources[pair[0]], *self._sides[0].readers[pair[0]])
+        before, after = self._sides
+        near = (*before.sources[pair[0]], *before.readers[pair[0]])
         if not any(self._is_free(0, wire.other) for wire in near):
             return
         sources = [side.sources[item] for side, item in zip(self._sides, pair)]
@@ -251,10 +248,10 @@ class Matcher:
             for _ in range(_GAP):
                 left, right = (self._free_beyond(side, starts[side], forward) for side in (0, 1))
                 candidates = [
-                    (i + j + 3 * evidence.unlikeness(a, b), a, b)
+                    (i + j + 3 * self._evidence.unlikeness(a, b), a, b)
                     for i, a in enumerate(left)
                     for j, b in enumerate(right)
-                    if evidence.family(0, a) == evidence.family(1, b) and self._may_pair(a, b)
+                    if before.families[a] == after.families[b] and self._may_pair(a, b)
                 ]
                 if not candidates:
                     break
@@ -272,4 +269,4 @@ class Matcher:
             return quantises, self._surroundings(side, first), self._surroundings(side, readers)
 
         for near in self._neighbours(pair):
-            yield from list(_unique(near, place))
+            yield from unique_pairs(near, place).items()

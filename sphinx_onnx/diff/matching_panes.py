@@ -4,6 +4,7 @@ import collections
 from collections.abc import Mapping, Sequence
 
 from sphinx_onnx.diagram.diagram import Room
+from sphinx_onnx.diff.matching import one_to_one
 from sphinx_onnx.figure.candidates import Candidate
 from sphinx_onnx.figure.diagram_maker import TracedDiagram
 
@@ -75,10 +76,4 @@ def level_boxes(
     for kind in ("input", "output"):
         ends = ([box.id for box in each.diagram.boxes if box.kind == kind] for each in pictures)
         shared.update(zip(*ends))
-    pairs = []
-    taken: set[str] = set()
-    for pair, _ in shared.most_common():
-        if taken.isdisjoint(pair):
-            taken.update(pair)
-            pairs.append(pair)
-    return pairs
+    return list(one_to_one(pair for pair, _ in shared.most_common()).items())

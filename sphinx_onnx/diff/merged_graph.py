@@ -39,9 +39,7 @@ class Merger:
                 self._changes.edges[f"{prefix}{b}", slot] = "added"  # it goes past a removed node
             if lost or old.inner:
                 nodes[b] = self._with_inner(diff, a, f"{prefix}{b}", rename, lost)
-            if dropped := [
-                rename(name) for name in old.outputs if name and name not in diff.values
-            ]:
+            if dropped := [rename(n) for n in old.outputs if n and n not in diff.values]:
                 nodes[b] = dataclasses.replace(nodes[b], outputs=(*nodes[b].outputs, *dropped))
         filled = {before.outputs[a]: after.outputs[b] for a, b in diff.outputs.items()}
         for a in diff.removed:
@@ -84,22 +82,17 @@ class Merger:
             typed = dataclasses.replace(self._functions[new.function], before=old.body, after=body)
             body = self.merge(typed, f"{new.function}/")
         used = (name for _, graph in graphs for name in graph.free_names())
-        return dataclasses.replace(
-            new, graphs=graphs, body=body, captures=tuple(dict.fromkeys((*used, *lost)))
-        )
+        captures = tuple(dict.fromkeys((*used, *lost)))
+        return dataclasses.replace(new, graphs=graphs, body=body, captures=captures)
 
 
 def _renamer(diff: GraphDiff, outer: Rename) -> Rename:
     """Give each value of the first graph its name in the second, or one that is free there."""
     own = diff.before.defined_names()
-    taken = diff.after.defined_names() | {
-        *diff.after.free_names(),
-        *map(outer, diff.before.free_names()),
-    }
+    taken = diff.after.defined_names()
+    taken.update(diff.after.free_names(), map(outer, diff.before.free_names()))
     names = {"": "", **diff.values}
-    names |= {
-        n: n for n, tensor in diff.before.weights.items() if diff.after.weights.get(n) == tensor
-    }
+    names |= {n: n for n, t in diff.before.weights.items() if diff.after.weights.get(n) == t}
 
     def rename(name: str) -> str:
         if name not in names:

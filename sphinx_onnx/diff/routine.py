@@ -4,15 +4,11 @@ from collections.abc import Iterator, Sequence, Set
 
 from sphinx_onnx.diff.difference import GraphDiff
 from sphinx_onnx.diff.edits import Edit
-from sphinx_onnx.diff.events import Event, Nodes
+from sphinx_onnx.diff.events import Event, on_side
 from sphinx_onnx.operators import table
 from sphinx_onnx.selection.analysed import analyse
 
 _PLUMBING = "constant or shape node"
-
-
-def _on_side(side: int, nodes: Set[int]) -> Nodes:
-    return (frozenset(), frozenset(nodes)) if side else (frozenset(nodes), frozenset())
 
 
 def _only_retypes(edit: Edit) -> bool:
@@ -43,9 +39,9 @@ def routine_events(
         quantisers = {node for node in own if table.category(graph.nodes[node]) == "quantization"}
         if found := (carriers[side] & set(own)) | (quantisers & plumbing):
             subject = "quantising node" if quantisers else "cast or no-op node"
-            yield Event("carriers", subject, verb, _on_side(side, found))
+            yield Event("carriers", subject, verb, on_side(side, found))
         if found := plumbing - quantisers:
-            yield Event("plumbing", _PLUMBING, verb, _on_side(side, found))
+            yield Event("plumbing", _PLUMBING, verb, on_side(side, found))
     retyped = {node for node, edits in diff.edits.items() if all(map(_only_retypes, edits))}
     changed = {node for node in diff.edits.keys() - retyped if _is_plumbing(diff, node)}
     for subject, verb, olds in (

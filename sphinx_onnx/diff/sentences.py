@@ -48,11 +48,8 @@ def _beside_the_graph(findings: Findings) -> list[str]:
     pairs = ((diff.before.nodes[a], diff.after.nodes[b]) for a, b in diff.partners.items())
     if count := sum(old.metadata != new.metadata for old, new in pairs):
         texts.append(f"other metadata on {spelling.counted(count, 'node')}")
-    about = [
-        {diff.values.get(port, port): dict(text) for port, text in diff.before.about.items()},
-        {port: dict(text) for port, text in diff.after.about.items()},
-    ]
-    if about[0] != about[1]:
+    about = {diff.values.get(port, port): dict(text) for port, text in diff.before.about.items()}
+    if about != {port: dict(text) for port, text in diff.after.about.items()}:
         texts.append("other metadata on the graph, its inputs or its outputs")
     unshown = dict.fromkeys((*before.unshown, *after.unshown))
     return texts + [f"not compared: {name}" for name in unshown]
@@ -68,11 +65,8 @@ def headline(findings: Findings) -> str:
         return f"nodes: {counts}"
     if findings.lacks_values:
         return "no node differs, but not all weights were compared"
-    return (
-        "no node differs"
-        if findings.model_edits or _beside_the_graph(findings)
-        else "no difference"
-    )
+    differs = findings.model_edits or _beside_the_graph(findings)
+    return "no node differs" if differs else "no difference"
 
 
 def caveats(findings: Findings) -> list[str]:
@@ -109,11 +103,8 @@ def outside_nodes(findings: Findings, most: int = 3 * _MOST_LISTED) -> list[str]
             texts.append(f"{counts[sort]:,} {edit.port}s {_MANY[edit.kind]}")
         else:
             texts.append(model_edit_text(edit))
-    texts = list(dict.fromkeys(texts))
-    texts += _beside_the_graph(findings)
-    if len(texts) > most:
-        texts[most - 1 :] = [f"{len(texts) - most + 1:,} more changes outside the nodes"]
-    return texts
+    texts = [*dict.fromkeys(texts), *_beside_the_graph(findings)]
+    return _capped(texts, most, "changes outside the nodes")
 
 
 def _weights(findings: Findings) -> Iterator[str]:
@@ -143,17 +134,17 @@ def _story(findings: Findings, events: list[Event]) -> list[str]:
 def _edited_texts(node: Node, alike: Sequence[Sequence[Edit]], is_brief: bool) -> list[str]:
     """Return a text for each node. If brief, many that differ only in their values share one."""
 
-    def text(remarks: Sequence[Wording], count: int) -> str:
-        most = count if any(edit.kind == "trees" for edit in alike[0]) else _MOST_NAMED
-        listed = joined("; ", [*remarks[:most], "…" * (count > most)])
+    def text(remarks: Sequence[Wording]) -> str:
+        most = len(remarks) if any(edit.kind == "trees" for edit in alike[0]) else _MOST_NAMED
+        listed = joined("; ", [*remarks[:most], "…" * (len(remarks) > most)])
         return f"{spelling.operator_name(node)} changed ({listed})"
 
     phrases = [list(map(edit_phrase, edits)) for edits in alike]
     if is_brief and len(set(map(tuple, phrases))) > _MOST_NAMED:
         columns = zip(alike[0], zip(*phrases))
         shared = [each[0] if len(set(each)) == 1 else f"other {e.name}" for e, each in columns]
-        return [text(shared, len(shared))] * len(alike)
-    return [text(each, len(each)) for each in phrases]
+        return [text(shared)] * len(alike)
+    return list(map(text, phrases))
 
 
 def _node_lines(items: Iterable[NodeDiff], is_brief: bool = False) -> list[str]:
@@ -182,10 +173,10 @@ def _retraining(findings: Findings, items: Iterable[NodeDiff]) -> tuple[list[str
     rest = []
     for item in items:
         others = [edit for edit in item.edits if not edit.is_retraining]
-        for edit in (edit for edit in item.edits if edit.is_retraining and item.new):
-            assert item.new
-            slots = dict(zip(item.new.slots, item.new.inputs))
-            names[id(edit.new)] = slots.get(edit.name) or "".join(item.new.outputs[:1])
+        for edit in item.edits:
+            if edit.is_retraining and item.new:
+                slots = dict(zip(item.new.slots, item.new.inputs))
+                names[id(edit.new)] = slots.get(edit.name) or "".join(item.new.outputs[:1])
         if others or not item.edits:
             rest.append(item._replace(edits=others))
     if not names:
@@ -211,10 +202,10 @@ def heading_lines(findings: Findings, shows_all: bool) -> list[str]:
     return lines + ([", ".join(_story(findings, minor))] if minor else [])
 
 
-def _capped(lines: list[str], most: int) -> list[str]:
+def _capped(lines: list[str], most: int, what: str = "kinds of change") -> list[str]:
     if len(lines) <= most:
         return lines
-    return [*lines[: most - 1], f"{len(lines) - most + 1:,} more kinds of change"]
+    return [*lines[: most - 1], f"{len(lines) - most + 1:,} more {what}"]
 
 
 def event_lines(findings: Findings) -> list[str]:
@@ -244,10 +235,7 @@ def _routine_line(findings: Findings, event: Event) -> str:
 
 def summary_lines(findings: Findings) -> list[str]:
     sides = zip(findings.options.labels, findings.parts)
-    sizes = [
-        f"{shorten(label, 60)} ({spelling.counted(len(part.chosen), 'node')})"
-        for label, part in sides
-    ]
+    sizes = [f"{shorten(n, 60)} ({spelling.counted(len(p.chosen), 'node')})" for n, p in sides]
     return [
         " → ".join(sizes),
         headline(findings),

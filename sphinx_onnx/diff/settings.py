@@ -75,8 +75,7 @@ def are_same_axes(name: str, old: Any, new: Any, node: Node, graph: Graph) -> bo
 
 def has_same_target(old: Node, new: Node, before: Graph, after: Graph) -> bool:
     """Tell whether two nodes that only lay elements out give one shape, however they are told."""
-    olds, news = (
-        [_shape(g, [name]) for name in n.outputs] for n, g in ((old, before), (new, after))
-    )
+    olds = [_shape(before, [name]) for name in old.outputs]
+    news = [_shape(after, [name]) for name in new.outputs]
     is_stated = all(shape and all(map(can_be_stated, shape)) for shape in olds)
     return plain_name(old) in _SHAPING and is_stated and olds == news

@@ -4,6 +4,7 @@ import collections
 from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
+from sphinx_onnx.diff.matching import one_to_one, unique_pairs
 from sphinx_onnx.layers.net import Net, Step, Trait, Value
 from sphinx_onnx.model.walks import postorder
 
@@ -34,7 +35,7 @@ def _label(step: Step) -> Hashable:
     return step.op, repr([step.layer.facts.get(name) for name in _TELLING])
 
 
-def _merged(label: Hashable, keys: Sequence[int]) -> int:
+def _merged(label: Hashable, keys: Iterable[int]) -> int:
     """A step with no weights and one source leaves no trace."""
     distinct = sorted(set(keys))
     return distinct[0] if label is None and len(distinct) == 1 else hash((label, *distinct))
@@ -55,15 +56,14 @@ class _Skeleton:
                 self.up.get(makers[v], 0) if v in makers else inputs.get(v.name, -1)
                 for v in _followed(step)
             )
-            self.up[step] = _merged(_label(step), list(keys))
+            self.up[step] = _merged(_label(step), keys)
         self.down: dict[Step, int] = {}
         later: dict[Value, list[int]] = collections.defaultdict(list)
         for name, number in outputs.items():
             later[net.values.get(name) or Value(name, None)].append(number)
         for step in reversed(order):
-            own = self.down[step] = _merged(
-                _label(step), [k for v in step.outputs for k in later[v]]
-            )
+            below = [key for value in step.outputs for key in later[value]]
+            own = self.down[step] = _merged(_label(step), below)
             for slot, value in enumerate(_followed(step)):
                 later[value].append(hash((own, slot)) if step.op in _ORDERED else own)
 
@@ -90,33 +90,17 @@ def pair_layers(nets: Sequence[Net], ports: PairedNames) -> LayerPairs:
     ]
 
     def unique(key: Callable[[_Skeleton, Step], Hashable]) -> dict[Step, Step]:
-        groups: dict[Hashable, tuple[list[Step], list[Step]]] = {}
-        for side, skeleton in enumerate(sides):
-            for step in skeleton.layers:
-                groups.setdefault(key(skeleton, step), ([], []))[side].append(step)
-        groups.pop(None, None)
-        return {old[0]: new[0] for old, new in groups.values() if len(old) == len(new) == 1}
+        return unique_pairs([s.layers for s in sides], lambda side, step: key(sides[side], step))
 
     sure = unique(_Skeleton.place)
     sure |= unique(lambda side, step: (own := side.weights(step)) and (own, side.place(step)))
     keys = (_Skeleton.weights, lambda side, step: side.up[step], lambda side, step: side.down[step])
     by_weights, by_up, by_down = map(unique, keys)
     guesses = [
-        _joined(sure, *order)
+        one_to_one(pair for pairing in (sure, *order) for pair in pairing.items())
         for order in ((by_weights, by_up, by_down), (by_up, by_down), (by_down, by_up))
     ]
     return LayerPairs(sure, [x for k, x in enumerate(guesses) if x not in (sure, *guesses[:k])])
-
-
-def _joined(*pairings: Mapping[Step, Step]) -> dict[Step, Step]:
-    """Where they disagree, the first decides."""
-    found: dict[Step, Step] = {}
-    taken: set[Step] = set()
-    for old, new in (pair for pairing in pairings for pair in pairing.items()):
-        if old not in found and new not in taken:
-            found[old] = new
-            taken.add(new)
-    return found
 
 
 def product_nodes(pairs: Mapping[Step, Step]) -> dict[int, int]:

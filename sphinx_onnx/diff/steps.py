@@ -70,14 +70,10 @@ def pair_steps(
     olds, news = (sorted(net.steps, key=lambda step: step.last) for net in nets)
     numbers = Interner()
     sides = old, new = _side(nets[0], olds, numbers), _side(nets[1], news, numbers)
-    inputs, outputs = (
-        [
-            dict(zip(net.flow.graph.inputs, map(side.given.__getitem__, side.graph.inputs)))
-            for net, side in zip(nets, sides)
-        ],
-        [dict(zip(net.flow.graph.outputs, side.results)) for net, side in zip(nets, sides)],
-    )
-    ports = {inputs[0][a]: inputs[1][b] for a, b in names.inputs}
+    graphs = [net.flow.graph for net in nets]
+    inputs = [dict(zip(g.inputs, s.graph.inputs)) for g, s in zip(graphs, sides)]
+    outputs = [dict(zip(g.outputs, s.results)) for g, s in zip(graphs, sides)]
+    ports = {old.given[inputs[0][a]]: new.given[inputs[1][b]] for a, b in names.inputs}
     ports |= {outputs[0][a]: outputs[1][b] for a, b in names.outputs}
 
     def matched(anchors: dict[int, int]) -> dict[int, int]:
@@ -104,9 +100,8 @@ def within_layers(pairs: Mapping[Step, Step]) -> Veto:
     fused: tuple[set[int], ...] = set(), set()  # those whose whole layer is one node over there
     for pair in (pair for pair in pairs.items() if pair[0].layer and pair[0].op == pair[1].op):
         for side, step in enumerate(pair):
-            fused[side].update(
-                step.nodes if len(pair[1 - side].nodes) == 1 < len(step.nodes) - 1 else ()
-            )
+            if len(pair[1 - side].nodes) == 1 and len(step.nodes) > 2:
+                fused[side].update(step.nodes)
             for node in step.nodes:
                 holders[side].setdefault(node, set()).add(pair[0])
 

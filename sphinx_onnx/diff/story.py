@@ -1,6 +1,7 @@
 """Find what happened between two graphs, in terms of layers."""
 
 import collections
+import functools
 import itertools
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
@@ -10,14 +11,13 @@ from sphinx_onnx.diff.absorbing import clips_at_zero, has_new_weights
 from sphinx_onnx.diff.agreement import Agreement, Judge
 from sphinx_onnx.diff.difference import GraphDiff
 from sphinx_onnx.diff.edits import Edit
-from sphinx_onnx.diff.events import Event, EventKind, Nodes
+from sphinx_onnx.diff.events import Event, EventKind, Nodes, on_side
 from sphinx_onnx.diff.layer_weights import is_folded
 from sphinx_onnx.diff.routine import routine_events
 from sphinx_onnx.diff.steps import pair_steps, work_of
 from sphinx_onnx.layers.lowering import narrow_name
 from sphinx_onnx.layers.net import Layer, Step, Trait
 from sphinx_onnx.layers.walks import REARRANGING
-from sphinx_onnx.model.graph import Tensor
 from sphinx_onnx.operators import table
 from sphinx_onnx.selection.analysed import analyse
 from sphinx_onnx.selection.parameters import could_be_weight
@@ -36,15 +36,12 @@ def _name(layer: Layer) -> str:
 def _is_new_precision(edit: Edit) -> bool:
     """Tell whether a weight has another type, whatever its values are."""
     old, new = edit.old, edit.new
-    are_tensors = isinstance(old, Tensor) and isinstance(new, Tensor)
-    return (
-        are_tensors and "float" in old.dtype and old.shape == new.shape and old.dtype != new.dtype
-    )
+    is_float = edit.is_of_tensors and "float" in old.dtype
+    return is_float and old.shape == new.shape and old.dtype != new.dtype
 
 
-def _sided(places: Iterable[_SideNode]) -> Nodes:
-    listed = list(places)
-    return frozenset(n for s, n in listed if not s), frozenset(n for s, n in listed if s)
+def _sided(places: list[_SideNode]) -> Nodes:
+    return frozenset(n for s, n in places if not s), frozenset(n for s, n in places if s)
 
 
 def _components(links: Iterable[Sequence[_SideNode]]) -> Iterator[Nodes]:
@@ -76,7 +73,7 @@ class Story:
 
     def _find_events(self) -> None:
         sides = analyse(self._diff.before), analyse(self._diff.after)
-        self._flows, self._roles = [side.flow for side in sides], [side.roles for side in sides]
+        self._flows, self._data = [s.flow for s in sides], [s.roles.data for s in sides]
         self._nets = [side.net for side in sides]
         self._carriers = [
             {n for v in net.values.values() for n in v.carriers} for net in self._nets
@@ -230,17 +227,14 @@ class Story:
         old, new = nodes
         if not (old and new):
             return
-        told = {"unchecked": tuple(agreement.unchecked)} if agreement else {}
+        unchecked = tuple(agreement.unchecked) if agreement else ()
+        tell = functools.partial(self._tell, nodes=nodes, unchecked=unchecked)
         if len(new) == 1 and len(old) > 1 and not self._is_plain(1, new):
-            self._tell(
-                "fused" if agreement else "replaced", "", self._fused_op(1, nodes), nodes, **told
-            )
+            tell("fused" if agreement else "replaced", "", self._fused_op(1, nodes))
         elif len(old) == 1 and len(new) > 1 and not self._is_plain(0, old):
-            self._tell(
-                "spelt" if agreement else "gave way", self._fused_op(0, nodes), "", nodes, **told
-            )
+            tell("spelt" if agreement else "gave way", self._fused_op(0, nodes), "")
         elif len(old) + len(new) > 2:
-            self._tell("rewritten", self._names.get((1, min(new)), "part"), "", nodes, **told)
+            tell("rewritten", self._names.get((1, min(new)), "part"), "")
         elif (1, min(new)) not in self._told and self._op(0, old) != self._op(1, new):
             self._tell("became", self._op(0, old), self._op(1, new), nodes)
 
@@ -257,38 +251,34 @@ class Story:
         host = self._pairs.get(source) if source else None
         if not (source and host and step.layer):
             return
-        nodes: Nodes = frozenset(step.nodes), frozenset()
+        is_relu = step.node.op == "Relu" and len(step.nodes) == 1
         is_product = source.op == host.op and host.has(Trait.PRODUCT)
         can_fold = is_product and step.has(Trait.NORM, "batch")
         if can_fold and has_new_weights(self._diff, source, host):
             self._folds.setdefault(source, []).append(step)
-        elif (
-            step.node.op == "Relu" and len(step.nodes) == 1 and clips_at_zero(self._flows[1], host)
-        ):
-            self._tell("absorbed", _name(step.layer), "", nodes)
+        elif is_relu and clips_at_zero(self._flows[1], host):
+            self._tell("absorbed", _name(step.layer), "", on_side(0, step.nodes))
 
     def _tell_fold(self, old: Step, norms: Sequence[Step]) -> None:
         new = self._pairs[old]
         assert new.layer
         is_right = is_folded(self._flows, old, norms[0], new) if len(norms) == 1 else None
-        hosts = frozenset(old.nodes), frozenset(new.nodes)
+        host, hosts = _name(new.layer), (frozenset(old.nodes), frozenset(new.nodes))
         for norm in norms:
             assert norm.layer
-            name, nodes = _name(norm.layer), (frozenset(norm.nodes), frozenset[int]())
+            name, nodes = _name(norm.layer), on_side(0, norm.nodes)
             if is_right is False:
-                self._tell("changed", _name(new.layer), f"not the values of a folded {name}", hosts)
+                self._tell("changed", host, f"not the values of a folded {name}", hosts)
             else:
                 unchecked = () if is_right else ("values",)
-                self._tell(
-                    "folded", name, _name(new.layer), nodes, hosts=hosts, unchecked=unchecked
-                )
+                self._tell("folded", name, host, nodes, hosts=hosts, unchecked=unchecked)
 
     def _hunks(self) -> Iterator[list[_SideNode]]:
         """Link the loose nodes that touch, or that give a paired reader the same operand."""
         free = {
             place
             for side in (0, 1)
-            for place in self._working(side, self._roles[side].data)
+            for place in self._working(side, self._data[side])
             if place not in self._told
         }
         (before, after), diff = self._flows, self._diff
@@ -306,14 +296,13 @@ class Story:
     def _tell_retyping(self) -> None:
         """Tell weights of another type outside the layers that state a precision."""
         for a, edits in self._diff.edits.items():
-            found = [e for e in edits if _is_new_precision(e) and could_be_weight(e.new)]
-            if (
-                found
-                and (0, a) not in self._told
-                and (a in self._roles[0].data or found[0].new.size > 1)
-            ):
+            found = next(
+                (e for e in edits if _is_new_precision(e) and could_be_weight(e.new)), None
+            )
+            is_weight = found and (a in self._data[0] or found.new.size > 1)
+            if found and is_weight and (0, a) not in self._told:
                 nodes = frozenset([a]), frozenset([self._diff.partners[a]])
-                was, now = (narrow_name(tensor.dtype) for tensor in (found[0].old, found[0].new))
+                was, now = narrow_name(found.old.dtype), narrow_name(found.new.dtype)
                 self._tell("precision", self._op(0, [a]), now, nodes, was=was)
 
     def _tell_lone_layers(self) -> None:
@@ -323,4 +312,4 @@ class Story:
             for step in self._nets[side].steps:
                 is_lone = step not in paired and self._is_whole_loss(step, side)
                 if is_lone and step.layer and (len(step.nodes) > 1 or step.layer.kind.has_weights):
-                    self._tell(kind, _name(step.layer), "", _sided((side, n) for n in step.nodes))
+                    self._tell(kind, _name(step.layer), "", on_side(side, step.nodes))

@@ -17,13 +17,7 @@ from sphinx_onnx.ext.page_options import PAGE_OPTIONS
 from sphinx_onnx.ext.pages import Job, Origin, Page, pages_of
 from sphinx_onnx.ext.placeholders import Placeholder
 from sphinx_onnx.ext.reporting import report
-from sphinx_onnx.options import (
-    Options,
-    SnippetOptions,
-    option_name,
-    parse_values,
-    specs,
-)
+from sphinx_onnx.options import Options, SnippetOptions, option_name, parse_values, specs
 
 _LOOKS_LIKE_CODE = re.compile(r"\n|=|^(import|from|def|class) |^[#<>]")
 
@@ -94,33 +88,24 @@ class _OnnxDirective(SphinxDirective):
         if len(found) < len(origins):
             return None  # the directive that it borrows from has warned
         if options.overlay:
-            options = self._with_overlay(options, finder)
+            try:
+                options = dataclasses.replace(options, measured=finder.overlay(options.overlay))
+            except Error as error:  # a bad file costs the values, and not the figure
+                report(error, self.get_location())
+                self.env.note_reread()
         label = nodes.fully_normalize_name(values["name"])
         return Job(self.command, options, found, self.get_location(), finder.borrows, label)
-
-    def _with_overlay(self, options: Options, finder: Finder) -> Options:
-        """A bad file costs the values, and not the figure."""
-        try:
-            return dataclasses.replace(options, measured=finder.overlay(options.overlay))
-        except Error as error:
-            report(error, self.get_location())
-            self.env.note_reread()
-            return options
 
     def _find(self, finder: Finder) -> list[Origin | None]:
         argument, body = "".join(self.arguments).strip(), "\n".join(self.content)
         is_rst = isinstance(self.state, RSTState)
         starts_below = is_rst and self.block_text.partition("\n")[0].rstrip().endswith("::")
         if starts_below and argument and (body.strip() or _LOOKS_LIKE_CODE.search(argument)):
-            raise Error(
-                Subtype.OPTION,
-                "the body starts right under the directive; put a blank line before it",
-            )
+            message = "the body starts right under the directive; put a blank line before it"
+            raise Error(Subtype.OPTION, message)
         if argument and body.strip():
-            raise Error(
-                Subtype.OPTION,
-                "there is both a path and a body; give one, with no blank line before options",
-            )
+            message = "there is both a path and a body; give one, with no blank line before options"
+            raise Error(Subtype.OPTION, message)
         if argument:
             return finder.from_argument(argument)
         if not body.strip():

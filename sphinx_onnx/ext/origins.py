@@ -50,9 +50,8 @@ def _split_models(text: str) -> list[str]:
         depth += (token[0] in ("<", "(", "{")) - (token[0] in (">", ")", "}"))
         if token[0] == "}" and not depth:
             piece, start = text[start : token.end()], token.end()
-            models.append(
-                models.pop() + piece if models and _FUNCTION_HEADER.match(piece) else piece
-            )
+            is_function = models and _FUNCTION_HEADER.match(piece)
+            models.append(models.pop() + piece if is_function else piece)
     return [*models[:-1], "".join(models[-1:]) + text[start:]]
 
 
@@ -79,10 +78,8 @@ class Finder:
         if script and not script[1] and not committed.address_of(words[0]):
             return [*self._from_script(*script, self._variables())]
         if len(words) != self.count:
-            message = (
-                f"two models are needed, not {len(words)}; give two, and quote a path with spaces"
-            )
-            raise Error(Subtype.OPTION, message)
+            message = f"two models are needed, not {len(words)}"
+            raise Error(Subtype.OPTION, f"{message}; give two, and quote a path with spaces")
         return [self._from_word(word, position) for position, word in enumerate(words)]
 
     def from_body(self, body: str, filename: str, first_line: int) -> list[Origin | None]:
@@ -93,10 +90,8 @@ class Finder:
         self.shown.append(("none", body))
         texts = [body] if self.count == 1 else _split_models(body)
         if len(texts) != self.count:
-            raise Error(
-                Subtype.OPTION,
-                f"two models are needed, not {len(texts)}; write one after the other",
-            )
+            message = f"two models are needed, not {len(texts)}; write one after the other"
+            raise Error(Subtype.OPTION, message)
         return [Source(text.encode(), "onnxtxt", "the body") for text in texts]
 
     def overlay(self, given: str | Mapping[Any, Any]) -> Overlay:
@@ -144,11 +139,7 @@ class Finder:
     def _located(self, spelt: str) -> Path:
         """As Sphinx places a path, but with links left in, as they may be redirected."""
         spelt = spelt.replace("\\", "/")
-        return (
-            Path(self.env.srcdir, spelt.lstrip("/"))
-            if spelt.startswith("/")
-            else self._folder / spelt
-        )
+        return Path(self.env.srcdir if spelt.startswith("/") else self._folder, spelt.lstrip("/"))
 
     @property
     def _folder(self) -> Path:
@@ -166,9 +157,7 @@ class Finder:
                 raise Error(Subtype.OPTION, f"depends: {paths.absence(path, spelt, ())}")
             folder = next(parent for parent in path.parents if os.path.isdir(parent))  # noqa: PTH112
             pattern = path.relative_to(folder).as_posix()
-        contents = (
-            FileQuery("content", str(found)) for found in file_states.matches(folder, pattern)
-        )
+        contents = (FileQuery("content", str(x)) for x in file_states.matches(folder, pattern))
         return [FileQuery("matches", str(folder), pattern), *contents]
 
     def _from_word(self, word: str, position: int) -> Origin | None:
@@ -176,10 +165,8 @@ class Finder:
             name, named = word[1:].strip().lower(), self.page.named
             if name not in named:
                 remedy = suggest(name, named) if named else "give that :id: to a directive above"
-                raise Error(
-                    Subtype.OPTION,
-                    f"no earlier directive of the page has the id '{name}'; {remedy}",
-                )
+                cause = f"no earlier directive of the page has the id '{name}'"
+                raise Error(Subtype.OPTION, f"{cause}; {remedy}")
             self.borrows = True
             return named[name]
         if address := committed.address_of(word, self._folder):

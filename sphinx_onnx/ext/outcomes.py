@@ -38,9 +38,8 @@ def form_of(builder: Builder) -> Form:
     """Say how a builder takes a figure."""
     if builder.format == "html" and not builder.name.startswith("epub"):
         return "inline"
-    return next(
-        (_IMAGE_FORMS[t] for t in builder.supported_image_types if t in _IMAGE_FORMS), "text"
-    )
+    forms = map(_IMAGE_FORMS.get, builder.supported_image_types)
+    return next(filter(None, forms), "text")
 
 
 def extracts_messages(builder: Builder) -> bool:
@@ -79,9 +78,8 @@ def carry_out(
             if request.draws and form != "text":
                 _draw(request, form, engine, images, outcome)
             else:
-                outcome.product, outcome.is_cached = producer.produce(
-                    request.as_text(), engine.cache
-                )
+                text = request.as_text()
+                outcome.product, outcome.is_cached = producer.produce(text, engine.cache)
             if sought:
                 request = Request("links", job.options, sources, selectors=tuple(sought))
                 outcome.found, _ = producer.produce(request, engine.cache)
@@ -118,8 +116,6 @@ def _store(images: Path, suffix: str, data: bytes) -> Path:
         path.parent.mkdir(parents=True, exist_ok=True)
         write_atomically(path, data)
     except OSError as error:
-        raise Error(
-            Subtype.OUTPUT,
-            f"the image cannot be written ({error.strerror}); check the build folder",
-        ) from None
+        message = f"the image cannot be written ({error.strerror}); check the build folder"
+        raise Error(Subtype.OUTPUT, message) from None
     return path

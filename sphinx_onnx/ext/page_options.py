@@ -19,6 +19,8 @@ def _classes(value: object) -> list[str]:
 
 
 _TEXT = ValueKind("text", lambda value: str(value).strip())
+_ALIGNMENT = ValueKind("left, center, right", _align)
+_LENGTH = ValueKind("a length or a percentage", _width)
 PAGE_OPTIONS = {
     spec.name: spec
     for spec in (
@@ -27,14 +29,7 @@ PAGE_OPTIONS = {
         Spec("name", "", _TEXT, "A label for ref and numref."),
         Spec("class", (), ValueKind("class names", _classes), "CSS classes."),
         Spec("alt", "", _TEXT, "For a figure: text in place of the generated description."),
-        Spec(
-            "align",
-            "center",
-            ValueKind("left, center, right", _align),
-            "For a figure: where it stands.",
-        ),
-        Spec(
-            "width", "", ValueKind("a length or a percentage", _width), "For a figure: its width."
-        ),
+        Spec("align", "center", _ALIGNMENT, "For a figure: where it stands."),
+        Spec("width", "", _LENGTH, "For a figure: its width."),
     )
 }

@@ -49,10 +49,8 @@ def _nodes(
     if isinstance(product, Card) and product.tables:
         made: list[nodes.Element] = []
         for table in product.tables:
-            made += [
-                nodes.rubric("", table["title"], translatable=False),
-                table_node(table, app.builder, classes),
-            ]
+            made.append(nodes.rubric("", table["title"], translatable=False))
+            made.append(table_node(table, app.builder, classes))
         return made[1:] if placeholder["in_table"] or len(product.tables) == 1 else made
     if isinstance(product, Drawing) and outcome.image:
         path = str(outcome.image)
@@ -60,9 +58,10 @@ def _nodes(
         image = nodes.image(
             uri=path, candidates={"*": path}, alt=alt or product.picture.alt, classes=classes
         )
-        image.attributes.update(
-            {"width": width} if width else {}, **({} if in_figure else {"align": align})
-        )
+        if width:
+            image["width"] = width
+        if not in_figure:
+            image["align"] = align
         if outcome.image.suffix != ".pdf":
             return [image]
         if not width:

@@ -46,8 +46,10 @@ class NodeRole(ReferenceRole):
 
 
 def aim_all(scheduler: Scheduler, app: Sphinx, doctree: nodes.document, docname: str) -> None:
-    marked = [node for node in doctree.findall(nodes.inline) if _LINK in node]
-    for node in () if extracts_messages(app.builder) else marked:
+    if extracts_messages(app.builder):
+        return
+    is_inline = form_of(app.builder) == "inline"
+    for node in [node for node in doctree.findall(nodes.inline) if _LINK in node]:
         origin, link = node[_LINK]
         scheduler.note_placed(origin)
         figures = scheduler.links.figures
@@ -57,11 +59,7 @@ def aim_all(scheduler: Scheduler, app: Sphinx, doctree: nodes.document, docname:
             remedy = suggest(link.label, figures) if figures else "give the directive a :name:"
             cause = f"onnx-node: no figure has the name '{shorten(link.label, 60)}'"
             scheduler.fail(origin, Error(Subtype.SELECT, f"{cause}; {remedy}"), link.location)
-        elif (
-            link.selector
-            and form_of(app.builder) == "inline"
-            and draws(job.command, job.options.view)
-        ):
+        elif link.selector and is_inline and draws(job.command, job.options.view):
             for reference in node.findall(nodes.reference):
                 _add_query(reference, link)
 

@@ -1,10 +1,8 @@
 """Run the jobs of a build on several cores, between reading and writing."""
 
 import collections
-import concurrent.futures
 import contextlib
 import functools
-import os
 import queue
 import threading
 from collections.abc import Generator, Iterator, Sequence
@@ -28,9 +26,7 @@ from sphinx_onnx.jobs import producer
 from sphinx_onnx.jobs.unused_options import idle_options
 from sphinx_onnx.output.engine import GraphvizMissing
 
-_THREADS = min(4, os.cpu_count() or 1)  # each keeps a process with onnx and a model in it
 _SLOWEST_LISTED = 5
-_CANCEL_SECONDS = 0.05
 
 
 class Scheduler:
@@ -51,7 +47,7 @@ class Scheduler:
         """In a cold build, as on Read the Docs, every job will need a worker."""
         kept = (config.onnx_cache_dir, Path(app.doctreedir, "environment.pickle"))
         if not any(path and Path(path).exists() for path in kept):
-            producer.warm(_THREADS)
+            producer.warm(workers.THREADS)
 
     def run_pending(self, app: Sphinx, env: BuildEnvironment) -> list[str]:
         """Run the jobs of the pages that this builder has yet to write, and name those pages.
@@ -109,11 +105,8 @@ class Scheduler:
             notes.clear()
 
     def _run_group(self, group: Sequence[Job]) -> Iterator[Job]:
-        form, engine, load = (
-            form_of(self._app.builder),
-            settings.engine_of(self._app.env),
-            functools.cache(functools.partial(read_model, settings.cache_of(self._app.env))),
-        )
+        form, engine = form_of(self._app.builder), settings.engine_of(self._app.env)
+        load = functools.cache(functools.partial(read_model, engine.cache))
         for job in group:
             sought = sorted({link.selector for link in self.links.to(job) if link.selector})
             self._outcomes[job] = carry_out(job, form, engine, self._images, load, sought)
@@ -123,11 +116,8 @@ class Scheduler:
         """Yield the jobs as they end. Those of one model run in a row, so it is read once."""
         groups: dict[object, list[Job]] = collections.defaultdict(list)
         for job in jobs:
-            groups[
-                tuple(o.path if isinstance(o, ModelFile) else o for o in job.origins),
-                job.options.dims,
-                job.options.inputs,
-            ].append(job)
+            models = tuple(o.path if isinstance(o, ModelFile) else o for o in job.origins)
+            groups[models, job.options.dims, job.options.inputs].append(job)
         ended: queue.SimpleQueue[Job | BaseException] = queue.SimpleQueue()
         abandoned = threading.Event()
 
@@ -140,22 +130,14 @@ class Scheduler:
             except BaseException as error:
                 ended.put(error)
 
-        pool = concurrent.futures.ThreadPoolExecutor(_THREADS)
-        futures: list[concurrent.futures.Future[None]] = []
-        try:
-            futures += (pool.submit(work, group) for group in groups.values())
-            for _ in jobs:
-                if isinstance(done := ended.get(), BaseException):
-                    raise done
-                yield done
-        except BaseException:  # Ctrl-C, most likely
-            abandoned.set()
-            running = [future for future in futures if not future.cancel()]
-            while concurrent.futures.wait(running, _CANCEL_SECONDS).not_done:
-                workers.cancel_all()  # again and again, as a thread may just be starting one
-            raise
-        finally:
-            pool.shutdown()
+        with workers.in_threads(work, groups.values()):
+            try:
+                for _ in jobs:
+                    if isinstance(done := ended.get(), BaseException):
+                        raise done
+                    yield done
+            finally:
+                abandoned.set()
 
     def _warn(self, job: Job, outcome: Outcome, docname: str) -> None:
         if outcome.error or (outcome.product and outcome.product.notices):
@@ -181,9 +163,5 @@ class Scheduler:
         made = [job for job in jobs if not self._outcomes[job].is_cached]
         logger.verbose("onnx: %d of %d views came from the cache", len(jobs) - len(made), len(jobs))
         for job in sorted(made, key=lambda job: -self._outcomes[job].seconds)[:_SLOWEST_LISTED]:
-            logger.verbose(
-                "onnx: %.2f s for onnx-%s at %s",
-                self._outcomes[job].seconds,
-                job.command,
-                job.location,
-            )
+            seconds = self._outcomes[job].seconds
+            logger.verbose("onnx: %.2f s for onnx-%s at %s", seconds, job.command, job.location)

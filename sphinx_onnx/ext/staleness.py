@@ -63,9 +63,8 @@ def catch_up(app: Sphinx, env: BuildEnvironment) -> list[str]:
         app.builder.read_doc(name)
     # A build that is cut off can leave a newer doctree beside an older environment.
     for name, page in pages_of(env).items():
-        page.watch(
-            file_states.see([FileQuery("stamp", str(Path(env.doctreedir, f"{name}.doctree")))])
-        )
+        doctree = Path(env.doctreedir, f"{name}.doctree")
+        page.watch(file_states.see([FileQuery("stamp", str(doctree))]))
     return again
 
 

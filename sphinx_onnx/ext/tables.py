@@ -56,13 +56,8 @@ def table_node(table: Table, builder: Builder, classes: Sequence[str]) -> nodes.
         for row, share in zip(rows, table["bars"]):
             row += _cell(_bar(share, builder), "text")
     columns = (nodes.colspec(colwidth=width) for width in widths)
-    group = nodes.tgroup(
-        "",
-        *columns,
-        *([nodes.thead("", head)] if headings else []),
-        nodes.tbody("", *rows),
-        cols=len(widths),
-    )
+    heads = [nodes.thead("", head)] if headings else []
+    group = nodes.tgroup("", *columns, *heads, nodes.tbody("", *rows), cols=len(widths))
     sizing = "colwidths-given" if builder.format == "latex" else "colwidths-auto"
     node = nodes.table("", group, classes=[*classes, "ox-table", sizing])
     node[NEEDS_ASSETS] = True

@@ -4,6 +4,7 @@ from collections.abc import Callable
 
 from sphinx.builders import Builder
 
+_UNICODE_ENGINES = ("xelatex", "lualatex")
 _PLAIN = str.maketrans(
     dict.fromkeys("┌┬├┼┴└", "+")
     | dict.fromkeys("─–—−", "-")
@@ -16,8 +17,5 @@ def _latin(text: str) -> str:
 
 
 def speller(builder: Builder) -> Callable[[str], str]:
-    is_8_bit = builder.format == "latex" and builder.config.latex_engine not in (
-        "xelatex",
-        "lualatex",
-    )
-    return _latin if is_8_bit else str
+    has_unicode = builder.format != "latex" or builder.config.latex_engine in _UNICODE_ENGINES
+    return str if has_unicode else _latin

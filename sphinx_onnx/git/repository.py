@@ -120,17 +120,16 @@ class Repository:
     def commit(self, revision: str) -> str:
         """Return the id of the commit that a user names."""
         is_name = not revision.startswith("-") and "\0" not in revision
-        found = self.answer("rev-parse", "--verify", "--quiet", revision) if is_name else ""
-        if _OBJECT_ID.fullmatch(found) and (
-            commit := self.answer("rev-parse", "--verify", "--quiet", f"{found}^{{commit}}")
-        ):
+        verify = functools.partial(self.answer, "rev-parse", "--verify", "--quiet")
+        found = verify(revision) if is_name else ""
+        if _OBJECT_ID.fullmatch(found) and (commit := verify(f"{found}^{{commit}}")):
             return commit
         typed = f"'{shorten(revision, 100)}'"
         if self._is_shallow:
             remedy = f"check the name, and {_UNSHALLOW}"
             raise Error(Subtype.LOAD, f"this shallow clone has no revision {typed}; {remedy}")
         remedy = "name one branch, tag or commit, and fetch it if it is new"
-        if is_name and self.answer("rev-parse", "--verify", "--quiet", f"origin/{revision}"):
+        if is_name and verify(f"origin/{revision}"):
             remedy = f"nearest: 'origin/{shorten(revision, 100)}'"
         raise Error(Subtype.LOAD, f"git knows no revision {typed}; {remedy}")
 

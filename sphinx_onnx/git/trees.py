@@ -7,6 +7,7 @@ import re
 import stat
 import tempfile
 from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
 
@@ -28,13 +29,13 @@ class TreeEntry(NamedTuple):
     is_link: bool = False
 
 
+@dataclass(eq=False)
 class GitTree:
     """Files that git stores, by their paths from the root. `commit` is empty for the index."""
 
-    def __init__(
-        self, repository: Repository, files: dict[str, TreeEntry], commit: str = ""
-    ) -> None:
-        self.repository, self.files, self.commit = repository, files, commit
+    repository: Repository
+    files: dict[str, TreeEntry]
+    commit: str = ""
 
     def resolve(self, path: str) -> str | None:
         """Follow links to a file. Return None if there is none, or it is outside the tree."""
@@ -88,9 +89,8 @@ def _index(repository: Repository) -> list[tuple[str, ...]]:
 
 def staged(repository: Repository) -> GitTree:
     rows = (row for row in _index(repository) if row[3] == "0")
-    return GitTree(
-        repository, {path: TreeEntry(blob, mode == _LINK) for _, mode, blob, _, path, _ in rows}
-    )
+    files = {path: TreeEntry(blob, mode == _LINK) for _, mode, blob, _, path, _ in rows}
+    return GitTree(repository, files)
 
 
 class WorkingTree(GitTree):

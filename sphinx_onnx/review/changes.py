@@ -29,7 +29,6 @@ class RevisionPair:
     """From where two revisions parted, to the second. With no `head` it is the working tree."""
 
     def __init__(self, repository: Repository, base: str, head: str | None) -> None:
-        self._repository = repository
         self.old = trees.committed(repository, repository.parting(base, head or "HEAD"))
         self.new = (
             trees.committed(repository, repository.commit(head))
@@ -77,26 +76,20 @@ class RevisionPair:
         return moved
 
     def _alike(self, gone: list[str], come: list[str]) -> Iterator[tuple[str, str]]:
-        ask = self._repository.answer
-        new = self.new if self.new.commit else trees.staged(self._repository)
-        blobs = {
-            p: t.files[p].blob
-            for t, own in ((self.old, gone), (new, come))
-            for p in own
-            if p in t.files
-        }
+        ask = self.old.repository.answer
+        new = self.new if self.new.commit else trees.staged(self.old.repository)
         small = [
-            p
-            for p, blob in blobs.items()
-            if 0 < int(ask("cat-file", "-s", blob) or 0) <= _LIKENED_BYTES
+            path
+            for tree, paths in ((self.old, gone), (new, come))
+            for path in paths
+            if path in tree.files
+            and 0 < int(ask("cat-file", "-s", tree.files[path].blob) or 0) <= _LIKENED_BYTES
         ]
         command = ("diff-tree", "-r") if new.commit else ("diff-index", "--cached")
         flags = "-z", "--name-status", "-M", "--diff-filter=R"
         sides = filter(None, (self.old.commit, new.commit))
         words = ask(*command, *flags, *sides, "--", *small).split("\0")
-        return (
-            pair for pair in zip(words[1::3], words[2::3]) if pair[0] in gone and pair[1] in come
-        )
+        return ((a, b) for a, b in zip(words[1::3], words[2::3]) if a in gone and b in come)
 
     def _is_same_file(self, old: str | None, new: str | None) -> bool:
         return trees.is_same_file(self.old, old, self.new, new)

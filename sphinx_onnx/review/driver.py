@@ -46,20 +46,17 @@ def source_of(side: GitSide, label: str) -> Source:
         file = lfs.content_of(file, Repository(Path())) if lfs.is_pointer(file) else file
     if not side.blob.strip("0"):  # the working file
         return files.read(file, side.path, label, files.beside(Path(side.file), {}))
-    if not (named := sorted(files.locations(file, side.path, label))):
-        return files.read(file, side.path, label, files.nowhere)
-    found: list[GitTree] = []
-    for tree in _trees_with(side, named):
-        found = found or [tree]
-        if not all(_is_same_data(found[0], tree, side.path, location) for location in named):
-            cause = f"the external data of {files.quoted(label)} has several versions"
-            cause += ", and git does not tell a diff driver which is meant"
-            remedy = "compare the weights with 'sphinx-onnx review' or with git:REVISION:PATH"
-            source = files.read(file, side.path, label, files.nowhere)
-            return dataclasses.replace(source, troubles=(f"{cause}; {remedy}",))
+    named = sorted(files.locations(file, side.path, label))
+    found = list(_trees_with(side, named)) if named else []
+    if found and all(_is_same_data(found[0], t, side.path, name) for t in found for name in named):
+        return committed.with_data(file, side.path, label, found[0])
+    source = files.read(file, side.path, label, files.nowhere)
     if not found:
-        return files.read(file, side.path, label, files.nowhere)
-    return committed.with_data(file, side.path, label, found[0])
+        return source
+    cause = f"the external data of {files.quoted(label)} has several versions"
+    cause += ", and git does not tell a diff driver which is meant"
+    remedy = "compare the weights with 'sphinx-onnx review' or with git:REVISION:PATH"
+    return dataclasses.replace(source, troubles=(f"{cause}; {remedy}",))
 
 
 def _trees_with(side: GitSide, named: Sequence[str]) -> Iterator[GitTree]:
@@ -78,8 +75,8 @@ def _trees_with(side: GitSide, named: Sequence[str]) -> Iterator[GitTree]:
 
 
 def _is_same_data(first: GitTree, second: GitTree, model: str, location: str) -> bool:
-    paths = (committed.data_path(tree, model, location) for tree in (first, second))
-    return trees.is_same_file(first, next(paths), second, next(paths))
+    old, new = (committed.data_path(tree, model, location) for tree in (first, second))
+    return trees.is_same_file(first, old, second, new)
 
 
 def link_text(side: GitSide) -> str:

@@ -29,7 +29,7 @@ def report_of(
     changes: RevisionPair, names: tuple[str, str], verdicts: Sequence[Verdict], stem: str
 ) -> Report:
     """`names` are the revisions as typed. The names of figures start with `stem`."""
-    opening = [_title(verdicts), _range(changes, *names)]
+    opening = [f"## ONNX models: {_tally(verdicts) or 'none changed'}", _range(changes, *names)]
     room = COMMENT_SIZE - _CLOSING_SIZE - _size(opening)
     lines = _verdict_lines(verdicts, room)
     room -= _size(lines)
@@ -78,15 +78,10 @@ def _tally(verdicts: Iterable[Verdict]) -> str:
     return ", ".join(f"{count:,} {grade}" for grade, count in counts.items())
 
 
-def _title(verdicts: Sequence[Verdict]) -> str:
-    return f"## ONNX models: {_tally(verdicts) or 'none changed'}"
-
-
 def _range(changes: RevisionPair, base: str, head: str) -> str:
-    start = (
-        f"{code(changes.old.commit[:10])}, the last commit shared with {code(shorten(base, 100))}"
-    )
-    return f"From {start}, to {code(shorten(head, 100)) if head else 'the working tree'}."
+    start, base = code(changes.old.commit[:10]), code(shorten(base, 100))
+    end = code(shorten(head, 100)) if head else "the working tree"
+    return f"From {start}, the last commit shared with {base}, to {end}."
 
 
 def _path(path: str) -> str:
@@ -150,11 +145,8 @@ def _events(verdict: Verdict) -> str:
 
 
 def _figures(verdict: Verdict, stem: str) -> dict[str, str]:
-    if not (
-        verdict.product
-        and (picture := verdict.product.picture)
-        and verdict.product.data["distance"]
-    ):
+    product = verdict.product
+    if not (product and (picture := product.picture) and product.data["distance"]):
         return {}
     name = re.sub(r"[^A-Za-z0-9]+", "-", verdict.path.rpartition("/")[2].partition(".")[0])
     stem = f"{stem}-{name[:40]}".rstrip("-")

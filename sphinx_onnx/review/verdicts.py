@@ -1,8 +1,6 @@
 """Compare the models that may differ, several at a time."""
 
-import concurrent.futures
 import functools
-import os
 from dataclasses import dataclass, field
 
 from sphinx_onnx import workers
@@ -16,9 +14,6 @@ from sphinx_onnx.options import parse_options
 from sphinx_onnx.reading import committed, files
 from sphinx_onnx.reading.files import NO_MODEL, Source
 from sphinx_onnx.review.changes import PathPair, RevisionPair
-
-_THREADS = min(4, os.cpu_count() or 1)  # each keeps a process with two models in it
-_CANCEL_SECONDS = 0.05
 
 
 @dataclass
@@ -61,17 +56,9 @@ class Verdict:
 
 def verdicts_of(changes: RevisionPair, draws: bool) -> list[Verdict]:
     """Return one for each model whose files differ, the gravest first."""
-    pairs = changes.candidates()
     judge = functools.partial(_verdict, changes, draws)
-    with concurrent.futures.ThreadPoolExecutor(_THREADS) as pool:
-        futures = [pool.submit(judge, pair) for pair in pairs]
-        try:
-            found = [verdict for future in futures if (verdict := future.result())]
-        except BaseException:  # Ctrl-C, most likely
-            running = [future for future in futures if not future.cancel()]
-            while concurrent.futures.wait(running, _CANCEL_SECONDS).not_done:
-                workers.cancel_all()
-            raise
+    with workers.in_threads(judge, changes.candidates()) as futures:
+        found = [verdict for future in futures if (verdict := future.result())]
     return sorted(found, key=lambda v: (not v.is_breaking, not v.errors, not v.differs, v.path))
 
 

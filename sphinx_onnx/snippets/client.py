@@ -1,10 +1,12 @@
 """Get models from Python code: from the cache, or from the snippet worker."""
 
 import contextlib
+import functools
 import os
 import sys
 from collections.abc import Mapping
 from pathlib import Path
+from typing import cast
 
 from sphinx_onnx import workers
 from sphinx_onnx.cache import Cache, key_of
@@ -38,18 +40,14 @@ def interpreter_key() -> str:
 def execute(run: Run, interpreter: str, timeout: float) -> RunResult:
     """A worker whose modules or surroundings are out of date answers None, and is replaced."""
     surroundings = key_of(interpreter, dict(os.environ))
-    outcome: RunResult | None = None
+    call = functools.partial(workers.call, RUNNER, "run", timeout=timeout, alone=run.alone)
     try:
-        while outcome is None:
-            outcome = workers.call(
-                RUNNER, "run", run, surroundings, timeout=timeout, alone=run.alone
-            )
-            if outcome is None:
-                workers.retire(RUNNER)
+        while (outcome := call(run, surroundings)) is None:
+            workers.retire(RUNNER)
     except workers.Stopped as stop:
         endings = _IF_SLOW if isinstance(stop, workers.Expired) else None
         raise Error(Subtype.SNIPPET, f"the snippet {stop}; fix it", endings=endings) from None
-    return outcome
+    return cast(RunResult, outcome)
 
 
 def _key(run: Run, interpreter: str) -> str | None:

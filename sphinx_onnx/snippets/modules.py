@@ -79,9 +79,8 @@ class Modules:
         self._known |= new.keys() - unloaded.keys()
         files = {name: file for name, module in new.items() if (file := _file_of(module))}
         # An extension module is loaded with no open.
-        record.seen = (
-            file_states.see(FileQuery("content", file) for file in files.values()) | record.seen
-        )
+        loaded = file_states.see(FileQuery("content", file) for file in files.values())
+        record.seen = loaded | record.seen
         staying = {file for name, file in files.items() if name not in unloaded}
         self._files |= staying
         kept = record.imports() if staying else {}

@@ -166,19 +166,16 @@ def _failure(error: BaseException, cell: Snippet) -> Error:
 def _given(variables: dict[str, Any], name: str, calls: bool) -> Path | bytes:
     if name not in variables:
         remedy = "check the name after the colon" if calls else "assign it"
+        message = f"the code does not define '{name}'; {remedy}"
         raise Error(
-            Subtype.SNIPPET,
-            f"the code does not define '{name}'; {remedy}",
-            endings=None if calls else {"page": ", or set :variable:"},
+            Subtype.SNIPPET, message, endings=None if calls else {"page": ", or set :variable:"}
         )
     value = variables[name]
     if calls and callable(value) and not hasattr(value, "to_model_proto"):
         value = value()
-    return (
-        Path(file_states.full_path(Path(value)))
-        if files.is_path(value)
-        else objects.serialize(value)
-    )
+    if files.is_path(value):
+        return Path(file_states.full_path(Path(value)))
+    return objects.serialize(value)
 
 
 def _value(model: Path | bytes, started: int) -> files.Source | Path:

@@ -84,13 +84,13 @@ class Tracker:
         sys.meta_path.insert(0, self)
         # These raise no audit event. In Python 3.10, pathlib holds its own reference to os.stat.
         for name in ("stat", "lstat", "access", "readlink"):
-            self._intercept(os, name, self._test)
-        self._intercept(Path, "stat", self._test)
+            self._intercept(os, name, _test)
+        self._intercept(Path, "stat", _test)
         native = onnx.onnx_cpp2py_export
-        self._intercept(native.checker, "check_model_path", self._open_natively)
-        self._intercept(native.shape_inference, "infer_shapes_path", self._infer_natively)
+        self._intercept(native.checker, "check_model_path", _read)
+        self._intercept(native.shape_inference, "infer_shapes_path", _infer_shapes)
         if hasattr(native.checker, "_open_external_data"):  # an older onnx opens it in Python
-            self._intercept(native.checker, "_open_external_data", self._open_external_data)
+            self._intercept(native.checker, "_open_external_data", _open_external_data)
 
     @contextlib.contextmanager
     def watch(self) -> Iterator[Footprint]:
@@ -135,7 +135,7 @@ class Tracker:
             case "os.listdir" | "os.scandir":
                 # Imports and package metadata list every folder on the path; see find_spec.
                 if "importlib" not in sys._getframe(1).f_globals.get("__name__", ""):
-                    self._tell(_look, "content", "." if args[0] is None else args[0])
+                    self._tell(_read, "." if args[0] is None else args[0])
             case "os.mkdir" | "os.remove" | "os.rename" if args[-1] not in (None, -1):
                 pass  # the name is within an open folder, as when a scratch tree is cleared
             case "os.mkdir":
@@ -143,7 +143,7 @@ class Tracker:
             case "os.remove":
                 self._tell(_remove, args[0])
             case "os.rename" | "os.link":
-                self._tell(_look, "content", args[0])
+                self._tell(_read, args[0])
                 self._tell(_write, args[1])
             case "os.symlink":
                 self._tell(_write, args[1])
@@ -152,22 +152,22 @@ class Tracker:
         """Find nothing, but note where the import looks: a module may appear there later."""
         self._tell(_seek, name.rpartition(".")[2], sys.path if path is None else path)
 
-    @staticmethod
-    def _test(record: Footprint, path: object, *_: object) -> None:
-        _look(record, "presence", path)
 
-    @staticmethod
-    def _open_natively(record: Footprint, path: object, *_: object) -> None:
-        _look(record, "content", path)
+def _test(record: Footprint, path: object, *_: object) -> None:
+    _look(record, "presence", path)
 
-    @staticmethod
-    def _infer_natively(record: Footprint, source: object, target: object, *_: object) -> None:
-        _look(record, "content", source)
-        _write(record, target or source)
 
-    @staticmethod
-    def _open_external_data(record: Footprint, base: str, name: str, _: str, reads: bool) -> None:
-        _open(record, Path(base, name), os.O_RDONLY if reads else os.O_WRONLY | os.O_CREAT)
+def _read(record: Footprint, path: object, *_: object) -> None:
+    _look(record, "content", path)
+
+
+def _infer_shapes(record: Footprint, source: object, target: object, *_: object) -> None:
+    _read(record, source)
+    _write(record, target or source)
+
+
+def _open_external_data(record: Footprint, base: str, name: str, _: str, reads: bool) -> None:
+    _open(record, Path(base, name), os.O_RDONLY if reads else os.O_WRONLY | os.O_CREAT)
 
 
 def _look(record: Footprint, how: Literal["content", "presence"], given: object) -> None:
@@ -190,7 +190,7 @@ def _open(record: Footprint, given: object, flags: int) -> None:
         return
     starts_empty = flags & os.O_TRUNC or (flags & os.O_CREAT and not Path(path).exists())
     if not starts_empty:
-        _look(record, "content", path)
+        _read(record, path)
     if flags & (os.O_WRONLY | os.O_RDWR) and not Path(path).is_dir():
         _write(record, path)
 
@@ -199,7 +199,7 @@ def _open_bytecode(record: Footprint, path: str) -> None:
     """Bytecode stands for its source, which Python checks only by its size and its second."""
     with contextlib.suppress(ValueError):  # not named as Python names it
         source = importlib.util.source_from_cache(path)
-        _look(record, "content", source)
+        _read(record, source)
         compiled, edited = file_states.stamp_of(path), file_states.stamp_of(source)
         if compiled and edited and edited.changed >= compiled.modified:
             raise FileNotFoundError(path)  # the import then compiles the source

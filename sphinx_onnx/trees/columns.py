@@ -2,10 +2,11 @@
 
 import dataclasses
 import math
-import operator
 import struct
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import partial
+from operator import add, mul, sub, truediv
 from typing import Any
 
 from sphinx_onnx.analysis.flow import Flow
@@ -14,12 +15,7 @@ from sphinx_onnx.model.walks import reach
 
 MAX_COLUMNS = 200_000
 Transform = Callable[[Any], Any]
-_ARITHMETIC = {
-    "Add": operator.add,
-    "Sub": operator.sub,
-    "Mul": operator.mul,
-    "Div": operator.truediv,
-}
+_ARITHMETIC = {"Add": add, "Sub": sub, "Mul": mul, "Div": truediv}
 
 
 @dataclass(frozen=True)
@@ -55,9 +51,13 @@ def rounded(value: float, dtype: str) -> float:
         return math.copysign(math.inf, value)
 
 
-def width_of(flow: Flow, name: str) -> int | None:
+def _shape(flow: Flow, name: str) -> Shape:
     found = flow.graph.types.get(name)
-    shape = found.shape if found else None
+    return (found and found.shape) or ()
+
+
+def width_of(flow: Flow, name: str) -> int | None:
+    shape = _shape(flow, name)
     if not shape or len(shape) > 2:
         return None
     width = 1 if len(shape) == 1 and not isinstance(shape[0], int) else shape[-1]
@@ -103,9 +103,7 @@ def _follow(node: Node, inputs: list[Any], constants: list[Any], flow: Flow) -> 
                 return None  # it pads or cuts them
             joined = [column for columns in inputs for column in columns]
             # One-hot blocks are N × features × categories, and are joined along the last axis.
-            shapes: Iterable[Any] = (
-                getattr(flow.graph.types.get(name), "shape", None) or () for name in node.inputs
-            )
+            shapes = (_shape(flow, name) for name in node.inputs)
             interleaves = any(len(shape) > 2 and shape[1] != 1 for shape in shapes)
             return None if interleaves or len(joined) > MAX_COLUMNS else joined
         case "ArrayFeatureExtractor" if _is_table(flow, node):
@@ -121,13 +119,12 @@ def _follow(node: Node, inputs: list[Any], constants: list[Any], flow: Flow) -> 
                 return None
             return [_encoded(column, {name: 1.0}, 0.0) for column in first for name in categories]
         case "Add" | "Sub" | "Mul" | "Div":
-            return _each(first, constants[1], lambda column, n: _applied(column, node.op, n))
+            return _each(first, constants[1], partial(_applied, node.op))
     return _follow_each(node, first)
 
 
 def _is_table(flow: Flow, node: Node) -> bool:
-    found = flow.graph.types.get(node.inputs[0])
-    shape: Shape = (found and found.shape) or ()
+    shape = _shape(flow, node.inputs[0])
     return len(shape) <= 2 or (shape[1] == 1 and node.attribute("axis", -1) == -1)
 
 
@@ -138,12 +135,8 @@ def _follow_each(node: Node, columns: Columns) -> Columns | None:
             return [column and _cast(column, target) for column in columns]
         case "Scaler":
             floats = [_cast(c, "float32") if c and "int" in c.dtype else c for c in columns]
-            shifted = _each(
-                floats, node.attribute("offset", (0.0,)), lambda c, n: _applied(c, "Sub", n)
-            )
-            scaled = _each(
-                shifted, node.attribute("scale", (1.0,)), lambda c, n: _applied(c, "Mul", n)
-            )
+            shifted = _each(floats, node.attribute("offset", (0.0,)), partial(_applied, "Sub"))
+            scaled = _each(shifted, node.attribute("scale", (1.0,)), partial(_applied, "Mul"))
             return [column and _cast(column, "float32") for column in scaled]
         case "Imputer" if math.isnan(node.attribute("replaced_value_float", 0.0)):
             return _each(columns, node.attribute("imputed_value_floats"), _imputed)
@@ -155,13 +148,9 @@ def _follow_each(node: Node, columns: Columns) -> Columns | None:
             table = dict(zip(lists.get("keys"), lists.get("values")))
             if node.attribute("default_tensor") or any(isinstance(v, str) for v in table.values()):
                 return None
-            is_float = node.attribute("values_floats") is not None
-            default = (
-                node.attribute("default_float", 0.0)
-                if is_float
-                else node.attribute("default_int64", -1)
-            )
-            dtype = "float32" if is_float else "int64"
+            default, dtype = node.attribute("default_int64", -1), "int64"
+            if node.attribute("values_floats") is not None:
+                default, dtype = node.attribute("default_float", 0.0), "float32"
             return [_encoded(column, table, default, dtype) for column in columns]
     return None
 
@@ -176,17 +165,12 @@ def _each(
             raise ValueError
         numbers = numbers.values
     listed = list(numbers) * len(columns) if len(numbers) == 1 else numbers
-    return [
-        column and apply(column, number) for column, number in zip(columns, listed, strict=True)
-    ]
+    return [column and apply(column, n) for column, n in zip(columns, listed, strict=True)]
 
 
-def _applied(column: InputColumn, op: str, number: float) -> InputColumn | None:
-    if (
-        "float" not in column.dtype
-        or not math.isfinite(number)
-        or (not number and op in ("Mul", "Div"))
-    ):
+def _applied(op: str, column: InputColumn, number: float) -> InputColumn | None:
+    is_monotonic = math.isfinite(number) and (number or op in ("Add", "Sub"))
+    if "float" not in column.dtype or not is_monotonic:
         return None
     return column.then(lambda x: rounded(_ARITHMETIC[op](x, number), column.dtype), moves=True)
 

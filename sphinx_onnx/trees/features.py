@@ -24,10 +24,8 @@ class Features:
         self._types = flow.graph.types
         traced = (is_main and columns.trace(flow, index)) or []
         self._width = max(len(traced), ensemble.width)
-        if (
-            0 < len(traced) < self._width
-            or getattr(self._types.get(self.source), "dtype", "") == "string"
-        ):
+        is_text = getattr(self._types.get(self.source), "dtype", "") == "string"
+        if 0 < len(traced) < self._width or is_text:
             raise malformed("it tests a column that its input lacks, or a string")
         self._columns = [
             None if c and c.moves and c.categories is None and ensemble.tests_equality else c
@@ -58,8 +56,12 @@ class Features:
             self._names = dict(zip(self._inputs, names))
         return bool(self._names)
 
+    def _is_miscount(self, given: int, needed: int) -> bool:
+        """Tell whether there are too few, or too many for an input whose width is known."""
+        return given < needed or (given > needed and not self._open_ended)
+
     def name_own_columns(self, names: Sequence[str]) -> None:
-        if len(names) < self._width or (len(names) > self._width and not self._open_ended):
+        if self._is_miscount(len(names), self._width):
             message = f"feature-names lists {len(names)} names for {len(self.order)} columns"
             raise Error(Subtype.OPTION, f"{message}; give one name for each")
         self._columns, self._names, self.all_followed = [], dict(enumerate(names)), False
@@ -75,9 +77,7 @@ class Features:
         return str(name) if self._widths[name] == 1 else f"{name}[{column}]"
 
     def row(self, sample: tuple[str, ...]) -> dict[Hashable, Any]:
-        if len(sample) < len(self.order) or (
-            len(sample) > len(self.order) and not self._open_ended
-        ):
+        if self._is_miscount(len(sample), len(self.order)):
             message = f"sample has {len(sample)} values for {len(self.order)} columns"
             raise Error(Subtype.OPTION, f"{message}; give one value for each")
         if not self.all_followed and not self.is_direct:
@@ -87,19 +87,11 @@ class Features:
         for feature, text in zip(self.order, sample):
             dtype = self.dtype(feature)
             try:
-                is_missing = text.lower() in _MISSING
-                row[feature] = (
-                    text
-                    if dtype == "string"
-                    else math.nan
-                    if is_missing
-                    else columns.rounded(float(text), dtype)
-                )
+                number = "nan" if text.lower() in _MISSING else text
+                row[feature] = text if dtype == "string" else columns.rounded(float(number), dtype)
             except ValueError:
-                message = (
-                    f"sample: '{text}' is no value for {self.name(feature)}; give a number or nan"
-                )
-                raise Error(Subtype.OPTION, message) from None
+                cause = f"sample: '{text}' is no value for {self.name(feature)}"
+                raise Error(Subtype.OPTION, f"{cause}; give a number or nan") from None
         return row
 
     def of_column(self, index: int) -> Hashable:
@@ -120,34 +112,21 @@ class Features:
         def passes(given: Any) -> bool:
             return split.passes(column.value(given))
 
-        can_miss = "float" in column.input_dtype
-        restated = dataclasses.replace(
-            split,
-            feature=(column.input, column.index),
-            missing=passes(math.nan) if can_miss else None,
-        )
+        dtype = column.input_dtype
+        can_miss, is_whole = "float" in dtype, "int" in dtype
+        missing = passes(math.nan) if can_miss else None
+        restated = dataclasses.replace(split, feature=(column.input, column.index), missing=missing)
         if column.categories is not None:
-            is_whole = "int" in column.input_dtype
-            other = passes(
-                max(column.categories) + 1 if is_whole else math.inf if can_miss else None
-            )
+            unlisted = max(column.categories) + 1 if is_whole else math.inf if can_miss else None
+            other = passes(unlisted)
             values = tuple(value for value in column.categories if passes(value) != other)
-            return _oriented(restated, "in", values, column.input_dtype, swap=other)
+            return _oriented(restated, "in", values, dtype, swap=other)
         # Past 2**24 a cast to float32 merges whole numbers.
-        merges = (
-            "int" in column.input_dtype
-            and column.steps
-            and split.test[0] in "<>"
-            and abs(split.values[0]) >= 2**24
-        )
-        if not (column.moves or merges):
-            return (
-                dataclasses.replace(restated, dtype="float64")
-                if column.input_dtype == "float64"
-                else restated
-            )
+        may_merge = is_whole and column.steps and split.test[0] in "<>"
+        if not (column.moves or (may_merge and abs(split.values[0]) >= 2**24)):
+            return dataclasses.replace(restated, dtype=dtype) if dtype == "float64" else restated
         last, low_passes = _boundary(passes, column)
-        return _oriented(restated, "<=", (last,), column.input_dtype, swap=not low_passes)
+        return _oriented(restated, "<=", (last,), dtype, swap=not low_passes)
 
 
 def _oriented(split: Split, test: str, values: tuple[Any, ...], dtype: str, swap: bool) -> Split:

@@ -130,10 +130,8 @@ class TreeFigure:
             first = len(diagram.boxes)
             turns: list[str] = []
             for step in steps:
-                is_root = step.parent is None
-                turns.append(
-                    branch.turns if is_root else turns[step.parent or 0] + "FT"[step.branch]
-                )
+                turn = "FT"[step.branch]
+                turns.append(branch.turns if step.parent is None else turns[step.parent] + turn)
                 box = self._box(branch, step, f"n{len(diagram.boxes)}", is_staircase)
                 box.parent = frames[-1] if is_framed else None
                 box.mark = "highlight" if step.on_path else ""
@@ -169,40 +167,36 @@ class TreeFigure:
         return remarks + self._forest.caveats()
 
     def _box(self, branch: _Subtree, step: Visit, box_id: str, is_wide: bool) -> Box:
-        def end_rows(phrases: list[Row]) -> list[Row]:
-            return pack(phrases, _WIDE_END_WIDTH, "   ") if is_wide else _wrapped(phrases)
+        def packed(phrases: list[Row], width: int = _WIDE_END_WIDTH) -> list[Row]:
+            if is_wide:
+                return pack(phrases, width, "   ")
+            return [row for phrase in phrases for row in pack([phrase], _TEST_WIDTH)]
 
         if isinstance(step.node, Leaf):
             face = self._reading.face(step.node)
             title = ", ".join(map(str, self._forest.scores(step.node)))
-            rows = end_rows(face.phrases)
+            rows = packed(face.phrases)
             return Box(box_id, "output", title, rows, hue=face.hue, tint=face.tint, is_card=True)
         if step.leaves_cut:
             title = f"{step.leaves_cut:,} leaves"
             holds = self._reading.range_of(branch.walk.leaves(step.number))
-            rows = end_rows([(Text(title, "plain"),), *([(Text(holds),)] if holds else [])])
+            rows = packed([(Text(title, "plain"),), *([(Text(holds),)] if holds else [])])
             return Box(box_id, "group", title, rows, dashed=True, tint=0, opens=True)
         phrases: list[Row] = [(Text(shorten(self._forest.test(step.node, _SIGNS), 120), "strong"),)]
         if step.on_path:
             phrases.append((Text(f"is {self._sample_value(step.node)}", "strong", "highlight"),))
-        rows = pack(phrases, _WIDE_TEST_WIDTH, "   ") if is_wide else _wrapped(phrases)
+        rows = packed(phrases, _WIDE_TEST_WIDTH)
         return Box(box_id, "op", self._forest.test(step.node), rows, tint=0)
 
     def _sample_value(self, split: Split) -> str:
         value = (self._forest.sample or {})[split.feature]
         if isinstance(value, str):
             return shorten(value, 30)
+        if math.isnan(value):
+            return "missing"
         dtype = self._forest.features.dtype(split.feature)
         is_whole = "int" in dtype and math.isfinite(value)
-        return (
-            "missing"
-            if value != value
-            else spelling.number(int(value) if is_whole else value, dtype)
-        )
-
-
-def _wrapped(phrases: Sequence[Row]) -> list[Row]:
-    return [row for phrase in phrases for row in pack([phrase], _TEST_WIDTH)]
+        return spelling.number(int(value) if is_whole else value, dtype)
 
 
 def _too_many_boxes() -> Error:

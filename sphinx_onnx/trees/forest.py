@@ -43,9 +43,7 @@ def _graphs(graph: Graph) -> Iterator[Graph]:
 def _find_ensembles(model: Model, patterns: tuple[str, ...]) -> list[tuple[Flow, int]]:
     found, errors = [], []
     for graph in _graphs(model.graph):
-        indices = {
-            i for i, node in enumerate(graph.nodes) if operator_of(node).estimator == "trees"
-        }
+        indices = {i for i, n in enumerate(graph.nodes) if operator_of(n).estimator == "trees"}
         if indices:
             flow = Flow(graph)
             selectors = Selectors(Analysis(flow))
@@ -105,30 +103,25 @@ class Forest:
         self.options = options
         self._found = _find_ensembles(model, options.node)
         flow, self.index = self._found[0]
-        self.ensemble = Ensemble(flow.nodes[self.index])
-        self.features = Features(flow, self.index, self.ensemble, flow.graph is model.graph)
         self._flow, self._is_main = flow, flow.graph is model.graph
+        self.ensemble = ensemble = Ensemble(flow.nodes[self.index])
+        self.features = Features(flow, self.index, ensemble, self._is_main)
         self.steps = post_processing.steps_after(flow, self.index)
-        is_lookup = (
-            len(self.ensemble.ids) == 1
-            and self.ensemble.labels
-            and not (self.ensemble.is_binary or any(self.ensemble.base_values))
-        )
+        is_one_tree = len(ensemble.ids) == 1 and not any(ensemble.base_values)
+        is_lookup = is_one_tree and ensemble.labels and not ensemble.is_binary
         self.table = post_processing.table_after(flow, self.index) if is_lookup else None
-        is_key = len(self.ensemble.ids) == self.ensemble.targets == 1 and not self.ensemble.labels
-        is_key = is_key and self.ensemble.transform == "none" and not any(self.ensemble.base_values)
+        is_key = is_one_tree and ensemble.targets == 1 and not ensemble.labels
+        is_key = is_key and ensemble.transform == "none"
         self.lookups = post_processing.lookups_after(flow, self.index) if is_key else []
         names = options.feature_names
         if not self.features.name_inputs(names or _stored_names(model)) and names:
             self.features.name_own_columns(names)
-        if options.class_names and len(options.class_names) != self.ensemble.targets:
-            message = (
-                f"class-names lists {len(options.class_names)} names for {self.ensemble.targets}"
-            )
+        if options.class_names and len(options.class_names) != ensemble.targets:
+            message = f"class-names lists {len(options.class_names)} names for {ensemble.targets}"
             raise Error(Subtype.OPTION, f"{message} classes or targets; give one name for each")
         self.sample = self.features.row(options.sample) if options.sample else None
         self.ids = self._chosen_ids()
-        self.marks_missing = self.ensemble.tracks_missing or self.features.imputes
+        self.marks_missing = ensemble.tracks_missing or self.features.imputes
 
     def _chosen_ids(self) -> list[int]:
         ids, ranges = self.ensemble.ids, self.options.trees
@@ -164,17 +157,10 @@ class Forest:
         return shorten(str(names[target]), 60) if 0 <= target < len(names) else f"y{target}"
 
     def number(self, value: object, dtype: str = "float32", auto_digits: int | None = 4) -> str:
-        precision = self.options.precision
-        digits = (
-            precision
-            if isinstance(precision, int)
-            else auto_digits
-            if precision == "auto"
-            else None
-        )
+        digits = auto_digits if self.options.precision == "auto" else self.options.precision
         if isinstance(value, str | bytes):
             return shorten(str(value), 60)
-        if digits and isinstance(value, float):
+        if digits and isinstance(digits, int) and isinstance(value, float):
             return spelling.significant(value, digits)
         return spelling.number(value, dtype)
 
@@ -188,7 +174,7 @@ class Forest:
         if len(scores) > _ZEROS_SHOWN and self.ensemble.aggregation in ("sum", "average"):
             scores = tuple(score for score in scores if score[1])
         return [
-            Score("" if is_single else self.target_name(target), self.number(w, dtype, 4), w)
+            Score("" if is_single else self.target_name(target), self.number(w, dtype), w)
             for target, w in scores
         ] or [Score("", "0", 0)]
 
@@ -200,12 +186,11 @@ class Forest:
         trees = map(ensemble.tree, ensemble.ids)
         leaves = [prediction.leaf_reached(tree, self.features, self.sample) for tree in trees]
         if self.picks_rows:
-            return Prediction(self.scores(leaves[0]), is_final=False)
+            return Prediction(self.scores(leaves[0]))
         with np.errstate(all="ignore"):
             own = prediction.scores_of(ensemble, leaves) or []
-            final = (
-                own and self._is_main and post_processing.output_after(self._flow, self.index, own)
-            )
+            goes_on = own and self._is_main
+            final = post_processing.output_after(self._flow, self.index, own) if goes_on else None
         is_single = len(own) == 1 and not ensemble.labels
         scores = [
             Score("" if is_single else self.class_name(t), self.number(v, ensemble.leaf_dtype), v)
@@ -229,7 +214,7 @@ class Forest:
         return self._listed(row, table.tensor.dtype, weight)
 
     def _listed(self, row: list[object], dtype: str, weight: float) -> Score:
-        numbers = [self.number(value, dtype, 4) for value in row[:_MOST_IN_ROW]]
+        numbers = [self.number(value, dtype) for value in row[:_MOST_IN_ROW]]
         return Score("", f"[{', '.join(numbers + ['…'] * (len(row) > _MOST_IN_ROW))}]", weight)
 
     def test(self, split: Split, signs: Mapping[str, str] | None = None) -> str:

@@ -38,7 +38,7 @@ class NumberLeaves:
     """Numbers as they are stored. One number to a leaf is coloured by its size."""
 
     def __init__(self, forest: Forest, leaves: Sequence[Leaf]) -> None:
-        self.forest, self.leaves = forest, leaves
+        self.forest = forest
         self.low, self.high = (end(_weights(leaves), default=0) for end in (min, max))
         self.is_single = not forest.picks_rows and all(len(leaf.scores) == 1 for leaf in leaves)
 
@@ -116,14 +116,9 @@ class Probabilities(NumberLeaves):
         return "<1%" if 0 < value < 0.01 else ">99%" if 0.99 < value < 1 else f"{value:.0%}"
 
     def face(self, leaf: Leaf) -> Face:
-        shares, best = self._shares(leaf), self._favoured(leaf)
+        shares, best, name = self._shares(leaf), self._favoured(leaf), self.forest.class_name
         phrases: list[Row] = [
-            (
-                Text(
-                    f"{self.forest.class_name(t)}: {self.number(shares[t])}",
-                    "strong" if t == best else "plain",
-                ),
-            )
+            (Text(f"{name(t)}: {self.number(shares[t])}", "strong" if t == best else "plain"),)
             for t in sorted(shares, key=lambda t: -shares[t])
             if shares[t]
         ]
@@ -133,10 +128,7 @@ class Probabilities(NumberLeaves):
 
     def range_of(self, leaves: Sequence[Leaf]) -> str:
         favoured = set(map(self._favoured, leaves))
-        names = [
-            self.forest.class_name(target)
-            for target in sorted(t for t in favoured if t is not None)
-        ]
+        names = list(map(self.forest.class_name, sorted(t for t in favoured if t is not None)))
         if len(favoured) == len(names) == 1:
             return f"all favour {names[0]}"
         if self.forest.ensemble.is_binary:
@@ -147,10 +139,7 @@ class Probabilities(NumberLeaves):
 
     def legend(self, shown: Sequence[Leaf]) -> list[Row]:
         targets = sorted({target for leaf in shown for target in self._shares(leaf)})
-        return [
-            swatch(_hue(target), self.forest.class_name(target))
-            for target in targets[:_MOST_SWATCHES]
-        ]
+        return [swatch(_hue(t), self.forest.class_name(t)) for t in targets[:_MOST_SWATCHES]]
 
 
 def _capped(phrases: list[Row], most: int) -> list[Row]:

@@ -37,9 +37,8 @@ class LabelTable(NamedTuple):
     def row(self, label: Any) -> list[Any] | None:
         """Return its values, flat; None if the file does not hold them."""
         tensor = self.tensor
-        if tensor.values is None or not isinstance(label, int):
-            return None
-        if not 0 <= label < tensor.shape[self.axis]:
+        is_row = isinstance(label, int) and 0 <= label < tensor.shape[self.axis]
+        if tensor.values is None or not is_row:
             return None
         return list(np.reshape(tensor.values, tensor.shape).take(label, self.axis).ravel().tolist())
 
@@ -121,11 +120,8 @@ def table_after(flow: Flow, index: int) -> LabelTable | None:
             tensor = flow.stored(*next(iter(flow.operands(maker))))
             axis = node.attribute("axis", 0) if node.op == "Gather" else -1
             if tensor and "float" in tensor.dtype and isinstance(axis, int):
-                return (
-                    LabelTable(tensor, axis)
-                    if -len(tensor.shape) <= axis < len(tensor.shape)
-                    else None
-                )
+                rank = len(tensor.shape)
+                return LabelTable(tensor, axis) if -rank <= axis < rank else None
         if node.op not in _KEEPING:
             break
         value = "".join(node.outputs[:1])

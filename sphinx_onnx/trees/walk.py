@@ -3,16 +3,16 @@
 import dataclasses
 import functools
 from collections.abc import Container, Hashable, Iterator, Mapping
-from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 from sphinx_onnx.model.walks import postorder
 from sphinx_onnx.operators.ensembles import Leaf, Split, Tree, malformed
 from sphinx_onnx.trees.features import Features
 
+_MEMBERSHIP = ("==", "in", "!=")
 
-@dataclass(frozen=True)
-class Visit:
+
+class Visit(NamedTuple):
     number: int  # equal subtrees have the same
     node: Split | Leaf
     depth: int
@@ -55,13 +55,13 @@ class TreeWalk:
         return self._shown[number]
 
     def _as_set(self, first: Split) -> Split:
-        if first.test not in ("==", "in", "!="):
+        if first.test not in _MEMBERSHIP:
             return first
         hit, miss, missing_hits = _sides(first)
         values = list(first.values)
         while isinstance(following := self._nodes[miss], Split) and hit in _children(following):
             following = self._features.restate(following)
-            if following.feature != first.feature or following.test not in ("==", "in", "!="):
+            if following.feature != first.feature or following.test not in _MEMBERSHIP:
                 break
             next_hit, next_miss, also_missing = _sides(following)
             if next_hit != hit:
@@ -70,16 +70,15 @@ class TreeWalk:
             miss, missing_hits = next_miss, missing_hits or also_missing
         if len(values) == len(first.values):
             return first
-        return Split(
-            first.feature, "in", tuple(dict.fromkeys(values)), first.dtype, hit, miss, missing_hits
-        )
+        members = tuple(dict.fromkeys(values))
+        return Split(first.feature, "in", members, first.dtype, hit, miss, missing_hits)
 
     def _leaves_below(self, number: int) -> int:
         def children(n: int) -> tuple[int, ...]:
             if n in self._leaves:
                 return ()
             stored = self._nodes[n]
-            is_plain = isinstance(stored, Split) and stored.test not in ("==", "in", "!=")
+            is_plain = isinstance(stored, Split) and stored.test not in _MEMBERSHIP
             return _children(stored if is_plain and self._features.is_direct else self._node(n))
 
         for n in postorder([number], children):
