@@ -18,6 +18,7 @@ _ABANDONED_SECONDS = 3600
 
 
 def key_of(*parts: object) -> str:
+    """Return a SHA-256 digest of any values that JSON can hold."""
     return hashlib.sha256(json.dumps(parts, sort_keys=True).encode()).hexdigest()
 
 
@@ -36,7 +37,7 @@ def write_atomically(path: Path, data: bytes) -> None:
 
 @dataclass(frozen=True)
 class Cache:
-    """Each entry is a checksum, then its bytes. With no folder nothing is kept."""
+    """Bytes by key, each in a file that starts with a checksum. With no folder nothing is kept."""
 
     folder: Path | None = None
 

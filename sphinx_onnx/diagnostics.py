@@ -116,7 +116,7 @@ class Notice(NamedTuple):
 
 
 def spelt_for(place: Place, message: str) -> str:
-    """Messages name options as a page does. In Python they are keywords."""
+    """Respell the option names in a message as keywords, if its `place` is Python."""
     if place != "python":
         return message
     return _LONG_OPTION.sub(lambda m: m[1].replace("-", "_") if m[1] else m[0], message)
@@ -130,7 +130,10 @@ def printable(text: str) -> str:
 
 
 def shorten(text: str, width: int) -> str:
-    """Cut the middle, as names differ at both ends."""
+    """Cut a text to `width` characters, then make it printable.
+
+    The middle goes, as names differ at both ends.
+    """
     if len(text) > width:
         tail = (width - 1) // 2
         text = f"{text[: width - 1 - tail]}…{text[-tail:]}"

@@ -23,6 +23,7 @@ class BadEntry(ValueError):
 
 
 def items(value: Any) -> tuple[str, ...]:
+    """Split a text at its commas, as CSV does, or take any other value's items as texts."""
     if isinstance(value, str):
         text = " ".join(value.splitlines()).strip()
         if listed := re.fullmatch(r"\[([^][]*)\]", text):  # as in Python or YAML
@@ -38,13 +39,14 @@ def filled_items(value: Any) -> tuple[str, ...]:
 
 
 def names(value: Any) -> tuple[str, ...]:
+    """Return the items that are not empty. Raise `ValueError` if there is none."""
     if found := filled_items(value):
         return found
     raise ValueError
 
 
 def entries(value: Any) -> tuple[Entry, ...]:
-    """Entries with one text become one entry."""
+    """Parse entries of the form `text = selector`, or a mapping. Those with one text are merged."""
     merged: dict[str, tuple[str, ...]] = {}
     for typed, selector in value.items() if isinstance(value, Mapping) else _pairs(value):
         text = " ".join(str(typed).split())
@@ -55,6 +57,7 @@ def entries(value: Any) -> tuple[Entry, ...]:
 
 
 def _pairs(value: Any) -> Iterable[tuple[str, str]]:
+    """Yield the text and the selector of each entry. Raise `BadEntry` at one that is unreadable."""
     text = "\n".join(map(str, value)) if isinstance(value, list | tuple) else str(value)
     position = 0
     while position < len(text) or not position:

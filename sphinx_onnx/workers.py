@@ -82,6 +82,7 @@ class Worker:
         return self._process.poll() is None
 
     def call(self, function: str, *args: object, timeout: float) -> Any:
+        """Call a function in the process. Raise `Stopped` if that dies or runs out of time."""
         requests, answers = self._process.stdin, self._process.stdout
         assert requests and answers
         expired = threading.Event()
@@ -227,7 +228,7 @@ def close_all() -> None:
 
 
 def _after_fork() -> None:
-    """A forked Sphinx reader must neither use its parent's pipes nor hold them open."""
+    """Let go of all workers in a forked child, which must neither use nor hold their pipes."""
     _idle.clear()
     for worker in list(_open):
         worker.disown()

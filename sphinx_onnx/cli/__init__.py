@@ -10,6 +10,7 @@ from sphinx_onnx.diagnostics import Error, own_bugs
 
 
 def main(argv: Sequence[str] | None = None) -> int:
+    """Run the command with these arguments, by default the process's, and return its status."""
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(encoding="utf-8")
     words = list(sys.argv[1:] if argv is None else argv)

@@ -15,6 +15,7 @@ PROGRAM = "sphinx-onnx"
 
 
 def show(text: str) -> None:
+    """Write to standard output. A reader that has gone away is no error."""
     if sys.stdout is None:
         raise Error(Subtype.OUTPUT, "standard output is closed; give a file with -o")
     try:
@@ -61,6 +62,7 @@ def progress() -> Iterator[None]:
 
 
 def check_output(output: Path, inputs: Sequence[Path], no_clobber: bool) -> None:
+    """Raise if `output` is one of the inputs or, with `no_clobber`, exists."""
     if os.path.lexists(output) and no_clobber:
         raise Error(
             Subtype.OUTPUT, f"'{output}' exists; choose another name, or leave out --no-clobber"

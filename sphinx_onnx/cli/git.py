@@ -15,7 +15,10 @@ from sphinx_onnx.review.verdicts import verdicts_of
 
 
 def review(arguments: argparse.Namespace) -> int:
-    """Return 2 if a model could not be compared, whatever the others say."""
+    """Print or save a review, and return the exit status.
+
+    That is 2 if a model could not be compared, or else 1 if `--fail-on` is met.
+    """
     output, names = arguments.output, (arguments.base, arguments.head)
     if output:
         if output.suffix.lower() != ".md":
@@ -43,7 +46,10 @@ def review(arguments: argparse.Namespace) -> int:
 
 
 def drive(words: Sequence[str], arguments: argparse.Namespace) -> int:
-    """Return 0 whatever a model holds: after any other status git shows no further file."""
+    """Act as git's diff driver: print the diff of the two sides that `words` give.
+
+    Return 0 whatever a model holds, since after any other status git shows no further file.
+    """
     options, sides = driver.split(words)
     if not sides:
         if words[1:] and not words[0].startswith("-"):

@@ -47,6 +47,7 @@ def _seconds(typed: str) -> float:
 
 
 def parse(typed: Sequence[str], arguments: argparse.Namespace) -> None:
+    """Fill `arguments` from the words as typed, or raise an `Error` with advice."""
     words, parser = list(_bind_values(typed)), _parser()
     _check_spelling(parser, words)
     parser.parse_args(words, arguments)
@@ -145,7 +146,10 @@ def _parser() -> _Parser:
 
 
 def _bind_values(words: Sequence[str]) -> Iterator[str]:
-    """Keep a flag from taking the model for its value, and let a value start with a minus."""
+    """Yield the words with each option joined to its value, as `--name=value`.
+
+    That keeps a flag from taking the model for its value, and lets a value start with a minus.
+    """
     known = {f"--{name}": spec for command in COMMANDS for name, spec in specs(command).items()}
     waiting = list(words)[::-1]
     while waiting and waiting[-1] != "--":

@@ -29,7 +29,7 @@ def _check_format(output: Path, suffixes: Sequence[str]) -> None:
 
 
 def _for_suffix(request: Request, suffix: str, has_view: bool) -> Request:
-    """The file decides between a figure and text, unless --view does."""
+    """Choose between a figure and text by the output's suffix, unless --view has chosen."""
     if suffix == ".txt" or (request.command == "diff" and not suffix and not has_view):
         return request.as_text("graph")
     figures = TABLE[request.command].figures
@@ -37,7 +37,7 @@ def _for_suffix(request: Request, suffix: str, has_view: bool) -> Request:
 
 
 def run(arguments: argparse.Namespace, models: Sequence[object]) -> int:
-    """Return the exit status."""
+    """Print or save what a command makes of these models, and return the exit status."""
     command, output, verbose = arguments.command, arguments.output, arguments.verbose
     given = {
         name: spec.kind.separator.join(values) if isinstance(spec.default, tuple) else values[-1]

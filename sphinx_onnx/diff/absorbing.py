@@ -8,6 +8,8 @@ _LEAST_CODES = {"uint8": 0, "int8": -128}
 
 
 def has_new_weights(diff: GraphDiff, old: Step, new: Step) -> bool:
+    """Tell whether `new` has more weights than `old`, or a constant of `old` was edited."""
+
     def weights(step: Step) -> int:
         parts = step.layer.parts if step.layer else ()
         return sum(bool(v.name) and not v.is_data for part in parts for v in part.inputs)
@@ -17,7 +19,10 @@ def has_new_weights(diff: GraphDiff, old: Step, new: Step) -> bool:
 
 
 def clips_at_zero(flow: Flow, step: Step) -> bool:
-    """A quantiser whose zero point is its least code lets no negative number through."""
+    """Tell whether a step's result is quantised so that no negative number gets through.
+
+    That is so if the zero point is the least number of its type.
+    """
     for index in (*step.output.carriers[:1], step.nodes[-1]):
         node = flow.nodes[index]
         for slot, operand in zip(node.slots, flow.operands(index)):

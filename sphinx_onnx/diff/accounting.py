@@ -24,6 +24,7 @@ def beyond_events(edits: Iterable[Edit], events: Iterable[Event]) -> list[Edit]:
 
 
 def events_of(findings: Findings, item: NodeDiff) -> list[Event]:
+    """Return the events that a node of the main graph is part of, on either side."""
     refs = zip((item.old_ref, item.new_ref), findings.told)
     return [e for ref, told in refs if ref and ref.isdigit() for _, e in told.get(int(ref), ())]
 

@@ -15,6 +15,8 @@ _SOURCES = ("queries", "keys", "values")
 
 
 class Agreement(NamedTuple):
+    """How two paired steps differ, in words, and what about them could not be compared."""
+
     differences: Sequence[str] = ()
     unchecked: Sequence[str] = ()  # "weights", "settings", "inputs"
 
@@ -43,6 +45,7 @@ def _fact_differences(old: Layer, new: Layer) -> Iterator[str | None]:
 
 
 def _setting_differences(old: Layer, new: Layer) -> Iterator[str | None]:
+    """Yield how the facts of two layers and of those inside differ; None for each unknown."""
     yield from _fact_differences(old, new)
     if old.has(Trait.OPAQUE) or old.type == "angles":
         yield None
@@ -55,6 +58,7 @@ def _setting_differences(old: Layer, new: Layer) -> Iterator[str | None]:
 
 
 def _weight_differences(verdicts: Mapping[Any, str]) -> Iterator[str | None]:
+    """Put each verdict other than "same" in words, or yield None if it is "unknown"."""
     for verdict in sorted(set(verdicts.values()) - {"same"}):
         roles = " and ".join(role for role in verdicts if verdicts[role] == verdict)
         yield None if verdict == "unknown" else f"{roles}: {verdict}"
@@ -67,7 +71,7 @@ def _inner_layers(whole: Layer) -> list[Layer]:
 
 
 def _feeding(values: Sequence[Value]) -> set[Value]:
-    """Return the inputs that masks and the like are made of."""
+    """Return the graph inputs from which these values are computed without weights."""
 
     def sources(value: Value) -> list[Value]:
         return value.maker.data if value.maker and not value.is_learned else []
@@ -76,7 +80,10 @@ def _feeding(values: Sequence[Value]) -> set[Value]:
 
 
 class Judge:
-    """`pairs` go from the first side to the second, and so do the `names` of inputs."""
+    """Compares paired steps of two graphs.
+
+    `pairs` maps the steps of the first graph to those of the second, and `names` the inputs.
+    """
 
     def __init__(
         self, flows: Sequence[Flow], pairs: Mapping[Step, Step], names: Mapping[str, str]
@@ -85,7 +92,10 @@ class Judge:
         self._paired = {*pairs, *pairs.values()}
 
     def _origin(self, side: int, value: Value) -> object:
-        """Return what a value comes from, as the second side has it. None if it has nothing."""
+        """Return the input or the step's output that a value comes from, on the second side.
+
+        Steps that do not count are looked through. None means that its source has no partner.
+        """
         while (step := value.maker) and len(set(step.data)) == 1 and not self._counts(step):
             value = step.data[0]
         if step is None:
@@ -95,10 +105,14 @@ class Judge:
         return step if side else self._pairs[step], 0 if step.layer else step.outputs.index(value)
 
     def _counts(self, step: Step) -> bool:
-        """Reshapes pair by chance, and what only one side has is a change of its own."""
+        """Tell whether a step counts as a source: it is paired, and a layer or has several outputs.
+
+        Reshapes pair by chance, and what only one side has is a change of its own.
+        """
         return step in self._paired and (step.layer is not None or len(step.outputs) > 1)
 
     def _source_differences(self, old: Step, new: Step) -> Iterator[str | None]:
+        """Yield how the sources of two steps differ, or None if they cannot be compared."""
         olds, news = (
             [self._origin(side, value) for value in _sources(step) if value.is_data]
             for side, step in enumerate((old, new))
@@ -118,7 +132,7 @@ class Judge:
                 yield "other mask"
 
     def agreement(self, old: Step, new: Step, has_same_weights: bool = False) -> Agreement:
-        """With `has_same_weights`, the caller has seen to them."""
+        """Compare two paired steps. With `has_same_weights`, their weights are not compared."""
         found = {"inputs": list(self._source_differences(old, new))}
         if old.layer and new.layer and old.op == new.op:
             found["settings"] = list(_setting_differences(old.layer, new.layer))
@@ -133,6 +147,7 @@ class Judge:
 
 
 def _sources(step: Step) -> Sequence[Value]:
+    """Return the values whose origins must agree for a step to compute the same."""
     if step.layer and not step.has(Trait.MASK):
         return step.layer.sources or [v for v in step.data if v.is_learned][:1] or step.data[:1]
     if step.op != "Add":

@@ -38,7 +38,10 @@ class _Hunk(NamedTuple):
 
 
 def _paired(diff: GraphDiff, parts: Sequence[Part]) -> list[tuple[int | None, int | None]]:
-    """Follow the second graph. A removed node comes after the paired one that it followed."""
+    """List the nodes of both parts as pairs, in the second's order; None where one is absent.
+
+    A removed node comes after the paired one that it followed.
+    """
     olds, news = ([index for index, _ in chain_order(part)] for part in parts)
     removed: dict[int | None, list[int]] = collections.defaultdict(list)
     last = None
@@ -55,7 +58,7 @@ def _paired(diff: GraphDiff, parts: Sequence[Part]) -> list[tuple[int | None, in
 
 
 def _cell(part: Part, index: int, options: Options) -> str:
-    """A long name would fill the column, so the position of the value's node stands for it."""
+    """Write a node as a line of the listing, with `%N` for a long name that node N makes."""
 
     def alias(name: str) -> str:
         maker = part.flow.maker.get(name)
@@ -68,6 +71,7 @@ def _cell(part: Part, index: int, options: Options) -> str:
 
 
 def _inner_rows(title: str, diff: GraphDiff, options: Options) -> list[_ListedRow]:
+    """List the changes in a subgraph or a function, indented under `title`; nothing if none."""
     if not any(diff.items()):
         return []
     parts = [choose_part(graph, Options(plumbing="show")) for graph in (diff.before, diff.after)]
@@ -79,6 +83,7 @@ def _inner_rows(title: str, diff: GraphDiff, options: Options) -> list[_ListedRo
 
 
 def _rows(diff: GraphDiff, parts: Sequence[Part], options: Options) -> Iterator[_ListedRow]:
+    """List the changed nodes with their context, and count the unchanged runs between them."""
     pairs = _paired(diff, parts)
     below: dict[int, list[_ListedRow]] = {}
     for position, (a, b) in enumerate(pairs):
@@ -139,7 +144,7 @@ def _folded(passages: Sequence[_Hunk]) -> Iterator[_ListedRow]:
 
 
 def _columns(rows: Sequence[_ListedRow], line_width: int) -> tuple[int, int]:
-    """Share the width. A column that needs less than half leaves the rest to the other."""
+    """Return the widths of both columns. One that needs less than half leaves the rest."""
     room = line_width - len("+  | ")
     paired = [row for row in rows if row.right is not None]
     left, right = max(len(row.left) for row in paired), max(len(row.right or "") for row in paired)
@@ -148,6 +153,7 @@ def _columns(rows: Sequence[_ListedRow], line_width: int) -> tuple[int, int]:
 
 
 def _lines(row: _ListedRow, widths: tuple[int, int]) -> Iterator[str]:
+    """Wrap a row's two cells to these widths, and yield its lines."""
     if row.right is None:
         yield f"{row.sign} {row.left}"
         return
@@ -160,6 +166,7 @@ def _lines(row: _ListedRow, widths: tuple[int, int]) -> Iterator[str]:
 
 
 def aligned_text(findings: Findings) -> str:
+    """Return the summary of a diff, followed by the two listings side by side."""
     options = findings.options
     lines = sentences.summary_lines(findings)
     if not findings.items:

@@ -25,6 +25,7 @@ def _innermost(found: Type) -> Type:
 
 
 def _symbols(pairs: Iterable[tuple[Type, Type]]) -> dict[Atom, Extent]:
+    """Map each named size of the second types to the size in its place in the first."""
     found: dict[Atom, Extent] = {}
     for old, new in pairs:
         for given, taken in zip(old.shape or (), new.shape or ()):
@@ -34,7 +35,7 @@ def _symbols(pairs: Iterable[tuple[Type, Type]]) -> dict[Atom, Extent]:
 
 
 def _on_old_inputs(size: Dim, symbols: _Symbols) -> Dim:
-    """Return None for a size that the inputs do not settle."""
+    """Restate a size in terms of the first model's inputs; None if they do not settle it."""
 
     def replacement(atom: Atom) -> Extent:
         args = [sizes.replaced(a, replacement) if isinstance(a, Size) else a for a in atom.args]
@@ -47,6 +48,7 @@ def _on_old_inputs(size: Dim, symbols: _Symbols) -> Dim:
 
 
 def _takes_fewer(old: Type, new: Type, symbols: _Symbols) -> bool:
+    """Tell whether an input may refuse a shape that it used to take."""
     if new.shape is None:
         return False
     if old.shape is None or len(old.shape) != len(new.shape):
@@ -56,6 +58,7 @@ def _takes_fewer(old: Type, new: Type, symbols: _Symbols) -> bool:
 
 
 def _gives_other(old: Type, new: Type, symbols: _Symbols, own: _Symbols) -> bool:
+    """Tell whether an output is known to have another shape for the same inputs."""
     if old.shape is None or new.shape is None:
         return False
     olds = [_on_old_inputs(size, own) for size in old.shape]
@@ -68,6 +71,7 @@ def _type_of(graph: Graph, name: str) -> Type:
 
 
 def _by_types(difference: Difference) -> Iterator[tuple[str, str, str]]:
+    """Yield what, name and reason for each input or output whose new type can fail a caller."""
     diff = difference.graph
     before, after = diff.before, diff.after
     inputs = {
@@ -94,6 +98,7 @@ def _by_types(difference: Difference) -> Iterator[tuple[str, str, str]]:
 
 
 def _by_edit(edit: Edit, difference: Difference) -> tuple[str, str, str] | None:
+    """Return what, name and reason if an edit to the model can fail a caller."""
     before, after = difference.before, difference.after
     match edit.kind:
         case "renamed port":
@@ -118,7 +123,10 @@ def _by_edit(edit: Edit, difference: Difference) -> tuple[str, str, str] | None:
 
 
 def breaking_changes(difference: Difference) -> list[dict[str, str]]:
-    """Return each with `what`, `name` (in the first model, if it has it) and `reason`."""
+    """List the changes that can fail a caller of the first model.
+
+    Each has `what`, `name` (in the first model, if it has it) and `reason`.
+    """
     by_edits = filter(None, (_by_edit(edit, difference) for edit in difference.model_edits()))
     found = sorted([*by_edits, *_by_types(difference)], key=lambda each: _ORDER.index(each[0]))
     return [dict(zip(("what", "name", "reason"), each)) for each in found]

@@ -27,7 +27,10 @@ class Telling(NamedTuple):
 
 @dataclass(frozen=True)
 class Change(NodeMark):
-    """A node that is "changed" with no remarks differs only in its subgraphs or its function."""
+    """The mark of an added, removed or changed node.
+
+    A node that is "changed" with no remarks differs only in its subgraphs or its function.
+    """
 
     telling: Telling | None = field(default=None, compare=False)
     ref: str = field(default="", compare=False)  # of a removed node in a merged graph
@@ -36,7 +39,10 @@ class Change(NodeMark):
 
 @dataclass
 class Changes:
-    """A node goes by its place: its reference, but the same for every call of a function."""
+    """The marks of one model's nodes, inputs, outputs and edges.
+
+    A node's key is its reference, except that all calls of a function share their inner keys.
+    """
 
     nodes: dict[str, Change] = field(default_factory=dict)
     seams: set[str] = field(default_factory=set)  # beside a node that only the other model has
@@ -45,7 +51,10 @@ class Changes:
 
 
 class ChangeFiler:
-    """Files the changes of `difference.after`; a node that only it has is `own_kind`."""
+    """Collects the marks of `difference.after` in `changes`.
+
+    A node that the other model lacks is marked as `own_kind`.
+    """
 
     def __init__(
         self,
@@ -67,13 +76,14 @@ class ChangeFiler:
                 self.changes.terminals[edit.port, edit.name] = "changed"
 
     def _function_differs(self, name: str) -> bool:
+        """File the changes in a function, once, and return whether it has any."""
         if name not in self._differs:
             self._differs[name] = False  # it may call itself
             self._differs[name] = self._file(self._functions[name], f"{name}/")
         return self._differs[name]
 
     def _file(self, diff: GraphDiff, prefix: str) -> bool:
-        """Return whether anything differs in the graph."""
+        """File the changes in a graph under `prefix`, and return whether any node differs."""
         added, removed = diff.added, diff.removed
         differs = bool(added or removed)
         for b in added:
@@ -103,7 +113,7 @@ class ChangeFiler:
         return differs
 
     def _write_constants(self, diff: GraphDiff, prefix: str) -> None:
-        """A Constant has no box, so its readers say what became of it."""
+        """Mark the readers of each added or edited Constant, since it has no box of its own."""
         nodes, filed = diff.after.nodes, self.changes.nodes
         edited = {diff.partners[a]: edits for a, edits in diff.edits.items()}
         edited |= {b: [] for b in diff.added}

@@ -12,7 +12,10 @@ from sphinx_onnx.selection.part import choose_part
 
 
 def chosen_nodes(diff: GraphDiff, story: Story, options: Options) -> Nodes:
-    """What a selector finds in one graph, it finds in the other too, with what it replaced."""
+    """Return the nodes that the options select on each side.
+
+    What is selected in one graph brings along its partner in the other, or what replaced it.
+    """
     found: list[set[int]] = []
     for graph in (diff.before, diff.after):
         try:

@@ -31,7 +31,10 @@ class NodeDiff(NamedTuple):
 
 @dataclass(eq=False)
 class GraphDiff:
-    """Nodes are positions; `partners`, `edits` and `inner` go by those of `before`."""
+    """The pairing of two graphs' nodes, and the edits to the paired ones.
+
+    Nodes are positions. `partners`, `edits` and `inner` are keyed by those of `before`.
+    """
 
     before: Graph
     after: Graph
@@ -78,6 +81,7 @@ class GraphDiff:
         )
 
     def items(self, old_prefix: str = "", new_prefix: str = "") -> Iterator[NodeDiff]:
+        """Yield each added, removed or changed node, those in subgraphs too."""
         for a, old in enumerate(self.before.nodes):
             if a not in self.partners:
                 walked = with_inner(old, f"{old_prefix}{a}")
@@ -128,7 +132,10 @@ class GraphDiff:
 
 
 def _differ(old: Type | None, new: Type | None, port: Port) -> bool:
-    """What is unknown is no change. An input's unknown size, though, takes any number."""
+    """Tell whether an input's or an output's type has changed.
+
+    What is unknown is no change, except that an input's unknown size takes any number.
+    """
     old, new = ((found or Type()).as_stated for found in (old, new))
     if old.kind != new.kind or (old.dtype and new.dtype and old.dtype != new.dtype):
         return True
@@ -143,6 +150,7 @@ def _differ(old: Type | None, new: Type | None, port: Port) -> bool:
 
 
 def with_inner(node: Node, ref: str) -> Iterator[tuple[str, Node]]:
+    """Yield a node and all those in its subgraphs, each after its reference."""
     yield ref, node
     for name, graph in node.graphs:
         yield from ((inner, found) for inner, found, _ in graph.walk(f"{ref}/{name}/"))
@@ -151,7 +159,10 @@ def with_inner(node: Node, ref: str) -> Iterator[tuple[str, Node]]:
 def _paired_ports(
     old: Sequence[str], new: Sequence[str], by_name: bool, apart: Container[str] = ()
 ) -> dict[int, int]:
-    """A main graph's ports go by name, then by position, unless they are to stay `apart`."""
+    """Pair the positions of two lists of inputs or outputs: `by_name` first, the rest in order.
+
+    Names in `apart` are never paired by order.
+    """
     places = {name: k for k, name in reversed(list(enumerate(new)))} if by_name else {}
     named = {k: places.pop(name) for k, name in enumerate(old) if name in places}
     spare = sorted(set(range(len(new))) - set(named.values()))
@@ -166,7 +177,11 @@ def compare_graphs(
     outer: _Outer = ({}, {}),
     captured: Mapping[str, str] | None = None,
 ) -> GraphDiff:
-    """`captured` pairs the names of the outer values that both graphs can see."""
+    """Pair the nodes of two graphs and find their edits.
+
+    With `by_name`, inputs and outputs pair by name first. For subgraphs, `outer` holds each side's
+    captured weights, and `captured` pairs the names of the outer values.
+    """
     numbers = Interner()
     sides = old, new = Side(before, outer[0], numbers), Side(after, outer[1], numbers)
     free = {
@@ -189,6 +204,7 @@ def compare_graphs(
 
 
 def _complete(attempt: Attempt) -> GraphDiff:
+    """Turn a pairing into a `GraphDiff`, comparing the subgraphs of the paired nodes."""
     _, pairing, edits, rerouted = attempt
     old, new = pairing.sides
     found = pairing.partners
@@ -215,7 +231,10 @@ def _complete(attempt: Attempt) -> GraphDiff:
 
 
 def _stored_captures(side: Side, index: int) -> dict[str, Tensor | None]:
-    """A Constant is compared where it stands; only initializers are their readers' own."""
+    """Return the initializers that a node and its subgraphs read, by name.
+
+    A Constant is left out, since it is compared where it stands.
+    """
     return {
         name: side.flow.stored(None, name) for made, name in side.operands[index] if made is None
     }
@@ -239,6 +258,8 @@ def _captures(diff: GraphDiff, old: Side, new: Side, a: int, b: int) -> dict[str
 
 @dataclass(eq=False)
 class Difference:
+    """Two models, with the diffs of their main graphs and of their functions."""
+
     before: Model
     after: Model
     graph: GraphDiff
@@ -280,13 +301,14 @@ class Difference:
 
 
 def _unused(graph: Graph) -> list[Tensor]:
+    """Return the initializers that nothing reads, in an order that ignores their names."""
     read = {*graph.outputs, *(name for node in graph.nodes for name in node.reads)}
     tensors = (tensor for name, tensor in graph.weights.items() if name not in read)
     return sorted(tensors, key=lambda tensor: (tensor.dtype, tensor.shape, tensor.digest))
 
 
 def compare_models(before: Model, after: Model, graphs: tuple[Graph, Graph]) -> Difference:
-    """`graphs` are the main graphs, or the bodies of one function."""
+    """Compare two models. `graphs` are their main graphs, or the bodies of one function."""
     is_main = graphs[0] is before.graph
     olds, news = ({f.name: f.graph for f in model.functions} for model in (before, after))
     functions = {

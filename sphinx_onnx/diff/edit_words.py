@@ -12,6 +12,7 @@ _MOST_SHOWN = 6  # values of a weight
 
 
 def _state(value: object) -> Phrase:
+    """Put the old or the new value of an edit in words. A weight is given by its type."""
     if isinstance(value, str):
         return phrase(value)
     if isinstance(value, Attribute):
@@ -22,6 +23,7 @@ def _state(value: object) -> Phrase:
 
 
 def replacement(edit: Edit, verb: str) -> str:
+    """Word an edit of the operator as "old `verb` new"."""
     old, new = (spelling.operator_name(node) for node in (edit.old, edit.new))
     return f"{old} {verb} {new}" if old != new else "another overload"
 
@@ -35,7 +37,10 @@ def _trees_text(counts: TreeCounts) -> str:
 
 
 def edit_phrase(edit: Edit) -> Phrase:
-    """Name no node or value, so that the same edit in another layer reads the same."""
+    """Put an edit to a node in words.
+
+    It names no node or value, so that the same edit in another layer reads the same.
+    """
     name = shorten(f"input {edit.name}" if edit.name.isdigit() else edit.name, 30)
     match edit.kind:
         case "op":
@@ -67,6 +72,7 @@ def edit_phrase(edit: Edit) -> Phrase:
 
 
 def model_edit_text(edit: Edit) -> str:
+    """Put in words an edit outside the nodes, such as to an input or an opset."""
     name = shorten(edit.name, 60)
     match edit.kind:
         case "added port":

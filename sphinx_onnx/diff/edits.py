@@ -63,13 +63,14 @@ class Edit(NamedTuple):
 
 
 def same_value(old: Any, new: Any) -> bool:
-    """Tensors whose values are not both known are compared by type and shape."""
+    """Tell whether two values are equal. Tensors with unknown values go by type and shape."""
     if isinstance(old, Tensor) and isinstance(new, Tensor):
         return old.type == new.type and not (old.digest and new.digest and old.digest != new.digest)
     return bool(hashable(old) == hashable(new))
 
 
 def attribute_edits(before: tuple[Attribute, ...], after: tuple[Attribute, ...]) -> Iterator[Edit]:
+    """Yield an edit for each attribute that differs. One left out equals its default."""
     olds, news = ({a.name: a for a in attributes} for attributes in (before, after))
     for name in olds | news:
         old, new = olds.get(name), news.get(name)
@@ -121,6 +122,8 @@ def _roots(
 
 @dataclass
 class Pairing:
+    """Finds the edits between the nodes that `partners` pairs."""
+
     sides: tuple[Side, Side]
     partners: Mapping[int, int]  # items of the first side to those of the second
 
@@ -128,6 +131,7 @@ class Pairing:
         self._paired = set(self.partners.values())
 
     def node_edits(self) -> dict[int, list[Edit]]:
+        """Return the edits of each paired node that has any, by its position in the first graph."""
         nodes = range(len(self.sides[0].nodes))
         return {a: edits for a in nodes if a in self.partners and (edits := list(self._edits(a)))}
 
@@ -173,7 +177,10 @@ class Pairing:
         )
 
     def _setting(self, side: int, index: int, name: str) -> object:
-        """Return what a node is told under a name: old opsets have attributes, new ones inputs."""
+        """Return the value of a node's attribute or input `name`; `COMPUTED` if it is not constant.
+
+        What old opsets have as an attribute, new ones often have as an input.
+        """
         own = self.sides[side]
         node = own.nodes[index]
         given = dict(zip(node.slots, node.inputs)).get(name)
@@ -205,6 +212,7 @@ class Pairing:
                 yield edit
 
     def _operand(self, side: Side, item: int, slot: int) -> tuple[Any, Tensor | None]:
+        """Return the origin of an operand and its stored tensor, each None if it has none."""
         if item < len(side.nodes) and slot >= len(side.nodes[item].inputs):
             return None, None
         operand = side.operands[item][slot]
@@ -213,7 +221,10 @@ class Pairing:
     def operand_edits(
         self, item: int, slot: int, name: str, old_slot: int | None = None
     ) -> Iterator[Edit]:
-        """A node that was put in or taken out is the change; its reader is not a second one."""
+        """Yield how a paired item's operand differs. `old_slot` is its place before, if another.
+
+        A node that was put in or taken out is the change, so its reader is not a second one.
+        """
         before, after = self.sides
         slots = slot if old_slot is None else old_slot, slot
         old, old_tensor = self._operand(before, item, slots[0])
@@ -248,7 +259,7 @@ class Pairing:
         return old == new and all(isinstance(n, int | float) for n in old[0] or [None])
 
     def _edits_behind(self, name: str, old: _Roots, new: _Roots) -> Iterator[Edit]:
-        """Such nodes excuse their reader only if they start from what it read before."""
+        """Yield an edit if an operand, traced back through unpaired nodes, has other roots."""
         if old.origins and new.origins:
             if not any((self.partners[item], k) in new.origins for item, k in old.origins):
                 yield Edit("wiring", name)

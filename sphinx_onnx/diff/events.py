@@ -21,6 +21,11 @@ def on_side(side: int, nodes: Iterable[int]) -> Nodes:
 
 
 class Event(NamedTuple):
+    """One thing that happened to some nodes, such as a fusion.
+
+    `subject` and `result` are the words that its sentence is made with.
+    """
+
     kind: EventKind
     subject: str
     result: str
@@ -60,16 +65,18 @@ class Event(NamedTuple):
 
 
 def _many(count: int, name: str) -> str:
-    """A noun takes a plural; an operator's or a layer's name does not."""
+    """Write a count and a name, in the plural if that is a noun in lower case."""
     return counted(count, name) if name.islower() else f"{count:,} {name}"
 
 
 def _caveat(events: Sequence[Event]) -> str:
+    """Say in brackets what was not checked for these events, if anything."""
     unchecked = sorted({what for event in events for what in event.unchecked})
     return f" ({' and '.join(unchecked)} not checked)" if unchecked else ""
 
 
 def _sentence(events: Sequence[Event]) -> str:
+    """Put in one sentence a group of events of one kind with one result."""
     kind, subject, result, *_ = events[0]
     old, new = (sum(len(event.nodes[side]) for event in events) for side in (0, 1))
     subjects = _many(len(events), subject)
@@ -90,6 +97,7 @@ def _sentence(events: Sequence[Event]) -> str:
 
 
 def _precision_sentence(events: Sequence[Event], uniform: str) -> str:
+    """Say which layers went to one precision, or that all weights did if it is `uniform`."""
     if events[0].result == uniform:
         return f"all weights to {uniform}"
     counts = collections.Counter(event.subject for event in events).most_common()
@@ -100,7 +108,10 @@ def _precision_sentence(events: Sequence[Event], uniform: str) -> str:
 
 
 def sentences(events: Iterable[Event], uniform: str, sizes: str) -> list[str]:
-    """Tell each kind of event once. `uniform` is the type that all weights have now, if one."""
+    """Return a sentence for each kind of event, the most important first.
+
+    `uniform` is the type that all weights have now, if one. `sizes` words their change in bytes.
+    """
     groups: dict[tuple[str, ...], list[Event]] = {}
     for event in events:
         subject = "" if event.kind in ("precision", "fused", "replaced") else event.subject

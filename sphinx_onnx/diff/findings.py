@@ -26,6 +26,8 @@ _FLOATS = frozenset({"float16", "bfloat16", "float32", "float64"})
 
 @dataclass
 class Findings:
+    """What a `Difference` holds within the part that the options `asked` select."""
+
     difference: Difference
     asked: Options
 
@@ -53,6 +55,7 @@ class Findings:
 
     @functools.cached_property
     def events(self) -> list[Event]:
+        """Return the events, each cut down to the chosen nodes."""
         old, new = self.chosen
         cut = (e._replace(nodes=(e.nodes[0] & old, e.nodes[1] & new)) for e in self.story.events)
         return [event for event in cut if any(event.nodes)]
@@ -69,7 +72,7 @@ class Findings:
 
     @property
     def notices(self) -> list[Notice]:
-        """A pattern need match in only one of the models."""
+        """Return the warnings about options. A pattern warns only if it fails in both models."""
         options = self.options
         if options.color_by.partition(":")[0] in (TIME, PROVIDER, "column"):
             message = "color-by: these colours come from an overlay, and a diff has none"
@@ -82,7 +85,7 @@ class Findings:
 
     @functools.cached_property
     def functions(self) -> dict[str, GraphDiff]:
-        """Return all of a model's, or those that the part calls."""
+        """Return the diffs of the functions that the chosen part calls; all, for a whole model."""
         known = self.difference.functions
         if not (self.asked.narrows or self.asked.function):
             return known
@@ -92,6 +95,8 @@ class Findings:
 
     @functools.cached_property
     def items(self) -> list[NodeDiff]:
+        """Return the nodes that differ in the chosen part and in its functions."""
+
         def is_chosen(item: NodeDiff) -> bool:
             refs = zip((item.old_ref, item.new_ref), self.chosen)
             return any(ref and int(ref.partition("/")[0]) in within for ref, within in refs) or (
@@ -134,6 +139,7 @@ class Findings:
         return {kind: len(refs) for kind, refs in self._by_kind.items() if refs}
 
     def data(self) -> dict[str, Any]:
+        """Return the diff's JSON data."""
         return {
             "schema": 1,
             **self._by_kind,
@@ -145,7 +151,10 @@ class Findings:
 
     @functools.cached_property
     def model_edits(self) -> list[Edit]:
-        """A part has those of its own inputs, outputs and functions, and those of the opsets."""
+        """Return the edits outside the nodes.
+
+        For a part, only those to its own inputs, outputs and functions, and to the versions.
+        """
         edits = self.difference.model_edits()
         return [edit for edit in edits if not self.asked.narrows or self._concerns_the_part(edit)]
 
@@ -173,6 +182,7 @@ class Findings:
 
     @functools.cached_property
     def lacks_values(self) -> bool:
+        """Tell whether either model has a tensor whose values were not read."""
         return any(not tensor.digest for graph in self._graphs for tensor in _stored(graph))
 
 

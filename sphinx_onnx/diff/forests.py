@@ -15,7 +15,7 @@ _MOST_FEATURES = 6
 
 
 class TreeCounts(NamedTuple):
-    """Of the trees in the same place on both sides."""
+    """How many trees in the same place on both sides were compared, and how many differ."""
 
     compared: int
     in_tests: int
@@ -23,7 +23,7 @@ class TreeCounts(NamedTuple):
 
 
 def _fingerprints(tree: Tree) -> tuple[int, int]:
-    """Sum up a tree's tests, and all of it, whatever the numbering of its nodes."""
+    """Return a hash of a tree's tests and one of its leaves. Neither depends on node numbers."""
 
     def children(number: int) -> tuple[int, ...]:
         node = tree.nodes[number]

@@ -27,7 +27,10 @@ class _Held(NamedTuple):
 
 
 def _held(flow: Flow, name: str, axis: int | None = None) -> _Held:
-    """Look through the nodes that only store a weight in another way."""
+    """Return the weight `name`, looking through casts, transposes and reshapes.
+
+    `axis` is the one that has the layer's outputs; with None the weight is taken as flat.
+    """
     while not (tensor := flow.tensor_named(name)):
         found, numbers = flow.graph.types.get(name), flow.graph.constants.get(name)
         if found and numbers and axis is None and all(type(n) is float for n in numbers):
@@ -104,6 +107,7 @@ _READERS = {Trait.PRODUCT: _of_product, Trait.NORM: _of_norm, Trait.ATTENTION: _
 
 
 def _all_of(flow: Flow, step: Step) -> dict[_WeightKind, list[_Held]]:
+    """Collect the weights and the biases of a step's layer and of the layers inside it."""
     assert step.layer
     found: dict[_WeightKind, list[_Held]] = {"weights": [], "biases": []}
     for layer in step.layer.in_order():
@@ -121,6 +125,7 @@ def _joined(held: Sequence[_Held]) -> Lines | None:
 
 
 def _verdict(olds: Sequence[_Held], news: Sequence[_Held]) -> Sameness:
+    """Say whether two lists of weights hold the same values, up to rounding."""
     old, new = _joined(olds), _joined(news)
     if old is None or new is None:
         return "unknown"
@@ -132,6 +137,7 @@ def _verdict(olds: Sequence[_Held], news: Sequence[_Held]) -> Sameness:
 
 
 def compare_weights(flows: Sequence[Flow], old: Step, new: Step) -> dict[_WeightKind, Sameness]:
+    """Return a verdict on the weights of two paired layers, and one on their biases."""
     olds, news = _all_of(flows[0], old), _all_of(flows[1], new)
     return {role: _verdict(olds[role], news[role]) for role in olds}
 

@@ -16,6 +16,8 @@ from sphinx_onnx.wording.phrases import phrase
 
 @dataclasses.dataclass
 class ChangeMarker(Marker):
+    """Marks the nodes and edges of a scene with the changes that a diff has filed."""
+
     changes: Changes
     within: frozenset[int] | None = None  # the nodes that are compared, if not all
     place: str = ""  # what the places of this graph's nodes start with
@@ -29,7 +31,10 @@ class ChangeMarker(Marker):
         return {index: change for index, change in enumerate(found) if change}
 
     def operators(self, scene: Scene) -> Part:
-        """Changed plumbing shows, unless its readers tell of it, or a heading counts it."""
+        """Choose the nodes to draw.
+
+        Changed plumbing is kept, unless its readers tell of it or a heading counts it.
+        """
         graph, changed = scene.source, self._changed(scene.source)
         untold = (index for index, change in changed.items() if not change.telling)
         keep = frozenset(index for index in untold if not is_constant(graph.nodes[index]))
@@ -56,7 +61,7 @@ class ChangeMarker(Marker):
         return Marks(changed, edges, changes.terminals, refs, focus, seams, is_marked)
 
     def _edges(self, part: Part, changed: Mapping[int, Change]) -> Iterator[tuple[EdgeKey, Mark]]:
-        """An edge is added or removed with its source, or else with its reader."""
+        """Yield each edge's mark: that of an added or removed source, or else of its reader."""
         lone = {index: change.kind for index, change in changed.items() if change.kind != "changed"}
         yield from (((source, None, 0), mark) for source, mark in lone.items())
         for reader, links in part.links.items():

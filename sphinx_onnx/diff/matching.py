@@ -26,7 +26,11 @@ def _key(by_side: Sequence[Sequence[Hashable]]) -> Key:
 
 
 class Evidence:
-    """Keys on which nodes can agree. `anchors` pairs the inputs and outputs."""
+    """Keys on which the nodes of two graphs can agree. `anchors` pairs the inputs and outputs.
+
+    `up` is a hash of a node and all before it, `down` of it and all after it, and `both` is the
+    two.
+    """
 
     def __init__(self, sides: tuple[Side, Side], anchors: Mapping[int, int]) -> None:
         self.sides, self.anchors = sides, anchors
@@ -45,10 +49,12 @@ class Evidence:
         return self.sides[side].names[node], self.sides[side].families[node]
 
     def unlikeness(self, a: int, b: int) -> int:
+        """Count which of two things differ between two nodes: labels, and weight shapes."""
         before, after = self.sides
         return (before.labels[a] != after.labels[b]) + (before.sizes[a] != after.sizes[b])
 
     def _wiring(self) -> Key:
+        """Return a key that sums up a node's connections, whatever the operators are."""
         hashes = [
             list(zip(*(side.hashes([1] * len(side.nodes), marks, way) for way in (True, False))))
             for side, marks in zip(self.sides, self._marks)
@@ -77,6 +83,7 @@ class Evidence:
 def _grouped(
     nodes: Sequence[Iterable[T]], key: Callable[[int, T], Hashable]
 ) -> Iterator[tuple[list[T], list[T]]]:
+    """Group the items of both sides by a key, and yield the groups that have both."""
     groups: dict[Hashable, tuple[list[T], list[T]]] = {}
     for side, members in enumerate(nodes):
         for node in members:
@@ -102,7 +109,10 @@ def one_to_one(pairs: Iterable[tuple[T, T]]) -> dict[T, T]:
 
 
 class Matcher:
-    """Pairs spread to their neighbours, by the strictest rule that still finds one."""
+    """Grows a pairing of nodes outwards from the anchors and the `fixed` pairs.
+
+    Pairs spread to their neighbours, by the strictest rule that still finds one.
+    """
 
     def __init__(self, evidence: Evidence, fixed: Mapping[int, int], may_pair: Veto = _any) -> None:
         self._evidence, self._sides = evidence, evidence.sides
@@ -115,6 +125,7 @@ class Matcher:
         self._may_pair = may_pair
 
     def match(self, stages: Sequence[Sequence[Key]], trusts_names: bool = True) -> dict[int, int]:
+        """Return the pairing. Each stage pairs the nodes that its keys single out, then spreads."""
         evidence = self._evidence
         if len(self._pairs) > len(evidence.anchors):  # what stands beside them goes before hashes
             self._spread(2)
@@ -131,7 +142,7 @@ class Matcher:
         return {a: b for a, b in self._partners[0].items() if not self._is_chance(a, b)}
 
     def _is_chance(self, a: int, b: int) -> bool:
-        """Tell two unlike constants that no pair of nodes reads."""
+        """Tell whether a pair is of two unlike constants that no pair of nodes reads."""
         before, after = self._sides
         if a >= len(before.nodes) or not is_constant(before.nodes[a]):
             return False
@@ -148,6 +159,7 @@ class Matcher:
                 self._pairs.append((a, b))
 
     def _spread(self, rules: int) -> None:
+        """Apply the first so many `rules` to every pair, until they find no new one."""
         rule = 0
         while rule < rules:
             if self._done[rule] == len(self._pairs):
@@ -179,6 +191,7 @@ class Matcher:
             yield from (place for place in places.values() if all(place))
 
     def _surroundings(self, side: int, wires: Sequence[Wire]) -> tuple[tuple[int, ...], ...]:
+        """Describe the wires that lead to paired items, in terms that both sides share."""
         partners = self._partners[side]
         paired = (w for w in wires if w.other in partners)
         return tuple(sorted((partners[w.other] if side else w.other, *w[1:]) for w in paired))
@@ -194,6 +207,7 @@ class Matcher:
         return placed
 
     def _equal(self, pair: Pair) -> Iterator[Pair]:
+        """Pair the neighbours of a pair that have equal labels and can be told apart."""
         evidence = self._evidence
         for place in self._neighbours(pair):
             for group in _grouped(place, evidence.label):
@@ -218,6 +232,7 @@ class Matcher:
                 yield left.popleft(), right.popleft()
 
     def _twins(self, pair: Pair) -> Iterator[Pair]:
+        """Pair the neighbours of a pair that are alike in everything, by name or else in order."""
         for place in self._neighbours(pair):
             for group in _grouped(place, self._in_place(self._evidence.both)):
                 yield from self._one_by_one(group)

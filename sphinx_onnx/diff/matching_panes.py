@@ -24,7 +24,10 @@ def _boxes_by_node(picture: TracedDiagram) -> dict[int, str]:
 def _following(
     picture: TracedDiagram, lead: TracedDiagram, to_lead: Mapping[int, int], room: Room, adds: bool
 ) -> TracedDiagram | None:
-    """Open what the lead has open. With `adds`, what is open already stays so."""
+    """Redraw `picture` with the blocks open that `lead` has open; None if it does not fit.
+
+    With `adds`, what is open already stays so.
+    """
     boxes, scene = _boxes_by_node(lead), picture.scene
 
     def wanted(item: Candidate) -> bool:
@@ -47,7 +50,10 @@ def _following(
 def alike(
     pictures: list[TracedDiagram], counterparts: Counterparts, room: Room
 ) -> list[TracedDiagram]:
-    """Each opens what the other does; if that is too much, one follows the plainer of the two."""
+    """Return the two pictures with the same blocks open, as far as the room allows.
+
+    Each opens what the other does. If that does not fit, one follows the other exactly.
+    """
     if any(picture.plan.merged for picture in pictures):
         return pictures
 

@@ -16,12 +16,13 @@ class Tangled(Exception):
 
 
 class Merger:
-    """Adds the removed nodes, inputs and outputs to `changes`."""
+    """Makes one graph of two, and marks the removed nodes, inputs and outputs in `changes`."""
 
     def __init__(self, functions: Mapping[str, GraphDiff], changes: Changes) -> None:
         self._functions, self._changes = functions, changes
 
     def merge(self, diff: GraphDiff, prefix: str = "", outer: Rename = str) -> Graph:
+        """Return the second graph with what was removed put back, or raise `Tangled`."""
         before, after = diff.before, diff.after
         rename = _renamer(diff, outer)
         own = after.defined_names()
@@ -72,6 +73,7 @@ class Merger:
     def _with_inner(
         self, diff: GraphDiff, a: int, ref: str, rename: Rename, lost: list[str]
     ) -> Node:
+        """Return node `a`'s partner with its subgraphs merged, and `lost` among its captures."""
         old, new = diff.before.nodes[a], diff.after.nodes[diff.partners[a]]
         graphs = tuple(
             (name, self.merge(inner, f"{ref}/{name}/", rename))

@@ -13,6 +13,8 @@ from sphinx_onnx.operators.table import is_heavy
 
 
 class Attempt(NamedTuple):
+    """A pairing with its edits. `cost` counts the unpaired and edited nodes and outputs."""
+
     cost: int
     pairing: Pairing
     edits: dict[int, list[Edit]]
@@ -34,7 +36,10 @@ def _attempt(sides: tuple[Side, Side], partners: dict[int, int]) -> Attempt:
 
 
 def _cheapest(sides: tuple[Side, Side], pairings: Iterable[dict[int, int]]) -> Attempt:
-    """The second pairing follows the names, which settle a tie."""
+    """Return the attempt of least cost, stopping at one that can hardly be bettered.
+
+    The second wins a tie, since it usually follows the names.
+    """
     best = None
     for number, partners in enumerate(pairings):
         attempt = _attempt(sides, partners)
@@ -47,6 +52,7 @@ def _cheapest(sides: tuple[Side, Side], pairings: Iterable[dict[int, int]]) -> A
 
 
 def best_pairing(evidence: Evidence, ports: PairedNames) -> Attempt:
+    """Return the pairing that leaves the fewest changes and keeps paired layers together."""
     sides = evidence.sides
     plain = _cheapest(sides, itertools.islice(evidence.pairings({}), 2))
     if plain.cost <= 1:  # so alike that their layers need not be recognised

@@ -12,12 +12,16 @@ _PLUMBING = "constant or shape node"
 
 
 def _only_retypes(edit: Edit) -> bool:
+    """Tell whether an edit only converts a tensor, or changes a cast's target among floats."""
     sides = (edit.old, edit.new) if edit.kind == "attribute" and edit.name == "to" else (None,)
     return edit.is_retyping or all(each and "float" in each.label for each in sides)
 
 
 def _is_plumbing(diff: GraphDiff, node: int) -> bool:
-    """A constant that an operator computes with is no plumbing, once its value changes."""
+    """Tell whether an edited node only works out shapes or indices.
+
+    A constant that an operator computes with is no plumbing, once its value changes.
+    """
     flow, data = analyse(diff.before).flow, analyse(diff.before).roles.data
     is_operand = not data.isdisjoint(n for n in flow.after[node] if n in diff.partners)
     made = flow.graph.types.get("".join(flow.nodes[node].outputs[:1]))
@@ -29,9 +33,10 @@ def _is_plumbing(diff: GraphDiff, node: int) -> bool:
 def routine_events(
     diff: GraphDiff, carriers: Sequence[Set[int]], told: Set[int]
 ) -> Iterator[Event]:
-    """`carriers` are each side's nodes that only cast or quantise a tensor.
+    """Yield the minor events: casts, quantisers and plumbing that came, went or changed.
 
-    `told` are the nodes of the first side that larger events have.
+    `carriers` are each side's nodes that only cast or quantise a tensor. `told` are the nodes of
+    the first side that larger events have.
     """
     sides = ("removed", diff.removed, diff.before), ("added", diff.added, diff.after)
     for side, (verb, own, graph) in enumerate(sides):

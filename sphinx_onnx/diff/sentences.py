@@ -26,6 +26,7 @@ _MANY = {
 
 
 def _tallied(texts: Iterable[str]) -> list[str]:
+    """Write each distinct text after its count, the commonest first, and sum up the rest."""
     counts = sorted(collections.Counter(texts).items(), key=lambda pair: (-pair[1], pair[0]))
     listed = [f"{count:,} {text}" for text, count in counts[:_MOST_LISTED]]
     rest = sum(count for _, count in counts[_MOST_LISTED:])
@@ -61,6 +62,7 @@ def _facts(model: Model) -> dict[str, str]:
 
 
 def headline(findings: Findings) -> str:
+    """Count the added, removed and changed nodes in one line, or say that none differs."""
     if counts := ", ".join(f"{count:,} {kind}" for kind, count in findings.counts.items()):
         return f"nodes: {counts}"
     if findings.lacks_values:
@@ -91,6 +93,7 @@ def breaking_lines(findings: Findings) -> list[str]:
 
 
 def outside_nodes(findings: Findings, most: int = 3 * _MOST_LISTED) -> list[str]:
+    """Return at most `most` lines on inputs, outputs, opsets, functions and metadata."""
     edits = findings.model_edits
     sorts = [(e.kind, e.port, bool(e.old), bool(e.new)) for e in edits]
     counts = collections.Counter(sorts)
@@ -108,6 +111,7 @@ def outside_nodes(findings: Findings, most: int = 3 * _MOST_LISTED) -> list[str]
 
 
 def _weights(findings: Findings) -> Iterator[str]:
+    """Yield lines on how the weights' size has changed, and on what was not compared."""
     old, new = findings.weights
     if not (old.has_generated or new.has_generated):
         if old.nbytes != new.nbytes:
@@ -122,6 +126,7 @@ def _weights(findings: Findings) -> Iterator[str]:
 
 
 def _story(findings: Findings, events: list[Event]) -> list[str]:
+    """Put events in sentences. A change of precision gets the weights' sizes."""
     if not any(event.kind == "precision" for event in events):
         return sentences(events, "", "")
     old, new = findings.weights
@@ -148,6 +153,7 @@ def _edited_texts(node: Node, alike: Sequence[Sequence[Edit]], is_brief: bool) -
 
 
 def _node_lines(items: Iterable[NodeDiff], is_brief: bool = False) -> list[str]:
+    """Tally replaced, edited, added and removed nodes by their operators."""
     replaced, added, removed = [], [], []
     groups: dict[Hashable, tuple[Node, list[Sequence[Edit]]]] = {}
     for _, _, old, new, edits in items:
@@ -190,7 +196,10 @@ def _retraining(findings: Findings, items: Iterable[NodeDiff]) -> tuple[list[str
 
 
 def heading_lines(findings: Findings, shows_all: bool) -> list[str]:
-    """Say what happened. A figure that `shows_all` needs no count of what is plain to see."""
+    """Return the lines above a figure that say what happened.
+
+    A figure that `shows_all` gets no count of the nodes that are plain to see.
+    """
     major, minor = ([e for e in findings.events if e.is_minor is which] for which in (False, True))
     retrained, rest = _retraining(findings, untold(findings))
     story = _story(findings, major)
@@ -203,6 +212,7 @@ def heading_lines(findings: Findings, shows_all: bool) -> list[str]:
 
 
 def _capped(lines: list[str], most: int, what: str = "kinds of change") -> list[str]:
+    """Keep at most `most` lines. If some must go, the last one counts them as `what`."""
     if len(lines) <= most:
         return lines
     return [*lines[: most - 1], f"{len(lines) - most + 1:,} more {what}"]
@@ -234,6 +244,7 @@ def _routine_line(findings: Findings, event: Event) -> str:
 
 
 def summary_lines(findings: Findings) -> list[str]:
+    """Return the lines of the `summary` view."""
     sides = zip(findings.options.labels, findings.parts)
     sizes = [f"{shorten(n, 60)} ({spelling.counted(len(p.chosen), 'node')})" for n, p in sides]
     return [

@@ -50,7 +50,10 @@ def is_implied(node: Node, graph: Graph, name: str, value: object) -> bool:
 
 
 def in_effect(node: Node, graph: Graph) -> tuple[Attribute, ...]:
-    """Add the defaults of the node's own opset. What holds anyway counts as a default."""
+    """Return a node's attributes with the defaults of its opset added.
+
+    One that only says what holds anyway counts as a default.
+    """
     defaults = {} if node.function else schema_of(node.op, node.domain, node.opset).defaults
     found = {name: Attribute(name, value, is_default=True) for name, value in defaults.items()}
     for each in node.attributes:

@@ -28,6 +28,7 @@ def _without_weights(value: Any) -> Hashable:
 
 
 def _own_key(node: Node) -> Hashable:
+    """Return what identifies a node's work, leaving out names and the values of weights."""
     settings = sorted(
         (a.name, a.ref, _without_weights(a.value)) for a in node.attributes if not a.is_default
     )
@@ -36,7 +37,10 @@ def _own_key(node: Node) -> Hashable:
 
 
 class Side:
-    """Items are the nodes, then the values that the graph is given, then its outputs."""
+    """One graph of a comparison, as numbered items with the wires between them.
+
+    The items are the nodes, then the values that the graph is given, then its outputs.
+    """
 
     def __init__(self, graph: Graph, outer: Mapping[str, Tensor | None], numbers: Interner) -> None:
         self.graph, self.nodes = graph, graph.nodes
@@ -90,7 +94,7 @@ class Side:
         return [node.name or "".join(node.outputs[:1]) for node in self.nodes]
 
     def hashes(self, labels: Sequence[int], anchors: Mapping[int, int], forward: bool) -> list[int]:
-        """Sum up all that lies before each node, or all that lies after it."""
+        """Hash each node's label with all that lies before it or, unless `forward`, after it."""
         wires = self.sources if forward else self.readers
         found = [anchors.get(item, 0) for item in range(len(self.operands))]
         for index in self.flow.order if forward else reversed(self.flow.order):

@@ -13,7 +13,7 @@ _ORDERED = ("Concat", "Sub", "Div")
 
 
 class PairedNames(NamedTuple):
-    """The names that correspond."""
+    """The names of the inputs and outputs that correspond, as pairs of old and new."""
 
     inputs: list[tuple[str, str]]
     outputs: list[tuple[str, str]]
@@ -25,24 +25,29 @@ class LayerPairs(NamedTuple):
 
 
 def _opened(steps: Iterable[Step]) -> Iterator[Step]:
+    """Yield the steps, with each layer that only wraps others replaced by its parts."""
     for step in steps:
         yield from _opened(step.layer.parts) if step.layer and step.has(Trait.WRAPPER) else [step]
 
 
 def _label(step: Step) -> Hashable:
+    """Return the kind and sizes of a layer with weights, and None for any other step."""
     if not (step.layer and step.layer.kind.has_weights):
         return None
     return step.op, repr([step.layer.facts.get(name) for name in _TELLING])
 
 
 def _merged(label: Hashable, keys: Iterable[int]) -> int:
-    """A step with no weights and one source leaves no trace."""
+    """Hash a label with its neighbours' keys. With no label and one key, return that key."""
     distinct = sorted(set(keys))
     return distinct[0] if label is None and len(distinct) == 1 else hash((label, *distinct))
 
 
 class _Skeleton:
-    """`ports` number the inputs and outputs, alike on both sides."""
+    """A graph's layers with weights, hashed by what lies before (`up`) and after (`down`) them.
+
+    `inputs` and `outputs` number the graph's own, alike on both sides.
+    """
 
     def __init__(self, net: Net, inputs: Mapping[str, int], outputs: Mapping[str, int]) -> None:
         self._net = net
@@ -71,6 +76,7 @@ class _Skeleton:
         return self.up[step], self.down[step]
 
     def weights(self, step: Step) -> Hashable:
+        """Identify a layer by the digest of its largest tensor; None if that is unknown."""
         assert step.layer
         values = (v for x in step.layer.nested() for part in x.parts for v in part.inputs)
         tensors = filter(None, (self._net.flow.tensor_named(value.name) for value in values))
@@ -79,11 +85,15 @@ class _Skeleton:
 
 
 def _followed(step: Step) -> list[Value]:
-    """Masks and positions are spelt in too many ways."""
+    """Return a step's operands that depend on weights, or all its data if none does.
+
+    That leaves out masks and positions, which are spelt in too many ways.
+    """
     return [value for value in step.data if value.is_learned] or step.data
 
 
 def pair_layers(nets: Sequence[Net], ports: PairedNames) -> LayerPairs:
+    """Pair the layers with weights: those that are certain, and guesses at more."""
     sides = [
         _Skeleton(net, *({pair[side]: k for k, pair in enumerate(each)} for each in ports))
         for side, net in enumerate(nets)

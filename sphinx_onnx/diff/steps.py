@@ -66,7 +66,7 @@ def _holders(pairs: Mapping[Step, Step], olds: list[Step], news: list[Step]) -> 
 def pair_steps(
     nets: Sequence[Net], names: PairedNames, nodes: Mapping[int, int]
 ) -> dict[Step, Step]:
-    """`nodes` are pairs that may serve as a guide."""
+    """Pair the steps of two graphs. `nodes` are paired nodes that may serve as a guide."""
     olds, news = (sorted(net.steps, key=lambda step: step.last) for net in nets)
     numbers = Interner()
     sides = old, new = _side(nets[0], olds, numbers), _side(nets[1], news, numbers)
@@ -95,7 +95,7 @@ def pair_steps(
 
 
 def within_layers(pairs: Mapping[Step, Step]) -> Veto:
-    """Keep the nodes of paired layers among themselves."""
+    """Return a test of whether two nodes may pair, which keeps paired layers together."""
     holders: tuple[dict[int, set[Step]], ...] = {}, {}
     fused: tuple[set[int], ...] = set(), set()  # those whose whole layer is one node over there
     for pair in (pair for pair in pairs.items() if pair[0].layer and pair[0].op == pair[1].op):

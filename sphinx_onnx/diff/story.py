@@ -45,6 +45,7 @@ def _sided(places: list[_SideNode]) -> Nodes:
 
 
 def _components(links: Iterable[Sequence[_SideNode]]) -> Iterator[Nodes]:
+    """Join the lists that share a node, and yield each group's nodes by side."""
     near: dict[_SideNode, list[_SideNode]] = collections.defaultdict(list)
     for places in links:
         for place in places:
@@ -54,7 +55,10 @@ def _components(links: Iterable[Sequence[_SideNode]]) -> Iterator[Nodes]:
 
 
 class Story:
-    """`counterparts` pairs nodes that do the same work, as far as one node can stand for it."""
+    """Finds the `events` of a diff, such as fusions and changes of precision.
+
+    `counterparts` maps each side's nodes to the one that does the same work on the other side.
+    """
 
     def __init__(self, diff: GraphDiff) -> None:
         self.events: list[Event] = []
@@ -118,6 +122,7 @@ class Story:
             self.events += routine_events(self._diff, self._carriers, told)
 
     def _tell(self, kind: EventKind, subject: str, result: str, nodes: Nodes, **more: Any) -> None:
+        """Record an event, and note that its nodes are accounted for."""
         event = Event(kind, subject, result, nodes, **more)
         self.events.append(event)
         self._told.update((side, n) for side in (0, 1) for n in nodes[side] | event.hosts[side])
@@ -126,14 +131,20 @@ class Story:
         return spelling.short_name(self._flows[side].nodes[min(nodes)])
 
     def _fused_op(self, side: int, nodes: Nodes) -> str:
-        """Add the end of its domain, if it is named after one of the operators in it."""
+        """Name the single operator that one side of a rewrite has.
+
+        The end of its domain is added if an operator on the other side has the same name.
+        """
         node = self._flows[side].nodes[min(nodes[side])]
         is_namesake = any(self._flows[1 - side].nodes[n].op == node.op for n in nodes[1 - side])
         domain = node.domain.rpartition(".")[2] if is_namesake else ""
         return ".".join(filter(None, [domain, spelling.short_name(node)]))
 
     def _loosen_formulas(self) -> None:
-        """Two spellings of one activation or norm are compared as layers, not node by node."""
+        """Count rewired nodes as loose where both sides spell the same activation or norm.
+
+        These are then compared as layers, and not node by node.
+        """
         for pair in self._pairs.items():
             olds, news = (
                 [x for x in step.layer.in_order() if x.kind.traits & _FORMULAS]
@@ -155,6 +166,7 @@ class Story:
         return is_part and (side, node) in self._names and category in ("arithmetic", "layout")
 
     def _tell_precision(self, old: Step, new: Step) -> None:
+        """Record each layer in `new` that has a precision which nothing in `old` had."""
         if not (old.layer and new.layer):
             return
         nodes = frozenset(old.nodes), frozenset(new.nodes)
@@ -165,7 +177,7 @@ class Story:
                 self._tell("precision", _name(layer), layer.precision, nodes, was=had[0])
 
     def _compare(self, old: Step, new: Step) -> None:
-        """Tell what differs between two steps whose nodes cannot be compared one by one."""
+        """Record what differs between two steps whose nodes cannot be compared one by one."""
         if not (self._working(0, old.nodes) or self._working(1, new.nodes)):
             return
         if work_of(old)[0] != work_of(new)[0] or old.op in _SERVING:
@@ -179,7 +191,7 @@ class Story:
             self._tell("changed", subject, difference, (frozenset(old.nodes), frozenset(new.nodes)))
 
     def _agreement_of(self, nodes: Nodes) -> Agreement | None:
-        """Return None unless all the work in these nodes has its like on the other side."""
+        """Return what went unchecked in a rewrite; None unless both sides do the same work."""
         steps = {s for side in (0, 1) for n in nodes[side] for s in self._steps[side].get(n, ())}
         if not all(s in self._alike or s.op in _SERVING or s.has(Trait.MASK) for s in steps):
             return None
@@ -189,6 +201,7 @@ class Story:
         return Agreement(unchecked=sorted({what for each in found for what in each.unchecked}))
 
     def _working(self, side: int, nodes: Iterable[int]) -> list[_SideNode]:
+        """Return those of the nodes that are loose, but for carriers and moved biases."""
         loose, carriers = self._loose[side], self._carriers[side]
         places = ((side, node) for node in nodes if node in loose and node not in carriers)
         return [place for place in places if place not in self._moved]
@@ -223,7 +236,10 @@ class Story:
             yield places
 
     def _tell_rewrite(self, nodes: Nodes, agreement: Agreement | None) -> None:
-        """Without an agreement, the nodes only stand in the same place."""
+        """Record that some nodes took the place of others.
+
+        Only with an `agreement` are they said to do the same work, as in "fused".
+        """
         old, new = nodes
         if not (old and new):
             return
@@ -239,12 +255,13 @@ class Story:
             self._tell("became", self._op(0, old), self._op(1, new), nodes)
 
     def _is_whole_loss(self, step: Step, side: int = 0) -> bool:
+        """Tell whether no node of a step has a counterpart or an event, carriers aside."""
         nodes = set(step.nodes) - self._carriers[side]
         has_gone = nodes <= self._loose[side] and self.counterparts[side].keys().isdisjoint(nodes)
         return has_gone and self._told.isdisjoint((side, node) for node in nodes)
 
     def _note_loss(self, step: Step) -> None:
-        """Find a layer whose work the one before it has taken over."""
+        """Note a removed batch norm or Relu whose work the layer before it has taken over."""
         source = step.data[0].maker if len(step.data) == 1 else None
         while source and source not in self._pairs and source.has(Trait.NORM, "batch"):
             source = source.data[0].maker
@@ -260,6 +277,7 @@ class Story:
             self._tell("absorbed", _name(step.layer), "", on_side(0, step.nodes))
 
     def _tell_fold(self, old: Step, norms: Sequence[Step]) -> None:
+        """Record that batch norms were folded into a layer, or that its weights say otherwise."""
         new = self._pairs[old]
         assert new.layer
         is_right = is_folded(self._flows, old, norms[0], new) if len(norms) == 1 else None
@@ -294,7 +312,7 @@ class Story:
         yield from ([(0, a), (1, b)] for a, b in made if (0, a) in free and (1, b) in free)
 
     def _tell_retyping(self) -> None:
-        """Tell weights of another type outside the layers that state a precision."""
+        """Record weights of another type outside the layers that state a precision."""
         for a, edits in self._diff.edits.items():
             found = next(
                 (e for e in edits if _is_new_precision(e) and could_be_weight(e.new)), None
@@ -306,6 +324,7 @@ class Story:
                 self._tell("precision", self._op(0, [a]), now, nodes, was=was)
 
     def _tell_lone_layers(self) -> None:
+        """Record the added and removed layers that have weights or several nodes."""
         paired = {*self._pairs, *self._pairs.values()}
         kinds: tuple[EventKind, ...] = "removed", "added"
         for side, kind in enumerate(kinds):

@@ -17,11 +17,15 @@ VIEWER_DATA = "onnx_viewer_data"  # likewise: a figure's data, by its stand-in
 
 
 def stand_in_for(data: str) -> str:
-    """The data joins a page last, since Sphinx takes the repr of each body that it passes on."""
+    """Return a short text that stands for a figure's data until `link_files` swaps it in.
+
+    The data joins a page last, since Sphinx takes the repr of each body that it passes on.
+    """
     return f"onnx-viewer-data-{zlib.crc32(data.encode())}."
 
 
 def write_files(app: Sphinx, builder: Builder) -> None:
+    """Write the viewer's stylesheet and script into `_static`, for HTML builders."""
     if form_of(builder) == "inline":
         folder = Path(app.outdir, "_static")
         folder.mkdir(parents=True, exist_ok=True)
@@ -36,6 +40,7 @@ def link_files(
     context: dict[str, Any],
     doctree: nodes.document | None,
 ) -> None:
+    """Put the figures' data into a page, and link the stylesheet and script if it needs them."""
     if form_of(app.builder) != "inline":
         return
     needy = [n for n in doctree.findall(nodes.Element) if NEEDS_ASSETS in n] if doctree else []

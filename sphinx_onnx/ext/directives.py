@@ -66,6 +66,7 @@ class _OnnxDirective(SphinxDirective):
         return [*(self._code_block(*shown) for shown in self._shown), wrapped]
 
     def _job(self, page: Page, given: dict[str, Any]) -> Job | None:
+        """Parse the options and find the models. Return None if a borrowed model had failed."""
         name = str(given.get("id", "")).strip().removeprefix("@").lower()
         snippet_specs = specs(self.command, SnippetOptions)
         snippet = SnippetOptions(
@@ -97,6 +98,7 @@ class _OnnxDirective(SphinxDirective):
         return Job(self.command, options, found, self.get_location(), finder.borrows, label)
 
     def _find(self, finder: Finder) -> list[Origin | None]:
+        """Return the models that the argument or the body gives."""
         argument, body = "".join(self.arguments).strip(), "\n".join(self.content)
         is_rst = isinstance(self.state, RSTState)
         starts_below = is_rst and self.block_text.partition("\n")[0].rstrip().endswith("::")
@@ -123,7 +125,10 @@ class _OnnxDirective(SphinxDirective):
     def _wrap(
         self, placeholder: nodes.Element, given: dict[str, Any], is_figure: bool
     ) -> nodes.Element:
-        """Keep the caption and the name of a directive that failed, or references would break."""
+        """Give the placeholder its caption, name and classes, and return the outermost node.
+
+        A directive that failed keeps them too, or references to it would break.
+        """
         look: dict[str, Any] = {}
         for name, spec in PAGE_OPTIONS.items():
             try:

@@ -9,6 +9,8 @@ from sphinx_onnx.ext.pages import Job, NodeLink, pages_of
 
 
 class Links:
+    """An index of the named figures of all pages, and of the `onnx-node` links to each."""
+
     def __init__(self, env: BuildEnvironment) -> None:
         self._pages = pages = pages_of(env)
         self._targets = {j.label: (n, j) for n in sorted(pages) for j in pages[n].jobs if j.label}
@@ -23,7 +25,11 @@ class Links:
         return self._to.get(job.label, [])
 
     def edition(self, docname: str) -> str:
-        """A page's output also depends on the links to its figures, and on where its own lead."""
+        """Return a key that changes whenever a page must be written again.
+
+        It covers the page itself, the links to its figures, and the pages that its own links lead
+        to.
+        """
         page = self._pages[docname]
         sought = [link.selector for job in page.jobs for link in self.to(job)]
         found = (self._targets.get(link.label) for link in page.links)

@@ -7,7 +7,7 @@ from sphinx_onnx.viewer.listings import listing_html
 
 
 class ListingNode(nodes.literal_block):
-    """Attribute: `wraps`."""
+    """A listing for HTML. Its attribute `wraps` says whether long lines may be broken."""
 
 
 def visit(translator: HTML5Translator, node: ListingNode) -> None:

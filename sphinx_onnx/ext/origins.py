@@ -57,7 +57,10 @@ def _split_models(text: str) -> list[str]:
 
 @dataclass
 class Finder:
-    """`count` models are wanted. `shown` collects the code for `show-source`."""
+    """Finds the `count` models of one directive, and records the files that its page depends on.
+
+    `shown` collects the code for `show-source`.
+    """
 
     env: BuildEnvironment
     page: Page
@@ -69,6 +72,7 @@ class Finder:
         self.borrows = False
 
     def from_argument(self, argument: str) -> list[Origin | None]:
+        """Return the models that an argument names; None for one whose `@id` directive failed."""
         if self.count == 1:
             is_quoted = len(argument) > 2 and argument[0] == argument[-1] in "\"'"
             words = [argument[1:-1] if is_quoted else argument]
@@ -83,6 +87,7 @@ class Finder:
         return [self._from_word(word, position) for position, word in enumerate(words)]
 
     def from_body(self, body: str, filename: str, first_line: int) -> list[Origin | None]:
+        """Return the models of a body, which is ONNX text or Python to run."""
         if (code := without_prompts(body)) != body or not is_onnx_text(body):
             self.shown.append(("python" if code == body else "pycon", body))
             cell = Snippet(code, str(self._folder), filename, first_line)
@@ -95,7 +100,10 @@ class Finder:
         return [Source(text.encode(), "onnxtxt", "the body") for text in texts]
 
     def overlay(self, given: str | Mapping[Any, Any]) -> Overlay:
-        """It is read now, as a later snippet may save another under the same name."""
+        """Read an overlay from a mapping or a file.
+
+        A file is read now, as a later snippet may save another under the same name.
+        """
         if isinstance(given, Mapping):  # from onnx_defaults
             return overlays.from_mapping(given)
         path = self._path(given)
@@ -137,7 +145,7 @@ class Finder:
         return history_of(self.env, self.page.interpreter, self.env.docname)
 
     def _located(self, spelt: str) -> Path:
-        """As Sphinx places a path, but with links left in, as they may be redirected."""
+        """Resolve a path as Sphinx does, but keep symbolic links, as they may be redirected."""
         spelt = spelt.replace("\\", "/")
         return Path(self.env.srcdir if spelt.startswith("/") else self._folder, spelt.lstrip("/"))
 
@@ -146,7 +154,7 @@ class Finder:
         return Path(self.env.doc2path(self.env.docname)).parent
 
     def _depended_on(self, spelt: str) -> list[FileQuery]:
-        """Return the looks at a file, at all in a folder, or at the matches of a pattern."""
+        """Return the queries that watch a file, all in a folder, or the matches of a pattern."""
         path = self._path(spelt)
         self._history().restore({str(path)})
         if os.path.isfile(path):  # noqa: PTH113 (Path's own tests raise on too long a name)
@@ -187,6 +195,7 @@ class Finder:
         return self._run(cell, (function,) if function else variables, calls=bool(function))
 
     def _run(self, cell: Snippet, variables: tuple[str, ...], calls: bool = False) -> list[Origin]:
+        """Run a snippet, or take it from the cache, and return the models in `variables`."""
         env, options = self.env, self.options
         if not env.config.onnx_allow_snippets:
             raise Error(

@@ -43,12 +43,14 @@ def form_of(builder: Builder) -> Form:
 
 
 def extracts_messages(builder: Builder) -> bool:
-    """Such a builder wants the author's words, and no result."""
+    """Tell whether a builder only collects texts to translate, and so needs no result."""
     return builder.name == "gettext"
 
 
 @dataclass
 class Outcome:
+    """What came of one job. A figure that failed may have both an `error` and a listing."""
+
     product: Product | None = None
     found: Product = field(default_factory=Product)  # the nodes of the links to it
     image: Path | None = None
@@ -62,7 +64,10 @@ class Outcome:
 def carry_out(
     job: Job, form: Form, engine: Engine, images: Path, load: Load, sought: Sequence[str]
 ) -> Outcome:
-    """`sought` are the selectors of the links to it."""
+    """Load a job's models and make its result in `form`. An error is returned, not raised.
+
+    `sought` are the selectors of the links to it.
+    """
     name = files.name_of(Path(o.path) for o in job.origins if not isinstance(o, Source))
     outcome, start = Outcome(name=name), time.perf_counter()
     try:
@@ -96,6 +101,7 @@ def _medium(job: Job, form: Form) -> Medium:
 
 
 def _draw(request: Request, form: Form, engine: Engine, images: Path, outcome: Outcome) -> None:
+    """Put a figure into `outcome`. If painting fails, put the listing there and raise."""
     try:
         product, outcome.is_cached = producer.produce(request, engine.cache)
         if form != "inline":

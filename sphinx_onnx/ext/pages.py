@@ -27,6 +27,8 @@ Origin = ModelFile | Address | Source
 
 @dataclass(eq=False)
 class Job:
+    """What one directive asks for."""
+
     command: str
     options: Options
     origins: tuple[Origin, ...]
@@ -49,6 +51,8 @@ def new_token() -> str:
 
 @dataclass
 class Page:
+    """All that is recorded while one page is read."""
+
     edition: str = field(default_factory=new_token)  # another each time that it is read
     jobs: list[Job] = field(default_factory=list)
     links: list[NodeLink] = field(default_factory=list)
@@ -61,7 +65,10 @@ class Page:
     seen: Seen = field(default_factory=dict)
 
     def watch(self, seen: Mapping[FileQuery, str]) -> None:
-        """The first sight counts. What its own snippets wrote follows from what they saw."""
+        """Record the files that this page depends on, keeping the first state seen of each.
+
+        Skip files that its own snippets wrote.
+        """
         own = left_by(self.writers)
         for look, state in seen.items():
             if look not in own:

@@ -22,6 +22,7 @@ _MAY_BREAK_PAGE = r"\mbox{}\par\mbox{}\par\vspace{-2\baselineskip}\penalty0"
 
 
 def place_all(scheduler: Scheduler, app: Sphinx, doctree: nodes.document, docname: str) -> None:
+    """Replace each placeholder of a page with its result, or with a note that it failed."""
     if extracts_messages(app.builder):
         return
     for placeholder in list(doctree.findall(Placeholder)):
@@ -43,6 +44,7 @@ def place_all(scheduler: Scheduler, app: Sphinx, doctree: nodes.document, docnam
 def _nodes(
     app: Sphinx, placeholder: nodes.Element, outcome: Outcome, docname: str
 ) -> list[nodes.Element]:
+    """Return the nodes that show an outcome: tables, an image, inline SVG or a listing."""
     product, classes, spell = outcome.product, placeholder["classes"], speller(app.builder)
     in_figure = isinstance(placeholder.parent, nodes.figure)
     alt, width, align = (placeholder[name] for name in ("alt", "width", "align"))
@@ -93,7 +95,7 @@ def _paper_width(width: float, height: float) -> str:
 
 
 def _replace(placeholder: nodes.Element, made: list[nodes.Element]) -> list[nodes.table]:
-    """Return the tables that now stand in the page."""
+    """Put `made` in the placeholder's place, and return the tables among what now stands there."""
     parent = placeholder.parent
     for node in made:
         node.source, node.line = placeholder.source, placeholder.line

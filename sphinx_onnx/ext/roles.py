@@ -22,7 +22,7 @@ _Made = tuple[list[nodes.Node], list[nodes.system_message]]
 
 
 class NodeRole(ReferenceRole):
-    """It is a `ref` to the figure, to which HTML adds the selector."""
+    """`onnx-node`: a `ref` to a figure, to which `aim_all` adds the selector in HTML."""
 
     def run(self) -> _Made:
         match = _TARGET.fullmatch(" ".join(self.target.split()))
@@ -46,6 +46,7 @@ class NodeRole(ReferenceRole):
 
 
 def aim_all(scheduler: Scheduler, app: Sphinx, doctree: nodes.document, docname: str) -> None:
+    """Add its selector to each `onnx-node` link of a page, and warn of those with no figure."""
     if extracts_messages(app.builder):
         return
     is_inline = form_of(app.builder) == "inline"

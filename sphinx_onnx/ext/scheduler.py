@@ -30,6 +30,8 @@ _SLOWEST_LISTED = 5
 
 
 class Scheduler:
+    """Runs a build's jobs, holds their outcomes until they are placed, and gives their warnings."""
+
     def __init__(self, app: Sphinx) -> None:
         self._app = app
         self._outcomes: dict[Job, Outcome] = {}
@@ -44,7 +46,7 @@ class Scheduler:
         return Path(self._app.doctreedir, "onnx-images")
 
     def prepare(self, app: Sphinx, config: Config) -> None:
-        """In a cold build, as on Read the Docs, every job will need a worker."""
+        """Start the workers early if nothing is cached, since every job will then need one."""
         kept = (config.onnx_cache_dir, Path(app.doctreedir, "environment.pickle"))
         if not any(path and Path(path).exists() for path in kept):
             producer.warm(workers.THREADS)
@@ -76,6 +78,7 @@ class Scheduler:
         return docnames
 
     def outcome(self, docname: str, position: int) -> Outcome:
+        """Hand over the outcome of a page's job, running it now if it was not pending."""
         job = pages_of(self._app.env)[docname].jobs[position]
         if job not in self._outcomes:  # Sphinx writes it for a reason of its own
             (_,) = self._run_group([job])
@@ -87,10 +90,12 @@ class Scheduler:
         self._placed.add(docname)
 
     def fail(self, docname: str, error: Error, location: str) -> None:
+        """Warn of an error, and keep the page pending so that the next build warns again."""
         report(error, location)
         self._warned.add(docname)
 
     def finish(self, app: Sphinx, error: Exception | None) -> None:
+        """End the workers, record the pages written without a warning, and prune the caches."""
         workers.close_all()
         if self._written and error is None:
             for docname in pages_of(app.env):

@@ -30,6 +30,7 @@ def history_of(env: BuildEnvironment, interpreter: str, last: str | None = None)
 def _changed_pages(
     env: BuildEnvironment, only: Mapping[FileQuery, str] | None = None
 ) -> Iterator[str]:
+    """Yield the pages whose files have changed. With `only`, consider just those queries."""
     assumed: Seen = {}
     for name, page in sorted(pages_of(env).items()):
         seen = {look: state for look, state in page.seen.items() if only is None or look in only}
@@ -41,6 +42,7 @@ def _changed_pages(
 def outdated(
     app: Sphinx, env: BuildEnvironment, added: set[str], changed: set[str], removed: set[str]
 ) -> list[str]:
+    """Name the pages to read again, as their files or their snippets' Python have changed."""
     pages = pages_of(env)
     ran_in = {name: page.interpreter for name, page in pages.items() if page.interpreter}
     interpreter = client.interpreter_key() if ran_in else ""
@@ -69,7 +71,7 @@ def catch_up(app: Sphinx, env: BuildEnvironment) -> list[str]:
 
 
 def _restore_model_files(env: BuildEnvironment) -> None:
-    """A page may show a file that a later page's snippet writes."""
+    """Bring back the model files that pages show and snippets write, even on later pages."""
     origins = (o for page in pages_of(env).values() for job in page.jobs for o in job.origins)
     paths = {str(origin.path) for origin in origins if isinstance(origin, ModelFile)}
     try:

@@ -17,5 +17,6 @@ def _latin(text: str) -> str:
 
 
 def speller(builder: Builder) -> Callable[[str], str]:
+    """Return a function that makes a text safe for this builder's typesetter."""
     has_unicode = builder.format != "latex" or builder.config.latex_engine in _UNICODE_ENGINES
     return str if has_unicode else _latin

@@ -75,13 +75,15 @@ class Repository:
             raise Error(Subtype.LOAD, message) from None
 
     def output(self, *words: str) -> str:
+        """Run git and return all that it prints. In a partial clone, failure is `NotFetched`."""
         return os.fsdecode(self._fetched(self._run(words)))
 
     def line(self, *words: str) -> str:
+        """Run git and return the one line that it prints. Raise if it fails."""
         return _line(_checked(self._run(words)))
 
     def answer(self, *words: str) -> str:
-        """Return the answer to a question, which is empty if git fails to find one."""
+        """Run git and return what it prints, or an empty text if it fails."""
         done = self._run(words)
         return "" if done.returncode else _line(done.stdout)
 
@@ -89,6 +91,7 @@ class Repository:
         self._fetched(self._run(["cat-file", "blob", blob], target))
 
     def _fetched(self, done: "subprocess.CompletedProcess[bytes]") -> bytes:
+        """Return git's output, and blame a failure on a partial clone if this is one."""
         partial = r"^(remote\..*\.promisor|extensions\.partialclone)$"
         if done.returncode and self.answer("config", "--get-regexp", partial):
             cause = "this partial clone lacks an object, and nothing is fetched"

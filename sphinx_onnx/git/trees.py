@@ -66,13 +66,17 @@ class GitTree:
 
 
 def is_same_file(stored: GitTree, path: str | None, other: GitTree, other_path: str | None) -> bool:
-    """Only `other` may be a working tree. None, for no file, is the same only as None."""
+    """Tell whether two trees have the same content at these paths.
+
+    Only `other` may be a working tree. None, for no file, is the same only as None.
+    """
     if path is None or other_path is None:
         return path == other_path
     return stored.files[path].blob in other.blobs(other_path)
 
 
 def committed(repository: Repository, commit: str, only: Sequence[str] = ()) -> GitTree:
+    """List the files of a commit, or just those under the paths `only`."""
     listed = repository.output("ls-tree", "-r", "-z", "--full-tree", commit, "--", *only)
     files = {
         path: TreeEntry(blob, mode == _LINK)
@@ -88,6 +92,7 @@ def _index(repository: Repository) -> list[tuple[str, ...]]:
 
 
 def staged(repository: Repository) -> GitTree:
+    """List the files of the index, leaving out those with merge conflicts."""
     rows = (row for row in _index(repository) if row[3] == "0")
     files = {path: TreeEntry(blob, mode == _LINK) for _, mode, blob, _, path, _ in rows}
     return GitTree(repository, files)
@@ -151,7 +156,10 @@ def _status(path: Path) -> os.stat_result | None:
 
 
 def _is_untouched(status: os.stat_result, seen: str, index: os.stat_result) -> bool:
-    """A file that is no older than the index may have changed again within one tick."""
+    """Tell whether a file still has the times and size that the index has `seen`.
+
+    A file that is no older than the index may have changed again within one tick, so it fails.
+    """
     times = [int(seconds) * 10**9 + int(rest) for seconds, rest in _TIMES.findall(seen)]
     return (
         times == [status.st_ctime_ns, status.st_mtime_ns]

@@ -26,7 +26,10 @@ class PathPair(NamedTuple):
 
 
 class RevisionPair:
-    """From where two revisions parted, to the second. With no `head` it is the working tree."""
+    """The two trees of a review: `old`, where `base` and `head` parted, and `new`, at `head`.
+
+    With no `head`, `new` is the working tree.
+    """
 
     def __init__(self, repository: Repository, base: str, head: str | None) -> None:
         self.old = trees.committed(repository, repository.parting(base, head or "HEAD"))
@@ -76,6 +79,7 @@ class RevisionPair:
         return moved
 
     def _alike(self, gone: list[str], come: list[str]) -> Iterator[tuple[str, str]]:
+        """Yield the old and new paths of the files that git finds alike enough to be renames."""
         ask = self.old.repository.answer
         new = self.new if self.new.commit else trees.staged(self.old.repository)
         small = [
@@ -117,7 +121,10 @@ class RevisionPair:
         ]
 
     def _may_have_other_data(self, pair: PathPair) -> bool:
-        """Judge by the files around a model that cannot be read."""
+        """Guess, for a model that cannot be read, whether its external data differs.
+
+        It may if the model has moved, or a binary file in or below its folder has changed.
+        """
         folder = Path(pair.new).parent
         return folder != Path(pair.old).parent or any(
             folder in Path(path).parents and self._is_other_binary(path)
@@ -127,6 +134,7 @@ class RevisionPair:
 
     @functools.cache  # noqa: B019 (it lives as long as the command)
     def _is_other_binary(self, path: str) -> bool:
+        """Tell whether a file has changed, and is binary or cannot be read."""
         if self._is_same_file(self.old.resolve(path), self.new.resolve(path)):
             return False
         tree = self.new if path in self.new.files else self.old

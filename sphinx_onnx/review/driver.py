@@ -39,6 +39,7 @@ def split(words: Sequence[str]) -> tuple[Sequence[str], tuple[GitSide, GitSide] 
 
 
 def source_of(side: GitSide, label: str) -> Source:
+    """Read one side's model, with its external data if only one version of that can be meant."""
     file = Path(side.file)
     if files.is_null(side.file):
         return NO_MODEL
@@ -60,7 +61,10 @@ def source_of(side: GitSide, label: str) -> Source:
 
 
 def _trees_with(side: GitSide, named: Sequence[str]) -> Iterator[GitTree]:
-    """Git names a blob and no revision, so yield each state that the side may be of."""
+    """Yield each commit, index or working tree that has this side's model and some of its data.
+
+    Git gives a diff driver a blob and no revision, so any of them may be meant.
+    """
     repository = Repository(Path())
     data = (committed.data_name(side.path, location) for location in named)
     paths = [side.path, *(path for path in data if not re.match(r"/|\.\.(/|$)|.*\0", path))]

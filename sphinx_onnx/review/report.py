@@ -28,7 +28,10 @@ class Report(NamedTuple):
 def report_of(
     changes: RevisionPair, names: tuple[str, str], verdicts: Sequence[Verdict], stem: str
 ) -> Report:
-    """`names` are the revisions as typed. The names of figures start with `stem`."""
+    """Write the Markdown of a review so that it fits a comment, with the figures that it shows.
+
+    `names` are the revisions as typed. The names of figures start with `stem`.
+    """
     opening = [f"## ONNX models: {_tally(verdicts) or 'none changed'}", _range(changes, *names)]
     room = COMMENT_SIZE - _CLOSING_SIZE - _size(opening)
     lines = _verdict_lines(verdicts, room)
@@ -62,6 +65,7 @@ def _as_many_as_fit(texts: Iterable[str], room: int) -> list[str]:
 
 
 def _grade(verdict: Verdict) -> str:
+    """Return the word or two that class a verdict, such as "breaking"."""
     if verdict.is_breaking:
         return "breaking"
     if verdict.errors:
@@ -95,6 +99,7 @@ def _broken(change: dict[str, str]) -> str:
 
 
 def _gist(verdict: Verdict) -> str:
+    """Return the one most important thing to say of a model, for its line in the list."""
     if not verdict.new:
         return "deleted"
     if first := verdict.breaking[:1]:
@@ -121,6 +126,7 @@ def _verdict_line(verdict: Verdict, is_brief: bool) -> str:
 
 
 def _verdict_lines(verdicts: Sequence[Verdict], room: int) -> list[str]:
+    """Return a line for each verdict. If those exceed `room`, as many brief ones as fit."""
     lines = [_verdict_line(verdict, is_brief=False) for verdict in verdicts]
     if _size(lines) <= room:
         return lines
@@ -133,6 +139,7 @@ def _capped(lines: Sequence[str]) -> list[str]:
 
 
 def _events(verdict: Verdict) -> str:
+    """Return a model's section of errors and changes; empty if it has none."""
     lines = [f"**Error:** {prose(error.told('command'))}" for error in verdict.errors]
     if verdict.breaking[1:]:  # the verdict has room for one
         lines += _capped([f"**Breaking:** {_broken(change)}" for change in verdict.breaking])
@@ -145,6 +152,7 @@ def _events(verdict: Verdict) -> str:
 
 
 def _figures(verdict: Verdict, stem: str) -> dict[str, str]:
+    """Return a model's light and dark SVG by file name; none unless a node differs."""
     product = verdict.product
     if not (product and (picture := product.picture) and product.data["distance"]):
         return {}
@@ -154,6 +162,7 @@ def _figures(verdict: Verdict, stem: str) -> dict[str, str]:
 
 
 def _detail(verdict: Verdict, figures: dict[str, str], most: int | None) -> str:
+    """Return a model's figure and listing in a folded block, cut to `most` lines if given."""
     assert verdict.product
     lines = verdict.product.text.split("\n")
     if most and len(lines) > most:
@@ -167,6 +176,7 @@ def _detail(verdict: Verdict, figures: dict[str, str], most: int | None) -> str:
 
 
 def _closing(unlisted: Sequence[Verdict], untold: int, unfolded: int) -> str:
+    """Say what was left out for lack of room; empty if nothing was."""
     missing = [
         f"{counted(len(unlisted), 'more model')} ({_tally(unlisted)})" * bool(unlisted),
         f"the events of {counted(untold, 'model')}" * bool(untold),

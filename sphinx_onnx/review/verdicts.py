@@ -49,7 +49,7 @@ class Verdict:
 
     @property
     def differs(self) -> bool:
-        """Its files differ, so what was not compared may well do."""
+        """Tell whether the model has changed, moved, or has weights that were not compared."""
         is_found = self.product and self.product.data["differs"]
         return bool(is_found or self.caveats or self.old != self.new)
 
@@ -63,6 +63,7 @@ def verdicts_of(changes: RevisionPair, draws: bool) -> list[Verdict]:
 
 
 def _verdict(changes: RevisionPair, draws: bool, pair: PathPair) -> Verdict | None:
+    """Compare one model between the trees; None if its path and its files are the same."""
     verdict = Verdict(*pair)
     try:
         with own_bugs():
@@ -77,6 +78,7 @@ def _verdict(changes: RevisionPair, draws: bool, pair: PathPair) -> Verdict | No
 
 
 def _compare(changes: RevisionPair, verdict: Verdict, draws: bool) -> None:
+    """Read both versions of a model, and fill in the verdict's product, errors and notes."""
     is_paired = bool(verdict.old and verdict.new)
 
     def read(tree: GitTree, path: str) -> Source:

@@ -31,13 +31,19 @@ class Snippet:
 
     @property
     def identity(self) -> tuple[object, ...]:
-        """All that the code can see of its cell. It cannot see its line, which prose shifts."""
+        """Return all about the cell that its code can see, as a key for the cache.
+
+        Its line is left out, since prose shifts it.
+        """
         return self.code, self.folder, self.filename, self.is_script, self.continues, self.depends
 
 
 @dataclass(frozen=True)
 class Run:
-    """The last cell gives the models; the cells before it are its page's earlier snippets."""
+    """A request to run the last of `cells` and return the models in `variables`.
+
+    The cells before it are its page's earlier snippets.
+    """
 
     cells: tuple[Snippet, ...]
     variables: tuple[str, ...]

@@ -38,7 +38,10 @@ def interpreter_key() -> str:
 
 
 def execute(run: Run, interpreter: str, timeout: float) -> RunResult:
-    """A worker whose modules or surroundings are out of date answers None, and is replaced."""
+    """Run a snippet in a worker, with no cache.
+
+    A worker whose modules or surroundings are out of date answers None, and is replaced.
+    """
     surroundings = key_of(interpreter, dict(os.environ))
     call = functools.partial(workers.call, RUNNER, "run", timeout=timeout, alone=run.alone)
     try:
@@ -51,6 +54,7 @@ def execute(run: Run, interpreter: str, timeout: float) -> RunResult:
 
 
 def _key(run: Run, interpreter: str) -> str | None:
+    """Return the cache key of a run, or None if a cell that it needs must not be cached."""
     if not all(cell.is_cached for cell in run.needed_cells):
         return None
     identities = [cell.identity for cell in run.needed_cells]

@@ -26,17 +26,21 @@ class Writer:
 
 
 def left_by(writers: Iterable[Writer]) -> Seen:
+    """Return the state in which these snippets, run in order, leave their files."""
     return {look: state for writer in writers for look, state in writer.left.items()}
 
 
 @dataclass(frozen=True)
 class History:
+    """Runs snippets after the earlier ones that write files, restoring those files as needed."""
+
     writers: Sequence[Writer]  # so far, in the order of a clean build
     interpreter: str
     cache: Cache
     timeout: float
 
     def run(self, run: Run, on_miss: Callable[[], None]) -> RunResult:
+        """Return a run's result from the cache, or else call `on_miss` and execute it."""
         if recalled := client.recall(run, self.interpreter, self.cache, left_by(self.writers)):
             return recalled
         on_miss()

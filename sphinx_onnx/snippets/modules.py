@@ -29,6 +29,8 @@ def _root_of(spec: importlib.machinery.ModuleSpec | None) -> Path | None:
 
 
 class Modules:
+    """Tracks the local modules that snippets import, and the files that those have read."""
+
     def __init__(self) -> None:
         # A later snippet gets a loaded module, and all that it read, with no open that we see.
         self.seen: Seen = {}
@@ -43,6 +45,8 @@ class Modules:
         return any(file_states.changes(self.seen, {}))
 
     def _checking(self, load: Callable[..., Any]) -> Callable[..., Any]:
+        """Wrap an import function so that it first unloads a namesake from another folder."""
+
         def checked(name: str, *args: Any, **keywords: Any) -> Any:
             top = name.partition(".")[0]
             is_relative = any(args[3:4]) or keywords.get("level")
@@ -55,7 +59,7 @@ class Modules:
         return checked
 
     def _unload(self, root: Path) -> None:
-        """Make way for another folder's module of the same name."""
+        """Unload the modules that were imported from the folder `root`."""
         tops = {top for top, found in self._roots.items() if found == root}
         self._roots = {top: found for top, found in self._roots.items() if top not in tops}
         for name in [name for name in sys.modules if name.partition(".")[0] in tops]:

@@ -68,7 +68,10 @@ _sources: dict[str, Snippet] = {}  # by the file name that the code was compiled
 
 
 def run(request: Run, surroundings: str) -> RunResult | None:
-    """Return None if a new process would not behave as this one."""
+    """Run a snippet, after any earlier cells that it continues and that have not run here.
+
+    Return None, and run nothing, if a new process would not behave as this one.
+    """
     global _context
     _surroundings.add(surroundings)
     if len(_surroundings) > 1 or _modules.are_outdated:
@@ -91,6 +94,7 @@ def run(request: Run, surroundings: str) -> RunResult | None:
 
 
 def _run_cell(request: Run) -> RunResult:
+    """Run the last cell of a request, and record what it read, wrote and hands on."""
     cell, inherited = request.cells[-1], _context.inherited(request.cells)
     started, search_path = time.time_ns(), sys.path[:]
     declared = file_states.see(cell.depends)
@@ -132,6 +136,7 @@ def _enter(cell: Snippet, inherited: _Legacy) -> dict[str, Any]:
 
 @contextlib.contextmanager
 def _blaming(cell: Snippet) -> Iterator[None]:
+    """Turn what the block raises into an `Error` that points into the snippet."""
     try:
         yield
     except Error:
@@ -141,7 +146,10 @@ def _blaming(cell: Snippet) -> Iterator[None]:
 
 
 def _compile(cell: Snippet) -> types.CodeType:
-    """Register the text under a name of its own: ONNX Script reads a function's source."""
+    """Compile a cell, and register its text under a file name of its own.
+
+    ONNX Script needs that, as it reads a function's source.
+    """
     name = f"<snippet {key_of(cell.identity)[:12]}>"
     _sources[name] = cell
     linecache.cache[name] = (len(cell.code), None, cell.code.splitlines(keepends=True), name)
@@ -164,6 +172,7 @@ def _failure(error: BaseException, cell: Snippet) -> Error:
 
 
 def _given(variables: dict[str, Any], name: str, calls: bool) -> Path | bytes:
+    """Return the model in the variable `name`, as a path or serialised."""
     if name not in variables:
         remedy = "check the name after the colon" if calls else "assign it"
         message = f"the code does not define '{name}'; {remedy}"
@@ -179,6 +188,7 @@ def _given(variables: dict[str, Any], name: str, calls: bool) -> Path | bytes:
 
 
 def _value(model: Path | bytes, started: int) -> files.Source | Path:
+    """Read a model that is bytes or a file saved since `started`. Leave an older file a path."""
     if isinstance(model, bytes):
         return files.from_bytes(model, hash_weights=True)
     # Read what was just saved: a later snippet may save another model under the same name.

@@ -43,7 +43,7 @@ def local_path(path: object) -> str | None:
 
 @dataclass
 class Footprint:
-    """What one piece of code did. Each state is the one that it saw first."""
+    """The files that one piece of code read, looked for and wrote, each as it first saw it."""
 
     seen: Seen = field(default_factory=dict)
     readers: dict[FileQuery, set[str]] = field(default_factory=dict)  # the code files on the stack
@@ -52,6 +52,7 @@ class Footprint:
     _offered: dict[str, list[str]] = field(default_factory=dict)  # by those folders
 
     def is_own(self, path: str) -> bool:
+        """Tell whether the code itself wrote this path, or a folder above it."""
         return path in self.written or not self.written.isdisjoint(map(str, Path(path).parents))
 
     def seek(self, folder: str, name: str) -> None:
@@ -60,6 +61,7 @@ class Footprint:
         self.sought[folder].add(name)
 
     def imports(self) -> Seen:
+        """Return the state of the modules that it looked for, by folder."""
         return {
             FileQuery("modules", folder, " ".join(sorted(names))): file_states.modules_state(
                 self._offered[folder], names
@@ -101,6 +103,7 @@ class Tracker:
             self._record = None
 
     def _tell(self, observe: Callable[..., None], *args: Any) -> None:
+        """Call `observe` with the current footprint, if any, unless the access is our own."""
         record = self._record
         if record is not None and not getattr(self._busy, "now", False):
             self._busy.now = True
@@ -115,6 +118,7 @@ class Tracker:
                 self._busy.now = False
 
     def _intercept(self, owner: object, name: str, observe: Callable[..., None]) -> None:
+        """Patch the function `name` of `owner` so that `observe` sees its arguments first."""
         original = getattr(owner, name)
 
         @functools.wraps(original)
@@ -171,6 +175,7 @@ def _open_external_data(record: Footprint, base: str, name: str, _: str, reads: 
 
 
 def _look(record: Footprint, how: Literal["content", "presence"], given: object) -> None:
+    """Record a file's state when the snippet first asks, and which code files asked."""
     if (path := local_path(given)) is None or record.is_own(path):
         return
     look = FileQuery(how, path)
@@ -182,6 +187,7 @@ def _look(record: Footprint, how: Literal["content", "presence"], given: object)
 
 
 def _open(record: Footprint, given: object, flags: int) -> None:
+    """Record the opening of a file as a read, a write or both. Appending to a log is neither."""
     is_log = flags & os.O_APPEND and flags & os.O_WRONLY
     if is_log or (path := local_path(given)) is None:
         return
@@ -196,7 +202,10 @@ def _open(record: Footprint, given: object, flags: int) -> None:
 
 
 def _open_bytecode(record: Footprint, path: str) -> None:
-    """Bytecode stands for its source, which Python checks only by its size and its second."""
+    """Record a read of the source of a .pyc file, and refuse the .pyc if it may be stale.
+
+    Python checks the source only by its size and its second.
+    """
     with contextlib.suppress(ValueError):  # not named as Python names it
         source = importlib.util.source_from_cache(path)
         _read(record, source)

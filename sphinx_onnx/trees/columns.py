@@ -20,7 +20,10 @@ _ARITHMETIC = {"Add": add, "Sub": sub, "Mul": mul, "Div": truediv}
 
 @dataclass(frozen=True)
 class InputColumn:
-    """`steps` turn the input's value into this one. Without `categories` they are monotonic."""
+    """A column that is computed from one column of a model's input.
+
+    `steps` turn the input's value into this one. Without `categories` they are monotonic.
+    """
 
     input: str
     index: int
@@ -57,6 +60,7 @@ def _shape(flow: Flow, name: str) -> Shape:
 
 
 def width_of(flow: Flow, name: str) -> int | None:
+    """Return the number of columns of a value; None if it is unknown, too many, or no table."""
     shape = _shape(flow, name)
     if not shape or len(shape) > 2:
         return None
@@ -87,6 +91,7 @@ def trace(flow: Flow, index: int) -> Columns | None:
 
 
 def _follow(node: Node, inputs: list[Any], constants: list[Any], flow: Flow) -> Columns | None:
+    """Return the columns of a node's first output from those of its inputs; None if unknown."""
     first: Columns = inputs[0]
     match node.op:
         case "Identity":
@@ -124,11 +129,13 @@ def _follow(node: Node, inputs: list[Any], constants: list[Any], flow: Flow) -> 
 
 
 def _is_table(flow: Flow, node: Node) -> bool:
+    """Tell whether a node's first input has only rows and columns to pick from."""
     shape = _shape(flow, node.inputs[0])
     return len(shape) <= 2 or (shape[1] == 1 and node.attribute("axis", -1) == -1)
 
 
 def _follow_each(node: Node, columns: Columns) -> Columns | None:
+    """Follow an operator that treats each column by itself; None for any other."""
     match node.op:
         case "Cast":
             target = "".join(a.label for a in node.attributes if a.name == "to")
@@ -160,6 +167,7 @@ def _each(
     numbers: Tensor | Sequence[float],
     apply: Callable[[InputColumn, float], InputColumn | None],
 ) -> Columns:
+    """Call `apply` on each column with its own number, or with the one that all share."""
     if isinstance(numbers, Tensor):
         if numbers.values is None or numbers.size != (numbers.shape or (1,))[-1]:
             raise ValueError
@@ -169,6 +177,7 @@ def _each(
 
 
 def _applied(op: str, column: InputColumn, number: float) -> InputColumn | None:
+    """Add an arithmetic step to a column; None if it would not be monotonic on floats."""
     is_monotonic = math.isfinite(number) and (number or op in ("Add", "Sub"))
     if "float" not in column.dtype or not is_monotonic:
         return None
@@ -180,6 +189,7 @@ def _imputed(column: InputColumn, filler: float) -> InputColumn:
 
 
 def _cast(column: InputColumn, dtype: str) -> InputColumn | None:
+    """Add a cast to a column; None if it cannot be followed."""
     if dtype == column.dtype:
         return column
     if column.dtype == "string":
@@ -195,6 +205,7 @@ def _cast(column: InputColumn, dtype: str) -> InputColumn | None:
 def _encoded(
     column: InputColumn | None, table: dict[Any, Any], default: float, dtype: str = "float32"
 ) -> InputColumn | None:
+    """Add a look-up in `table` to a column; None if its categories cannot be named."""
     if column is None or column.moves or not table or any(key != key for key in table):
         return None
     if column.categories is None and "float" in column.dtype and isinstance(next(iter(table)), int):

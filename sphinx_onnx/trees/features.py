@@ -16,10 +16,16 @@ _MISSING = ("", "nan", "none", "missing", "?", "na", "null")
 
 
 class Features:
-    """A feature is an input's name and column or, where that is not known, the tree's own index."""
+    """Names the features that trees test, and restates their tests on the model's inputs.
+
+    A feature is an input's name and column or, where that is not known, the tree's own index.
+    """
 
     def __init__(self, flow: Flow, index: int, ensemble: Ensemble, is_main: bool) -> None:
-        """Outside the main graph, a graph's inputs are not the model's, so nothing is followed."""
+        """Trace the ensemble at `index` back to the inputs, if its graph `is_main`.
+
+        The inputs of any other graph are not the model's.
+        """
         self.source = "".join(ensemble.node.inputs[:1])
         self._types = flow.graph.types
         traced = (is_main and columns.trace(flow, index)) or []
@@ -46,10 +52,11 @@ class Features:
 
     @property
     def order(self) -> Sequence[Any]:
+        """Return the features in the order in which a sample lists their values."""
         return self._inputs if any(self._columns) else range(self._width)
 
     def name_inputs(self, names: Sequence[str]) -> bool:
-        """Return whether there is one name for each column of the model's inputs."""
+        """Name the columns of the model's inputs. Return False if the count does not fit."""
         if self.is_direct and self._open_ended and len(names) >= self._width:
             self._names = dict(enumerate(names))
         elif len(names) == len(self._inputs):
@@ -61,6 +68,7 @@ class Features:
         return given < needed or (given > needed and not self._open_ended)
 
     def name_own_columns(self, names: Sequence[str]) -> None:
+        """Name the columns that the trees read, and stop following them to the inputs."""
         if self._is_miscount(len(names), self._width):
             message = f"feature-names lists {len(names)} names for {len(self.order)} columns"
             raise Error(Subtype.OPTION, f"{message}; give one name for each")
@@ -77,6 +85,7 @@ class Features:
         return str(name) if self._widths[name] == 1 else f"{name}[{column}]"
 
     def row(self, sample: tuple[str, ...]) -> dict[Hashable, Any]:
+        """Parse a sample as typed into a value for each feature."""
         if self._is_miscount(len(sample), len(self.order)):
             message = f"sample has {len(sample)} values for {len(self.order)} columns"
             raise Error(Subtype.OPTION, f"{message}; give one value for each")
@@ -104,6 +113,7 @@ class Features:
         return found.dtype if found else "float32"
 
     def restate(self, split: Split) -> Split:
+        """Return the same test on the model's input, or as it is if that cannot be followed."""
         assert isinstance(split.feature, int)
         column = self._columns[split.feature] if 0 <= split.feature < len(self._columns) else None
         if column is None:
@@ -130,6 +140,7 @@ class Features:
 
 
 def _oriented(split: Split, test: str, values: tuple[Any, ...], dtype: str, swap: bool) -> Split:
+    """Return a split with another test. With `swap`, its branches change places."""
     true, false = (split.false, split.true) if swap else (split.true, split.false)
     missing = None if split.missing is None else split.missing != swap
     return Split(split.feature, test, values, dtype, true, false, missing)

@@ -46,7 +46,10 @@ class TreePicture:
 
 
 class TreeFigure:
-    """Whole trees go before many trees, and the usual form before the staircase."""
+    """Draws a forest to fit the room.
+
+    It prefers whole trees to many trees, and the usual form to the staircase.
+    """
 
     def __init__(self, forest: Forest, measure: Measure, room: Room) -> None:
         self._forest, self._options, self._measure = forest, forest.options, measure
@@ -95,7 +98,10 @@ class TreeFigure:
         most: int,
         opened: Sequence[Sequence[int]] = (),
     ) -> _Rows | None:
-        """Return None if they make more than `most` boxes."""
+        """List the boxes of each subtree, down to `depth`; None if there are more than `most`.
+
+        `opened` lists for each subtree the only tests to go into.
+        """
         found = []
         for branch, tests in itertools.zip_longest(branches, opened):
             sample = self._forest.sample if branch in self._trees else None
@@ -106,6 +112,7 @@ class TreeFigure:
         return found
 
     def _forms(self, rows: _Rows) -> Iterator[TreePicture]:
+        """Yield the ways to draw these rows, the preferred one first."""
         is_broad = any(len(steps) > 2 * _MOST_ENDS for _, steps in rows)
         if self._options.direction or not is_broad:
             yield self._picture(rows, is_staircase=False)
@@ -113,6 +120,7 @@ class TreeFigure:
             yield self._picture(rows, is_staircase=True)
 
     def _fits(self, picture: TreePicture, is_long: bool = False) -> bool:
+        """Tell whether a picture fits the room. With `is_long`, only its width counts."""
         width, height = self._measure(picture.diagram)
         return width <= self._room.width and (is_long or height <= self._room.height)
 

@@ -41,6 +41,7 @@ def _graphs(graph: Graph) -> Iterator[Graph]:
 
 
 def _find_ensembles(model: Model, patterns: tuple[str, ...]) -> list[tuple[Flow, int]]:
+    """Return the graph and position of each ensemble that the patterns select, or raise."""
     found, errors = [], []
     for graph in _graphs(model.graph):
         indices = {i for i, n in enumerate(graph.nodes) if operator_of(n).estimator == "trees"}
@@ -64,6 +65,7 @@ def _find_ensembles(model: Model, patterns: tuple[str, ...]) -> list[tuple[Flow,
 
 
 def _stored_names(model: Model) -> tuple[str, ...]:
+    """Return the feature names in the model's metadata, given as JSON or with commas."""
     text = model.metadata.get("feature_names", "")
     with contextlib.suppress(ValueError, TypeError, RecursionError):
         return tuple(map(str, json.loads(text)))
@@ -99,6 +101,8 @@ class Prediction(NamedTuple):
 
 
 class Forest:
+    """One ensemble of a model, with the names, the sample and the trees that the options give."""
+
     def __init__(self, model: Model, options: Options) -> None:
         self.options = options
         self._found = _find_ensembles(model, options.node)
@@ -146,6 +150,7 @@ class Forest:
 
     @property
     def picks_rows(self) -> bool:
+        """Tell whether a leaf is only a key into tables that later nodes hold."""
         return bool(self.table or self.lookups)
 
     def class_name(self, target: int) -> str:
@@ -157,6 +162,7 @@ class Forest:
         return shorten(str(names[target]), 60) if 0 <= target < len(names) else f"y{target}"
 
     def number(self, value: object, dtype: str = "float32", auto_digits: int | None = 4) -> str:
+        """Write a value to the chosen precision; "auto" means `auto_digits`, or exact if None."""
         digits = auto_digits if self.options.precision == "auto" else self.options.precision
         if isinstance(value, str | bytes):
             return shorten(str(value), 60)
@@ -165,6 +171,7 @@ class Forest:
         return spelling.number(value, dtype)
 
     def scores(self, leaf: Leaf) -> list[Score]:
+        """Return what a leaf shows: its scores, or the row of a table that it picks."""
         dtype, scores = self.ensemble.leaf_dtype, leaf.scores
         if self.table and scores:
             return [self._row(self.table, *max(scores, key=lambda score: score[1]))]
@@ -180,6 +187,7 @@ class Forest:
 
     @functools.cached_property
     def outcome(self) -> Prediction | None:
+        """Return what the model gives for the sample; None if there is no sample."""
         if self.sample is None:
             return None
         ensemble = self.ensemble
@@ -249,6 +257,7 @@ class Forest:
         return bases
 
     def caveats(self) -> list[str]:
+        """Return the remarks that a reader needs to take leaves and features rightly."""
         lines, features = [], self.features
         if self.table:
             lines.append(f"leaves: rows of a table of {spelling.type_text(self.table.tensor.type)}")

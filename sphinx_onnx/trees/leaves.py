@@ -35,7 +35,7 @@ def _weights(leaves: Sequence[Leaf]) -> list[float]:
 
 
 class NumberLeaves:
-    """Numbers as they are stored. One number to a leaf is coloured by its size."""
+    """Shows leaves as the numbers that are stored. A leaf's only number is coloured by its size."""
 
     def __init__(self, forest: Forest, leaves: Sequence[Leaf]) -> None:
         self.forest = forest
@@ -67,7 +67,7 @@ class NumberLeaves:
 
 
 class Pushes(NumberLeaves):
-    """Boosting: each leaf raises or lowers a running score."""
+    """Shows the leaves of boosted trees, each of which raises or lowers a running score."""
 
     def number(self, value: float) -> str:
         return ("+" if value > 0 else "−" if value < 0 else "") + super().number(abs(value))
@@ -94,7 +94,7 @@ class Pushes(NumberLeaves):
 
 
 class Probabilities(NumberLeaves):
-    """A tree's own opinion. The file holds it divided by the number of trees."""
+    """Shows leaves as class probabilities, which the file holds divided by the number of trees."""
 
     def _shares(self, leaf: Leaf) -> dict[int, float]:
         count = len(self.forest.ensemble.ids)
@@ -105,6 +105,7 @@ class Probabilities(NumberLeaves):
         return {target: share for target, share in shares.items() if share > 0}
 
     def _favoured(self, leaf: Leaf) -> int | None:
+        """Return a leaf's likeliest class, or None on a tie."""
         shares = self._shares(leaf)
         most = max(shares.values(), default=0)
         best = [target for target, share in shares.items() if share == most]

@@ -22,6 +22,7 @@ def size_text(forest: Forest) -> str:
 
 
 def _formula(forest: Forest) -> str:
+    """Say in one line how the leaves make the output."""
     ensemble = forest.ensemble
     aggregation = "mean" if forest.holds_probabilities else shorten(ensemble.aggregation, 40)
     text = "the leaf reached"
@@ -43,6 +44,7 @@ def _formula(forest: Forest) -> str:
 
 
 def _features(forest: Forest) -> list[Row]:
+    """Return a bar for each of the most tested features, under a title; nothing for one."""
     counts: collections.Counter[Hashable] = collections.Counter()
     for column, count in forest.ensemble.tests_by_feature().items():
         counts[forest.features.of_column(column)] += count

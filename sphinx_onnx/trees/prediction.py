@@ -43,7 +43,10 @@ def scores_of(ensemble: Ensemble, leaves: list[Leaf]) -> list[float] | None:
 
 
 def _binary(ensemble: Ensemble, score: float) -> list[float] | None:
-    """One score stands for both labels: it is a probability unless a weight is negative."""
+    """Return both labels' scores from the one that is stored; None where runtimes disagree.
+
+    The stored score is a probability unless a weight is negative.
+    """
     if ensemble.weight_range[0] >= 0:
         return [1 - score, score] if ensemble.transform == "none" else None
     is_plain = ensemble.transform in ("none", "logistic")

@@ -13,6 +13,8 @@ _MEMBERSHIP = ("==", "in", "!=")
 
 
 class Visit(NamedTuple):
+    """One row of an unrolled tree: a test or a leaf, and how it is reached."""
+
     number: int  # equal subtrees have the same
     node: Split | Leaf
     depth: int
@@ -24,6 +26,8 @@ class Visit(NamedTuple):
 
 
 class TreeWalk:
+    """One tree with its tests restated on the model's inputs, ready to be unrolled into rows."""
+
     def __init__(self, tree: Tree, features: Features) -> None:
         self._features = features
         # Equal subtrees become one node: converters copy a subtree for each member of a set.
@@ -55,6 +59,7 @@ class TreeWalk:
         return self._shown[number]
 
     def _as_set(self, first: Split) -> Split:
+        """Join a test of equality with those after it that send the same feature the same way."""
         if first.test not in _MEMBERSHIP:
             return first
         hit, miss, missing_hits = _sides(first)
@@ -113,7 +118,10 @@ class TreeWalk:
         root: int | None = None,
         opened: Container[int] | None = None,
     ) -> Iterator[Visit]:
-        """Go depth first, true before false, through `opened` tests. A sample's path is whole."""
+        """Yield the nodes below `root` depth first, true before false.
+
+        The tree is cut at `max_depth` and at tests not in `opened`, but never on the sample's path.
+        """
         waiting: list[tuple[int, int, int | None, bool, bool, bool]] = [
             (self.root if root is None else root, 0, None, True, False, sample is not None)
         ]
