@@ -24,6 +24,7 @@ def beyond_events(edits: Iterable[Edit], events: Iterable[Event]) -> list[Edit]:
 
 
 def events_of(findings: Findings, item: NodeDiff) -> list[Event]:
+    """Return the events that a node of the main graph is part of, on either side."""
     refs = zip((item.old_ref, item.new_ref), findings.told)
     return [e for ref, told in refs if ref and ref.isdigit() for _, e in told.get(int(ref), ())]
 
@@ -33,6 +34,7 @@ def untold(findings: Findings) -> Iterator[NodeDiff]:
     for item in findings.items:
         events = events_of(findings, item)
         if not item.edits:  # a new precision explains only casts and quantisers, as events do
-            yield from [item] * all(event.kind == "precision" for event in events)
+            if all(event.kind == "precision" for event in events):
+                yield item
         elif rest := beyond_events(item.edits, events) if events else item.edits:
             yield item._replace(edits=rest)

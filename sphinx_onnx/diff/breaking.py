@@ -10,6 +10,7 @@ from sphinx_onnx.model.knowledge import Knowledge
 from sphinx_onnx.model.sizes import Atom, Extent, Size
 from sphinx_onnx.wording.spelling import type_text
 
+_ORDER = ("input", "output", "opset", "model")
 _Symbols = Mapping[Atom, Extent]  # the second model's sizes, in terms of the first one's inputs
 
 
@@ -24,6 +25,7 @@ def _innermost(found: Type) -> Type:
 
 
 def _symbols(pairs: Iterable[tuple[Type, Type]]) -> dict[Atom, Extent]:
+    """Map each named size of the second types to the size in its place in the first."""
     found: dict[Atom, Extent] = {}
     for old, new in pairs:
         for given, taken in zip(old.shape or (), new.shape or ()):
@@ -33,7 +35,7 @@ def _symbols(pairs: Iterable[tuple[Type, Type]]) -> dict[Atom, Extent]:
 
 
 def _on_old_inputs(size: Dim, symbols: _Symbols) -> Dim:
-    """Return None for a size that the inputs do not settle."""
+    """Restate a size in terms of the first model's inputs; None if they do not settle it."""
 
     def replacement(atom: Atom) -> Extent:
         args = [sizes.replaced(a, replacement) if isinstance(a, Size) else a for a in atom.args]
@@ -46,6 +48,7 @@ def _on_old_inputs(size: Dim, symbols: _Symbols) -> Dim:
 
 
 def _takes_fewer(old: Type, new: Type, symbols: _Symbols) -> bool:
+    """Tell whether an input may refuse a shape that it used to take."""
     if new.shape is None:
         return False
     if old.shape is None or len(old.shape) != len(new.shape):
@@ -55,11 +58,11 @@ def _takes_fewer(old: Type, new: Type, symbols: _Symbols) -> bool:
 
 
 def _gives_other(old: Type, new: Type, symbols: _Symbols, own: _Symbols) -> bool:
+    """Tell whether an output is known to have another shape for the same inputs."""
     if old.shape is None or new.shape is None:
         return False
-    olds, news = (
-        [_on_old_inputs(s, x) for s in t.shape or ()] for t, x in ((old, own), (new, symbols))
-    )
+    olds = [_on_old_inputs(size, own) for size in old.shape]
+    news = [_on_old_inputs(size, symbols) for size in new.shape]
     return len(olds) != len(news) or any(None not in p and p[0] != p[1] for p in zip(olds, news))
 
 
@@ -68,6 +71,7 @@ def _type_of(graph: Graph, name: str) -> Type:
 
 
 def _by_types(difference: Difference) -> Iterator[tuple[str, str, str]]:
+    """Yield what, name and reason for each input or output whose new type can fail a caller."""
     diff = difference.graph
     before, after = diff.before, diff.after
     inputs = {
@@ -83,10 +87,8 @@ def _by_types(difference: Difference) -> Iterator[tuple[str, str, str]]:
     }
     for what, ports in (("input", inputs), ("output", outputs)):
         for name, (old, new) in ports.items():
-            change, shapes = (
-                f"{type_text(old)} → {type_text(new)}",
-                (_innermost(old), _innermost(new)),
-            )
+            change = f"{type_text(old)} → {type_text(new)}"
+            shapes = _innermost(old), _innermost(new)
             if _is_retyped(old, new):
                 yield what, name, f"retyped: {change}"
             elif what == "input" and _takes_fewer(*shapes, symbols):
@@ -96,6 +98,7 @@ def _by_types(difference: Difference) -> Iterator[tuple[str, str, str]]:
 
 
 def _by_edit(edit: Edit, difference: Difference) -> tuple[str, str, str] | None:
+    """Return what, name and reason if an edit to the model can fail a caller."""
     before, after = difference.before, difference.after
     match edit.kind:
         case "renamed port":
@@ -112,21 +115,18 @@ def _by_edit(edit: Edit, difference: Difference) -> tuple[str, str, str] | None:
             used = {n.domain for _, n, _ in after.graph.walk() if not n.function}
             is_local = any(f.name.startswith(f"{edit.name}.") for f in after.functions)
             reason = f"raised: {edit.old} → {edit.new}" if edit.old else "a new domain"
-            return (
-                None
-                if is_local and edit.name not in used
-                else ("opset", edit.name or "ai.onnx", reason)
-            )
+            if edit.name in used or not is_local:
+                return "opset", edit.name or "ai.onnx", reason
         case "ir version":
             return "model", "IR version", f"raised: {edit.old} → {edit.new}"
     return None
 
 
 def breaking_changes(difference: Difference) -> list[dict[str, str]]:
-    """Return each with `what`, `name` (in the first model, if it has it) and `reason`."""
+    """List the changes that can fail a caller of the first model.
+
+    Each has `what`, `name` (in the first model, if it has it) and `reason`.
+    """
     by_edits = filter(None, (_by_edit(edit, difference) for edit in difference.model_edits()))
-    found = sorted(
-        [*by_edits, *_by_types(difference)],
-        key=lambda each: "iom".find(each[0][0]) + (each[0] == "opset") / 2,
-    )
+    found = sorted([*by_edits, *_by_types(difference)], key=lambda each: _ORDER.index(each[0]))
     return [dict(zip(("what", "name", "reason"), each)) for each in found]

@@ -26,10 +26,12 @@ class PathPair(NamedTuple):
 
 
 class RevisionPair:
-    """From where two revisions parted, to the second. With no `head` it is the working tree."""
+    """The two trees of a review: `old`, where `base` and `head` parted, and `new`, at `head`.
+
+    With no `head`, `new` is the working tree.
+    """
 
     def __init__(self, repository: Repository, base: str, head: str | None) -> None:
-        self._repository = repository
         self.old = trees.committed(repository, repository.parting(base, head or "HEAD"))
         self.new = (
             trees.committed(repository, repository.commit(head))
@@ -77,26 +79,21 @@ class RevisionPair:
         return moved
 
     def _alike(self, gone: list[str], come: list[str]) -> Iterator[tuple[str, str]]:
-        ask = self._repository.answer
-        new = self.new if self.new.commit else trees.staged(self._repository)
-        blobs = {
-            p: t.files[p].blob
-            for t, own in ((self.old, gone), (new, come))
-            for p in own
-            if p in t.files
-        }
+        """Yield the old and new paths of the files that git finds alike enough to be renames."""
+        ask = self.old.repository.answer
+        new = self.new if self.new.commit else trees.staged(self.old.repository)
         small = [
-            p
-            for p, blob in blobs.items()
-            if 0 < int(ask("cat-file", "-s", blob) or 0) <= _LIKENED_BYTES
+            path
+            for tree, paths in ((self.old, gone), (new, come))
+            for path in paths
+            if path in tree.files
+            and 0 < int(ask("cat-file", "-s", tree.files[path].blob) or 0) <= _LIKENED_BYTES
         ]
         command = ("diff-tree", "-r") if new.commit else ("diff-index", "--cached")
         flags = "-z", "--name-status", "-M", "--diff-filter=R"
         sides = filter(None, (self.old.commit, new.commit))
         words = ask(*command, *flags, *sides, "--", *small).split("\0")
-        return (
-            pair for pair in zip(words[1::3], words[2::3]) if pair[0] in gone and pair[1] in come
-        )
+        return ((a, b) for a, b in zip(words[1::3], words[2::3]) if a in gone and b in come)
 
     def _is_same_file(self, old: str | None, new: str | None) -> bool:
         return trees.is_same_file(self.old, old, self.new, new)
@@ -124,7 +121,10 @@ class RevisionPair:
         ]
 
     def _may_have_other_data(self, pair: PathPair) -> bool:
-        """Judge by the files around a model that cannot be read."""
+        """Guess, for a model that cannot be read, whether its external data differs.
+
+        It may if the model has moved, or a binary file in or below its folder has changed.
+        """
         folder = Path(pair.new).parent
         return folder != Path(pair.old).parent or any(
             folder in Path(path).parents and self._is_other_binary(path)
@@ -134,6 +134,7 @@ class RevisionPair:
 
     @functools.cache  # noqa: B019 (it lives as long as the command)
     def _is_other_binary(self, path: str) -> bool:
+        """Tell whether a file has changed, and is binary or cannot be read."""
         if self._is_same_file(self.old.resolve(path), self.new.resolve(path)):
             return False
         tree = self.new if path in self.new.files else self.old
