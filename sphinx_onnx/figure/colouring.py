@@ -150,12 +150,6 @@ def _paint_kinds(
         box.hue = hues.get(key or "", "neutral")
     legend = [swatch(hue, shorten(name, 40)) for name, hue in hues.items()]
     if any(key not in hues for key in keys):
-        legend.append(
-            swatch(
-                "neutral",
-                "others"
-                if len(names) > SERIES
-                else f"no {shorten(measures.tag_name or mode.rpartition(':')[2], 40)}",
-            )
-        )
+        lacking = f"no {shorten(measures.tag_name or mode.rpartition(':')[2], 40)}"
+        legend.append(swatch("neutral", "others" if len(names) > SERIES else lacking))
     return legend

@@ -9,14 +9,7 @@ from sphinx_onnx.model.graph import Type
 from sphinx_onnx.operators import elementwise, indexing, layout, quantisers, reductions, windows
 from sphinx_onnx.operators.call import Call, Extents, Fact, require, with_size
 from sphinx_onnx.operators.elementwise import activation, gelu, setting, sigmoid
-from sphinx_onnx.operators.entry import (
-    Entries,
-    Operator,
-    Result,
-    each,
-    named_type,
-    uncounted,
-)
+from sphinx_onnx.operators.entry import Entries, Operator, Result, each, named_type, uncounted
 from sphinx_onnx.operators.products import ENTRIES as PRODUCTS
 from sphinx_onnx.operators.products import GEMM, MATMUL
 from sphinx_onnx.operators.windows import CONV

@@ -16,10 +16,6 @@ _MANY_BOXES = 200
 _TIGHT = 'border="0" cellspacing="0" cellpadding="0"'
 
 
-def _inches(points: float) -> str:
-    return f"{points / 72:.3f}"
-
-
 def escaped(text: str) -> str:
     """Return text that stays text in an HTML-like label, where Graphviz expands backslashes."""
     return html.escape(printable(text), quote=False).replace('"', "&quot;").replace("\\", "\\\\")
@@ -35,11 +31,8 @@ def _markup(run: Text, box: Box | None) -> str:
 def _table(rows: Sequence[Row], box: Box | None = None, align: str = "left") -> str:
     """Return rows of text as an HTML-like label."""
     cells = ("".join(_markup(run, box) for run in row if run.text) for row in rows)
-    body = (
-        "".join(f'<tr><td align="{align}">{cell}</td></tr>' for cell in cells)
-        or "<tr><td></td></tr>"
-    )
-    return f"<<table {_TIGHT}>{body}</table>>"
+    body = "".join(f'<tr><td align="{align}">{cell}</td></tr>' for cell in cells)
+    return f"<<table {_TIGHT}>{body or '<tr><td></td></tr>'}</table>>"
 
 
 class _DotWriter:
@@ -84,7 +77,7 @@ class _DotWriter:
                     cluster.attr(label=label, margin=str(shapes.FRAME_MARGIN), **_look(box))
                     self._boxes(cluster, box.id)
             else:
-                width, height = map(_inches, box.size)
+                width, height = (f"{points / 72:.3f}" for points in box.size)
                 dot.node(box.id, label, width=width, height=height, **_look(box))
 
     def _leaf(self, box: str, end: int) -> str:

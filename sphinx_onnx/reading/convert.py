@@ -77,10 +77,7 @@ def convert(proto: pb.ModelProto) -> Model:
         "quantization annotations": proto.graph.quantization_annotation,
         "device configurations": proto.configuration,
     }
-    facts = {
-        "domain": text_of(proto.domain),
-        "model_version": str(proto.model_version or ""),
-    }
+    facts = {"domain": text_of(proto.domain), "model_version": str(proto.model_version or "")}
     return Model(
         graph,
         tuple(opsets.items()),

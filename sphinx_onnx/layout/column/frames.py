@@ -69,10 +69,8 @@ class FrameArranger:
             tail, head = map(graph.label_extent, graph.end_labels(number))
             if key not in lines:
                 line = lines[key] = Line(key, slots[leaves] if leaves else Slot())
-                line.label, line.is_return = (
-                    tail if leaves == source else (0, 0),
-                    number in graph.returns,
-                )
+                line.label = tail if leaves == source else (0, 0)
+                line.is_return = number in graph.returns
                 if not leaves:
                     ranking.entries.append(line.origin)
                 elif leaves in inner:
@@ -130,12 +128,8 @@ class FrameArranger:
                 laid.sheet.labels["caption", slot.box] = place
             for number in graph.loops.get(slot.box, ()):
                 y, far = slot.y + slot.height / 2, rect.right + _LOOP
-                laid.sheet.routes[number] = [
-                    (rect.right, y + 4),
-                    (far, y + 4),
-                    (far, y - 4),
-                    (rect.right, y - 4),
-                ]
+                corners = (rect.right, 4), (far, 4), (far, -4), (rect.right, -4)
+                laid.sheet.routes[number] = moved(corners, 0, y)
         Router(ranking, tracks, inner, laid).route()
         self._enclose(frame, ranking, laid)
         return laid

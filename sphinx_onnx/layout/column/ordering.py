@@ -119,9 +119,8 @@ def order_ranks(ranking: Ranking, keeps_order: bool) -> None:
     sorter = _Sorter(ranking)
     best: tuple[float, list[list[Slot]]] = float("inf"), []
     chance = random.Random(0)
-    for trial in range(
-        1 if keeps_order else max(1, min(_MOST_TRIALS, _EFFORT // len(sorter.slots)))
-    ):
+    trials = 1 if keeps_order else max(1, min(_MOST_TRIALS, _EFFORT // len(sorter.slots)))
+    for trial in range(trials):
         sorter.start(chance if trial else None, keeps_order)
         for sweep in range(_SWEEPS + 1):
             if (count := sorter.crossings()) < best[0]:

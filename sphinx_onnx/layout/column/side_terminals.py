@@ -5,7 +5,7 @@ import itertools
 
 from sphinx_onnx.diagram.diagram import Diagram
 from sphinx_onnx.layout.column.graph import ColumnGraph
-from sphinx_onnx.layout.sheet import Point, Rect, Sheet, corners_of
+from sphinx_onnx.layout.sheet import Point, Rect, Sheet, corners_of, spanning
 
 _MOST = 4  # beside one box
 _GAP, _BETWEEN, _TRACK = 16.0, 5.0, 5.0
@@ -29,15 +29,9 @@ def find(diagram: Diagram) -> dict[str, list[int]]:
         ):
             is_lone = boxes[terminal].kind in ("input", "output") and degree[terminal] == 1
             is_lone &= not boxes[terminal].beside
-            is_framed = (
-                boxes[host].parent and not boxes[terminal].parent and boxes[host].kind != "frame"
-            )
-            if (
-                is_lone
-                and is_framed
-                and host in busy
-                and not (edge.head or edge.tail or boxes[host].sign)
-            ):
+            is_framed = boxes[host].parent and not boxes[terminal].parent
+            is_plain = not (edge.head or edge.tail or boxes[host].sign)
+            if is_lone and is_framed and is_plain and host in busy and boxes[host].kind != "frame":
                 found[host].append(number)
     return {host: numbers for host, numbers in found.items() if len(numbers) <= _MOST}
 
@@ -70,11 +64,8 @@ def place(graph: ColumnGraph, sheet: Sheet, host: str, numbers: list[int]) -> bo
     band = Rect(
         rect.right, first - _BETWEEN, float("inf"), first + sum(e[1] + _BETWEEN for e in extents)
     )
-    lines = (
-        Rect(min(a[0], b[0]), min(a[1], b[1]) - 1, max(a[0], b[0]), max(a[1], b[1]) + 1)
-        for points in sheet.routes.values()
-        for a, b in itertools.pairwise(points)
-    )
+    pieces = (spanning(*two) for way in sheet.routes.values() for two in itertools.pairwise(way))
+    lines = (Rect(piece.left, piece.top - 1, piece.right, piece.bottom + 1) for piece in pieces)
     others = (*sheet.rects.values(), *sheet.labels.values(), *lines)
     clear = max([rect.right, *(other.right for other in others if band.meets(other))])
     left = clear + _GAP + _TRACK * (len(names) - 1)
