@@ -15,7 +15,10 @@ from sphinx_onnx.review.verdicts import verdicts_of
 
 
 def review(arguments: argparse.Namespace) -> int:
-    """Return 2 if a model could not be compared, whatever the others say."""
+    """Print or save a review, and return the exit status.
+
+    That is 2 if a model could not be compared, or else 1 if `--fail-on` is met.
+    """
     output, names = arguments.output, (arguments.base, arguments.head)
     if output:
         if output.suffix.lower() != ".md":
@@ -42,10 +45,12 @@ def review(arguments: argparse.Namespace) -> int:
     return int(fails or any(arguments.fail_on and verdict.is_breaking for verdict in verdicts))
 
 
-def drive(words: Sequence[str]) -> int:
-    """Return 0 whatever a model holds: after any other status git shows no further file."""
+def drive(words: Sequence[str], arguments: argparse.Namespace) -> int:
+    """Act as git's diff driver: print the diff of the two sides that `words` give.
+
+    Return 0 whatever a model holds, since after any other status git shows no further file.
+    """
     options, sides = driver.split(words)
-    arguments = argparse.Namespace(verbose=False)
     if not sides:
         if words[1:] and not words[0].startswith("-"):
             cause = f"git gives a diff driver 1, 7 or 9 arguments, not these {len(words)}"

@@ -1,6 +1,7 @@
 """Find what happened between two graphs, in terms of layers."""
 
 import collections
+import functools
 import itertools
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
@@ -10,14 +11,13 @@ from sphinx_onnx.diff.absorbing import clips_at_zero, has_new_weights
 from sphinx_onnx.diff.agreement import Agreement, Judge
 from sphinx_onnx.diff.difference import GraphDiff
 from sphinx_onnx.diff.edits import Edit
-from sphinx_onnx.diff.events import Event, EventKind, Nodes
+from sphinx_onnx.diff.events import Event, EventKind, Nodes, on_side
 from sphinx_onnx.diff.layer_weights import is_folded
 from sphinx_onnx.diff.routine import routine_events
 from sphinx_onnx.diff.steps import pair_steps, work_of
 from sphinx_onnx.layers.lowering import narrow_name
 from sphinx_onnx.layers.net import Layer, Step, Trait
 from sphinx_onnx.layers.walks import REARRANGING
-from sphinx_onnx.model.graph import Tensor
 from sphinx_onnx.operators import table
 from sphinx_onnx.selection.analysed import analyse
 from sphinx_onnx.selection.parameters import could_be_weight
@@ -36,18 +36,16 @@ def _name(layer: Layer) -> str:
 def _is_new_precision(edit: Edit) -> bool:
     """Tell whether a weight has another type, whatever its values are."""
     old, new = edit.old, edit.new
-    are_tensors = isinstance(old, Tensor) and isinstance(new, Tensor)
-    return (
-        are_tensors and "float" in old.dtype and old.shape == new.shape and old.dtype != new.dtype
-    )
+    is_float = edit.is_of_tensors and "float" in old.dtype
+    return is_float and old.shape == new.shape and old.dtype != new.dtype
 
 
-def _sided(places: Iterable[_SideNode]) -> Nodes:
-    listed = list(places)
-    return frozenset(n for s, n in listed if not s), frozenset(n for s, n in listed if s)
+def _sided(places: list[_SideNode]) -> Nodes:
+    return frozenset(n for s, n in places if not s), frozenset(n for s, n in places if s)
 
 
 def _components(links: Iterable[Sequence[_SideNode]]) -> Iterator[Nodes]:
+    """Join the lists that share a node, and yield each group's nodes by side."""
     near: dict[_SideNode, list[_SideNode]] = collections.defaultdict(list)
     for places in links:
         for place in places:
@@ -57,7 +55,10 @@ def _components(links: Iterable[Sequence[_SideNode]]) -> Iterator[Nodes]:
 
 
 class Story:
-    """`counterparts` pairs nodes that do the same work, as far as one node can stand for it."""
+    """Finds the `events` of a diff, such as fusions and changes of precision.
+
+    `counterparts` maps each side's nodes to the one that does the same work on the other side.
+    """
 
     def __init__(self, diff: GraphDiff) -> None:
         self.events: list[Event] = []
@@ -76,7 +77,7 @@ class Story:
 
     def _find_events(self) -> None:
         sides = analyse(self._diff.before), analyse(self._diff.after)
-        self._flows, self._roles = [side.flow for side in sides], [side.roles for side in sides]
+        self._flows, self._data = [s.flow for s in sides], [s.roles.data for s in sides]
         self._nets = [side.net for side in sides]
         self._carriers = [
             {n for v in net.values.values() for n in v.carriers} for net in self._nets
@@ -121,6 +122,7 @@ class Story:
             self.events += routine_events(self._diff, self._carriers, told)
 
     def _tell(self, kind: EventKind, subject: str, result: str, nodes: Nodes, **more: Any) -> None:
+        """Record an event, and note that its nodes are accounted for."""
         event = Event(kind, subject, result, nodes, **more)
         self.events.append(event)
         self._told.update((side, n) for side in (0, 1) for n in nodes[side] | event.hosts[side])
@@ -129,14 +131,20 @@ class Story:
         return spelling.short_name(self._flows[side].nodes[min(nodes)])
 
     def _fused_op(self, side: int, nodes: Nodes) -> str:
-        """Add the end of its domain, if it is named after one of the operators in it."""
+        """Name the single operator that one side of a rewrite has.
+
+        The end of its domain is added if an operator on the other side has the same name.
+        """
         node = self._flows[side].nodes[min(nodes[side])]
         is_namesake = any(self._flows[1 - side].nodes[n].op == node.op for n in nodes[1 - side])
         domain = node.domain.rpartition(".")[2] if is_namesake else ""
         return ".".join(filter(None, [domain, spelling.short_name(node)]))
 
     def _loosen_formulas(self) -> None:
-        """Two spellings of one activation or norm are compared as layers, not node by node."""
+        """Count rewired nodes as loose where both sides spell the same activation or norm.
+
+        These are then compared as layers, and not node by node.
+        """
         for pair in self._pairs.items():
             olds, news = (
                 [x for x in step.layer.in_order() if x.kind.traits & _FORMULAS]
@@ -158,6 +166,7 @@ class Story:
         return is_part and (side, node) in self._names and category in ("arithmetic", "layout")
 
     def _tell_precision(self, old: Step, new: Step) -> None:
+        """Record each layer in `new` that has a precision which nothing in `old` had."""
         if not (old.layer and new.layer):
             return
         nodes = frozenset(old.nodes), frozenset(new.nodes)
@@ -168,7 +177,7 @@ class Story:
                 self._tell("precision", _name(layer), layer.precision, nodes, was=had[0])
 
     def _compare(self, old: Step, new: Step) -> None:
-        """Tell what differs between two steps whose nodes cannot be compared one by one."""
+        """Record what differs between two steps whose nodes cannot be compared one by one."""
         if not (self._working(0, old.nodes) or self._working(1, new.nodes)):
             return
         if work_of(old)[0] != work_of(new)[0] or old.op in _SERVING:
@@ -182,7 +191,7 @@ class Story:
             self._tell("changed", subject, difference, (frozenset(old.nodes), frozenset(new.nodes)))
 
     def _agreement_of(self, nodes: Nodes) -> Agreement | None:
-        """Return None unless all the work in these nodes has its like on the other side."""
+        """Return what went unchecked in a rewrite; None unless both sides do the same work."""
         steps = {s for side in (0, 1) for n in nodes[side] for s in self._steps[side].get(n, ())}
         if not all(s in self._alike or s.op in _SERVING or s.has(Trait.MASK) for s in steps):
             return None
@@ -192,6 +201,7 @@ class Story:
         return Agreement(unchecked=sorted({what for each in found for what in each.unchecked}))
 
     def _working(self, side: int, nodes: Iterable[int]) -> list[_SideNode]:
+        """Return those of the nodes that are loose, but for carriers and moved biases."""
         loose, carriers = self._loose[side], self._carriers[side]
         places = ((side, node) for node in nodes if node in loose and node not in carriers)
         return [place for place in places if place not in self._moved]
@@ -226,69 +236,67 @@ class Story:
             yield places
 
     def _tell_rewrite(self, nodes: Nodes, agreement: Agreement | None) -> None:
-        """Without an agreement, the nodes only stand in the same place."""
+        """Record that some nodes took the place of others.
+
+        Only with an `agreement` are they said to do the same work, as in "fused".
+        """
         old, new = nodes
         if not (old and new):
             return
-        told = {"unchecked": tuple(agreement.unchecked)} if agreement else {}
+        unchecked = tuple(agreement.unchecked) if agreement else ()
+        tell = functools.partial(self._tell, nodes=nodes, unchecked=unchecked)
         if len(new) == 1 and len(old) > 1 and not self._is_plain(1, new):
-            self._tell(
-                "fused" if agreement else "replaced", "", self._fused_op(1, nodes), nodes, **told
-            )
+            tell("fused" if agreement else "replaced", "", self._fused_op(1, nodes))
         elif len(old) == 1 and len(new) > 1 and not self._is_plain(0, old):
-            self._tell(
-                "spelt" if agreement else "gave way", self._fused_op(0, nodes), "", nodes, **told
-            )
+            tell("spelt" if agreement else "gave way", self._fused_op(0, nodes), "")
         elif len(old) + len(new) > 2:
-            self._tell("rewritten", self._names.get((1, min(new)), "part"), "", nodes, **told)
+            tell("rewritten", self._names.get((1, min(new)), "part"), "")
         elif (1, min(new)) not in self._told and self._op(0, old) != self._op(1, new):
             self._tell("became", self._op(0, old), self._op(1, new), nodes)
 
     def _is_whole_loss(self, step: Step, side: int = 0) -> bool:
+        """Tell whether no node of a step has a counterpart or an event, carriers aside."""
         nodes = set(step.nodes) - self._carriers[side]
         has_gone = nodes <= self._loose[side] and self.counterparts[side].keys().isdisjoint(nodes)
         return has_gone and self._told.isdisjoint((side, node) for node in nodes)
 
     def _note_loss(self, step: Step) -> None:
-        """Find a layer whose work the one before it has taken over."""
+        """Note a removed batch norm or Relu whose work the layer before it has taken over."""
         source = step.data[0].maker if len(step.data) == 1 else None
         while source and source not in self._pairs and source.has(Trait.NORM, "batch"):
             source = source.data[0].maker
         host = self._pairs.get(source) if source else None
         if not (source and host and step.layer):
             return
-        nodes: Nodes = frozenset(step.nodes), frozenset()
+        is_relu = step.node.op == "Relu" and len(step.nodes) == 1
         is_product = source.op == host.op and host.has(Trait.PRODUCT)
         can_fold = is_product and step.has(Trait.NORM, "batch")
         if can_fold and has_new_weights(self._diff, source, host):
             self._folds.setdefault(source, []).append(step)
-        elif (
-            step.node.op == "Relu" and len(step.nodes) == 1 and clips_at_zero(self._flows[1], host)
-        ):
-            self._tell("absorbed", _name(step.layer), "", nodes)
+        elif is_relu and clips_at_zero(self._flows[1], host):
+            self._tell("absorbed", _name(step.layer), "", on_side(0, step.nodes))
 
     def _tell_fold(self, old: Step, norms: Sequence[Step]) -> None:
+        """Record that batch norms were folded into a layer, or that its weights say otherwise."""
         new = self._pairs[old]
         assert new.layer
         is_right = is_folded(self._flows, old, norms[0], new) if len(norms) == 1 else None
-        hosts = frozenset(old.nodes), frozenset(new.nodes)
+        host, hosts = _name(new.layer), (frozenset(old.nodes), frozenset(new.nodes))
         for norm in norms:
             assert norm.layer
-            name, nodes = _name(norm.layer), (frozenset(norm.nodes), frozenset[int]())
+            name, nodes = _name(norm.layer), on_side(0, norm.nodes)
             if is_right is False:
-                self._tell("changed", _name(new.layer), f"not the values of a folded {name}", hosts)
+                self._tell("changed", host, f"not the values of a folded {name}", hosts)
             else:
                 unchecked = () if is_right else ("values",)
-                self._tell(
-                    "folded", name, _name(new.layer), nodes, hosts=hosts, unchecked=unchecked
-                )
+                self._tell("folded", name, host, nodes, hosts=hosts, unchecked=unchecked)
 
     def _hunks(self) -> Iterator[list[_SideNode]]:
         """Link the loose nodes that touch, or that give a paired reader the same operand."""
         free = {
             place
             for side in (0, 1)
-            for place in self._working(side, self._roles[side].data)
+            for place in self._working(side, self._data[side])
             if place not in self._told
         }
         (before, after), diff = self._flows, self._diff
@@ -304,23 +312,23 @@ class Story:
         yield from ([(0, a), (1, b)] for a, b in made if (0, a) in free and (1, b) in free)
 
     def _tell_retyping(self) -> None:
-        """Tell weights of another type outside the layers that state a precision."""
+        """Record weights of another type outside the layers that state a precision."""
         for a, edits in self._diff.edits.items():
-            found = [e for e in edits if _is_new_precision(e) and could_be_weight(e.new)]
-            if (
-                found
-                and (0, a) not in self._told
-                and (a in self._roles[0].data or found[0].new.size > 1)
-            ):
+            found = next(
+                (e for e in edits if _is_new_precision(e) and could_be_weight(e.new)), None
+            )
+            is_weight = found and (a in self._data[0] or found.new.size > 1)
+            if found and is_weight and (0, a) not in self._told:
                 nodes = frozenset([a]), frozenset([self._diff.partners[a]])
-                was, now = (narrow_name(tensor.dtype) for tensor in (found[0].old, found[0].new))
+                was, now = narrow_name(found.old.dtype), narrow_name(found.new.dtype)
                 self._tell("precision", self._op(0, [a]), now, nodes, was=was)
 
     def _tell_lone_layers(self) -> None:
+        """Record the added and removed layers that have weights or several nodes."""
         paired = {*self._pairs, *self._pairs.values()}
         kinds: tuple[EventKind, ...] = "removed", "added"
         for side, kind in enumerate(kinds):
             for step in self._nets[side].steps:
                 is_lone = step not in paired and self._is_whole_loss(step, side)
                 if is_lone and step.layer and (len(step.nodes) > 1 or step.layer.kind.has_weights):
-                    self._tell(kind, _name(step.layer), "", _sided((side, n) for n in step.nodes))
+                    self._tell(kind, _name(step.layer), "", on_side(side, step.nodes))

@@ -22,6 +22,7 @@ _MAY_BREAK_PAGE = r"\mbox{}\par\mbox{}\par\vspace{-2\baselineskip}\penalty0"
 
 
 def place_all(scheduler: Scheduler, app: Sphinx, doctree: nodes.document, docname: str) -> None:
+    """Replace each placeholder of a page with its result, or with a note that it failed."""
     if extracts_messages(app.builder):
         return
     for placeholder in list(doctree.findall(Placeholder)):
@@ -43,16 +44,15 @@ def place_all(scheduler: Scheduler, app: Sphinx, doctree: nodes.document, docnam
 def _nodes(
     app: Sphinx, placeholder: nodes.Element, outcome: Outcome, docname: str
 ) -> list[nodes.Element]:
+    """Return the nodes that show an outcome: tables, an image, inline SVG or a listing."""
     product, classes, spell = outcome.product, placeholder["classes"], speller(app.builder)
     in_figure = isinstance(placeholder.parent, nodes.figure)
     alt, width, align = (placeholder[name] for name in ("alt", "width", "align"))
     if isinstance(product, Card) and product.tables:
         made: list[nodes.Element] = []
         for table in product.tables:
-            made += [
-                nodes.rubric("", table["title"], translatable=False),
-                table_node(table, app.builder, classes),
-            ]
+            made.append(nodes.rubric("", table["title"], translatable=False))
+            made.append(table_node(table, app.builder, classes))
         return made[1:] if placeholder["in_table"] or len(product.tables) == 1 else made
     if isinstance(product, Drawing) and outcome.image:
         path = str(outcome.image)
@@ -60,9 +60,10 @@ def _nodes(
         image = nodes.image(
             uri=path, candidates={"*": path}, alt=alt or product.picture.alt, classes=classes
         )
-        image.attributes.update(
-            {"width": width} if width else {}, **({} if in_figure else {"align": align})
-        )
+        if width:
+            image["width"] = width
+        if not in_figure:
+            image["align"] = align
         if outcome.image.suffix != ".pdf":
             return [image]
         if not width:
@@ -94,7 +95,7 @@ def _paper_width(width: float, height: float) -> str:
 
 
 def _replace(placeholder: nodes.Element, made: list[nodes.Element]) -> list[nodes.table]:
-    """Return the tables that now stand in the page."""
+    """Put `made` in the placeholder's place, and return the tables among what now stands there."""
     parent = placeholder.parent
     for node in made:
         node.source, node.line = placeholder.source, placeholder.line

@@ -44,11 +44,7 @@ class Instance(NamedTuple):
 
     def rounds(self, block: Block) -> list["Instance"]:
         """Return each round of a block inside it, keyed by the nodes of the first."""
-        first = block.first_round
-        return [
-            Instance(self.layered, {node: self.at[own] for node, own in zip(first, nodes)})
-            for nodes in block.rounds or [first]
-        ]
+        return [Instance(self.layered, at) for at in block.in_rounds([self.at])]
 
 
 _Describer = Callable[[Block, Instance], list[Phrase]]

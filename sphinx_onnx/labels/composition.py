@@ -68,19 +68,13 @@ def pieces_of(blocks: Sequence[Block], units: Mapping[int, Unit]) -> Iterator[Pi
             layers = units[block.nodes[0]].layers if block.nodes[0] in units else []
             yield from map(_layer_piece, itertools.islice(filter(is_notable, layers), 1))
             continue
-        for own in in_rounds(block, units):
+        for own in block.in_rounds([units]) if block.rounds else [units]:
             if block.role in ROLE_WORDS:
                 noun, word = ROLE_WORDS[block.role]
                 weight = sum(own[node].has_weights for node in block.first_round if node in own)
                 yield Piece(phrase(noun.capitalize()), word, noun, weight)
             else:
                 yield from pieces_of(block.children, own)
-
-
-def in_rounds(block: Block, units: Mapping[int, Unit]) -> list[Mapping[int, Unit]]:
-    """Return the units of each round of a block, keyed by the nodes of its first round."""
-    rounds = (zip(block.first_round, nodes) for nodes in block.rounds)
-    return [{node: units[n] for node, n in pairs if n in units} for pairs in rounds] or [units]
 
 
 def _is_separable(first: Piece, second: Piece) -> bool:

@@ -23,9 +23,8 @@ def _named_steps(unit: Unit) -> list[Step]:
 
 def main_layer(unit: Unit) -> Layer | None:
     """Return a unit's first layer with weights, or else its residual, or else its first layer."""
-    layers = unit.layers
-    weighted = [layer for layer in layers if layer.kind.has_weights]
-    return next(iter(weighted), unit.residual or next(iter(layers), None))
+    weighted = (layer for layer in unit.layers if layer.kind.has_weights)
+    return next(filter(None, (*weighted, unit.residual, *unit.layers)), None)
 
 
 def unit_words(unit: Unit) -> tuple[Phrase, Phrase, list[Phrase]]:

@@ -39,6 +39,7 @@ def split(words: Sequence[str]) -> tuple[Sequence[str], tuple[GitSide, GitSide] 
 
 
 def source_of(side: GitSide, label: str) -> Source:
+    """Read one side's model, with its external data if only one version of that can be meant."""
     file = Path(side.file)
     if files.is_null(side.file):
         return NO_MODEL
@@ -46,24 +47,24 @@ def source_of(side: GitSide, label: str) -> Source:
         file = lfs.content_of(file, Repository(Path())) if lfs.is_pointer(file) else file
     if not side.blob.strip("0"):  # the working file
         return files.read(file, side.path, label, files.beside(Path(side.file), {}))
-    if not (named := sorted(files.locations(file, side.path, label))):
-        return files.read(file, side.path, label, files.nowhere)
-    found: list[GitTree] = []
-    for tree in _trees_with(side, named):
-        found = found or [tree]
-        if not all(_is_same_data(found[0], tree, side.path, location) for location in named):
-            cause = f"the external data of {files.quoted(label)} has several versions"
-            cause += ", and git does not tell a diff driver which is meant"
-            remedy = "compare the weights with 'sphinx-onnx review' or with git:REVISION:PATH"
-            source = files.read(file, side.path, label, files.nowhere)
-            return dataclasses.replace(source, troubles=(f"{cause}; {remedy}",))
+    named = sorted(files.locations(file, side.path, label))
+    found = list(_trees_with(side, named)) if named else []
+    if found and all(_is_same_data(found[0], t, side.path, name) for t in found for name in named):
+        return committed.with_data(file, side.path, label, found[0])
+    source = files.read(file, side.path, label, files.nowhere)
     if not found:
-        return files.read(file, side.path, label, files.nowhere)
-    return committed.with_data(file, side.path, label, found[0])
+        return source
+    cause = f"the external data of {files.quoted(label)} has several versions"
+    cause += ", and git does not tell a diff driver which is meant"
+    remedy = "compare the weights with 'sphinx-onnx review' or with git:REVISION:PATH"
+    return dataclasses.replace(source, troubles=(f"{cause}; {remedy}",))
 
 
 def _trees_with(side: GitSide, named: Sequence[str]) -> Iterator[GitTree]:
-    """Git names a blob and no revision, so yield each state that the side may be of."""
+    """Yield each commit, index or working tree that has this side's model and some of its data.
+
+    Git gives a diff driver a blob and no revision, so any of them may be meant.
+    """
     repository = Repository(Path())
     data = (committed.data_name(side.path, location) for location in named)
     paths = [side.path, *(path for path in data if not re.match(r"/|\.\.(/|$)|.*\0", path))]
@@ -78,8 +79,8 @@ def _trees_with(side: GitSide, named: Sequence[str]) -> Iterator[GitTree]:
 
 
 def _is_same_data(first: GitTree, second: GitTree, model: str, location: str) -> bool:
-    paths = (committed.data_path(tree, model, location) for tree in (first, second))
-    return trees.is_same_file(first, next(paths), second, next(paths))
+    old, new = (committed.data_path(tree, model, location) for tree in (first, second))
+    return trees.is_same_file(first, old, second, new)
 
 
 def link_text(side: GitSide) -> str:

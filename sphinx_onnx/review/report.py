@@ -28,8 +28,11 @@ class Report(NamedTuple):
 def report_of(
     changes: RevisionPair, names: tuple[str, str], verdicts: Sequence[Verdict], stem: str
 ) -> Report:
-    """`names` are the revisions as typed. The names of figures start with `stem`."""
-    opening = [_title(verdicts), _range(changes, *names)]
+    """Write the Markdown of a review so that it fits a comment, with the figures that it shows.
+
+    `names` are the revisions as typed. The names of figures start with `stem`.
+    """
+    opening = [f"## ONNX models: {_tally(verdicts) or 'none changed'}", _range(changes, *names)]
     room = COMMENT_SIZE - _CLOSING_SIZE - _size(opening)
     lines = _verdict_lines(verdicts, room)
     room -= _size(lines)
@@ -62,6 +65,7 @@ def _as_many_as_fit(texts: Iterable[str], room: int) -> list[str]:
 
 
 def _grade(verdict: Verdict) -> str:
+    """Return the word or two that class a verdict, such as "breaking"."""
     if verdict.is_breaking:
         return "breaking"
     if verdict.errors:
@@ -78,15 +82,10 @@ def _tally(verdicts: Iterable[Verdict]) -> str:
     return ", ".join(f"{count:,} {grade}" for grade, count in counts.items())
 
 
-def _title(verdicts: Sequence[Verdict]) -> str:
-    return f"## ONNX models: {_tally(verdicts) or 'none changed'}"
-
-
 def _range(changes: RevisionPair, base: str, head: str) -> str:
-    start = (
-        f"{code(changes.old.commit[:10])}, the last commit shared with {code(shorten(base, 100))}"
-    )
-    return f"From {start}, to {code(shorten(head, 100)) if head else 'the working tree'}."
+    start, base = code(changes.old.commit[:10]), code(shorten(base, 100))
+    end = code(shorten(head, 100)) if head else "the working tree"
+    return f"From {start}, the last commit shared with {base}, to {end}."
 
 
 def _path(path: str) -> str:
@@ -100,6 +99,7 @@ def _broken(change: dict[str, str]) -> str:
 
 
 def _gist(verdict: Verdict) -> str:
+    """Return the one most important thing to say of a model, for its line in the list."""
     if not verdict.new:
         return "deleted"
     if first := verdict.breaking[:1]:
@@ -126,6 +126,7 @@ def _verdict_line(verdict: Verdict, is_brief: bool) -> str:
 
 
 def _verdict_lines(verdicts: Sequence[Verdict], room: int) -> list[str]:
+    """Return a line for each verdict. If those exceed `room`, as many brief ones as fit."""
     lines = [_verdict_line(verdict, is_brief=False) for verdict in verdicts]
     if _size(lines) <= room:
         return lines
@@ -138,6 +139,7 @@ def _capped(lines: Sequence[str]) -> list[str]:
 
 
 def _events(verdict: Verdict) -> str:
+    """Return a model's section of errors and changes; empty if it has none."""
     lines = [f"**Error:** {prose(error.told('command'))}" for error in verdict.errors]
     if verdict.breaking[1:]:  # the verdict has room for one
         lines += _capped([f"**Breaking:** {_broken(change)}" for change in verdict.breaking])
@@ -150,11 +152,9 @@ def _events(verdict: Verdict) -> str:
 
 
 def _figures(verdict: Verdict, stem: str) -> dict[str, str]:
-    if not (
-        verdict.product
-        and (picture := verdict.product.picture)
-        and verdict.product.data["distance"]
-    ):
+    """Return a model's light and dark SVG by file name; none unless a node differs."""
+    product = verdict.product
+    if not (product and (picture := product.picture) and product.data["distance"]):
         return {}
     name = re.sub(r"[^A-Za-z0-9]+", "-", verdict.path.rpartition("/")[2].partition(".")[0])
     stem = f"{stem}-{name[:40]}".rstrip("-")
@@ -162,6 +162,7 @@ def _figures(verdict: Verdict, stem: str) -> dict[str, str]:
 
 
 def _detail(verdict: Verdict, figures: dict[str, str], most: int | None) -> str:
+    """Return a model's figure and listing in a folded block, cut to `most` lines if given."""
     assert verdict.product
     lines = verdict.product.text.split("\n")
     if most and len(lines) > most:
@@ -175,6 +176,7 @@ def _detail(verdict: Verdict, figures: dict[str, str], most: int | None) -> str:
 
 
 def _closing(unlisted: Sequence[Verdict], untold: int, unfolded: int) -> str:
+    """Say what was left out for lack of room; empty if nothing was."""
     missing = [
         f"{counted(len(unlisted), 'more model')} ({_tally(unlisted)})" * bool(unlisted),
         f"the events of {counted(untold, 'model')}" * bool(untold),

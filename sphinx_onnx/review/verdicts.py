@@ -1,8 +1,6 @@
 """Compare the models that may differ, several at a time."""
 
-import concurrent.futures
 import functools
-import os
 from dataclasses import dataclass, field
 
 from sphinx_onnx import workers
@@ -16,9 +14,6 @@ from sphinx_onnx.options import parse_options
 from sphinx_onnx.reading import committed, files
 from sphinx_onnx.reading.files import NO_MODEL, Source
 from sphinx_onnx.review.changes import PathPair, RevisionPair
-
-_THREADS = min(4, os.cpu_count() or 1)  # each keeps a process with two models in it
-_CANCEL_SECONDS = 0.05
 
 
 @dataclass
@@ -54,28 +49,21 @@ class Verdict:
 
     @property
     def differs(self) -> bool:
-        """Its files differ, so what was not compared may well do."""
+        """Tell whether the model has changed, moved, or has weights that were not compared."""
         is_found = self.product and self.product.data["differs"]
         return bool(is_found or self.caveats or self.old != self.new)
 
 
 def verdicts_of(changes: RevisionPair, draws: bool) -> list[Verdict]:
     """Return one for each model whose files differ, the gravest first."""
-    pairs = changes.candidates()
     judge = functools.partial(_verdict, changes, draws)
-    with concurrent.futures.ThreadPoolExecutor(_THREADS) as pool:
-        futures = [pool.submit(judge, pair) for pair in pairs]
-        try:
-            found = [verdict for future in futures if (verdict := future.result())]
-        except BaseException:  # Ctrl-C, most likely
-            running = [future for future in futures if not future.cancel()]
-            while concurrent.futures.wait(running, _CANCEL_SECONDS).not_done:
-                workers.cancel_all()
-            raise
+    with workers.in_threads(judge, changes.candidates()) as futures:
+        found = [verdict for future in futures if (verdict := future.result())]
     return sorted(found, key=lambda v: (not v.is_breaking, not v.errors, not v.differs, v.path))
 
 
 def _verdict(changes: RevisionPair, draws: bool, pair: PathPair) -> Verdict | None:
+    """Compare one model between the trees; None if its path and its files are the same."""
     verdict = Verdict(*pair)
     try:
         with own_bugs():
@@ -90,6 +78,7 @@ def _verdict(changes: RevisionPair, draws: bool, pair: PathPair) -> Verdict | No
 
 
 def _compare(changes: RevisionPair, verdict: Verdict, draws: bool) -> None:
+    """Read both versions of a model, and fill in the verdict's product, errors and notes."""
     is_paired = bool(verdict.old and verdict.new)
 
     def read(tree: GitTree, path: str) -> Source:

@@ -2,22 +2,25 @@
 
 from collections.abc import Callable, Iterable, Mapping, Sequence, Set
 
+from sphinx_onnx.analysis.flow import successors
 from sphinx_onnx.diagnostics import Notice, shorten
 from sphinx_onnx.model.graph import Node
 from sphinx_onnx.model.walks import reach
 
 Nesting = tuple[str, ...]  # the groups that a node is in, from the outermost
+_Adjacency = Mapping[int, Sequence[int]]
 _MOST_NAMED = 3
 
 
 def nest(
-    groups: Mapping[str, Set[int]], before: Mapping[int, Sequence[int]], nodes: Sequence[Node]
+    groups: Mapping[str, Set[int]], before: _Adjacency, nodes: Sequence[Node]
 ) -> tuple[dict[int, Nesting], list[Notice]]:
-    """`before` has the sources of each shown node. Of two groups at odds, the first stays."""
-    after: dict[int, list[int]] = {index: [] for index in before}
-    for index, sources in before.items():
-        for source in sources:
-            after[source].append(index)
+    """Return the groups that each node is in, and a notice for each group that cannot be drawn.
+
+    `before` has the sources of each shown node. A group is dropped if it partly overlaps an earlier
+    one, or would make a cycle.
+    """
+    after = successors(before)
     kept: dict[str, Set[int]] = {}
     notices = []
     for name, members in groups.items():
@@ -26,7 +29,7 @@ def nest(
         if other := next(crossed, None):
             fault = f"overlaps '{shorten(other, 60)}', and neither holds the other; both have "
             fault += f"{_listed(kept[other] & shown, nodes)}; give those to one of them"
-        elif between := _in_the_way(shown, kept.values(), before, after):
+        elif between := _on_return_paths(shown, kept.values(), before, after):
             fault = "would make a cycle, as a path leaves it and comes back through "
             fault += f"{_listed(between, nodes)}; add those, as 'A .. B' does, or split the group"
         else:
@@ -39,24 +42,25 @@ def nest(
     return nesting, notices
 
 
-def _in_the_way(
-    group: Set[int],
-    others: Iterable[Set[int]],
-    before: Mapping[int, Sequence[int]],
-    after: Mapping[int, Sequence[int]],
+def _on_return_paths(
+    group: Set[int], others: Iterable[Set[int]], before: _Adjacency, after: _Adjacency
 ) -> set[int]:
-    """A way into another group goes on from all of it, as that may be one box."""
+    """Return the nodes on a path that leaves `group` and re-enters it.
+
+    Each group apart from it counts as one node, since it may be drawn closed.
+    """
     apart = sorted((other for other in others if other and other.isdisjoint(group)), key=len)
     first = {index: head for other in apart for head in [min(other)] for index in other}
     whole = {min(other): other for other in apart}
 
-    def step(side: Mapping[int, Sequence[int]]) -> Callable[[int], list[int]]:
+    def step(side: _Adjacency) -> Callable[[int], list[int]]:
         return lambda index: [*side[index], first.get(index, index), *whole.get(index, ())]
 
     return (reach(group, step(after)) & reach(group, step(before))) - group
 
 
 def _listed(indices: Set[int], nodes: Sequence[Node]) -> str:
+    """Name the first few nodes for a message, and count the rest."""
     names = [
         f"'{shorten(nodes[index].name, 60)}'" if nodes[index].name else f"{nodes[index].op} {index}"
         for index in sorted(indices)[:_MOST_NAMED]

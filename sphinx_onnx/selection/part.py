@@ -16,7 +16,7 @@ from sphinx_onnx.options import Options
 from sphinx_onnx.selection.analysed import Analysis, analyse
 from sphinx_onnx.selection.annotations import Authored
 from sphinx_onnx.selection.grouping import Nesting, nest
-from sphinx_onnx.selection.selectors import FIELDS, Selectors
+from sphinx_onnx.selection.selectors import NAMED
 
 SMALL_GRAPH = 20  # nodes, constants aside
 _MANY_ORIGINS = 64
@@ -38,6 +38,8 @@ def sources_of(links: Mapping[int, Iterable[Link]]) -> dict[int, list[int]]:
 
 @dataclass
 class Part:
+    """The nodes of one graph that a view shows, with their links, inputs and outputs."""
+
     flow: Flow
     roles: Roles
     scopes: Scopes
@@ -64,6 +66,7 @@ class Part:
         return self.analysis.net
 
     def spelt_out(self, nodes: Iterable[int]) -> list[int]:
+        """Return the file's operators that these nodes stand for."""
         return [member for index in nodes for member in self.members.get(index, (index,))]
 
     @property
@@ -84,23 +87,24 @@ def choose_part(
     keep: frozenset[int] = frozenset(),
     within: frozenset[int] | None = None,
 ) -> Part:
-    """`keep` names plumbing that must show, such as a node that a diff found changed."""
+    """Apply the options to a graph, or to its nodes `within`. Raise if a selection is empty.
+
+    `keep` names plumbing that must show, such as a node that a diff found changed. `outer` holds
+    the constants that the graph is handed. With `inline_constants`, Constant nodes that others read
+    are left out, unless the options show all plumbing.
+    """
     analysis = analyse(graph, outer)
     flow = analysis.flow
     chosen = set(range(len(graph.nodes)) if within is None else within)
-    own, deep = (Selectors(analysis, is_deep) for is_deep in (False, True))
-    authored = Authored(flow, own, deep)
-    authored.read(options)
+    authored = Authored(analysis, options)
     part = Part(flow, analysis.roles, analysis.scopes, analysis, chosen, authored)
     part.notices += authored.notices
-    asked_for = _apply_selectors(part, options) | keep
-    left_out = _plumbing(part, options.plumbing) - asked_for
-    inlined: set[int] = set()
+    _apply_selectors(part, options)
+    asked_for = part.marked | keep
+    part.plumbing = _plumbing(part, options.plumbing) - asked_for
+    visible = part.chosen - part.plumbing - part.hidden
     if inline_constants and options.plumbing != "show":
-        inlined = {i for i in part.chosen if flow.after[i] and _is_plain_constant(flow, i)}
-        inlined -= asked_for
-    part.plumbing = left_out
-    visible = part.chosen - left_out - inlined - part.hidden
+        visible -= {i for i in visible - asked_for if flow.after[i] and _is_plain_constant(flow, i)}
     part.shown = [index for index in flow.order if index in visible]
     _connect(part, visible)
     if authored.groups:
@@ -110,17 +114,18 @@ def choose_part(
 
 
 def _is_plain_constant(flow: Flow, index: int) -> bool:
+    """Tell whether a node is a constant with a value of its own, and no output of the graph."""
     node = flow.nodes[index]
-    if not is_constant(node) or any(a.ref for a in node.attributes):
-        return False
-    return flow.outputs.isdisjoint(node.outputs)
+    is_plain = is_constant(node) and not any(a.ref for a in node.attributes)
+    return is_plain and flow.outputs.isdisjoint(node.outputs)
 
 
-def _apply_selectors(part: Part, options: Options) -> set[int]:
-    """Narrow and mark the part. Return the nodes that were asked for one by one."""
+def _apply_selectors(part: Part, options: Options) -> None:
+    """Narrow the part, and set its hidden, marked and expanded nodes, as the options say."""
     flow, selectors = part.flow, part.authored.deep
 
-    def find(option: str, needed: bool, fields: tuple[str, ...] = FIELDS[:4]) -> set[int]:
+    def find(option: str, needed: bool, fields: tuple[str, ...] = NAMED) -> set[int]:
+        """Return what an option matches, and note each miss. If `needed`, raise if all miss."""
         found: set[int] = set()
         errors = {}
         for pattern in getattr(options, option):
@@ -134,9 +139,9 @@ def _apply_selectors(part: Part, options: Options) -> set[int]:
         return found
 
     def in_data(nodes: set[int]) -> set[int]:
+        """Return the nodes that carry data, or all of them if none does."""
         return nodes & part.roles.data or nodes
 
-    asked_for: set[int] = set()
     if options.scope:
         part.chosen &= find("scope", True, ("scope",))
     if options.start:
@@ -144,50 +149,42 @@ def _apply_selectors(part: Part, options: Options) -> set[int]:
     if options.end:
         part.chosen &= reach(find("end", True), flow.before.__getitem__)
     if options.around:
-        asked_for = in_data(find("around", True) & part.chosen)
-        walks_all = options.plumbing == "show" or not asked_for <= part.roles.data
+        part.marked = in_data(find("around", True) & part.chosen)
+        walks_all = options.plumbing == "show" or not part.marked <= part.roles.data
         walkable = part.chosen if walks_all else part.roles.data
-        near = reach(asked_for, lambda i: (n for n in flow.before[i] if n in walkable), options.up)
-        near |= reach(
-            asked_for, lambda i: (n for n in flow.after[i] if n in walkable), options.down
-        )
-        part.chosen &= near
+        above = reach(part.marked, lambda i: walkable.intersection(flow.before[i]), options.up)
+        below = reach(part.marked, lambda i: walkable.intersection(flow.after[i]), options.down)
+        part.chosen &= above | below
     if options.narrows and not part.chosen:
         message = "scope, start, end and around leave no node in common; widen one of them"
         raise Error(Subtype.SELECT, message)
     if find("hide", False):  # a match inside a subgraph must not hide the whole If
         for pattern in options.hide:
             part.hidden |= part.authored.own.matching(pattern) & part.chosen
-    asked_for |= in_data(find("highlight", False) & part.chosen)
-    part.marked = asked_for
+    part.marked |= in_data(find("highlight", False) & part.chosen)
     part.notices += _unknown_names(part.graph, options)
     part.expanded = find("expand", False, ("scope", "op", "node"))
-    return asked_for
 
 
 def _unknown_names(graph: Graph, options: Options) -> Iterator[Notice]:
+    """Yield a notice if no node has the metadata key, or any attribute, that the options name."""
     key = options.metadata_key
     if not key and isinstance(options.attributes, str):
         return
     listed = [inner for node in graph.nodes for inner in node.with_inner()]
     known = {name: None for node in listed for name in node.metadata}
     if key and key not in known:
-        yield Notice(
-            "select",
-            f"color-by: no node has the metadata '{shorten(key, 80)}'; {suggest(key, known)}",
-            "color-by",
-        )
+        message = f"color-by: no node has the metadata '{shorten(key, 80)}'; {suggest(key, known)}"
+        yield Notice("select", message, "color-by")
     known = {a.name.lower(): None for node in listed for a in node.attributes}
     wanted = () if isinstance(options.attributes, str) else options.attributes
     if wanted and not any(name.lower() in known for name in wanted):
-        yield Notice(
-            "select",
-            f"attributes: no node has '{shorten(wanted[0], 80)}'; {suggest(wanted[0], known)}",
-            "attributes",
-        )
+        message = f"attributes: no node has '{shorten(wanted[0], 80)}'; {suggest(wanted[0], known)}"
+        yield Notice("select", message, "attributes")
 
 
 def _plumbing(part: Part, policy: str) -> set[int]:
+    """Return the chosen nodes to leave out because they compute only constants and shapes."""
     flow = part.flow
     size = sum(not is_constant(flow.nodes[index]) for index in part.chosen)
     is_small = size <= SMALL_GRAPH and part.is_whole
@@ -197,10 +194,12 @@ def _plumbing(part: Part, policy: str) -> set[int]:
 
 
 def _connect(part: Part, visible: set[int]) -> None:
+    """Fill in the part's links, inputs and outputs. Links pass through hidden nodes."""
     flow = part.flow
     passed_on: dict[int, dict[tuple[int | None, str], None]] = {}  # what reaches a hidden node
 
     def origins(producer: int | None, name: str, slot: int) -> list[Link]:
+        """Return the links that bring one operand; none for a constant or plumbing."""
         if producer is None:
             return [Link(None, name, slot)] if flow.is_fed(name) else []
         if producer in visible:
@@ -212,11 +211,8 @@ def _connect(part: Part, visible: set[int]) -> None:
 
     for index in flow.order:
         if index in part.hidden:  # a long chain hands its list on, as copies would be quadratic
-            long = (
-                p
-                for p in flow.before[index]
-                if len(passed_on.get(p, ())) > _MANY_ORIGINS and flow.after[p] == [index]
-            )
+            alone = (p for p in flow.before[index] if flow.after[p] == [index])
+            long = (p for p in alone if len(passed_on.get(p, ())) > _MANY_ORIGINS)
             heir = next((p for p in long if flow.outputs.isdisjoint(flow.nodes[p].outputs)), -1)
             found = passed_on.pop(heir, {})
             found |= {k[:2]: None for each in flow.operands(index) for k in origins(*each, 0)}
@@ -240,7 +236,7 @@ def _connect(part: Part, visible: set[int]) -> None:
 
 
 def _link_through_shapes(part: Part, visible: set[int]) -> None:
-    """Join what would float: a node, or an input, that is tied in only by shapes."""
+    """Add a link through plumbing to each node or input that would otherwise have none."""
     flow = part.flow
     nearest: dict[int, Link] = {}  # one shown source for each plumbing node
     read = {link.value for ls in (*part.links.values(), *part.outputs.values()) for link in ls}
