@@ -11,7 +11,7 @@ from sphinx_onnx.folding.blocks import Block, nodes_of
 from sphinx_onnx.folding.grouped import with_groups
 from sphinx_onnx.folding.layered import Layered
 from sphinx_onnx.folding.likeness import Likeness
-from sphinx_onnx.folding.patterns import Patterns
+from sphinx_onnx.folding.patterns import find_patterns
 from sphinx_onnx.folding.repeats import fold_repeats
 from sphinx_onnx.folding.spans import group_spans
 from sphinx_onnx.model.walks import reach
@@ -44,7 +44,7 @@ class Hierarchy:
     def root(self) -> Block:
         """Return the block of all shown nodes. Module paths are ignored if too few have one."""
         part = self.wiring.part
-        leaves = with_groups(Patterns(self.wiring, self._units).blocks(), self.wiring)
+        leaves = with_groups(find_patterns(self.wiring, self._units), self.wiring)
         weighted = [i for i, unit in self._units.items() if unit.has_weights] or part.shown
         if sum(bool(part.scopes.paths[i]) for i in weighted) < _FEWEST_SCOPED * len(weighted):
             for block in (block for leaf in leaves for block in leaf.walk()):

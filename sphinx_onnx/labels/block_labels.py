@@ -140,9 +140,8 @@ def _layers_label(block: Block, twins: Twins, base: Path) -> Label:
     named = _named_part(block, instances[0].layered)
     name, kind = _name(named, twins, base) if named else ("", "")
     label = Label(work, name, details, rounds=len(block.rounds))
-    is_telling = (
-        named and named.kind == "scope" and sum(map(str.isalpha, "".join(named.path[-1:]))) > 1
-    )
+    own_name = "".join(named.path[-1:]) if named and named.kind == "scope" else ""
+    is_telling = sum(map(str.isalpha, own_name)) > 1  # unlike `model.13` or `m`
     if block.title or (name and is_vague and is_telling):
         label.subject, label.aside = name, _class_aside(name, kind)
         is_counted = is_vague and any(twin.unit and twin.unit.has_weights for twin in rounds[0])
@@ -164,12 +163,10 @@ def _named_part(block: Block, layered: Layered) -> Block | None:
     main = [node for node in block.nodes if node in units and units[node].has_weights]
     modules = [inner for inner in block.walk() if inner.path]
     shared = common_prefix(paths[node] for node in main or block.nodes)
-    peers = [node for node in units if units[node].has_weights] if main else layered.part.shown
-    members = (node for node in peers if paths[node][: len(shared)] == shared)
-    is_most = 2 * sum(paths[node][: len(shared)] == shared for node in block.nodes) >= len(
-        block.nodes
-    )
-    if modules and shared and is_most and set(block.nodes).issuperset(members):
+    members = {node for node in layered.part.shown if paths[node][: len(shared)] == shared}
+    outside = members.difference(block.nodes)
+    is_whole = not (any(n in units and units[n].has_weights for n in outside) if main else outside)
+    if modules and shared and is_whole and 2 * len(members - outside) >= len(block.nodes):
         return Block("scope", main or block.nodes, shared)
     held = {node for inner in modules if inner.kind in ("scope", "repeat") for node in inner.nodes}
     is_held = held.issuperset(main or block.nodes) and 2 * len(held) >= len(block.nodes)

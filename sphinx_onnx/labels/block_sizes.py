@@ -5,8 +5,8 @@ from collections.abc import Iterable, Sequence
 from fractions import Fraction
 from typing import NamedTuple
 
+from sphinx_onnx.folding.grouper import starts_with_sum
 from sphinx_onnx.folding.layered import Layered
-from sphinx_onnx.folding.units import is_join
 from sphinx_onnx.layers.linear import width_of
 from sphinx_onnx.layers.net import Trait
 from sphinx_onnx.layers.words import arrows, number, sides
@@ -47,6 +47,12 @@ def _channels_of(node: int, layered: Layered) -> int | None:
     return others[0] if len(others) == 1 and isinstance(others[0], int) else None
 
 
+def _made_channels(node: int, layered: Layered) -> int | None:
+    """Return the channels that a unit's convolution makes, whatever is then done to them."""
+    convolutions = (x for x in layered.units[node].layers if x.has(Trait.CONVOLUTION))
+    return next(map(width_of, convolutions), None) or _channels_of(node, layered)
+
+
 def _ends(nodes: Sequence[int], layered: Layered) -> list[int]:
     """Return the nodes in which a block's last layers with weights end; with none, all its ends."""
     inside, after = set(nodes), layered.wiring.after
@@ -57,9 +63,11 @@ def _ends(nodes: Sequence[int], layered: Layered) -> list[int]:
 def channels(nodes: Sequence[int], layered: Layered, least: int = 0) -> Phrase:
     """State the channels of a block's results, if they agree and `least` layers make as many."""
     counts = {_channels_of(node, layered) for node in _ends(nodes, layered)}
+    if counts == {None}:  # they are flattened or pooled on their way out
+        counts = {_made_channels(node, layered) for node in _last_with_weights(nodes, layered)}
     count = counts.pop() if len(counts) == 1 else None
     weighted = (node for node in nodes if node in layered.units and layered.units[node].has_weights)
-    made = {node: _channels_of(node, layered) for node in weighted}
+    made = {node: _made_channels(node, layered) for node in weighted}
     is_cut = any((made[node] or 0) > (count or 0) for node in _last_with_weights(nodes, layered))
     if not count or is_cut or list(made.values()).count(count) < least:
         return phrase()
@@ -115,8 +123,7 @@ def skip_join(nodes: Sequence[int], layered: Layered) -> Join | None:
         unit, sources = layered.units.get(node), wiring.before[node]
         op = table.plain_name(layered.part.flow.nodes[node])
         if unit:
-            is_sum = unit.steps and is_join(unit.steps[0]) and unit.steps[0].op != "Mul"
-            op = "Add" if is_sum and not unit.residual else ""
+            op = "Add" if starts_with_sum(unit) and not unit.residual else ""
         skips = (s for s in sources if s not in inside and _channels_of(s, layered))
         is_own = any(inside.intersection(wiring.after[skip]) == {node} for skip in skips)
         if op in ("Concat", "Add") and len(sources) > 1 and is_own:

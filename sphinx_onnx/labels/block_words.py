@@ -168,6 +168,9 @@ def _contents(block: Block, instance: Instance) -> list[Phrase]:
         return _present(
             *size, phrase("kernels ", _kernels(convolutions)) if convolutions else inside
         )
+    dilations = sorted({max(x.facts["dilation"] or [1]) for x in convolutions} - {1})
+    if block.role == "pyramid" and dilations:
+        return _present(*size, phrase("dilations ", joined(", ", map(number, dilations))))
     is_told = block.role != "residual" and any(size)  # its title says what is in it
     return _present(*size) if is_told else _present(inside, *size)
 

@@ -45,6 +45,8 @@ def test_how_full_a_figure_may_be_for_a_block_to_open(block, fullest):
     ("first", "second"),
     [
         (SMALL._replace(holds_exemplar=True), LARGE),
+        (SMALL._replace(is_main_part=True), SMALL._replace(holds_exemplar=True)),
+        (SMALL._replace(is_main_part=True), SMALL._replace(is_main_part=True, level=1)),
         (SMALL._replace(hides_modules=True), LARGE._replace(holds_exemplar=True)),
         (LARGE._replace(heavy_nodes=1), SMALL._replace(heavy_nodes=1)),
     ],

@@ -65,7 +65,8 @@ def test_exported_networks(name, expected, scoped):
 
 @pytest.mark.parametrize("name", ["unet", "unet_legacy"])
 def test_a_module_called_often_does_not_break_up_its_neighbours(name):
-    assert {"down.0", "down.1", "down.2", "middle"} <= set(titles(draw(load(name), depth=1)))
+    svg = draw(load(name), depth=1).svg
+    assert all(f">{module}<" in svg for module in ("down.0", "down.1", "down.2", "middle"))
     assert titles(draw(load(name), scope="pool"), "op") == ["MaxPool"] * 3
 
 
