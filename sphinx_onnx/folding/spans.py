@@ -25,12 +25,8 @@ def group_spans(blocks: Sequence[Block], wiring: Wiring, units: Mapping[int, Uni
     if not units:
         return _by_structure(blocks, wiring)
     grouped: list[Block] = []
-    is_crowded = len(blocks) > _MANY_LAYERS
-
-    def is_glue(block: Block) -> bool:
-        return _is_plain(block, wiring, units) or (is_crowded and _is_product(block, wiring, units))
-
-    for is_plain, group in itertools.groupby(blocks, is_glue):
+    glue = _glue(blocks, wiring, units)
+    for is_plain, group in itertools.groupby(blocks, glue.__contains__):
         run = list(group)
         if not is_plain or len(run) == len(blocks) or len(run) < _FEWEST_PLAIN:
             grouped += run
@@ -42,6 +38,14 @@ def group_spans(blocks: Sequence[Block], wiring: Wiring, units: Mapping[int, Uni
         runs = split_into_stages(grouped, wiring, units, roles=("",))
         grouped = [_span(run, _chunk(run, wiring)) for run in runs]
     return grouped if len(grouped) <= _MOST_LAYERS else _chunk(grouped, wiring)
+
+
+def _glue(blocks: Sequence[Block], wiring: Wiring, units: Mapping[int, Unit]) -> set[Block]:
+    """Return the blocks that only link layers. A product in a long stretch of them is one too."""
+    found = {block for block in blocks if _is_plain(block, wiring, units)}
+    runs = itertools.groupby(blocks, lambda b: b in found or _is_product(b, wiring, units))
+    stretches = [list(run) for is_glue, run in runs if is_glue]
+    return found.union(*(run for run in stretches if _MANY_LAYERS < len(run) < len(blocks)))
 
 
 def _is_plain(block: Block, wiring: Wiring, units: Mapping[int, Unit]) -> bool:

@@ -146,7 +146,8 @@ def _layers_label(block: Block, twins: Twins, base: Path) -> Label:
         label.subject, label.aside = name, _class_aside(name, kind)
         is_counted = is_vague and any(twin.unit and twin.unit.has_weights for twin in rounds[0])
         label.details = details if is_counted or work == name else [phrase(work), *details]
-    if is_vague or block.title:
+    has_maps = any(twin.unit and twin.unit.has(Trait.SPATIAL) for twin in rounds[0])
+    if is_vague or block.title or not (block.role or has_maps):
         label.parameters = _parameters(rounds)
     label.subject = _bracketed(block, label.subject)
     return label

@@ -15,7 +15,7 @@ from sphinx_onnx.operators import table
 from sphinx_onnx.selection.part import Part
 from sphinx_onnx.wording.phrases import Phrase, joined, phrase
 
-_MOST_WIDTHS = 8
+_FEW_WIDTHS, _MOST_WIDTHS = 4, 8
 _Factors = tuple[Fraction, ...]  # for each axis; empty if nothing changes
 
 
@@ -147,7 +147,7 @@ def outputs(nodes: Sequence[int], layered: Layered) -> Phrase:
 def widths(nodes: Sequence[int], part: Part) -> Phrase:
     """State each width of a short row of linear layers: "10 → 96 → 72".
 
-    Say nothing if the nodes have other products, or if all widths are equal.
+    Say nothing if the nodes have other products, or if the widths hardly differ.
     """
     operators, inside = (part.base or part).flow.nodes, set(part.spelt_out(nodes))
     heavy = {node for node in inside if table.is_heavy(operators[node])}
@@ -158,7 +158,8 @@ def widths(nodes: Sequence[int], part: Part) -> Phrase:
     linear = [x for x in layers if x.has(Trait.PRODUCT) and not x.has(Trait.SPATIAL)]
     own = [layer for layer in linear if heavy.intersection(layer.nodes)]
     given, made = ([x.facts[name] for x in own] for name in ("in_features", "out_features"))
-    if len(own) != len(heavy) or given[1:] != made[:-1] or len({*given, *made}) == 1:
+    is_dull = len({*given, *made}) == 1 or (len(set(made)) == 1 and len(made) > _FEW_WIDTHS)
+    if len(own) != len(heavy) or given[1:] != made[:-1] or is_dull:
         return phrase()
     firsts = [min(heavy.intersection(layer.nodes)) for layer in own]
     after = (part.base or part).flow.after

@@ -17,6 +17,7 @@ from sphinx_onnx.wording.spelling import counted
 
 _MOST_KERNELS, _MOST_SPELT = 4, 2
 _CONDITIONED = phrase("conditioned")  # by a layer beside the branch
+_MOSTLY = 0.7  # blocks with this share of the layers give the title alone
 _LOOSE_PER_LAYER = 3  # more operators than this are work of their own
 
 
@@ -71,7 +72,8 @@ def block_words(block: Block, layered: Layered, instances: Sequence[Instance] = 
     if not all(composed):
         return _glue_words(nodes, layered)
     titles, lists, vague = zip(*filter(None, composed))
-    return BlockWords(str(merge(titles)), merge_lists(lists), any(vague))
+    title = role_title(block) if block.rounds else ""
+    return BlockWords(title or str(merge(titles)), merge_lists(lists), any(vague))
 
 
 def role_title(block: Block) -> str:
@@ -82,7 +84,10 @@ def role_title(block: Block) -> str:
     if not named or sum(len(b.first_round) * count for b, count in named) < len(block.first_round):
         return ""
     pieces = list(composition.pieces_of(block.children, {}))
-    if block.role == "stage" and len({piece.noun for piece in pieces}) > 1:
+    nouns = {piece.noun for piece in pieces}
+    if block.rounds and len(nouns) == 1:  # one "×" is enough
+        return counted(len(pieces), nouns.pop())
+    if block.role == "stage" and len(nouns) > 1:
         return str(composition.times(len(pieces), phrase(ROLE_WORDS["block"][0].capitalize())))
     return str(composition.spelt_out(pieces) or composition.in_general(pieces))
 
@@ -207,12 +212,15 @@ def _loose_nodes(blocks: Sequence[Block]) -> list[int]:
 def _other_work(block: Block, instance: Instance, pieces: Sequence[Piece]) -> str:
     """Name the operators between a block's layers, if they do too much to go unsaid."""
     units, flow = instance.units, instance.layered.part.flow
-    loose = [flow.nodes[instance.at[n]] for n in _loose_nodes(block.children) if n not in units]
+    nodes = _loose_nodes(block.children)
+    loose = [flow.nodes[instance.at[node]] for node in nodes if node not in units]
     if any(node.inner for node in loose):
         return "control flow" if any(node.graphs for node in loose) else "functions"
     if any(map(table.is_heavy, loose)):
         return "matrix products"
     computing = sum(table.category(node) != "layout" for node in loose)
+    minor = (units[node] for node in nodes if node in units and units[node].steps)
+    computing += sum(not any(map(composition.is_notable, unit.layers)) for unit in minor)
     return "arithmetic" if computing > _LOOSE_PER_LAYER * len(pieces) else ""
 
 
@@ -236,16 +244,27 @@ def _composed(block: Block, instance: Instance) -> tuple[Phrase, list[Phrase], b
     for told in () if other else [blocks] * is_stage + [pieces, main]:
         if title := composition.abridged(told):
             rest = [piece for piece in (main if change else pieces) if piece not in told]
-            is_in_title = any(p.layer and composition.resamples(p.layer) for p in told)
+            is_in_title = _only_resizes(told)
             row = [*_size(main, nodes, layered), phrase() if is_in_title else change, _with(rest)]
             if join:
                 row = [*row, phrase("then ", join.op)] if join.tail else [phrase(join.op), *row]
             return title, _present(*row), not has_weights
-    count = phrase(composition.inventory(main))
-    if all(piece.layer and piece.layer.has(Trait.CONVOLUTION) for piece in main):
-        count = phrase(count, ": ", _kernels(_convolutions(block, instance)))
-    title = phrase(composition.in_general(main, *filter(None, [other])))
-    return title, _present(count, block_sizes.channels(nodes, layered, least=2), change), True
+    counts = [phrase(composition.inventory(main))]
+    if len(main) == 1 and (layer := main[0].layer):
+        counts = [layer.kind.title(layer)]
+    elif all(piece.layer and piece.layer.has(Trait.CONVOLUTION) for piece in main):
+        counts.append(phrase("kernels ", _kernels(_convolutions(block, instance))))
+    is_mostly = sum(p.weight for p in blocks) >= _MOSTLY * sum(p.weight for p in main)
+    title = composition.spelt_out(blocks) if is_mostly else phrase()
+    title = title or phrase(composition.in_general(main, *filter(None, [other])))
+    return title, _present(*counts, block_sizes.channels(nodes, layered, least=2), change), True
+
+
+def _only_resizes(pieces: Sequence[Piece]) -> bool:
+    """Tell whether one resize, whose title has its factor, is all that changes the resolution."""
+    layers = [piece.layer for piece in pieces if piece.layer]
+    resizes = sum(layer.has(Trait.RESIZE) for layer in layers)
+    return resizes == 1 and not any(stride(layer.facts.get("stride")) for layer in layers)
 
 
 def _size(main: Sequence[Piece], nodes: Sequence[int], layered: Layered) -> list[Phrase]:

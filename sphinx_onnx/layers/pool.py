@@ -55,12 +55,15 @@ def _find(net: Net) -> None:
         )
 
 
-def _title(layer: Layer) -> Phrase:
+def _short_title(layer: Layer) -> Phrase:
     facts = layer.facts
     if facts["global"]:
         return phrase(f"Global {layer.type} pool")
-    head = joined(" ", [f"{layer.type.capitalize()} pool", sides(facts["kernel"] or ())])
-    return joined(", ", [head, stride(facts["stride"])])
+    return joined(" ", [f"{layer.type.capitalize()} pool", sides(facts["kernel"] or ())])
+
+
+def _title(layer: Layer) -> Phrase:
+    return joined(", ", [_short_title(layer), stride(layer.facts["stride"])])
 
 
 def _details(layer: Layer) -> list[Phrase]:
@@ -68,5 +71,13 @@ def _details(layer: Layer) -> list[Phrase]:
 
 
 KIND = Kind(
-    "pool", _find, _title, _details, "pool", "pooling", settings={"pads": "pads"}, traits=Trait.POOL
+    "pool",
+    _find,
+    _title,
+    _details,
+    "pool",
+    "pooling",
+    settings={"pads": "pads"},
+    traits=Trait.POOL,
+    short_title=_short_title,
 )

@@ -96,6 +96,10 @@ def two_convolutions(g, x):
     return conv_relu(g, conv_relu(g, x, 8, 6, stride=2), 6, 12)
 
 
+def stem(g, x):
+    return g.MaxPool(conv_relu(g, x, 8, 4, 7, 2), kernel_shape=[2, 2], strides=[2, 2])
+
+
 def up(g, x):
     return conv(g, doubled(g, x), 8, 4)
 
@@ -160,6 +164,7 @@ def words(middle, is_named=False, **fields):
         (separable, "2 × Separable conv 3×3 · 8 channels"),
         (two_convolutions, "2 × Conv 3×3 · 12 channels · ↓ 2"),
         (one_axis, "2 × Conv 1×3 · 8 channels · ↓ 1×4"),
+        (stem, "Conv 7×7 + Max pool 2×2 · 4 channels · ↓ 4"),
         (up, "Upsample ×2 + Conv 3×3 · 4 channels"),
         (after_a_skip, "2 × Conv 3×3 · Concat · 4 channels"),
         (before_a_skip, "2 × Conv 3×3 · 4 channels · then Concat"),
@@ -230,20 +235,19 @@ def test_a_depth_does_not_spread_out_layers_that_no_module_holds():
     assert float(height) <= 1200
 
 
-def test_a_part_with_the_weights_opens_before_one_with_the_operators():
+def test_a_decoder_whose_length_depends_on_the_data_opens_for_its_work():
+    """It has few weights and no known MACs, but each weight serves many positions."""
     g = Builder(0)
-    x = named_input(g, "image", 1, 2, 8, 8)
-    for _ in range(3):
-        x = unlike_layers(g, x, 2, width=2)
-        for op in ("Sin", "Cos", "Tan", "Atan") * 3:
-            x = getattr(g, op)(g.Sub(x, 1.0))
-    light = len(g.nodes)
-    x = conv(g, x, 2, 32, 1)
-    for kernel in (3, 5, 1, 7, 3):
-        x = conv_relu(g, x, 32, 32, kernel)
+    x = named_input(g, "image", 1, 16, 8, 8)
+    for kernel in (3, 1, 5, 1, 1, 3):
+        x = conv_relu(g, x, 16, 16, kernel)
+    x = conv(g, x, 16, 4, 1)
+    x = g.Compress(x, named_input(g, "kept", 8, dtype=np.bool_), axis=3)
+    encoder = len(g.nodes)
+    for kernel in (3, 5, 1):
+        x = conv_relu(g, g.ConvTranspose(x, g.weight(4, 4, 4, 4), strides=[4, 4]), 4, 4, kernel)
     for number, node in enumerate(g.nodes):
-        node.name = f"/{'light' if number < light else 'heavy'}/{node.output[0]}"
-    boxes = draw(finished(g, y=x), fit="500x700").data["boxes"]
-    kinds = {box["title"]: box["kind"] for box in boxes}
-    assert kinds["heavy"] == "frame", kinds
-    assert kinds.get("light") != "frame", kinds
+        node.name = f"/{'encoder' if number < encoder else 'decoder'}/{node.output[0]}"
+    boxes = draw(finished(g, y=x), layers=True, fit="600x800").data["boxes"]
+    assert [box["title"] for box in boxes if box["kind"] == "frame"][-1:] == ["decoder"]
+    assert "Transposed conv 4×4, 4, stride 4" in [box["title"] for box in boxes]
