@@ -7,7 +7,7 @@ from sphinx_onnx.folding.blocks import Block
 from sphinx_onnx.folding.layered import Layered
 from sphinx_onnx.folding.units import Unit
 from sphinx_onnx.labels import block_sizes, composition, unit_words
-from sphinx_onnx.labels.composition import ROLE_WORDS, Piece
+from sphinx_onnx.labels.composition import ROLE_WORDS, Member
 from sphinx_onnx.layers.net import Layer, Trait
 from sphinx_onnx.layers.words import number, sides, stride
 from sphinx_onnx.operators import table
@@ -83,13 +83,13 @@ def role_title(block: Block) -> str:
     named = _named_blocks(block.children)
     if not named or sum(len(b.first_round) * count for b, count in named) < len(block.first_round):
         return ""
-    pieces = list(composition.pieces_of(block.children, {}))
-    nouns = {piece.noun for piece in pieces}
+    members = list(composition.members_of(block.children, {}))
+    nouns = {member.noun for member in members}
     if block.rounds and len(nouns) == 1:  # one "×" is enough
-        return counted(len(pieces), nouns.pop())
+        return counted(len(members), nouns.pop())
     if block.role == "stage" and len(nouns) > 1:
-        return str(composition.times(len(pieces), phrase(ROLE_WORDS["block"][0].capitalize())))
-    return str(composition.spelt_out(pieces) or composition.in_general(pieces))
+        return str(composition.times(len(members), phrase(ROLE_WORDS["block"][0].capitalize())))
+    return str(composition.spelt_out(members) or composition.in_general(members))
 
 
 def _present(*texts: Phrase) -> list[Phrase]:
@@ -166,8 +166,8 @@ def _contents(block: Block, instance: Instance) -> list[Phrase]:
         branch = {step.layer for each in residuals if each for step in each.parts}
         words = (x.kind.title(x) if not branch or x in branch else _CONDITIONED for x in others)
         return [path, *dict.fromkeys(words)]
-    pieces = composition.paired(composition.pieces_of(block.children, units))
-    inside = composition.spelt_out(pieces) or phrase(composition.inventory(pieces))
+    members = composition.paired(composition.members_of(block.children, units))
+    inside = composition.spelt_out(members) or phrase(composition.inventory(members))
     size = block_sizes.channels(nodes, layered), block_sizes.change_of_resolution(nodes, layered)
     if block.role == "parallel":
         return _present(
@@ -209,7 +209,7 @@ def _loose_nodes(blocks: Sequence[Block]) -> list[int]:
     return [n for b in unnamed for n in (b.nodes if b.kind == "op" else _loose_nodes(b.children))]
 
 
-def _other_work(block: Block, instance: Instance, pieces: Sequence[Piece]) -> str:
+def _other_work(block: Block, instance: Instance, members: Sequence[Member]) -> str:
     """Name the operators between a block's layers, if they do too much to go unsaid."""
     units, flow = instance.units, instance.layered.part.flow
     nodes = _loose_nodes(block.children)
@@ -221,7 +221,7 @@ def _other_work(block: Block, instance: Instance, pieces: Sequence[Piece]) -> st
     computing = sum(table.category(node) != "layout" for node in loose)
     minor = (units[node] for node in nodes if node in units and units[node].steps)
     computing += sum(not any(map(composition.is_notable, unit.layers)) for unit in minor)
-    return "arithmetic" if computing > _LOOSE_PER_LAYER * len(pieces) else ""
+    return "arithmetic" if computing > _LOOSE_PER_LAYER * len(members) else ""
 
 
 def _composed(block: Block, instance: Instance) -> tuple[Phrase, list[Phrase], bool] | None:
@@ -230,20 +230,20 @@ def _composed(block: Block, instance: Instance) -> tuple[Phrase, list[Phrase], b
     Return None for one that only links other blocks.
     """
     layered, nodes, units = instance.layered, instance.nodes(block), instance.units
-    pieces = composition.paired(composition.pieces_of(block.children, units))
-    main = [p for p in pieces if not (p.layer and composition.resamples(p.layer))] or pieces
-    other, has_weights = _other_work(block, instance, main), any(p.weight for p in pieces)
-    if not pieces or (other and not has_weights):
+    members = composition.paired(composition.members_of(block.children, units))
+    main = [p for p in members if not (p.layer and composition.resamples(p.layer))] or members
+    other, has_weights = _other_work(block, instance, main), any(p.weight for p in members)
+    if not members or (other and not has_weights):
         return None
     join = block_sizes.skip_join(nodes, layered)
     nodes = [node for node in nodes if not (join and node in join.tail)]
     change = block_sizes.change_of_resolution(nodes, layered)
-    blocks = [piece for piece in main if not piece.layer]
+    blocks = [member for member in main if not member.layer]
     # A stage's one step down or up is told under its title, so that all stages are titled alike.
     is_stage = len(blocks) > 1 and len(main) == len(blocks) + 1
-    for told in () if other else [blocks] * is_stage + [pieces, main]:
+    for told in () if other else [blocks] * is_stage + [members, main]:
         if title := composition.abridged(told):
-            rest = [piece for piece in (main if change else pieces) if piece not in told]
+            rest = [member for member in (main if change else members) if member not in told]
             is_in_title = _only_resizes(told)
             row = [*_size(main, nodes, layered), phrase() if is_in_title else change, _with(rest)]
             if join:
@@ -252,7 +252,7 @@ def _composed(block: Block, instance: Instance) -> tuple[Phrase, list[Phrase], b
     counts = [phrase(composition.inventory(main))]
     if len(main) == 1 and (layer := main[0].layer):
         counts = [layer.kind.title(layer)]
-    elif all(piece.layer and piece.layer.has(Trait.CONVOLUTION) for piece in main):
+    elif all(member.layer and member.layer.has(Trait.CONVOLUTION) for member in main):
         counts.append(phrase("kernels ", _kernels(_convolutions(block, instance))))
     is_mostly = sum(p.weight for p in blocks) >= _MOSTLY * sum(p.weight for p in main)
     title = composition.spelt_out(blocks) if is_mostly else phrase()
@@ -260,14 +260,14 @@ def _composed(block: Block, instance: Instance) -> tuple[Phrase, list[Phrase], b
     return title, _present(*counts, block_sizes.channels(nodes, layered, least=2), change), True
 
 
-def _only_resizes(pieces: Sequence[Piece]) -> bool:
+def _only_resizes(members: Sequence[Member]) -> bool:
     """Tell whether one resize, whose title has its factor, is all that changes the resolution."""
-    layers = [piece.layer for piece in pieces if piece.layer]
+    layers = [member.layer for member in members if member.layer]
     resizes = sum(layer.has(Trait.RESIZE) for layer in layers)
     return resizes == 1 and not any(stride(layer.facts.get("stride")) for layer in layers)
 
 
-def _size(main: Sequence[Piece], nodes: Sequence[int], layered: Layered) -> list[Phrase]:
+def _size(main: Sequence[Member], nodes: Sequence[int], layered: Layered) -> list[Phrase]:
     """State the widths of layers that work on features, or else the channels."""
     flat = [p.layer for p in main if p.layer and p.weight and not p.layer.has(Trait.SPATIAL)]
     if len(main) == len(flat) == 1:
@@ -275,10 +275,10 @@ def _size(main: Sequence[Piece], nodes: Sequence[int], layered: Layered) -> list
     return _present(block_sizes.widths(nodes, layered.part) or block_sizes.channels(nodes, layered))
 
 
-def _with(pieces: Sequence[Piece]) -> Phrase:
-    """Tell of the pieces that a title leaves out."""
-    told = composition.spelt_out(pieces) or composition.inventory(pieces)
-    return phrase("with ", told) if pieces else phrase()
+def _with(members: Sequence[Member]) -> Phrase:
+    """Tell of the members that a title leaves out."""
+    told = composition.spelt_out(members) or composition.inventory(members)
+    return phrase("with ", told) if members else phrase()
 
 
 def _glue_words(nodes: Sequence[int], layered: Layered) -> BlockWords:

@@ -30,7 +30,7 @@ _LONGEST_TITLE = 36  # in characters
 _MOST_LISTED = 3
 
 
-class Piece(NamedTuple):
+class Member(NamedTuple):
     """A block with a role, or a layer, as a title tells of it."""
 
     name: Phrase  # "Conv 3×3"
@@ -50,7 +50,7 @@ def is_notable(layer: Layer) -> bool:
     return layer.kind.has_weights or not layer.kind.traits & _SERVING
 
 
-def _layer_piece(layer: Layer) -> Piece:
+def _of_layer(layer: Layer) -> Member:
     kind, name = layer.kind, layer.kind.short_title(layer) or layer.kind.title(layer)
     if layer.has(Trait.CONVOLUTION):
         family = "Conv"
@@ -58,26 +58,26 @@ def _layer_piece(layer: Layer) -> Piece:
         family = "attention"
     else:
         family = kind.noun.removesuffix(" block") if layer.has(Trait.WRAPPER) else str(name)
-    return Piece(name, family, kind.noun, int(kind.has_weights), layer)
+    return Member(name, family, kind.noun, int(kind.has_weights), layer)
 
 
-def pieces_of(blocks: Sequence[Block], units: Mapping[int, Unit]) -> Iterator[Piece]:
+def members_of(blocks: Sequence[Block], units: Mapping[int, Unit]) -> Iterator[Member]:
     """Yield the outermost blocks with a name and the notable layers, for each round of a repeat."""
     for block in blocks:
         if block.kind == "op":
             layers = units[block.nodes[0]].layers if block.nodes[0] in units else []
-            yield from map(_layer_piece, itertools.islice(filter(is_notable, layers), 1))
+            yield from map(_of_layer, itertools.islice(filter(is_notable, layers), 1))
             continue
         for own in block.in_rounds([units]) if block.rounds else [units]:
             if block.role in ROLE_WORDS:
                 noun, word = ROLE_WORDS[block.role]
                 weight = sum(own[node].has_weights for node in block.first_round if node in own)
-                yield Piece(phrase(noun.capitalize()), word, noun, weight)
+                yield Member(phrase(noun.capitalize()), word, noun, weight)
             else:
-                yield from pieces_of(block.children, own)
+                yield from members_of(block.children, own)
 
 
-def _is_separable(first: Piece, second: Piece) -> bool:
+def _is_separable(first: Member, second: Member) -> bool:
     """Tell whether a depthwise convolution is read by a pointwise one."""
     a, b = first.layer, second.layer
     if not (a and b and a.has(Trait.CONVOLUTION) and b.has(Trait.CONVOLUTION)):
@@ -96,15 +96,15 @@ def _feeds(first: Layer, second: Layer) -> bool:
     return step is not None and step.layer is first
 
 
-def paired(pieces: Iterable[Piece]) -> list[Piece]:
-    """Make one piece of the two halves of each separable convolution."""
-    found: list[Piece] = []
-    for piece in pieces:
-        if found and (first := found[-1].layer) and _is_separable(found[-1], piece):
+def paired(members: Iterable[Member]) -> list[Member]:
+    """Make one member of the two halves of each separable convolution."""
+    found: list[Member] = []
+    for member in members:
+        if found and (first := found[-1].layer) and _is_separable(found[-1], member):
             name = joined(" ", [_SEPARABLE_TITLE, sides(first.facts["kernel"] or ())])
-            found[-1] = Piece(name, piece.family, _SEPARABLE, 2, piece.layer)
+            found[-1] = Member(name, member.family, _SEPARABLE, 2, member.layer)
         else:
-            found.append(piece)
+            found.append(member)
     return found
 
 
@@ -112,30 +112,30 @@ def times(count: int, name: Phrase) -> Phrase:
     return phrase(whole(count), " × ", name) if count > 1 else name
 
 
-def spelt_out(pieces: Sequence[Piece]) -> Phrase:
-    """Name every piece, in order; nothing if that takes too many words."""
-    if not pieces:
+def spelt_out(members: Sequence[Member]) -> Phrase:
+    """Name every member, in order; nothing if that takes too many words."""
+    if not members:
         return phrase()
-    names = [piece.name for piece in pieces]
+    names = [member.name for member in members]
     lengths = (n for n in range(1, _MOST_LISTED + 1) if names == names[:n] * (len(names) // n))
-    period = pieces[: next(lengths, len(pieces))]
+    period = members[: next(lengths, len(members))]
     runs = [(len(list(run)), name) for name, run in itertools.groupby(p.name for p in period)]
     if len(runs) > _MOST_LISTED:
         return phrase()
-    rounds, text = len(pieces) // len(period), joined(" + ", itertools.starmap(times, runs))
-    if len(runs) == len(period) > 1 and not any(piece.layer for piece in period):
-        text = phrase(", ".join(piece.family for piece in period).capitalize())
+    rounds, text = len(members) // len(period), joined(" + ", itertools.starmap(times, runs))
+    if len(runs) == len(period) > 1 and not any(member.layer for member in period):
+        text = phrase(", ".join(member.family for member in period).capitalize())
     elif rounds > 1 and len(period) > 1:
         text = phrase("(", text, ")")
     title = times(rounds, text)
     return title if len(str(title)) <= _LONGEST_TITLE or len(period) == 1 else phrase()
 
 
-def abridged(pieces: Sequence[Piece]) -> Phrase:
-    """Name every piece as `spelt_out` does, or else separable convolutions without kernels."""
-    is_separable = {piece.noun for piece in pieces} == {_SEPARABLE}
-    return spelt_out(pieces) or (
-        times(len(pieces), phrase(_SEPARABLE_TITLE)) if is_separable else phrase()
+def abridged(members: Sequence[Member]) -> Phrase:
+    """Name every member as `spelt_out` does, or else separable convolutions without kernels."""
+    is_separable = {member.noun for member in members} == {_SEPARABLE}
+    return spelt_out(members) or (
+        times(len(members), phrase(_SEPARABLE_TITLE)) if is_separable else phrase()
     )
 
 
@@ -143,13 +143,13 @@ def _listed(words: Sequence[str]) -> str:
     return " and ".join(filter(None, (", ".join(words[:-1]), "".join(words[-1:]))))
 
 
-def in_general(pieces: Sequence[Piece], *more: str) -> str:
+def in_general(members: Sequence[Member], *more: str) -> str:
     """Name the families that have most layers, in the order in which they first run."""
     weights: collections.Counter[str] = collections.Counter()
-    for piece in pieces:
-        weights[piece.family] += piece.weight
+    for member in members:
+        weights[member.family] += member.weight
     if len(weights) == 1 and not more:
-        return _capital(f"{min((piece.noun for piece in pieces), key=len)}s")
+        return _capital(f"{min((member.noun for member in members), key=len)}s")
     for count in range(_MOST_LISTED - len(more), 0, -1):
         best = dict(weights.most_common(count))
         title = _listed([*(family for family in weights if family in best), *more])
@@ -162,11 +162,11 @@ def _capital(text: str) -> str:
     return text[:1].upper() + text[1:]
 
 
-def inventory(pieces: Sequence[Piece]) -> str:
-    """Count pieces by kind: "4 residual blocks and 1 convolution"."""
+def inventory(members: Sequence[Member]) -> str:
+    """Count members by kind: "4 residual blocks and 1 convolution"."""
     counts, weights = collections.Counter[str](), collections.Counter[str]()
-    for piece in pieces:
-        counts[piece.noun] += 1
-        weights[piece.noun] += piece.weight
+    for member in members:
+        counts[member.noun] += 1
+        weights[member.noun] += member.weight
     listed = [counted(counts[noun], noun) for noun, _ in weights.most_common(_MOST_LISTED)]
     return _listed([*listed, "more"] if len(counts) > _MOST_LISTED else listed)
