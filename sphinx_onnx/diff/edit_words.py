@@ -12,6 +12,7 @@ _MOST_SHOWN = 6  # values of a weight
 
 
 def _state(value: object) -> Phrase:
+    """Put the old or the new value of an edit in words. A weight is given by its type."""
     if isinstance(value, str):
         return phrase(value)
     if isinstance(value, Attribute):
@@ -22,6 +23,7 @@ def _state(value: object) -> Phrase:
 
 
 def replacement(edit: Edit, verb: str) -> str:
+    """Word an edit of the operator as "old `verb` new"."""
     old, new = (spelling.operator_name(node) for node in (edit.old, edit.new))
     return f"{old} {verb} {new}" if old != new else "another overload"
 
@@ -35,17 +37,18 @@ def _trees_text(counts: TreeCounts) -> str:
 
 
 def edit_phrase(edit: Edit) -> Phrase:
-    """Name no node or value, so that the same edit in another layer reads the same."""
+    """Put an edit to a node in words.
+
+    It names no node or value, so that the same edit in another layer reads the same.
+    """
     name = shorten(f"input {edit.name}" if edit.name.isdigit() else edit.name, 30)
     match edit.kind:
         case "op":
             return phrase(replacement(edit, "→"))
         case "wiring" if edit.old == edit.new:
             return phrase(f"{name}: other source")
-        case "outputs":
-            return phrase("outputs: ", whole(edit.old), " → ", whole(edit.new))
-        case "forest":
-            return phrase(f"{name}: ", whole(edit.old), " → ", whole(edit.new))
+        case "outputs" | "forest":
+            return phrase(f"{name or 'outputs'}: ", whole(edit.old), " → ", whole(edit.new))
         case "features":
             sides = ("no longer tested", edit.old), ("now tested", edit.new)
             listed = (f"{verb}: {', '.join(f'x{k}' for k in own)}" for verb, own in sides if own)
@@ -55,14 +58,9 @@ def edit_phrase(edit: Edit) -> Phrase:
         case "subgraph":
             return phrase(f"{name}: other inputs or outputs" if name else "other subgraphs")
     old, new = _state(edit.old), _state(edit.new)
-    if (
-        isinstance(edit.old, Tensor)
-        and isinstance(edit.new, Tensor)
-        and edit.old.dtype != edit.new.dtype
-    ):
-        has_other_values = (
-            edit.is_of_floats and edit.old.shape == edit.new.shape and not edit.is_retyping
-        )
+    if edit.is_of_tensors and edit.old.dtype != edit.new.dtype:
+        is_same_shape = edit.old.shape == edit.new.shape
+        has_other_values = edit.is_of_floats and is_same_shape and not edit.is_retyping
         if not (has_other_values and edit.new.size == 1):
             old, new = (spelling.type_phrase(tensor.type) for tensor in (edit.old, edit.new))
             new = phrase(new, ", with other values" * has_other_values)
@@ -74,6 +72,7 @@ def edit_phrase(edit: Edit) -> Phrase:
 
 
 def model_edit_text(edit: Edit) -> str:
+    """Put in words an edit outside the nodes, such as to an input or an opset."""
     name = shorten(edit.name, 60)
     match edit.kind:
         case "added port":
@@ -97,8 +96,7 @@ def model_edit_text(edit: Edit) -> str:
         case "function default":
             return f"default of function {name}: {_state(edit.old)} → {_state(edit.new)}"
         case "unused":
-            return "unused initializers: " + (
-                f"{edit.old} → {edit.new}" if edit.old != edit.new else "other values"
-            )
+            change = f"{edit.old} → {edit.new}" if edit.old != edit.new else "other values"
+            return f"unused initializers: {change}"
     old, new = map(spelling.type_text, (edit.old, edit.new))
     return f"{edit.port} {name}: {old} → {new}"

@@ -3,18 +3,20 @@
 import dataclasses
 import functools
 import itertools
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
 from sphinx_onnx.diagnostics import Notice
 from sphinx_onnx.diff.breaking import breaking_changes
 from sphinx_onnx.diff.choosing import chosen_nodes
-from sphinx_onnx.diff.difference import Difference, GraphDiff, NodeDiff
+from sphinx_onnx.diff.difference import Difference, GraphDiff, NodeDiff, with_inner
 from sphinx_onnx.diff.edits import Edit
 from sphinx_onnx.diff.events import Event
 from sphinx_onnx.diff.story import Story
 from sphinx_onnx.model.graph import Graph, Node, Tensor
 from sphinx_onnx.model.overlay import PROVIDER, TIME
+from sphinx_onnx.model.walks import reach
 from sphinx_onnx.options import Options
 from sphinx_onnx.selection.parameters import Parameters, Tally
 from sphinx_onnx.selection.part import Part, choose_part
@@ -24,6 +26,8 @@ _FLOATS = frozenset({"float16", "bfloat16", "float32", "float64"})
 
 @dataclass
 class Findings:
+    """What a `Difference` holds within the part that the options `asked` select."""
+
     difference: Difference
     asked: Options
 
@@ -51,6 +55,7 @@ class Findings:
 
     @functools.cached_property
     def events(self) -> list[Event]:
+        """Return the events, each cut down to the chosen nodes."""
         old, new = self.chosen
         cut = (e._replace(nodes=(e.nodes[0] & old, e.nodes[1] & new)) for e in self.story.events)
         return [event for event in cut if any(event.nodes)]
@@ -67,7 +72,7 @@ class Findings:
 
     @property
     def notices(self) -> list[Notice]:
-        """A pattern need match in only one of the models."""
+        """Return the warnings about options. A pattern warns only if it fails in both models."""
         options = self.options
         if options.color_by.partition(":")[0] in (TIME, PROVIDER, "column"):
             message = "color-by: these colours come from an overlay, and a diff has none"
@@ -80,22 +85,18 @@ class Findings:
 
     @functools.cached_property
     def functions(self) -> dict[str, GraphDiff]:
-        """Return all of a model's, or those that the part calls."""
+        """Return the diffs of the functions that the chosen part calls; all, for a whole model."""
         known = self.difference.functions
         if not (self.asked.narrows or self.asked.function):
             return known
-        waiting = [*self._nodes[0], *self._nodes[1]]
-        called = set()
-        while waiting:
-            node = waiting.pop()
-            waiting += (inner for _, graph in node.graphs for inner in graph.nodes)
-            if node.function and node.function not in called:
-                called.add(node.function)
-                waiting += (*known[node.function].before.nodes, *known[node.function].after.nodes)
+        chosen = _calls(self._nodes[0] + self._nodes[1])
+        called = reach(chosen, lambda f: _calls(known[f].before.nodes + known[f].after.nodes))
         return {name: diff for name, diff in known.items() if name in called}
 
     @functools.cached_property
     def items(self) -> list[NodeDiff]:
+        """Return the nodes that differ in the chosen part and in its functions."""
+
         def is_chosen(item: NodeDiff) -> bool:
             refs = zip((item.old_ref, item.new_ref), self.chosen)
             return any(ref and int(ref.partition("/")[0]) in within for ref, within in refs) or (
@@ -123,18 +124,14 @@ class Findings:
     @functools.cached_property
     def _ports(self) -> set[str]:
         """Return the names of all that the part reads and makes, on either side."""
-        return {
-            name for nodes in self._nodes for node in nodes for name in (*node.reads, *node.outputs)
-        }
+        return {name for nodes in self._nodes for n in nodes for name in (*n.reads, *n.outputs)}
 
     @functools.cached_property
     def _by_kind(self) -> dict[str, list[Any]]:
         return {
             "added": [item.new_ref for item in self.items if not item.old],
             "removed": [item.old_ref for item in self.items if not item.new],
-            "changed": [
-                [item.old_ref, item.new_ref] for item in self.items if item.old and item.new
-            ],
+            "changed": [[x.old_ref, x.new_ref] for x in self.items if x.old and x.new],
         }
 
     @property
@@ -142,6 +139,7 @@ class Findings:
         return {kind: len(refs) for kind, refs in self._by_kind.items() if refs}
 
     def data(self) -> dict[str, Any]:
+        """Return the diff's JSON data."""
         return {
             "schema": 1,
             **self._by_kind,
@@ -153,7 +151,10 @@ class Findings:
 
     @functools.cached_property
     def model_edits(self) -> list[Edit]:
-        """A part has those of its own inputs, outputs and functions, and those of the opsets."""
+        """Return the edits outside the nodes.
+
+        For a part, only those to its own inputs, outputs and functions, and to the versions.
+        """
         edits = self.difference.model_edits()
         return [edit for edit in edits if not self.asked.narrows or self._concerns_the_part(edit)]
 
@@ -165,12 +166,9 @@ class Findings:
     @functools.cached_property
     def breaking(self) -> list[dict[str, str]]:
         found = [] if self.asked.function else breaking_changes(self.difference)
-        is_whole = not self.asked.narrows
-        return [
-            x
-            for x in found
-            if is_whole or x["what"] in ("opset", "model") or x["name"] in self._ports
-        ]
+        if not self.asked.narrows:
+            return found
+        return [x for x in found if x["what"] in ("opset", "model") or x["name"] in self._ports]
 
     @functools.cached_property
     def has_requantised(self) -> bool:
@@ -184,7 +182,13 @@ class Findings:
 
     @functools.cached_property
     def lacks_values(self) -> bool:
+        """Tell whether either model has a tensor whose values were not read."""
         return any(not tensor.digest for graph in self._graphs for tensor in _stored(graph))
+
+
+def _calls(nodes: Sequence[Node]) -> set[str]:
+    """Name the functions that these nodes call, in their subgraphs too."""
+    return {n.function for node in nodes for _, n in with_inner(node, "") if n.function}
 
 
 def _stored(graph: Graph) -> list[Tensor]:

@@ -4,6 +4,7 @@ import collections
 from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
+from sphinx_onnx.diff.matching import one_to_one, unique_pairs
 from sphinx_onnx.layers.net import Net, Step, Trait, Value
 from sphinx_onnx.model.walks import postorder
 
@@ -12,7 +13,7 @@ _ORDERED = ("Concat", "Sub", "Div")
 
 
 class PairedNames(NamedTuple):
-    """The names that correspond."""
+    """The names of the inputs and outputs that correspond, as pairs of old and new."""
 
     inputs: list[tuple[str, str]]
     outputs: list[tuple[str, str]]
@@ -24,24 +25,29 @@ class LayerPairs(NamedTuple):
 
 
 def _opened(steps: Iterable[Step]) -> Iterator[Step]:
+    """Yield the steps, with each layer that only wraps others replaced by its parts."""
     for step in steps:
         yield from _opened(step.layer.parts) if step.layer and step.has(Trait.WRAPPER) else [step]
 
 
 def _label(step: Step) -> Hashable:
+    """Return the kind and sizes of a layer with weights, and None for any other step."""
     if not (step.layer and step.layer.kind.has_weights):
         return None
     return step.op, repr([step.layer.facts.get(name) for name in _TELLING])
 
 
-def _merged(label: Hashable, keys: Sequence[int]) -> int:
-    """A step with no weights and one source leaves no trace."""
+def _merged(label: Hashable, keys: Iterable[int]) -> int:
+    """Hash a label with its neighbours' keys. With no label and one key, return that key."""
     distinct = sorted(set(keys))
     return distinct[0] if label is None and len(distinct) == 1 else hash((label, *distinct))
 
 
 class _Skeleton:
-    """`ports` number the inputs and outputs, alike on both sides."""
+    """A graph's layers with weights, hashed by what lies before (`up`) and after (`down`) them.
+
+    `inputs` and `outputs` number the graph's own, alike on both sides.
+    """
 
     def __init__(self, net: Net, inputs: Mapping[str, int], outputs: Mapping[str, int]) -> None:
         self._net = net
@@ -55,15 +61,14 @@ class _Skeleton:
                 self.up.get(makers[v], 0) if v in makers else inputs.get(v.name, -1)
                 for v in _followed(step)
             )
-            self.up[step] = _merged(_label(step), list(keys))
+            self.up[step] = _merged(_label(step), keys)
         self.down: dict[Step, int] = {}
         later: dict[Value, list[int]] = collections.defaultdict(list)
         for name, number in outputs.items():
             later[net.values.get(name) or Value(name, None)].append(number)
         for step in reversed(order):
-            own = self.down[step] = _merged(
-                _label(step), [k for v in step.outputs for k in later[v]]
-            )
+            below = [key for value in step.outputs for key in later[value]]
+            own = self.down[step] = _merged(_label(step), below)
             for slot, value in enumerate(_followed(step)):
                 later[value].append(hash((own, slot)) if step.op in _ORDERED else own)
 
@@ -71,6 +76,7 @@ class _Skeleton:
         return self.up[step], self.down[step]
 
     def weights(self, step: Step) -> Hashable:
+        """Identify a layer by the digest of its largest tensor; None if that is unknown."""
         assert step.layer
         values = (v for x in step.layer.nested() for part in x.parts for v in part.inputs)
         tensors = filter(None, (self._net.flow.tensor_named(value.name) for value in values))
@@ -79,44 +85,32 @@ class _Skeleton:
 
 
 def _followed(step: Step) -> list[Value]:
-    """Masks and positions are spelt in too many ways."""
+    """Return a step's operands that depend on weights, or all its data if none does.
+
+    That leaves out masks and positions, which are spelt in too many ways.
+    """
     return [value for value in step.data if value.is_learned] or step.data
 
 
 def pair_layers(nets: Sequence[Net], ports: PairedNames) -> LayerPairs:
+    """Pair the layers with weights: those that are certain, and guesses at more."""
     sides = [
         _Skeleton(net, *({pair[side]: k for k, pair in enumerate(each)} for each in ports))
         for side, net in enumerate(nets)
     ]
 
     def unique(key: Callable[[_Skeleton, Step], Hashable]) -> dict[Step, Step]:
-        groups: dict[Hashable, tuple[list[Step], list[Step]]] = {}
-        for side, skeleton in enumerate(sides):
-            for step in skeleton.layers:
-                groups.setdefault(key(skeleton, step), ([], []))[side].append(step)
-        groups.pop(None, None)
-        return {old[0]: new[0] for old, new in groups.values() if len(old) == len(new) == 1}
+        return unique_pairs([s.layers for s in sides], lambda side, step: key(sides[side], step))
 
     sure = unique(_Skeleton.place)
     sure |= unique(lambda side, step: (own := side.weights(step)) and (own, side.place(step)))
     keys = (_Skeleton.weights, lambda side, step: side.up[step], lambda side, step: side.down[step])
     by_weights, by_up, by_down = map(unique, keys)
     guesses = [
-        _joined(sure, *order)
+        one_to_one(pair for pairing in (sure, *order) for pair in pairing.items())
         for order in ((by_weights, by_up, by_down), (by_up, by_down), (by_down, by_up))
     ]
     return LayerPairs(sure, [x for k, x in enumerate(guesses) if x not in (sure, *guesses[:k])])
-
-
-def _joined(*pairings: Mapping[Step, Step]) -> dict[Step, Step]:
-    """Where they disagree, the first decides."""
-    found: dict[Step, Step] = {}
-    taken: set[Step] = set()
-    for old, new in (pair for pairing in pairings for pair in pairing.items()):
-        if old not in found and new not in taken:
-            found[old] = new
-            taken.add(new)
-    return found
 
 
 def product_nodes(pairs: Mapping[Step, Step]) -> dict[int, int]:

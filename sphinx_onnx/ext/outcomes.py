@@ -38,18 +38,19 @@ def form_of(builder: Builder) -> Form:
     """Say how a builder takes a figure."""
     if builder.format == "html" and not builder.name.startswith("epub"):
         return "inline"
-    return next(
-        (_IMAGE_FORMS[t] for t in builder.supported_image_types if t in _IMAGE_FORMS), "text"
-    )
+    forms = map(_IMAGE_FORMS.get, builder.supported_image_types)
+    return next(filter(None, forms), "text")
 
 
 def extracts_messages(builder: Builder) -> bool:
-    """Such a builder wants the author's words, and no result."""
+    """Tell whether a builder only collects texts to translate, and so needs no result."""
     return builder.name == "gettext"
 
 
 @dataclass
 class Outcome:
+    """What came of one job. A figure that failed may have both an `error` and a listing."""
+
     product: Product | None = None
     found: Product = field(default_factory=Product)  # the nodes of the links to it
     image: Path | None = None
@@ -63,7 +64,10 @@ class Outcome:
 def carry_out(
     job: Job, form: Form, engine: Engine, images: Path, load: Load, sought: Sequence[str]
 ) -> Outcome:
-    """`sought` are the selectors of the links to it."""
+    """Load a job's models and make its result in `form`. An error is returned, not raised.
+
+    `sought` are the selectors of the links to it.
+    """
     name = files.name_of(Path(o.path) for o in job.origins if not isinstance(o, Source))
     outcome, start = Outcome(name=name), time.perf_counter()
     try:
@@ -79,9 +83,8 @@ def carry_out(
             if request.draws and form != "text":
                 _draw(request, form, engine, images, outcome)
             else:
-                outcome.product, outcome.is_cached = producer.produce(
-                    request.as_text(), engine.cache
-                )
+                text = request.as_text()
+                outcome.product, outcome.is_cached = producer.produce(text, engine.cache)
             if sought:
                 request = Request("links", job.options, sources, selectors=tuple(sought))
                 outcome.found, _ = producer.produce(request, engine.cache)
@@ -98,6 +101,7 @@ def _medium(job: Job, form: Form) -> Medium:
 
 
 def _draw(request: Request, form: Form, engine: Engine, images: Path, outcome: Outcome) -> None:
+    """Put a figure into `outcome`. If painting fails, put the listing there and raise."""
     try:
         product, outcome.is_cached = producer.produce(request, engine.cache)
         if form != "inline":
@@ -118,8 +122,6 @@ def _store(images: Path, suffix: str, data: bytes) -> Path:
         path.parent.mkdir(parents=True, exist_ok=True)
         write_atomically(path, data)
     except OSError as error:
-        raise Error(
-            Subtype.OUTPUT,
-            f"the image cannot be written ({error.strerror}); check the build folder",
-        ) from None
+        message = f"the image cannot be written ({error.strerror}); check the build folder"
+        raise Error(Subtype.OUTPUT, message) from None
     return path

@@ -12,7 +12,7 @@ from sphinx_onnx.folding.floor_plan import FloorPlan, Inapplicable, Piece, Spot
 from sphinx_onnx.folding.grouped import with_groups
 from sphinx_onnx.folding.layered import Layered
 from sphinx_onnx.folding.likeness import Likeness
-from sphinx_onnx.folding.patterns import Patterns
+from sphinx_onnx.folding.patterns import find_patterns
 from sphinx_onnx.folding.repeats import fold_repeats
 from sphinx_onnx.folding.scales import plan_scales
 from sphinx_onnx.folding.spans import group_spans
@@ -52,7 +52,7 @@ class Hierarchy:
     def root(self) -> Block:
         """Return the block of all shown nodes. Module paths are ignored if too few have one."""
         part = self.wiring.part
-        leaves = Patterns(self.wiring, self._units).blocks()
+        leaves = find_patterns(self.wiring, self._units)
         weighted = [i for i, unit in self._units.items() if unit.has_weights] or part.shown
         if sum(bool(part.scopes.paths[i]) for i in weighted) < _FEWEST_SCOPED * len(weighted):
             for block in (block for leaf in leaves for block in leaf.walk()):

@@ -16,7 +16,7 @@ from sphinx_onnx.operators.layout import constant_value
 from sphinx_onnx.selection.parameters import could_be_weight
 
 _SIZE_ATTRIBUTES = ("group", "hidden_size", "split", "num_heads", "K", "N")
-_Value = tuple[int | None, str]  # its source and its name
+_Output = tuple[int | None, str]  # its source and its name
 
 
 class Interner(dict[Hashable, int]):
@@ -49,11 +49,8 @@ def _node_key(node: Node, graphs: dict[Graph, Hashable]) -> Hashable:
     `graphs` caches the keys of subgraphs.
     """
     tensor = constant_value(node)
-    attributes = (
-        [(tensor.dtype, tensor.shape, _setting(tensor))]
-        if tensor
-        else sorted((a.name, a.ref, hashable(a.value)) for a in node.attributes if not a.is_default)
-    )
+    given = ((a.name, a.ref, hashable(a.value)) for a in node.attributes if not a.is_default)
+    attributes = [(tensor.dtype, tensor.shape, _setting(tensor))] if tensor else sorted(given)
     inner = tuple((name, _graph_key(graph, graphs)) for name, graph in node.inner)
     return node.op, node.domain, tuple(attributes), inner, tuple(map(bool, node.outputs))
 
@@ -126,8 +123,8 @@ class NodeSet:
 
     nodes: list[int]
     form: tuple[Hashable, ...]
-    entries: list[_Value]  # values from outside, in order of first use
-    exits: dict[_Value, tuple[int, int]]  # each value, as node position and output
+    entries: list[_Output]  # values from outside, in order of first use
+    exits: dict[_Output, tuple[int, int]]  # each value, as node position and output
 
 
 class Likeness:
@@ -204,12 +201,12 @@ class Likeness:
         ends = [node for node in members if inside.isdisjoint(self.wiring.after[node])]
         ends.sort(key=ancestry.__getitem__)
         order = postorder(ends, lambda node: (s for s in self.wiring.before[node] if s in inside))
-        exits: dict[_Value, tuple[int, int]] = {
+        exits: dict[_Output, tuple[int, int]] = {
             (node, name): (position, output)
             for position, node in enumerate(order)
             for output, name in enumerate(self.flow.nodes[node].outputs)
         }
-        entries: dict[_Value, int] = {}
+        entries: dict[_Output, int] = {}
         form = []
         for node in order:
             wires = (

@@ -75,13 +75,15 @@ class Repository:
             raise Error(Subtype.LOAD, message) from None
 
     def output(self, *words: str) -> str:
+        """Run git and return all that it prints. In a partial clone, failure is `NotFetched`."""
         return os.fsdecode(self._fetched(self._run(words)))
 
     def line(self, *words: str) -> str:
+        """Run git and return the one line that it prints. Raise if it fails."""
         return _line(_checked(self._run(words)))
 
     def answer(self, *words: str) -> str:
-        """Return the answer to a question, which is empty if git fails to find one."""
+        """Run git and return what it prints, or an empty text if it fails."""
         done = self._run(words)
         return "" if done.returncode else _line(done.stdout)
 
@@ -89,6 +91,7 @@ class Repository:
         self._fetched(self._run(["cat-file", "blob", blob], target))
 
     def _fetched(self, done: "subprocess.CompletedProcess[bytes]") -> bytes:
+        """Return git's output, and blame a failure on a partial clone if this is one."""
         partial = r"^(remote\..*\.promisor|extensions\.partialclone)$"
         if done.returncode and self.answer("config", "--get-regexp", partial):
             cause = "this partial clone lacks an object, and nothing is fetched"
@@ -120,17 +123,16 @@ class Repository:
     def commit(self, revision: str) -> str:
         """Return the id of the commit that a user names."""
         is_name = not revision.startswith("-") and "\0" not in revision
-        found = self.answer("rev-parse", "--verify", "--quiet", revision) if is_name else ""
-        if _OBJECT_ID.fullmatch(found) and (
-            commit := self.answer("rev-parse", "--verify", "--quiet", f"{found}^{{commit}}")
-        ):
+        verify = functools.partial(self.answer, "rev-parse", "--verify", "--quiet")
+        found = verify(revision) if is_name else ""
+        if _OBJECT_ID.fullmatch(found) and (commit := verify(f"{found}^{{commit}}")):
             return commit
         typed = f"'{shorten(revision, 100)}'"
         if self._is_shallow:
             remedy = f"check the name, and {_UNSHALLOW}"
             raise Error(Subtype.LOAD, f"this shallow clone has no revision {typed}; {remedy}")
         remedy = "name one branch, tag or commit, and fetch it if it is new"
-        if is_name and self.answer("rev-parse", "--verify", "--quiet", f"origin/{revision}"):
+        if is_name and verify(f"origin/{revision}"):
             remedy = f"nearest: 'origin/{shorten(revision, 100)}'"
         raise Error(Subtype.LOAD, f"git knows no revision {typed}; {remedy}")
 
