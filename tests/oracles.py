@@ -9,7 +9,7 @@ from google.protobuf.message import DecodeError, Message
 from sphinx_onnx import Error
 from sphinx_onnx.options import parse_options
 from sphinx_onnx.parts.part import choose_part
-from sphinx_onnx.reading import wire
+from sphinx_onnx.reading import files, reader, wire
 
 
 def _drop_payloads(message):
@@ -46,6 +46,16 @@ def check_walker(data):
     if expected is not None:  # damage inside a skipped payload cannot be seen
         assert structure(stripped) == expected
     return True
+
+
+def check_ort(data):
+    """Anything that starts as an .ort file is read, or refused with our own error."""
+    content = data[:2].ljust(4, b"\0") + b"ORTM" + data[8:]
+    for hashes in (False, True):
+        try:
+            reader.read(files.from_bytes(content, hashes))
+        except Error as error:
+            assert error.subtype.name in ("LOAD", "LIMIT"), error
 
 
 def check_selector(graph, text):

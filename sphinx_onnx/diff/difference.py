@@ -256,7 +256,7 @@ class Difference:
         """Yield what differs outside the nodes."""
         yield from self.graph.port_edits()
         olds, news = dict(self.before.opsets), dict(self.after.opsets)
-        for domain in olds | news:
+        for domain in _telling_domains(self.before, self.after):
             if olds.get(domain) != news.get(domain):
                 yield Edit("opset", domain, olds.get(domain), news.get(domain))
         functions = {function.name: function for function in self.after.functions}
@@ -280,6 +280,16 @@ class Difference:
         unused = [_unused(graph) for graph in (self.graph.before, self.graph.after)]
         if len(unused[0]) != len(unused[1]) or not all(map(same_value, *unused)):
             yield Edit("unused", "", len(unused[0]), len(unused[1]))
+
+
+def _telling_domains(*models: Model) -> list[str]:
+    """A file that onnxruntime wrote imports all that it knows, so only those in use count."""
+    imported = list(dict.fromkeys(domain for model in models for domain, _ in model.opsets))
+    if "com.microsoft.experimental" not in imported:  # which no exporter imports
+        return imported
+    graphs = [m.graph for m in models] + [f.graph for m in models for f in m.functions]
+    used = {node.domain for graph in graphs for _, node, _ in graph.walk()}
+    return [domain for domain in imported if domain in used or not domain]
 
 
 def _unused(graph: Graph) -> list[Tensor]:

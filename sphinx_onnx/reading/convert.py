@@ -12,6 +12,7 @@ from sphinx_onnx.reading.values import dtype_name, sparse_tensor_of, tensor_of, 
 
 _FunctionKey = tuple[str, str, str]
 _NEWEST = 10_000  # the version of a domain that the model does not import
+_NO_VERSION = 0, 2**63 - 1  # of a model; onnxruntime writes the second
 
 
 def _domain(name: str) -> str:
@@ -79,7 +80,7 @@ def convert(proto: pb.ModelProto) -> Model:
     }
     facts = {
         "domain": text_of(proto.domain),
-        "model_version": str(proto.model_version or ""),
+        "model_version": "" if proto.model_version in _NO_VERSION else str(proto.model_version),
     }
     return Model(
         graph,

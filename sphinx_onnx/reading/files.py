@@ -6,8 +6,10 @@ import functools
 import gzip
 import hashlib
 import io
+import mmap
 import os
 import re
+import tempfile
 import zlib
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
@@ -27,7 +29,6 @@ _EXPORT = "export the model with torch.onnx.export"
 # How other files start, what they are, and what to do.
 _OTHER_FORMATS = (
     (rb".{,3}version https://git-lfs", "a Git LFS pointer, not the model", "run 'git lfs pull'"),
-    (rb".{4}ORTM", "in ONNX Runtime's .ort format", "name the .onnx file that it was made from"),
     (
         rb".{4}TFL3",
         "a TensorFlow Lite model",
@@ -44,7 +45,8 @@ _TEXT_FORMATS = {
     **dict.fromkeys((".json", ".onnxjson"), "json"),
     **dict.fromkeys((".onnxtxt", ".onnxtext"), "onnxtxt"),
 }
-_ENDINGS = (".onnx", ".onnx.gz", ".onnxtxt", ".onnxtext", ".onnxjson")
+_ENDINGS = (".onnx", ".onnx.gz", ".onnxtxt", ".onnxtext", ".onnxjson", ".ort")
+_ORT = re.compile(rb"..\0\0ORTM", re.DOTALL)  # in protobuf, a producer's name may stand there
 Locate = Callable[[str], Path | None]  # from a model's name for its external data to that file
 
 
@@ -112,7 +114,7 @@ def read(file: Path, name: str, spelt: str, locate: Locate | None) -> Source:
 def locations(file: Path, name: str, spelt: str) -> set[str]:
     """Return the names that a model has for its external data files, without reading weights."""
     with _opened(file, name, quoted(spelt)) as (stream, size):
-        return set() if _text_format(name) else wire.locations(stream, size)
+        return set() if _text_format(name) or _is_ort(stream) else wire.locations(stream, size)
 
 
 def _text_format(name: str) -> str | None:
@@ -208,7 +210,51 @@ def _beside(model: Path, seen: Seen, location: str) -> Path | None:
 
 def _strip(stream: IO[bytes], size: int | None, label: str, locate: Locate | None) -> Source:
     digest = functools.partial(_hash_external, locate) if locate else None
+    if _is_ort(stream):
+        return Source(_strip_ort(stream, size, label, digest), label=label)
     return Source(wire.strip(stream, size, digest), label=label)
+
+
+def _is_ort(stream: IO[bytes]) -> bool:
+    start = stream.read(8)
+    stream.seek(0)
+    return bool(_ORT.match(start))
+
+
+def _strip_ort(
+    stream: IO[bytes], size: int | None, label: str, digest: wire.ExternalDigest | None
+) -> bytes:
+    from sphinx_onnx.reading import flat, ort  # flatbuffers imports NumPy
+
+    try:
+        with _in_any_order(stream, size) as (content, seekable):
+            return ort.strip(content, seekable, digest)
+    except flat.Damaged:
+        message = f"{label} is a truncated or damaged .ort file; copy or convert it again"
+    except ort.TooNew:
+        message = f"{label} is in a newer .ort format; name the .onnx file that it was made from"
+    raise Error(Subtype.LOAD, message)
+
+
+@contextlib.contextmanager
+def _in_any_order(
+    stream: IO[bytes], size: int | None
+) -> Iterator[tuple[bytes | mmap.mmap, IO[bytes]]]:
+    """Yield the content without loading it, and a stream of it that is quick to seek in."""
+    if isinstance(stream, io.BytesIO):
+        yield stream.getvalue(), stream
+    elif size is not None:
+        with mmap.mmap(stream.fileno(), 0, access=mmap.ACCESS_READ) as content:
+            yield content, stream
+    else:
+        with tempfile.TemporaryFile() as unpacked:
+            while chunk := stream.read(2**20):
+                if unpacked.tell() + len(chunk) > (most := limits.MAX_DECOMPRESSED_BYTES):
+                    raise limits.refusal("the unpacked file", most, "bytes")
+                unpacked.write(chunk)
+            unpacked.flush()
+            with _in_any_order(unpacked, unpacked.tell()) as both:
+                yield both
 
 
 def _hash_external(

@@ -1,7 +1,7 @@
 """Copy a serialized model without its weights, by seeking through the protobuf fields."""
 
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from typing import IO
 
 from sphinx_onnx.model import limits
@@ -49,12 +49,12 @@ def strip(stream: IO[bytes], size: int | None, digest: ExternalDigest | None = N
     `size` is None for a decompressing stream. With `digest`, which hashes external data,
     each payload leaves its fingerprints behind.
     """
-    return _Walker(stream, size, digest).message("model", size, 0)
+    return Walker(stream, size, digest).message("model", size, 0)
 
 
 def locations(stream: IO[bytes], size: int | None) -> set[str]:
     """Return the files that the model's tensors name as their external data."""
-    walker = _Walker(stream, size, None)
+    walker = Walker(stream, size, None)
     walker.enters_all = True
     walker.message("model", size, 0)
     return walker.locations
@@ -69,15 +69,33 @@ def _varint(number: int) -> bytes:
     return bytes(encoded)
 
 
-def _field(number: int, payload: bytes) -> bytes:
+def field(number: int, payload: bytes) -> bytes:
     return _varint(number << 3 | _LENGTH_DELIMITED) + _varint(len(payload)) + payload
 
 
+def whole(number: int, value: int) -> bytes:
+    return _varint(number << 3) + _varint(value % 2**64)
+
+
+def packed(number: int, values: Sequence[int]) -> bytes:
+    encoded = {value: _varint(value % 2**64) for value in set(values)}  # a forest repeats them
+    return field(number, b"".join(map(encoded.__getitem__, values)))
+
+
+def _is_large(length: int, dims: list[int], data_type: int) -> bool:
+    is_index = len(dims) == 1 and data_type in _INDEX_TYPES
+    return length > (_INDEX_BYTES if is_index else _SMALL_BYTES)
+
+
+def _as_external(marks: bytes) -> bytes:
+    return marks and marks + whole(_DATA_LOCATION, 1)
+
+
 def _external_entry(key: str, value: str) -> bytes:
-    return _field(_EXTERNAL_DATA, _field(1, key.encode()) + _field(2, value.encode()))
+    return field(_EXTERNAL_DATA, field(1, key.encode()) + field(2, value.encode()))
 
 
-class _Walker:
+class Walker:
     def __init__(self, stream: IO[bytes], size: int | None, digest: ExternalDigest | None) -> None:
         self.stream, self.size, self.digest = stream, size, digest
         self.position = self.kept = self.nodes = self.masks = 0
@@ -125,7 +143,7 @@ class _Walker:
 
     def copy(self, number: int, wire_type: int, value: int) -> bytes:
         if wire_type == _LENGTH_DELIMITED:
-            return _field(number, self.read(value))
+            return field(number, self.read(value))
         return _varint(number << 3 | wire_type) + (
             self.read(value) if wire_type else _varint(value)
         )
@@ -151,10 +169,10 @@ class _Walker:
                 if kind == "attribute" and number in _ATTRIBUTE_LISTS and end is not None:
                     kept += self.read(end - self.position)
             elif child == "tensor":
-                kept += _field(number, self.tensor(self.position + value))
+                kept += field(number, self.tensor(self.position + value))
             else:
                 inner = self.message(child, self.position + value, nesting + (child == "graph"))
-                kept += _field(number, inner)
+                kept += field(number, inner)
         return bytes(kept)
 
     def mask_or_head(self, dims: list[int], data_type: int, length: int) -> bytes:
@@ -174,6 +192,33 @@ class _Walker:
             return head + self.read(length - len(head))
         return head
 
+    def large_payload(
+        self, number: int, length: int, dims: list[int], data_type: int
+    ) -> tuple[bytes, bytes]:
+        """Return the field if it is kept, and else the entries that stand in for it."""
+        head = self.mask_or_head(dims, data_type, length) if number == _RAW_DATA else b""
+        if not (rest := length - len(head)):
+            return field(number, head), b""
+        if not self.digest:
+            self.stream.seek(rest - 1, 1)
+            self.position += rest - 1
+            self.read(1)  # a seek past the end succeeds; a read does not
+            return b"", _external_entry(SKIPPED_KEY, str(length))
+        try:
+            found = fingerprints(self.stream, length, dims, data_type, head)
+        except EOFError:
+            raise Truncated from None
+        self.position += rest
+        return b"", b"".join(_external_entry(*entry) for entry in found.items())
+
+    def raw_data(self, span: range, dims: list[int], data_type: int) -> bytes:
+        """Return the fields of a tensor for its values, which lie anywhere in the stream."""
+        self.position = self.stream.seek(span.start)
+        if not _is_large(len(span), dims, data_type):
+            return field(_RAW_DATA, self.read(len(span)))
+        kept, marks = self.large_payload(_RAW_DATA, len(span), dims, data_type)
+        return kept + _as_external(marks)
+
     def tensor(self, end: int) -> bytes:
         kept, marks = bytearray(), bytearray()
         dims: list[int] = []
@@ -182,26 +227,11 @@ class _Walker:
         for number, wire_type, value in self.fields(end):
             dims += [value] * (number == _DIMS)
             data_type = value if number == _DATA_TYPE else data_type
-            is_index = len(dims) == 1 and data_type in _INDEX_TYPES
-            large = wire_type and value > (_INDEX_BYTES if is_index else _SMALL_BYTES)
-            head = (
-                self.mask_or_head(dims, data_type, value) if large and number == _RAW_DATA else b""
-            )
-            value -= len(head)
-            if head and not value:
-                kept += _field(number, head)
-            elif large and number in _RAW_PAYLOADS and self.digest:
-                try:
-                    found = fingerprints(self.stream, len(head) + value, dims, data_type, head)
-                except EOFError:
-                    raise Truncated from None
-                marks += b"".join(_external_entry(*entry) for entry in found.items())
-                self.position += value
-            elif large and number in _RAW_PAYLOADS + _VARINT_PAYLOADS and not self.digest:
-                self.stream.seek(value - 1, 1)
-                self.position += value - 1
-                self.read(1)  # a seek past the end succeeds; a read does not
-                marks += _external_entry(SKIPPED_KEY, str(len(head) + value))
+            is_payload = number in _RAW_PAYLOADS or (number in _VARINT_PAYLOADS and not self.digest)
+            if is_payload and wire_type and _is_large(value, dims, data_type):
+                values, entries = self.large_payload(number, value, dims, data_type)
+                kept += values
+                marks += entries
             elif number == _EXTERNAL_DATA and wire_type == _LENGTH_DELIMITED:
                 entry = {
                     n: self.read(length)
@@ -218,6 +248,4 @@ class _Walker:
             self.locations.add(external["location"])
             found = self.digest(external, dims, data_type) if self.digest else {}
             marks += b"".join(_external_entry(*entry) for entry in found.items())
-        if marks:
-            marks += _varint(_DATA_LOCATION << 3) + _varint(1)
-        return bytes(kept + marks)
+        return bytes(kept) + _as_external(bytes(marks))

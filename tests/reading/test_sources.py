@@ -110,7 +110,6 @@ def test_types_read_differently():
 @pytest.mark.parametrize(
     ("start", "what"),
     [
-        (b"\x14\0\0\0ORTM", ".ort format"),
         (b"\x1c\0\0\0TFL3", "TensorFlow Lite"),
         (b"PK\x03\x04", "torch.onnx.export"),
         (b"\x80\x02\x8a", "PyTorch checkpoint"),

@@ -57,8 +57,8 @@ def nested(levels):
     graph = helper.make_graph([helper.make_node("Neg", ["x"], ["y"])], "g", [], [])
     data = graph.SerializeToString()
     for _ in range(levels):  # graph in attribute in node in graph
-        data = wire._field(1, wire._field(5, wire._field(6, data)))
-    return wire._field(7, data)
+        data = wire.field(1, wire.field(5, wire.field(6, data)))
+    return wire.field(7, data)
 
 
 def doubling_calls(levels):
@@ -76,7 +76,7 @@ def doubling_calls(levels):
         (lambda: nested(2000), "30 levels"),
         (lambda: nested(31), "30 levels"),
         (lambda: doubling_calls(25), "500,000 nodes"),
-        (lambda: wire._field(7, b"\n\0" * (limits.MAX_NODES + 1)), "500,000 nodes"),
+        (lambda: wire.field(7, b"\n\0" * (limits.MAX_NODES + 1)), "500,000 nodes"),
     ],
 )
 def test_limits_are_refusals(make, limit):
