@@ -18,6 +18,16 @@ class Entry(NamedTuple):
     selector: tuple[str, ...]
 
 
+class Declaration(NamedTuple):
+    """The custom operators that match the pattern act as the standard one."""
+
+    pattern: str
+    standard: str
+
+    def __str__(self) -> str:
+        return f"{self.pattern} = {self.standard}"
+
+
 class BadEntry(ValueError):
     """Its argument is the one entry that cannot be read."""
 
@@ -52,6 +62,22 @@ def entries(value: Any) -> tuple[Entry, ...]:
             raise ValueError
         merged[text] = merged.get(text, ()) + names(selector)
     return tuple(Entry(*pair) for pair in merged.items())
+
+
+def declarations(value: Any) -> tuple[Declaration, ...]:
+    """Read `domain.Name = Standard`, or a mapping. Of two with one pattern, the last holds."""
+    if isinstance(value, Mapping):
+        lines = [f"{pattern}={standard}" for pattern, standard in value.items()]
+    else:
+        text = value if isinstance(value, str) else "\n".join(value)
+        lines = re.split(r"[,;\n]", re.sub(r"\s*=\s*", " = ", text))
+    found = {}
+    for line in filter(str.strip, lines):
+        sides = [side.strip().strip("\"'").replace("::", ".") for side in line.split("=")]
+        if len(sides) != 2 or not all(sides) or len(line) > _LONGEST_TEXT:
+            raise BadEntry(line.strip())
+        found[sides[0]] = sides[1]
+    return tuple(Declaration(*pair) for pair in found.items())
 
 
 def _pairs(value: Any) -> Iterable[tuple[str, str]]:

@@ -11,7 +11,7 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 from sphinx_onnx.diagnostics import Error, Subtype, shorten, suggest
-from sphinx_onnx.entries import BadEntry, Entry, entries, items
+from sphinx_onnx.entries import BadEntry, Declaration, Entry, declarations, entries, items
 from sphinx_onnx.entries import names as split_names
 
 if TYPE_CHECKING:
@@ -198,6 +198,9 @@ _NAME = Kind("a name", _name)
 _OVERLAY = Kind(
     "the path of an onnxruntime profile or a CSV table", _overlay, in_python=", or a dict"
 )
+DECLARATIONS = Kind(
+    'entries "domain.Name = Standard", one a line or separated by ";"', declarations
+)
 _ENTRIES = Kind(
     'entries "text = selector", one a line or separated by ";", with double quotes around '
     'a text that holds "=" or ";"',
@@ -236,6 +239,8 @@ class Options:
     inputs: InputShapes = _option(  # noqa: RUF009
         (), Kind("name=shape pairs, such as image=1x3x224x224, mask=1x128", _input_shapes), _PARTS,
         "Whole shapes for inputs, whatever the file states.")
+    operators: tuple[Declaration, ...] = _option(
+        (), DECLARATIONS, _PARTS, "The standard operator that each custom one acts as.")
     depth: int | str = _option(
         "auto", _choice("auto", "all", least=0), (*_FIGURES, "summary"),
         "Module levels to show: as many as fit a page, all of them, or a number.")
@@ -315,6 +320,7 @@ class Options:
         "The tables to show.")
     # These are no options, but follow from them.
     measured: "Overlay | None" = None  # what the overlay holds
+    common_operators: tuple[Declaration, ...] = ()  # those of onnx_operators
     translations: tuple[tuple[str, str], ...] = ()  # of the author's texts
     sought: tuple[str, ...] = ()  # the selectors of the links to this figure
 

@@ -13,7 +13,7 @@ from sphinx_onnx.ext.page_options import PAGE_OPTIONS
 from sphinx_onnx.ext.settings import SETTINGS
 from sphinx_onnx.options import SnippetOptions, specs
 
-PART = "scope around up down start end function hide plumbing dims inputs groups"
+PART = "scope around up down start end function hide plumbing dims inputs groups operators"
 GRAPH = "highlight weights attributes shapes names index subgraphs"
 LOOK = "direction interactive fit footnotes theme"
 FIGURE = f"depth expand fold color-by collapse titles notes {LOOK}"
@@ -45,7 +45,7 @@ def test_options(command):
 
 def test_settings_and_warnings():
     names = """defaults cache_dir pre_code allow_snippets snippet_timeout layout_timeout
-        dot_command operator_url"""
+        dot_command operator_url operators"""
     assert set(SETTINGS) == {f"onnx_{name}" for name in words(names)}
     assert {s.name.lower() for s in Subtype} == words(
         "load option snippet select tree layout limit output shapes internal"

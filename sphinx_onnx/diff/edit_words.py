@@ -54,6 +54,11 @@ def edit_phrase(edit: Edit) -> Phrase:
             return phrase(_trees_text(edit.new))
         case "subgraph":
             return phrase(f"{name}: other inputs or outputs" if name else "other subgraphs")
+    tensors = [each for each in (edit.old, edit.new) if isinstance(each, Tensor)]
+    if len({t.precision for t in tensors}) > 1 and tensors[0].shape == tensors[1].shape:
+        widths = " → ".join(t.precision or t.dtype for t in tensors)
+        are_others = len({t.digest for t in tensors} - {""}) > 1
+        return phrase(f"{name}: {widths}", ", with other values" * are_others)
     old, new = _state(edit.old), _state(edit.new)
     if (
         isinstance(edit.old, Tensor)

@@ -65,13 +65,15 @@ class Edit(NamedTuple):
         """Tell whether a weight has only other values."""
         old, new = self.old, self.new
         are_tensors = isinstance(old, Tensor) and isinstance(new, Tensor)
-        return are_tensors and old.type == new.type and could_be_weight(new) and new.size > 1
+        is_same_type = are_tensors and old.type == new.type and old.precision == new.precision
+        return is_same_type and could_be_weight(new) and new.size > 1
 
 
 def same_value(old: Any, new: Any) -> bool:
     """Tensors whose values are not both known are compared by type and shape."""
     if isinstance(old, Tensor) and isinstance(new, Tensor):
-        return old.type == new.type and not (old.digest and new.digest and old.digest != new.digest)
+        is_same_type = old.type == new.type and old.precision == new.precision
+        return is_same_type and not (old.digest and new.digest and old.digest != new.digest)
     return bool(hashable(old) == hashable(new))
 
 

@@ -13,6 +13,7 @@ from sphinx_onnx.layers.products import is_packed, product_of
 from sphinx_onnx.model.graph import Tensor
 from sphinx_onnx.model.sketches import Lines, are_close, lines_of
 from sphinx_onnx.operators import table
+from sphinx_onnx.operators.windows import is_channels_last
 
 Verdict = Literal["same", "unknown", "other values", "another order"]
 _Role = Literal["weights", "biases"]
@@ -61,9 +62,7 @@ def _of_product(flow: Flow, layer: Layer) -> Iterator[tuple[_Role, _Held]]:
     if layer.kind.name == "linear":
         axis, count = _output_axis(first), layer.facts["out_features"]
     else:
-        is_plain = first.node.domain != "com.microsoft.nchwc" and not first.node.op.startswith(
-            "Nhwc"
-        )
+        is_plain = first.node.domain != "com.microsoft.nchwc" and not is_channels_last(first.node)
         axis, count = 0 if is_plain else None, layer.facts["channels"]
     matrix = first.input(int(first.input(0).is_data)).name
     yield "weights", _Held(None) if axis is None else _held(flow, matrix, axis)

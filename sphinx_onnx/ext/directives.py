@@ -89,7 +89,8 @@ class _OnnxDirective(SphinxDirective):
         own = specs(self.command)
         values = parse_values(own | snippet_specs | PAGE_OPTIONS, given)
         options = Options(
-            **{field: value for field, value in values.items() if option_name(field) in own}
+            **{field: value for field, value in values.items() if option_name(field) in own},
+            common_operators=self.config.onnx_operators,
         )
         found = tuple(origin for origin in origins if origin is not None)
         if len(found) < len(origins):

@@ -13,10 +13,12 @@ from sphinx.environment import BuildEnvironment
 from sphinx_onnx.cache import Cache
 from sphinx_onnx.diagnostics import Error, Subtype, shorten, suggest
 from sphinx_onnx.drawing import engine
+from sphinx_onnx.entries import Declaration, declarations
 from sphinx_onnx.ext.page_options import PAGE_OPTIONS
 from sphinx_onnx.ext.reporting import report
 from sphinx_onnx.options import (
     COMMANDS,
+    DECLARATIONS,
     SECONDS,
     YES_NO,
     SnippetOptions,
@@ -62,11 +64,22 @@ def _defaults(value: Mapping[str, Mapping[str, object]]) -> dict[str, dict[str, 
     return found
 
 
+def _operators(value: object) -> tuple[Declaration, ...]:
+    if not value:
+        return ()
+    from sphinx_onnx.operators import declaring  # imports NumPy
+
+    return declaring.checked(declarations(value))
+
+
 # fmt: off
 SETTINGS = {
     "onnx_defaults": Setting(
         {}, _defaults, "a dict of options for each directive",
         "Options by directive, for pages that do not give them."),
+    "onnx_operators": Setting(
+        (), _operators, f"a dict, or {DECLARATIONS.description}",
+        "The standard operator that each custom one acts as, on all pages."),
     "onnx_cache_dir": Setting(
         "", _path, "a path",
         "The cache's folder, relative to conf.py. By default it is in the doctree directory.", ""),

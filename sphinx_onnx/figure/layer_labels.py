@@ -10,6 +10,7 @@ from sphinx_onnx.figure.scenes import Scene, Twin, Twins
 from sphinx_onnx.folding import describing, naming
 from sphinx_onnx.folding.blocks import Block
 from sphinx_onnx.graph.scopes import Path
+from sphinx_onnx.layers.narrowing import of_weights
 from sphinx_onnx.model.graph import Type
 from sphinx_onnx.wording.phrases import Phrase, joined, merge, phrase
 
@@ -25,7 +26,8 @@ def _precision(twins: Sequence[Twin]) -> list[Phrase]:
     """Name it, unless it is the usual one or the same throughout."""
     found = precisions(twins)
     is_telling = len(twins[0].scene.precisions) > 1 and found not in ([], ["float32"])
-    return [phrase(" and ".join(found))] if is_telling else []
+    steps = twins[0].unit.steps if twins[0].unit else ()
+    return [phrase(of_weights(" and ".join(found), steps))] if is_telling else []
 
 
 def _main_input(twin: Twin) -> Type | None:

@@ -7,6 +7,8 @@ from sphinx_onnx.folding.blocks import Block, Role
 from sphinx_onnx.folding.layered import Layered
 from sphinx_onnx.folding.units import JOINS, Unit
 from sphinx_onnx.layers.attention import reach_words
+from sphinx_onnx.layers.declared import declared_names
+from sphinx_onnx.layers.narrowing import activation_widths
 from sphinx_onnx.layers.net import Layer, Step
 from sphinx_onnx.layers.words import number, sides, stride
 from sphinx_onnx.operators import table
@@ -65,6 +67,7 @@ def unit_words(unit: Unit) -> tuple[Phrase, Phrase, list[Phrase]]:
     if unit.factors and unit.layers and "norm" not in unit.kinds:
         words = ("scaled" if op in ("Mul", "Div") else "shifted" for op, _ in unit.factors)
         details.append(joined(" and ", dict.fromkeys(words)))
+    details += activation_widths(unit.steps) + declared_names(unit.steps)
     kept = 1 if steps[0].op in ("conv", "embedding") else len(steps)
     rest = phrase("+ ", joined(" + ", titles[kept:])) if titles[kept:] else phrase()
     return joined(" + ", titles[:kept]), rest, details

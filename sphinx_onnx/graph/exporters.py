@@ -18,7 +18,7 @@ _PARAMETER = re.compile(r"(.+)[./](?:weight|bias|kernel|embeddings|gamma|beta)(?
 _FUNCTIONS = re.compile(
     r"(batchnorm|moments|convolution|depthwise|einsum|Tensordot|Conv2D|MatMul|BiasAdd)(_\d+)?"
 )
-_CARRIERS = ("Identity", "Cast", "Transpose", "DequantizeLinear", "QuantizeLinear")
+_CARRIERS = ("Identity", "Cast", "Transpose", "DequantizeLinear", "QuantizeLinear", "Quant")
 
 
 def common_prefix(paths: Iterable[Path]) -> Path:

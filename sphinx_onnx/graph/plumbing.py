@@ -38,7 +38,10 @@ def _applies_weights(flow: Flow, index: int) -> bool:
         return False
     operands = list(flow.operands(index))
     for producer, _ in list(operands):
-        if producer is not None and table.plain_name(flow.nodes[producer]) == "DequantizeLinear":
+        if producer is not None and table.plain_name(flow.nodes[producer]) in (
+            "DequantizeLinear",
+            "Quant",
+        ):
             operands += itertools.islice(flow.operands(producer), 1)
     tensors = filter(None, (flow.stored(*operand) for operand in operands))
     return any(

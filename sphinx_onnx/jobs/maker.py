@@ -4,8 +4,9 @@ import dataclasses
 import functools
 import gc
 
-from sphinx_onnx.diagnostics import Error, Subtype
-from sphinx_onnx.jobs import figures, listings
+from sphinx_onnx.diagnostics import Error, Notice, Subtype
+from sphinx_onnx.entries import Declaration
+from sphinx_onnx.jobs import declaring, figures, listings
 from sphinx_onnx.jobs.request import Product, Request
 from sphinx_onnx.model.graph import Model
 from sphinx_onnx.options import InputShapes
@@ -21,15 +22,17 @@ def _read(
     sources: tuple[Source, ...],
     dims: tuple[tuple[str, int], ...],
     inputs: InputShapes,
+    operators: tuple[tuple[Declaration, ...], ...],
     infers: bool,
-) -> list[Model]:
+) -> tuple[list[Model], list[Notice]]:
     present = [source for source in sources if source != NO_MODEL]
     if not present:
         raise Error(Subtype.OPTION, "/dev/null stands for no model; give one model at least")
-    models = [reader.read(source) for source in present]
     if infers:
-        return sizing.with_shapes(models, dims, inputs)
-    return [dataclasses.replace(m, unshown=("inferred shapes", *m.unshown)) for m in models]
+        models, notices = declaring.read(present, *operators)
+        return sizing.with_shapes(models, dims, inputs), notices
+    models = [reader.read(source) for source in present]
+    return [dataclasses.replace(m, unshown=("inferred shapes", *m.unshown)) for m in models], []
 
 
 def make(request: Request, infers: bool) -> Product:
@@ -41,18 +44,26 @@ def make(request: Request, infers: bool) -> Product:
 
 
 def _make(request: Request, infers: bool) -> Product:
-    """Figures and listings are imported while Sphinx reads; the rarer products when asked for."""
     options = request.options
     if options.view == "onnx" and not options.sought:
         return listings.syntax(request.sources[0], options)
-    *others, model = _read(request.sources, options.dims, options.inputs, infers)
+    operators = options.operators, options.common_operators
+    models, notices = _read(request.sources, options.dims, options.inputs, operators, infers)
     if options.sought:
-        return listings.sought(model, options)
+        return listings.sought(models[-1], options)
+    product = _product(request, models)
+    product.notices = notices + product.notices
+    return product
+
+
+def _product(request: Request, models: list[Model]) -> Product:
+    """Figures and listings are imported while Sphinx reads; the rarer products when asked for."""
+    options, model = request.options, models[-1]
     match request.command:
         case "diff":
             from sphinx_onnx.jobs import comparisons
 
-            return comparisons.make([*others, model], request)
+            return comparisons.make(models, request)
         case "tree":
             from sphinx_onnx.jobs import forests
 

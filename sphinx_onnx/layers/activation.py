@@ -47,6 +47,8 @@ _OPERATORS = {
     "Softsign": "softsign",
     "Softmax": "softmax",
     "LogSoftmax": "log_softmax",
+    "MultiThreshold": "threshold",
+    "BipolarQuant": "sign",
 }
 _NAMES = {
     "relu": "ReLU",

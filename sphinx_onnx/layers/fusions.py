@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 
 from sphinx_onnx.layers.net import NOTHING, Value
 from sphinx_onnx.model.graph import Attribute, Node
+from sphinx_onnx.operators.qonnx import as_average_pool
 
 if TYPE_CHECKING:
     from sphinx_onnx.layers.lowering import Lowering
@@ -123,12 +124,17 @@ def _reorder(net: Lowering, node: Node) -> None:
     net.gives(node, 0, net.step("Transpose", *net.operands(node, 1), node=plain))
 
 
+def _quantised_pool(net: Lowering, node: Node) -> None:
+    net.gives(node, 0, net.step("AveragePool", *net.operands(node, 1), node=as_average_pool(node)))
+
+
 FUSIONS: dict[str, Callable[[Lowering, Node], None]] = {
     **dict.fromkeys(("Conv", "FusedConv", "NhwcFusedConv"), _conv),
     **dict.fromkeys(("Gemm", "FusedGemm"), _product("Gemm")),
     **dict.fromkeys(("ReorderInput", "ReorderOutput"), _reorder),
     "FusedMatMulActivation": _product("MatMul"),
     "GemmFastGelu": _product("MatMul", "FastGelu"),
+    "QuantAvgPool2d": _quantised_pool,
     "BiasGelu": _biased("Gelu"),
     "FastGelu": _biased("FastGelu"),
     "BiasAdd": _biased(""),

@@ -6,12 +6,20 @@ from collections.abc import Sequence
 from sphinx_onnx.graph.flow import Flow
 from sphinx_onnx.graph.plumbing import Roles
 from sphinx_onnx.layers.fusions import FUSIONS, is_turning
+from sphinx_onnx.layers.narrowing import has_one_reader, is_sign, narrowed_to
 from sphinx_onnx.layers.net import NOTHING, Net, Step, Value
 from sphinx_onnx.model.graph import Attribute, Node, Type, bits_of
 from sphinx_onnx.operators import table
 from sphinx_onnx.operators.quantisers import packed_as
 
-_CARRIERS = ("Identity", "QuantizeLinear", "DequantizeLinear", "ReorderInput", "ReorderOutput")
+_CARRIERS = (
+    "Identity",
+    "QuantizeLinear",
+    "DequantizeLinear",
+    "ReorderInput",
+    "ReorderOutput",
+    "Quant",
+)
 _NEUTRAL = {"Mul": 1, "Div": 1, "Add": 0, "Sub": 0}
 _WEIGHT_CARRIERS = (
     "Identity",
@@ -65,10 +73,13 @@ class Lowering:
         block = None
         while True:
             dtype = (self.graph.types.get(name) or Type()).dtype
+            dtype = (tensor.precision if (tensor := self.flow.tensor_named(name)) else "") or dtype
             maker = self.flow.maker.get(name)
             node = None if maker is None or is_data else self.flow.nodes[maker]
             if node and table.plain_name(node) in ("Unpack", "DequantizePacked"):
                 return narrow_name(packed_as(node), block)
+            if node and table.plain_name(node) == "Quant":
+                return narrow_name(narrowed_to(self.graph, node))
             if not node or not node.inputs or table.plain_name(node) not in _WEIGHT_CARRIERS:
                 return narrow_name(dtype, block)
             if table.plain_name(node) == "QuantizeLinear":
@@ -111,12 +122,14 @@ class Lowering:
     def add(self, index: int) -> None:
         self.index, node = index, self.flow.nodes[index]
         op = "" if node.inner else table.plain_name(node)
+        if is_sign(self.graph, node):
+            op = "BipolarQuant"
         if (carried := self._carried(node, op)) and carried.is_data:
             carried.carriers.append(index)
             self.net.values |= dict.fromkeys(filter(None, node.outputs), carried)
             if table.category(node) == "quantization" and op != "DequantizeLinear":
                 carried.stored_as = self._stored_as(node.outputs[0], True)
-        elif op and (fusion := FUSIONS.get(node.op)) and any(node.outputs[:1]):
+        elif op and (fusion := FUSIONS.get(node.acts_as)) and any(node.outputs[:1]):
             fusion(self, node)
         elif outputs := [self.value(name) for name in node.outputs if name]:
             names = (*table.in_plain_order(node, node.inputs), *node.captures)
@@ -127,6 +140,12 @@ class Lowering:
                 if (extra := self.value(name)).is_data and step.maker:
                     step.maker.inputs.append(extra)
                     extra.readers[step.maker] = None
+        if node.outputs and (precision := narrowed_to(self.graph, node)):
+            made = self.value(node.outputs[0])
+            if made is not carried or all(
+                has_one_reader(self.flow, name) for name in (made.name, node.inputs[0])
+            ):
+                made.narrowed_to = precision
 
     def _dequantised(self, node: Node, name: str) -> Value:
         """A quantised sum or product has each operand's scale and zero point after it."""

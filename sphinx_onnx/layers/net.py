@@ -87,6 +87,7 @@ class Value:
     is_fixed: bool = False  # the same in every run
     numbers: Sequence[Any] | None = None
     stored_as: str = ""  # its narrowest type
+    narrowed_to: str = ""  # the type that it is rounded to for all its readers, as a float
     maker: Step | None = None
     readers: dict[Step, None] = field(default_factory=dict)
     carriers: list[int] = field(default_factory=list)  # the nodes that cast or quantise it

@@ -7,6 +7,7 @@ from sphinx_onnx.folding.blocks import Block
 from sphinx_onnx.folding.hierarchy import Hierarchy
 from sphinx_onnx.folding.layered import Layered, in_layers
 from sphinx_onnx.graph.scopes import Path
+from sphinx_onnx.layers.narrowing import of_weights
 from sphinx_onnx.listing.links import Line
 from sphinx_onnx.listing.views import cut, typed
 from sphinx_onnx.model.graph import Model
@@ -32,7 +33,9 @@ def _node_lines(
             describing.SIGN_WORDS.get(piece, piece) if isinstance(piece, str) else piece
             for piece in title.pieces
         ]
-        stored = (x.precision for x in unit.layers[:1] if x.precision != "float32")
+        stored = (
+            of_weights(x.precision, unit.steps) for x in unit.layers[:1] if x.precision != "float32"
+        )
         facts = joined("; ", ["residual" if unit.residual else "", *details, *stored])
         text = str(joined(" ", [joined("", words), rest, f"({facts})" if facts else ""]))
     types = [part.graph.types.get("".join(part.flow.nodes[twin].outputs[:1])) for twin in twins]

@@ -58,6 +58,7 @@ class Tensor:
     sparse: bool = False
     is_absent: bool = field(default=False, compare=False)  # the model file has no values for it
     sketch: str = field(default="", compare=False, repr=False)  # stands in for skipped values
+    precision: str = ""  # the narrower type that an annotation says its values are of
 
     @property
     def size(self) -> int:
@@ -95,6 +96,13 @@ class Node:
     body: Graph | None = None  # of that function, typed for this call
     opset: int = 0  # the version of its domain
     overload: str = ""  # of its function
+    declared: str = (
+        ""  # the standard operator that an author says it acts as; `opset` is that one's
+    )
+
+    @property
+    def acts_as(self) -> str:
+        return self.declared or self.op
 
     @property
     def reads(self) -> tuple[str, ...]:

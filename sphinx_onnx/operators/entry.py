@@ -71,6 +71,7 @@ class Operator:
     unpacked: Mapping[int, Count] = field(default_factory=dict)  # parameters, by packed input
     heads: Callable[[Call], Any] | None = None  # of attention
     estimator: Literal["", "trees", "linear_model", "svm"] = ""  # its attributes are a whole model
+    precision: Callable[[Call], str] | None = None  # the type that its floats are rounded to
     has_turned_weights: bool = False  # a convolution's filters have their channels last
     commutes: bool = False
     is_random: bool = False

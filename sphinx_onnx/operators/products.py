@@ -113,7 +113,7 @@ def _recurrent_macs(call: Call, result: Sequence[Extent]) -> Extent:
 
 def runs_reversed(node: Node) -> str:
     """Say which way a Scan or a recurrent operator reads its sequence, unless forward."""
-    if node.op in ("LSTM", "GRU", "RNN"):
+    if node.acts_as in ("LSTM", "GRU", "RNN"):
         return "reversed" if node.attribute("direction") == "reverse" else ""
     if node.op != "Scan":
         return ""

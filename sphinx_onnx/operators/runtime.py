@@ -34,12 +34,12 @@ _WIDEST_BLOCK = 16  # NCHWc pads channels to 8 or to 16, by the machine
 _MOST_JOINED = 1024
 
 
-def _form_of(plain: str, *operands: int) -> Operator:
+def form_of(plain: str, *operands: int) -> Operator:
     entry = _STANDARD[plain].but(plain=plain)
     return entry.at(*operands) if operands else entry
 
 
-def _channels_last(entry: Operator) -> Operator:
+def channels_last(entry: Operator) -> Operator:
     def rule(call: Call) -> Result | list[Result]:
         if not windows.is_channels_last(call.node):
             return entry.shape(call)
@@ -120,10 +120,10 @@ _SKIP_NORM = _NORM.but(shape=_skip_norm, dtypes=(0, "float32", "float32", 0))
 
 MICROSOFT: Entries = {
     "FusedConv": CONV.taking("X W B Z", **_CONV),
-    "NhwcConv": _channels_last(CONV.but(has_turned_weights=True)).taking("X W B", **_CONV),
-    "NhwcFusedConv": _channels_last(CONV).taking("X W B Z", **_CONV),
-    "NhwcMaxPool": _channels_last(_form_of("MaxPool")).taking("x", **_POOL),
-    "QLinearConv": _channels_last(windows.ENTRIES["QLinearConv"]).taking(
+    "NhwcConv": channels_last(CONV.but(has_turned_weights=True)).taking("X W B", **_CONV),
+    "NhwcFusedConv": channels_last(CONV).taking("X W B Z", **_CONV),
+    "NhwcMaxPool": channels_last(form_of("MaxPool")).taking("x", **_POOL),
+    "QLinearConv": channels_last(windows.ENTRIES["QLinearConv"]).taking(
         "x x_scale x_zero_point w w_scale w_zero_point y_scale y_zero_point B",
         channels_last=0,
         **_CONV,
@@ -146,7 +146,7 @@ MICROSOFT: Entries = {
     "MatMulIntegerToFloat": MATMUL.at(0, 1, 6)
     .but(dtypes=(2,))
     .taking("A B a_scale b_scale a_zero_point b_zero_point bias"),
-    "DynamicQuantizeLSTM": _form_of("LSTM").taking(
+    "DynamicQuantizeLSTM": form_of("LSTM").taking(
         "X W R B sequence_lens initial_h initial_c P W_scale W_zero_point R_scale R_zero_point",
         direction="forward",
         input_forget=0,
@@ -195,43 +195,43 @@ MICROSOFT: Entries = {
     "RelativePositionBias": Operator(
         "embedding", lambda call: (1, call.shape(0, 2)[1], call.scalar(1), call.scalar(2))
     ).taking("bias_table query_length key_length", is_bidirectional=0),
-    "QuantizeLinear": _form_of("QuantizeLinear").taking("x y_scale y_zero_point"),
-    "DequantizeLinear": _form_of("DequantizeLinear").taking("x x_scale x_zero_point"),
-    "QLinearAdd": _form_of("Add", 0, 3).but(commutes=False).taking(_TWO),
-    "QLinearMul": _form_of("Mul", 0, 3).but(commutes=False).taking(_TWO),
-    "QLinearSigmoid": _form_of("Sigmoid", 0).taking(_ONE),
-    "QLinearLeakyRelu": _form_of("LeakyRelu", 0).taking(_ONE, alpha=0.01),
-    "QLinearSoftmax": _form_of("Softmax", 0).taking(
+    "QuantizeLinear": form_of("QuantizeLinear").taking("x y_scale y_zero_point"),
+    "DequantizeLinear": form_of("DequantizeLinear").taking("x x_scale x_zero_point"),
+    "QLinearAdd": form_of("Add", 0, 3).but(commutes=False).taking(_TWO),
+    "QLinearMul": form_of("Mul", 0, 3).but(commutes=False).taking(_TWO),
+    "QLinearSigmoid": form_of("Sigmoid", 0).taking(_ONE),
+    "QLinearLeakyRelu": form_of("LeakyRelu", 0).taking(_ONE, alpha=0.01),
+    "QLinearSoftmax": form_of("Softmax", 0).taking(
         "X X_scale x_zero_point y_scale y_zero_point", axis=-1
     ),
-    "QLinearAveragePool": _channels_last(_form_of("AveragePool", 0)).taking(
+    "QLinearAveragePool": channels_last(form_of("AveragePool", 0)).taking(
         _POOLED, channels_last=0, count_include_pad=0, **_POOL
     ),
-    "QLinearGlobalAveragePool": _channels_last(_form_of("GlobalAveragePool", 0)).taking(
+    "QLinearGlobalAveragePool": channels_last(form_of("GlobalAveragePool", 0)).taking(
         _POOLED, channels_last=0
     ),
-    "QLinearReduceMean": _form_of("ReduceMean", 0).taking(
+    "QLinearReduceMean": form_of("ReduceMean", 0).taking(
         "data data_scale data_zero_point reduced_scale reduced_zero_point"
     ),
-    "QLinearConcat": _form_of("Concat", *range(2, 3 * _MOST_JOINED, 3))
+    "QLinearConcat": form_of("Concat", *range(2, 3 * _MOST_JOINED, 3))
     .but(dtypes=(1,))
     .taking("Y_scale Y_zero_point"),
-    "QLinearWhere": _form_of("Where", 0, 1, 4).taking(
+    "QLinearWhere": form_of("Where", 0, 1, 4).taking(
         "condition X x_scale x_zero_point Y y_scale y_zero_point z_scale z_zero_point"
     ),
-    "ExpandDims": _form_of("Unsqueeze").taking("X axis"),
-    "GatherND": _form_of("GatherND").taking("data indices"),
-    "Trilu": _form_of("Trilu").taking("X k", upper=1),
-    "GridSample": _form_of("GridSample").taking(
+    "ExpandDims": form_of("Unsqueeze").taking("X axis"),
+    "GatherND": form_of("GatherND").taking("data indices"),
+    "Trilu": form_of("Trilu").taking("X k", upper=1),
+    "GridSample": form_of("GridSample").taking(
         "X Grid", align_corners=0, padding_mode="zeros", mode="bilinear"
     ),
 }
 NCHWC: Entries = {
     "Conv": CONV.taking("X W B Sum", **_CONV),
-    "MaxPool": _form_of("MaxPool").taking("X", storage_order=0, **_POOL),
-    "AveragePool": _form_of("AveragePool").taking("X", count_include_pad=0, **_POOL),
-    **{name: _form_of(name).taking("X") for name in ("GlobalMaxPool", "GlobalAveragePool")},
-    "Upsample": _form_of("Upsample").taking(
+    "MaxPool": form_of("MaxPool").taking("X", storage_order=0, **_POOL),
+    "AveragePool": form_of("AveragePool").taking("X", count_include_pad=0, **_POOL),
+    **{name: form_of(name).taking("X") for name in ("GlobalMaxPool", "GlobalAveragePool")},
+    "Upsample": form_of("Upsample").taking(
         "X", mode="nearest", coordinate_transformation_mode="asymmetric"
     ),
     "ReorderInput": Operator("layout", _reorder_input).taking("X", channels_last=0),
@@ -242,7 +242,7 @@ UNDOCUMENTED: Entries = {
     "SimplifiedLayerNormalization": _NORM.but(
         shape=reductions.layer_norm, dtypes=(1, reductions.stash_type), plain="RMSNormalization"
     ).taking("X scale", axis=-1, epsilon=1e-5, stash_type=1),
-    **each("MemcpyFromHost MemcpyToHost", _form_of("Identity").taking("X")),
+    **each("MemcpyFromHost MemcpyToHost", form_of("Identity").taking("X")),
     "Affine": Operator("arithmetic").taking("X", alpha=1, beta=0),
     "ImageScaler": Operator("arithmetic").taking("input", scale=1),
     "ScaledTanh": _ACTIVATION.taking("input"),

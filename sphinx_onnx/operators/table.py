@@ -16,6 +16,7 @@ from sphinx_onnx.operators import (
     layout,
     packed,
     products,
+    qonnx,
     quantisers,
     reductions,
     runtime,
@@ -37,8 +38,11 @@ TABLE: dict[str, Entries] = {
     "ai.onnx.preview.training": each("Adagrad Adam Gradient Momentum", UNKNOWN),
     "com.microsoft": runtime.MICROSOFT | attention.RUNTIME_ENTRIES | packed.ENTRIES,
     "com.microsoft.nchwc": runtime.NCHWC,
+    **qonnx.DOMAINS,
 }
 _CALL = Operator("control", no_shape, ("",))
+# An operator that is declared as Identity keeps its input's shape, but not its values.
+_SHAPE_KEEPING = Operator("other")
 
 
 def entry_for(domain: str, op: str) -> Operator:
@@ -46,13 +50,19 @@ def entry_for(domain: str, op: str) -> Operator:
 
 
 def operator_of(node: Node) -> Operator:
+    if node.declared:
+        return _SHAPE_KEEPING if node.declared == "Identity" else entry_for("", node.declared)
     return _CALL if node.function else entry_for(node.domain, node.op)
+
+
+def is_unknown(node: Node) -> bool:
+    return operator_of(node) is UNKNOWN
 
 
 def plain_name(node: Node) -> str:
     """Name the operator that a node is, or is a form of. One that we do not know has no name."""
     entry = operator_of(node)
-    return "" if entry is UNKNOWN or entry is _CALL else entry.plain or node.op
+    return "" if entry in (UNKNOWN, _CALL, _SHAPE_KEEPING) else entry.plain or node.acts_as
 
 
 def in_plain_order(node: Node, inputs: Sequence[T]) -> Sequence[T]:

@@ -15,12 +15,14 @@ from sphinx_onnx.operators.call import Call, axes_of, axis_of, require, with_siz
 from sphinx_onnx.operators.entry import Entries, Operator, Result, each, named_type, uncounted
 from sphinx_onnx.operators.layout import divided
 
+CHANNELS_LAST_DOMAIN = "qonnx.custom_op.channels_last"
 _FINEST_SCALE = 1024
 _SAME = ("SAME_UPPER", "SAME_LOWER")
 
 
 def is_channels_last(node: Node) -> bool:
-    return bool(node.attribute("channels_last", node.op.startswith("Nhwc")))
+    by_name = "nhwc" in node.op.lower() or node.domain == CHANNELS_LAST_DOMAIN
+    return not node.declared and bool(node.attribute("channels_last", by_name))
 
 
 def per_axis(call: Call, name: str, count: int, default: int) -> list[int]:
@@ -29,7 +31,7 @@ def per_axis(call: Call, name: str, count: int, default: int) -> list[int]:
     return found
 
 
-def _slid(call: Call, lengths: Sequence[Extent], kernel: Sequence[Extent]) -> list[Dim]:
+def slid(call: Call, lengths: Sequence[Extent], kernel: Sequence[Extent]) -> list[Dim]:
     count = len(lengths)
     require(len(kernel) == count)
     strides, dilations = (per_axis(call, name, count, 1) for name in ("strides", "dilations"))
@@ -62,7 +64,7 @@ def _conv(call: Call) -> Result:
         return (None, filters, *[None] * len(kernel))
     batch, channels, *lengths = call.shape(least=3)
     call.known.equal(channels, depth * call.whole("group", 1))
-    return (batch, filters, *_slid(call, lengths, kernel))
+    return (batch, filters, *slid(call, lengths, kernel))
 
 
 def _conv_macs(call: Call, result: Sequence[Extent]) -> Extent:
@@ -102,7 +104,7 @@ def _causal_conv(call: Call) -> list[Result]:
 
 def _pool(call: Call) -> list[Result]:
     batch, channels, *lengths = call.shape(least=3)
-    return [(batch, channels, *_slid(call, lengths, call.wholes("kernel_shape")))] * 2
+    return [(batch, channels, *slid(call, lengths, call.wholes("kernel_shape")))] * 2
 
 
 def _global_pool(call: Call) -> Result:
@@ -141,7 +143,7 @@ def resize_scales(call: Call) -> list[Any]:
         return [1, 1, call.node.attribute("height_scale"), call.node.attribute("width_scale")]
     if call.count("scales"):
         return list(call.node.attribute("scales"))
-    slot = 1 if call.node.op == "Upsample" or call.node.opset < 11 else 2
+    slot = 1 if call.node.acts_as == "Upsample" or call.node.opset < 11 else 2
     return call.numbers(slot) if call.has(slot) and not call.has(3) else []
 
 

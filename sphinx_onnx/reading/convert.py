@@ -1,15 +1,17 @@
 """A ModelProto becomes a Model."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from sphinx_onnx.model import limits
 from sphinx_onnx.model.graph import Attribute, Function, Graph, Model, Node, Type
+from sphinx_onnx.operators.qonnx import precision_named
 from sphinx_onnx.reading.parsing import graphs_of, subgraphs, text_of
 from sphinx_onnx.reading.protos import pb
 from sphinx_onnx.reading.schemas import Schema, schema_of
 from sphinx_onnx.reading.values import dtype_name, sparse_tensor_of, tensor_of, type_of, value_of
 
+Declared = Mapping[tuple[str, str], str]  # the standard operator, by a custom one's domain and name
 _FunctionKey = tuple[str, str, str]
 _NEWEST = 10_000  # the version of a domain that the model does not import
 _NO_VERSION = 0, 2**63 - 1  # of a model; onnxruntime writes the second
@@ -69,13 +71,16 @@ def check_size(model: pb.ModelProto) -> None:
     measure(model.graph.node, 0)
 
 
-def convert(proto: pb.ModelProto) -> Model:
+def convert(proto: pb.ModelProto, declared: Declared | None = None) -> Model:
     opsets = _opsets(proto.opset_import)
-    converter = _Converter(proto)
+    converter = _Converter(proto, declared or {})
     graph = converter.graph(proto.graph, _Place(opsets))
+    annotations = proto.graph.quantization_annotation
+    has_precisions = any(tensor.precision for tensor in graph.weights.values())
     unshown = {
         "training information": proto.training_info,
-        "quantization annotations": proto.graph.quantization_annotation,
+        "quantization annotations": annotations and not has_precisions,
+        "further quantization annotations": has_precisions and _say_more(annotations, graph),
         "device configurations": proto.configuration,
     }
     facts = {
@@ -94,6 +99,23 @@ def convert(proto: pb.ModelProto) -> Model:
     )
 
 
+def _precision(annotation: pb.TensorAnnotation) -> str:
+    return precision_named(_metadata(annotation.quant_parameter_tensor_names).get("finn_datatype"))
+
+
+def _say_more(annotations: Iterable[pb.TensorAnnotation], graph: Graph) -> bool:
+    """Tell whether any is about something else than the precision of a weight."""
+    return any(
+        text_of(a.tensor_name) not in graph.weights or not _precision(a) for a in annotations
+    )
+
+
+def _declared_opset(standard: str, proto: pb.NodeProto, imported: int) -> int:
+    """Take the model's version of the operator, unless only the newest has such inputs."""
+    schema = schema_of(standard, "", imported)
+    return imported if schema != Schema() and len(proto.input) in schema.input_counts else _NEWEST
+
+
 @dataclass(frozen=True)
 class _Place:
     """What a graph inherits from where it stands."""
@@ -110,8 +132,8 @@ def _about(proto: pb.GraphProto | pb.ValueInfoProto) -> dict[str, str]:
 
 
 class _Converter:
-    def __init__(self, model: pb.ModelProto) -> None:
-        self.model = model
+    def __init__(self, model: pb.ModelProto, declared: Declared) -> None:
+        self.model, self.declared = model, declared
         self.functions = _functions(model)
         self.bodies: dict[object, Graph] = {}
         self._types: dict[bytes, Type | None] = {}  # a model has few distinct types
@@ -129,6 +151,10 @@ class _Converter:
     def graph(self, proto: pb.GraphProto, place: _Place) -> Graph:
         weights = {text_of(t.name): tensor_of(t) for t in proto.initializer}
         weights |= {text_of(t.values.name): sparse_tensor_of(t) for t in proto.sparse_initializer}
+        for annotation in proto.quantization_annotation:
+            name, precision = text_of(annotation.tensor_name), _precision(annotation)
+            if name in weights and precision not in ("", weights[name].dtype):
+                weights[name] = replace(weights[name], precision=precision)
         inputs = _names(value.name for value in proto.input)
         # Before IR 4 every initializer had to be listed as an input.
         replaceable = inputs if self.model.ir_version >= 4 else ()
@@ -151,6 +177,9 @@ class _Converter:
         op, domain = text_of(proto.op_type), _domain(proto.domain)
         opset = place.opsets.get(domain) or _NEWEST
         schema = schema_of(op, domain, opset)
+        if (declared := self.declared.get((domain, op), "")) not in ("", "Identity"):
+            opset = _declared_opset(declared, proto, place.opsets.get("") or _NEWEST)
+            schema = schema_of(declared, "", opset)
         filled = [(a, place.given.get(a.ref_attr_name, a)) for a in proto.attribute]
         function, body = "", None
         if self.functions and (key := _called(proto)) in self.functions:
@@ -183,6 +212,7 @@ class _Converter:
             body,
             opset,
             text_of(proto.overload),
+            declared,
         )
 
     def function(self, key: _FunctionKey) -> Function:

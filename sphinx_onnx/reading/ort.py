@@ -16,6 +16,7 @@ from sphinx_onnx.reading.flat import Buffer, Damaged, Table
 
 _NEWEST_VERSION = 6
 _MOST_AXES = 1024
+_AT_ONCE = 2**16  # of a long list's numbers
 _FLOAT, _INT, _STRING, _TENSOR, _GRAPH, _FLOATS, _INTS, _STRINGS, _TENSORS, _GRAPHS = range(1, 11)
 _FLOAT_TAG = bytes([2 << 3 | 5])
 
@@ -130,6 +131,8 @@ class _Translator:
     def graph(self, table: Table, nesting: int) -> bytes:
         if nesting > limits.MAX_NESTING:
             raise limits.refusal("the nesting of subgraphs", limits.MAX_NESTING, "levels")
+        # Weights first: what they leave of the file bounds a list whose length is damaged.
+        weights = _each(5, sorted(map(self.tensor, table.tables(0))))
         nodes = _in_running_order([self.node(node, nesting) for node in table.tables(2)])
         values = {value.string(0): value for value in table.tables(1)}
         inputs, outputs = table.strings(5), table.strings(6)
@@ -151,7 +154,7 @@ class _Translator:
         return b"".join(
             (
                 _each(1, (node.message for node in nodes)),
-                _each(5, sorted(map(self.tensor, table.tables(0)))),
+                weights,
                 _each(11, map(value, inputs)),
                 _each(12, map(value, outputs)),
                 _each(13, (value(name) for name in made if name not in ports)),
@@ -188,7 +191,9 @@ class _Translator:
         if kind == _FLOATS:
             return wire.field(7, table.buffer.copy(table.items(8, 4)))
         if kind == _INTS:
-            return wire.packed(8, _wholes(table, table.items(9, 8)))
+            items = table.items(9, 8)
+            parts = (items[k : k + _AT_ONCE] for k in range(0, len(items), _AT_ONCE))
+            return b"".join(wire.packed(8, _wholes(table, part)) for part in parts)
         if kind == _STRINGS:
             return _each(9, table.strings(10))
         if kind == _TENSORS:

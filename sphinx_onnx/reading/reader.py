@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from sphinx_onnx.diagnostics import Error, Subtype, shorten
 from sphinx_onnx.model.graph import Model
-from sphinx_onnx.reading.convert import check_size, convert
+from sphinx_onnx.reading.convert import Declared, check_size, convert
 from sphinx_onnx.reading.files import Source
 from sphinx_onnx.reading.parsing import all_nodes, parse, subgraphs
 from sphinx_onnx.reading.protos import pb
@@ -14,11 +14,11 @@ from sphinx_onnx.reading.values import tensor_of
 _PRINTED_ELEMENTS = 64
 
 
-def read(source: Source) -> Model:
+def read(source: Source, declared: Declared | None = None) -> Model:
     """Return the model with only the shapes that its file states."""
     proto = parse(source)
     check_size(proto)
-    return convert(proto)
+    return convert(proto, declared)
 
 
 class LeftOut(NamedTuple):

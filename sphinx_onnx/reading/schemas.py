@@ -22,6 +22,9 @@ class Schema:
     defaults: dict[str, Any] = field(default_factory=dict)
     windowed: bool = False  # a convolution or a pool
     element_types: frozenset[str] = frozenset()  # attributes that hold one, as a number
+    input_counts: range = range(2**31)
+    output_counts: range = range(2**31)
+    required: frozenset[str] = frozenset()  # attributes
 
     def slots(self, count: int) -> tuple[str, ...]:
         """Name each input as the operator does, and by position where it does not."""
@@ -54,6 +57,9 @@ def schema_of(op: str, domain: str, version: int) -> Schema:
         {name: value_of(default) for name, default in stated if default.type},
         "kernel_shape" in schema.attributes,
         _ELEMENT_TYPES.intersection(schema.attributes),
+        range(schema.min_input, schema.max_input + 1),
+        range(schema.min_output, schema.max_output + 1),
+        frozenset(name for name, attribute in schema.attributes.items() if attribute.required),
     )
 
 

@@ -116,6 +116,8 @@ class _Inference:
                     self.misfit = node
             for name, fact in zip(node.outputs, results):
                 stated = graph.types.get(name)
+                if node.declared and stated and stated.dtype not in ("", fact.type.dtype):
+                    fact = Fact(dataclasses.replace(fact.type, dtype=stated.dtype))
                 own[name] = self._completed(fact, stated, known) if stated else fact
         own.pop("", None)
         final = {name: _current(fact, known) for name, fact in own.items()}
