@@ -62,11 +62,16 @@ class Buffer:
         start = position + _WORD
         return range(start, start + width * self.number("I", position), width)
 
-    def string(self, position: int) -> bytes:
+    def string(self, position: int, is_binary: bool) -> bytes:
+        """A zero ends it. One before that means a damaged length, unless it may hold any bytes."""
         span = self.items(position, 1)
-        if self.number("B", span.stop):  # a zero ends it
+        if self.number("B", span.stop):
             raise Damaged
-        return self.copy(span)
+        if self.content.find(b"\0", span.start, span.stop) < 0:
+            return self.copy(span)
+        if not is_binary:
+            raise Damaged
+        return self.copy(self.claim(span))
 
 
 class Table:
@@ -92,8 +97,8 @@ class Table:
     def number(self, field: int, code: str) -> Any:
         return (position := self._position(field)) and self.buffer.number(code, position)
 
-    def string(self, field: int) -> bytes:
-        return self.buffer.string(target) if (target := self._target(field)) else b""
+    def string(self, field: int, is_binary: bool = False) -> bytes:
+        return self.buffer.string(target, is_binary) if (target := self._target(field)) else b""
 
     def table(self, field: int) -> "Table | None":
         return Table(self.buffer, target) if (target := self._target(field)) else None
@@ -103,8 +108,9 @@ class Table:
         target = self._target(field)
         return self.buffer.claim(self.buffer.items(target, width)) if target else range(0)
 
-    def strings(self, field: int) -> list[bytes]:
-        return [self.buffer.string(self.buffer.follow(at)) for at in self.items(field, _WORD)]
+    def strings(self, field: int, is_binary: bool = False) -> list[bytes]:
+        targets = map(self.buffer.follow, self.items(field, _WORD))
+        return [self.buffer.string(target, is_binary) for target in targets]
 
     def tables(self, field: int) -> Iterator["Table"]:
         return (Table(self.buffer, self.buffer.follow(at)) for at in self.items(field, _WORD))

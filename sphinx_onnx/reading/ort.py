@@ -60,6 +60,10 @@ def _texts(table: Table, numbers: dict[int, int]) -> bytes:
     return b"".join(wire.field(number, text) for number, text in found if text)
 
 
+def _metadata(entry: Table) -> bytes:
+    return _texts(entry, {0: 1}) + wire.field(2, entry.string(1, is_binary=True))
+
+
 def _wholes(table: Table, items: range) -> tuple[int, ...]:
     return struct.unpack(f"<{len(items)}q", table.buffer.copy(items))
 
@@ -124,7 +128,7 @@ class _Translator:
                 wire.whole(5, table.number(5, "q")),
                 wire.field(7, graph),
                 _each(8, imports),
-                _each(14, sorted(_texts(entry, {0: 1, 1: 2}) for entry in table.tables(9))),
+                _each(14, sorted(map(_metadata, table.tables(9)))),
             )
         )
 
@@ -183,7 +187,7 @@ class _Translator:
         if kind == _INT:
             return wire.whole(3, table.number(4, "q"))
         if kind == _STRING:
-            return wire.field(4, table.string(5))
+            return wire.field(4, table.string(5, is_binary=True))
         if kind == _TENSOR:  # any but a constant's are shown: a tree's thresholds, say
             return wire.field(5, self.tensor(_needed(table.table(6)), table.string(0) != b"value"))
         if kind == _GRAPH:
@@ -195,7 +199,7 @@ class _Translator:
             parts = (items[k : k + _AT_ONCE] for k in range(0, len(items), _AT_ONCE))
             return b"".join(wire.packed(8, _wholes(table, part)) for part in parts)
         if kind == _STRINGS:
-            return _each(9, table.strings(10))
+            return _each(9, table.strings(10, is_binary=True))
         if kind == _TENSORS:
             return _each(10, (self.tensor(each, is_kept=True) for each in table.tables(11)))
         if kind == _GRAPHS:
@@ -206,7 +210,7 @@ class _Translator:
         dims, data_type, raw = _dims(table), table.number(3, "i"), table.items(4, 1)
         head = _texts(table, {0: 8}) + wire.packed(1, dims) + wire.whole(2, data_type)
         if not raw:
-            return head + _each(6, table.strings(5))
+            return head + _each(6, table.strings(5, is_binary=True))
         if is_kept:
             return head + wire.field(9, table.buffer.copy(raw))
         return head + self.walker.raw_data(raw, list(dims), data_type)

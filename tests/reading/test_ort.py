@@ -36,7 +36,7 @@ def rarities():
     thin = helper.make_sparse_tensor(tensor("thin", [5]), tensor("", [2], np.int64), [4])
     model.graph.sparse_initializer.append(thin)
     model.doc_string = "Rare things"
-    helper.set_model_props(model, {"licence": "none"})
+    helper.set_model_props(model, {"licence": "none", "binary": "a\0b"})
     return model
 
 
@@ -168,6 +168,14 @@ def test_a_file_that_is_cut_short_is_refused(small):
         for length in range(8, len(content) - 4, 37):
             with pytest.raises(Error, match="truncated or damaged"):
                 files.from_bytes(content[:length])
+
+
+def test_a_name_cannot_run_on_into_the_rest_of_the_file(small):
+    content = bytearray(small[1])
+    start = content.index(b"SequenceAt\0")
+    struct.pack_into("<I", content, start - 4, content.index(0, start + 100) - start)
+    with pytest.raises(Error, match="truncated or damaged"):
+        files.from_bytes(bytes(content))
 
 
 @given(st.data())
