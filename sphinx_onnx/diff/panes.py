@@ -4,13 +4,8 @@ import dataclasses
 from collections.abc import Iterable
 
 from sphinx_onnx.diagnostics import shorten
-from sphinx_onnx.diff import mirroring, telling
-from sphinx_onnx.diff.changes import ChangeFiler
-from sphinx_onnx.diff.edit_words import edit_phrase
-from sphinx_onnx.diff.edits import Edit
-from sphinx_onnx.diff.findings import Findings
-from sphinx_onnx.diff.merging import Merger, Tangled
-from sphinx_onnx.drawing.diagram import (
+from sphinx_onnx.diagram.arrangement import Cell, Grid
+from sphinx_onnx.diagram.diagram import (
     FRAME_MARGIN,
     Box,
     Diagram,
@@ -21,23 +16,25 @@ from sphinx_onnx.drawing.diagram import (
     heading_rows,
     text_size,
 )
-from sphinx_onnx.figure.canvas import SIGNS, Style
-from sphinx_onnx.figure.dimensions import Dimensions
-from sphinx_onnx.figure.graph import DiagramMaker, TracedDiagram
-from sphinx_onnx.figure.marks import Marks
-from sphinx_onnx.figure.scenes import Scene
-from sphinx_onnx.figure.terminals import NEVER
+from sphinx_onnx.diff import matching_panes, sentences
+from sphinx_onnx.diff.changes import ChangeFiler, Changes
+from sphinx_onnx.diff.edit_words import edit_phrase
+from sphinx_onnx.diff.edits import Edit
+from sphinx_onnx.diff.findings import Findings
+from sphinx_onnx.diff.marking import ChangeMarker
+from sphinx_onnx.diff.merged_graph import Merger, Tangled
+from sphinx_onnx.figure.canvas import SIGNS
+from sphinx_onnx.figure.diagram_maker import DiagramMaker, TracedDiagram
+from sphinx_onnx.figure.styles import Style, ladder
+from sphinx_onnx.labels.dimensions import Dimensions
 from sphinx_onnx.operators.layout import is_constant
-from sphinx_onnx.parts.part import SMALL_GRAPH, Part
+from sphinx_onnx.scene.scene import Scene
+from sphinx_onnx.selection.part import SMALL_GRAPH, Part
 from sphinx_onnx.wording.phrases import Phrase
 
 _NOTES_HEIGHT, _TITLE_HEIGHT = 60, 30
 _FEW_CHANGES = 12
-_WHOLE_STYLES = (  # each input keeps a box of its own
-    *(Style(width, NEVER) for width in (250, 165, 120)),
-    *(Style(120, NEVER, most_abreast=boxes) for boxes in (3, 2)),
-    *(Style(120, NEVER, most_abreast=boxes, is_packed=True) for boxes in (4, 2)),
-)
+_FRAMES = "before", "after"
 _Drawn = tuple[Diagram, list[TracedDiagram]]
 
 
@@ -69,10 +66,10 @@ class _Painter:
         self.shows_all = (
             is_small and layers == "no" and options.depth == "auto" and not options.fold
         )
-        lines = telling.heading_lines(findings, self.shows_all) if options.footnotes else []
-        lines[:0] = telling.breaking_lines(findings)
+        lines = sentences.heading_lines(findings, self.shows_all) if options.footnotes else []
+        lines[:0] = sentences.breaking_lines(findings)
         self.heading: list[Row] = [(Text(shorten(line, 200), "strong"),) for line in lines]
-        self.heading += ((Text(line),) for line in telling.caveats(findings))
+        self.heading += ((Text(line),) for line in sentences.caveats(findings))
         taken = _NOTES_HEIGHT + text_size(heading_rows(self.heading, room.width * 0.8))[1]
         self.room = room._replace(height=room.height - taken)
         dims = Dimensions([self.diff.after, self.diff.before])
@@ -81,13 +78,13 @@ class _Painter:
             DiagramMaker(difference.after, dims, measure),
         ]
 
-    def _marks(self, side: int) -> Marks:
+    def _marks(self, side: int) -> Changes:
         difference = self.findings.difference if side else self.findings.difference.reversed()
         describe = edit_phrase if side else _reversed_edit_phrase
         told = self.findings.told[side] if self.options.layers == "yes" else {}
         filer = ChangeFiler(difference, "added" if side else "removed", describe, told)
         filer.tell(difference.graph, told)
-        return filer.marks
+        return filer.changes
 
     def _first_to_fit(self, attempts: Iterable[_Drawn]) -> _Drawn | None:
         """If none fits, the shortest that is narrow enough will do, unless the room was given."""
@@ -114,8 +111,8 @@ class _Painter:
             graph = Merger(self.findings.difference.functions, marks).merge(diff)
             put_back = enumerate(diff.removed, len(diff.after.nodes))
             within = within.union(index for index, a in put_back if a in chosen[0])
-        scene = Scene(graph, self.options, marks, within=within)
-        wholes = (self._whole(1, scene, style) for style in _WHOLE_STYLES)
+        scene = Scene(graph, self.options, ChangeMarker(marks, within))
+        wholes = (self._whole(1, scene, style) for style in ladder("whole"))
         if found := self._first_to_fit((picture.diagram, [picture]) for picture in wholes):
             return found
         picture = self.makers[1].figure(scene, self.room)
@@ -124,13 +121,14 @@ class _Painter:
     def side_by_side(self) -> _Drawn:
         options, room, chosen = self.options, self.room, self.findings.chosen
         scenes = [
-            Scene(self.diff.before, options, self._marks(0), "before:", within=chosen[0]),
-            Scene(self.diff.after, options, self._marks(1), within=chosen[1]),
+            Scene(self.diff.before, options, ChangeMarker(self._marks(0), chosen[0]), "before:"),
+            Scene(self.diff.after, options, ChangeMarker(self._marks(1), chosen[1])),
         ]
         attempts = (
             self._paired([self._whole(*each, style) for each in enumerate(scenes)], is_stacked)
-            for is_stacked, styles in ((False, _WHOLE_STYLES[:-2]), (True, _WHOLE_STYLES))
-            for style in styles
+            for is_stacked in (False, True)
+            for style in ladder("whole")
+            if is_stacked or not style.is_packed
         )
         if found := self._first_to_fit(attempts):
             return found
@@ -140,22 +138,36 @@ class _Painter:
         half = room._replace(width=width, height=height - _TITLE_HEIGHT)
         pictures = [maker.figure(scene, half) for maker, scene in zip(self.makers, scenes)]
         if options.depth == "auto":
-            pictures = mirroring.alike(pictures, self.findings.story.counterparts, half)
-        diagram, _ = self._paired(pictures, is_stacked=False)
-        if options.depth == "auto" and self.measure(diagram)[1] > room.height:
-            diagram.level = []
-        return diagram, pictures
+            pictures = matching_panes.alike(pictures, self.findings.story.counterparts, half)
+        drawn = self._paired(pictures, is_stacked=False)
+        if options.depth == "auto" and self.measure(drawn[0])[1] > room.height:
+            return self._paired(pictures, is_stacked=False, is_level=False)
+        return drawn
 
-    def _paired(self, pictures: list[TracedDiagram], is_stacked: bool) -> _Drawn:
-        diagram = _framed([picture.diagram for picture in pictures], self.options.labels)
-        diagram.stacked = [("before", "after")] * is_stacked
-        diagram.level = mirroring.level_boxes(pictures, self.findings.story.counterparts)
-        return diagram, pictures
+    def _paired(
+        self, panes: list[TracedDiagram], is_stacked: bool, is_level: bool = True
+    ) -> _Drawn:
+        """Put the two panes in a grid. With `is_level`, counterparts stand side by side."""
+        is_beside = not is_stacked and self.options.direction != "right"
+        diagrams = [pane.diagram for pane in panes]
+        cells = tuple(
+            Cell(
+                k * (not is_beside),
+                k * is_beside,
+                frozenset(b.id for b in d.boxes),
+                d.arrangement,
+                frame,
+            )
+            for k, (d, frame) in enumerate(zip(diagrams, _FRAMES))
+        )
+        level = matching_panes.level_boxes(panes, self.findings.story.counterparts)
+        grid = Grid(cells, tuple(level) if is_beside and is_level else ())
+        return _framed(diagrams, self.options.labels, grid), panes
 
 
 def diff_figure(findings: Findings, measure: Measure, room: Room) -> _Drawn:
     painter, options = _Painter(findings, measure, room), findings.options
-    notes = telling.outside_nodes(findings, 3)
+    notes = sentences.outside_nodes(findings, 3)
     drawn = None
     if options.view == "merged":
         try:
@@ -167,9 +179,9 @@ def diff_figure(findings: Findings, measure: Measure, room: Room) -> _Drawn:
     diagram.heading = painter.heading
     diagram.legend[:0] = _legend(findings)
     if not options.footnotes:  # which would take these away with the heading
-        diagram.legend += ((Text(line),) for line in telling.caveats(findings))
+        diagram.legend += ((Text(line),) for line in sentences.caveats(findings))
     diagram.remarks += notes
-    diagram.alt = f"Two ONNX models compared. {'. '.join(telling.summary_lines(findings)[:6])}."
+    diagram.alt = f"Two ONNX models compared. {'. '.join(sentences.summary_lines(findings)[:6])}."
     return diagram, pictures
 
 
@@ -183,12 +195,12 @@ def _legend(findings: Findings) -> list[Row]:
     rows: list[Row] = [
         (Text(SIGNS[kind], hue=kind), Text(f"{count:,} {kind}")) for kind, count in counts.items()
     ]
-    return rows or [(Text(telling.headline(findings)),)]
+    return rows or [(Text(sentences.headline(findings)),)]
 
 
-def _framed(panels: list[Diagram], labels: tuple[str, str]) -> Diagram:
-    whole = Diagram(direction=panels[0].direction, panels=panels)
-    for frame, label, panel in zip(("before", "after"), labels, panels):
+def _framed(panels: list[Diagram], labels: tuple[str, str], grid: Grid) -> Diagram:
+    whole = Diagram(arrangement=grid)
+    for frame, label, panel in zip(_FRAMES, labels, panels):
         title = shorten(label, 40)
         whole.boxes.append(Box(frame, "frame", title, [(Text(title, "title"),)]))
         whole.boxes += (dataclasses.replace(box, parent=box.parent or frame) for box in panel.boxes)

@@ -1,20 +1,26 @@
 """Which hue each box gets, and the legend that says why."""
 
 import collections
-from collections.abc import Sequence
+import functools
+from collections.abc import Iterator, Sequence
 
+from sphinx_onnx.analysis.scopes import common_prefix
 from sphinx_onnx.diagnostics import shorten
-from sphinx_onnx.drawing.diagram import SERIES, Box, Diagram, Row, Text, swatch
-from sphinx_onnx.figure import amounts
+from sphinx_onnx.diagram.diagram import SERIES, Box, Diagram, Row, Text, swatch
 from sphinx_onnx.figure.canvas import Canvas
-from sphinx_onnx.figure.layer_labels import precisions
-from sphinx_onnx.figure.scenes import Twin, View
-from sphinx_onnx.folding import naming
-from sphinx_onnx.graph.scopes import common_prefix
+from sphinx_onnx.labels import block_names
+from sphinx_onnx.labels.layer_labels import precisions
+from sphinx_onnx.layers.catalogue import inner_layers, layers_of
 from sphinx_onnx.layers.lowering import narrow_name
+from sphinx_onnx.layers.net import Layer, Net, Trait
 from sphinx_onnx.operators import table
-from sphinx_onnx.parts.measures import SHARED_EVENLY, Measures
-from sphinx_onnx.parts.parameters import could_be_weight
+from sphinx_onnx.overlays import box_values
+from sphinx_onnx.overlays.measures import SHARED_EVENLY, Measures
+from sphinx_onnx.scene.views import Twin, View
+from sphinx_onnx.selection.parameters import could_be_weight
+
+_PRECEDENCE = ["attention", "linear", "embedding", "control", "normalization", "activation"]
+_PRECEDENCE += ["pooling", "quantization", "other", "arithmetic"]
 
 
 def category_of(twins: Sequence[Twin]) -> str:
@@ -24,31 +30,37 @@ def category_of(twins: Sequence[Twin]) -> str:
         return _hue_of_layers(twins)
     if len(twins) == 1:
         is_gather = table.plain_name(first.node) == "Gather"
-        looks_up = is_gather and first.scene.parameters.of([first.at]).parameters
+        looks_up = is_gather and first.scene.counts.parameters.of([first.at]).parameters
         if looks_up and not any(link.slot == 0 for link in first.scene.part.links[first.at]):
             return "embedding"
         return table.category(first.node)
-    nodes = list(naming.expanded(twin.node for twin in twins))
-    ops = {table.plain_name(node) for node in nodes}
-    found = {table.category(node) for node in nodes} | {
-        category_of([t]) for t in twins if not t.node.body
+    found: set[str] = {
+        table.category(node) for node in block_names.expanded(twin.node for twin in twins)
     }
-    if "Softmax" in ops and ops & {"MatMul", "Einsum"}:
-        found.add("attention")
-    if {"ReduceMean", "Sqrt"} <= ops:
-        found.add("normalization")
-    order = (
-        "attention",
-        "linear",
-        "embedding",
-        "control",
-        "normalization",
-        "activation",
-        "pooling",
-    )
-    return next(
-        (c for c in (*order, "quantization", "other", "arithmetic") if c in found), "layout"
-    )
+    found |= {category_of([twin]) for twin in twins if not twin.node.body}
+    telling = Trait.NORM | Trait.ATTENTION if "linear" in found else Trait.NORM
+    found |= {layer.kind.hue for layer in _spelt_out(twins) if layer.kind.traits & telling}
+    return next((hue for hue in _PRECEDENCE if hue in found), "layout")
+
+
+@functools.lru_cache(maxsize=4)
+def _cores(net: Net) -> dict[int, Layer]:
+    """Return each layer by the node that it is built around: its softmax, or its last reduction."""
+    return {
+        step.nodes[-1]: layer
+        for layer in layers_of(net)
+        for step in [
+            s for s in layer.parts if s.has(Trait.ACTIVATION) or s.op.startswith("Reduce")
+        ][-1:]
+    }
+
+
+def _spelt_out(twins: Sequence[Twin]) -> Iterator[Layer]:
+    """Yield the layers whose core is one of these operators, and those in functions they call."""
+    part = twins[0].scene.part
+    yield from filter(None, (_cores(part.net).get(twin.at) for twin in twins))
+    calls = [twin.at for twin in twins if twin.node.body]
+    yield from (layer for _, layer in inner_layers(part.flow, part.roles, calls, ""))
 
 
 def _hue_of_layers(twins: Sequence[Twin]) -> str:
@@ -82,21 +94,23 @@ def _precision_of(twins: Sequence[Twin]) -> str | None:
 def paint(canvas: Canvas, diagram: Diagram, mode: str, measures: Measures, view: View) -> list[Row]:
     """Colour the boxes, and write in what was measured. Return the legend."""
     quantity, members = measures.quantity, canvas.members
+    for box, twins in members:
+        box.category = category_of(twins)
     if mode.partition(":")[0] in ("", "time", "memory", "provider", "column"):
         mode = "tags" if measures.tag_name else "heat" if quantity else ""
     account = []
     if quantity:
-        shown, is_exact = amounts.write_values(diagram, quantity)
+        shown, is_exact = box_values.write_values(diagram, quantity)
         account = quantity.account(shown if view.is_root else None, measures.has_records)
         account += [] if is_exact else [SHARED_EVENLY]
         diagram.facts["overlay"] = quantity.data() | {"hidden": quantity.hidden(shown)}
     if quantity and mode == "heat":
-        amounts.heat(diagram.boxes)
+        box_values.heat(diagram.boxes)
         has_repeats = any(box.repeat > 1 for box in diagram.boxes) or not view.is_root
         summed = "; values are sums over all rounds" * has_repeats
         legend = [swatch("heat", f"stronger: more{summed}")]
     elif mode in ("parameters", "macs"):
-        legend = amounts.paint_counts(diagram.boxes, canvas.twins, mode)
+        legend = box_values.paint_counts(diagram.boxes, canvas.twins, mode)
     else:
         legend = _paint_kinds(members, mode, measures) if members and mode != "none" else []
     return [*legend, *((Text(text),) for text in account)]
@@ -107,18 +121,20 @@ def _paint_kinds(
 ) -> list[Row]:
     """Each box is given with the nodes of its first round."""
     if mode in ("", "category"):
-        for box, twins in members:
-            box.hue = category_of(twins)
+        for box, _ in members:
+            box.hue = box.category
         return [swatch(hue, hue) for hue in dict.fromkeys(box.hue for box, _ in members) if mode]
     if mode == "scope":
         paths = [common_prefix(map(_scope_of, twins)) for _, twins in members]
         base = common_prefix(path for path in paths if path)
-        keys = [naming.relative(path[: len(base) + 1], base) if path else None for path in paths]
+        keys = [
+            block_names.relative(path[: len(base) + 1], base) if path else None for path in paths
+        ]
     elif mode == "precision":
         keys = [_precision_of(twins) for _, twins in members]
     else:
         tags = [
-            {twin.data.tag for twin in twins}.union(*(measures.tags.get(r, ()) for r in box.nodes))
+            {twin.tag for twin in twins}.union(*(measures.tags.get(r, ()) for r in box.nodes))
             - {None}
             for box, twins in members
         ]

@@ -5,6 +5,7 @@ import functools
 import itertools
 from collections.abc import Hashable, Iterator, Mapping, Sequence, Set
 
+from sphinx_onnx.analysis.scopes import Path, common_prefix
 from sphinx_onnx.folding import cycles
 from sphinx_onnx.folding.blocks import Block, Wiring, nodes_of
 from sphinx_onnx.folding.grouped import with_groups
@@ -13,7 +14,6 @@ from sphinx_onnx.folding.likeness import Likeness
 from sphinx_onnx.folding.patterns import Patterns
 from sphinx_onnx.folding.repeats import fold_repeats
 from sphinx_onnx.folding.spans import group_spans
-from sphinx_onnx.graph.scopes import Path, common_prefix
 from sphinx_onnx.model.walks import reach
 
 _FEWEST_SCOPED = 0.3  # below this share, the odd slash in a name is no module tree
@@ -107,7 +107,7 @@ class Hierarchy:
         blocks += self._lift_shared(groups)
         for below, members in groups.items():
             # What an exporter files beside one whole block, such as a last cast, is no part of it.
-            named = [leaf for leaf in members if leaf.role or self.likeness.is_heavy(leaf.nodes)]
+            named = [leaf for leaf in members if leaf.role or self.wiring.is_heavy(leaf.nodes)]
             if len(named) == 1 and named[0].role:
                 blocks += (leaf for leaf in members if leaf is not named[0])
                 groups[below] = named

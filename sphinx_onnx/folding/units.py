@@ -3,15 +3,15 @@
 from collections.abc import Iterable, Iterator, Set
 from dataclasses import dataclass, field
 
+from sphinx_onnx.analysis.flow import components
 from sphinx_onnx.folding.blocks import Wiring
-from sphinx_onnx.layers.net import REARRANGING, Layer, Net, Step
-from sphinx_onnx.model.walks import postorder
+from sphinx_onnx.layers.net import Layer, Net, Step, Trait
+from sphinx_onnx.layers.walks import REARRANGING
 from sphinx_onnx.operators import table
-from sphinx_onnx.parts.grouping import Nesting
+from sphinx_onnx.selection.grouping import Nesting
 
 JOINS = {"Add": "⊕", "Sum": "⊕", "Mul": "⊗"}
 _GLUE = REARRANGING | {"Expand", "Pad"}
-_PRODUCTS = ("conv", "linear")
 
 
 @dataclass(eq=False)
@@ -31,9 +31,17 @@ class Unit:
     def layers(self) -> list[Layer]:
         return [step.layer for step in self.steps if step.layer]
 
+    def has(self, trait: Trait) -> bool:
+        return any(step.has(trait) for step in self.steps)
+
+    def is_only(self, trait: Trait) -> bool:
+        """Tell whether it is one layer, and has this trait."""
+        return len(self.steps) == 1 and self.steps[0].has(trait)
+
     @property
-    def kinds(self) -> list[str]:
-        return [step.op for step in self.steps]
+    def main_steps(self) -> list[Step]:
+        """Return the steps that it is named for: its tables, or else its first."""
+        return [step for step in self.steps if step.has(Trait.LOOKUP)] or self.steps[:1]
 
     @property
     def is_operator(self) -> bool:
@@ -153,7 +161,7 @@ class _Gatherer:
         """Where a fused node also reduces the mask, the cast before it is the mask's own box."""
         reads = {link.value for link in self.wiring.links[node]}
         for step in unit.steps if len(unit.steps) > 1 else ():
-            if step.op == "mask" and reads == {value.name for value in step.data}:
+            if step.has(Trait.MASK) and reads == {value.name for value in step.data}:
                 unit.steps.remove(step)
                 return Unit([step])
         return None
@@ -214,8 +222,7 @@ class _Gatherer:
             found = (other for side in sides for other in side if other and other in moving)
             return [other for other in found if self._may_merge(unit, other)]
 
-        while moving:
-            group = postorder([next(iter(moving))], near)
+        for group in list(components(moving, near)):
             steps = [unit.steps[0] for unit in group]
             made = {value for step in steps for value in step.outputs}
             if len(group) > 1 and len({v for step in steps for v in step.data} - made) == 1:
@@ -223,24 +230,22 @@ class _Gatherer:
                     self._merge(group[0], other)
                 group[0].glue += steps
                 group[0].steps, group[0].moves = [], tuple(sorted(step.op for step in steps))
-            for unit in group:
-                del moving[unit]
 
 
 def _finishes(unit: Unit, sources: list[Unit]) -> bool:
     if len(unit.steps) != 1:
         return False
     step, source = unit.steps[0], sources[0]
-    are_rows = all(each.kinds[0] == "embedding" and "norm" not in each.kinds for each in sources)
-    if are_rows and step.op in ("Add", "norm"):
+    are_rows = all(each.steps[0].has(Trait.LOOKUP) and not each.has(Trait.NORM) for each in sources)
+    if are_rows and (step.op == "Add" or step.has(Trait.NORM)):
         return True
     if len(sources) > 1 or source.is_operator or len(step.data) != 1:
         return False
-    first, last = source.kinds[0], source.kinds[-1]
-    if step.op == "norm":
-        return last == "conv" or (last == "linear" and step.is_layer("norm", "batch"))
-    if step.op == "activation":
-        return first in (*_PRODUCTS, "norm") and last in (*_PRODUCTS, "norm")
+    first, last = source.steps[0], source.steps[-1]
+    if step.has(Trait.NORM):
+        return last.has(Trait.PRODUCT if step.has(Trait.NORM, "batch") else Trait.CONVOLUTION)
+    if step.has(Trait.ACTIVATION):
+        return all(end.has(Trait.PRODUCT) or end.has(Trait.NORM) for end in (first, last))
     return step.op in REARRANGING or _is_scaling(step)
 
 

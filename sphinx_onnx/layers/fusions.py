@@ -1,16 +1,9 @@
 """The plain steps that each fused operator stands for."""
 
-from __future__ import annotations
-
-from collections.abc import Callable
-from typing import TYPE_CHECKING
-
+from sphinx_onnx.layers.lowering import Fusion, Lowering
 from sphinx_onnx.layers.net import NOTHING, Value
 from sphinx_onnx.model.graph import Attribute, Node
 from sphinx_onnx.operators.qonnx import as_average_pool
-
-if TYPE_CHECKING:
-    from sphinx_onnx.layers.lowering import Lowering
 
 
 def _conv(net: Lowering, node: Node) -> None:
@@ -20,7 +13,7 @@ def _conv(net: Lowering, node: Node) -> None:
     net.gives(node, 0, net.activated(result, node.attribute("activation"), settings))
 
 
-def _product(op: str, activation: str = "") -> Callable[[Lowering, Node], None]:
+def _product(op: str, activation: str = "") -> Fusion:
     def lower(net: Lowering, node: Node) -> None:
         *operands, summed = net.operands(node, 3)
         if summed.is_data and node.attribute("beta", 1) == 1:  # it is no bias
@@ -35,7 +28,7 @@ def _product(op: str, activation: str = "") -> Callable[[Lowering, Node], None]:
     return lower
 
 
-def _biased(activation: str) -> Callable[[Lowering, Node], None]:
+def _biased(activation: str) -> Fusion:
     def lower(net: Lowering, node: Node) -> None:
         net.gives(node, 0, net.activated(net.plus(*net.operands(node, 3)), activation))
 
@@ -51,7 +44,7 @@ def _split_gelu(net: Lowering, node: Node) -> None:
     net.gives(node, 0, net.step("Mul", halves[0], net.activated(halves[1], "Gelu")))
 
 
-def _gated(activation: str) -> Callable[[Lowering, Node], None]:
+def _gated(activation: str) -> Fusion:
     def lower(net: Lowering, node: Node) -> None:
         gate, other = net.operands(node, 2)
         gate = net.activated(gate, activation, (node.attribute("alpha", 1.0),))
@@ -60,7 +53,7 @@ def _gated(activation: str) -> Callable[[Lowering, Node], None]:
     return lower
 
 
-def _skip_norm(norm: str) -> Callable[[Lowering, Node], None]:
+def _skip_norm(norm: str) -> Fusion:
     def lower(net: Lowering, node: Node) -> None:
         first, skip, *weights = net.operands(node, 4 if norm == "LayerNormalization" else 3)
         total = net.plus(first, skip)  # as a step, its bias would tie it to the product before
@@ -113,11 +106,6 @@ def _normed_products(net: Lowering, node: Node) -> None:
         net.gives(node, len(results), total)
 
 
-def is_turning(node: Node) -> bool:
-    """Tell whether a change to or from the runtime's blocked layout also moves the channels."""
-    return node.op.startswith("Reorder") and bool(node.attribute("channels_last"))
-
-
 def _reorder(net: Lowering, node: Node) -> None:
     order = (0, 3, 1, 2) if node.op == "ReorderInput" else (0, 2, 3, 1)
     plain = Node("Transpose", (), (), attributes=(Attribute("perm", order),), opset=23)
@@ -128,7 +116,7 @@ def _quantised_pool(net: Lowering, node: Node) -> None:
     net.gives(node, 0, net.step("AveragePool", *net.operands(node, 1), node=as_average_pool(node)))
 
 
-FUSIONS: dict[str, Callable[[Lowering, Node], None]] = {
+FUSIONS: dict[str, Fusion] = {
     **dict.fromkeys(("Conv", "FusedConv", "NhwcFusedConv"), _conv),
     **dict.fromkeys(("Gemm", "FusedGemm"), _product("Gemm")),
     **dict.fromkeys(("ReorderInput", "ReorderOutput"), _reorder),

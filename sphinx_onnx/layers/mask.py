@@ -2,8 +2,10 @@
 
 from collections.abc import Iterable
 
+from sphinx_onnx.analysis.flow import components
 from sphinx_onnx.layers import rope
-from sphinx_onnx.layers.net import Kind, Layer, Net, Step, Value, after, before
+from sphinx_onnx.layers.net import Kind, Layer, Net, Step, Trait, Value
+from sphinx_onnx.layers.walks import after, before
 from sphinx_onnx.model.walks import postorder
 from sphinx_onnx.wording.phrases import phrase
 
@@ -27,13 +29,7 @@ def _making(net: Net, values: Iterable[Value]) -> list[Step]:
 def _replace(net: Net, values: list[Value], kind: Kind, facts: dict[str, object]) -> None:
     steps = _making(net, values)
     inside = set(steps)
-    left = dict.fromkeys(steps)
-    while left:
-        group = postorder(
-            [next(iter(left))], lambda s: (n for n in before(s) + after(s) if n in inside)
-        )
-        for step in group:
-            del left[step]
+    for group in components(steps, lambda s: (n for n in before(s) + after(s) if n in inside)):
         net.replace(group, kind, max(group, key=lambda step: step.last).output, dict(facts))
 
 
@@ -47,5 +43,15 @@ def _find(net: Net) -> None:
     )
 
 
-_BIAS = Kind("position_bias", _find, lambda _: phrase("Position bias"), noun="bias", hue="neutral")
-KIND = Kind("mask", _find, lambda layer: phrase("Mask"), noun="mask", hue="neutral")
+_TRAITS = Trait.SIDE_INPUT | Trait.OPAQUE
+_BIAS = Kind(
+    "position_bias",
+    _find,
+    lambda _: phrase("Position bias"),
+    noun="bias",
+    hue="neutral",
+    traits=_TRAITS | Trait.MINOR,
+)
+KIND = Kind(
+    "mask", _find, lambda _: phrase("Mask"), noun="mask", hue="neutral", traits=_TRAITS | Trait.MASK
+)

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from sphinx_onnx.graph.flow import Flow
+from sphinx_onnx.analysis.flow import Flow
 from sphinx_onnx.layers.net import Step
 from sphinx_onnx.model.graph import Graph, Node, bits_of
 from sphinx_onnx.model.knowledge import Unknown

@@ -1,0 +1,103 @@
+"""Who makes and who reads each value of a graph."""
+
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+
+from sphinx_onnx.model.graph import Graph, Tensor
+from sphinx_onnx.model.walks import T, postorder
+from sphinx_onnx.operators import table
+from sphinx_onnx.operators.layout import constant_value, is_constant
+
+
+def components(items: Iterable[T], near: Callable[[T], Iterable[T]]) -> Iterator[list[T]]:
+    """Yield the connected groups of items, in the order of their first. `near` goes both ways."""
+    seen: set[T] = set()
+    for item in items:
+        if item not in seen:
+            seen.update(group := postorder([item], near))
+            yield group
+
+
+class Flow:
+    """Nodes are their positions. `outer` holds the constants that the graph is handed."""
+
+    def __init__(self, graph: Graph, outer: Mapping[str, Tensor | None] | None = None) -> None:
+        self.graph, self.nodes, self.outer = graph, graph.nodes, outer or {}
+        self.inputs, self.outputs = frozenset(graph.inputs), frozenset(graph.outputs)
+        given = {*graph.inputs, *graph.weights}
+        last = {name: i for i, node in enumerate(self.nodes) for name in node.outputs if name}
+        # A redefined value means its latest definition; an unsorted graph has none yet.
+        current = {name: i for name, i in last.items() if name not in given}
+        self.producers: list[tuple[int | None, ...]] = []  # for each of a node's reads
+        self.redefined = ""  # the first value that is
+        for index, node in enumerate(self.nodes):
+            self.producers.append(tuple(map(current.get, node.reads)))
+            for name in filter(None, node.outputs):
+                current[name] = index
+                if name in given:
+                    self.redefined = self.redefined or name
+                given.add(name)
+        self.maker = last
+        self.before = [
+            list(dict.fromkeys(p for p in producers if p is not None))
+            for producers in self.producers
+        ]
+        self.after: list[list[int]] = [[] for _ in self.nodes]
+        for index, producers in enumerate(self.before):
+            for producer in producers:
+                self.after[producer].append(index)
+        self._sort(self.before.__getitem__)
+        backward = (
+            name
+            for index, before in enumerate(self.before)
+            if any(self.position[producer] >= self.position[index] for producer in before)
+            for producer, name in self.operands(index)
+            if producer is not None and self.position[producer] >= self.position[index]
+        )
+        self.cyclic = next(backward, "")  # a value on a cycle
+        self._stored: dict[int, Tensor | None] = {}
+        for index in self.order:
+            node = self.nodes[index]
+            if table.plain_name(node) == "Identity" and node.inputs:
+                self._stored[index] = self.stored(self.producers[index][0], node.inputs[0])
+            elif is_constant(node):
+                self._stored[index] = constant_value(node)
+
+    def _sort(self, before: Callable[[int], Iterable[int]]) -> None:
+        self.order = postorder(range(len(self.nodes)), before)
+        self.position = [0] * len(self.nodes)
+        for position, index in enumerate(self.order):
+            self.position[index] = position
+
+    def order_by(self, sources: Mapping[int, Sequence[int]]) -> bool:
+        """Sort by other links than those of the inputs. Return whether they allow an order."""
+        self._sort(lambda index: sources.get(index, ()))
+        position = self.position
+        return all(position[s] < position[index] for index, each in sources.items() for s in each)
+
+    def stored(self, producer: int | None, name: str) -> Tensor | None:
+        """Return the tensor behind a value: an initializer or a Constant, maybe renamed."""
+        if producer is None:
+            return self.graph.weights.get(name) or self.outer.get(name)
+        return self._stored.get(producer)
+
+    def tensor_named(self, name: str) -> Tensor | None:
+        """Return the tensor behind the last value of a name."""
+        return self.stored(self.maker.get(name), name)
+
+    def is_fed(self, name: str) -> bool:
+        """Tell whether a value that no node makes varies from run to run."""
+        return bool(name) and name not in self.graph.weights and name not in self.outer
+
+    def operands(self, index: int) -> Iterable[tuple[int | None, str]]:
+        return zip(self.producers[index], self.nodes[index].reads)
+
+    def handed_to(
+        self, index: int, inner: Graph, fixed: Sequence[bool]
+    ) -> dict[str, Tensor | None]:
+        """Return the constants that a node hands an inner graph. `fixed` goes by its reads."""
+        node = self.nodes[index]
+        known_as = inner.inputs if inner is node.body else ("",) * len(node.inputs) + node.captures
+        reads = zip(known_as, self.operands(index), fixed)
+        return {
+            name: self.stored(*operand) for name, operand, is_fixed in reads if name and is_fixed
+        }

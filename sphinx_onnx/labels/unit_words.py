@@ -1,0 +1,227 @@
+"""Words for units, and for blocks that are made of them."""
+
+import collections
+from collections.abc import Callable, Iterable, Mapping, Sequence
+
+from sphinx_onnx.folding.blocks import Block, Role
+from sphinx_onnx.folding.layered import Layered
+from sphinx_onnx.folding.units import JOINS, Unit
+from sphinx_onnx.layers.declared import declared_names
+from sphinx_onnx.layers.narrowing import activation_widths
+from sphinx_onnx.layers.net import Layer, Step, Trait
+from sphinx_onnx.layers.words import number, sides, stride
+from sphinx_onnx.operators import table
+from sphinx_onnx.wording import spelling
+from sphinx_onnx.wording.phrases import Phrase, joined, merge, merge_lists, phrase
+from sphinx_onnx.wording.spelling import counted
+
+_NOUNS: dict[Role, str] = {
+    "residual": "residual block",
+    "transformer": "transformer layer",
+    "block": "convolution block",
+    "dense": "dense layer",
+    "branches": "branching block",
+}
+SIGN_WORDS = {"⊕": "Add", "⊗": "Multiply"}  # for text, which may have no glyph for the signs
+_MOST_KINDS, _MOST_KERNELS, _MOST_SPELT = 3, 4, 2
+_Units = Mapping[int, Unit]
+
+
+def _step_title(step: Step) -> Phrase:
+    return step.layer.kind.title(step.layer) if step.layer else phrase(JOINS.get(step.op, step.op))
+
+
+def _told_steps(unit: Unit) -> list[Step]:
+    """A fused node's bias is no more worth a word than that of a layer."""
+    return [s for s in unit.steps if s.layer or len(s.data) > 1 or len(unit.steps) == 1]
+
+
+def main_layer(unit: Unit) -> Layer | None:
+    """Return the layer that a box is, if it is one."""
+    layers = unit.layers
+    weighted = [layer for layer in layers if layer.kind.has_weights]
+    return next(iter(weighted), unit.residual or next(iter(layers), None))
+
+
+def unit_words(unit: Unit) -> tuple[Phrase, Phrase, list[Phrase]]:
+    """Return a unit's title, what follows its main layer, and its details."""
+    steps = _told_steps(unit)
+    if not steps:
+        return phrase("Rearrange"), phrase(), []
+    tables = [layer for layer in unit.layers if layer.has(Trait.LOOKUP)]
+    details = [text for layer in unit.layers for text in layer.kind.details(layer)]
+    if tables:
+        largest_first = sorted(tables, key=lambda x: -(x.facts["rows"] or 0))
+        rows = joined(" + ", (number(x.facts["rows"]) for x in largest_first))
+        details = [phrase(rows, " rows → ", number(tables[0].facts["size"]))]
+        steps = [unit.main_steps[0], *(step for step in steps if step.has(Trait.NORM))]
+    titles = [_step_title(step) for step in steps]
+    if unit.factors and unit.layers and not unit.has(Trait.NORM):
+        words = ("scaled" if op in ("Mul", "Div") else "shifted" for op, _ in unit.factors)
+        details.append(joined(" and ", dict.fromkeys(words)))
+    details += activation_widths(unit.steps) + declared_names(unit.steps)
+    kept = 1 if tables or steps[0].has(Trait.CONVOLUTION) else len(steps)
+    rest = phrase("+ ", joined(" + ", titles[kept:])) if titles[kept:] else phrase()
+    return joined(" + ", titles[:kept]), rest, details
+
+
+def words_in_rounds(units: Iterable[Unit]) -> tuple[Phrase, Phrase, list[Phrase]]:
+    """Return words that are true of the same unit in each round of a repeat."""
+    titles, followers, details = zip(*map(unit_words, units))
+    return merge(titles), merge(followers), merge_lists(details)
+
+
+def _layers(nodes: Iterable[int], units: _Units) -> list[Layer]:
+    return [layer for node in nodes if node in units for layer in units[node].layers]
+
+
+def inventory(nodes: Iterable[int], units: _Units) -> str:
+    """Count the layers that say most: "4 convolutions and 1 attention layer"."""
+    layers = _layers(nodes, units)
+    telling = [layer for layer in layers if layer.kind.has_weights] or layers
+    counts = collections.Counter(layer.kind.noun for layer in telling)
+    listed = [counted(count, noun) for noun, count in counts.most_common(_MOST_KINDS)]
+    if len(counts) > _MOST_KINDS:
+        listed.append("more")
+    return " and ".join(filter(None, (", ".join(listed[:-1]), "".join(listed[-1:]))))
+
+
+def _named_blocks(blocks: Sequence[Block]) -> list[tuple[Block, int]]:
+    """Return the outermost blocks that have a noun, each with its number of rounds."""
+    found = []
+    for block in blocks:
+        rounds = len(block.rounds) or 1
+        if block.role in _NOUNS:
+            found.append((block, rounds))
+        else:
+            found += ((inner, count * rounds) for inner, count in _named_blocks(block.children))
+    return found
+
+
+def _in_rounds(block: Block, views: Sequence[_Units]) -> list[_Units]:
+    """Return each round's units, under the nodes of the first."""
+    first = block.first_round
+    return [
+        {node: units[own] for node, own in zip(first, nodes) if own in units}
+        for units in views
+        for nodes in block.rounds or [first]
+    ]
+
+
+def _of_all(
+    describe: Callable[[Block, _Units], list[Phrase]],
+    blocks: Sequence[Block],
+    views: Sequence[_Units],
+) -> list[Phrase]:
+    return merge_lists([describe(b, units) for b in blocks for units in _in_rounds(b, views)])
+
+
+def _convolutions(block: Block, units: _Units) -> list[Layer]:
+    nodes = block.first_round
+    residuals = (units[node].residual for node in nodes if node in units)
+    shortcuts = {step.layer for each in residuals if each for step in each.shortcut}
+    found = [x for x in _layers(nodes, units) if x.has(Trait.CONVOLUTION) and x not in shortcuts]
+    return sorted(found, key=lambda layer: layer.parts[0].last)
+
+
+def _recipe(block: Block, units: _Units) -> list[Phrase]:
+    """Say what one round of a block with a noun does."""
+    layers, convolutions = _layers(block.first_round, units), _convolutions(block, units)
+    others = [x for x in layers if x.kind.has_weights and not x.has(Trait.CONVOLUTION)]
+    attends = not convolutions and any(layer.has(Trait.ATTENTION) for layer in others)
+    if (block.role == "transformer" or attends) and len(others) <= _MOST_KERNELS:
+        return [joined(", ", [x.kind.title(x), x.kind.gist(x)]) for x in others]
+    if block.role == "branches":
+        kernels = sorted({tuple(x.facts["kernel"] or ()) for x in convolutions})
+        listed = joined(", ", map(sides, kernels[:_MOST_KERNELS]))
+        return [phrase(counted(len(convolutions), "convolution"), ": ", listed)]
+    if not 0 < len(convolutions) <= _MOST_KERNELS or any(child.role for child in block.children):
+        return [phrase(inventory(block.first_round, units))]
+    steps = (
+        phrase(sides(x.facts["kernel"] or ()), " depthwise" if x.facts["depthwise"] else "")
+        for x in convolutions
+    )
+    path = phrase(joined(", ", steps), " → ", number(convolutions[-1].facts["channels"]))
+    return [path, *dict.fromkeys(phrase(layer.kind.title(layer)) for layer in others)]
+
+
+def _peculiarities(block: Block, units: _Units) -> list[Phrase]:
+    nodes = block.first_round
+    strides = [text for x in _convolutions(block, units) if (text := stride(x.facts["stride"]))]
+    residuals = (units[node].residual for node in nodes if node in units)
+    is_projected = any(each and each.facts["projected"] for each in residuals)
+    shortcut = "no shortcut" if block.role == "block" else "projected" if is_projected else ""
+    return [text for text in (*strides[:1], phrase(shortcut)) if text]
+
+
+def role_title(block: Block) -> str:
+    """Name one round of a block by its structure; nothing if that has no name."""
+    if block.role in _NOUNS:
+        return _NOUNS[block.role].capitalize()
+    named = _named_blocks(block.children)
+    inside = sum(len(each.first_round) * count for each, count in named)
+    if not named or inside < len(block.first_round):
+        return ""
+    nouns = {_NOUNS[each.role] for each, _ in named}
+    return counted(sum(count for _, count in named), nouns.pop() if len(nouns) == 1 else "block")
+
+
+def _stage_words(block: Block, views: Sequence[_Units]) -> list[Phrase]:
+    """The first block of a stage often differs, and then has a line of its own."""
+    first, *rest = (each for each, _ in _named_blocks(block.children))
+    recipe = _of_all(_recipe, rest or [first], views)
+    if first.rounds:
+        return _of_all(_recipe, [first, *rest], views)
+    unlike = joined(", ", _of_all(_peculiarities, [first], views))
+    if not unlike and (rest[0].rounds or _of_all(_recipe, [first], views) != recipe):
+        unlike = phrase("unlike the rest")
+    return [*recipe, phrase("first: ", unlike)] if unlike else recipe
+
+
+def block_words(
+    block: Block, layered: Layered, views: Sequence[_Units] = ()
+) -> tuple[str, list[Phrase]]:
+    """Return a title for one round of a closed block, and details that are true of all.
+
+    `views` has its units in each round of the repeats around it.
+    """
+    units, title = layered.units, role_title(block)
+    views = views or [units]
+    if block.role in _NOUNS:
+        return title, [*_of_all(_recipe, [block], views), *_of_all(_peculiarities, [block], views)]
+    if block.role == "stage":
+        return title, _stage_words(block, _in_rounds(block, views))
+    nodes = block.first_round
+    if title:
+        return title, []
+
+    def words(node: int) -> tuple[Phrase, Phrase, list[Phrase]]:
+        return words_in_rounds(each[node] for each in _in_rounds(block, views))
+
+    if len(nodes) == 1 and nodes[0] in units:
+        head, rest_of_it, details = words(nodes[0])
+        return str(head), [text for text in (rest_of_it, *details) if text]
+    part = layered.part
+    if len(nodes) <= _MOST_SPELT and len(_layers(nodes, units)) == 1:
+        order = sorted(nodes, key=part.flow.position.__getitem__)
+        titles = (words(n)[0] if n in units else part.flow.nodes[n].op for n in order)
+        return str(joined(" and ", titles)), []
+    if any(layer.kind.has_weights for layer in _layers(nodes, units)):
+        return inventory(nodes, units), []
+    if len(nodes) == 1:
+        return spelling.short_name(part.flow.nodes[nodes[0]]), []
+    return _purpose(nodes, layered), [phrase(counted(len(part.spelt_out(nodes)), "operator"))]
+
+
+def _purpose(nodes: Sequence[int], layered: Layered) -> str:
+    part = layered.part
+    if any(table.is_heavy(part.flow.nodes[node]) for node in nodes):
+        has_control = any(part.flow.nodes[node].inner for node in nodes)
+        return "Control flow" if has_control else "Matrix products"
+    after_weights, before_weights = layered.around_weights
+    if after_weights.isdisjoint(nodes) and before_weights:
+        return "Pre-processing"
+    if before_weights.isdisjoint(nodes) and after_weights:
+        return "Post-processing"
+    categories = {table.category(part.flow.nodes[node]) for node in nodes}
+    return "Rearranging" if categories == {"layout"} else "Arithmetic"

@@ -1,0 +1,101 @@
+"""Write a `Picture` as PNG or PDF. Graphviz paints shapes as a background, and texts as nodes."""
+
+import itertools
+import json
+from collections.abc import Sequence
+
+from sphinx_onnx.diagram import metrics, palette
+from sphinx_onnx.layout.sheet import Point, Rect
+from sphinx_onnx.output.dot import escaped
+from sphinx_onnx.output.engine import Engine
+from sphinx_onnx.output.picture import Picture, Polygon, Polyline, Rectangle, Shape, TextSpan, bends
+
+_SAMPLE = "Conv MatMul 1 x 384 parameters, layers.0"
+_PNG_DPI, _MOST_PIXELS = 192, 12_000
+_CHUNK = 2000  # characters; a DOT string has a limit of about 16 kB
+_CORNER = 0.448  # of the radius: where a Bézier curve's handles make a quarter circle
+_CLEAR = "#ffffff00"
+
+
+def render(picture: Picture, file_format: str, engine: Engine) -> bytes:
+    """Return the file, which is a `png` or a `pdf`."""
+    width, height = picture._replace(scale=1).size
+    shapes = [shape for group in picture.groups for shape in group.shapes]
+    texts = [shape for shape in shapes if isinstance(shape, TextSpan)]
+    shapes.insert(0, Rectangle(picture.page, 0, "paper", 0, "paper", 0, opacity=0))
+    xdot = " ".join(_xdot(shape, picture) for shape in shapes if not isinstance(shape, TextSpan))
+    background = " + ".join(f'"{xdot[i : i + _CHUNK]}"' for i in range(0, len(xdot), _CHUNK))
+    dpi = min(_PNG_DPI, 72 * _MOST_PIXELS / max(width, height)) if file_format == "png" else 72
+    page = f'pos="{width / 2},{height / 2}" width={width / 72:.4f} height={height / 72:.4f}'
+    font_scale = _font_scale(engine)
+    lines = [
+        f"layout=nop notranslate=true dpi={dpi:.1f} pad=0 margin=0 _background={background}",
+        f'node [shape=plain fontname="{metrics.FONT_FAMILY}"]',
+        f'page [shape=box style=invis label="" {page}]',
+        *(f"t{n} [{_text_node(text, picture, font_scale)}]" for n, text in enumerate(texts)),
+    ]
+    return engine.render("digraph {\n" + "\n".join(lines) + "\n}", file_format)
+
+
+def _font_scale(engine: Engine) -> float:
+    """Return by how much text must shrink, where the machine has only a wider font than ours."""
+    node = f'n [shape=plain fontsize=100 fontname="{metrics.FONT_FAMILY}" label="{_SAMPLE}"]'
+    laid_out = json.loads(engine.render(f"digraph {{ {node} }}", "json0"))
+    return min(
+        1.0, metrics.width(_SAMPLE, False) * 100 / (float(laid_out["objects"][0]["width"]) * 72)
+    )
+
+
+def _place(point: Point, picture: Picture, between: str = " ") -> str:
+    """Write a point as Graphviz has it, with y running up from the page's bottom."""
+    return f"{point[0] - picture.page[0]:.2f}{between}{picture.page[3] - point[1]:.2f}"
+
+
+def _text_node(span: TextSpan, picture: Picture, font_scale: float) -> str:
+    middle = _place((span.x + span.length / 2, span.y - 0.3 * span.size), picture, ",")
+    label = escaped(span.text).replace("  ", "\N{NO-BREAK SPACE} ")
+    colour = palette.colour(span.fill, picture.theme)
+    font = f'fontsize={span.size * font_scale:.2f} fontcolor="{colour}"'
+    return f'pos="{middle}" {font} label=<{f"<b>{label}</b>" if span.is_bold else label}>'
+
+
+def _xdot(shape: Shape, picture: Picture) -> str:
+    """Return the xdot operations that paint a shape."""
+    theme = picture.theme
+
+    def painted(
+        operation: str, points: Sequence[Point], stroke: str, fill: str, width: float, dashes: str
+    ) -> str:
+        pen = zip("cCSS", (stroke, fill, dashes, f"setlinewidth({width})"))
+        places = (_place(point, picture) for point in points)
+        return " ".join(
+            [*(f"{k} {len(v)} -{v}" for k, v in pen), f"{operation} {len(points)}", *places]
+        )
+
+    match shape:
+        case Rectangle(rect, radius, hue, tint, stroke, width, dashes, opacity):
+            colour = f"{palette.colour(stroke, theme)}{round(255 * opacity):02x}"
+            fill = palette.tinted(hue, tint, theme)
+            return painted("b", _rounded(rect, radius), colour, fill, width, dashes)
+        case Polyline(points, stroke, width, dashes):
+            curve = [points[0]]
+            for enters, corner, leaves in bends(shape):
+                curve += curve[-1], enters, enters, corner, corner, leaves
+            curve += curve[-1], points[-1], points[-1]
+            return painted("B", curve, palette.colour(stroke, theme), _CLEAR, width, dashes)
+        case Polygon(points, fill):
+            return painted("P", points, _CLEAR, palette.colour(fill, theme), 1, "solid")
+    raise TypeError(f"the PDF and PNG writer lacks the shape {type(shape).__name__}")
+
+
+def _rounded(rect: Rect, radius: float) -> list[Point]:
+    """Return a rectangle as Bézier pieces: a corner, then the side after it, four times."""
+    left, top, right, bottom = rect
+    corners = [(left, top), (right, top), (right, bottom), (left, bottom), (left, top)]
+    ways = [(0, 1), (-1, 0), (0, -1), (1, 0), (0, 1)]  # from each corner back to the one before
+    points, handle = [(left, top + radius)], _CORNER * radius
+    for ((x, y), (bx, by)), ((nx, ny), (dx, dy)) in itertools.pairwise(zip(corners, ways)):
+        leaves, arrives = (x - dx * radius, y - dy * radius), (nx + dx * radius, ny + dy * radius)
+        points += (x + bx * handle, y + by * handle), (x - dx * handle, y - dy * handle), leaves
+        points += leaves, arrives, arrives
+    return points
