@@ -20,7 +20,9 @@ class Ports:
     results: dict[int, End] = field(default_factory=dict)
 
 
-class _Place(NamedTuple):
+class _Holder(NamedTuple):
+    """The box that a node is drawn in."""
+
     box: str
     rounds: Rounds  # of the repeats that are open in its view
     is_op: bool
@@ -28,19 +30,19 @@ class _Place(NamedTuple):
 
 
 class Edges:
-    """`settle` each node in its box, then `connect` them."""
+    """Joins the boxes of a view. First `settle` each node in its box, then `connect` them."""
 
     def __init__(self, view: View, canvas: Canvas) -> None:
         self.view, self.scene, self.canvas = view, view.scene, canvas
         self.entries: dict[str, list[tuple[End, Link, Carried]]] = {}  # from outside, by value
-        self._places: dict[int | None, _Place] = {}
+        self._places: dict[int | None, _Holder] = {}
 
     def settle(self, twins: Sequence[Twin], box: str, is_op: bool, ports: Ports | None) -> None:
-        """With `is_op`, the box is one operator, whose edges may name its inputs and outputs."""
+        """Note the box that holds these nodes. With `is_op`, its edges may name their ports."""
         for twin in twins:
             if twin.scene is self.scene and twin.at in self.view.twins:
                 around = self.view.twins[twin.at][0].rounds
-                self._places[twin.at] = _Place(box, twin.rounds[len(around) :], is_op, ports)
+                self._places[twin.at] = _Holder(box, twin.rounds[len(around) :], is_op, ports)
 
     def start(self, source: int, value: str) -> End:
         """Return where the edges of a value leave from."""
@@ -52,6 +54,10 @@ class Edges:
         return End(place.box, str(outputs.index(value)) if numbered else "", rounds=place.rounds)
 
     def _stops(self, index: int, link: Link, links: Sequence[Link]) -> list[End]:
+        """Return where the edges for one of a node's `links` end.
+
+        An open frame may have several.
+        """
         place, node = self._places[index], self.scene.graph.nodes[index]
         if not (place.is_op or place.ports):
             return [End(place.box)]
@@ -86,5 +92,6 @@ class Edges:
                         self.canvas.join(start, stop, carried, mark=mark, **fields)
 
 
-def _in_other_round(source: _Place, target: _Place) -> bool:
+def _in_other_round(source: _Holder, target: _Holder) -> bool:
+    """Tell whether two nodes lie in different rounds of one open repeat."""
     return any(a.frame == b.frame and a != b for a, b in zip(source.rounds, target.rounds))

@@ -9,6 +9,8 @@ from sphinx_onnx.labels.terminal_labels import ALL, FAMILIES, NEIGHBOURS, NEVER
 
 @dataclass(frozen=True)
 class Style:
+    """How narrowly a diagram is drawn. `text_width` is where text wraps, in points."""
+
     text_width: float = 250
     crowding: int = FAMILIES  # how far inputs and outputs share boxes
     staggered: bool = False  # the sources of a wide fan stand on several ranks
@@ -19,8 +21,8 @@ class Style:
 
 # A page; a row of a given length, whose boxes must be narrow; one of a diff's panes, where remarks
 # matter more than names; a small diff in full; an inside that its plan left too wide.
-Use = Literal["page", "row", "pane", "whole", "inside"]
-_LADDER: tuple[tuple[Style, set[Use]], ...] = (
+Purpose = Literal["page", "row", "pane", "whole", "inside"]
+_LADDER: tuple[tuple[Style, set[Purpose]], ...] = (
     (Style(250, NEVER), {"whole"}),
     (Style(250), {"page", "pane"}),
     (Style(165, NEVER), {"whole"}),
@@ -52,6 +54,6 @@ _LADDER: tuple[tuple[Style, set[Use]], ...] = (
 )
 
 
-def ladder(use: Use) -> list[Style]:
+def ladder(use: Purpose) -> list[Style]:
     """Return the styles to try for one use, the most readable first."""
     return [style for style, uses in _LADDER if use in uses]

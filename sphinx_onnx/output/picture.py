@@ -54,20 +54,20 @@ class TextSpan(NamedTuple):
     fill: str
 
 
-Shape = Rectangle | Polyline | Polygon | TextSpan
+Graphic = Rectangle | Polyline | Polygon | TextSpan
 _SHAPES = {shape.__name__: shape for shape in (Rectangle, Polyline, Polygon, TextSpan)}
 
 
 class Group(NamedTuple):
     """Shapes in painting order. Those of a box, title or edge have the viewer's roles and data."""
 
-    shapes: Sequence[Shape]
+    shapes: Sequence[Graphic]
     roles: Sequence[str] = ()
     data: Sequence[tuple[str, str]] = ()
 
 
 class Picture(NamedTuple):
-    """`scale` is how much larger than `page` it is shown."""
+    """Groups of shapes on a page. `scale` is how much larger than `page` it is shown."""
 
     groups: Sequence[Group]
     page: Rect
@@ -88,6 +88,7 @@ class Picture(NamedTuple):
 
     @classmethod
     def unpacked(cls, groups: list[Any], *rest: Any) -> "Picture":
+        """Undo `packed`, given its items."""
         return cls([Group([_SHAPES[n](*s) for n, s in shapes], *r) for shapes, *r in groups], *rest)
 
 

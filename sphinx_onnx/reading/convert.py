@@ -74,7 +74,7 @@ def check_size(model: pb.ModelProto) -> None:
 def convert(proto: pb.ModelProto, declared: Declared | None = None) -> Model:
     opsets = _opsets(proto.opset_import)
     converter = _Converter(proto, declared or {})
-    graph = converter.graph(proto.graph, _Place(opsets))
+    graph = converter.graph(proto.graph, _Inherited(opsets))
     annotations = proto.graph.quantization_annotation
     has_precisions = any(tensor.precision for tensor in graph.weights.values())
     unshown = {
@@ -117,7 +117,7 @@ def _declared_opset(standard: str, proto: pb.NodeProto, imported: int) -> int:
 
 
 @dataclass(frozen=True)
-class _Place:
+class _Inherited:
     """What a graph inherits from where it stands."""
 
     opsets: Mapping[str, int]
@@ -148,7 +148,7 @@ class _Converter:
                 types[text_of(value.name)] = found
         return types
 
-    def graph(self, proto: pb.GraphProto, place: _Place) -> Graph:
+    def graph(self, proto: pb.GraphProto, place: _Inherited) -> Graph:
         weights = {text_of(t.name): tensor_of(t) for t in proto.initializer}
         weights |= {text_of(t.values.name): sparse_tensor_of(t) for t in proto.sparse_initializer}
         for annotation in proto.quantization_annotation:
@@ -173,7 +173,7 @@ class _Converter:
             about={name: entries for name, entries in about.items() if entries},
         )
 
-    def node(self, proto: pb.NodeProto, place: _Place) -> Node:
+    def node(self, proto: pb.NodeProto, place: _Inherited) -> Node:
         op, domain = text_of(proto.op_type), _domain(proto.domain)
         opset = place.opsets.get(domain) or _NEWEST
         schema = schema_of(op, domain, opset)
@@ -217,7 +217,7 @@ class _Converter:
 
     def function(self, key: _FunctionKey) -> Function:
         proto = self.functions[key]
-        place = _Place(_opsets(proto.opset_import), calls=(key,), expands_calls=False)
+        place = _Inherited(_opsets(proto.opset_import), calls=(key,), expands_calls=False)
         attributes = [Attribute(text_of(name), None) for name in proto.attribute]
         attributes += [_attribute(a, a, Schema()) for a in proto.attribute_proto]
         return Function(
@@ -228,14 +228,14 @@ class _Converter:
         )
 
     def body(
-        self, key: _FunctionKey, given: Mapping[str, pb.AttributeProto], place: _Place
+        self, key: _FunctionKey, given: Mapping[str, pb.AttributeProto], place: _Inherited
     ) -> Graph:
         """Return a function's body for one call, whose attributes fill its references."""
         memo = key, place.calls, *((name, a.SerializeToString()) for name, a in given.items())
         if memo not in self.bodies:
             function = self.functions[key]
             opsets = {**place.opsets, **_opsets(function.opset_import)}
-            inside = _Place(opsets, (*place.calls, key), given=given)
+            inside = _Inherited(opsets, (*place.calls, key), given=given)
             self.bodies[memo] = self.graph(_as_graph(function), inside)
         return self.bodies[memo]
 
