@@ -42,7 +42,10 @@ def _applies_weights(flow: Flow, index: int) -> bool:
         return False
     operands = list(flow.operands(index))
     for producer, _ in list(operands):
-        if producer is not None and table.plain_name(flow.nodes[producer]) == "DequantizeLinear":
+        if producer is not None and table.plain_name(flow.nodes[producer]) in (
+            "DequantizeLinear",
+            "Quant",
+        ):
             operands += itertools.islice(flow.operands(producer), 1)
     tensors = filter(None, (flow.stored(*operand) for operand in operands))
     matrices = (tensor for tensor in tensors if sum(dim > 1 for dim in tensor.shape) > 1)

@@ -6,8 +6,9 @@ import gc
 import importlib
 
 from sphinx_onnx import commands
-from sphinx_onnx.diagnostics import Error, Subtype
-from sphinx_onnx.jobs import figures, listings  # noqa: F401  (loaded while Sphinx reads)
+from sphinx_onnx.diagnostics import Error, Notice, Subtype
+from sphinx_onnx.entries import Declaration
+from sphinx_onnx.jobs import declaring, figures, listings  # noqa: F401  (loaded while Sphinx reads)
 from sphinx_onnx.jobs.products import Product
 from sphinx_onnx.jobs.request import Request
 from sphinx_onnx.model.graph import Model
@@ -24,16 +25,18 @@ def _read(
     sources: tuple[Source, ...],
     dims: tuple[tuple[str, int], ...],
     inputs: InputShapes,
+    operators: tuple[tuple[Declaration, ...], ...],
     infers: bool,
-) -> list[Model]:
+) -> tuple[list[Model], list[Notice]]:
     """Return the sources that are present as models; with `infers`, with their shapes."""
     present = [source for source in sources if source != NO_MODEL]
     if not present:
         raise Error(Subtype.OPTION, "/dev/null stands for no model; give one model at least")
-    models = [reader.read(source) for source in present]
     if infers:
-        return sizing.with_shapes(models, dims, inputs)
-    return [dataclasses.replace(m, unshown=("inferred shapes", *m.unshown)) for m in models]
+        models, notices = declaring.read(present, *operators)
+        return sizing.with_shapes(models, dims, inputs), notices
+    models = [reader.read(source) for source in present]
+    return [dataclasses.replace(m, unshown=("inferred shapes", *m.unshown)) for m in models], []
 
 
 def make(request: Request, infers: bool) -> Product:
@@ -50,7 +53,9 @@ def _make(request: Request, infers: bool) -> Product:
     options = request.options
     if (request.command, options.view) == ("text", "onnx"):
         return listings.syntax(request.sources[0], options)
-    models = _read(request.sources, options.dims, options.inputs, infers)
+    operators = options.operators, options.common_operators
+    models, notices = _read(request.sources, options.dims, options.inputs, operators, infers)
     job = importlib.import_module(f"sphinx_onnx.jobs.{commands.TABLE[request.command].job}")
     product: Product = job.make(models, request)
+    product.notices = notices + product.notices
     return product
