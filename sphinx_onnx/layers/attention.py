@@ -9,12 +9,14 @@ from sphinx_onnx.layers.heads import Heads
 from sphinx_onnx.layers.linear import precision_of, width_of
 from sphinx_onnx.layers.masking import Adjustment, Masking
 from sphinx_onnx.layers.net import NOTHING, Kind, Layer, Net, Step, Trait, Value, rounded
-from sphinx_onnx.layers.scores import Core, Scores, find_core
+from sphinx_onnx.layers.scores import SKEWING, Core, Scores, find_core
 from sphinx_onnx.layers.streams import Streams
+from sphinx_onnx.layers.tables import makings_of
 from sphinx_onnx.layers.walks import REARRANGING, downstream, upstream, with_all_between
-from sphinx_onnx.layers.words import number
+from sphinx_onnx.layers.windows import window_sides
+from sphinx_onnx.layers.words import number, sides
 from sphinx_onnx.model.knowledge import Unknown
-from sphinx_onnx.operators.table import TABLE, operator_of
+from sphinx_onnx.operators.table import TABLE, operator_of, plain_name
 from sphinx_onnx.wording.phrases import Phrase, joined, phrase
 
 _FUSED = {op for entries in TABLE.values() for op, entry in entries.items() if entry.heads}
@@ -99,12 +101,16 @@ def _spelt_out(core: Core, scores: Scores) -> _Reading:
     scale, alpha = _factor(steps), scores.step.number("alpha", 1)
     signs = (-1 if step.op == "Sub" and step.input(1) in inside else 1 for step in steps)
     capped = [steps[k + 1 :] for k, step in enumerate(steps) if step.layer]
+    tokens = scores.product.operands[1 - scores.slot].index(scores.product.result[scores.axis])
     return _Reading(
         core,
         heads.of_scores(scores, core.values),
         Adjustment(*lengths, operands, steps, scores.axis == -2),
         scale and alpha and scale * alpha * math.prod(signs),
-        {"softcap": rounded(_factor(capped[0]), 4) if capped else None},
+        {
+            "softcap": rounded(_factor(capped[0]), 4) if capped else None,
+            "sides": window_sides(core.queries, core.keys, tokens),
+        },
     )
 
 
@@ -140,6 +146,7 @@ def _fused(step: Step) -> _Reading:
         "cache": any(named[n].is_data for n in ("past", "past_key") if n in named),
         "causal": is_causal or None,
         "window": window,
+        "sides": window_sides(first, keys, -2),
         "softcap": rounded(step.number("softcap"), 4) or None,
     }
     return _Reading(
@@ -174,14 +181,21 @@ def _replace(net: Net, found: _Reading, streams: Streams, masking: Masking) -> L
         sight = sight._replace(causal=None, window=None)
     name = streams.type_of(queries.source, keys.source)
     is_handed = name == "cross" and not (core.queries.is_learned or core.keys.is_learned)
+    tile = stated["sides"] and math.prod(stated["sides"])
+    window = min(filter(None, (stated.get("window"), sight.window, tile)), default=None)
+    is_looked_up = any(_is_looked_up(net, value) for value in operands if not sight.position_bias)
+    position_bias = sight.position_bias or ("learned" if is_looked_up else None)
+    named = {*core.steps, *(step for branch in branches for step in branch.steps)}
     facts = {
         "type": None if is_handed else name,  # inputs may be projections of one sequence
         **_checked(found.heads, keys)._asdict(),
         "rope": stated.get("rope", False) or any(step.op == "rope" for step in steps),
         "cache": stated.get("cache", False) or any(_is_given(v) for s in joins for v in s.data),
         "causal": stated.get("causal") or sight.causal,
-        "window": min(filter(None, (stated.get("window"), sight.window)), default=None),
-        "position_bias": sight.position_bias,
+        "window": window,
+        "window_sides": stated["sides"] if window == tile else None,
+        "relative": any(map(_scores_distances, steps - named)),
+        "position_bias": position_bias,
         "score_scale": _score_scale(found, queries, keys),
         "softcap": stated["softcap"],
     }
@@ -190,8 +204,9 @@ def _replace(net: Net, found: _Reading, streams: Streams, masking: Masking) -> L
     ]
     own = core.steps[0].input(1)
     precision = precision_of(core.steps[0], own) if own.is_fixed and own.name else ""
-    if core.steps[0].op == "linear":  # its weights are the queries
-        steps = {*steps - {core.steps[0]}, *net.dissolve(core.steps[0])}
+    for step in core.steps:
+        if step.op == "linear":  # its weights are the queries, the keys or the values
+            steps = {*steps - {step}, *net.dissolve(step)}
     masks = [*found.padding, *filter(masking.is_mask, operands)]
     whole = net.replace(
         steps,
@@ -200,7 +215,7 @@ def _replace(net: Net, found: _Reading, streams: Streams, masking: Masking) -> L
         facts,
         precision=precision or "".join(weighted[:1]),
         masks=masks,
-        biases=[value for value in operands if sight.position_bias and value not in masks],
+        biases=[value for value in operands if position_bias and value not in masks],
         pattern=sight.pattern,
         apart=masking.unread(operands),
         is_mask_read=sight.is_known and not masking.unread(operands),
@@ -209,6 +224,24 @@ def _replace(net: Net, found: _Reading, streams: Streams, masking: Masking) -> L
     )
     assert whole.layer
     return whole.layer
+
+
+def _is_looked_up(net: Net, bias: Value) -> bool:
+    """Tell a term for each head, query and key that is taken from a table which we cannot read."""
+    if bias.is_data or len(sizes := (bias.shape or ())[-3:]) < 3 or 1 in sizes:
+        return False
+    lookups = (node for node in makings_of(net.flow, bias).nodes if plain_name(node) == "Gather")
+    tables = (net.flow.graph.types.get(name) for node in lookups for name in node.inputs[:1])
+    return any(t and "float" in t.dtype and (t.shape or ())[1:] == sizes[:1] for t in tables)
+
+
+def _scores_distances(step: Step) -> bool:
+    """Tell whether a step gives a score for each distance, which is then moved to its key."""
+    if step.op not in ("MatMul", "Einsum", "linear"):
+        return False
+    passed = downstream(step.output, SKEWING | {"Gather", "GatherElements"})[1]
+    ops = [each.op for each in passed]
+    return "GatherElements" in ops or ("Slice" in ops and "Reshape" in ops[: ops.index("Slice")])
 
 
 def _reverses(step: Step) -> bool:
@@ -243,9 +276,8 @@ def _title(layer: Layer) -> Phrase:
 def _reach(layer: Layer) -> Phrase:
     """Say which keys a query sees."""
     causal, window = layer.facts["causal"], layer.facts["window"]
-    return joined(
-        ", ", ["causal" if causal else "", phrase("window of ", number(window)) if window else ""]
-    )
+    size = sides(layer.facts["window_sides"] or [window])
+    return joined(", ", ["causal" if causal else "", phrase("window of ", size) if window else ""])
 
 
 def _details(layer: Layer) -> list[Phrase]:
@@ -258,7 +290,7 @@ def _details(layer: Layer) -> list[Phrase]:
         )
         details.append(phrase(number(count), " heads" if count > 1 else " head", size, shared))
     details += _reach(layer), phrase(_BIAS_WORDS.get(facts["position_bias"], ""))
-    words = {"rope": "RoPE", "cache": "KV cache"}
+    words = {"relative": "relative positions", "rope": "RoPE", "cache": "KV cache"}
     return [*filter(None, details), *(phrase(word) for name, word in words.items() if facts[name])]
 
 

@@ -15,8 +15,11 @@ from sphinx_onnx.layers.tracing import trace_axes
 
 # The files of this folder that have a KIND.
 _SIMPLE = "norm activation linear conv embedding pool resize recurrent nms rope"
-_COMPOUND = "attention mask squeeze_excite mlp experts residual"
-_FILES = [importlib.import_module(f".{x}", __package__) for x in f"{_SIMPLE} {_COMPOUND}".split()]
+_COMPOUND = "attention mask squeeze_excite mlp experts"
+# These take what the others leave: a cell has gates too, and attention has similarities.
+_IDIOMS = "sampling modulation gate positions neighbours similarity masked_mean tokens reorder"
+_NAMES = f"{_SIMPLE} {_COMPOUND} {_IDIOMS} residual".split()
+_FILES = [importlib.import_module(f".{x}", __package__) for x in _NAMES]
 KINDS: list[Kind] = [*estimators.KINDS, *(file.KIND for file in _FILES)]
 
 

@@ -14,6 +14,12 @@ def _weighted(steps: list[Step]) -> int:
     return sum(bool(step.layer and step.layer.kind.has_weights) for step in steps)
 
 
+def _has_two_ends(steps: list[Step], tapped: list[Step]) -> bool:
+    """Tell whether a branch's last gate also feeds a sum of its own, as in WaveNet."""
+    start = max((k for k, step in enumerate(steps) if step.op == "gate"), default=len(steps))
+    return len(tapped) == 1 and tapped[0] in steps[start:] and _weighted(steps[start:]) == 1
+
+
 def _branch(fork: Value, end: Value, shortcut: list[Step], total: Step) -> list[Step] | None:
     """Return the steps from the fork to the end, if nothing else uses them."""
     if end.maker is None:
@@ -31,9 +37,11 @@ def _branch(fork: Value, end: Value, shortcut: list[Step], total: Step) -> list[
     firsts = [step for step in fork.readers if step in earlier]
     steps = postorder(firsts, lambda step: (n for n in after(step) if n in earlier))
     inside = {*steps, total}
-    if inside.intersection(shortcut) or not all(inside.issuperset(after(s)) for s in steps):
+    steps.sort(key=lambda step: step.last)
+    tapped = [step for step in steps if not inside.issuperset(after(step))]
+    if inside.intersection(shortcut) or (tapped and (shortcut or not _has_two_ends(steps, tapped))):
         return None
-    return sorted(steps, key=lambda step: step.last)
+    return steps
 
 
 def _match(total: Step, skip: Value, end: Value) -> tuple[list[Step], list[Step]] | None:

@@ -1,9 +1,12 @@
 """Changes of resolution without weights."""
 
 from sphinx_onnx.layers.net import Kind, Layer, Net, Step
+from sphinx_onnx.layers.tiles import tilings
 from sphinx_onnx.model.knowledge import Unknown
 from sphinx_onnx.operators.windows import resize_scales
 from sphinx_onnx.wording.phrases import Number, Phrase, phrase
+
+_SHUFFLES = {"DepthToSpace": "shuffle", "SpaceToDepth": "unshuffle"}
 
 
 def _factors(step: Step) -> list[object]:
@@ -21,8 +24,6 @@ def _factors(step: Step) -> list[object]:
 
 def _scale(step: Step) -> float | None:
     """Return the factor, if all axes but the batch and the channels have it."""
-    if step.op == "DepthToSpace":
-        return step.number("blocksize")
     factors = _factors(step)
     changed = [factor for factor in factors if factor != 1]
     # Exporters give a sequence a height of 1.
@@ -31,17 +32,27 @@ def _scale(step: Step) -> float | None:
     return float(changed[0]) if is_uniform and isinstance(changed[0], int | float) else None
 
 
+def _shuffle(net: Net, steps: list[Step], name: str, side: float | None) -> None:
+    scale = 1 / side if side and name == "unshuffle" else side
+    net.replace(steps, KIND, steps[0].output, {"type": name, "scale": scale})
+
+
 def _find(net: Net) -> None:
-    for step in net.each("Resize", "Upsample", "DepthToSpace"):
-        mode = (
-            "shuffle" if step.op == "DepthToSpace" else str(step.node.attribute("mode", "nearest"))
-        )
-        if step.input(0).is_data and mode in ("shuffle", "nearest", "linear", "bilinear", "cubic"):
+    for step in net.each("Resize", "Upsample", *_SHUFFLES):
+        mode = str(step.node.attribute("mode", "nearest"))
+        if step.op in _SHUFFLES:
+            _shuffle(net, [step], _SHUFFLES[step.op], step.number("blocksize"))
+        elif step.input(0).is_data and mode in ("nearest", "linear", "bilinear", "cubic"):
             net.replace([step], KIND, step.output, {"type": mode, "scale": _scale(step)})
+    for steps, name, sides in tilings(net, *_SHUFFLES.values()):
+        _shuffle(net, steps, name, float(sides[0]) if len(set(sides)) == 1 else None)
 
 
 def _title(layer: Layer) -> Phrase:
     scale = layer.facts["scale"]
+    if layer.type == "unshuffle":
+        side = phrase(" ÷", Number(f"{1 / scale:.3g}", 1 / scale)) if scale else ""
+        return phrase("Pixel unshuffle", side)
     name = (
         "Pixel shuffle" if layer.type == "shuffle" else "Upsample" if (scale or 0) > 1 else "Resize"
     )
@@ -49,7 +60,7 @@ def _title(layer: Layer) -> Phrase:
 
 
 def _details(layer: Layer) -> list[Phrase]:
-    return [] if layer.type == "shuffle" else [phrase(layer.type)]
+    return [] if layer.type in _SHUFFLES.values() else [phrase(layer.type)]
 
 
 KIND = Kind("resize", _find, _title, _details, "resize", "pooling")

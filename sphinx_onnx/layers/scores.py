@@ -1,13 +1,16 @@
 """The core of attention, spelt out: softmax(queries × keys) × values."""
 
+import math
 from collections.abc import Callable
 from typing import NamedTuple
 
 from sphinx_onnx.layers.net import Step, Value
 from sphinx_onnx.layers.products import Contraction, product_of
+from sphinx_onnx.layers.walks import REARRANGING, downstream
 
 _FARTHEST = 10
 _ADJUSTING = ("Add", "Sub", "Mul", "Div", "Where", "Reshape", "Clip", "Max", "Min", "activation")
+SKEWING = REARRANGING | {"Pad", "Slice"}  # turn places into distances, or back
 _FOLLOWING = ("Reshape", "Transpose", "Where", "Mul")
 
 
@@ -39,6 +42,10 @@ def _has_stored_side(step: Step) -> bool:
     return is_bare or step.op in ("MatMul", "Einsum")
 
 
+def _plain(step: Step) -> Step:
+    return step.layer.parts[0] if step.layer else step
+
+
 def _path_back(value: Value, is_start: Callable[[Step], bool], room: int) -> list[Step] | None:
     """Go back through scales, masks and caps. The product comes first in the result."""
     step = value.maker
@@ -64,19 +71,34 @@ def _softmax_axis(step: Step) -> int | None:
     return axis if axis in (-1, -2) else None
 
 
+def _relative_values(reader: Step, mixing: Step) -> list[Step]:
+    """Match the shares times a stored vector for each distance, which is added to the result."""
+    if reader.op not in SKEWING or not _is_product(mixing):
+        return []
+    value, skewing = downstream(reader.output, SKEWING)
+    product, total = value.only_reader, mixing.output.only_reader
+    if not (product and total and _has_stored_side(product) and len(product.data) == 1):
+        return []
+    is_added = total.op == "Add" and product.output.only_reader is total
+    return [reader, *skewing, product, total] if is_added else []
+
+
 def _path_to_mixing(value: Value, axis: int) -> list[Step] | None:
     """Go on to the product that takes the weighted sum along `axis`."""
     steps: list[Step] = []
     while len(steps) < _FARTHEST:
         guards = [reader for reader in value.readers if reader.op == "IsNaN"]
         readers = [reader for reader in value.readers if reader not in guards]
+        for pair in (readers, readers[::-1]) if len(readers) == 2 else ():
+            if _relative_values(*pair):
+                readers = pair[1:]
         if len(readers) != 1:
             return None
         step = readers[0]
         steps += (*guards, step)
-        if _is_product(step):
-            product = product_of(step)
-            return steps if product and product.summed(step.inputs.index(value)) == [axis] else None
+        if _has_stored_side(step):
+            product, slot = product_of(_plain(step)), _plain(step).inputs.index(value)
+            return steps if product and slot < 2 and product.summed(slot) == [axis] else None
         if step.op not in _FOLLOWING:
             return None
         if step.op == "Transpose":
@@ -90,23 +112,40 @@ def _path_to_mixing(value: Value, axis: int) -> list[Step] | None:
     return None
 
 
+def _is_memory(scores: Scores, keys: Value) -> bool:
+    """Tell stored keys from a classifier's weights: they come in heads, or scores are scaled."""
+    depth = math.prod(keys.size(k) or 0 for k in scores.product.summed(1 - scores.slot))
+    scalars = [(s.op, s.other(s.data[0]).scalar) for s in scores.adjusting]
+    scale = math.prod(
+        k if op == "Mul" else 1 / k for op, k in scalars if k and op in ("Mul", "Div")
+    )
+    has_heads = sum(size != 1 for size in keys.shape or ()) > 2
+    return has_heads or (depth > 1 and math.isclose(scale**2 * depth, 1, rel_tol=1e-2))
+
+
 def find_core(softmax: Step) -> tuple[Core, Scores] | None:
-    """The queries may be stored. A softmax of products with stored keys is any classifier's."""
+    """The queries may be stored, or else the keys and the values."""
     axis = _softmax_axis(softmax)
     trailing = axis and _path_to_mixing(softmax.output, axis)
     starts = (_is_product, _has_stored_side) if trailing else ()
     leading = next(filter(None, (_path_back(softmax.input(0), s, _FARTHEST) for s in starts)), None)
     if not (axis and leading and trailing):
         return None
-    scoring = leading[0].layer.parts[0] if leading[0].layer else leading[0]
+    scoring = _plain(leading[0])
     product = product_of(scoring)
     if not product or len(product.result) < -axis:
         return None
     slots = [slot for slot in (0, 1) if product.result[axis] in product.own(1 - slot)]
     steps = [*leading, softmax, *trailing]
-    values = [value for value in trailing[-1].data if value.maker not in steps]
-    if not (slots and values and scoring.input(1 - slots[0]).is_data):
+    mixing, shares = _plain(trailing[-1]), {step.output for step in steps}
+    values = [value for value in mixing.inputs[:2] if value not in shares]
+    if not (slots and values):
         return None
     queries, keys = scoring.input(slots[0]), scoring.input(1 - slots[0])
-    core = Core(steps, queries, keys, values[0], trailing[-1].output)
-    return core, Scores(scoring, product, slots[0], leading[1:], axis, trailing[-1])
+    scores = Scores(scoring, product, slots[0], leading[1:], axis, mixing)
+    if keys.is_data != values[0].is_data or not (keys.is_data or _is_memory(scores, keys)):
+        return None
+    readers = (reader for value in mixing.data for reader in value.readers)
+    relative = [step for reader in readers for step in _relative_values(reader, mixing)]
+    result = (relative or trailing)[-1].output
+    return Core([*steps, *relative], queries, keys, values[0], result), scores

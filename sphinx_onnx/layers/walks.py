@@ -1,13 +1,17 @@
 """Walks from a step or a value to those around it."""
 
-from collections.abc import Collection, Iterable
+from collections.abc import Callable, Collection, Iterable
+from itertools import islice
 
 from sphinx_onnx.layers.net import Step, Value
-from sphinx_onnx.model.walks import postorder
+from sphinx_onnx.model.walks import postorder, reach
 
 # Operators that move the elements of one tensor, and lose none.
 RESHAPING = frozenset({"Reshape", "Squeeze", "Unsqueeze", "Flatten"})
 REARRANGING = RESHAPING | {"Transpose"}
+CUTTING = frozenset({"Split", "Slice"})
+SCALING = frozenset({"Add", "Sub", "Mul", "Div", "Neg"})  # where there is one data input
+_MOST_READERS = 16
 
 
 def before(step: Step) -> list[Step]:
@@ -49,3 +53,21 @@ def with_all_between(steps: Iterable[Step]) -> set[Step]:
     end = max(step.last for step in inside)
     later = set(postorder(inside, lambda step: (n for n in after(step) if n.first <= end)))
     return set(postorder(inside, lambda step: (n for n in before(step) if n in later)))
+
+
+def serving(last: Step, steps: Iterable[Step]) -> list[Step]:
+    """Return `last`, and those of the steps whose results go nowhere else."""
+    kept = {last: None}
+    for step in sorted(set(steps), key=lambda step: -step.last):
+        if all(not v.is_output and v.readers.keys() <= kept.keys() for v in step.outputs):
+            kept[step] = None
+    return list(kept)
+
+
+def leads_to(start: Step, is_wanted: Callable[[Step], bool], limit: int) -> bool:
+    """Tell whether such a step follows within `limit` steps."""
+
+    def following(step: Step) -> Iterable[Step]:
+        return (x for value in step.outputs for x in islice(value.readers, _MOST_READERS))
+
+    return any(map(is_wanted, reach(following(start), following, limit - 1)))
