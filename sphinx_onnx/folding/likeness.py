@@ -11,10 +11,12 @@ from sphinx_onnx.folding.units import Unit
 from sphinx_onnx.layers.net import Layer, Step
 from sphinx_onnx.model.graph import Attribute, Graph, Node, Tensor
 from sphinx_onnx.model.walks import postorder
+from sphinx_onnx.operators import table
 from sphinx_onnx.operators.layout import constant_value
-from sphinx_onnx.selection.parameters import could_be_weight, takes_weights
+from sphinx_onnx.selection.parameters import could_be_weight
 
 _SIZE_ATTRIBUTES = ("group", "hidden_size", "split", "num_heads", "K", "N")
+_Output = tuple[int | None, str]  # its source and its name
 
 
 class Interner(dict[Hashable, int]):
@@ -37,29 +39,31 @@ def hashable(value: Any) -> Hashable:
 
 
 def _setting(tensor: Tensor) -> Hashable:
-    """Rounds have weights of their own, but must agree on every other constant."""
+    """Return a constant's digest, or None for a weight, which may differ between rounds."""
     return None if could_be_weight(tensor) else tensor.digest
 
 
-def _node_key(node: Node, graphs: dict[int, Hashable]) -> Hashable:
+def _node_key(node: Node, graphs: dict[Graph, Hashable]) -> Hashable:
+    """Return a key that is equal for nodes with the same operator, attributes and subgraphs.
+
+    `graphs` caches the keys of subgraphs.
+    """
     tensor = constant_value(node)
-    attributes = (
-        [(tensor.dtype, tensor.shape, _setting(tensor))]
-        if tensor
-        else sorted((a.name, a.ref, hashable(a.value)) for a in node.attributes if not a.is_default)
-    )
+    given = ((a.name, a.ref, hashable(a.value)) for a in node.attributes if not a.is_default)
+    attributes = [(tensor.dtype, tensor.shape, _setting(tensor))] if tensor else sorted(given)
     inner = tuple((name, _graph_key(graph, graphs)) for name, graph in node.inner)
     return node.op, node.domain, tuple(attributes), inner, tuple(map(bool, node.outputs))
 
 
 def _is_size_or_table(node: Node, attribute: Attribute) -> bool:
+    """Tell whether an attribute may differ between rounds: a size, or an estimator's numbers."""
     is_list = isinstance(attribute.value, Sequence) and not isinstance(attribute.value, str)
     is_learned = node.domain == "ai.onnx.ml" and is_list
     return is_learned or (attribute.name in _SIZE_ATTRIBUTES and not attribute.is_default)
 
 
 def _layer_key(layer: Layer) -> Hashable:
-    """Return what rounds must agree on. The order of a layer's parts is the exporter's."""
+    """Return what a layer must agree on in all rounds. The order of its parts does not count."""
     kind = layer.kind
     free = {*kind.sizes, *kind.settings}
     kept = [pair for pair in layer.facts.items() if pair[0] not in free]
@@ -68,21 +72,22 @@ def _layer_key(layer: Layer) -> Hashable:
 
 
 def _unit_key(unit: Unit) -> Hashable:
+    """Return what a unit must agree on in all rounds."""
     return unit.moves or tuple(_layer_key(s.layer) if s.layer else s.op for s in unit.steps)
 
 
 def _aspects(unit: Unit) -> dict[str, list[str]]:
-    """Return what may differ between rounds, by the word for it."""
+    """Return the facts of a unit that may differ between rounds, under a word such as "sizes"."""
     found: dict[str, list[str]] = collections.defaultdict(list)
     for layer in (inner for outer in unit.layers for inner in outer.nested()):
-        for name, word in (
-            dict.fromkeys(layer.kind.sizes, "sizes") | {**layer.kind.settings}
-        ).items():
+        words = {**dict.fromkeys(layer.kind.sizes, "sizes"), **layer.kind.settings}
+        for name, word in words.items():
             found[word].append(repr(layer.facts.get(name)))
     return {word: sorted(values) for word, values in found.items()}
 
 
 def _plain_steps(steps: Iterable[Step]) -> Iterator[Step]:
+    """Yield the steps, with each layer replaced by its operators."""
     for step in steps:
         yield from _plain_steps(step.layer.parts) if step.layer else [step]
 
@@ -99,16 +104,17 @@ def _spelling(unit: Unit) -> tuple[Hashable, Hashable]:
     return tuple(sorted(step.node.op for step in steps)), tuple(sorted(settings))
 
 
-def _graph_key(graph: Graph, graphs: dict[int, Hashable]) -> Hashable:
-    if id(graph) not in graphs:
+def _graph_key(graph: Graph, graphs: dict[Graph, Hashable]) -> Hashable:
+    """Return a key that is equal for graphs that differ only in names and weight values."""
+    if graph not in graphs:
         values = Interner()
         steps: list[Hashable] = [tuple(values[name] for name in graph.inputs)]
         steps += ((values[n], t.dtype, t.shape, _setting(t)) for n, t in graph.weights.items())
         for node in graph.nodes:
             wires = tuple(values[name] for name in (*node.reads, *node.outputs))
             steps.append((_node_key(node, graphs), wires))
-        graphs[id(graph)] = (*steps, tuple(values[name] for name in graph.outputs))
-    return graphs[id(graph)]
+        graphs[graph] = (*steps, tuple(values[name] for name in graph.outputs))
+    return graphs[graph]
 
 
 @dataclass
@@ -117,12 +123,16 @@ class NodeSet:
 
     nodes: list[int]
     form: tuple[Hashable, ...]
-    entries: list[tuple[int | None, str]]  # values from outside, in order of first use
-    exits: dict[tuple[int | None, str], tuple[int, int]]  # each value, as node position and output
+    entries: list[_Output]  # values from outside, in order of first use
+    exits: dict[_Output, tuple[int, int]]  # each value, as node position and output
 
 
 class Likeness:
-    """Rounds agree on their `loose` keys, which leave out sizes and the values of constants."""
+    """Numbers each node, so that equal numbers mean nodes that do the same thing.
+
+    Rounds must agree on `loose`, which leaves out sizes and the values of constants, and includes
+    `marks`. `exact` leaves out only the values of weights.
+    """
 
     def __init__(
         self, wiring: Wiring, marks: Mapping[int, Hashable], units: Mapping[int, Unit]
@@ -132,7 +142,7 @@ class Likeness:
         self._numbers = Interner()
         self.exact: dict[int, int] = {}
         self.loose: dict[int, int] = {}
-        graphs: dict[int, Hashable] = {}
+        graphs: dict[Graph, Hashable] = {}
         self._derived: dict[int | None, int] = {}  # how each constant is worked out
         for index in (i for i in self.flow.order if i not in wiring.part.roles.varying):
             stored = ((p, self.flow.stored(p, name)) for p, name in self.flow.operands(index))
@@ -140,24 +150,21 @@ class Likeness:
             self._derived[index] = self._numbers[_node_key(self.flow.nodes[index], graphs), sources]
         for index in wiring.part.shown:
             if unit := units.get(index):
-                self.exact[index] = self._numbers[
-                    _unit_key(unit), repr(_aspects(unit)), unit.factors
-                ]
-                self.loose[index] = self._numbers[_unit_key(unit), marks.get(index)]
+                key = _unit_key(unit)
+                self.exact[index] = self._numbers[key, repr(_aspects(unit)), unit.factors]
+                self.loose[index] = self._numbers[key, marks.get(index)]
                 continue
             node = self.flow.nodes[index]
             exact, loose = self._operands(index)
-            self.exact[index] = self._numbers[_node_key(node, graphs), exact]
-            sized = [a for a in node.attributes if _is_size_or_table(node, a)]
-            if sized:
-                kept = tuple(a for a in node.attributes if not _is_size_or_table(node, a))
-                node = dataclasses.replace(node, attributes=kept)
-            names = tuple(a.name for a in sized)
-            self.loose[index] = self._numbers[
-                _node_key(node, graphs), names, loose, marks.get(index)
-            ]
+            key = _node_key(node, graphs)
+            self.exact[index] = self._numbers[key, exact]
+            if sized := tuple(a.name for a in node.attributes if _is_size_or_table(node, a)):
+                kept = tuple(a for a in node.attributes if a.name not in sized)
+                key = _node_key(dataclasses.replace(node, attributes=kept), graphs)
+            self.loose[index] = self._numbers[key, sized, loose, marks.get(index)]
 
     def _operands(self, index: int) -> tuple[Hashable, Hashable]:
+        """Return the exact and the loose key of a node's operands."""
         part = self.wiring.part
         linked = {link.slot for link in part.links[index] if link.via != "shape"}
         exact: list[Hashable] = []
@@ -170,10 +177,9 @@ class Likeness:
                 exact.append(kind)
                 loose.append(kind)
             elif tensor:
-                is_setting = not takes_weights(self.flow.nodes[index], slot)
-                exact.append(
-                    (tensor.dtype, tensor.shape, tensor.digest if is_setting else _setting(tensor))
-                )
+                is_weight = table.operator_of(self.flow.nodes[index]).takes_weights(slot)
+                values = _setting(tensor) if is_weight else tensor.digest
+                exact.append((tensor.dtype, tensor.shape, values))
                 loose.append((tensor.dtype, len(tensor.shape), None))
             else:  # derived from weights
                 dtype, shape = (found.dtype, found.shape or ()) if found else ("", ())
@@ -182,24 +188,25 @@ class Likeness:
         return tuple(exact), tuple(loose)
 
     def fingerprint(self, nodes: Iterable[int]) -> int:
-        """A quick test: sets that differ here are not alike."""
+        """Return a number for a set of nodes, whatever their wiring. Alike sets have the same."""
         return self._numbers[tuple(sorted(map(self.loose.__getitem__, nodes)))]
 
     def canonical(self, members: Sequence[int]) -> NodeSet:
+        """Order some nodes by their wiring alone, so that two sets can be compared node by node."""
         links, inside = self.wiring.links, set(members)
         ancestry: dict[int | None, int] = {}
-        for node in sorted(members, key=self.wiring.position.__getitem__):
+        for node in self.flow.in_order(members):
             sources = tuple(ancestry.get(link.source, -1) for link in links[node])
             ancestry[node] = self._numbers[self.loose[node], sources]
         ends = [node for node in members if inside.isdisjoint(self.wiring.after[node])]
         ends.sort(key=ancestry.__getitem__)
         order = postorder(ends, lambda node: (s for s in self.wiring.before[node] if s in inside))
-        exits: dict[tuple[int | None, str], tuple[int, int]] = {
+        exits: dict[_Output, tuple[int, int]] = {
             (node, name): (position, output)
             for position, node in enumerate(order)
             for output, name in enumerate(self.flow.nodes[node].outputs)
         }
-        entries: dict[tuple[int | None, str], int] = {}
+        entries: dict[_Output, int] = {}
         form = []
         for node in order:
             wires = (
@@ -222,9 +229,7 @@ class Likeness:
             spellings = set(map(_spelling, units))
             has_constants |= len(spellings) > len(dict(spellings))
             has_constants |= len({self.exact[node] for node in twins}) > 1
-        shapes = {
-            tuple(types.get(name) for n in each for name in nodes[n].inputs) for each in rounds
-        }
+        shapes = {tuple(types.get(x) for n in each for x in nodes[n].inputs) for each in rounds}
         if has_constants and len(shapes) > 1:
             words["sizes"] = None
         return sorted(words, key="sizes".__ne__) or ["constants"] * has_constants
