@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 
 from sphinx_onnx.analysis.flow import components
 from sphinx_onnx.folding.blocks import Wiring
+from sphinx_onnx.layers.cuts import is_share_of_product
 from sphinx_onnx.layers.net import Layer, Step, Trait
 from sphinx_onnx.layers.walks import REARRANGING
 from sphinx_onnx.operators import table
@@ -72,6 +73,17 @@ def _is_scaling(step: Step) -> bool:
     weight = step.other(step.data[0])
     is_per_channel = weight.is_weight and sum(size != 1 for size in weight.shape or ()) <= 1
     return is_per_channel and not is_reciprocal
+
+
+def _is_trivial(step: Step) -> bool:
+    """Tell whether a step only shapes a tensor, or takes one of the results of a product."""
+    if len(step.data) != 1 or step.op not in (*_GLUE, "Gather", "Slice"):
+        return False
+    source = step.input(0)
+    if step.op == "Gather":
+        axis = step.setting("axis", 0)
+        return step.input(1).scalar is not None and type(axis) is int and source.size(axis) == 1
+    return step.op != "Slice" or is_share_of_product(step)
 
 
 class _Gatherer:
@@ -195,8 +207,8 @@ class _Gatherer:
     def attach_reshapes(self) -> None:
         """Merge each reshape or padding that is still alone into the layer that reads it."""
         for unit in reversed(self._units()):
-            is_glue = unit.is_operator and unit.steps[0].op in _GLUE
-            reader = self._only_follower(unit) if is_glue and len(unit.steps[0].data) == 1 else None
+            is_glue = unit.is_operator and _is_trivial(unit.steps[0])
+            reader = self._only_follower(unit) if is_glue else None
             if reader and not reader.is_operator and self._may_merge(reader, unit):
                 unit.steps, unit.glue = [], [*unit.glue, *unit.steps]
                 self._merge(reader, unit)

@@ -80,6 +80,6 @@ KIND = Kind(
     "convolution",
     has_weights=True,
     sizes=("in_channels", "channels", "groups"),
-    settings={"pads": "pads", "bias": "biases"},
+    settings={"dilation": "dilations", "pads": "pads", "bias": "biases"},
     traits=Trait.CONVOLUTION,
 )

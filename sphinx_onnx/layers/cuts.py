@@ -2,7 +2,8 @@
 
 from typing import NamedTuple
 
-from sphinx_onnx.layers.net import Step, Value
+from sphinx_onnx.layers.axes import common_role
+from sphinx_onnx.layers.net import Step, Trait, Value
 from sphinx_onnx.model.graph import Dim
 from sphinx_onnx.model.knowledge import Unknown
 from sphinx_onnx.operators.indexing import slice_ranges
@@ -24,6 +25,15 @@ def cuts_of(step: Step | None) -> list[Cut]:
     except Unknown:
         return []
     return [] if any(None in cut for cut in cuts) else cuts
+
+
+def is_share_of_product(step: Step) -> bool:
+    """Tell whether a Slice takes some channels of a product whose others have readers too."""
+    whole = step.input(0)
+    if not (whole.maker and whole.maker.has(Trait.PRODUCT) and len(whole.readers) > 1):
+        return False
+    roles = [common_role(whole.layout[cut.axis]) for cut in cuts_of(step) if whole.layout]
+    return roles == ["channels"]
 
 
 def are_other_pieces(first: Value, second: Value) -> bool:

@@ -111,10 +111,23 @@ def _reorder(net: Lowering, node: Node) -> None:
     net.gives(node, 0, net.step("Transpose", *net.operands(node, 1), node=plain))
 
 
+def _einsum(net: Lowering, node: Node) -> None:
+    """An equation that only reorders the axes of one operand is a transpose."""
+    given, _, wanted = str(node.attribute("equation", "")).replace(" ", "").partition("->")
+    if given.isalpha() and sorted(given) == sorted(set(given)) == sorted(wanted):
+        order = Attribute("perm", tuple(map(given.index, wanted)))
+        plain = Node("Transpose", (), (), attributes=(order,), opset=23)
+    else:
+        plain = node
+    operands = net.operands(node, len(node.inputs))
+    net.gives(node, 0, net.step(plain.op, *operands, node=plain))
+
+
 FUSIONS: dict[str, Fusion] = {
     **dict.fromkeys(("Conv", "FusedConv", "NhwcFusedConv"), _conv),
     **dict.fromkeys(("Gemm", "FusedGemm"), _product("Gemm")),
     **dict.fromkeys(("ReorderInput", "ReorderOutput"), _reorder),
+    "Einsum": _einsum,
     "FusedMatMulActivation": _product("MatMul"),
     "GemmFastGelu": _product("MatMul", "FastGelu"),
     "BiasGelu": _biased("Gelu"),

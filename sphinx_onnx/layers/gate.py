@@ -49,7 +49,8 @@ def _replace(net: Net, product: Step, gate: Value, other: Value) -> bool:
         # Any product may have an activation before it, so this one must be a branch's last step.
         is_paired = are_halves or _fork(control) is _fork(content)
         is_set_aside = bool(control.made_by(*CUTTING)) and gate.only_reader is product
-        if own or gate.shape != other.shape or not (is_paired or is_set_aside):
+        is_bent = upstream(other)[0].made_by("activation")
+        if is_bent or gate.shape != other.shape or not (is_paired or is_set_aside):
             return False
     parts = serving(product, [*steps, *more, *(cuts if are_halves else ())])
     if bend not in parts:

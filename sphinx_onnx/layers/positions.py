@@ -26,7 +26,7 @@ from sphinx_onnx.operators.table import plain_name
 from sphinx_onnx.wording.phrases import Phrase, phrase
 
 _TO_ANGLES = REARRANGING | {"Mul", "Div", "Cast", "Expand", "Slice"}
-_REORDERING = REARRANGING | {"Slice", "Concat"}
+_REORDERING = REARRANGING | {"Slice", "Split", "Concat"}
 _FEWEST_CHANNELS = 4  # fewer are coordinates, to which a detector adds its grid
 _MOST_SEGMENTS = 16  # a table with more rows than this is not one of token types
 _SAMPLE_LENGTH = 4

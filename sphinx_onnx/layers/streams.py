@@ -63,7 +63,7 @@ class Streams:
     def type_of(self, queries: Value, keys: Value) -> str | None:
         """`queries` and `keys` are what they are projected from."""
         if not (keys.is_data and queries.is_data):
-            return "cross" if keys.is_data or queries.is_data else None
+            return "cross" if keys.is_data else None
         first, second = self._origins[queries], self._origins[keys]
         is_within = first | second in (first, second)
         if (first ^ second) & self._layers or not is_within or (second and not first):

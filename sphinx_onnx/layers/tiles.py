@@ -30,7 +30,8 @@ def _joined_channels(image: Value) -> Layout:
     """An exporter may leave out the reshape that joins the channels of an earlier step."""
     layout: list[Axis] = []
     for role, axes in itertools.groupby(layout_of(image), common_role):
-        layout += [tuple(factors_of(axes))] if role == "channels" else axes
+        run = list(axes)
+        layout += [tuple(factors_of(run))] if role == "channels" else run
     return tuple(layout)
 
 

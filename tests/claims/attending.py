@@ -182,3 +182,60 @@ def linear_bias(g):
     running = (lambda flags: flags) if g.miss else (lambda flags: g.CumSum(flags, -1))
     term, kept = _from_the_side(g, lambda flags: g.Mul(running(flags), slopes))
     return Spelt(term, lambda facts: g.Identity(kept.cumsum(-1) * slopes))
+
+
+@case("attention", "classifier")
+def attention_to_stored_keys(g):
+    count = 1 if g.miss else g.pick(1, 2)
+    x, matrix, (keys, values) = g.sequence(), g.weight(8, 8), g.weight(2, count, 5, 8 // count)
+    scale = g.unless("classifier", (8 // count) ** -0.5, 1.0)
+    queries = _in_heads(g, x, matrix, count)
+    stored = (keys.swapaxes(1, 2), values) if count > 1 else (keys[0].T, values[0])
+    y = g.MatMul(g.Softmax(g.Mul(g.MatMul(queries, stored[0]), scale)), stored[1])
+
+    def rebuild(facts):
+        shape = facts["heads"], 5, facts["head_size"]
+        split = _in_heads(g, x, matrix, facts["heads"])
+        scores = g.Einsum(split, keys.reshape(shape), equation="bhqd,hkd->bhqk")
+        return g.MatMul(g.Softmax(g.Mul(scores, facts["score_scale"])), values.reshape(shape))
+
+    return Spelt(y, rebuild)
+
+
+@case("attention")
+def attention_with_relative_positions(g):
+    """Convolutions project. Keys and values have a stored vector for each distance."""
+    n, matrices, tables = LENGTH, g.weight(4, 8, 8), g.weight(2, 2 * LENGTH - 1, 4)
+    x, has_values = g.Transpose(g.sequence(length=n), perm=[0, 2, 1]), g.maybe()
+
+    def attend(count, by_key, by_distance):
+        split = (g.Reshape(g.Conv(x, m[..., None]), [2, count, -1, n]) for m in matrices[:3])
+        queries, keys, values = split
+        queries, values = (g.Transpose(v, perm=[0, 1, 3, 2]) for v in (queries, values))
+        shares = g.Softmax(g.Add(g.MatMul(queries, keys), by_key(queries)))
+        mixed = g.MatMul(shares, values)
+        mixed = g.Add(mixed, by_distance(shares)) if has_values else mixed
+        return g.Conv(
+            g.Reshape(g.Transpose(mixed, perm=[0, 1, 3, 2]), [2, 8, n]), matrices[3, ..., None]
+        )
+
+    def skewed(queries):
+        flat = g.Reshape(g.Pad(g.MatMul(queries, tables[0].T), [0, 1], "", [3]), [2, 2, -1])
+        rows = g.Reshape(g.Pad(flat, [0, n - 1], "", [2]), [2, 2, n + 1, -1])
+        return g.Slice(rows, [0, n - 1], [n, 2 * n], [2, 3])
+
+    def unskewed(shares):
+        flat = g.Reshape(g.Pad(shares, [0, n - 1], "", [3]), [2, 2, -1])
+        rows = g.Reshape(g.Pad(flat, [n, 0], "", [2]), [2, 2, n, -1])
+        return g.MatMul(g.Slice(rows, [1], [2 * n], [3]), tables[1])
+
+    def rebuild(facts):
+        assert facts["relative"]
+        keys, values = tables[:, n - 1 - BACK]
+        return attend(
+            facts["heads"],
+            lambda queries: g.Einsum(queries, keys, equation="bhqd,qkd->bhqk"),
+            lambda shares: g.Einsum(shares, values, equation="bhqk,qkd->bhqd"),
+        )
+
+    return Spelt(attend(2, skewed, unskewed), rebuild)
