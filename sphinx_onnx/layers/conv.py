@@ -37,14 +37,16 @@ def _facts(step: Step) -> dict[str, Any]:
         "groups": groups,
         "depthwise": groups == entering and (groups or 0) > 1,
         "transposed": is_transposed,
+        **({"deformable": True} if step.op == "DeformConv" else {}),
     }
 
 
 def _find(net: Net) -> None:
-    for step in net.each("Conv", "ConvTranspose"):
+    for step in net.each("Conv", "ConvTranspose", "DeformConv"):
         if step.input(0).is_data:
             result, bias = with_bias(step, [-1 if is_channels_last(step.node) else 1])
-            facts = _facts(step) | {"bias": bool(bias) or step.input(2) is not NOTHING}
+            own_bias = step.input(3 if step.op == "DeformConv" else 2)
+            facts = _facts(step) | {"bias": bool(bias) or own_bias is not NOTHING}
             net.replace([step, *bias], KIND, result, facts, precision=step.input(1).stored_as)
 
 
@@ -53,6 +55,8 @@ def _title(layer: Layer) -> Phrase:
     name = (
         "Transposed conv"
         if facts["transposed"]
+        else "Deformable conv"
+        if facts.get("deformable")
         else "Depthwise conv"
         if facts["depthwise"]
         else "Conv"

@@ -27,6 +27,7 @@ from sphinx_onnx.wording.phrases import Phrase, phrase
 
 _TO_ANGLES = REARRANGING | {"Mul", "Div", "Cast", "Expand", "Slice"}
 _REORDERING = REARRANGING | {"Slice", "Split", "Concat"}
+_COUNTING = REARRANGING | SCALING | {"CumSum", "Cast", "Slice", "Where", "Clip"}
 _FEWEST_CHANNELS = 4  # fewer are coordinates, to which a detector adds its grid
 _MOST_SEGMENTS = 16  # a table with more rows than this is not one of token types
 _SAMPLE_LENGTH = 4
@@ -103,11 +104,15 @@ def _stored(flow: Flow, term: Value, channels: object) -> _Facts | None:
     return {"type": _type_of(tables[0], channels) if len(tensors) == 1 else None}
 
 
+def _counted_by(step: Step) -> list[Step]:
+    return [earlier for earlier in before(step) if earlier.op in _COUNTING]
+
+
 def _looked_up(flow: Flow, lookup: Step, channels: object) -> _Facts | None:
     assert lookup.layer
     table, places = (lookup.layer.parts[0].input(slot) for slot in (0, 1))
     if places.is_data:  # padded sequences count their real tokens
-        if not any(step.op == "CumSum" for step in reach([lookup], before, _NEAR)):
+        if not any(step.op == "CumSum" for step in reach([lookup], _counted_by, _NEAR)):
             return None
     elif not _counts_up(flow, places.name, table.size(0)):
         return None

@@ -145,7 +145,7 @@ def find_core(softmax: Step) -> tuple[Core, Scores] | None:
     scores = Scores(scoring, product, slots[0], leading[1:], axis, mixing)
     if keys.is_data != values[0].is_data or not (keys.is_data or _is_memory(scores, keys)):
         return None
-    readers = (reader for value in mixing.data for reader in value.readers)
+    readers = (reader for value in mixing.data if value in shares for reader in value.readers)
     relative = [step for reader in readers for step in _relative_values(reader, mixing)]
     result = (relative or trailing)[-1].output
     return Core([*steps, *relative], queries, keys, values[0], result), scores

@@ -62,11 +62,13 @@ ANGLES = np.arange(6)[:, None] * RATES
 WAVES = np.concatenate([np.sin(ANGLES), np.cos(ANGLES)], 1)
 
 
-@case("positions", "bias", "one row", "segment", "other ids", "last step")
+@case("positions", "bias", "one row", "segment", "other ids", "segment by place", "last step")
 def added_positions(g):
     names = () if g.miss else g.pick((), ("batch", "length"))
     x, tables = g.sequence(names=names), {"sinusoidal": WAVES, "learned": g.weight(6, 8)}
     table, length = tables[g.pick(*tables)], g.Gather(g.Shape(x), 1)
+
+    ones = np.ones((2, 6), np.int64)
 
     def computed():
         angles = g.Mul(g.Unsqueeze(g.Cast(g.Range(0, length, 1), to=1), [1]), RATES)
@@ -76,7 +78,10 @@ def added_positions(g):
         "bias": lambda: table[1],
         "one row": lambda: np.tile(table[1], (6, 1)),
         "segment": lambda: g.Gather(table, np.zeros(6, np.int64)),
-        "other ids": lambda: g.Gather(table, g.input(2, 6, values=np.ones((2, 6), np.int64))),
+        "other ids": lambda: g.Gather(table, g.input(2, 6, values=ones)),
+        "segment by place": lambda: g.Gather(
+            table, g.Gather(np.zeros(7, np.int64), g.CumSum(g.input(2, 6, values=ones), 1))
+        ),
     }
     usual = g.pick(
         lambda: g.Slice(table, [0], g.Unsqueeze(length, [0]), [0]),

@@ -61,6 +61,14 @@ def test_gated_blocks_with_skip_outputs_and_other_dilations_repeat():
     assert "dilation" in figure.svg
 
 
+@pytest.mark.parametrize("bias", [(), (np.ones(4),)])
+def test_the_offsets_of_a_deformable_convolution_are_no_bias(bias):
+    g = Builder(0)
+    y = g.DeformConv(g.input(1, 2, 8, 8), g.weight(4, 2, 3, 3), g.input(1, 18, 6, 6), *bias)
+    (found,) = layers(g.model(y), "conv")
+    assert (found["deformable"], found["kernel"], found["bias"]) == (True, [3, 3], bool(bias))
+
+
 def test_the_slices_of_a_product_join_their_readers():
     g = Builder(0)
     x, both = g.sequence(), g.MatMul(g.sequence(), g.weight(8, 16))
