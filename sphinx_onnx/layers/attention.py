@@ -2,6 +2,7 @@
 
 import collections
 import math
+from itertools import islice
 from typing import Any, NamedTuple
 
 from sphinx_onnx.layers import heads
@@ -23,6 +24,7 @@ _FUSED = {op for entries in TABLE.values() for op, entry in entries.items() if e
 _SHAPING = REARRANGING | {"Expand", "Tile", "Slice", "Split", "Gather", "Mul", "Div"}
 _PREPARING = _SHAPING | {"Concat", "Add", "Sub", "Neg", "TensorScatter", "rope", "norm"}
 _MOST_PREPARING = 48
+_PRODUCTS = ("MatMul", "Einsum", "linear")
 # The inputs of the standard's operator and of ONNX Runtime's that hide padding, and those that
 # hold a number for each score.
 _PADDING = ("mask_index", "key_padding_mask", "seqlens_k", "nonpad_kv_seqlen")
@@ -92,9 +94,22 @@ def _score_scale(found: _Reading, queries: _Branch, keys: _Branch) -> float | No
     return rounded(usual if total and math.isclose(total, usual, rel_tol=3e-3) else total, 4)
 
 
+def _adds_scores(step: Step, inside: set[Value]) -> bool:
+    """Tell whether a step adds more products of the queries, which are neither mask nor bias."""
+    terms = (upstream(value, SKEWING)[0] for value in step.data if value not in inside)
+    products = filter(None, (term.made_by(*_PRODUCTS) for term in terms))
+    return step.op == "Add" and any(not inside.isdisjoint(_scored(each)) for each in products)
+
+
+def _scored(product: Step) -> list[Value]:
+    """Return the results of the steps that read the same data."""
+    return [reader.output for value in product.data for reader in islice(value.readers, 4)]
+
+
 def _spelt_out(core: Core, scores: Scores) -> _Reading:
     steps, shape = scores.adjusting, (None, None, *(scores.step.output.shape or ()))
     inside = {scores.step.output, *(step.output for step in steps)}
+    steps = [step for step in steps if not _adds_scores(step, inside)]
     others = (v for step in steps if step.op != "Reshape" for v in step.inputs if v not in inside)
     operands = tuple(v for v in others if v is not NOTHING and (v.is_data or v.scalar is None))
     lengths = shape[-3 - scores.axis], shape[scores.axis]
@@ -237,7 +252,7 @@ def _is_looked_up(net: Net, bias: Value) -> bool:
 
 def _scores_distances(step: Step) -> bool:
     """Tell whether a step gives a score for each distance, which is then moved to its key."""
-    if step.op not in ("MatMul", "Einsum", "linear"):
+    if step.op not in _PRODUCTS:
         return False
     passed = downstream(step.output, SKEWING | {"Gather", "GatherElements"})[1]
     ops = [each.op for each in passed]
