@@ -26,6 +26,7 @@ _MANY = {
 
 
 def _tallied(texts: Iterable[str]) -> list[str]:
+    """Write each distinct text after its count, the commonest first, and sum up the rest."""
     counts = sorted(collections.Counter(texts).items(), key=lambda pair: (-pair[1], pair[0]))
     listed = [f"{count:,} {text}" for text, count in counts[:_MOST_LISTED]]
     rest = sum(count for _, count in counts[_MOST_LISTED:])
@@ -48,11 +49,8 @@ def _beside_the_graph(findings: Findings) -> list[str]:
     pairs = ((diff.before.nodes[a], diff.after.nodes[b]) for a, b in diff.partners.items())
     if count := sum(old.metadata != new.metadata for old, new in pairs):
         texts.append(f"other metadata on {spelling.counted(count, 'node')}")
-    about = [
-        {diff.values.get(port, port): dict(text) for port, text in diff.before.about.items()},
-        {port: dict(text) for port, text in diff.after.about.items()},
-    ]
-    if about[0] != about[1]:
+    about = {diff.values.get(port, port): dict(text) for port, text in diff.before.about.items()}
+    if about != {port: dict(text) for port, text in diff.after.about.items()}:
         texts.append("other metadata on the graph, its inputs or its outputs")
     unshown = dict.fromkeys((*before.unshown, *after.unshown))
     return texts + [f"not compared: {name}" for name in unshown]
@@ -64,15 +62,13 @@ def _facts(model: Model) -> dict[str, str]:
 
 
 def headline(findings: Findings) -> str:
+    """Count the added, removed and changed nodes in one line, or say that none differs."""
     if counts := ", ".join(f"{count:,} {kind}" for kind, count in findings.counts.items()):
         return f"nodes: {counts}"
     if findings.lacks_values:
         return "no node differs, but not all weights were compared"
-    return (
-        "no node differs"
-        if findings.model_edits or _beside_the_graph(findings)
-        else "no difference"
-    )
+    differs = findings.model_edits or _beside_the_graph(findings)
+    return "no node differs" if differs else "no difference"
 
 
 def caveats(findings: Findings) -> list[str]:
@@ -97,6 +93,7 @@ def breaking_lines(findings: Findings) -> list[str]:
 
 
 def outside_nodes(findings: Findings, most: int = 3 * _MOST_LISTED) -> list[str]:
+    """Return at most `most` lines on inputs, outputs, opsets, functions and metadata."""
     edits = findings.model_edits
     sorts = [(e.kind, e.port, bool(e.old), bool(e.new)) for e in edits]
     counts = collections.Counter(sorts)
@@ -109,14 +106,12 @@ def outside_nodes(findings: Findings, most: int = 3 * _MOST_LISTED) -> list[str]
             texts.append(f"{counts[sort]:,} {edit.port}s {_MANY[edit.kind]}")
         else:
             texts.append(model_edit_text(edit))
-    texts = list(dict.fromkeys(texts))
-    texts += _beside_the_graph(findings)
-    if len(texts) > most:
-        texts[most - 1 :] = [f"{len(texts) - most + 1:,} more changes outside the nodes"]
-    return texts
+    texts = [*dict.fromkeys(texts), *_beside_the_graph(findings)]
+    return _capped(texts, most, "changes outside the nodes")
 
 
 def _weights(findings: Findings) -> Iterator[str]:
+    """Yield lines on how the weights' size has changed, and on what was not compared."""
     old, new = findings.weights
     if not (old.has_generated or new.has_generated):
         if old.nbytes != new.nbytes:
@@ -131,6 +126,7 @@ def _weights(findings: Findings) -> Iterator[str]:
 
 
 def _story(findings: Findings, events: list[Event]) -> list[str]:
+    """Put events in sentences. A change of precision gets the weights' sizes."""
     if not any(event.kind == "precision" for event in events):
         return sentences(events, "", "")
     old, new = findings.weights
@@ -143,20 +139,21 @@ def _story(findings: Findings, events: list[Event]) -> list[str]:
 def _edited_texts(node: Node, alike: Sequence[Sequence[Edit]], is_brief: bool) -> list[str]:
     """Return a text for each node. If brief, many that differ only in their values share one."""
 
-    def text(remarks: Sequence[Wording], count: int) -> str:
-        most = count if any(edit.kind == "trees" for edit in alike[0]) else _MOST_NAMED
-        listed = joined("; ", [*remarks[:most], "…" * (count > most)])
+    def text(remarks: Sequence[Wording]) -> str:
+        most = len(remarks) if any(edit.kind == "trees" for edit in alike[0]) else _MOST_NAMED
+        listed = joined("; ", [*remarks[:most], "…" * (len(remarks) > most)])
         return f"{spelling.operator_name(node)} changed ({listed})"
 
     phrases = [list(map(edit_phrase, edits)) for edits in alike]
     if is_brief and len(set(map(tuple, phrases))) > _MOST_NAMED:
         columns = zip(alike[0], zip(*phrases))
         shared = [each[0] if len(set(each)) == 1 else f"other {e.name}" for e, each in columns]
-        return [text(shared, len(shared))] * len(alike)
-    return [text(each, len(each)) for each in phrases]
+        return [text(shared)] * len(alike)
+    return list(map(text, phrases))
 
 
 def _node_lines(items: Iterable[NodeDiff], is_brief: bool = False) -> list[str]:
+    """Tally replaced, edited, added and removed nodes by their operators."""
     replaced, added, removed = [], [], []
     groups: dict[Hashable, tuple[Node, list[Sequence[Edit]]]] = {}
     for _, _, old, new, edits in items:
@@ -182,10 +179,10 @@ def _retraining(findings: Findings, items: Iterable[NodeDiff]) -> tuple[list[str
     rest = []
     for item in items:
         others = [edit for edit in item.edits if not edit.is_retraining]
-        for edit in (edit for edit in item.edits if edit.is_retraining and item.new):
-            assert item.new
-            slots = dict(zip(item.new.slots, item.new.inputs))
-            names[id(edit.new)] = slots.get(edit.name) or "".join(item.new.outputs[:1])
+        for edit in item.edits:
+            if edit.is_retraining and item.new:
+                slots = dict(zip(item.new.slots, item.new.inputs))
+                names[id(edit.new)] = slots.get(edit.name) or "".join(item.new.outputs[:1])
         if others or not item.edits:
             rest.append(item._replace(edits=others))
     if not names:
@@ -199,7 +196,10 @@ def _retraining(findings: Findings, items: Iterable[NodeDiff]) -> tuple[list[str
 
 
 def heading_lines(findings: Findings, shows_all: bool) -> list[str]:
-    """Say what happened. A figure that `shows_all` needs no count of what is plain to see."""
+    """Return the lines above a figure that say what happened.
+
+    A figure that `shows_all` gets no count of the nodes that are plain to see.
+    """
     major, minor = ([e for e in findings.events if e.is_minor is which] for which in (False, True))
     retrained, rest = _retraining(findings, untold(findings))
     story = _story(findings, major)
@@ -211,10 +211,11 @@ def heading_lines(findings: Findings, shows_all: bool) -> list[str]:
     return lines + ([", ".join(_story(findings, minor))] if minor else [])
 
 
-def _capped(lines: list[str], most: int) -> list[str]:
+def _capped(lines: list[str], most: int, what: str = "kinds of change") -> list[str]:
+    """Keep at most `most` lines. If some must go, the last one counts them as `what`."""
     if len(lines) <= most:
         return lines
-    return [*lines[: most - 1], f"{len(lines) - most + 1:,} more kinds of change"]
+    return [*lines[: most - 1], f"{len(lines) - most + 1:,} more {what}"]
 
 
 def event_lines(findings: Findings) -> list[str]:
@@ -243,11 +244,9 @@ def _routine_line(findings: Findings, event: Event) -> str:
 
 
 def summary_lines(findings: Findings) -> list[str]:
+    """Return the lines of the `summary` view."""
     sides = zip(findings.options.labels, findings.parts)
-    sizes = [
-        f"{shorten(label, 60)} ({spelling.counted(len(part.chosen), 'node')})"
-        for label, part in sides
-    ]
+    sizes = [f"{shorten(n, 60)} ({spelling.counted(len(p.chosen), 'node')})" for n, p in sides]
     return [
         " → ".join(sizes),
         headline(findings),

@@ -50,7 +50,10 @@ def is_implied(node: Node, graph: Graph, name: str, value: object) -> bool:
 
 
 def in_effect(node: Node, graph: Graph) -> tuple[Attribute, ...]:
-    """Add the defaults of the node's own opset. What holds anyway counts as a default."""
+    """Return a node's attributes with the defaults of its opset added.
+
+    One that only says what holds anyway counts as a default.
+    """
     defaults = {} if node.function else schema_of(node.op, node.domain, node.opset).defaults
     found = {name: Attribute(name, value, is_default=True) for name, value in defaults.items()}
     for each in node.attributes:
@@ -75,8 +78,7 @@ def are_same_axes(name: str, old: Any, new: Any, node: Node, graph: Graph) -> bo
 
 def has_same_target(old: Node, new: Node, before: Graph, after: Graph) -> bool:
     """Tell whether two nodes that only lay elements out give one shape, however they are told."""
-    olds, news = (
-        [_shape(g, [name]) for name in n.outputs] for n, g in ((old, before), (new, after))
-    )
+    olds = [_shape(before, [name]) for name in old.outputs]
+    news = [_shape(after, [name]) for name in new.outputs]
     is_stated = all(shape and all(map(can_be_stated, shape)) for shape in olds)
     return plain_name(old) in _SHAPING and is_stated and olds == news

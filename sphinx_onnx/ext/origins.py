@@ -50,15 +50,17 @@ def _split_models(text: str) -> list[str]:
         depth += (token[0] in ("<", "(", "{")) - (token[0] in (">", ")", "}"))
         if token[0] == "}" and not depth:
             piece, start = text[start : token.end()], token.end()
-            models.append(
-                models.pop() + piece if models and _FUNCTION_HEADER.match(piece) else piece
-            )
+            is_function = models and _FUNCTION_HEADER.match(piece)
+            models.append(models.pop() + piece if is_function else piece)
     return [*models[:-1], "".join(models[-1:]) + text[start:]]
 
 
 @dataclass
 class Finder:
-    """`count` models are wanted. `shown` collects the code for `show-source`."""
+    """Finds the `count` models of one directive, and records the files that its page depends on.
+
+    `shown` collects the code for `show-source`.
+    """
 
     env: BuildEnvironment
     page: Page
@@ -70,6 +72,7 @@ class Finder:
         self.borrows = False
 
     def from_argument(self, argument: str) -> list[Origin | None]:
+        """Return the models that an argument names; None for one whose `@id` directive failed."""
         if self.count == 1:
             is_quoted = len(argument) > 2 and argument[0] == argument[-1] in "\"'"
             words = [argument[1:-1] if is_quoted else argument]
@@ -79,13 +82,12 @@ class Finder:
         if script and not script[1] and not committed.address_of(words[0]):
             return [*self._from_script(*script, self._variables())]
         if len(words) != self.count:
-            message = (
-                f"two models are needed, not {len(words)}; give two, and quote a path with spaces"
-            )
-            raise Error(Subtype.OPTION, message)
+            message = f"two models are needed, not {len(words)}"
+            raise Error(Subtype.OPTION, f"{message}; give two, and quote a path with spaces")
         return [self._from_word(word, position) for position, word in enumerate(words)]
 
     def from_body(self, body: str, filename: str, first_line: int) -> list[Origin | None]:
+        """Return the models of a body, which is ONNX text or Python to run."""
         if (code := without_prompts(body)) != body or not is_onnx_text(body):
             self.shown.append(("python" if code == body else "pycon", body))
             cell = Snippet(code, str(self._folder), filename, first_line)
@@ -93,14 +95,15 @@ class Finder:
         self.shown.append(("none", body))
         texts = [body] if self.count == 1 else _split_models(body)
         if len(texts) != self.count:
-            raise Error(
-                Subtype.OPTION,
-                f"two models are needed, not {len(texts)}; write one after the other",
-            )
+            message = f"two models are needed, not {len(texts)}; write one after the other"
+            raise Error(Subtype.OPTION, message)
         return [Source(text.encode(), "onnxtxt", "the body") for text in texts]
 
     def overlay(self, given: str | Mapping[Any, Any]) -> Overlay:
-        """It is read now, as a later snippet may save another under the same name."""
+        """Read an overlay from a mapping or a file.
+
+        A file is read now, as a later snippet may save another under the same name.
+        """
         if isinstance(given, Mapping):  # from onnx_defaults
             return overlays.from_mapping(given)
         path = self._path(given)
@@ -142,20 +145,16 @@ class Finder:
         return history_of(self.env, self.page.interpreter, self.env.docname)
 
     def _located(self, spelt: str) -> Path:
-        """As Sphinx places a path, but with links left in, as they may be redirected."""
+        """Resolve a path as Sphinx does, but keep symbolic links, as they may be redirected."""
         spelt = spelt.replace("\\", "/")
-        return (
-            Path(self.env.srcdir, spelt.lstrip("/"))
-            if spelt.startswith("/")
-            else self._folder / spelt
-        )
+        return Path(self.env.srcdir if spelt.startswith("/") else self._folder, spelt.lstrip("/"))
 
     @property
     def _folder(self) -> Path:
         return Path(self.env.doc2path(self.env.docname)).parent
 
     def _depended_on(self, spelt: str) -> list[FileQuery]:
-        """Return the looks at a file, at all in a folder, or at the matches of a pattern."""
+        """Return the queries that watch a file, all in a folder, or the matches of a pattern."""
         path = self._path(spelt)
         self._history().restore({str(path)})
         if os.path.isfile(path):  # noqa: PTH113 (Path's own tests raise on too long a name)
@@ -166,9 +165,7 @@ class Finder:
                 raise Error(Subtype.OPTION, f"depends: {paths.absence(path, spelt, ())}")
             folder = next(parent for parent in path.parents if os.path.isdir(parent))  # noqa: PTH112
             pattern = path.relative_to(folder).as_posix()
-        contents = (
-            FileQuery("content", str(found)) for found in file_states.matches(folder, pattern)
-        )
+        contents = (FileQuery("content", str(x)) for x in file_states.matches(folder, pattern))
         return [FileQuery("matches", str(folder), pattern), *contents]
 
     def _from_word(self, word: str, position: int) -> Origin | None:
@@ -176,10 +173,8 @@ class Finder:
             name, named = word[1:].strip().lower(), self.page.named
             if name not in named:
                 remedy = suggest(name, named) if named else "give that :id: to a directive above"
-                raise Error(
-                    Subtype.OPTION,
-                    f"no earlier directive of the page has the id '{name}'; {remedy}",
-                )
+                cause = f"no earlier directive of the page has the id '{name}'"
+                raise Error(Subtype.OPTION, f"{cause}; {remedy}")
             self.borrows = True
             return named[name]
         if address := committed.address_of(word, self._folder):
@@ -200,6 +195,7 @@ class Finder:
         return self._run(cell, (function,) if function else variables, calls=bool(function))
 
     def _run(self, cell: Snippet, variables: tuple[str, ...], calls: bool = False) -> list[Origin]:
+        """Run a snippet, or take it from the cache, and return the models in `variables`."""
         env, options = self.env, self.options
         if not env.config.onnx_allow_snippets:
             raise Error(

@@ -1,10 +1,8 @@
 """Run the jobs of a build on several cores, between reading and writing."""
 
 import collections
-import concurrent.futures
 import contextlib
 import functools
-import os
 import queue
 import threading
 from collections.abc import Generator, Iterator, Sequence
@@ -28,12 +26,12 @@ from sphinx_onnx.jobs import producer
 from sphinx_onnx.jobs.unused_options import idle_options
 from sphinx_onnx.output.engine import GraphvizMissing
 
-_THREADS = min(4, os.cpu_count() or 1)  # each keeps a process with onnx and a model in it
 _SLOWEST_LISTED = 5
-_CANCEL_SECONDS = 0.05
 
 
 class Scheduler:
+    """Runs a build's jobs, holds their outcomes until they are placed, and gives their warnings."""
+
     def __init__(self, app: Sphinx) -> None:
         self._app = app
         self._outcomes: dict[Job, Outcome] = {}
@@ -48,10 +46,10 @@ class Scheduler:
         return Path(self._app.doctreedir, "onnx-images")
 
     def prepare(self, app: Sphinx, config: Config) -> None:
-        """In a cold build, as on Read the Docs, every job will need a worker."""
+        """Start the workers early if nothing is cached, since every job will then need one."""
         kept = (config.onnx_cache_dir, Path(app.doctreedir, "environment.pickle"))
         if not any(path and Path(path).exists() for path in kept):
-            producer.warm(_THREADS)
+            producer.warm(workers.THREADS)
 
     def run_pending(self, app: Sphinx, env: BuildEnvironment) -> list[str]:
         """Run the jobs of the pages that this builder has yet to write, and name those pages.
@@ -80,6 +78,7 @@ class Scheduler:
         return docnames
 
     def outcome(self, docname: str, position: int) -> Outcome:
+        """Hand over the outcome of a page's job, running it now if it was not pending."""
         job = pages_of(self._app.env)[docname].jobs[position]
         if job not in self._outcomes:  # Sphinx writes it for a reason of its own
             (_,) = self._run_group([job])
@@ -91,10 +90,12 @@ class Scheduler:
         self._placed.add(docname)
 
     def fail(self, docname: str, error: Error, location: str) -> None:
+        """Warn of an error, and keep the page pending so that the next build warns again."""
         report(error, location)
         self._warned.add(docname)
 
     def finish(self, app: Sphinx, error: Exception | None) -> None:
+        """End the workers, record the pages written without a warning, and prune the caches."""
         workers.close_all()
         if self._written and error is None:
             for docname in pages_of(app.env):
@@ -109,11 +110,8 @@ class Scheduler:
             notes.clear()
 
     def _run_group(self, group: Sequence[Job]) -> Iterator[Job]:
-        form, engine, load = (
-            form_of(self._app.builder),
-            settings.engine_of(self._app.env),
-            functools.cache(functools.partial(read_model, settings.cache_of(self._app.env))),
-        )
+        form, engine = form_of(self._app.builder), settings.engine_of(self._app.env)
+        load = functools.cache(functools.partial(read_model, engine.cache))
         for job in group:
             sought = sorted({link.selector for link in self.links.to(job) if link.selector})
             self._outcomes[job] = carry_out(job, form, engine, self._images, load, sought)
@@ -123,11 +121,8 @@ class Scheduler:
         """Yield the jobs as they end. Those of one model run in a row, so it is read once."""
         groups: dict[object, list[Job]] = collections.defaultdict(list)
         for job in jobs:
-            groups[
-                tuple(o.path if isinstance(o, ModelFile) else o for o in job.origins),
-                job.options.dims,
-                job.options.inputs,
-            ].append(job)
+            models = tuple(o.path if isinstance(o, ModelFile) else o for o in job.origins)
+            groups[models, job.options.dims, job.options.inputs].append(job)
         ended: queue.SimpleQueue[Job | BaseException] = queue.SimpleQueue()
         abandoned = threading.Event()
 
@@ -140,22 +135,14 @@ class Scheduler:
             except BaseException as error:
                 ended.put(error)
 
-        pool = concurrent.futures.ThreadPoolExecutor(_THREADS)
-        futures: list[concurrent.futures.Future[None]] = []
-        try:
-            futures += (pool.submit(work, group) for group in groups.values())
-            for _ in jobs:
-                if isinstance(done := ended.get(), BaseException):
-                    raise done
-                yield done
-        except BaseException:  # Ctrl-C, most likely
-            abandoned.set()
-            running = [future for future in futures if not future.cancel()]
-            while concurrent.futures.wait(running, _CANCEL_SECONDS).not_done:
-                workers.cancel_all()  # again and again, as a thread may just be starting one
-            raise
-        finally:
-            pool.shutdown()
+        with workers.in_threads(work, groups.values()):
+            try:
+                for _ in jobs:
+                    if isinstance(done := ended.get(), BaseException):
+                        raise done
+                    yield done
+            finally:
+                abandoned.set()
 
     def _warn(self, job: Job, outcome: Outcome, docname: str) -> None:
         if outcome.error or (outcome.product and outcome.product.notices):
@@ -181,9 +168,5 @@ class Scheduler:
         made = [job for job in jobs if not self._outcomes[job].is_cached]
         logger.verbose("onnx: %d of %d views came from the cache", len(jobs) - len(made), len(jobs))
         for job in sorted(made, key=lambda job: -self._outcomes[job].seconds)[:_SLOWEST_LISTED]:
-            logger.verbose(
-                "onnx: %.2f s for onnx-%s at %s",
-                self._outcomes[job].seconds,
-                job.command,
-                job.location,
-            )
+            seconds = self._outcomes[job].seconds
+            logger.verbose("onnx: %.2f s for onnx-%s at %s", seconds, job.command, job.location)

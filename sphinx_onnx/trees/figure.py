@@ -46,7 +46,10 @@ class TreePicture:
 
 
 class TreeFigure:
-    """Whole trees go before many trees, and the usual form before the staircase."""
+    """Draws a forest to fit the room.
+
+    It prefers whole trees to many trees, and the usual form to the staircase.
+    """
 
     def __init__(self, forest: Forest, measure: Measure, room: Room) -> None:
         self._forest, self._options, self._measure = forest, forest.options, measure
@@ -95,7 +98,10 @@ class TreeFigure:
         most: int,
         opened: Sequence[Sequence[int]] = (),
     ) -> _Rows | None:
-        """Return None if they make more than `most` boxes."""
+        """List the boxes of each subtree, down to `depth`; None if there are more than `most`.
+
+        `opened` lists for each subtree the only tests to go into.
+        """
         found = []
         for branch, tests in itertools.zip_longest(branches, opened):
             sample = self._forest.sample if branch in self._trees else None
@@ -106,6 +112,7 @@ class TreeFigure:
         return found
 
     def _forms(self, rows: _Rows) -> Iterator[TreePicture]:
+        """Yield the ways to draw these rows, the preferred one first."""
         is_broad = any(len(steps) > 2 * _MOST_ENDS for _, steps in rows)
         if self._options.direction or not is_broad:
             yield self._picture(rows, is_staircase=False)
@@ -113,6 +120,7 @@ class TreeFigure:
             yield self._picture(rows, is_staircase=True)
 
     def _fits(self, picture: TreePicture, is_long: bool = False) -> bool:
+        """Tell whether a picture fits the room. With `is_long`, only its width counts."""
         width, height = self._measure(picture.diagram)
         return width <= self._room.width and (is_long or height <= self._room.height)
 
@@ -130,10 +138,8 @@ class TreeFigure:
             first = len(diagram.boxes)
             turns: list[str] = []
             for step in steps:
-                is_root = step.parent is None
-                turns.append(
-                    branch.turns if is_root else turns[step.parent or 0] + "FT"[step.branch]
-                )
+                turn = "FT"[step.branch]
+                turns.append(branch.turns if step.parent is None else turns[step.parent] + turn)
                 box = self._box(branch, step, f"n{len(diagram.boxes)}", is_staircase)
                 box.parent = frames[-1] if is_framed else None
                 box.mark = "highlight" if step.on_path else ""
@@ -169,40 +175,36 @@ class TreeFigure:
         return remarks + self._forest.caveats()
 
     def _box(self, branch: _Subtree, step: Visit, box_id: str, is_wide: bool) -> Box:
-        def end_rows(phrases: list[Row]) -> list[Row]:
-            return pack(phrases, _WIDE_END_WIDTH, "   ") if is_wide else _wrapped(phrases)
+        def packed(phrases: list[Row], width: int = _WIDE_END_WIDTH) -> list[Row]:
+            if is_wide:
+                return pack(phrases, width, "   ")
+            return [row for phrase in phrases for row in pack([phrase], _TEST_WIDTH)]
 
         if isinstance(step.node, Leaf):
             face = self._reading.face(step.node)
             title = ", ".join(map(str, self._forest.scores(step.node)))
-            rows = end_rows(face.phrases)
+            rows = packed(face.phrases)
             return Box(box_id, "output", title, rows, hue=face.hue, tint=face.tint, is_card=True)
         if step.leaves_cut:
             title = f"{step.leaves_cut:,} leaves"
             holds = self._reading.range_of(branch.walk.leaves(step.number))
-            rows = end_rows([(Text(title, "plain"),), *([(Text(holds),)] if holds else [])])
+            rows = packed([(Text(title, "plain"),), *([(Text(holds),)] if holds else [])])
             return Box(box_id, "group", title, rows, dashed=True, tint=0, opens=True)
         phrases: list[Row] = [(Text(shorten(self._forest.test(step.node, _SIGNS), 120), "strong"),)]
         if step.on_path:
             phrases.append((Text(f"is {self._sample_value(step.node)}", "strong", "highlight"),))
-        rows = pack(phrases, _WIDE_TEST_WIDTH, "   ") if is_wide else _wrapped(phrases)
+        rows = packed(phrases, _WIDE_TEST_WIDTH)
         return Box(box_id, "op", self._forest.test(step.node), rows, tint=0)
 
     def _sample_value(self, split: Split) -> str:
         value = (self._forest.sample or {})[split.feature]
         if isinstance(value, str):
             return shorten(value, 30)
+        if math.isnan(value):
+            return "missing"
         dtype = self._forest.features.dtype(split.feature)
         is_whole = "int" in dtype and math.isfinite(value)
-        return (
-            "missing"
-            if value != value
-            else spelling.number(int(value) if is_whole else value, dtype)
-        )
-
-
-def _wrapped(phrases: Sequence[Row]) -> list[Row]:
-    return [row for phrase in phrases for row in pack([phrase], _TEST_WIDTH)]
+        return spelling.number(int(value) if is_whole else value, dtype)
 
 
 def _too_many_boxes() -> Error:

@@ -41,11 +41,10 @@ def _graphs(graph: Graph) -> Iterator[Graph]:
 
 
 def _find_ensembles(model: Model, patterns: tuple[str, ...]) -> list[tuple[Flow, int]]:
+    """Return the graph and position of each ensemble that the patterns select, or raise."""
     found, errors = [], []
     for graph in _graphs(model.graph):
-        indices = {
-            i for i, node in enumerate(graph.nodes) if operator_of(node).estimator == "trees"
-        }
+        indices = {i for i, n in enumerate(graph.nodes) if operator_of(n).estimator == "trees"}
         if indices:
             flow = Flow(graph)
             selectors = Selectors(Analysis(flow))
@@ -66,6 +65,7 @@ def _find_ensembles(model: Model, patterns: tuple[str, ...]) -> list[tuple[Flow,
 
 
 def _stored_names(model: Model) -> tuple[str, ...]:
+    """Return the feature names in the model's metadata, given as JSON or with commas."""
     text = model.metadata.get("feature_names", "")
     with contextlib.suppress(ValueError, TypeError, RecursionError):
         return tuple(map(str, json.loads(text)))
@@ -101,34 +101,31 @@ class Prediction(NamedTuple):
 
 
 class Forest:
+    """One ensemble of a model, with the names, the sample and the trees that the options give."""
+
     def __init__(self, model: Model, options: Options) -> None:
         self.options = options
         self._found = _find_ensembles(model, options.node)
         flow, self.index = self._found[0]
-        self.ensemble = Ensemble(flow.nodes[self.index])
-        self.features = Features(flow, self.index, self.ensemble, flow.graph is model.graph)
         self._flow, self._is_main = flow, flow.graph is model.graph
+        self.ensemble = ensemble = Ensemble(flow.nodes[self.index])
+        self.features = Features(flow, self.index, ensemble, self._is_main)
         self.steps = post_processing.steps_after(flow, self.index)
-        is_lookup = (
-            len(self.ensemble.ids) == 1
-            and self.ensemble.labels
-            and not (self.ensemble.is_binary or any(self.ensemble.base_values))
-        )
+        is_one_tree = len(ensemble.ids) == 1 and not any(ensemble.base_values)
+        is_lookup = is_one_tree and ensemble.labels and not ensemble.is_binary
         self.table = post_processing.table_after(flow, self.index) if is_lookup else None
-        is_key = len(self.ensemble.ids) == self.ensemble.targets == 1 and not self.ensemble.labels
-        is_key = is_key and self.ensemble.transform == "none" and not any(self.ensemble.base_values)
+        is_key = is_one_tree and ensemble.targets == 1 and not ensemble.labels
+        is_key = is_key and ensemble.transform == "none"
         self.lookups = post_processing.lookups_after(flow, self.index) if is_key else []
         names = options.feature_names
         if not self.features.name_inputs(names or _stored_names(model)) and names:
             self.features.name_own_columns(names)
-        if options.class_names and len(options.class_names) != self.ensemble.targets:
-            message = (
-                f"class-names lists {len(options.class_names)} names for {self.ensemble.targets}"
-            )
+        if options.class_names and len(options.class_names) != ensemble.targets:
+            message = f"class-names lists {len(options.class_names)} names for {ensemble.targets}"
             raise Error(Subtype.OPTION, f"{message} classes or targets; give one name for each")
         self.sample = self.features.row(options.sample) if options.sample else None
         self.ids = self._chosen_ids()
-        self.marks_missing = self.ensemble.tracks_missing or self.features.imputes
+        self.marks_missing = ensemble.tracks_missing or self.features.imputes
 
     def _chosen_ids(self) -> list[int]:
         ids, ranges = self.ensemble.ids, self.options.trees
@@ -153,6 +150,7 @@ class Forest:
 
     @property
     def picks_rows(self) -> bool:
+        """Tell whether a leaf is only a key into tables that later nodes hold."""
         return bool(self.table or self.lookups)
 
     def class_name(self, target: int) -> str:
@@ -164,21 +162,16 @@ class Forest:
         return shorten(str(names[target]), 60) if 0 <= target < len(names) else f"y{target}"
 
     def number(self, value: object, dtype: str = "float32", auto_digits: int | None = 4) -> str:
-        precision = self.options.precision
-        digits = (
-            precision
-            if isinstance(precision, int)
-            else auto_digits
-            if precision == "auto"
-            else None
-        )
+        """Write a value to the chosen precision; "auto" means `auto_digits`, or exact if None."""
+        digits = auto_digits if self.options.precision == "auto" else self.options.precision
         if isinstance(value, str | bytes):
             return shorten(str(value), 60)
-        if digits and isinstance(value, float):
+        if digits and isinstance(digits, int) and isinstance(value, float):
             return spelling.significant(value, digits)
         return spelling.number(value, dtype)
 
     def scores(self, leaf: Leaf) -> list[Score]:
+        """Return what a leaf shows: its scores, or the row of a table that it picks."""
         dtype, scores = self.ensemble.leaf_dtype, leaf.scores
         if self.table and scores:
             return [self._row(self.table, *max(scores, key=lambda score: score[1]))]
@@ -188,24 +181,24 @@ class Forest:
         if len(scores) > _ZEROS_SHOWN and self.ensemble.aggregation in ("sum", "average"):
             scores = tuple(score for score in scores if score[1])
         return [
-            Score("" if is_single else self.target_name(target), self.number(w, dtype, 4), w)
+            Score("" if is_single else self.target_name(target), self.number(w, dtype), w)
             for target, w in scores
         ] or [Score("", "0", 0)]
 
     @functools.cached_property
     def outcome(self) -> Prediction | None:
+        """Return what the model gives for the sample; None if there is no sample."""
         if self.sample is None:
             return None
         ensemble = self.ensemble
         trees = map(ensemble.tree, ensemble.ids)
         leaves = [prediction.leaf_reached(tree, self.features, self.sample) for tree in trees]
         if self.picks_rows:
-            return Prediction(self.scores(leaves[0]), is_final=False)
+            return Prediction(self.scores(leaves[0]))
         with np.errstate(all="ignore"):
             own = prediction.scores_of(ensemble, leaves) or []
-            final = (
-                own and self._is_main and post_processing.output_after(self._flow, self.index, own)
-            )
+            goes_on = own and self._is_main
+            final = post_processing.output_after(self._flow, self.index, own) if goes_on else None
         is_single = len(own) == 1 and not ensemble.labels
         scores = [
             Score("" if is_single else self.class_name(t), self.number(v, ensemble.leaf_dtype), v)
@@ -229,7 +222,7 @@ class Forest:
         return self._listed(row, table.tensor.dtype, weight)
 
     def _listed(self, row: list[object], dtype: str, weight: float) -> Score:
-        numbers = [self.number(value, dtype, 4) for value in row[:_MOST_IN_ROW]]
+        numbers = [self.number(value, dtype) for value in row[:_MOST_IN_ROW]]
         return Score("", f"[{', '.join(numbers + ['…'] * (len(row) > _MOST_IN_ROW))}]", weight)
 
     def test(self, split: Split, signs: Mapping[str, str] | None = None) -> str:
@@ -264,6 +257,7 @@ class Forest:
         return bases
 
     def caveats(self) -> list[str]:
+        """Return the remarks that a reader needs to take leaves and features rightly."""
         lines, features = [], self.features
         if self.table:
             lines.append(f"leaves: rows of a table of {spelling.type_text(self.table.tensor.type)}")

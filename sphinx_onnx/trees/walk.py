@@ -3,16 +3,18 @@
 import dataclasses
 import functools
 from collections.abc import Container, Hashable, Iterator, Mapping
-from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 from sphinx_onnx.model.walks import postorder
 from sphinx_onnx.operators.ensembles import Leaf, Split, Tree, malformed
 from sphinx_onnx.trees.features import Features
 
+_MEMBERSHIP = ("==", "in", "!=")
 
-@dataclass(frozen=True)
-class Visit:
+
+class Visit(NamedTuple):
+    """One row of an unrolled tree: a test or a leaf, and how it is reached."""
+
     number: int  # equal subtrees have the same
     node: Split | Leaf
     depth: int
@@ -24,6 +26,8 @@ class Visit:
 
 
 class TreeWalk:
+    """One tree with its tests restated on the model's inputs, ready to be unrolled into rows."""
+
     def __init__(self, tree: Tree, features: Features) -> None:
         self._features = features
         # Equal subtrees become one node: converters copy a subtree for each member of a set.
@@ -55,13 +59,14 @@ class TreeWalk:
         return self._shown[number]
 
     def _as_set(self, first: Split) -> Split:
-        if first.test not in ("==", "in", "!="):
+        """Join a test of equality with those after it that send the same feature the same way."""
+        if first.test not in _MEMBERSHIP:
             return first
         hit, miss, missing_hits = _sides(first)
         values = list(first.values)
         while isinstance(following := self._nodes[miss], Split) and hit in _children(following):
             following = self._features.restate(following)
-            if following.feature != first.feature or following.test not in ("==", "in", "!="):
+            if following.feature != first.feature or following.test not in _MEMBERSHIP:
                 break
             next_hit, next_miss, also_missing = _sides(following)
             if next_hit != hit:
@@ -70,16 +75,15 @@ class TreeWalk:
             miss, missing_hits = next_miss, missing_hits or also_missing
         if len(values) == len(first.values):
             return first
-        return Split(
-            first.feature, "in", tuple(dict.fromkeys(values)), first.dtype, hit, miss, missing_hits
-        )
+        members = tuple(dict.fromkeys(values))
+        return Split(first.feature, "in", members, first.dtype, hit, miss, missing_hits)
 
     def _leaves_below(self, number: int) -> int:
         def children(n: int) -> tuple[int, ...]:
             if n in self._leaves:
                 return ()
             stored = self._nodes[n]
-            is_plain = isinstance(stored, Split) and stored.test not in ("==", "in", "!=")
+            is_plain = isinstance(stored, Split) and stored.test not in _MEMBERSHIP
             return _children(stored if is_plain and self._features.is_direct else self._node(n))
 
         for n in postorder([number], children):
@@ -114,7 +118,10 @@ class TreeWalk:
         root: int | None = None,
         opened: Container[int] | None = None,
     ) -> Iterator[Visit]:
-        """Go depth first, true before false, through `opened` tests. A sample's path is whole."""
+        """Yield the nodes below `root` depth first, true before false.
+
+        The tree is cut at `max_depth` and at tests not in `opened`, but never on the sample's path.
+        """
         waiting: list[tuple[int, int, int | None, bool, bool, bool]] = [
             (self.root if root is None else root, 0, None, True, False, sample is not None)
         ]
