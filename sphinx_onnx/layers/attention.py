@@ -2,7 +2,6 @@
 
 import collections
 import math
-from itertools import islice
 from typing import Any, NamedTuple
 
 from sphinx_onnx.layers import heads
@@ -94,22 +93,17 @@ def _score_scale(found: _Reading, queries: _Branch, keys: _Branch) -> float | No
     return rounded(usual if total and math.isclose(total, usual, rel_tol=3e-3) else total, 4)
 
 
-def _adds_scores(step: Step, inside: set[Value]) -> bool:
+def _adds_scores(step: Step, scoring: Step) -> bool:
     """Tell whether a step adds more products of the queries, which are neither mask nor bias."""
-    terms = (upstream(value, SKEWING)[0] for value in step.data if value not in inside)
-    products = filter(None, (term.made_by(*_PRODUCTS) for term in terms))
-    return step.op == "Add" and any(not inside.isdisjoint(_scored(each)) for each in products)
-
-
-def _scored(product: Step) -> list[Value]:
-    """Return the results of the steps that read the same data."""
-    return [reader.output for value in product.data for reader in islice(value.readers, 4)]
+    products = (upstream(value, SKEWING)[0].made_by(*_PRODUCTS) for value in step.data)
+    others = (each for each in products if each and each is not scoring)
+    return step.op == "Add" and any(set(each.data) & set(scoring.data) for each in others)
 
 
 def _spelt_out(core: Core, scores: Scores) -> _Reading:
     steps, shape = scores.adjusting, (None, None, *(scores.step.output.shape or ()))
     inside = {scores.step.output, *(step.output for step in steps)}
-    steps = [step for step in steps if not _adds_scores(step, inside)]
+    steps = [step for step in steps if not _adds_scores(step, core.steps[0])]
     others = (v for step in steps if step.op != "Reshape" for v in step.inputs if v not in inside)
     operands = tuple(v for v in others if v is not NOTHING and (v.is_data or v.scalar is None))
     lengths = shape[-3 - scores.axis], shape[scores.axis]
