@@ -43,7 +43,8 @@ class Unit:
     @property
     def main_steps(self) -> list[Step]:
         """Return the steps that it is named for: its table lookups, or else its first."""
-        return [step for step in self.steps if step.has(Trait.LOOKUP)] or self.steps[:1]
+        lookups = (step for step in self.steps if step.has(Trait.LOOKUP))
+        return sorted(lookups, key=lambda step: step.has(Trait.POSITIONAL)) or self.steps[:1]
 
     @property
     def is_operator(self) -> bool:

@@ -54,6 +54,8 @@ def unit_label(twins: Sequence[Twin], module: str, dims: Dimensions) -> Label:
         label.aside = str(rest)
     elif rest:
         details.insert(0, rest)
+    if all(any(step.has(Trait.POSITIONAL) for step in unit.main_steps[1:]) for unit in units):
+        details.append(phrase("with positions"))
     if not units[0].steps:
         nodes = [twins[0].scene.source.nodes[member] for member in units[0].nodes]
         details.append(phrase(block_names.main_operators(nodes).text))

@@ -27,6 +27,7 @@ class Trait(enum.Flag):
     FEED_FORWARD = enum.auto()  # may follow attention in a transformer layer
     ATTENTION = enum.auto()
     LOOKUP = enum.auto()  # takes rows from a table; has the facts of `embedding`
+    POSITIONAL = enum.auto()  # its table has a row for each position
     NORM = enum.auto()
     ACTIVATION = enum.auto()
     SIDE_INPUT = enum.auto()  # serves attention, so its shape is not that of the data

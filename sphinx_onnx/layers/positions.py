@@ -1,8 +1,11 @@
 """Positions that are added to a sequence, and the sines and cosines of a time step or a place."""
 
+import dataclasses
+
 import numpy as np
 
 from sphinx_onnx.analysis.flow import Flow
+from sphinx_onnx.layers import embedding
 from sphinx_onnx.layers.axes import size_of
 from sphinx_onnx.layers.net import Kind, Layer, Net, Step, Trait, Value
 from sphinx_onnx.layers.sample_run import SampleRun
@@ -18,7 +21,6 @@ from sphinx_onnx.layers.walks import (
     serving,
     upstream,
 )
-from sphinx_onnx.layers.words import number
 from sphinx_onnx.model.graph import Tensor
 from sphinx_onnx.model.knowledge import Unknown
 from sphinx_onnx.model.walks import reach
@@ -58,7 +60,7 @@ def _embed_by_waves(net: Net, joint: Step) -> None:
             last = step
     parts = serving(last, [*steps, *(step for step in later if step.last < last.last)])
     if set(waves) <= set(parts):
-        facts = {"type": "sinusoidal", "added": False, "rows": None}
+        facts = {"type": "sinusoidal", "added": False}
         net.replace(parts, KIND, last.output, facts)
 
 
@@ -117,7 +119,7 @@ def _looked_up(flow: Flow, lookup: Step, channels: object) -> _Facts | None:
     elif not _counts_up(flow, places.name, table.size(0)):
         return None
     tensor = flow.tensor_named(table.name)
-    return {"type": _type_of(tensor, channels) if tensor else None, "rows": table.size(0)}
+    return {"type": _type_of(tensor, channels) if tensor else None}
 
 
 def _channels_under(term: Value, sequence: Value) -> object:
@@ -145,8 +147,7 @@ def _has_weights(step: Step) -> bool:
 
 
 def _add(net: Net, total: Step, sequence: Value, term: Value, is_rotary: bool) -> bool:
-    source, passed = upstream(term, REARRANGING | {"Expand"})
-    lookup = source.made_by("embedding")
+    lookup = upstream(term, REARRANGING | {"Expand"})[0].made_by("embedding")
     if (term.is_data and not lookup) or not sequence.is_data or term.scalar is not None:
         return False
     channels = _channels_under(term, sequence) or _channels_for_attention(term, total)
@@ -158,12 +159,16 @@ def _add(net: Net, total: Step, sequence: Value, term: Value, is_rotary: bool) -
         return False
     if is_rotary and not (facts["type"] or lookup) and sequence.made_by("embedding"):
         return False  # the row of a segment, stored once for each token
-    steps = serving(total, [*passed, *filter(None, [lookup])])
+    if lookup and lookup.layer:  # the sum stays outside, as its terms may come in any order
+        facts = {**lookup.layer.facts, **facts, "added": True}
+        net.replace([lookup], _LOOKED_UP, lookup.output, facts, precision=lookup.layer.precision)
+        return True
+    steps = [total]
     earlier = sequence.made_by(KIND.name)
-    if earlier and not term.is_data and is_closed([earlier, total], total.output):
+    if earlier and not earlier.has(Trait.LOOKUP) and is_closed([earlier, total], total.output):
         # One of two stored terms may be that of a segment. Together they are still positions.
         steps, facts = [*steps, *net.dissolve(earlier)], {"type": None}
-    net.replace(steps, KIND, total.output, {"rows": None, **facts, "added": True})
+    net.replace(steps, KIND, total.output, {**facts, "added": True})
     return True
 
 
@@ -184,18 +189,13 @@ def _title(layer: Layer) -> Phrase:
     return phrase(f"Add {layer.type} positions" if layer.type else "Add positions")
 
 
-def _details(layer: Layer) -> list[Phrase]:
-    rows = layer.facts["rows"]
-    return [phrase(number(rows), " rows")] if rows else []
-
-
 KIND = Kind(
-    "positions",
-    _find,
-    _title,
-    _details,
-    "position embedding",
-    "embedding",
-    sizes=("rows",),
-    traits=Trait.WRAPPER,
+    "positions", _find, _title, noun="position embedding", hue="embedding", traits=Trait.WRAPPER
+)
+_LOOKED_UP = dataclasses.replace(
+    embedding.KIND,
+    name=KIND.name,
+    title=lambda layer: phrase("Position embedding"),
+    noun=KIND.noun,
+    traits=embedding.KIND.traits | Trait.WRAPPER | Trait.POSITIONAL,
 )

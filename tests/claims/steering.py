@@ -88,8 +88,12 @@ def added_positions(g):
         lambda: g.Gather(table, g.Range(0, length, 1)),
         computed if names else lambda: table[None],
     )
-    y = g.Add(x, spellings.get(g.miss, usual)())
+    term = g.name(spellings.get(g.miss, usual)())
+    y = g.Add(x, term)
     g.final = None if g.miss == "last step" else with_scores(g, y, lambda scores: scores)[0]
+    makers = {name: node for node in g.nodes for name in node.output}
+    if term in makers and makers[term].op_type == "Gather" and g.miss != "segment":
+        return Spelt(term, lambda facts: g.Identity(tables[facts["type"]]))  # a layer of its own
     return Spelt(y, lambda facts: g.Add(x, tables[facts["type"]]))
 
 

@@ -1,5 +1,7 @@
 """Facts that the claims cannot show by a layer's result alone."""
 
+import functools
+
 import numpy as np
 import onnx
 import pytest
@@ -67,6 +69,25 @@ def test_the_offsets_of_a_deformable_convolution_are_no_bias(bias):
     y = g.DeformConv(g.input(1, 2, 8, 8), g.weight(4, 2, 3, 3), g.input(1, 18, 6, 6), *bias)
     (found,) = layers(g.model(y), "conv")
     assert (found["deformable"], found["kernel"], found["bias"]) == (True, [3, 3], bool(bias))
+
+
+def test_a_sum_of_embeddings_is_one_box_that_tells_of_its_positions():
+    def embedded(order):
+        g = Builder(0)
+        ids, kinds = (g.input(1, 6, names=("B", "S"), values=np.ones((1, 6), int)) for _ in "ab")
+        places = g.Range(0, g.Gather(g.Shape(ids), 1), 1)
+        pairs = zip((40, 2, 20), (ids, kinds, places))
+        rows = [g.Gather(g.weight(count, 8), index) for count, index in pairs]
+        total = functools.reduce(g.Add, (rows[k] for k in order))
+        return g.model(g.MatMul(g.LayerNormalization(total, np.ones(8)), g.weight(8, 8)))
+
+    for model in map(embedded, ([0, 1, 2], [2, 0, 1])):
+        assert [x["rows"] for x in layers(model, "positions")] == [20]
+        figure = draw(model, layers=True)
+        titles = [box["title"] for box in figure.data["boxes"]]
+        assert ("Embedding" in titles, "Position embedding" in titles) == (True, False)
+        assert "40 + 20 + 2 rows" in figure.svg
+        assert "with positions" in figure.svg
 
 
 def test_the_slices_of_a_product_join_their_readers():
