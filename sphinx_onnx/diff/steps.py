@@ -7,7 +7,7 @@ from sphinx_onnx.diff.sides import Side
 from sphinx_onnx.diff.skeleton import PairedNames, pair_layers
 from sphinx_onnx.folding.likeness import Interner
 from sphinx_onnx.folding.units import JOINS
-from sphinx_onnx.layers.net import Net, Step, Value
+from sphinx_onnx.layers.net import Net, Step, Trait, Value
 from sphinx_onnx.model.graph import Attribute, Graph, Node
 
 _SAME_WORK = {"Sum": "Add", "Flatten": "Reshape"}
@@ -97,11 +97,16 @@ def pair_steps(
 def within_layers(pairs: Mapping[Step, Step]) -> Veto:
     """Return a test of whether two nodes may pair, which keeps paired layers together."""
     holders: tuple[dict[int, set[Step]], ...] = {}, {}
-    fused: tuple[set[int], ...] = set(), set()  # those whose whole layer is one node over there
+    # These pair only within their layer: it is a convolution, or one node on the other side.
+    bound: tuple[set[int], ...] = set(), set()
     for pair in (pair for pair in pairs.items() if pair[0].layer and pair[0].op == pair[1].op):
         for side, step in enumerate(pair):
             if len(pair[1 - side].nodes) == 1 and len(step.nodes) > 2:
-                fused[side].update(step.nodes)
+                bound[side].update(step.nodes)
+            elif step.has(Trait.CONVOLUTION):
+                bound[side].update(
+                    part.nodes[0] for part in (step.layer.parts[:1] if step.layer else ())
+                )
             for node in step.nodes:
                 holders[side].setdefault(node, set()).add(pair[0])
 
@@ -109,6 +114,6 @@ def within_layers(pairs: Mapping[Step, Step]) -> Veto:
         ours, theirs = holders[0].get(old), holders[1].get(new)
         if ours and theirs:
             return not ours.isdisjoint(theirs)
-        return old not in fused[0] and new not in fused[1]
+        return old not in bound[0] and new not in bound[1]
 
     return may_pair

@@ -2,7 +2,9 @@
 
 import numpy as np
 import pytest
+from claims.builder import Builder
 from models import parse, shown, tensor, titles
+from networks import conv, finished
 
 from sphinx_onnx import compare
 
@@ -94,3 +96,28 @@ def test_a_small_diff_shows_each_operator_with_its_constants():
     figure = compare(spelt, model("y = Gelu(x)")).figure
     assert sorted(titles(figure, "op")) == ["Add", "Gelu", "Mul", "Mul", "Tanh"]
     assert "c = 2" in shown(figure)
+
+
+def test_a_convolution_stays_with_its_layer_when_norms_come_between():
+    def network(is_new):
+        g = Builder(0)
+
+        def convolved(x, before, after):
+            if not is_new:
+                return conv(g, x, before, after)
+            codes = g.name(np.ones((after, before, 3, 3), np.int8))
+            return g.Conv(x, g.DequantizeLinear(codes, 0.1), pads=[1] * 4, strides=[1, 1])
+
+        x = g.input(1, 3, 8, 8)
+        for before, after in [(3, 4), (4, 6), (6, 5)]:
+            x = convolved(x, before, after)
+            x = g.Relu(g.BatchNormalization(x, *abs(g.weight(4, after))) if is_new else x)
+            x = g.DequantizeLinear(g.QuantizeLinear(x, 0.1), 0.1) if is_new else x
+        x = g.DepthToSpace(convolved(x, 5, 4 if is_new else 9), blocksize=2 if is_new else 3)
+        return finished(g, y=g.Relu(x) if is_new else x)
+
+    old, new = network(False), network(True)
+    result = compare(old, new)
+    for model, lone in ((old, result.removed), (new, result.added)):
+        convolutions = [str(k) for k, node in enumerate(model.graph.node) if node.op_type == "Conv"]
+        assert not set(convolutions[:3]) & set(lone)
