@@ -7,22 +7,41 @@ import numpy as np
 
 from sphinx_onnx.analysis.flow import Flow
 from sphinx_onnx.analysis.plumbing import Roles, find_roles
-from sphinx_onnx.layers import estimators
+from sphinx_onnx.layers import estimators, loops
 from sphinx_onnx.layers.fusions import FUSIONS
 from sphinx_onnx.layers.lowering import lower
 from sphinx_onnx.layers.net import Kind, Layer, Net
 from sphinx_onnx.layers.tracing import trace_axes
+from sphinx_onnx.model.graph import Graph
 
 # The files of this folder that have a KIND.
-_SIMPLE = "norm activation linear conv embedding pool resize recurrent nms rope"
-_COMPOUND = "attention mask squeeze_excite mlp experts residual"
+_SIMPLE = "norm activation linear conv embedding pool resize recurrent state_space nms rope"
+_COMPOUND = "attention mask squeeze_excite mlp message_passing experts residual"
 _FILES = [importlib.import_module(f".{x}", __package__) for x in f"{_SIMPLE} {_COMPOUND}".split()]
 KINDS: list[Kind] = [*estimators.KINDS, *(file.KIND for file in _FILES)]
 
 
 def recognise(flow: Flow, roles: Roles) -> Net:
-    net = lower(flow, roles, FUSIONS)
+    return _with_layers(lower(flow, roles, FUSIONS), roles)
+
+
+def _lowered_inside(flow: Flow, roles: Roles, index: int, graph: Graph) -> tuple[Net, Roles]:
+    """Return the plain steps of one of a node's inner graphs."""
+    operands = flow.operands(index)
+    fixed = [p not in roles.data and (p is not None or not flow.is_fed(n)) for p, n in operands]
+    inside = Flow(graph, flow.handed_to(index, graph, fixed))
+    inner_roles = find_roles(inside)
+    net = lower(inside, inner_roles, FUSIONS)
+    net.carried = loops.carried(flow.nodes[index], net)
+    return net, inner_roles
+
+
+def _with_layers(net: Net, roles: Roles) -> Net:
     trace_axes(net)
+    for loop in filter(loops.is_small_loop, net.steps):
+        body, inner_roles = _lowered_inside(net.flow, roles, loop.nodes[0], loop.node.graphs[0][1])
+        body.handed = loops.handed(loop, net, body)
+        net.bodies[loop] = _with_layers(body, inner_roles)
     with np.errstate(all="ignore"):
         for kind in KINDS:
             kind.find(net)
@@ -43,11 +62,11 @@ def inner_layers(
     """Yield the layers in the subgraphs and calls of these nodes, each with its nodes' prefix."""
     for index in nodes:
         for name, graph in flow.nodes[index].inner:
-            operands = flow.operands(index)
-            fixed = [
-                p not in roles.data and (p is not None or not flow.is_fed(n)) for p, n in operands
-            ]
-            inside = Flow(graph, flow.handed_to(index, graph, fixed))
-            inner_roles, place = find_roles(inside), f"{prefix}{index}/{name}/"
-            yield from ((place, layer) for layer in layers_of(recognise(inside, inner_roles)))
-            yield from inner_layers(inside, inner_roles, range(len(graph.nodes)), place)
+            (net, inner_roles), place = (
+                _lowered_inside(flow, roles, index, graph),
+                f"{prefix}{index}/{name}/",
+            )
+            layers = layers_of(_with_layers(net, inner_roles))
+            whole = loops.only_layer(net)  # the loop itself is listed as that one
+            yield from ((place, layer) for layer in layers if layer is not whole)
+            yield from inner_layers(net.flow, inner_roles, range(len(graph.nodes)), place)

@@ -109,6 +109,16 @@ class Lowering:
         is_plain = not any(each.is_data for each in inputs[1:]) and not moves_channels
         return source if (op in _CARRIERS or is_inference) and is_plain else None
 
+    def _passed_on(self, node: Node) -> list[Value]:
+        """Return the results of an If whose condition is known, and whose branch does nothing."""
+        known = self.graph.constants.get("".join(node.inputs[:1])) if node.op == "If" else None
+        branch = dict(node.graphs).get("then_branch" if known and known[0] else "else_branch")
+        if not (known and branch) or any(each.op != "Identity" for each in branch.nodes):
+            return []
+        renamed = {"".join(each.outputs): "".join(each.inputs) for each in branch.nodes}
+        names = [renamed.get(name, name) for name in branch.outputs]
+        return list(map(self.value, names)) if set(names) <= set(node.captures) else []
+
     def add(self, index: int, fusions: Mapping[str, Fusion]) -> None:
         """Add the steps of one node; none if it only passes a value on."""
         self.index, node = index, self.flow.nodes[index]
@@ -118,6 +128,9 @@ class Lowering:
             self.net.values |= dict.fromkeys(filter(None, node.outputs), carried)
             if table.category(node) == "quantization" and op != "DequantizeLinear":
                 carried.stored_as = self._stored_as(node.outputs[0], True)
+        elif node.graphs and (passed := self._passed_on(node)) and passed[-1].is_data:
+            passed[-1].carriers.append(index)
+            self.net.values |= {name: value for name, value in zip(node.outputs, passed) if name}
         elif op and (fusion := fusions.get(node.op)) and any(node.outputs[:1]):
             fusion(self, node)
         elif outputs := [self.value(name) for name in node.outputs if name]:

@@ -33,6 +33,9 @@ class Trait(enum.Flag):
     MASK = enum.auto()  # is made of all its inputs alike; a fusion may drop or add it
     WRAPPER = enum.auto()  # only names the layers in it, which another file may have bare
     SPANNING = enum.auto()  # leaves its steps in sight
+    MIXING = enum.auto()  # counts as a layer with weights, but has only those of the layers in it
+    UNOPENED = enum.auto()  # stays one box, however few boxes the figure has
+    STEPWISE = enum.auto()  # carries a state along a sequence; has the fact `steps`
     MINOR = enum.auto()  # may close with the operators around it
     OPAQUE = enum.auto()  # equal facts and weights do not show that two compute the same
     NAMED_BY_TITLE = enum.auto()  # a sentence calls it by its title instead of its noun
@@ -209,6 +212,10 @@ class Net:
         self.steps: dict[Step, None] = {}  # those that are in no layer, layers included
         self.values: dict[str, Value] = {}  # by each of their names
         self.spanning: list[Layer] = []  # layers that leave their steps in sight: residuals
+        self.bodies: dict[Step, Net] = {}  # of its small loops
+        # If it is a loop's body: each state with its next value, and what its inputs are outside.
+        self.carried: dict[Value, Value] = {}
+        self.handed: dict[Value, Value] = {}
 
     def each(self, *ops: str) -> Iterator[Step]:
         """Yield the steps of these operators in order, unless a layer has taken them meanwhile."""
@@ -237,7 +244,7 @@ class Net:
         parts = sorted(set(steps), key=lambda step: step.last)
         inside = set(parts)
         made = [value for step in parts for value in step.outputs]
-        leaving = [v for v in made if v.is_output or not inside.issuperset(v.readers)]
+        leaving = {v: None for v in made if v.is_output or not inside.issuperset(v.readers)}
         inputs = [v for step in parts for v in step.inputs if v.maker not in inside and v.is_data]
         nodes = [node for step in parts for node in step.nodes]
         nodes += (node for v in made if v not in leaving and v is not result for node in v.carriers)

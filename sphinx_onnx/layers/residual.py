@@ -11,7 +11,8 @@ _LONGEST_BRANCH = 400
 
 
 def _weighted(steps: list[Step]) -> int:
-    return sum(bool(step.layer and step.layer.kind.has_weights) for step in steps)
+    layers = (step.layer for step in steps if step.layer and step.layer.kind.has_weights)
+    return sum(not layer.has(Trait.MIXING) or bool(layer.precision) for layer in layers)
 
 
 def _branch(fork: Value, end: Value, shortcut: list[Step], total: Step) -> list[Step] | None:

@@ -49,3 +49,13 @@ def with_all_between(steps: Iterable[Step]) -> set[Step]:
     end = max(step.last for step in inside)
     later = set(postorder(inside, lambda step: (n for n in after(step) if n.first <= end)))
     return set(postorder(inside, lambda step: (n for n in before(step) if n in later)))
+
+
+def serving_only(candidates: Iterable[Step], inside: Collection[Step]) -> set[Step]:
+    """Return the candidates whose results go nowhere but to `inside`, maybe through each other."""
+    found: set[Step] = set()
+    for step in sorted(candidates, key=lambda step: -step.last):
+        is_kept = not any(value.is_output for value in step.outputs)
+        if is_kept and all(reader in inside or reader in found for reader in after(step)):
+            found.add(step)
+    return found
