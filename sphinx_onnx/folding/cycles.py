@@ -3,17 +3,16 @@
 import heapq
 from collections.abc import Sequence
 
-from sphinx_onnx.folding.blocks import Block, Wiring, successors
+from sphinx_onnx.folding.blocks import Block, Wiring
 from sphinx_onnx.model.walks import postorder, reach
 
 
 def tangles(blocks: Sequence[Block], wiring: Wiring) -> list[list[Block]]:
-    """Return the strongly connected groups, single blocks included."""
-    before = wiring.predecessors(blocks)
-    after = successors(before)
+    """Return the strongly connected components of the blocks, single blocks included."""
+    before, after = wiring.between(blocks)
     placed: set[int] = set()
     groups = []
-    for start in reversed(postorder(range(len(blocks)), after.__getitem__)):
+    for start in reversed(postorder(after, after.__getitem__)):
         if start not in placed:
             members = reach([start], lambda item: (o for o in before[item] if o not in placed))
             placed.update(members)
@@ -22,18 +21,17 @@ def tangles(blocks: Sequence[Block], wiring: Wiring) -> list[list[Block]]:
 
 
 def untangle(groups: Sequence[Sequence[Block]], wiring: Wiring) -> list[tuple[int, list[Block]]]:
-    """Run groups of leaves as a scheduler would; one that has to wait for another is cut there.
+    """Cut groups of leaves into pieces that form no cycle. Return each with its group's position.
 
-    Return each piece with the position of its group.
+    The groups run as under a scheduler: one that has to wait for another is cut there.
     """
     leaves = sorted(
         ((leaf, item) for item, group in enumerate(groups) for leaf in group),
         key=lambda pair: wiring.position[pair[0].nodes[-1]],
     )
     owner = [item for _, item in leaves]
-    before = wiring.predecessors([leaf for leaf, _ in leaves])
-    after = successors(before)
-    waiting = list(map(len, before))
+    before, after = wiring.between([leaf for leaf, _ in leaves])
+    waiting = list(map(len, before.values()))
     left = list(map(len, groups))
     ready: list[set[int]] = [set() for _ in groups]
     exits: list[set[int]] = [set() for _ in groups]  # ready, and read by another group
@@ -41,6 +39,7 @@ def untangle(groups: Sequence[Sequence[Block]], wiring: Wiring) -> list[tuple[in
     earliest: list[int] = []
 
     def release(free: list[int]) -> None:
+        """Mark leaves as ready, and those of their groups that waited only for them."""
         while free:
             leaf = free.pop()
             item = owner[leaf]

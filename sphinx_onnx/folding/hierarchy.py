@@ -7,7 +7,7 @@ from collections.abc import Hashable, Iterator, Mapping, Sequence, Set
 
 from sphinx_onnx.analysis.scopes import Path, common_prefix
 from sphinx_onnx.folding import cycles
-from sphinx_onnx.folding.blocks import Block, Wiring, nodes_of
+from sphinx_onnx.folding.blocks import Block, nodes_of
 from sphinx_onnx.folding.grouped import with_groups
 from sphinx_onnx.folding.layered import Layered
 from sphinx_onnx.folding.likeness import Likeness
@@ -20,7 +20,10 @@ _FEWEST_SCOPED = 0.3  # below this share, the odd slash in a name is no module t
 
 
 class Hierarchy:
-    """Nodes with different `marks` never fold together. Stretches outside `focus` become spans."""
+    """The tree of blocks of a part, under `root`. With `fold`, equal blocks become repeats.
+
+    Nodes with different `marks` never fold together. Stretches outside `focus` become spans.
+    """
 
     def __init__(
         self,
@@ -30,7 +33,7 @@ class Hierarchy:
         focus: Set[int] = frozenset(),
     ) -> None:
         self._focus, self._units = focus, layered.units
-        self.wiring = Wiring(layered.part)
+        self.wiring = layered.wiring
         if groups := layered.part.groups:
             marks = {i: (marks.get(i), groups.get(i, ())) for i in layered.part.shown}
         self.likeness = Likeness(self.wiring, marks, layered.units)
@@ -39,20 +42,23 @@ class Hierarchy:
 
     @functools.cached_property
     def root(self) -> Block:
+        """Return the block of all shown nodes. Module paths are ignored if too few have one."""
         part = self.wiring.part
         leaves = with_groups(Patterns(self.wiring, self._units).blocks(), self.wiring)
-        telling = [i for i, unit in self._units.items() if unit.has_weights] or part.shown
-        if sum(bool(part.scopes.paths[i]) for i in telling) < _FEWEST_SCOPED * len(telling):
+        weighted = [i for i, unit in self._units.items() if unit.has_weights] or part.shown
+        if sum(bool(part.scopes.paths[i]) for i in weighted) < _FEWEST_SCOPED * len(weighted):
             for block in (block for leaf in leaves for block in leaf.walk()):
                 block.path = ()
         path = common_prefix(leaf.path for leaf in leaves)
         return Block("scope", part.shown, path, self._children(leaves, path))
 
     def _children(self, leaves: Sequence[Block], path: Path) -> list[Block]:
-        blocks = self.wiring.in_reading_order(self._without_cycles(self._partition(leaves, path)))
-        return self._arrange(blocks)
+        """Return the finished blocks directly inside the module at `path`, in reading order."""
+        blocks = self._without_cycles(self._partition(leaves, path))
+        return self._arrange(self.wiring.in_reading_order(blocks))
 
     def _arrange(self, blocks: Sequence[Block]) -> list[Block]:
+        """Fold the blocks of one level into repeats and spans, and fill in their children."""
         if self.folds:
             blocks = fold_repeats(blocks, self.likeness)
         blocks = [self._complete(block) for block in blocks]
@@ -65,18 +71,17 @@ class Hierarchy:
         return arranged
 
     def _gather_unfocused(self, blocks: Sequence[Block]) -> Iterator[Block]:
-        for is_outside, group in itertools.groupby(
-            blocks, lambda b: self._focus.isdisjoint(b.nodes)
-        ):
+        """Yield the blocks, with each run of several outside the focus made into one span."""
+        for outside, group in itertools.groupby(blocks, lambda b: self._focus.isdisjoint(b.nodes)):
             run = list(group)
-            if is_outside and len(run) > 1:
+            if outside and len(run) > 1:
                 children = group_spans(run, self.wiring, self._units)
                 yield Block("span", nodes_of(run), children=children)
             else:
                 yield from run
 
     def _complete(self, block: Block) -> Block:
-        """Fill in the children. A wrapper around one child gives way to it."""
+        """Fill in a block's children and return it, or its only child if it is a mere wrapper."""
         if block.kind == "repeat":
             block.children = self._arrange(block.children)
             if len(block.children) == 1 and block.children[0].kind == "scope":
@@ -96,7 +101,7 @@ class Hierarchy:
         return block
 
     def _partition(self, leaves: Sequence[Block], path: Path) -> list[Block]:
-        """Group by the next level below `path`."""
+        """Group leaves into the modules one level below `path`. Other leaves stay single."""
         groups: dict[Path, list[Block]] = {}
         blocks = []
         for leaf in leaves:
@@ -117,34 +122,37 @@ class Hierarchy:
         return sorted(blocks, key=lambda block: self.wiring.position[block.nodes[0]])
 
     def _module(self, leaves: list[Block], path: Path) -> Block:
+        """Return a module of these leaves, with no children yet, or the leaf if there is one."""
         if len(leaves) == 1:
             return leaves[0]
-        nodes = sorted(nodes_of(leaves), key=self.wiring.position.__getitem__)
-        self._leaves[module := Block("scope", nodes, path)] = leaves
+        module = Block("scope", self.wiring.in_order(nodes_of(leaves)), path)
+        self._leaves[module] = leaves
         return module
 
     def _lift_shared(self, groups: dict[Path, list[Block]]) -> list[Block]:
-        """Take out of the first layer what an exporter left there for all layers to read."""
+        """Remove from the first numbered module the leaves that most such modules read.
+
+        Return them. Exporters file a shared value, such as a mask, under its first reader.
+        """
         layers = {below: members for below, members in groups.items() if below[-1].isdigit()}
         if len(layers) < 2:
             return []
         layer_of = {node: below for below, members in layers.items() for node in nodes_of(members)}
         first, members = next(iter(layers.items()))
-        shared = []
-        for node in nodes_of(members):
-            readers = collections.Counter(layer_of.get(r) for r in self.wiring.after[node])
-            if first in readers and len(readers.keys() - {None}) > max(1, len(layers) / 2):
+        inside, shared = set(nodes_of(members)), []
+        for node in inside:
+            readers = {layer_of[r] for r in self.wiring.after[node] if r in layer_of}
+            if first in readers and len(readers) > len(layers) / 2:
                 shared.append(node)
-        nodes = reach(
-            shared, lambda n: (s for s in self.wiring.before[n] if layer_of.get(s) == first)
-        )
+        nodes = reach(shared, lambda node: inside.intersection(self.wiring.before[node]))
         lifted = [leaf for leaf in members if not nodes.isdisjoint(leaf.nodes)]
-        if len(nodes_of(lifted)) * 2 > len(nodes_of(members)):
+        if len(nodes_of(lifted)) * 2 > len(inside):
             return []
         groups[first] = [leaf for leaf in members if nodes.isdisjoint(leaf.nodes)]
         return lifted
 
     def _without_cycles(self, blocks: Sequence[Block]) -> list[Block]:
+        """Return the blocks, with modules split as needed so that no cycle runs through them."""
         if not any(block in self._leaves for block in blocks):
             return list(blocks)
         result: list[Block] = []
@@ -158,15 +166,16 @@ class Hierarchy:
             # Lists of layers that run in turn fall into their layers, not into arbitrary pieces.
             lists = [block for block in tangle if counts[block] > 1 and self._is_list(block)]
             if lists:
-                opened = (
-                    self._partition(self._leaves[b], b.path) if b in lists else [b] for b in tangle
-                )
-                result += self._without_cycles([block for blocks in opened for block in blocks])
+                opened = []
+                for block, leaves in zip(tangle, groups):
+                    opened += self._partition(leaves, block.path) if block in lists else [block]
+                result += self._without_cycles(opened)
             else:
                 result += (self._module(leaves, block.path) for block, leaves in pieces)
         return result
 
     def _is_list(self, block: Block) -> bool:
+        """Tell whether all of a module's leaves lie in numbered submodules."""
         level = len(block.path)
         paths = (leaf.path for leaf in self._leaves[block])
         return all(len(path) > level and path[level].isdigit() for path in paths)

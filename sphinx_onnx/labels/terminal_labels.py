@@ -4,9 +4,8 @@ import re
 from collections.abc import Hashable, Mapping, Sequence
 
 from sphinx_onnx.diagnostics import shorten
-from sphinx_onnx.labels import operator_labels
 from sphinx_onnx.labels.dimensions import Dimensions
-from sphinx_onnx.labels.operator_labels import Label
+from sphinx_onnx.labels.operator_labels import NAME_WIDTH, Label
 from sphinx_onnx.scene.scene import Scene
 from sphinx_onnx.wording import spelling
 from sphinx_onnx.wording.phrases import merge, phrase
@@ -20,7 +19,10 @@ NEVER = -1
 
 
 def share_boxes(neighbours: Mapping[str, frozenset[str]], crowding: int) -> list[list[str]]:
-    """Group value names, given the boxes that each is joined to."""
+    """Group the values that are to share a box, given the boxes that each is joined to.
+
+    `crowding` is NEVER, FAMILIES (alike in name and neighbours), NEIGHBOURS or ALL.
+    """
     if crowding == NEVER or (len(neighbours) <= _FEW and crowding == FAMILIES):
         return [[name] for name in neighbours]
     groups: dict[Hashable, list[str]] = {}
@@ -31,11 +33,12 @@ def share_boxes(neighbours: Mapping[str, frozenset[str]], crowding: int) -> list
 
 
 def _stem(name: str) -> str:
-    """What follows a layer's number, as in `past.0.key`, only tells the members of one family."""
+    """Replace what follows a layer's number by a star: `past.0.key` becomes `past.0.*`."""
     return _MEMBER.sub(r"\1.*", name)
 
 
 def _family_name(names: Sequence[str]) -> str | None:
+    """Merge names that differ only in numbers, as in `past.0–5.key`; None if they differ more."""
     if len({_NUMBER.sub("0", name) for name in names}) > 1:
         return None
     columns = iter(zip(*(map(int, _NUMBER.findall(name)) for name in names)))
@@ -50,11 +53,11 @@ def _family_name(names: Sequence[str]) -> str | None:
 
 
 def _short(name: str, scene: Scene) -> str:
-    """An inner value's name repeats its module's whole path; the end of it is enough."""
+    """Shorten a value's name. Of an inner value's long path, only the last two levels stay."""
     flow = scene.part.flow
     if name in flow.inputs or name in flow.outputs or name.count("/") < 3:
-        return shorten(name, operator_labels.NAME_WIDTH)
-    return shorten("…/" + "/".join(name.split("/")[-2:]), operator_labels.NAME_WIDTH)
+        return shorten(name, NAME_WIDTH)
+    return shorten("…/" + "/".join(name.split("/")[-2:]), NAME_WIDTH)
 
 
 def _origin(value: str, scene: Scene) -> str:
@@ -78,6 +81,7 @@ def _origin(value: str, scene: Scene) -> str:
 
 
 def terminal_label(names: Sequence[str], kind: str, scene: Scene, dims: Dimensions) -> Label:
+    """Label the box of one or more values. `kind` is their noun, such as "input"."""
     if not names:
         return Label("none in this round")
     types = dict.fromkeys(scene.graph.types.get(name) for name in names)
@@ -91,5 +95,5 @@ def terminal_label(names: Sequence[str], kind: str, scene: Scene, dims: Dimensio
     if not is_defined and scene.outer is None:
         details.append(phrase("not defined"))
     if kind == "input" and name in makers and (origin := _origin(name, scene)):
-        details.insert(0, phrase(f"from {shorten(origin, operator_labels.NAME_WIDTH)}"))
+        details.insert(0, phrase(f"from {shorten(origin, NAME_WIDTH)}"))
     return Label(_short(name, scene) or '""', "", details)
