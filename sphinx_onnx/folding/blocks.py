@@ -31,6 +31,7 @@ class Block:
     last_path: Path = ()  # of a repeat's last round
     varies: Sequence[str] = ()  # what differs between rounds: "sizes", "pads"
     parallel: bool = False  # the rounds do not feed each other
+    first_lends: bool = False  # a value of the first round alone is also read elsewhere
     role: BlockRole = ""  # of a scope that is found from structure, or of a repeat's rounds
     title: str = ""  # of a scope that is one of the author's groups
 
@@ -43,6 +44,7 @@ class Block:
     def remarks(self) -> list[str]:
         """Return what a reader of a repeat must know beside its count."""
         found = ["in parallel"] if self.parallel else []
+        found += ["side output from the first"] if self.first_lends else []
         return [*found, f"{' and '.join(self.varies)} vary"] if self.varies else found
 
     def walk(self) -> Iterator[Block]:

@@ -146,7 +146,9 @@ class Hierarchy:
                 shared.append(node)
         nodes = reach(shared, lambda node: inside.intersection(self.wiring.before[node]))
         lifted = [leaf for leaf in members if not nodes.isdisjoint(leaf.nodes)]
-        if len(nodes_of(lifted)) * 2 > len(inside):
+        has_weights = any(self._units[n].has_weights for n in nodes if n in self._units)
+        is_most = len(nodes_of(lifted)) * 2 > len(inside)
+        if len(lifted) == len(members) or (is_most and (has_weights or not self._units)):
             return []
         groups[first] = [leaf for leaf in members if nodes.isdisjoint(leaf.nodes)]
         return lifted

@@ -15,6 +15,7 @@ from sphinx_onnx.model.walks import reach
 from sphinx_onnx.operators import table
 from sphinx_onnx.operators.layout import is_constant
 from sphinx_onnx.options import Options
+from sphinx_onnx.selection.parameters import Parameters
 from sphinx_onnx.selection.part import SMALL_GRAPH, Link, Part, sources_of
 
 _FEWEST_UNITS = 6  # a larger model in fewer boxes says too little, so its layers open
@@ -33,10 +34,22 @@ class Layered:
         return Wiring(self.part)
 
     @functools.cached_property
+    def parameters(self) -> Parameters:
+        return Parameters(self.part)
+
+    @functools.cached_property
     def around_weights(self) -> tuple[set[int], set[int]]:
-        """Return the nodes that follow a layer with weights, and those that lead to one."""
-        wiring = self.wiring
-        weighted = [index for index, unit in self.units.items() if unit.has_weights]
+        """Return the nodes that follow a layer or an operator with weights, and those before one.
+
+        Either set has those themselves.
+        """
+        wiring, nodes = self.wiring, self.part.flow.nodes
+        weighted = [
+            index
+            for index in self.part.shown
+            if (index in self.units and self.units[index].has_weights)
+            or (not table.only_moves(nodes[index]) and self.parameters.of([index]).parameters)
+        ]
         return reach(weighted, wiring.after.__getitem__), reach(weighted, wiring.before.__getitem__)
 
 
@@ -51,7 +64,8 @@ def shows_layers(part: Part, options: Options) -> bool:
 def in_layers(part: Part, least: int = _FEWEST_UNITS) -> Layered:
     """Return the part with one node for each unit, or as it is if that cannot be done.
 
-    Unless the part is small, its largest layers are opened until there are `least` units.
+    Unless the part is small, its largest layers are opened until there are `least` units,
+    or one of them stays closed.
     """
     if part.flow.cyclic or part.flow.redefined:
         return Layered(part)
@@ -60,7 +74,8 @@ def in_layers(part: Part, least: int = _FEWEST_UNITS) -> Layered:
     while True:
         units = gather_units(wiring, opened)
         layers = [layer for unit in units for layer in unit.layers if len(layer.parts) > 1]
-        if len(units) >= least or len(part.shown) <= SMALL_GRAPH or not layers:
+        says_enough = len(units) >= least or any(layer.has(Trait.UNOPENED) for layer in layers)
+        if says_enough or len(part.shown) <= SMALL_GRAPH or not layers:
             break
         opened.add(max(layers, key=lambda layer: len(layer.nodes)))
     return _contracted(part, units) or _contracted(part, _untangled(units, wiring)) or Layered(part)

@@ -91,12 +91,25 @@ class Patterns:
                 inside = [block for block in inside if block.nodes != [first]]
             follower = self._follower(self.top[total])
             is_bare = starts_bare and len(self.units[total].steps) == 1
-            if follower and is_bare and any(self._is_only(follower.nodes, t) for t in _FINISHING):
+            if follower and is_bare and self._is_finished_by(follower, inside):
                 inside.append(follower)
             if len(inside) > 1 and self._is_convex(inside):
                 block = self._group("residual", inside)
                 if self._is_innermost_residual(block):
                     self._finish_transformer(block)
+
+    def _is_finished_by(self, follower: Block, inside: Sequence[Block]) -> bool:
+        """Tell whether a norm or an activation after a sum is the block's own, not the next one's.
+
+        It is not if the branch has a norm already, or if a like block just before ends in its sum.
+        """
+        nodes = self.wiring.in_order(nodes_of(inside))
+        if self._is_only(follower.nodes, Trait.NORM) and self._has(nodes, Trait.NORM):
+            return False
+        sources = {self.top[source] for source in self.wiring.before[nodes[-1]]}.difference(inside)
+        own = sorted(step.op for step in self._steps(nodes))
+        is_twin = any(own == sorted(step.op for step in self._steps(b.nodes)) for b in sources)
+        return not is_twin and any(self._is_only(follower.nodes, t) for t in _FINISHING)
 
     def _is_convex(self, blocks: Sequence[Block]) -> bool:
         """Tell whether only the last node is read outside, so that no path comes back."""

@@ -4,9 +4,11 @@ import collections
 import heapq
 import itertools
 from collections.abc import Iterator, Sequence
+from typing import NamedTuple
 
 from sphinx_onnx.folding.blocks import Block, nodes_of
 from sphinx_onnx.folding.likeness import Likeness, NodeSet
+from sphinx_onnx.model.walks import reach
 
 _PERIODS_TRIED = 24
 _ROTATIONS_TRIED = 3
@@ -106,6 +108,8 @@ def _true_runs(
     """Yield a repeat for each run of rounds that are wired alike, after its first round's index."""
     forms = [likeness.canonical(nodes_of(blocks)) for blocks in rounds]
     joints = [_joint(a, b, likeness) for a, b in itertools.pairwise(forms)]
+    lends = len(joints) > 1 and joints[0] != joints[1] and _only_lends(forms, joints, likeness)
+    joints[:lends] = joints[1 : 1 + lends]
     first = 0
     while first < len(joints):
         last = first
@@ -113,6 +117,7 @@ def _true_runs(
             last += 1
         repeat = _repeat(rounds[first : last + 1], forms[first : last + 1], likeness)
         if repeat:
+            repeat.first_lends = lends and not first
             yield first, repeat
         first = last + 1 if repeat or last == first else last
 
@@ -123,13 +128,40 @@ def _side_exits(a: NodeSet, b: NodeSet, likeness: Likeness) -> list[int]:
     return [k for k, node in enumerate(a.nodes) if not both.issuperset(likeness.wiring.after[node])]
 
 
-def _joint(a: NodeSet, b: NodeSet, likeness: Likeness) -> object:
-    """Return a value that describes how round `b` is wired to round `a`; None if they differ."""
+class _Joint(NamedTuple):
+    feeds: list[
+        object
+    ]  # for each entry of a round: the exit that feeds it, or whether it is shared
+    finals: list[bool]
+    side_exits: list[int]
+
+
+def _only_lends(
+    forms: Sequence[NodeSet], joints: Sequence[_Joint | None], likeness: Likeness
+) -> bool:
+    """Tell whether the first round differs only in that others read what it makes of side inputs.
+
+    The last layer of a diffusion transformer reads the first block's embedding of the time step.
+    """
+    own, usual = joints[:2]
+    if not (own and usual and own[:2] == usual[:2] and set(own.side_exits) > set(usual.side_exits)):
+        return False
+    first, links = forms[0], likeness.wiring.links
+    handed_on = {entry for entry, feed in zip(first.entries, own.feeds) if isinstance(feed, tuple)}
+    inside = set(first.nodes)
+    starts = (node for node in inside if any(link[:2] in handed_on for link in links[node]))
+    main = reach(starts, lambda node: inside.intersection(likeness.wiring.after[node]))
+    lent = (first.nodes[k] for k in own.side_exits if k not in usual.side_exits)
+    return bool(main) and main.isdisjoint(lent)
+
+
+def _joint(a: NodeSet, b: NodeSet, likeness: Likeness) -> _Joint | None:
+    """Describe how round `b` is wired to round `a`; None if they differ."""
     if a.form != b.form:
         return None
-    feeds = [a.exits.get(new) or new == old for old, new in zip(a.entries, b.entries)]
+    feeds: list[object] = [a.exits.get(new) or new == old for old, new in zip(a.entries, b.entries)]
     finals = [node in likeness.wiring.final for node in a.nodes]
-    return feeds, finals, _side_exits(a, b, likeness)
+    return _Joint(feeds, finals, _side_exits(a, b, likeness))
 
 
 def _repeat(
@@ -148,8 +180,9 @@ def _repeat(
         fewest = 2 if rounds[0][0].role else min(fewest, 3)
     if len(forms) < fewest:
         return None
+    side_exits = _side_exits(forms[-2], forms[-1], likeness)
     # A few rounds that cut across the branches of a network are a coincidence.
-    if len(forms) < 4 and not is_module and _side_exits(first, second, likeness):
+    if len(forms) < 4 and not is_module and side_exits:
         return None
     if len(forms) < 4 and len(likeness.wiring.components(rounds[0])) > 1:
         return None
@@ -163,7 +196,7 @@ def _repeat(
             new[0] is not None and new != old and new not in first.exits
             for old, new in zip(first.entries, second.entries)
         )
-        if not parallel and len(forms) <= 8 and (skips_in or _side_exits(first, second, likeness)):
+        if not parallel and len(forms) <= 8 and (skips_in or side_exits):
             return None
     return Block(
         "repeat",

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from sphinx_onnx.analysis.flow import components
 from sphinx_onnx.folding.blocks import Wiring
 from sphinx_onnx.layers.net import Layer, Step, Trait
-from sphinx_onnx.layers.walks import REARRANGING
+from sphinx_onnx.layers.walks import REARRANGING, downstream
 from sphinx_onnx.operators import table
 from sphinx_onnx.selection.grouping import Nesting
 
@@ -209,6 +209,7 @@ class _Gatherer:
             if unit.is_operator
             and table.category(unit.steps[0].node) == "layout"
             and unit.steps[0].op not in ("Cast", "OneHot", "ZipMap")
+            and unit.steps[0].setting("reduction", "none") == "none"
             and self.apart.isdisjoint(unit.nodes)
             and self.part.marked.isdisjoint(unit.nodes)
         }
@@ -244,6 +245,9 @@ def _finishes(unit: Unit, sources: list[Unit]) -> bool:
         return last.has(Trait.PRODUCT if step.has(Trait.NORM, "batch") else Trait.CONVOLUTION)
     if step.has(Trait.ACTIVATION):
         return all(end.has(Trait.PRODUCT) or end.has(Trait.NORM) for end in (first, last))
+    if source.residual and step.op in REARRANGING:  # or a stage's last block would differ
+        reader = downstream(step.output)[0].only_reader
+        return not (reader and reader.has(Trait.NORM))
     return step.op in REARRANGING or _is_scaling(step)
 
 

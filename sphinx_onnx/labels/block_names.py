@@ -14,7 +14,9 @@ from sphinx_onnx.selection.part import Part
 
 _WIDTH, _MOST_LISTED = 44, 3
 _RANKS = {"linear": 0, "control": 0, "other": 1, "quantization": 5, "arithmetic": 4, "layout": 6}
-_OP_RANKS = {"Softmax": 1, "Gather": 3, "Concat": 3}
+_OP_RANKS = {"Softmax": 1, "Gather": 3, "Concat": 3, "TopK": 1}
+_OP_RANKS |= dict.fromkeys(("ScatterElements", "ScatterND"), 3)
+_SCHOOL_ARITHMETIC = ("Add", "Sub", "Mul", "Div", "Neg")
 
 
 def relative(path: Path, base: Path) -> str:
@@ -35,6 +37,12 @@ def _is_range(first: Path, last: Path, count: int) -> bool:
     return _are_numbered(first, last) and abs(int(last[-1]) - int(first[-1])) + 1 == count
 
 
+def _is_range_inside(first: Path, last: Path, count: int) -> bool:
+    """Tell whether two modules have one name within the ends of such a range."""
+    level = len(common_prefix([first, last])) + 1
+    return first[level:] == last[level:] and _is_range(first[:level], last[:level], count)
+
+
 def range_name(first: Path, last: Path, base: Path, count: int = 0) -> str:
     """Name modules by their ends: `layer.0–5` if `count` fills the range, else `layer.0 … 5`."""
     name = relative(first, base)
@@ -42,6 +50,8 @@ def range_name(first: Path, last: Path, base: Path, count: int = 0) -> str:
         return name
     if _are_numbered(first, last):
         return f"{name}{'–' if _is_range(first, last, count) else ' … '}{last[-1]}"
+    if len(first) == len(last) and _is_range_inside(first, last, count):
+        return f"{range_name(first[:-1], last[:-1], base, count)}.{first[-1]}"
     return f"{name} … {relative(last, base)}"
 
 
@@ -51,7 +61,7 @@ def series_name(paths: Sequence[Path], base: Path) -> str:
     if len(paths) < 3 or _is_range(first, last, len(paths)):
         return range_name(first, last, base, len(paths))
     if any(path[:-1] != first[:-1] for path in paths):
-        return range_name(first, last, base)
+        return range_name(first, last, base, len(paths))
     ending = last[-1] if _are_numbered(first, last) else relative(last, base)
     middle = [paths[1][-1], "…"] if len(paths) > 3 else [paths[1][-1]]
     return ", ".join([relative(first, base), *middle, ending])
@@ -67,10 +77,30 @@ class OperatorList(NamedTuple):
     is_complete: bool
 
 
+def rank_of(node: Node) -> int:
+    """Return how much an operator says of a block's work. The lowest says most."""
+    return _OP_RANKS.get(node.op, _RANKS.get(table.category(node), 2))
+
+
+def weightiest(work: Sequence[tuple[str, Node]]) -> str:
+    """Join the two names whose operators say most, in running order: "MatMul and TopK".
+
+    There are none if all operators only move elements.
+    """
+    counts = collections.Counter(name for name, _ in work)
+    ranks = {
+        name: (rank_of(node), node.op in _SCHOOL_ARITHMETIC, -counts[name])
+        for name, node in work
+        if node.op.startswith("Scatter") or not table.only_moves(node)
+    }
+    best = sorted(ranks, key=ranks.__getitem__)[:2]
+    return " and ".join(shorten(name, 30) for name in ranks if name in best)
+
+
 def main_operators(nodes: Sequence[Node]) -> OperatorList:
     """List the most important operators with their counts, in the order of their first use."""
     counts = collections.Counter(node.op for node in nodes if not is_constant(node))
-    rank = {n.op: _OP_RANKS.get(n.op, _RANKS.get(table.category(n), 2)) for n in nodes}
+    rank = {node.op: rank_of(node) for node in nodes}
     is_complete = len(counts) <= _MOST_LISTED + 1
     best = sorted(counts, key=lambda op: (rank[op], -counts[op]))[:_MOST_LISTED]
     kept = ((shorten(op, 30), n) for op, n in counts.items() if is_complete or op in best)

@@ -6,9 +6,10 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from sphinx_onnx.folding.blocks import Block, BlockRole
 from sphinx_onnx.folding.layered import Layered
 from sphinx_onnx.folding.units import JOINS, Unit
+from sphinx_onnx.labels.block_names import rank_of, weightiest
 from sphinx_onnx.layers.net import Layer, Step, Trait
 from sphinx_onnx.layers.words import number, sides, stride
-from sphinx_onnx.operators import table
+from sphinx_onnx.model.graph import Node
 from sphinx_onnx.wording import spelling
 from sphinx_onnx.wording.phrases import Phrase, joined, merge, merge_lists, phrase
 from sphinx_onnx.wording.spelling import counted
@@ -207,11 +208,13 @@ def block_words(
         head, rest_of_it, details = words(nodes[0])
         return str(head), [text for text in (rest_of_it, *details) if text]
     part = layered.part
-    if len(nodes) <= _MOST_SPELT and len(_layers(nodes, units)) == 1:
+    layers = _layers(nodes, units)
+    is_one = len(layers) == 1 or [x.has(Trait.NORM) for x in layers] == [True, False]
+    if len(nodes) <= _MOST_SPELT and is_one:
         order = part.flow.in_order(nodes)
         titles = (words(n)[0] if n in units else part.flow.nodes[n].op for n in order)
         return str(joined(" and ", titles)), []
-    if any(layer.kind.has_weights for layer in _layers(nodes, units)):
+    if any(layer.kind.has_weights for layer in layers):
         return inventory(nodes, units), []
     if len(nodes) == 1:
         return spelling.short_name(part.flow.nodes[nodes[0]]), []
@@ -219,15 +222,28 @@ def block_words(
 
 
 def _purpose(nodes: Sequence[int], layered: Layered) -> str:
-    """Name nodes that hold no weighted layer by their work or their place: "Pre-processing"."""
+    """Name nodes that hold no weighted layer by their place, "Pre-processing", or their work."""
     part = layered.part
-    if any(table.is_heavy(part.flow.nodes[node]) for node in nodes):
-        has_control = any(part.flow.nodes[node].inner for node in nodes)
-        return "Control flow" if has_control else "Matrix products"
-    after_weights, before_weights = layered.around_weights
-    if after_weights.isdisjoint(nodes) and before_weights:
-        return "Pre-processing"
-    if before_weights.isdisjoint(nodes) and after_weights:
-        return "Post-processing"
-    categories = {table.category(part.flow.nodes[node]) for node in nodes}
-    return "Rearranging" if categories == {"layout"} else "Arithmetic"
+    if not layered.wiring.is_heavy(nodes) and not layered.parameters.of(nodes).parameters:
+        after_weights, before_weights = layered.around_weights
+        if after_weights.isdisjoint(nodes) and before_weights:
+            return "Pre-processing"
+        if before_weights.isdisjoint(nodes) and after_weights:
+            return "Post-processing"
+    work = [each for node in part.flow.in_order(nodes) for each in _work_of(node, layered)]
+    return weightiest(work) or "Rearranging"
+
+
+def _work_of(node: int, layered: Layered) -> list[tuple[str, Node]]:
+    """Name each step that a node stands for, beside an operator that is as weighty as that step."""
+    if not (unit := layered.units.get(node)):
+        own = layered.part.flow.nodes[node]
+        return [(spelling.short_name(own), own)]
+    return [
+        (str(_step_title(step)), _main_operator(step.layer)) if step.layer else (step.op, step.node)
+        for step in _named_steps(unit)
+    ]
+
+
+def _main_operator(layer: Layer) -> Node:
+    return min((part.node for part in layer.parts), key=rank_of)

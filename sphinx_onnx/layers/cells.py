@@ -104,6 +104,8 @@ class Feed:
                 self._read(operand, state, False)
         elif step and state in step.inputs and step not in self.steps and self._reset(step):
             self.sources[upstream(state or value, RESHAPING)[0]] = None
+        elif step and len(step.data) == 1 and step not in self.steps and self._reset(step):
+            return  # of a first state that is stored
         elif step not in self.steps or not step or step.op != "Mul":
             self.sources[value] = None
 

@@ -34,7 +34,7 @@ class Trait(enum.Flag):
     WRAPPER = enum.auto()  # only names the layers in it, which another file may have bare
     SPANNING = enum.auto()  # leaves its steps in sight
     MIXING = enum.auto()  # counts as a layer with weights, but has only those of the layers in it
-    UNOPENED = enum.auto()  # stays one box, however few boxes the figure has
+    UNOPENED = enum.auto()  # says enough for a figure, however few boxes that has
     STEPWISE = enum.auto()  # carries a state along a sequence; has the fact `steps`
     MINOR = enum.auto()  # may close with the operators around it
     OPAQUE = enum.auto()  # equal facts and weights do not show that two compute the same

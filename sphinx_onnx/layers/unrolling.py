@@ -118,7 +118,9 @@ def _stacking(inside: set[Step]) -> set[Step]:
     heapq.heapify(waiting)
     while waiting:
         step = heapq.heappop(waiting)[2]
-        is_stack = step.op in _STACKING and (step.op != "Concat" or len(step.data) == len(step.inputs))
+        is_stack = step.op in _STACKING and (
+            step.op != "Concat" or len(step.data) == len(step.inputs)
+        )
         is_own = all(value.maker in inside or value.maker in found for value in step.data)
         if is_own and (is_stack or step.op in _BEFORE_STACKING):
             found.add(step)

@@ -16,9 +16,9 @@ class SceneCounts:
     source: Graph
     layered: Layered
 
-    @functools.cached_property
+    @property
     def parameters(self) -> Parameters:
-        return Parameters(self.layered.part)
+        return self.layered.parameters
 
     @functools.cached_property
     def macs(self) -> list[macs.Macs]:

@@ -5,7 +5,7 @@ import itertools
 import numpy as np
 import onnx
 import pytest
-from claims import attending, compound, pointwise, spatial, weighted  # noqa: F401
+from claims import attending, compound, graphs, pointwise, spatial, stepwise, weighted  # noqa: F401
 from claims.builder import CASES, Builder
 from onnx import numpy_helper
 
