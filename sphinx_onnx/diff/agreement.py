@@ -44,7 +44,9 @@ def _fact_differences(old: Layer, new: Layer) -> Iterator[str | None]:
 
 def _setting_differences(old: Layer, new: Layer) -> Iterator[str | None]:
     yield from _fact_differences(old, new)
-    yield from [None] * (old.has(Trait.OPAQUE) or old.type == "angles")
+    yield from [None] * (
+        old.has(Trait.OPAQUE) or old.is_opaque or new.is_opaque or old.type == "angles"
+    )
     olds, news = _inner_layers(old), _inner_layers(new)
     if [x.kind for x in olds] != [x.kind for x in news]:
         yield None

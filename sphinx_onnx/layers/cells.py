@@ -235,7 +235,7 @@ def first_time_step(net: Net, second: TimeStep) -> TimeStep | None:
     sequences = {moment.sequence for moment in filter(None, map(moment_of, second.reads))}
     whole = Feed()
     for state in second.reads:
-        if not state.made_by("Add", "Mul", "activation"):
+        if not state.made_by("Add", "Sub", "Mul", "activation"):
             continue
         feed = Feed()
         feed.follow(state, _POINTWISE)

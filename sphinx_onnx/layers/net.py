@@ -73,6 +73,7 @@ class Layer:
     apart: Sequence[str] = ()  # what else keeps equal layers out of one repeat: a shared table, say
     is_mask_read: bool = True  # of attention: so a null `causal` or `window` means that it has none
     sources: Sequence[Value] = ()  # of attention: what its queries, keys and values are made of
+    is_opaque: bool = False  # as if its kind had that trait
     leading: Sequence[Step] = ()  # parts whose roles give them an order, as queries before keys
 
     @property

@@ -153,6 +153,8 @@ def _find(net: Net) -> None:
         found = (_time_step(net, total) for total in net.each("Add") if len(total.inputs) == 2)
         for row in in_rows(filter(None, found)):
             first = _first_time_step(net, row[0])
+            if len(row) == 1 and not first and row[0].reads[0].is_learned:
+                continue  # a lone step reads a cache; this is a scale and a shift, as in a flow
             if not _replace(net, Run.of([first, *row] if first else row)):
                 for each in row:
                     _replace(net, Run.of([each]))
@@ -177,5 +179,5 @@ KIND = Kind(
     "control",
     has_weights=True,
     sizes=("channels", "state_size"),
-    traits=Trait.STEPWISE | Trait.OPAQUE | Trait.UNOPENED,
+    traits=Trait.STEPWISE | Trait.UNOPENED,
 )

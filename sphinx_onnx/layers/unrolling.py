@@ -147,9 +147,8 @@ def make_layer(net: Net, kind: Kind, run: Run, steps: Collection[Step], precisio
     """Its first result is the last to be made, which is the whole sequence if that is stacked."""
     last = max(steps, key=lambda step: step.last)
     is_stacked = last not in run.core or run.result.maker not in steps
-    return net.replace(
-        steps, kind, last.output if is_stacked else run.result, run.facts, precision=precision
-    )
+    result = last.output if is_stacked else run.result
+    return net.replace(steps, kind, result, run.facts, precision=precision, is_opaque=True)
 
 
 def loops_of(net: Net, kind: Kind) -> Iterator[tuple[Step, Layer, Run]]:
