@@ -44,7 +44,7 @@ class Block:
     def remarks(self) -> list[str]:
         """Return what a reader of a repeat must know beside its count."""
         found = ["in parallel"] if self.parallel else []
-        found += ["side output from the first"] if self.first_lends else []
+        found += ["first is also read"] if self.first_lends else []
         return [*found, f"{' and '.join(self.varies)} vary"] if self.varies else found
 
     def walk(self) -> Iterator[Block]:

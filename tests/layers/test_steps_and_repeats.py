@@ -125,7 +125,7 @@ def test_a_first_block_may_lend_what_it_makes_of_a_side_input(lends_side_input):
     model = g.model(g.Sub(x, lent))
     figure = draw(model, layers=True)
     assert_true(figure, model)
-    assert (repeats(figure) == [4]) == ("side output" in shown(figure)) == lends_side_input
+    assert (repeats(figure) == [4]) == ("first is also read" in shown(figure)) == lends_side_input
 
 
 @pytest.mark.parametrize(
