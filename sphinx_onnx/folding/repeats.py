@@ -180,8 +180,8 @@ def _repeat(
         fewest = 2 if rounds[0][0].role else min(fewest, 3)
     if len(forms) < fewest:
         return None
-    side_exits = _side_exits(forms[-2], forms[-1], likeness)
     # A few rounds that cut across the branches of a network are a coincidence.
+    side_exits = _side_exits(forms[-2], forms[-1], likeness)
     if len(forms) < 4 and not is_module and side_exits:
         return None
     if len(forms) < 4 and len(likeness.wiring.components(rounds[0])) > 1:

@@ -2,36 +2,36 @@
 
 import fnmatch
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
-from sphinx_onnx.analysis.flow import Flow
 from sphinx_onnx.diagnostics import Error, Notice
 from sphinx_onnx.entries import Entry
 from sphinx_onnx.options import Options
+from sphinx_onnx.selection.analysed import Analysis
 from sphinx_onnx.selection.selectors import Selectors, parse_pattern
 
 
 class Remark(NamedTuple):
+    """One of the author's titles or notes, with what its selector picks."""
+
     option: Literal["titles", "notes"]
     text: str
     nodes: frozenset[int]
     values: frozenset[str]  # inputs and outputs of the graph
 
 
-@dataclass
 class Authored:
-    """`own` knows this graph alone, and `deep` tells whether a subgraph has what it lacks."""
+    """The author's groups, remarks and collapsed nodes in one graph.
 
-    flow: Flow
-    own: Selectors
-    deep: Selectors
-    groups: dict[str, set[int]] = field(default_factory=dict)
-    remarks: list[Remark] = field(default_factory=list)
-    collapsed: list[set[int]] = field(default_factory=list)
-    notices: list[Notice] = field(default_factory=list)
+    `own` selects in this graph alone. `deep` also looks into subgraphs, so that a pattern that
+    matches only there costs no notice.
+    """
 
-    def read(self, options: Options) -> None:
+    def __init__(self, analysis: Analysis, options: Options) -> None:
+        self.flow = analysis.flow
+        self.own, self.deep = Selectors(analysis), Selectors(analysis, deep=True)
+        self.groups: dict[str, set[int]] = {}
+        self.notices: list[Notice] = []
         names = {entry.text.lower() for entry in options.groups}
 
         def holds_groups(entry: Entry) -> bool:
@@ -49,6 +49,7 @@ class Authored:
         self.remarks += (self._remark("notes", entry, options) for entry in options.notes)
 
     def _find(self, option: str, selector: Iterable[str]) -> set[int]:
+        """Return the nodes that the patterns pick here, and note each that matches nowhere."""
         found: set[int] = set()
         for pattern in selector:
             found |= (nodes := self.own.matching(pattern))

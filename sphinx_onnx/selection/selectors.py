@@ -11,12 +11,12 @@ from sphinx_onnx.analysis.flow import Flow
 from sphinx_onnx.analysis.scopes import Path
 from sphinx_onnx.diagnostics import Error, Subtype, shorten, suggest
 from sphinx_onnx.layers.catalogue import KINDS, inner_layers, layers_of
-from sphinx_onnx.layers.net import Layer
 from sphinx_onnx.model.graph import Node
 from sphinx_onnx.model.walks import reach
 from sphinx_onnx.selection.analysed import Analysis
 
-FIELDS = ("op", "node", "value", "scope", "index", "layer")
+NAMED = ("op", "node", "value", "scope")  # what a pattern with no field is matched against
+FIELDS = (*NAMED, "index", "layer")
 _KIND_NAMES = {kind.name for kind in KINDS}
 _RANGE = re.compile(r"(\d{1,9})\s*[-–]\s*(\d{1,9})")
 _NUMBERED = re.compile(r"(.*\.)(\d{1,3})[-–](\d{1,3})")  # as figures name a repeat
@@ -24,7 +24,7 @@ _BETWEEN = re.compile(r"(.*?[^\s.])\s*(?:\.\.\.?|…)\s*([^\s.].*)")
 
 
 def parse_pattern(pattern: str, default: tuple[str, ...]) -> tuple[tuple[str, ...], str]:
-    """Return the fields to search and the glob."""
+    """Split `field:glob` into the fields to search and the glob. With no field, use `default`."""
     field, colon, glob = pattern.partition(":")
     if colon and field.strip().lower() in FIELDS:
         return (field.strip().lower(),), glob.strip()
@@ -36,22 +36,33 @@ def _dotted_prefixes(path: Path) -> list[str]:
 
 
 def _inner_paths(node: Node) -> Iterator[Path]:
+    """Yield the module path of each node in a node's subgraphs, at any depth."""
     for graph in (graph for inner in node.with_inner() for _, graph in inner.graphs):
         yield from Analysis(Flow(graph)).scopes.paths
 
 
+def _by_name(names: Iterable[tuple[int, Iterable[str]]]) -> dict[str, list[int]]:
+    """Turn the names of each node into the nodes of each name."""
+    table: dict[str, list[int]] = {}
+    for index, own in names:
+        for name in filter(None, own):
+            table.setdefault(name, []).append(index)
+    return table
+
+
 class Selectors:
-    """With `deep`, a node also answers to the names in its subgraphs."""
+    """Finds a graph's nodes by pattern. With `deep`, a node also has the names in its subgraphs."""
 
     def __init__(self, analysis: Analysis, deep: bool = False) -> None:
         self._analysis, self._flow, self._deep = analysis, analysis.flow, deep
         self._tables: dict[str, dict[str, list[int]]] = {}
 
     def add_scope(self, name: str, nodes: Iterable[int]) -> None:
+        """Let a name select these nodes, as if they were a module."""
         self._table("scope")[name] = list(nodes)
 
-    def find(self, option: str, pattern: str, default: tuple[str, ...] = FIELDS[:4]) -> set[int]:
-        """Return the nodes that match, or raise."""
+    def find(self, option: str, pattern: str, default: tuple[str, ...] = NAMED) -> set[int]:
+        """Return the nodes that match, or raise an error about `option` that suggests a name."""
         if not (found := self.matching(pattern, default)):
             for end in self._ends(pattern):
                 self.find(option, end)
@@ -61,8 +72,8 @@ class Selectors:
             raise Error(Subtype.SELECT, message)
         return found
 
-    def matching(self, pattern: str, default: tuple[str, ...] = FIELDS[:4]) -> set[int]:
-        """Exact text wins, then a glob, then any case."""
+    def matching(self, pattern: str, default: tuple[str, ...] = NAMED) -> set[int]:
+        """Return the nodes that match, maybe none. Exact text wins, then a glob, then any case."""
         fields, glob = parse_pattern(pattern, default)
         if fields == ("index",) and (ends := _RANGE.fullmatch(glob)):
             return set(range(len(self._flow.nodes))[int(ends[1]) : int(ends[2]) + 1])
@@ -74,7 +85,7 @@ class Selectors:
         return self._between(*sides) if sides and all(sides) else found
 
     def _ends(self, pattern: str) -> list[str]:
-        """In `index:3 .. 9`, the field is that of both ends."""
+        """Return the two patterns of `A .. B`, or none. In `index:3 .. 9`, both get the field."""
         if not (match := _BETWEEN.fullmatch(pattern)):
             return []
         first, last = match.groups()
@@ -95,6 +106,7 @@ class Selectors:
         return found
 
     def _attempts(self, fields: tuple[str, ...], glob: str) -> Iterator[set[int]]:
+        """Yield the matches of a glob under each reading of it, from the strictest."""
         yield {index for field in fields for index in self._table(field).get(glob, ())}
         yield self._matching(fields, glob, 0)
         if "value" in fields and glob.startswith("%"):
@@ -114,33 +126,28 @@ class Selectors:
         return {i for table in tables for name in filter(matches, table) for i in table[name]}
 
     def _table(self, field: str) -> dict[str, list[int]]:
+        """Return the nodes of each name in a field."""
         if field not in self._tables:
-            table = self._tables[field] = {}
-            for index in range(len(self._flow.nodes)):
-                for name in filter(None, self._names(field, index)):
-                    table.setdefault(name, []).append(index)
-            if field == "layer":
-                for index, layer in self._layers():
-                    # A bilinear resize has the type "linear", which is the name of a kind.
-                    variety = "" if layer.type in _KIND_NAMES else layer.type
-                    for name in filter(None, (layer.kind.name, variety)):
-                        table.setdefault(name, []).append(index)
+            by_node = enumerate(self._names(field, index) for index in range(len(self._flow.nodes)))
+            table = _by_name(self._layer_names() if field == "layer" else by_node)
             if field == "scope":
-                written: dict[str, list[int]] = {}
-                for index, path in enumerate(self._analysis.scopes.written):
-                    for name in _dotted_prefixes(path or ()):
-                        written.setdefault(name, []).append(index)
-                table |= {name: nodes for name, nodes in written.items() if name not in table}
+                paths = (_dotted_prefixes(path or ()) for path in self._analysis.scopes.written)
+                table |= {n: at for n, at in _by_name(enumerate(paths)).items() if n not in table}
+            self._tables[field] = table
         return self._tables[field]
 
-    def _layers(self) -> Iterator[tuple[int, Layer]]:
+    def _layer_names(self) -> Iterator[tuple[int, list[str]]]:
+        """Yield each node of each layer, with the layer's kind and type."""
         flow, roles = self._flow, self._analysis.roles
-        for layer in layers_of(self._analysis.net):
-            yield from ((index, layer) for index in layer.nodes)
+        found = [(index, layer) for layer in layers_of(self._analysis.net) for index in layer.nodes]
         for index in range(len(flow.nodes)) if self._deep else ():
-            yield from ((index, layer) for _, layer in inner_layers(flow, roles, [index], ""))
+            found += ((index, layer) for _, layer in inner_layers(flow, roles, [index], ""))
+        for index, layer in found:
+            # A bilinear resize has the type "linear", which is the name of a kind.
+            yield index, [layer.kind.name, "" if layer.type in _KIND_NAMES else layer.type]
 
     def _names(self, field: str, index: int) -> Iterable[str]:
+        """Return the names that a node has in a field other than "layer"."""
         node = self._flow.nodes[index]
         nodes = list(node.with_inner()) if self._deep else [node]
         match field:
@@ -155,4 +162,4 @@ class Selectors:
                 own = self._analysis.scopes.paths[index]
                 paths = {own, *(_inner_paths(node) if self._deep else ())}
                 return {name for path in paths for name in _dotted_prefixes(path)}
-        return [str(index)] if field == "index" else []
+        return [str(index)]
