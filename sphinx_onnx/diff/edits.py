@@ -16,14 +16,7 @@ from sphinx_onnx.selection.parameters import could_be_weight
 
 _FARTHEST = 32  # a longer stretch of new nodes says enough by itself
 # The attributes of a fused or quantised operator that its layer's facts do not cover.
-_SHARED_SETTINGS = (
-    "ceil_mode",
-    "count_include_pad",
-    "auto_pad",
-    "axis",
-    "direction",
-    "activations",
-)
+_BEYOND_FACTS = ("ceil_mode", "count_include_pad", "auto_pad", "axis", "direction", "activations")
 COMPUTED, CONSTANT = "computed", "constant"  # what an operand is, where that has changed
 NodeEdit = Literal["op", "attribute", "constant", "wiring", "outputs", "subgraph"]
 ForestEdit = Literal["forest", "features", "trees"]
@@ -46,16 +39,18 @@ class Edit(NamedTuple):
         return self._replace(old=self.new, new=self.old)
 
     @property
+    def is_of_tensors(self) -> bool:
+        return isinstance(self.old, Tensor) and isinstance(self.new, Tensor)
+
+    @property
     def is_of_floats(self) -> bool:
-        return all(isinstance(t, Tensor) and "float" in t.dtype for t in (self.old, self.new))
+        return self.is_of_tensors and "float" in self.old.dtype and "float" in self.new.dtype
 
     @property
     def is_retyping(self) -> bool:
         """Tell whether a tensor has another type and, as far as we know, no other values."""
         old, new = self.old, self.new
-        if not (
-            isinstance(old, Tensor) and isinstance(new, Tensor) and "float" in old.dtype + new.dtype
-        ):
+        if not (self.is_of_tensors and "float" in old.dtype + new.dtype):
             return False
         is_converted = old.shape == new.shape and old.dtype != new.dtype
         return is_converted and same_but_rounded(old, new) is not False
@@ -64,18 +59,18 @@ class Edit(NamedTuple):
     def is_retraining(self) -> bool:
         """Tell whether a weight has only other values."""
         old, new = self.old, self.new
-        are_tensors = isinstance(old, Tensor) and isinstance(new, Tensor)
-        return are_tensors and old.type == new.type and could_be_weight(new) and new.size > 1
+        return self.is_of_tensors and old.type == new.type and could_be_weight(new) and new.size > 1
 
 
 def same_value(old: Any, new: Any) -> bool:
-    """Tensors whose values are not both known are compared by type and shape."""
+    """Tell whether two values are equal. Tensors with unknown values go by type and shape."""
     if isinstance(old, Tensor) and isinstance(new, Tensor):
         return old.type == new.type and not (old.digest and new.digest and old.digest != new.digest)
     return bool(hashable(old) == hashable(new))
 
 
 def attribute_edits(before: tuple[Attribute, ...], after: tuple[Attribute, ...]) -> Iterator[Edit]:
+    """Yield an edit for each attribute that differs. One left out equals its default."""
     olds, news = ({a.name: a for a in attributes} for attributes in (before, after))
     for name in olds | news:
         old, new = olds.get(name), news.get(name)
@@ -127,6 +122,8 @@ def _roots(
 
 @dataclass
 class Pairing:
+    """Finds the edits between the nodes that `partners` pairs."""
+
     sides: tuple[Side, Side]
     partners: Mapping[int, int]  # items of the first side to those of the second
 
@@ -134,6 +131,7 @@ class Pairing:
         self._paired = set(self.partners.values())
 
     def node_edits(self) -> dict[int, list[Edit]]:
+        """Return the edits of each paired node that has any, by its position in the first graph."""
         nodes = range(len(self.sides[0].nodes))
         return {a: edits for a in nodes if a in self.partners and (edits := list(self._edits(a)))}
 
@@ -144,11 +142,11 @@ class Pairing:
             yield Edit("op", "", old, new)
             if plain_name(old) and plain_name(old) == plain_name(new):
                 edits = attribute_edits(in_effect(old, before), in_effect(new, after))
-                yield from (edit for edit in edits if edit.name in _SHARED_SETTINGS)
+                yield from (edit for edit in edits if edit.name in _BEYOND_FACTS)
             return
         if (was := constant_value(old)) and (now := constant_value(new)):
-            is_kept = same_value(was, now) or self._keeps_targets(index)
-            yield from [] if is_kept else [Edit("constant", "value", was, now)]
+            if not (same_value(was, now) or self._keeps_targets(index)):
+                yield Edit("constant", "value", was, now)
             return
         edits = iter(())
         if old.attributes or new.attributes or old.opset != new.opset:
@@ -179,7 +177,10 @@ class Pairing:
         )
 
     def _setting(self, side: int, index: int, name: str) -> object:
-        """Return what a node is told under a name: old opsets have attributes, new ones inputs."""
+        """Return the value of a node's attribute or input `name`; `COMPUTED` if it is not constant.
+
+        What old opsets have as an attribute, new ones often have as an input.
+        """
         own = self.sides[side]
         node = own.nodes[index]
         given = dict(zip(node.slots, node.inputs)).get(name)
@@ -205,12 +206,13 @@ class Pairing:
                 is_same = is_implied(nodes[side], graphs[side], edit.name, new or old)
             else:
                 is_same = is_moved and old != COMPUTED and hashable(old) == hashable(new)
-                is_same |= edit.kind != "wiring" and are_same_axes(
-                    edit.name, old, new, nodes[1], graphs[1]
-                )
-            yield from [] if is_same else [edit]
+                if edit.kind != "wiring":
+                    is_same |= are_same_axes(edit.name, old, new, nodes[1], graphs[1])
+            if not is_same:
+                yield edit
 
     def _operand(self, side: Side, item: int, slot: int) -> tuple[Any, Tensor | None]:
+        """Return the origin of an operand and its stored tensor, each None if it has none."""
         if item < len(side.nodes) and slot >= len(side.nodes[item].inputs):
             return None, None
         operand = side.operands[item][slot]
@@ -219,7 +221,10 @@ class Pairing:
     def operand_edits(
         self, item: int, slot: int, name: str, old_slot: int | None = None
     ) -> Iterator[Edit]:
-        """A node that was put in or taken out is the change; its reader is not a second one."""
+        """Yield how a paired item's operand differs. `old_slot` is its place before, if another.
+
+        A node that was put in or taken out is the change, so its reader is not a second one.
+        """
         before, after = self.sides
         slots = slot if old_slot is None else old_slot, slot
         old, old_tensor = self._operand(before, item, slots[0])
@@ -254,11 +259,9 @@ class Pairing:
         return old == new and all(isinstance(n, int | float) for n in old[0] or [None])
 
     def _edits_behind(self, name: str, old: _Roots, new: _Roots) -> Iterator[Edit]:
-        """Such nodes excuse their reader only if they start from what it read before."""
+        """Yield an edit if an operand, traced back through unpaired nodes, has other roots."""
         if old.origins and new.origins:
-            if new.origins.isdisjoint(
-                (self.partners[item], output) for item, output in old.origins
-            ):
+            if not any((self.partners[item], k) in new.origins for item, k in old.origins):
                 yield Edit("wiring", name)
         elif old.origins or new.origins:
             if (new if old.origins else old).tensors:  # a constant on one side only

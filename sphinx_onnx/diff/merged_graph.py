@@ -16,12 +16,13 @@ class Tangled(Exception):
 
 
 class Merger:
-    """Adds the removed nodes, inputs and outputs to `changes`."""
+    """Makes one graph of two, and marks the removed nodes, inputs and outputs in `changes`."""
 
     def __init__(self, functions: Mapping[str, GraphDiff], changes: Changes) -> None:
         self._functions, self._changes = functions, changes
 
     def merge(self, diff: GraphDiff, prefix: str = "", outer: Rename = str) -> Graph:
+        """Return the second graph with what was removed put back, or raise `Tangled`."""
         before, after = diff.before, diff.after
         rename = _renamer(diff, outer)
         own = after.defined_names()
@@ -39,9 +40,7 @@ class Merger:
                 self._changes.edges[f"{prefix}{b}", slot] = "added"  # it goes past a removed node
             if lost or old.inner:
                 nodes[b] = self._with_inner(diff, a, f"{prefix}{b}", rename, lost)
-            if dropped := [
-                rename(name) for name in old.outputs if name and name not in diff.values
-            ]:
+            if dropped := [rename(n) for n in old.outputs if n and n not in diff.values]:
                 nodes[b] = dataclasses.replace(nodes[b], outputs=(*nodes[b].outputs, *dropped))
         filled = {before.outputs[a]: after.outputs[b] for a, b in diff.outputs.items()}
         for a in diff.removed:
@@ -74,6 +73,7 @@ class Merger:
     def _with_inner(
         self, diff: GraphDiff, a: int, ref: str, rename: Rename, lost: list[str]
     ) -> Node:
+        """Return node `a`'s partner with its subgraphs merged, and `lost` among its captures."""
         old, new = diff.before.nodes[a], diff.after.nodes[diff.partners[a]]
         graphs = tuple(
             (name, self.merge(inner, f"{ref}/{name}/", rename))
@@ -84,22 +84,17 @@ class Merger:
             typed = dataclasses.replace(self._functions[new.function], before=old.body, after=body)
             body = self.merge(typed, f"{new.function}/")
         used = (name for _, graph in graphs for name in graph.free_names())
-        return dataclasses.replace(
-            new, graphs=graphs, body=body, captures=tuple(dict.fromkeys((*used, *lost)))
-        )
+        captures = tuple(dict.fromkeys((*used, *lost)))
+        return dataclasses.replace(new, graphs=graphs, body=body, captures=captures)
 
 
 def _renamer(diff: GraphDiff, outer: Rename) -> Rename:
     """Give each value of the first graph its name in the second, or one that is free there."""
     own = diff.before.defined_names()
-    taken = diff.after.defined_names() | {
-        *diff.after.free_names(),
-        *map(outer, diff.before.free_names()),
-    }
+    taken = diff.after.defined_names()
+    taken.update(diff.after.free_names(), map(outer, diff.before.free_names()))
     names = {"": "", **diff.values}
-    names |= {
-        n: n for n, tensor in diff.before.weights.items() if diff.after.weights.get(n) == tensor
-    }
+    names |= {n: n for n, t in diff.before.weights.items() if diff.after.weights.get(n) == t}
 
     def rename(name: str) -> str:
         if name not in names:

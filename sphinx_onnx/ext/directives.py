@@ -17,13 +17,7 @@ from sphinx_onnx.ext.page_options import PAGE_OPTIONS
 from sphinx_onnx.ext.pages import Job, Origin, Page, pages_of
 from sphinx_onnx.ext.placeholders import Placeholder
 from sphinx_onnx.ext.reporting import report
-from sphinx_onnx.options import (
-    Options,
-    SnippetOptions,
-    option_name,
-    parse_values,
-    specs,
-)
+from sphinx_onnx.options import Options, SnippetOptions, option_name, parse_values, specs
 
 _LOOKS_LIKE_CODE = re.compile(r"\n|=|^(import|from|def|class) |^[#<>]")
 
@@ -72,6 +66,7 @@ class _OnnxDirective(SphinxDirective):
         return [*(self._code_block(*shown) for shown in self._shown), wrapped]
 
     def _job(self, page: Page, given: dict[str, Any]) -> Job | None:
+        """Parse the options and find the models. Return None if a borrowed model had failed."""
         name = str(given.get("id", "")).strip().removeprefix("@").lower()
         snippet_specs = specs(self.command, SnippetOptions)
         snippet = SnippetOptions(
@@ -94,33 +89,25 @@ class _OnnxDirective(SphinxDirective):
         if len(found) < len(origins):
             return None  # the directive that it borrows from has warned
         if options.overlay:
-            options = self._with_overlay(options, finder)
+            try:
+                options = dataclasses.replace(options, measured=finder.overlay(options.overlay))
+            except Error as error:  # a bad file costs the values, and not the figure
+                report(error, self.get_location())
+                self.env.note_reread()
         label = nodes.fully_normalize_name(values["name"])
         return Job(self.command, options, found, self.get_location(), finder.borrows, label)
 
-    def _with_overlay(self, options: Options, finder: Finder) -> Options:
-        """A bad file costs the values, and not the figure."""
-        try:
-            return dataclasses.replace(options, measured=finder.overlay(options.overlay))
-        except Error as error:
-            report(error, self.get_location())
-            self.env.note_reread()
-            return options
-
     def _find(self, finder: Finder) -> list[Origin | None]:
+        """Return the models that the argument or the body gives."""
         argument, body = "".join(self.arguments).strip(), "\n".join(self.content)
         is_rst = isinstance(self.state, RSTState)
         starts_below = is_rst and self.block_text.partition("\n")[0].rstrip().endswith("::")
         if starts_below and argument and (body.strip() or _LOOKS_LIKE_CODE.search(argument)):
-            raise Error(
-                Subtype.OPTION,
-                "the body starts right under the directive; put a blank line before it",
-            )
+            message = "the body starts right under the directive; put a blank line before it"
+            raise Error(Subtype.OPTION, message)
         if argument and body.strip():
-            raise Error(
-                Subtype.OPTION,
-                "there is both a path and a body; give one, with no blank line before options",
-            )
+            message = "there is both a path and a body; give one, with no blank line before options"
+            raise Error(Subtype.OPTION, message)
         if argument:
             return finder.from_argument(argument)
         if not body.strip():
@@ -138,7 +125,10 @@ class _OnnxDirective(SphinxDirective):
     def _wrap(
         self, placeholder: nodes.Element, given: dict[str, Any], is_figure: bool
     ) -> nodes.Element:
-        """Keep the caption and the name of a directive that failed, or references would break."""
+        """Give the placeholder its caption, name and classes, and return the outermost node.
+
+        A directive that failed keeps them too, or references to it would break.
+        """
         look: dict[str, Any] = {}
         for name, spec in PAGE_OPTIONS.items():
             try:

@@ -104,7 +104,8 @@ class Patterns:
         It is not if the branch has a norm already, or if a like block just before ends in its sum.
         """
         nodes = self.wiring.in_order(nodes_of(inside))
-        if self._is_only(follower.nodes, Trait.NORM) and self._has(nodes, Trait.NORM):
+        direct = nodes_of([block for block in inside if not block.role])
+        if self._is_only(follower.nodes, Trait.NORM) and self._has(direct, Trait.NORM):
             return False
         sources = {self.top[source] for source in self.wiring.before[nodes[-1]]}.difference(inside)
         own = sorted(step.op for step in self._steps(nodes))

@@ -18,7 +18,7 @@ _POINTWISE = _SUMMING | {"Sub", "Mul", "Neg", "activation"}
 _SQUASHING = ("sigmoid", "hardsigmoid")
 _BENDING = ("tanh", "relu")
 _MOST_STEPS = 80
-_DEEPEST = 4
+_DEEPEST = _MOST_JOINED = 4
 _Polynomial = dict[frozenset[Value], float]  # each product of values, with its factor
 
 
@@ -47,13 +47,18 @@ def _is_made_by(value: Value, activations: Collection[str]) -> bool:
     return step is not None and step.has(Trait.ACTIVATION, *activations)
 
 
+def _joins_features(step: Step, read_as: Value) -> bool:
+    is_join = step.op == "Concat" and 1 < len(step.inputs) <= _MOST_JOINED
+    return is_join and step.output.size(-1) == read_as.size(-1)
+
+
 @dataclass
 class Feed:
     """What leads up to a cell's gates."""
 
     steps: dict[Step, None] = field(default_factory=dict)
     products: dict[Step, None] = field(default_factory=dict)  # that run once for each time step
-    sources: dict[Value, None] = field(default_factory=dict)  # what those read
+    sources: dict[Value, Value] = field(default_factory=dict)  # what those read, and as what
     added: dict[Value, None] = field(default_factory=dict)  # what is summed with no such product
     reshapes: list[Step] = field(default_factory=list)  # of sources
     resets: int = 0  # how many gates scale a part of it
@@ -94,24 +99,27 @@ class Feed:
         self.gate(gates[0])
         return step.other(gates[0])
 
-    def _read(self, value: Value, state: Value | None, may_join: bool = True) -> None:
-        value, passed = upstream(value, RESHAPING)
+    def _read(self, given: Value, state: Value | None, may_join: bool = True) -> None:
+        value, passed = upstream(given, RESHAPING)
         self.reshapes += passed
         step = value.maker
-        if step and step.op == "Concat" and may_join and len(step.inputs) <= _DEEPEST:
+        if step and may_join and _joins_features(step, given):
             self.steps[step] = None
             for operand in step.data:
                 self._read(operand, state, False)
-        elif step and state in step.inputs and step not in self.steps and self._reset(step):
-            self.sources[upstream(state or value, RESHAPING)[0]] = None
-        elif step and len(step.data) == 1 and step not in self.steps and self._reset(step):
+        elif step and state and state in step.inputs and self._is_reset(step):
+            self.sources[upstream(state, RESHAPING)[0]] = state
+        elif step and len(step.data) == 1 and self._is_reset(step):
             return  # of a first state that is stored
-        elif step not in self.steps or not step or step.op != "Mul":
-            self.sources[value] = None
+        else:
+            self.sources[value] = given
+
+    def _is_reset(self, step: Step) -> bool:
+        return step.op == "Mul" and (step in self.steps or bool(self._reset(step)))
 
     @property
     def reads(self) -> list[Value]:
-        return [*self.sources, *self.added]
+        return [*self.sources | self.added]
 
     def slicing(self) -> list[Step]:
         """Return the steps that take this time step's element, and one product of all elements."""
@@ -135,11 +143,11 @@ def _time_step(net: Net, name: str, core: list[Step], feed: Feed, states: list[V
     axis = _channel_axis(product := next(iter(feed.products)))
     hidden = None if axis is None else states[0].size(axis)
     slicing = feed.slicing()
-    widths = [None if axis is None else value.size(axis) for value in feed.sources]
+    widths = [None if axis is None else value.size(axis) for value in feed.sources.values()]
     if hidden in widths:
         widths.remove(hidden)
-    whole = [step.data[0] for step in slicing if step.has(Trait.PRODUCT) and step.op == "linear"]
-    widths += (value.size(-1) if axis == -1 else None for value in whole)
+    whole = [step.layer.facts for step in slicing if step.layer]
+    widths += (facts.get("in_features") or facts.get("in_channels") for facts in whole)
     is_plain = len(widths) == 1 and len(feed.added) == len(whole)
     facts = {
         "type": name,
@@ -155,7 +163,8 @@ def _time_step(net: Net, name: str, core: list[Step], feed: Feed, states: list[V
 def _gated_pair(term: frozenset[Value]) -> tuple[Value, Value] | None:
     """Return the gate in a product of two values, and then the other."""
     gates = [value for value in term if _is_made_by(value, _SQUASHING)]
-    return (gates[0], *(term - {gates[0]})) if len(term) == 2 and len(gates) == 1 else None  # type: ignore[return-value]
+    others = [value for value in term if value not in gates]
+    return (gates[0], others[0]) if len(gates) == len(others) == 1 else None
 
 
 def _output_gate(memory: Value) -> tuple[Value, list[Step]] | None:

@@ -142,9 +142,10 @@ def gru_cells(g):
     return _cell(g, "gru", 3, update)
 
 
-@case("recurrent", "no state", "unshared")
+@case("recurrent", "no state", "unshared", "no input")
 def plain_cells(g):
     def update(states, given, again, hidden):
+        given = g.unless("no input", given, states[0])  # a residual block with tied weights
         state = g.Tanh(given if again is None else g.Add(given, again))
         return [state], state
 

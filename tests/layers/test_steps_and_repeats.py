@@ -49,6 +49,16 @@ def elman(g, x, is_reversed=False):
     return along(g, "gather", [x], 6, [np.zeros((2, 5), np.float32)], update, is_reversed)
 
 
+def test_a_cell_counts_the_features_that_it_reads_and_not_those_before_a_reshape():
+    g = Builder(0)
+    x, state, memory = g.Flatten(g.input(2, 3, 2)), g.Squeeze(g.input(2, 5, 1), [2]), g.input(2, 5)
+    whole = g.Add(g.MatMul(x, g.weight(6, 20)), g.MatMul(state, g.weight(5, 20)))
+    a, b, c, d = g.Split(whole, axis=1, num_outputs=4, outputs=4)
+    memory = g.Add(g.Mul(g.Sigmoid(a), memory), g.Mul(g.Sigmoid(b), g.Tanh(c)))
+    (layer,) = layers(g.model(g.Mul(g.Sigmoid(d), g.Tanh(memory)), memory), "recurrent")
+    assert [layer[fact] for fact in ("in_features", "hidden_size", "steps")] == [6, 5, 1]
+
+
 def test_cells_that_read_from_both_ends_are_one_layer():
     g = Builder(0)
     x = g.input(6, 2, 3)
