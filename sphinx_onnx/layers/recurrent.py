@@ -8,7 +8,7 @@ from sphinx_onnx.layers import cells
 from sphinx_onnx.layers.net import Kind, Layer, Net, Step, Trait, Value
 from sphinx_onnx.layers.origins import origin_of
 from sphinx_onnx.layers.unrolling import (
-    Run,
+    Recurrence,
     TimeStep,
     enclosed,
     in_rows,
@@ -79,7 +79,7 @@ def _loop_direction(loop: Step, body: Net) -> str | None:
     return "forward" if any(s.op == "Gather" and s.input(1) is counter for s in steps) else None
 
 
-def _replace(net: Net, run: Run) -> bool:
+def _replace(net: Net, run: Recurrence) -> bool:
     if steps := enclosed(net, run):
         ordered = sorted(run.core, key=lambda step: step.last)
         stored = [step.input(1).stored_as for step in ordered if step.op in _OPERATORS]
@@ -88,18 +88,18 @@ def _replace(net: Net, run: Run) -> bool:
     return bool(steps)
 
 
-def _both_ways(one: Run, other: Run) -> Run:
+def _both_ways(one: Recurrence, other: Recurrence) -> Recurrence:
     facts = one.facts | {"direction": "bidirectional"}
-    return Run(facts, one.result, one.core | other.core, one.around | other.around)
+    return Recurrence(facts, one.result, one.core | other.core, one.around | other.around)
 
 
 def _replace_rows(net: Net, rows: Sequence[list[TimeStep]], known: _Moments) -> None:
     """Two like rows that read one sequence from its two ends are one layer."""
-    pairs: dict[Hashable, list[tuple[Run, list[TimeStep]]]] = {}
+    pairs: dict[Hashable, list[tuple[Recurrence, list[TimeStep]]]] = {}
     for row in rows:
         first = cells.first_time_step(net, row[0])
         whole = [first, *row] if first else row
-        run, elements = Run.of(whole), _elements(whole, known)
+        run, elements = Recurrence.of(whole), _elements(whole, known)
         key = repr(run.facts | {"direction": None}), frozenset(elements) or run
         run.facts["direction"] = _direction(elements)
         pairs.setdefault(key, []).append((run, row))
@@ -112,7 +112,7 @@ def _replace_rows(net: Net, rows: Sequence[list[TimeStep]], known: _Moments) -> 
             # A decoder may work out each input from the last state. Then each cell stands alone.
             if not _replace(net, run) and run.facts["type"] != "rnn":
                 for cell in (cell for cell in row if len(cell.core) > 1):
-                    _replace(net, Run.of([cell]))
+                    _replace(net, Recurrence.of([cell]))
 
 
 def _is_recurrence(net: Net, row: Sequence[TimeStep]) -> bool:

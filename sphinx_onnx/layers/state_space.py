@@ -7,7 +7,7 @@ from sphinx_onnx.layers.net import Kind, Layer, Net, Step, Trait, Value
 from sphinx_onnx.layers.origins import origin_of
 from sphinx_onnx.layers.products import product_of
 from sphinx_onnx.layers.unrolling import (
-    Run,
+    Recurrence,
     TimeStep,
     enclosed,
     in_rows,
@@ -135,13 +135,13 @@ def _first_time_step(net: Net, second: TimeStep) -> TimeStep | None:
     return TimeStep(second.key, second.facts, core, [*around], [], [state])
 
 
-def _replace(net: Net, run: Run) -> bool:
+def _replace(net: Net, run: Recurrence) -> bool:
     if not (steps := enclosed(net, run)):
         return False
     inputs = {_whole(net, value) for step in steps for value in step.data}
     if skip := _skip(max(steps, key=lambda step: step.last).output, inputs, net):
         around = run.around | _discretising(skip[-2].data)
-        wider = Run(run.facts, skip[-1].output, {*steps, *skip}, around)
+        wider = Recurrence(run.facts, skip[-1].output, {*steps, *skip}, around)
         if more := enclosed(net, wider):
             run, steps = wider, more
     make_layer(net, KIND, run, steps, "")
@@ -155,9 +155,9 @@ def _find(net: Net) -> None:
             first = _first_time_step(net, row[0])
             if len(row) == 1 and not first and row[0].reads[0].is_learned:
                 continue  # a lone step reads a cache; this is a scale and a shift, as in a flow
-            if not _replace(net, Run.of([first, *row] if first else row)):
+            if not _replace(net, Recurrence.of([first, *row] if first else row)):
                 for each in row:
-                    _replace(net, Run.of([each]))
+                    _replace(net, Recurrence.of([each]))
     for loop, _, run in loops_of(net, KIND):
         run.around = _discretising(loop.data)
         _replace(net, run)

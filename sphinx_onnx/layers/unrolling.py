@@ -44,7 +44,7 @@ class Moment(NamedTuple):
 
 
 @dataclass(eq=False)
-class Run:
+class Recurrence:
     """Time steps in a row, with all that may join their layer."""
 
     facts: dict[str, Any]
@@ -53,7 +53,7 @@ class Run:
     around: set[Step] = field(default_factory=set)
 
     @classmethod
-    def of(cls, row: Sequence[TimeStep]) -> "Run":
+    def of(cls, row: Sequence[TimeStep]) -> "Recurrence":
         core = {step for each in row for step in each.core}
         around = {step for each in row for step in each.around}
         return cls({**row[-1].facts, "steps": len(row)}, row[-1].states[0], core, around)
@@ -131,7 +131,7 @@ def _stacking(inside: set[Step]) -> set[Step]:
     return stacks | serving_only(found - stacks, stacks | inside)
 
 
-def enclosed(net: Net, run: Run) -> set[Step] | None:
+def enclosed(net: Net, run: Recurrence) -> set[Step] | None:
     """Return the steps of a run's layer; None if a value leaves it and comes back changed."""
     if not all(step in net.steps for step in run.core):
         return None
@@ -143,7 +143,9 @@ def enclosed(net: Net, run: Run) -> set[Step] | None:
     return inside | serving_only((s for s in run.around if s in net.steps), inside)
 
 
-def make_layer(net: Net, kind: Kind, run: Run, steps: Collection[Step], precision: str) -> Step:
+def make_layer(
+    net: Net, kind: Kind, run: Recurrence, steps: Collection[Step], precision: str
+) -> Step:
     """Its first result is the last to be made, which is the whole sequence if that is stacked."""
     last = max(steps, key=lambda step: step.last)
     is_stacked = last not in run.core or run.result.maker not in steps
@@ -151,11 +153,15 @@ def make_layer(net: Net, kind: Kind, run: Run, steps: Collection[Step], precisio
     return net.replace(steps, kind, result, run.facts, precision=precision, is_opaque=True)
 
 
-def loops_of(net: Net, kind: Kind) -> Iterator[tuple[Step, Layer, Run]]:
+def loops_of(net: Net, kind: Kind) -> Iterator[tuple[Step, Layer, Recurrence]]:
     """Yield each Loop or Scan whose body is one layer of a kind, with that layer and as a run."""
     for loop, body in net.bodies.items():
         if loop in net.steps and (layer := only_layer(body)) and layer.kind is kind:
-            yield loop, layer, Run({**layer.facts, "steps": rounds_of(loop)}, loop.output, {loop})
+            yield (
+                loop,
+                layer,
+                Recurrence({**layer.facts, "steps": rounds_of(loop)}, loop.output, {loop}),
+            )
 
 
 def step_words(layer: Layer) -> list[Phrase]:
