@@ -10,6 +10,7 @@ from sphinx_onnx.labels.block_names import rank_of, weightiest
 from sphinx_onnx.layers.net import Layer, Step, Trait
 from sphinx_onnx.layers.words import number, sides, stride
 from sphinx_onnx.model.graph import Node
+from sphinx_onnx.operators import table
 from sphinx_onnx.wording import spelling
 from sphinx_onnx.wording.phrases import Phrase, joined, merge, merge_lists, phrase
 from sphinx_onnx.wording.spelling import counted
@@ -73,13 +74,19 @@ def _layers(nodes: Iterable[int], units: _Units) -> list[Layer]:
     return [layer for node in nodes if node in units for layer in units[node].layers]
 
 
+def _is_main(layer: Layer) -> bool:
+    """Tell whether a closed block names a layer: one with weights, or with a product of data."""
+    has_product = any(table.is_heavy(part.node) for part in layer.parts)
+    return layer.kind.has_weights or (has_product and not layer.has(Trait.SIDE_INPUT))
+
+
 def inventory(nodes: Iterable[int], units: _Units) -> str:
     """Count layers by kind: "4 convolutions and 1 attention layer".
 
-    Only those with weights count, if there are any.
+    Only the main ones count, if there are any.
     """
     layers = _layers(nodes, units)
-    main = [layer for layer in layers if layer.kind.has_weights] or layers
+    main = list(filter(_is_main, layers)) or layers
     counts = collections.Counter(layer.kind.noun for layer in main)
     listed = [counted(count, noun) for noun, count in counts.most_common(_MOST_KINDS)]
     if len(counts) > _MOST_KINDS:
@@ -121,7 +128,7 @@ def _convolutions(block: Block, units: _Units) -> list[Layer]:
 def _contents(block: Block, units: _Units) -> list[Phrase]:
     """Describe the layers in one round of a block with a role, as in "3×3, 3×3 → 64"."""
     layers, convolutions = _layers(block.first_round, units), _convolutions(block, units)
-    others = [x for x in layers if x.kind.has_weights and not x.has(Trait.CONVOLUTION)]
+    others = [x for x in layers if _is_main(x) and not x.has(Trait.CONVOLUTION)]
     attends = not convolutions and any(layer.has(Trait.ATTENTION) for layer in others)
     if (block.role == "transformer" or attends) and len(others) <= _MOST_KERNELS:
         return [joined(", ", [x.kind.title(x), x.kind.gist(x)]) for x in others]
