@@ -47,7 +47,7 @@ def _fact_differences(old: Layer, new: Layer) -> Iterator[str | None]:
 def _setting_differences(old: Layer, new: Layer) -> Iterator[str | None]:
     """Yield how the facts of two layers and of those inside differ; None for each unknown."""
     yield from _fact_differences(old, new)
-    if old.has(Trait.OPAQUE) or old.type == "angles":
+    if old.has(Trait.OPAQUE) or old.is_opaque or new.is_opaque or old.type == "angles":
         yield None
     olds, news = _inner_layers(old), _inner_layers(new)
     if [x.kind for x in olds] != [x.kind for x in news]:

@@ -6,10 +6,12 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from sphinx_onnx.folding.blocks import Block, BlockRole
 from sphinx_onnx.folding.layered import Layered
 from sphinx_onnx.folding.units import JOINS, Unit
+from sphinx_onnx.labels.block_names import rank_of, weightiest
 from sphinx_onnx.layers.declared import declared_names
 from sphinx_onnx.layers.narrowing import activation_widths
 from sphinx_onnx.layers.net import Layer, Step, Trait
 from sphinx_onnx.layers.words import number, sides, stride
+from sphinx_onnx.model.graph import Node
 from sphinx_onnx.operators import table
 from sphinx_onnx.wording import spelling
 from sphinx_onnx.wording.phrases import Phrase, joined, merge, merge_lists, phrase
@@ -75,13 +77,19 @@ def _layers(nodes: Iterable[int], units: _Units) -> list[Layer]:
     return [layer for node in nodes if node in units for layer in units[node].layers]
 
 
+def _is_main(layer: Layer) -> bool:
+    """Tell whether a closed block names a layer: one with weights, or with a product of data."""
+    has_product = any(table.is_heavy(part.node) for part in layer.parts)
+    return layer.kind.has_weights or (has_product and not layer.has(Trait.SIDE_INPUT))
+
+
 def inventory(nodes: Iterable[int], units: _Units) -> str:
     """Count layers by kind: "4 convolutions and 1 attention layer".
 
-    Only those with weights count, if there are any.
+    Only the main ones count, if there are any.
     """
     layers = _layers(nodes, units)
-    main = [layer for layer in layers if layer.kind.has_weights] or layers
+    main = list(filter(_is_main, layers)) or layers
     counts = collections.Counter(layer.kind.noun for layer in main)
     listed = [counted(count, noun) for noun, count in counts.most_common(_MOST_KINDS)]
     if len(counts) > _MOST_KINDS:
@@ -123,7 +131,7 @@ def _convolutions(block: Block, units: _Units) -> list[Layer]:
 def _contents(block: Block, units: _Units) -> list[Phrase]:
     """Describe the layers in one round of a block with a role, as in "3×3, 3×3 → 64"."""
     layers, convolutions = _layers(block.first_round, units), _convolutions(block, units)
-    others = [x for x in layers if x.kind.has_weights and not x.has(Trait.CONVOLUTION)]
+    others = [x for x in layers if _is_main(x) and not x.has(Trait.CONVOLUTION)]
     attends = not convolutions and any(layer.has(Trait.ATTENTION) for layer in others)
     if (block.role == "transformer" or attends) and len(others) <= _MOST_KERNELS:
         return [joined(", ", [x.kind.title(x), x.kind.gist(x)]) for x in others]
@@ -198,11 +206,13 @@ def block_words(
         head, rest_of_it, details = words(nodes[0])
         return str(head), [text for text in (rest_of_it, *details) if text]
     part = layered.part
-    if len(nodes) <= _MOST_SPELT and len(_layers(nodes, units)) == 1:
+    layers = _layers(nodes, units)
+    is_one = len(layers) == 1 or [x.has(Trait.NORM) for x in layers] == [True, False]
+    if len(nodes) <= _MOST_SPELT and is_one:
         order = part.flow.in_order(nodes)
         titles = (words(n)[0] if n in units else part.flow.nodes[n].op for n in order)
         return str(joined(" and ", titles)), []
-    if any(layer.kind.has_weights for layer in _layers(nodes, units)):
+    if any(layer.kind.has_weights for layer in layers):
         return inventory(nodes, units), []
     if len(nodes) == 1:
         return spelling.short_name(part.flow.nodes[nodes[0]]), []
@@ -210,15 +220,28 @@ def block_words(
 
 
 def _purpose(nodes: Sequence[int], layered: Layered) -> str:
-    """Name nodes that hold no weighted layer by their work or their place: "Pre-processing"."""
+    """Name nodes that hold no weighted layer by their place, "Pre-processing", or their work."""
     part = layered.part
-    if any(table.is_heavy(part.flow.nodes[node]) for node in nodes):
-        has_control = any(part.flow.nodes[node].inner for node in nodes)
-        return "Control flow" if has_control else "Matrix products"
-    after_weights, before_weights = layered.around_weights
-    if after_weights.isdisjoint(nodes) and before_weights:
-        return "Pre-processing"
-    if before_weights.isdisjoint(nodes) and after_weights:
-        return "Post-processing"
-    categories = {table.category(part.flow.nodes[node]) for node in nodes}
-    return "Rearranging" if categories == {"layout"} else "Arithmetic"
+    if not layered.wiring.is_heavy(nodes) and not layered.parameters.of(nodes).parameters:
+        after_weights, before_weights = layered.around_weights
+        if after_weights.isdisjoint(nodes) and before_weights:
+            return "Pre-processing"
+        if before_weights.isdisjoint(nodes) and after_weights:
+            return "Post-processing"
+    work = [each for node in part.flow.in_order(nodes) for each in _work_of(node, layered)]
+    return weightiest(work) or "Rearranging"
+
+
+def _work_of(node: int, layered: Layered) -> list[tuple[str, Node]]:
+    """Name each step that a node stands for, beside an operator that is as weighty as that step."""
+    if not (unit := layered.units.get(node)):
+        own = layered.part.flow.nodes[node]
+        return [(spelling.short_name(own), own)]
+    return [
+        (str(_step_title(step)), _main_operator(step.layer)) if step.layer else (step.op, step.node)
+        for step in _named_steps(unit)
+    ]
+
+
+def _main_operator(layer: Layer) -> Node:
+    return min((part.node for part in layer.parts), key=rank_of)

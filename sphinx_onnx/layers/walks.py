@@ -55,13 +55,20 @@ def with_all_between(steps: Iterable[Step]) -> set[Step]:
     return set(postorder(inside, lambda step: (n for n in before(step) if n in later)))
 
 
+def serving_only(candidates: Iterable[Step], inside: Collection[Step]) -> set[Step]:
+    """Return the candidates whose results go nowhere but to `inside`, maybe through each other."""
+    found: set[Step] = set()
+    for step in sorted(candidates, key=lambda step: -step.last):
+        is_kept = not any(value.is_output for value in step.outputs)
+        if is_kept and all(reader in inside or reader in found for reader in after(step)):
+            found.add(step)
+    return found
+
+
 def serving(last: Step, steps: Iterable[Step]) -> list[Step]:
     """Return `last`, and those of the steps whose results go nowhere else."""
-    kept = {last: None}
-    for step in sorted(set(steps), key=lambda step: -step.last):
-        if all(not v.is_output and v.readers.keys() <= kept.keys() for v in step.outputs):
-            kept[step] = None
-    return list(kept)
+    found = serving_only(set(steps) - {last}, {last})
+    return [last, *sorted(found, key=lambda step: -step.last)]
 
 
 def leads_to(start: Step, is_wanted: Callable[[Step], bool], limit: int) -> bool:
