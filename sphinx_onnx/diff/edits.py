@@ -59,13 +59,15 @@ class Edit(NamedTuple):
     def is_retraining(self) -> bool:
         """Tell whether a weight has only other values."""
         old, new = self.old, self.new
-        return self.is_of_tensors and old.type == new.type and could_be_weight(new) and new.size > 1
+        is_same_type = self.is_of_tensors and (old.type, old.precision) == (new.type, new.precision)
+        return is_same_type and could_be_weight(new) and new.size > 1
 
 
 def same_value(old: Any, new: Any) -> bool:
     """Tell whether two values are equal. Tensors with unknown values go by type and shape."""
     if isinstance(old, Tensor) and isinstance(new, Tensor):
-        return old.type == new.type and not (old.digest and new.digest and old.digest != new.digest)
+        is_same_type = old.type == new.type and old.precision == new.precision
+        return is_same_type and not (old.digest and new.digest and old.digest != new.digest)
     return bool(hashable(old) == hashable(new))
 
 

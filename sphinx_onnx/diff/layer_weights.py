@@ -14,6 +14,7 @@ from sphinx_onnx.layers.walks import RESHAPING
 from sphinx_onnx.model.graph import Tensor
 from sphinx_onnx.model.sketches import Lines, are_close, lines_of
 from sphinx_onnx.operators import table
+from sphinx_onnx.operators.windows import is_channels_last
 
 Sameness = Literal["same", "unknown", "other values", "another order"]
 _WeightKind = Literal["weights", "biases"]
@@ -62,7 +63,7 @@ def _output_axis(product: Step) -> int | None:
 
 def _of_product(flow: Flow, layer: Layer) -> Iterator[tuple[_WeightKind, _Held]]:
     first, *rest = layer.parts
-    is_reordered = first.node.domain == "com.microsoft.nchwc" or first.node.op.startswith("Nhwc")
+    is_reordered = first.node.domain == "com.microsoft.nchwc" or is_channels_last(first.node)
     axis = None if is_reordered else 0 if layer.has(Trait.CONVOLUTION) else _output_axis(first)
     count = width_of(layer)
     matrix = first.input(int(first.input(0).is_data)).name

@@ -36,7 +36,7 @@ def group_residuals(grouper: Grouper) -> None:
             inside = [block for block in inside if block.nodes != [first]]
         follower = grouper.follower(grouper.top[total])
         is_bare = starts_bare and len(grouper.units[total].steps) == 1
-        if follower and is_bare and any(grouper.is_only(follower.nodes, t) for t in _FINISHING):
+        if follower and is_bare and _is_finished_by(grouper, follower, inside):
             inside.append(follower)
         if len(inside) > 1 and grouper.is_convex(inside) and not _is_u(grouper, nodes):
             bypass = {total, *(holder[n] for step in residual.shortcut for n in step.nodes)}
@@ -45,6 +45,21 @@ def group_residuals(grouper: Grouper) -> None:
             grouper.forks[block] = fork
             if _is_innermost_residual(grouper, block):
                 _finish_transformer(grouper, block)
+
+
+def _is_finished_by(grouper: Grouper, follower: Block, inside: Sequence[Block]) -> bool:
+    """Tell whether a norm or an activation after a sum is the block's own, not the next one's.
+
+    It is not if the branch has a norm already, or if a like block just before ends in its sum.
+    """
+    nodes = grouper.wiring.in_order(nodes_of(inside))
+    direct = nodes_of([block for block in inside if not block.role])
+    if grouper.is_only(follower.nodes, Trait.NORM) and grouper.has(direct, Trait.NORM):
+        return False
+    sources = {grouper.top[source] for source in grouper.wiring.before[nodes[-1]]} - {*inside}
+    own = sorted(step.op for step in grouper.steps(nodes))
+    is_twin = any(own == sorted(step.op for step in grouper.steps(b.nodes)) for b in sources)
+    return not is_twin and any(grouper.is_only(follower.nodes, t) for t in _FINISHING)
 
 
 def _is_u(grouper: Grouper, nodes: Iterable[int]) -> bool:
@@ -76,7 +91,12 @@ def _finish_transformer(grouper: Grouper, last: Block) -> None:
     """
     attends, run = grouper.has(last.nodes, Trait.ATTENTION), [last]
     feeding = [step for step in grouper.steps(last.nodes) if step.has(Trait.FEED_FORWARD)]
-    if feeding and not attends:
+    # A convolutional block may have a linear layer too, for a time step or a style.
+    layers = (step.layer for step in grouper.steps(last.nodes) if step.has(Trait.CONVOLUTION))
+    slides = any(
+        x and not x.facts["depthwise"] and {*(x.facts["kernel"] or ())} != {1} for x in layers
+    )
+    if feeding and not (attends or slides):
         while len(run) < 3 and (earlier := _attending_before(grouper, run[0])):
             run.insert(0, earlier)
     if len(run) > 1 or (attends and not all(step.has(Trait.PRODUCT) for step in feeding)):

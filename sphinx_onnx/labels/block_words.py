@@ -151,7 +151,7 @@ def _contents(block: Block, instance: Instance) -> list[Phrase]:
     others = [layer for layer in notable if not layer.has(Trait.CONVOLUTION)]
     attends = not convolutions and any(layer.has(Trait.ATTENTION) for layer in others)
     if block.role == "transformer" or attends:
-        weighted = [layer for layer in others if layer.kind.has_weights]
+        weighted = list(filter(composition.is_main, others))
         if len(weighted) <= _MOST_KERNELS:
             return [joined(", ", [x.kind.title(x), x.kind.gist(x)]) for x in weighted]
     if block.role == "branches":
@@ -286,7 +286,9 @@ def _glue_words(nodes: Sequence[int], layered: Layered) -> BlockWords:
     part, units = layered.part, layered.units
     if len(nodes) == 1:
         return BlockWords(spelling.short_name(part.flow.nodes[nodes[0]]), [], True)
-    if len(nodes) <= _MOST_SPELT and len(_layers(nodes, units)) == 1:
+    layers = _layers(nodes, units)
+    is_one = len(layers) == 1 or [x.has(Trait.NORM) for x in layers] == [True, False]
+    if len(nodes) <= _MOST_SPELT and is_one:
         order = part.flow.in_order(nodes)
         titles = (
             unit_words.unit_words(units[n])[0] if n in units else part.flow.nodes[n].op
@@ -294,4 +296,4 @@ def _glue_words(nodes: Sequence[int], layered: Layered) -> BlockWords:
         )
         return BlockWords(str(joined(" and ", titles)), [], True)
     count = phrase(counted(len(part.spelt_out(nodes)), "operator"))
-    return BlockWords(unit_words._purpose(nodes, layered), [count], True)
+    return BlockWords(unit_words.purpose(nodes, layered), [count], True)

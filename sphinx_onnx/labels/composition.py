@@ -9,6 +9,7 @@ from sphinx_onnx.folding.blocks import Block, BlockRole
 from sphinx_onnx.folding.units import Unit
 from sphinx_onnx.layers.net import Layer, Trait
 from sphinx_onnx.layers.words import sides
+from sphinx_onnx.operators import table
 from sphinx_onnx.wording.phrases import Phrase, joined, phrase, whole
 from sphinx_onnx.wording.spelling import counted
 
@@ -48,6 +49,12 @@ def resamples(layer: Layer) -> bool:
 def is_notable(layer: Layer) -> bool:
     """Tell whether a layer does work of its own, rather than serve or finish another."""
     return layer.kind.has_weights or not layer.kind.traits & _SERVING
+
+
+def is_main(layer: Layer) -> bool:
+    """Tell whether a block's details name a layer: one with weights, or with a product of data."""
+    has_product = any(table.is_heavy(part.node) for part in layer.parts)
+    return layer.kind.has_weights or (has_product and not layer.has(Trait.SIDE_INPUT))
 
 
 def _of_layer(layer: Layer) -> Member:

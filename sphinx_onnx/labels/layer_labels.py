@@ -5,6 +5,7 @@ from collections.abc import Iterable, Sequence
 from sphinx_onnx.labels import block_names, unit_words
 from sphinx_onnx.labels.dimensions import Dimensions
 from sphinx_onnx.labels.operator_labels import Label, main_input, mark_remarks
+from sphinx_onnx.layers.narrowing import of_weights
 from sphinx_onnx.layers.net import Trait
 from sphinx_onnx.scene.views import Twin
 from sphinx_onnx.wording.phrases import Phrase, merge, phrase
@@ -54,10 +55,13 @@ def unit_label(twins: Sequence[Twin], module: str, dims: Dimensions) -> Label:
         label.aside = str(rest)
     elif rest:
         details.insert(0, rest)
+    if all(any(step.has(Trait.POSITIONAL) for step in unit.main_steps[1:]) for unit in units):
+        details.append(phrase("with positions"))
     if not units[0].steps:
         nodes = [twins[0].scene.source.nodes[member] for member in units[0].nodes]
         details.append(phrase(block_names.main_operators(nodes).text))
-    label.masks, label.precisions = masks(twins[:1]), notable_precisions(twins)
+    label.masks = masks(twins[:1])
+    label.precisions = [of_weights(each, units[0].steps) for each in notable_precisions(twins)]
     main = unit_words.main_layer(units[0])
     if not main or not main.has(Trait.SIDE_INPUT):
         label.shape = new_shape(twins, twins, dims)

@@ -4,9 +4,13 @@ from collections.abc import Iterable, Sequence
 
 from sphinx_onnx.folding.layered import Layered
 from sphinx_onnx.folding.units import JOINS, Unit
+from sphinx_onnx.labels.block_names import rank_of, weightiest
+from sphinx_onnx.layers.declared import declared_names
+from sphinx_onnx.layers.narrowing import activation_widths
 from sphinx_onnx.layers.net import Layer, Step, Trait
 from sphinx_onnx.layers.words import number
-from sphinx_onnx.operators import table
+from sphinx_onnx.model.graph import Node
+from sphinx_onnx.wording import spelling
 from sphinx_onnx.wording.phrases import Phrase, joined, merge, merge_lists, phrase
 
 SIGN_WORDS = {"⊕": "Add", "⊗": "Multiply"}  # for text, which may have no glyph for the signs
@@ -43,6 +47,7 @@ def unit_words(unit: Unit) -> tuple[Phrase, Phrase, list[Phrase]]:
     if unit.factors and unit.layers and not unit.has(Trait.NORM):
         words = ("scaled" if op in ("Mul", "Div") else "shifted" for op, _ in unit.factors)
         details.append(joined(" and ", dict.fromkeys(words)))
+    details += activation_widths(unit.steps) + declared_names(unit.steps)
     kept = 1 if tables or steps[0].has(Trait.CONVOLUTION) else len(steps)
     rest = phrase("+ ", joined(" + ", titles[kept:])) if titles[kept:] else phrase()
     return joined(" + ", titles[:kept]), rest, details
@@ -54,16 +59,29 @@ def words_in_rounds(units: Iterable[Unit]) -> tuple[Phrase, Phrase, list[Phrase]
     return merge(titles), merge(followers), merge_lists(details)
 
 
-def _purpose(nodes: Sequence[int], layered: Layered) -> str:
-    """Name nodes that hold no weighted layer by their work or their place: "Pre-processing"."""
+def purpose(nodes: Sequence[int], layered: Layered) -> str:
+    """Name nodes that hold no weighted layer by their place, "Pre-processing", or their work."""
     part = layered.part
-    if any(table.is_heavy(part.flow.nodes[node]) for node in nodes):
-        has_control = any(part.flow.nodes[node].inner for node in nodes)
-        return "Control flow" if has_control else "Matrix products"
-    after_weights, before_weights = layered.around_weights
-    if after_weights.isdisjoint(nodes) and before_weights:
-        return "Pre-processing"
-    if before_weights.isdisjoint(nodes) and after_weights:
-        return "Post-processing"
-    categories = {table.category(part.flow.nodes[node]) for node in nodes}
-    return "Rearranging" if categories == {"layout"} else "Arithmetic"
+    if not layered.wiring.is_heavy(nodes) and not layered.parameters.of(nodes).parameters:
+        after_weights, before_weights = layered.around_weights
+        if after_weights.isdisjoint(nodes) and before_weights:
+            return "Pre-processing"
+        if before_weights.isdisjoint(nodes) and after_weights:
+            return "Post-processing"
+    work = [each for node in part.flow.in_order(nodes) for each in _work_of(node, layered)]
+    return weightiest(work) or "Rearranging"
+
+
+def _work_of(node: int, layered: Layered) -> list[tuple[str, Node]]:
+    """Name each step that a node stands for, beside an operator that is as weighty as that step."""
+    if not (unit := layered.units.get(node)):
+        own = layered.part.flow.nodes[node]
+        return [(spelling.short_name(own), own)]
+    return [
+        (str(_step_title(step)), _main_operator(step.layer)) if step.layer else (step.op, step.node)
+        for step in _named_steps(unit)
+    ]
+
+
+def _main_operator(layer: Layer) -> Node:
+    return min((part.node for part in layer.parts), key=rank_of)

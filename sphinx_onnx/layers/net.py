@@ -29,12 +29,16 @@ class Trait(enum.Flag):
     LOOKUP = enum.auto()  # takes rows from a table; has the facts of `embedding`
     POOL = enum.auto()  # has the facts of `pool`
     RESIZE = enum.auto()
+    POSITIONAL = enum.auto()  # its table has a row for each position
     NORM = enum.auto()
     ACTIVATION = enum.auto()
     SIDE_INPUT = enum.auto()  # serves attention, so its shape is not that of the data
     MASK = enum.auto()  # is made of all its inputs alike; a fusion may drop or add it
     WRAPPER = enum.auto()  # only names the layers in it, which another file may have bare
     SPANNING = enum.auto()  # leaves its steps in sight
+    MIXING = enum.auto()  # counts as a layer with weights, but has only those of the layers in it
+    UNOPENED = enum.auto()  # says enough for a figure, however few boxes that has
+    STEPWISE = enum.auto()  # carries a state along a sequence; has the fact `steps`
     MINOR = enum.auto()  # may close with the operators around it
     OPAQUE = enum.auto()  # equal facts and weights do not show that two compute the same
     NAMED_BY_TITLE = enum.auto()  # a sentence calls it by its title instead of its noun
@@ -73,6 +77,7 @@ class Layer:
     apart: Sequence[str] = ()  # what else keeps equal layers out of one repeat: a shared table, say
     is_mask_read: bool = True  # of attention: so a null `causal` or `window` means that it has none
     sources: Sequence[Value] = ()  # of attention: what its queries, keys and values are made of
+    is_opaque: bool = False  # as if its kind had that trait
     leading: Sequence[Step] = ()  # parts whose roles give them an order, as queries before keys
 
     @property
@@ -105,6 +110,7 @@ class Value:
     is_fixed: bool = False  # the same in every run
     numbers: Sequence[Any] | None = None
     stored_as: str = ""  # its narrowest type
+    narrowed_to: str = ""  # the type that it is rounded to for all its readers, as a float
     maker: Step | None = None
     readers: dict[Step, None] = field(default_factory=dict)
     carriers: list[int] = field(default_factory=list)  # the nodes that cast or quantise it
@@ -212,6 +218,10 @@ class Net:
         self.steps: dict[Step, None] = {}  # those that are in no layer, layers included
         self.values: dict[str, Value] = {}  # by each of their names
         self.spanning: list[Layer] = []  # layers that leave their steps in sight: residuals
+        self.bodies: dict[Step, Net] = {}  # of its small loops
+        # If it is a loop's body: each state with its next value, and what its inputs are outside.
+        self.carried: dict[Value, Value] = {}
+        self.handed: dict[Value, Value] = {}
 
     def each(self, *ops: str) -> Iterator[Step]:
         """Yield the steps of these operators in order, unless a layer has taken them meanwhile."""
@@ -240,7 +250,7 @@ class Net:
         parts = sorted(set(steps), key=lambda step: step.last)
         inside = set(parts)
         made = [value for step in parts for value in step.outputs]
-        leaving = [v for v in made if v.is_output or not inside.issuperset(v.readers)]
+        leaving = {v: None for v in made if v.is_output or not inside.issuperset(v.readers)}
         inputs = [v for step in parts for v in step.inputs if v.maker not in inside and v.is_data]
         nodes = [node for step in parts for node in step.nodes]
         nodes += (node for v in made if v not in leaving and v is not result for node in v.carriers)

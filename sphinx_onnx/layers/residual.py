@@ -12,7 +12,14 @@ _LONGEST_BRANCH = 400
 
 
 def _weighted(steps: list[Step]) -> int:
-    return sum(bool(step.layer and step.layer.kind.has_weights) for step in steps)
+    layers = (step.layer for step in steps if step.layer and step.layer.kind.has_weights)
+    return sum(not layer.has(Trait.MIXING) or bool(layer.precision) for layer in layers)
+
+
+def _has_two_ends(steps: list[Step], tapped: list[Step]) -> bool:
+    """Tell whether a branch's last gate also feeds a sum of its own, as in WaveNet."""
+    start = max((k for k, step in enumerate(steps) if step.op == "gate"), default=len(steps))
+    return len(tapped) == 1 and tapped[0] in steps[start:] and _weighted(steps[start:]) == 1
 
 
 def _branch(fork: Value, end: Value, shortcut: list[Step], total: Step) -> list[Step] | None:
@@ -36,11 +43,14 @@ def _branch(fork: Value, end: Value, shortcut: list[Step], total: Step) -> list[
     firsts = [step for step in fork.readers if step in earlier]
     steps = postorder(firsts, lambda step: (n for n in after(step) if n in earlier))
     inside = {*steps, total}
-    read_outside = [step for step in steps if not inside.issuperset(after(step))]
-    shared = postorder(read_outside, lambda step: (n for n in before(step) if n in inside))
-    if inside.intersection(shortcut) or _weighted(shared):
+    steps.sort(key=lambda step: step.last)
+    tapped = [step for step in steps if not inside.issuperset(after(step))]
+    if inside.intersection(shortcut):
         return None
-    return sorted(set(steps).difference(shared), key=lambda step: step.last)
+    if not shortcut and _has_two_ends(steps, tapped):
+        return steps
+    shared = set(postorder(tapped, lambda step: (n for n in before(step) if n in inside)))
+    return None if _weighted(list(shared)) else [step for step in steps if step not in shared]
 
 
 def _match(total: Step, skip: Value, end: Value) -> tuple[list[Step], list[Step]] | None:

@@ -7,6 +7,7 @@ from sphinx_onnx.folding.blocks import Block
 from sphinx_onnx.folding.hierarchy import Hierarchy
 from sphinx_onnx.folding.layered import Layered, in_layers
 from sphinx_onnx.labels import block_names, block_words, unit_words
+from sphinx_onnx.layers.narrowing import of_weights
 from sphinx_onnx.listing.links import ListedLine
 from sphinx_onnx.listing.views import cut, typed
 from sphinx_onnx.model.graph import Model
@@ -29,7 +30,9 @@ def _node_lines(
     if unit:
         title, rest, details = unit_words.words_in_rounds(layered.units[node] for node in twins)
         words = (unit_words.SIGN_WORDS.get(p, p) if isinstance(p, str) else p for p in title.pieces)
-        stored = (x.precision for x in unit.layers[:1] if x.precision != "float32")
+        stored = (
+            of_weights(x.precision, unit.steps) for x in unit.layers[:1] if x.precision != "float32"
+        )
         facts = joined("; ", ["residual" if unit.residual else "", *details, *stored])
         text = str(joined(" ", [joined("", words), rest, f"({facts})" if facts else ""]))
     types = [part.graph.types.get("".join(part.flow.nodes[twin].outputs[:1])) for twin in twins]

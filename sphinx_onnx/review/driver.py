@@ -49,7 +49,9 @@ def source_of(side: GitSide, label: str) -> Source:
         return files.read(file, side.path, label, files.beside(Path(side.file), {}))
     named = sorted(files.locations(file, side.path, label))
     found = list(_trees_with(side, named)) if named else []
-    if found and all(_is_same_data(found[0], t, side.path, name) for t in found for name in named):
+    if found and all(
+        _is_same_data(found[0], t, side.path, name) for t in found[1:] for name in named
+    ):
         return committed.with_data(file, side.path, label, found[0])
     source = files.read(file, side.path, label, files.nowhere)
     if not found:
