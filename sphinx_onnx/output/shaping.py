@@ -42,15 +42,18 @@ def picture_of(diagram: Diagram) -> Picture:
     for frame in frames:
         x, y, *_ = sheet.rects[frame.id].moved(*TITLE_INSET)
         title = [
-            *_keys(frame, x, y + 1.5),
+            *(shape for key in _keys(frame, x, y + 1.5) for shape in key),
             *_text(frame.rows, x + sizes.KEY_ROOM * len(frame.keys), y, frame),
         ]
         groups.append(Group(title, ("title", palette.hue_of(frame)), [("id", frame.id)]))
     for box in (box for box in diagram.boxes if box.kind != "frame"):
         groups += _box(box, sheet.rects[box.id]), Group(list(_around(box, sheet)))
+        rect = sheet.rects[box.id]  # keys sit on the outline, so that they need no room
+        keys = _keys(box, rect.right - 1 - sizes.KEY_ROOM * len(box.keys), rect.top - 6.5)
+        groups += (Group(s, ("key",), [("key", k), ("of", box.id)]) for k, s in zip(box.keys, keys))
     for number, edge in enumerate(diagram.edges):
         if place := sheet.labels.get(("tag", number)):
-            ends = ("from", edge.source), ("to", edge.target)
+            ends = ("from", edge.source), ("to", edge.target), ("tag", edge.tag)
             groups.append(Group(_tag(edge.tag, place), ("edge", "is-tag", "tag"), ends))
     notes = sizes.note_rows(diagram.notes, inner_width)
     groups.append(Group(list(_centred(notes, inner_width, inner_height + NOTES_GAP))))
@@ -78,14 +81,13 @@ def _tag(letter: str, place: Rect) -> list[Graphic]:
     ]
 
 
-def _keys(box: Box, left: float, top: float) -> Iterator[Graphic]:
+def _keys(box: Box, left: float, top: float) -> Iterator[list[Graphic]]:
     """Yield a dark square with each letter of a box's insets, in a row from this corner."""
     for position, key in enumerate(box.keys):
         square = Rect(0, 0, sizes.KEY_SIZE, sizes.KEY_SIZE).moved(
             left + position * sizes.KEY_ROOM, top
         )
-        yield _bar(square, "ink")
-        yield _letter(key, square.middle, "paper")
+        yield [_bar(square, "ink"), _letter(key, square.middle, "paper")]
 
 
 def _runs(row: Row) -> list[Text]:
@@ -170,12 +172,11 @@ def _box(box: Box, rect: Rect) -> Group:
         shapes += _centred(box.rows, rect.left + rect.right, top, box)
     elif box.kind != "frame" and not box.sign:
         right = rect.right - sizes.PADDING_X - (sizes.OPENER if box.opens else 0)
-        # Keys sit on the outline, so that they need no room.
-        shapes += _keys(box, rect.right - 1 - sizes.KEY_ROOM * len(box.keys), rect.top - 6.5)
         shapes += _text(
             box.rows, rect.left + sizes.PADDING_X, rect.top + sizes.PADDING_Y, box, right
         )
-    return Group(shapes, roles, [("id", box.id)])
+    letters = ("tag", box.sign * box.sign.isalpha()), ("inset", box.inset * (not box.parent))
+    return Group(shapes, roles, [("id", box.id), *(each for each in letters if each[1])])
 
 
 def _around(box: Box, sheet: Sheet) -> Iterator[Graphic]:

@@ -17,7 +17,7 @@ LINK_FORMAT = "onnx1"
 _STATIC = Path(__file__).parent / "static"
 _MODULES = (
     *("elements", "camera", "catalogue", "places", "edges", "addresses", "search", "surroundings"),
-    *("floating", "details", "finder", "toolbar", "stage", "keys", "viewer", "main"),
+    *("floating", "details", "finder", "toolbar", "lights", "stage", "keys", "viewer", "main"),
 )
 _UNREAD = "mathjax_ignore tex2jax_ignore"  # a name may look like TeX
 _MODULE_SYNTAX = re.compile(r"^import .*\n|^export |^ */\*\*(?s:.*?)\*/\n", re.MULTILINE)

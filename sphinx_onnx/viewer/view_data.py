@@ -32,10 +32,28 @@ class _Location(NamedTuple):
     round: int = 0
 
 
+def _positions(diagram: Diagram) -> dict[str, int]:
+    """Return the row of each box that the viewer knows. A tag's letter is only decoration."""
+    return {box.id: k for k, box in enumerate(b for b in diagram.boxes if b.kind != "tag")}
+
+
+def _places_in(
+    picture: TracedDiagram, view: int, positions: dict[str, int]
+) -> dict[str, _Location]:
+    """Return the box that holds each node. A later view, being further in, overrides it."""
+    places: dict[str, _Location] = {}
+    for box, twins in picture.canvas.twins.items():
+        for twin in twins:
+            place = _Location(view, positions[box], round_number(twin.rounds))
+            places |= dict.fromkeys(twin.refs, place)
+    return places
+
+
 class ViewData:
     """Draws the inside of each closed box, and writes the viewer's data.
 
-    View 0 is the figure itself. Others are made breadth first, until the budget is spent.
+    View 0 is the figure itself, with its insets. Others are made breadth first, until the budget
+    is spent. A node has its home in the figure, and may have a copy in each inset.
     """
 
     def __init__(self, figure: Diagram, pictures: Sequence[Traced]) -> None:
@@ -45,20 +63,23 @@ class ViewData:
                 self._tables.add(picture.scene)
         self._lines = Interner()  # of the inputs and outputs that read otherwise in each round
         self._places: dict[str, _Location] = {}  # by reference
-        self._views = [self._view(figure, pictures)]
-        waiting = collections.deque((0, figure, picture) for picture in pictures)
+        insets = [i for p in pictures if isinstance(p, TracedDiagram) for i in p.insets]
+        self._copies: list[dict[str, _Location]] = [{} for _ in insets]
+        self._views = [self._view(figure, [*pictures, *insets])]
+        waiting = collections.deque((0, figure, picture, self._places) for picture in pictures)
+        waiting += ((0, figure, *each) for each in zip(insets, self._copies))
         size = 0
         while waiting:
-            number, diagram, picture = waiting.popleft()
-            positions = {box.id: position for position, box in enumerate(diagram.boxes)}
+            number, diagram, picture, places = waiting.popleft()
+            positions = _positions(diagram)
             if isinstance(picture, TracedDiagram):
-                self._note_places(picture, number, positions)
+                places |= _places_in(picture, number, positions)
             for box, draw_inside in picture.insides.items():
                 if len(self._views) <= limits.MAX_VIEWS and size < limits.MAX_VIEW_BYTES:
                     inside = draw_inside()
                     svg = write_svg(picture_of(inside.diagram))
                     size += len(svg) * (svg not in self._tables.strings)
-                    waiting.append((len(self._views), inside.diagram, inside))
+                    waiting.append((len(self._views), inside.diagram, inside, places))
                     origin = {"parent": number, "box": positions[box]}
                     origin["svg"] = self._tables.strings[svg]
                     self._views.append(self._view(inside.diagram, [inside]) | origin)
@@ -67,7 +88,7 @@ class ViewData:
     def _view(self, diagram: Diagram, pictures: Sequence[Traced]) -> dict[str, Any]:
         """Return the boxes and edges of one view, as rows."""
         text, first = self._tables.text, pictures[0]
-        positions = {box.id: position for position, box in enumerate(diagram.boxes)}
+        positions = _positions(diagram)
         traced = [picture for picture in pictures if isinstance(picture, TracedDiagram)]
         terminals = {box: each for p in traced for box, each in p.canvas.terminals.items()}
 
@@ -75,7 +96,7 @@ class ViewData:
             parent = positions.get(box.parent or "", -1)
             facts = [box.id, box.kind, text(box.title), text(box.words), parent, box.repeat]
             facts += text(box.real_title), len(box.note)
-            return [*facts, self._terminal(terminals[box.id])] if box.id in terminals else facts
+            return [*facts, self._terminal(box, terminals[box.id])] if box.id in terminals else facts
 
         edges = [
             [positions[edge.source], positions[edge.target], *self._passages(edge)]
@@ -83,11 +104,12 @@ class ViewData:
             if edge.drawn and edge.kind != "pointer"
         ]
         branch = {} if isinstance(first, TracedDiagram) else {"branch": first.path}
-        return {"boxes": list(map(row, diagram.boxes)), "edges": edges, **branch}
+        boxes = [row(box) for box in diagram.boxes if box.id in positions]
+        return {"boxes": boxes, "edges": edges, **branch}
 
-    def _terminal(self, by_round: Mapping[int, Terminal]) -> list[Any]:
+    def _terminal(self, box: Box, by_round: Mapping[int, Terminal]) -> list[Any]:
         """Return each round's number and values, and its lines unless all have the same."""
-        is_same = len({tuple(each.rows) for each in by_round.values()}) == 1
+        is_same = box.sign or len({tuple(each.rows) for each in by_round.values()}) == 1
         rounds = []
         for number, each in by_round.items():
             values = [row for row in map(self._tables.row_of, each.values) if row is not None]
@@ -110,19 +132,18 @@ class ViewData:
         pairs = itertools.pairwise([(0, 0, 0), *listed])
         return [new - old for before, now in pairs for old, new in zip(before, now)]
 
-    def _note_places(self, picture: TracedDiagram, view: int, positions: dict[str, int]) -> None:
-        """Note the box that holds each node. A later view, being further in, overrides it."""
-        for box, twins in picture.canvas.twins.items():
-            for twin in twins:
-                place = _Location(view, positions[box], round_number(twin.rounds))
-                self._places |= dict.fromkeys(twin.refs, place)
-
     def json(self) -> str:
         """Return the viewer's data."""
         tables = self._tables
         places = [self._places.get(ref, _Location()) for ref in tables.refs]
         data: dict[str, Any] = tables.tables() | {
             "views": self._views,
+            "copies": [
+                [row, *copies[ref]]
+                for copies in self._copies
+                for row, ref in enumerate(tables.refs)
+                if ref in copies
+            ],
             "lines": list(self._lines),
             "strings": list(tables.strings),
         }

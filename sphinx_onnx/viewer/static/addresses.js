@@ -1,4 +1,4 @@
-import { nodesIn, placeOfNode, placeOfNodes, placeOfValue, roundsIn, viewsWith } from "./places.js";
+import { boxesAround, framesOf, nodesBetween, nodesIn, placeOfNode, placeOfNodes, placeOfValue, roundsIn, viewsWith } from "./places.js";
 
 /** @import { Catalogue, ModelNode, Value } from "./catalogue.js" */
 /** @import { Place } from "./places.js" */
@@ -113,24 +113,41 @@ export class Addresses {
    * @param {ModelNode[]} ends
    */
   viewsEndingIn(ends) {
-    const views = viewsWith(ends);
-    const exact = views.filter((view) => {
+    return viewsWith(ends).filter((view) => {
       const nodes = view.outside ? nodesIn(view, ends[0].round) : [];
       return nodes[0] === ends[0] && nodes.at(-1) === ends[1];
     });
-    return exact.length ? exact : views.slice(-1);
   }
 
-  /** @type {(place: Place) => Address} */
+  /**
+   * The inside that has these ends. If no box has them now, the nearest picture around them.
+   * @type {(ends: ModelNode[], level: number) => Place}
+   */
+  placeEndingIn(ends, level) {
+    const [first, last = first] = ends;
+    const exact = this.viewsEndingIn(ends);
+    if (exact.length) {
+      const view = exact[level] ?? exact[0];
+      return { view, round: first.round % roundsIn(view) };
+    }
+    const views = viewsWith(ends);
+    const box = boxesAround(first)[views.length - 1];
+    return { view: box.view, round: first.round % roundsIn(box.view, framesOf(box)), box, marked: nodesBetween(first, last) };
+  }
+
+  /**
+   * A place in an inset goes by the nodes that it shows, so its link opens their home.
+   * @type {(place: Place) => Address}
+   */
   of({ view, round, node, values }) {
     /** @type {Address} */
     const address = {};
     if (view?.branch) return { branch: view.branch };
     if (values?.length === 1) address.value = this.keys.get(values[0]);
-    else if (node) return { node: this.keys.get(node) };
+    else if (node) return { node: this.keys.get(node.home ?? node) };
     const nodes = view?.outside ? nodesIn(view, round) : [];
     if (view && nodes.length) {
-      const ends = [nodes[0], nodes[nodes.length - 1]];
+      const ends = [nodes[0], nodes[nodes.length - 1]].map((end) => end.home ?? end);
       const level = this.viewsEndingIn(ends).indexOf(view);
       [address.from, address.to] = ends.map((end) => this.keys.get(end));
       if (level > 0) address.level = String(level);
@@ -163,11 +180,8 @@ export class Addresses {
       place.view ??= views[0];
     } else if (chosen) place = placeOfNode(chosen);
     else if (marked.length) place = placeOfNodes(marked);
-    else if (ends.length) {
-      const candidates = this.viewsEndingIn(ends);
-      const view = candidates[Number(level)] ?? candidates[0];
-      place = { view, round: ends[0].round % roundsIn(view) };
-    } else if (tensor && !level) place = placeOfValue(this.catalogue, tensor);
+    else if (ends.length) place = this.placeEndingIn(ends, Number(level));
+    else if (tensor && !level) place = placeOfValue(this.catalogue, tensor);
     return { place: tensor ? { ...place, values: [tensor] } : place, isExact };
   }
 }

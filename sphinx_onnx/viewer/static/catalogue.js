@@ -59,6 +59,7 @@
  * @property {ModelNode[]} inner
  * @property {Box} [box]
  * @property {number} round
+ * @property {ModelNode} [home] The node itself, if this is its copy in an inset.
  */
 
 /** The views, nodes and values of a figure, as `viewer/view_data.py` wrote them. */
@@ -95,6 +96,10 @@ export class Catalogue {
     this.nodes = [];
     for (const row of data.nodes.ref.keys()) this.nodes.push(this.readNode(data.nodes, row, kinds));
     for (const [row, value] of this.values.entries()) value.owner = this.nodes[data.values.owner[row]];
+    for (const [row, view, position, round] of data.copies) {
+      const [home, box] = [this.nodes[row], this.views[view].boxes[position]];
+      box.own.push({ ...home, box, round, home });
+    }
   }
 
   /** @type {(rows: number[]) => string[]} */

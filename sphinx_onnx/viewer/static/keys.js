@@ -5,13 +5,13 @@
 const ARROWS = { ArrowLeft: [-1, 0], ArrowRight: [1, 0], ArrowUp: [0, -1], ArrowDown: [0, 1] };
 
 /**
- * Up and down go through every box in turn; left and right go to the nearest on that side.
+ * Up and down go through every box, tag and key in turn; left and right go to the nearest box on that side.
  * @param {Stage} stage
  * @param {SVGGElement} box
  * @param {number[]} arrow
  */
-function neighbour({ boxes }, box, [dx, dy]) {
-  if (dy) return boxes[boxes.indexOf(box) + dy];
+function neighbour({ boxes, stops }, box, [dx, dy]) {
+  if (dy) return stops[stops.indexOf(box) + dy];
   /** @param {SVGGElement} other */
   const centre = (other) => {
     const { x, y, width, height } = other.getBBox();
@@ -32,7 +32,7 @@ export function onKey(viewer, event) {
   event.stopPropagation(); // or the theme would turn the page, or open its own search
   const { stage } = viewer;
   const { key, target } = event;
-  const box = stage.boxAt(target);
+  const box = stage.partAt(target);
   const arrow = ARROWS[key];
   if (key === "Escape" || (box && key === "Backspace")) viewer.stepBack();
   else if (key === "/" && !(target instanceof HTMLInputElement)) viewer.toolbar.finder.field.focus();

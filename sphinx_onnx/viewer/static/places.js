@@ -75,6 +75,17 @@ export function boxesAround(node) {
   return boxes;
 }
 
+/**
+ * These two nodes, and those through which data flows from the one to the other.
+ * @type {(first: ModelNode, last: ModelNode) => ModelNode[]}
+ */
+export function nodesBetween(first, last) {
+  const [after, before] = [new Set([first]), new Set([last])];
+  for (const node of after) for (const value of node.makes) for (const reader of value?.readers ?? []) after.add(reader);
+  for (const node of before) for (const value of node.reads) if (value?.maker && after.has(value.maker)) before.add(value.maker);
+  return [...before.add(first)];
+}
+
 /** @type {(node: ModelNode) => Place} */
 export function placeOfNode(node) {
   return { view: node.box?.view, round: node.round, box: node.box, node };

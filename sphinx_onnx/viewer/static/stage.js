@@ -1,5 +1,6 @@
 import { Camera } from "./camera.js";
 import { shape } from "./elements.js";
+import { light } from "./lights.js";
 
 /** @import { Line } from "./catalogue.js" */
 
@@ -13,6 +14,24 @@ function stopsOf(svg) {
   /** @type {NodeListOf<SVGGElement>} */
   const boxes = svg.querySelectorAll(".ox-box:not(.ox-is-frame), .ox-is-frame.ox-control");
   return [...boxes].sort((a, b) => top(a) - top(b));
+}
+
+/**
+ * The tags and keys on a box's outline. They take the focus after it.
+ * @type {(svg: SVGSVGElement, box: SVGGElement) => SVGGElement[]}
+ */
+function marksOn(svg, { dataset: { id } }) {
+  return [.../** @type {NodeListOf<SVGGElement>} */ (svg.querySelectorAll(`.ox-is-tag[data-to="${id}"], .ox-key[data-of="${id}"]`))];
+}
+
+/**
+ * What a box says. A sign, and an end of an inset, have no words of their own.
+ * @type {(svg: SVGSVGElement, id: string | undefined) => string[]}
+ */
+function wordsOf(svg, id) {
+  const box = svg.querySelector(`.ox-title[data-id="${id}"]`) ?? svg.querySelector(`.ox-box[data-id="${id}"]`);
+  const words = Array.from(box?.querySelectorAll("text") ?? [], (text) => text.textContent ?? "");
+  return words.length ? words : [["input", "output"].find((kind) => box?.matches(`.ox-is-${kind}`)) ?? "join"];
 }
 
 /**
@@ -69,6 +88,11 @@ export class Stage {
 
   get svg() { return this.camera.svg; }
   get boxes() { return stopsOf(this.svg); }
+  get stops() {
+    const hasMarks = this.svg.querySelector(".ox-is-tag, .ox-key");
+    return hasMarks ? this.boxes.flatMap((box) => [box, ...marksOn(this.svg, box)]) : this.boxes;
+  }
+
   get fillsScreen() { return this.root.matches(":fullscreen, .ox-filling"); }
 
   /**
@@ -78,14 +102,18 @@ export class Stage {
   prepare(svg) {
     svg.setAttribute("role", "group");
     for (const [position, box] of stopsOf(svg).entries()) {
-      const titled = box.matches(".ox-is-frame") ? svg.querySelector(`.ox-title[data-id="${box.dataset.id}"]`) : box;
-      const label = Array.from(titled?.querySelectorAll("text") ?? [], (text) => text.textContent).join(", ") || "join";
       const opens = box.querySelector(".ox-more");
       box.setAttribute("tabindex", position ? "-1" : "0");
       const isButton = opens || this.hasNodes;
       box.setAttribute("role", isButton ? "button" : "img");
       if (opens) box.setAttribute("aria-expanded", "false");
-      if (!(isButton && box.querySelector("text"))) box.setAttribute("aria-label", label);
+      if (!(isButton && box.querySelector("text"))) box.setAttribute("aria-label", wordsOf(svg, box.dataset.id).join(", "));
+    }
+    for (const mark of /** @type {NodeListOf<SVGGElement>} */ (svg.querySelectorAll(".ox-is-tag, .ox-key"))) {
+      const { tag, key, from } = mark.dataset;
+      mark.setAttribute("tabindex", "-1");
+      mark.setAttribute("role", "button");
+      mark.setAttribute("aria-label", key ? `${key}: go to its inset` : `${tag}: from ${wordsOf(svg, from)[0]}`);
     }
     for (const line of this.hasNodes ? svg.querySelectorAll(".ox-edge > path") : []) {
       line.after(shape("path", { class: "ox-grip", d: line.getAttribute("d") ?? "" }));
@@ -106,6 +134,15 @@ export class Stage {
   /** @param {EventTarget | null} target */
   boxAt(target) {
     return target instanceof Element ? this.boxById(target.closest("[data-id]")?.getAttribute("data-id")) : null;
+  }
+
+  /**
+   * The tag, the key or else the box that an event is about.
+   * @param {EventTarget | null} target
+   */
+  partAt(target) {
+    const mark = target instanceof Element && target.closest("[data-tag], .ox-key");
+    return /** @type {SVGGElement | null} */ (mark || this.boxAt(target));
   }
 
   /**
@@ -197,16 +234,15 @@ export class Stage {
 
   /** @param {SVGGElement | null} [wanted] */
   focusBox(wanted) {
-    const { boxes } = this;
-    const box = wanted && boxes.includes(wanted) ? wanted : boxes[0];
-    for (const other of boxes) other.setAttribute("tabindex", other === box ? "0" : "-1");
+    const { stops } = this;
+    const box = wanted && stops.includes(wanted) ? wanted : stops[0];
+    for (const other of stops) other.setAttribute("tabindex", other === box ? "0" : "-1");
     box.focus({ preventScroll: true });
   }
 
-  /** @param {SVGGElement | null} box */
-  lightEdges(box) {
-    for (const edge of /** @type {NodeListOf<SVGGElement>} */ (this.svg.querySelectorAll(".ox-edge"))) {
-      edge.classList.toggle("ox-lit", [edge.dataset.from, edge.dataset.to].includes(box?.dataset.id));
-    }
-  }
+  /**
+   * With no part, a tag whose card is open stays lit: a finger cannot hover.
+   * @param {SVGGElement | null} part
+   */
+  light(part) { light(this.svg, part ?? this.svg.querySelector(".ox-is-tag.ox-chosen")); }
 }

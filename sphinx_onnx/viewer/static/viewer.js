@@ -46,9 +46,9 @@ export class Viewer {
     stage.element.addEventListener("click", (event) => this.onClick(event));
     stage.element.addEventListener("ox-moved", () => this.details.floating.place());
     for (const type of ["pointerover", "focusin"]) {
-      stage.element.addEventListener(type, (event) => stage.lightEdges(stage.boxAt(event.target)));
+      stage.element.addEventListener(type, (event) => stage.light(stage.partAt(event.target)));
     }
-    for (const type of ["pointerleave", "focusout"]) stage.element.addEventListener(type, () => stage.lightEdges(null));
+    for (const type of ["pointerleave", "focusout"]) stage.element.addEventListener(type, () => stage.light(null));
     if (key) {
       addEventListener("popstate", () => this.followAddress(false));
       const [arrival] = /** @type {PerformanceNavigationTiming[]} */ (performance.getEntriesByType("navigation"));
@@ -136,6 +136,7 @@ export class Viewer {
     const id = view ? (place.box ?? carrier)?.id : node?.row.toString();
     const chosen = /** @type {SVGGraphicsElement | null} */ (edge ?? stage.boxById(id));
     if (values || node) chosen?.classList.add("ox-chosen");
+    stage.light(null);
     const anchor = chosen?.matches(".ox-is-frame") ? stage.svg.querySelector(`.ox-title[data-id="${id}"]`) : chosen;
     if (values) details.showValues(values, place.remark, anchor ?? stage.bar);
     else if (node) details.showNode(node, anchor ?? stage.bar);
@@ -165,6 +166,8 @@ export class Viewer {
 
   /** @param {SVGGElement} shape */
   activate(shape) {
+    if (shape.matches(".ox-is-tag")) return this.chooseEdge(shape);
+    if (shape.dataset.key) return this.showInset(shape.dataset.key);
     const { place, catalogue } = this;
     const box = place.view?.boxes.find(({ id }) => id === shape.dataset.id);
     const near = catalogue.nodes[Number(shape.dataset.id)];
@@ -176,6 +179,17 @@ export class Viewer {
     else if (box.ends.length) this.showTensors({ view: box.view, round, box, values: terminalAt(place, box).values });
     else if (node) this.go(box.kind === "group" ? { round, node } : { view: box.view, round, box, node });
     else if (box.kind === "group") this.toolbar.notice.textContent = "This box is past the viewer's budget.";
+  }
+
+  /** @param {string} key */
+  showInset(key) {
+    const [view] = this.catalogue.views;
+    const frame = /** @type {SVGGElement} */ (this.stage.svg.querySelector(`[data-inset="${key}"]`));
+    const held = view.boxes.filter((box) => box.kind !== "frame" && framesOf(box)[0]?.id === frame.dataset.id);
+    this.stage.camera.reveal(frame);
+    frame.firstElementChild?.scrollIntoView({ block: "nearest", behavior: "instant" });
+    this.go({ view, round: 0, box: held.find((box) => box.kind === "input") ?? held[0] });
+    frame.classList.add("ox-found");
   }
 
   /** @param {SVGGElement} edge */
@@ -192,7 +206,7 @@ export class Viewer {
   /** @param {MouseEvent} event */
   onClick({ target }) {
     if (this.stage.camera.dragged) return;
-    const box = this.stage.boxAt(target);
+    const box = this.stage.partAt(target);
     const edge = target instanceof Element && target.closest(".ox-edge");
     if (edge) this.chooseEdge(/** @type {SVGGElement} */ (edge));
     else if (box?.getAttribute("role") === "button" && !box.matches(".ox-chosen")) this.activate(box);
@@ -201,7 +215,11 @@ export class Viewer {
 
   closeCard() {
     const { view, round, box } = this.place;
-    if (view) return this.go({ view, round, box });
+    if (view) {
+      const tag = /** @type {SVGGElement | null} */ (this.stage.svg.querySelector(".ox-is-tag.ox-chosen"));
+      this.go({ view, round, box });
+      return tag ? this.stage.focusBox(tag) : undefined;
+    }
     this.details.floating.hide();
     this.stage.svg.querySelector(".ox-chosen")?.classList.remove("ox-chosen");
     this.stage.focusBox();
