@@ -27,7 +27,7 @@ class Subtype(enum.Enum):
     SNIPPET = "A snippet raised, hung, crashed, gave no model or is not allowed."
     SELECT = "A selector or a dimension name matches nothing, or a group cannot be drawn."
     TREE = "The model has no tree ensemble, or a malformed one."
-    LAYOUT = "A figure does not meet its ``fit``, or Graphviz failed to paint a PDF or PNG."
+    LAYOUT = "A figure does not meet its ``fit``, or Graphviz failed to draw or to paint it."
     LIMIT = "The model or the request is past a documented limit."
     OUTPUT = "A result could not be written."
     SHAPES = "Shape inference was killed or ran out of time; only the file's own shapes are shown."

@@ -245,8 +245,9 @@ class Options:
         "auto", ValueKind("auto, yes, no", _layers), _PARTS,
         "Show layers, such as attention, in place of their operators.")
     arrange: str = _option(
-        "auto", _choice("auto", "column", "scales", "towers"), ("dot",),
-        "One column, a band for each resolution, or stacks side by side; auto takes what suits.")
+        "auto", _choice("auto", "column", "scales", "towers", "graphviz"), ("dot",),
+        "One column, a band for each resolution, stacks side by side, or as Graphviz's dot has it; "
+        "auto takes what suits.")
     insets: str | tuple[str, ...] = _option(
         "auto", _AUTO_OR_SELECTOR, ("dot",), "Recurring blocks to open once, under the figure.")
     tags: str | tuple[str, ...] = _option(
@@ -372,6 +373,10 @@ class Options:
         for option in ("groups", "titles", "notes"):
             by_name[option] = tuple(Entry(text, named(s)) for text, s in getattr(self, option))
         return dataclasses.replace(self, scope=(), around=(), start=(), end=(), **by_name)
+
+    @property
+    def has_viewer(self) -> bool:
+        return self.interactive and self.arrange != "graphviz"
 
     @property
     def line_limit(self) -> float:

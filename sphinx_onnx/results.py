@@ -16,7 +16,6 @@ from sphinx_onnx.jobs.formats import FORMATS, JobResult
 from sphinx_onnx.jobs.products import Listing
 from sphinx_onnx.jobs.request import Request
 from sphinx_onnx.output.engine import GraphvizMissing
-from sphinx_onnx.output.svg import write_svg
 from sphinx_onnx.reading.paths import user_path
 from sphinx_onnx.viewer import markup
 from sphinx_onnx.viewer.listings import listing_html
@@ -68,7 +67,7 @@ class Figure:
     @property
     def svg(self) -> str:
         """The picture, as an SVG document."""
-        return write_svg(self._drawing.picture)
+        return self._result.svg
 
     @property
     def dot(self) -> str:
@@ -101,10 +100,9 @@ class Figure:
         return self._painted("pdf", dataclasses.replace(self._result.request, medium="paper"))
 
     def _painted(self, file_format: str, request: Request) -> bytes:
-        engine = self._result.engine
-        return JobResult(request, producer.produce(request, engine.cache)[0], engine).painted(
-            file_format
-        )
+        product, _ = producer.produce(request, self._result.engine.cache)
+        variant = dataclasses.replace(self._result, request=request, product=product)
+        return variant.painted(file_format)
 
     def __repr__(self) -> str:
         return f"<sphinx_onnx.Figure: {self._drawing.picture.alt}>"

@@ -1,6 +1,7 @@
 """Carry out one job for one builder. Nothing here logs, so that it can run in a thread."""
 
 import contextlib
+import functools
 import hashlib
 import time
 from collections.abc import Callable, Sequence
@@ -53,6 +54,7 @@ class Outcome:
     product: Product | None = None
     found: Product = field(default_factory=Product)  # the nodes of the links to it
     image: Path | None = None
+    size: tuple[float, float] = (0, 0)  # of the image, in points
     error: Error | None = None
     seen: Seen = field(default_factory=dict)  # external data
     name: str = "model"
@@ -92,7 +94,7 @@ def carry_out(
 
 
 def _medium(job: Job, form: Form) -> Medium:
-    if form == "inline" and job.options.interactive:
+    if form == "inline" and job.options.has_viewer:
         return "viewer"
     return "paper" if form == ".pdf" else "screen"
 
@@ -100,9 +102,14 @@ def _medium(job: Job, form: Form) -> Medium:
 def _draw(request: Request, form: Form, engine: Engine, images: Path, outcome: Outcome) -> None:
     try:
         product, outcome.is_cached = producer.produce(request, engine.cache)
+        if form == "inline" and request.options.arrange == "graphviz":
+            form = ".svg"  # as an image it keeps its ids and styles to itself
         if form != "inline":
-            data = FORMATS[form].write(JobResult(request, product, engine), outcome.name)
-            outcome.image = _store(images, form, data)
+            result = JobResult(
+                request, product, engine, functools.partial(setattr, outcome, "error")
+            )
+            data = FORMATS[form].write(result, outcome.name)
+            outcome.image, outcome.size = _store(images, form, data), result.size
         outcome.product = product
     except Error as error:
         if error.subtype in (Subtype.LAYOUT, Subtype.OUTPUT):

@@ -66,7 +66,7 @@ def _nodes(
         if outcome.image.suffix != ".pdf":
             return [image]
         if not width:
-            image["width"] = _paper_width(*product.picture.size)
+            image["width"] = _paper_width(*outcome.size)
         return [image] if in_figure else [nodes.raw("", _MAY_BREAK_PAGE, format="latex"), image]
     if isinstance(product, Drawing):
         classes = classes if in_figure else [*classes, f"ox-align-{align}"]

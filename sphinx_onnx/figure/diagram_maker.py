@@ -6,17 +6,15 @@ import string
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 
-from sphinx_onnx.diagnostics import shorten
 from sphinx_onnx.diagram.diagram import (
     FRAME_MARGIN,
     PAGE_WIDTH,
-    BoxKind,
     Diagram,
     Measure,
     Room,
     Text,
 )
-from sphinx_onnx.figure import colouring, gridding, insets, tags
+from sphinx_onnx.figure import alt_text, colouring, gridding, insets, tags
 from sphinx_onnx.figure.boxes import sketch
 from sphinx_onnx.figure.candidates import Candidate
 from sphinx_onnx.figure.canvas import Canvas, Memory
@@ -32,7 +30,6 @@ from sphinx_onnx.overlays.measures import Measures
 from sphinx_onnx.scene.scene import Scene
 from sphinx_onnx.scene.views import Twin, View
 from sphinx_onnx.selection.omissions import left_out, omissions
-from sphinx_onnx.wording import spelling
 
 _MOST_INSETS = 2
 
@@ -103,6 +100,7 @@ class DiagramMaker:
             width, height = self.measure(longer)
             if not is_auto or (width <= room.width and height <= room.height):
                 whole, drawn = longer, [*drawn, (kind, inset)]
+        whole.alt += alt_text.describe_insets(whole)
         return dataclasses.replace(figure, diagram=whole, insets=[inset for _, inset in drawn])
 
     def _inset(
@@ -198,38 +196,5 @@ class DiagramMaker:
         self._trials.clear()
         if len(picture.diagram.boxes) > 2 * limits.MAX_BOXES:  # inputs, outputs and weights too
             raise too_many_boxes()
-        picture.diagram.alt = _describe(picture.diagram, plan.view)
+        picture.diagram.alt = alt_text.describe(picture.diagram, picture.canvas, plan.view)
         return picture
-
-
-def _describe(diagram: Diagram, view: View) -> str:
-    """Return a diagram's alt text: its subject, inputs, steps and outputs."""
-
-    def titles(*kinds: BoxKind, most: int) -> str:
-        found = [
-            " ".join(b.title.split())
-            for b in diagram.boxes
-            if b.kind in kinds or ("op" in kinds and b.repeat > 1)
-        ]
-        return ", ".join(found[:most]) + (
-            f" and {len(found) - most} more" if len(found) > most else ""
-        )
-
-    subject = (
-        f"ONNX graph {shorten(view.scene.graph.name, 60)}".strip()
-        if view.is_root
-        else "Part of an ONNX graph"
-    )
-    count = spelling.counted(
-        len(view.scene.part.chosen if view.is_root else view.block.nodes), "node"
-    )
-    # The inputs and outputs of an inside have other names in each round.
-    is_one = view.is_root or len(view.nodes_by_round) == 1
-    sentences = (
-        ("Inputs", is_one and titles("input", most=4)),
-        ("Steps", titles("op", "group", most=12)),
-        ("Outputs", is_one and titles("output", most=4)),
-    )
-    return " ".join(
-        [f"{subject}, {count}.", *(f"{name}: {text}." for name, text in sentences if text)]
-    )

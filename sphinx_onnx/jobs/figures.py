@@ -10,10 +10,10 @@ from sphinx_onnx.jobs import fitting
 from sphinx_onnx.jobs.products import Drawing
 from sphinx_onnx.jobs.request import Medium, Request
 from sphinx_onnx.labels.dimensions import Dimensions
-from sphinx_onnx.layout.geometry import lay_out, measure
+from sphinx_onnx.layout.geometry import measure
 from sphinx_onnx.model.graph import Model
 from sphinx_onnx.options import Options
-from sphinx_onnx.output.dot import full_dot
+from sphinx_onnx.output.dot import free_dot, placed_dot
 from sphinx_onnx.output.shaping import picture_of
 from sphinx_onnx.overlays.measures import Measures, measures_of
 from sphinx_onnx.scene.scene import Scene
@@ -32,9 +32,13 @@ def drawing_of(
         diagram.heading, diagram.remarks = [], []
     size, room = measure(diagram), fitting.room_for(options, medium)
     scale = fitting.scale_for(size, options, room)
+    picture = picture_of(diagram)._replace(theme=options.theme, scale=scale)
+    if options.arrange == "graphviz":  # our picture stands in if Graphviz fails
+        dot = free_dot(diagram, options.theme, fitting.given_size(options))
+        return Drawing(picture, dot, data=diagram.data())
     return Drawing(
-        picture_of(diagram)._replace(theme=options.theme, scale=scale),
-        full_dot(diagram, lay_out(diagram).width) if medium == "screen" else "",
+        picture,
+        placed_dot(diagram, options.theme) if medium == "screen" else "",
         ViewData(diagram, traced).json() if medium == "viewer" else "",
         data=diagram.data(),
         notices=fitting.misfit(size, options, room),

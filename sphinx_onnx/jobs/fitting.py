@@ -18,6 +18,13 @@ def room_for(options: Options, medium: Medium) -> Room:
     return Room(width, height)
 
 
+def given_size(options: Options) -> tuple[float, float] | None:
+    """Return the width and height in points that `fit` gives, if it gives any."""
+    if isinstance(options.fit, str):
+        return None
+    return options.fit[0] * _POINTS_PER_PIXEL, options.fit[1] * _POINTS_PER_PIXEL
+
+
 def may_turn(options: Options) -> bool:
     """Tell whether the figure may run right without being asked: its room is wider than high."""
     if options.direction or isinstance(options.fit, str):

@@ -3,19 +3,22 @@
 import dataclasses
 import functools
 import json
+import re
 import warnings
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import NamedTuple
 
 from sphinx_onnx import commands
-from sphinx_onnx.diagnostics import Place, spelt_for
+from sphinx_onnx.diagnostics import Error, Place, spelt_for
 from sphinx_onnx.jobs import producer
 from sphinx_onnx.jobs.products import Drawing, Listing, Product
 from sphinx_onnx.jobs.request import Request
 from sphinx_onnx.output.engine import Engine
 from sphinx_onnx.output.svg import write_svg
 from sphinx_onnx.viewer import markup
+
+_SVG_SIZE = re.compile(r'<svg width="([\d.]+)pt" height="([\d.]+)pt"')
 
 
 @dataclass
@@ -25,6 +28,7 @@ class JobResult:
     request: Request
     product: Product
     engine: Engine
+    warn: Callable[[Error], None]  # called if Graphviz fails, and our own figure stands in
 
     @classmethod
     def done(
@@ -35,7 +39,7 @@ class JobResult:
         for notice in product.notices:
             if not (repeats and notice.subtype in ("select", "option", "load")):
                 warnings.warn(spelt_for(place, notice.message), stacklevel=3)
-        return cls(request, product, engine)
+        return cls(request, product, engine, lambda e: warnings.warn(e.told(place), stacklevel=2))
 
     def varied(self, request: Request) -> "JobResult":
         """Do a variant of the request, unless it is the same."""
@@ -53,14 +57,37 @@ class JobResult:
         return self.varied(self.request.as_text("graph")).product.of_kind(Listing).text
 
     @functools.cached_property
+    def _by_graphviz(self) -> str:
+        """Return Graphviz's own SVG if that is asked for. If it fails, warn and return ""."""
+        if self.request.options.arrange != "graphviz":
+            return ""
+        try:
+            return self.engine.render(self.drawing.dot, "svg").decode()
+        except Error as error:
+            self.warn(error)
+            return ""
+
+    @property
+    def svg(self) -> str:
+        return self._by_graphviz or write_svg(self.drawing.picture)
+
+    @property
+    def size(self) -> tuple[float, float]:
+        """Return the figure's width and height in points."""
+        found = _SVG_SIZE.search(self._by_graphviz)
+        return (float(found[1]), float(found[2])) if found else self.drawing.picture.size
+
+    @functools.cached_property
     def _with_viewer(self) -> Drawing:
-        if not self.request.options.interactive:
+        if not self.request.options.has_viewer:
             return self.drawing
         return self.varied(dataclasses.replace(self.request, medium="viewer")).drawing
 
     def html(self, key: str = "") -> str:
         """Return the figure with its viewer. With a `key`, the address holds the reader's place."""
         drawing = self._with_viewer
+        if self._by_graphviz:
+            return markup.embed_image(self._by_graphviz, drawing.picture.alt)
         return markup.embed(
             drawing.picture, drawing.viewer, markup.Embedding(self.request.name, key)
         )
@@ -69,6 +96,8 @@ class JobResult:
         """Return the figure as a `png` or a `pdf`."""
         from sphinx_onnx.output import printing  # HTML builds are spared its imports
 
+        if self._by_graphviz:
+            return printing.render_dot(self.drawing.dot, self.size, file_format, self.engine)
         return printing.render(self.drawing.picture, file_format, self.engine)
 
 
@@ -81,9 +110,7 @@ class Format(NamedTuple):
 
 
 FORMATS = {
-    ".svg": Format(
-        lambda result, _: write_svg(result.drawing.picture).encode(), mime_type="image/svg+xml"
-    ),
+    ".svg": Format(lambda result, _: result.svg.encode(), mime_type="image/svg+xml"),
     ".png": Format(lambda result, _: result.painted("png"), mime_type="image/png"),
     ".pdf": Format(lambda result, _: result.painted("pdf"), mime_type="application/pdf"),
     ".dot": Format(lambda result, _: result.drawing.dot.encode()),

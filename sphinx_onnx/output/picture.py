@@ -112,3 +112,11 @@ def bends(line: Polyline) -> Iterator[tuple[Point, Point, Point]]:
     for before, corner, after in zip(line.points, line.points[1:], line.points[2:]):
         radius = min(line.radius, math.dist(before, corner) / 2, math.dist(corner, after) / 2)
         yield towards(corner, before, radius), corner, towards(corner, after, radius)
+
+
+def curve_of(line: Polyline) -> list[Point]:
+    """Return a line as cubic Bézier pieces: its start, and then three points for each."""
+    curve = [line.points[0]]
+    for enters, corner, leaves in bends(line):
+        curve += curve[-1], enters, enters, corner, corner, leaves
+    return [*curve, curve[-1], line.points[-1], line.points[-1]]

@@ -16,7 +16,7 @@ from sphinx_onnx.output.picture import (
     Polyline,
     Rectangle,
     TextSpan,
-    bends,
+    curve_of,
 )
 
 _SAMPLE = "Conv MatMul 1 x 384 parameters, layers.0"
@@ -34,7 +34,7 @@ def render(picture: Picture, file_format: str, engine: Engine) -> bytes:
     shapes.insert(0, Rectangle(picture.page, 0, "paper", 0, "paper", 0, opacity=0))
     xdot = " ".join(_xdot(shape, picture) for shape in shapes if not isinstance(shape, TextSpan))
     background = " + ".join(f'"{xdot[i : i + _CHUNK]}"' for i in range(0, len(xdot), _CHUNK))
-    dpi = min(_PNG_DPI, 72 * _MOST_PIXELS / max(width, height)) if file_format == "png" else 72
+    dpi = _dpi(file_format, (width, height))
     page = f'pos="{width / 2},{height / 2}" width={width / 72:.4f} height={height / 72:.4f}'
     font_scale = _font_scale(engine)
     lines = [
@@ -44,6 +44,16 @@ def render(picture: Picture, file_format: str, engine: Engine) -> bytes:
         *(f"t{n} [{_text_node(text, picture, font_scale)}]" for n, text in enumerate(texts)),
     ]
     return engine.render("digraph {\n" + "\n".join(lines) + "\n}", file_format)
+
+
+def render_dot(dot: str, size: Point, file_format: str, engine: Engine) -> bytes:
+    """Return the `png` or `pdf` that Graphviz draws of our DOT source, at this size in points."""
+    body = dot.rstrip().removesuffix("}")
+    return engine.render(f"{body}dpi={_dpi(file_format, size):.1f} margin=0\n}}", file_format)
+
+
+def _dpi(file_format: str, size: Point) -> float:
+    return min(_PNG_DPI, 72 * _MOST_PIXELS / max(size)) if file_format == "png" else 72
 
 
 def _font_scale(engine: Engine) -> float:
@@ -87,12 +97,10 @@ def _xdot(shape: Graphic, picture: Picture) -> str:
             colour = f"{palette.colour(stroke, theme)}{round(255 * opacity):02x}"
             fill = palette.tinted(hue, tint, theme)
             return painted("b", _rounded(rect, radius), colour, fill, width, dashes)
-        case Polyline(points, stroke, width, dashes):
-            curve = [points[0]]
-            for enters, corner, leaves in bends(shape):
-                curve += curve[-1], enters, enters, corner, corner, leaves
-            curve += curve[-1], points[-1], points[-1]
-            return painted("B", curve, palette.colour(stroke, theme), _CLEAR, width, dashes)
+        case Polyline(_, stroke, width, dashes):
+            return painted(
+                "B", curve_of(shape), palette.colour(stroke, theme), _CLEAR, width, dashes
+            )
         case Circle((x, y), radius, stroke):
             ring = _rounded(Rect(x, y, x, y).grown(radius), radius)
             colours = palette.colour(stroke, theme), palette.colour("paper", theme)

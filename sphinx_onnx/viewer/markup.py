@@ -1,5 +1,6 @@
 """A figure as HTML: for a page that loads the viewer's files, or with them inside."""
 
+import base64
 import html
 import json
 import re
@@ -7,6 +8,7 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
+from sphinx_onnx.diagnostics import printable
 from sphinx_onnx.diagram import palette
 from sphinx_onnx.output.picture import Picture
 from sphinx_onnx.output.svg import write_svg
@@ -63,6 +65,13 @@ def embed(picture: Picture, viewer: str, look: Embedding) -> str:
     )
     stage = f'<div class="ox-stage">{write_svg(picture, look.width)}</div>'
     return f'<div class="{names}" dir="ltr" translate="no">{stage}{data}</div>'
+
+
+def embed_image(svg: str, alt: str) -> str:
+    """Return an SVG that is not ours as HTML. As an image it keeps its ids and styles to itself."""
+    source = f"data:image/svg+xml;base64,{base64.b64encode(svg.encode()).decode()}"
+    image = f'<img class="ox-image" src="{source}" alt="{html.escape(printable(alt))}">'
+    return f'<div class="ox-figure">{image}</div>'
 
 
 def self_contained(body: str) -> str:

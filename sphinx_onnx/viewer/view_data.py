@@ -96,7 +96,9 @@ class ViewData:
             parent = positions.get(box.parent or "", -1)
             facts = [box.id, box.kind, text(box.title), text(box.words), parent, box.repeat]
             facts += text(box.real_title), len(box.note)
-            return [*facts, self._terminal(box, terminals[box.id])] if box.id in terminals else facts
+            return (
+                [*facts, self._terminal(box, terminals[box.id])] if box.id in terminals else facts
+            )
 
         edges = [
             [positions[edge.source], positions[edge.target], *self._passages(edge)]

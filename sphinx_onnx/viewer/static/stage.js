@@ -244,5 +244,5 @@ export class Stage {
    * With no part, a tag whose card is open stays lit: a finger cannot hover.
    * @param {SVGGElement | null} part
    */
-  light(part) { light(this.svg, part ?? this.svg.querySelector(".ox-is-tag.ox-chosen")); }
+  light(part) { light(this.svg, part ?? this.svg.querySelector("[data-tag].ox-chosen")); }
 }

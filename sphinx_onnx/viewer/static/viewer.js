@@ -203,12 +203,25 @@ export class Viewer {
     if (values?.length) this.go({ ...place, values }, edge);
   }
 
+  /**
+   * The letter after a tag's source gives what all its readers get.
+   * @param {SVGGElement} letter
+   */
+  chooseTag(letter) {
+    const [view] = this.catalogue.views;
+    const mark = this.stage.svg.querySelector(`.ox-is-tag[data-tag="${letter.dataset.tag}"]`);
+    const edges = view.edges.filter(({ from, to }) => from.id === mark?.getAttribute("data-from") && to.kind !== "output");
+    const values = new Set(edges.flatMap(({ passages }) => passages.map(({ value }) => value)));
+    this.showTensors({ view, round: 0, values: [...values] }, letter);
+  }
+
   /** @param {MouseEvent} event */
   onClick({ target }) {
     if (this.stage.camera.dragged) return;
     const box = this.stage.partAt(target);
     const edge = target instanceof Element && target.closest(".ox-edge");
     if (edge) this.chooseEdge(/** @type {SVGGElement} */ (edge));
+    else if (box?.dataset.tag && !box.dataset.id) this.chooseTag(box);
     else if (box?.getAttribute("role") === "button" && !box.matches(".ox-chosen")) this.activate(box);
     else if (this.details.floating.isOpen) this.closeCard();
   }
