@@ -70,13 +70,18 @@ def make(models: Sequence[Model], request: Request) -> Drawing:
     picture = drawn(options.direction)
     if turns and not picture.plan.view.floor_plan:
         picture = max(drawn("right"), picture, key=merit)
-    if cause := picture.scene.hierarchy.refusal:
-        message = f"arrange: {options.arrange} does not suit this model, as {cause}; leave it out"
-        measures.notices.append(Notice("layout", message))
+    measures.notices += refusal(picture.scene)
     product = drawing_of(picture.diagram, [picture], options, medium)
     product.notices += (*picture.scene.part.notices, *picture.scene.conflicts, *measures.notices)
     product.idle = _idle_remarks(picture) + measures.idle
     return product
+
+
+def refusal(scene: Scene) -> list[Notice]:
+    """Return a warning if the arrangement that was asked for does not apply."""
+    cause, name = scene.hierarchy.refusal, scene.options.arrange
+    message = f"arrange: {name} does not suit this model, as {cause}; leave it out"
+    return [Notice("layout", message)] if cause else []
 
 
 def _idle_remarks(picture: TracedDiagram) -> list[str]:

@@ -3,18 +3,24 @@
 import dataclasses
 from collections.abc import Sequence
 
-from sphinx_onnx.diagnostics import Error, Subtype, printable
+from sphinx_onnx.diagnostics import Error, Notice, Subtype, printable
+from sphinx_onnx.figure import architecture, tags
+from sphinx_onnx.figure.diagram_maker import DiagramMaker
 from sphinx_onnx.folding.layered import shows_layers
+from sphinx_onnx.jobs import figures, fitting
 from sphinx_onnx.jobs.products import Listing
 from sphinx_onnx.jobs.request import Request
+from sphinx_onnx.labels.dimensions import Dimensions
+from sphinx_onnx.layout.geometry import measure
 from sphinx_onnx.listing import views
 from sphinx_onnx.listing.matrix import matrix_text
-from sphinx_onnx.listing.outline import outline_text
-from sphinx_onnx.model.graph import Model
+from sphinx_onnx.listing.outline import Layout, Section, outline_text
+from sphinx_onnx.model.graph import Graph, Model
 from sphinx_onnx.options import Options
 from sphinx_onnx.overlays.measures import Sum, measures_of
 from sphinx_onnx.reading import reader
 from sphinx_onnx.reading.files import Source
+from sphinx_onnx.scene.scene import Scene
 from sphinx_onnx.selection.chosen_graph import graph_to_show
 from sphinx_onnx.selection.part import Part, choose_part
 from sphinx_onnx.wording import spelling
@@ -28,10 +34,30 @@ def make(models: Sequence[Model], request: Request) -> Listing:
     if options.view == "outline" or (options.view == "graph" and options.layers == "yes"):
         if shows_layers(part, options):
             part = choose_part(shown, options)
-            return _listing(outline_text(part, model, options), model, part, options)
+            is_figure = options.view == "outline"
+            layout, notices = _as_drawn(model, shown, options) if is_figure else (None, [])
+            listing = _listing(outline_text(part, model, options, layout), model, part, options)
+            listing.notices += notices
+            return listing
         options = dataclasses.replace(options, view="graph")
     write = {"graph": views.graph_text, "io": views.io_text, "matrix": matrix_text}[options.view]
     return _listing(write(part, model, options), model, part, options)
+
+
+def _as_drawn(model: Model, shown: Graph, options: Options) -> tuple[Layout | None, list[Notice]]:
+    """Return the arrangement and the tags of the figure, if it has any, and its warning."""
+    plain = dataclasses.replace(options, insets="no", color_by="", measured=None)
+    scene = Scene(shown, plain, prefix=shown.prefix)
+    maker = DiagramMaker(model, Dimensions([shown]), measure)
+    try:
+        figure = maker.figure(scene, fitting.room_for(options, "screen"))
+    except Error:  # a listing also stands in for a figure that is past a limit
+        return None, []
+    scene, diagram, canvas = figure.scene, figure.diagram, figure.canvas
+    stops = architecture.stops(diagram, canvas, figure.plan.view.floor_plan)
+    sections = [Section(stop.stage, stop.band, stop.nodes) for stop in stops]
+    layout = Layout(scene.layered, scene.hierarchy.root, sections, tags.letters(diagram, canvas))
+    return layout if sections or layout.tags else None, figures.refusal(scene)
 
 
 def _listing(text: str, model: Model, part: Part, options: Options) -> Listing:

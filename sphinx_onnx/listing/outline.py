@@ -1,6 +1,8 @@
 """A model's layers as an indented outline."""
 
-from collections.abc import Iterator, Mapping, Sequence
+import itertools
+from collections.abc import Iterator, Mapping, Sequence, Set
+from typing import NamedTuple
 
 from sphinx_onnx.analysis.scopes import Path
 from sphinx_onnx.folding.blocks import Block
@@ -19,19 +21,46 @@ from sphinx_onnx.wording.phrases import joined
 _RoundNodes = Mapping[int, Sequence[int]]  # each node in all rounds of the repeats around it
 
 
+class Section(NamedTuple):
+    """Nodes that stand together in a figure: in a pass or a tower, and maybe in a band."""
+
+    stage: str
+    band: str
+    nodes: Set[int]
+
+
+class Layout(NamedTuple):
+    """The blocks to list. `tags` has the letter of each node, or input's name, that has one."""
+
+    layered: Layered
+    root: Block
+    sections: Sequence[Section] = ()
+    tags: Mapping[int | str, str] = {}
+
+
+def _tag_remarks(layout: Layout, twins: Sequence[int]) -> Iterator[str]:
+    """Yield which tags these nodes give, and which they read."""
+    tags, layered = layout.tags, layout.layered
+    given, read = set[str](), set[str]()
+    for node in twins if tags else ():
+        own = tags.get(node, "")
+        given |= {own for reader in layered.wiring.after[node] if tags.get(reader) != own}
+        sources = (k.value if k.source is None else k.source for k in layered.part.links[node])
+        read |= {tags.get(source, "") for source in sources} - {own}
+    for verb, letters in (("gives", given - {""}), ("reads", read - {""})):
+        yield from [f"{verb} {', '.join(sorted(letters))}"] * bool(letters)
+
+
 def _node_lines(
-    layered: Layered, twins: Sequence[int], margin: str, options: Options
+    layout: Layout, twins: Sequence[int], margin: str, options: Options
 ) -> Iterator[str]:
-    index = twins[0]
+    index, layered = twins[0], layout.layered
     part, unit = layered.part, layered.units.get(index)
     node = part.flow.nodes[index]
     text = spelling.operator_name(node)
     if unit:
         title, rest, details = unit_words.words_in_rounds(layered.units[node] for node in twins)
-        words = [
-            unit_words.SIGN_WORDS.get(piece, piece) if isinstance(piece, str) else piece
-            for piece in title.pieces
-        ]
+        words = (unit_words.SIGN_WORDS.get(p, p) if isinstance(p, str) else p for p in title.pieces)
         stored = (x.precision for x in unit.layers[:1] if x.precision != "float32")
         facts = joined("; ", ["residual" if unit.residual else "", *details, *stored])
         text = str(joined(" ", [joined("", words), rest, f"({facts})" if facts else ""]))
@@ -39,20 +68,19 @@ def _node_lines(
     if options.shapes and all(types):
         distinct = list(dict.fromkeys(map(spelling.type_text, types)))
         text += " -> " + " … ".join(dict.fromkeys([distinct[0], distinct[-1]]))
-    remark = "  # highlighted" if index in part.marked else ""
-    yield margin + text + remark
+    remarks = [*["highlighted"] * (index in part.marked), *_tag_remarks(layout, twins)]
+    yield margin + text + (f"  # {'; '.join(remarks)}" if remarks else "")
     base = part.base or part
     for name, graph in node.graphs if options.subgraphs else ():
         linked = {link.slot for link in base.links[index]}
         outer = base.flow.handed_to(index, graph, [k not in linked for k in range(len(node.reads))])
         yield f"{margin}  {name}:"
-        yield from _part_lines(
-            choose_part(graph, options.inside, outer=outer), f"{margin}    ", options
-        )
+        inner = choose_part(graph, options.inside, outer=outer)
+        yield from _lines(_column(inner), f"{margin}    ", options)
 
 
 def _block_lines(
-    layered: Layered,
+    layout: Layout,
     blocks: Sequence[Block],
     twins: _RoundNodes,
     margin: str,
@@ -61,35 +89,62 @@ def _block_lines(
 ) -> Iterator[str]:
     for block in blocks:
         if block.kind == "op":
-            yield from _node_lines(layered, twins[block.nodes[0]], margin, options)
+            yield from _node_lines(layout, twins[block.nodes[0]], margin, options)
         elif block.kind == "span":
-            yield from _block_lines(layered, block.children, twins, margin, base, options)
+            yield from _block_lines(layout, block.children, twins, margin, base, options)
         else:
             count = f"× {len(block.rounds)}" if block.rounds else ""
-            name = block_names.block_name(block, layered.part, base)[0]
-            remarks = joined(", ", block.remarks)
-            words = [count, block_words.role_title(block), name, f"({remarks})" if remarks else ""]
+            name = block_names.block_name(block, layout.layered.part, base)[0]
+            remarks = ", ".join(block.remarks)
+            words = count, block_words.role_title(block), name, remarks and f"({remarks})"
             yield f"{margin}{joined(' ', words)}:"
-            own = {
-                same[0]: [t for node in same for t in twins[node]] for same in zip(*block.rounds)
-            }
-            yield from _block_lines(
-                layered, block.children, own or twins, f"{margin}  ", block.path or base, options
-            )
+            own = {same[0]: [t for n in same for t in twins[n]] for same in zip(*block.rounds)}
+            inner = own or twins, f"{margin}  ", block.path or base
+            yield from _block_lines(layout, block.children, *inner, options)
 
 
-def _part_lines(part: Part, margin: str, options: Options) -> Iterator[str]:
-    layered = in_layers(part, least=0)
-    root = Hierarchy(layered, True, {index: index in part.marked for index in part.shown}).root
+def _within(block: Block, nodes: Set[int]) -> Iterator[Block]:
+    """Yield the outermost blocks under a block that have only these nodes."""
+    for child in block.children:
+        yield from [child] if nodes >= {*child.nodes} else _within(child, nodes)
+
+
+def _lines(layout: Layout, margin: str, options: Options) -> Iterator[str]:
+    """Yield the layers of a column or, under their headings, those of each section."""
+    root = layout.root
     twins = {node: [node] for node in root.nodes}
-    return _block_lines(layered, root.children, twins, margin, root.path, options)
+    if not layout.sections:
+        yield from _block_lines(layout, root.children, twins, margin, root.path, options)
+    for stage, run in itertools.groupby(layout.sections, lambda section: section.stage):
+        yield f"{margin}{stage}:"
+        for _, band, nodes in run:
+            yield from [f"{margin}  {band}:"] * bool(band)
+            blocks, inner = list(_within(root, nodes)), margin + "  " * (1 + bool(band))
+            yield from _block_lines(layout, blocks, twins, inner, root.path, options)
 
 
-def outline_text(part: Part, model: Model, options: Options) -> str:
-    head = [f"input {typed(name, part.graph, options)}" for name in part.inputs]
+def _column(part: Part) -> Layout:
+    layered = in_layers(part, least=0)
+    marks = {index: index in part.marked for index in part.shown}
+    return Layout(layered, Hierarchy(layered, True, marks).root)
+
+
+def outline_text(part: Part, model: Model, options: Options, layout: Layout | None = None) -> str:
+    """Return a part's inputs, layers and outputs: in one column, or in the `layout` of a figure."""
+    layout = layout or _column(part)
+    head = [
+        f"input {typed(name, part.graph, options)}"
+        + (f"  # gives {layout.tags[name]}" if name in layout.tags else "")
+        for name in part.inputs
+    ]
     tail = [f"output {typed(name, part.graph, options)}" for name in part.outputs]
-    notes = ["layers in running order, without their edges", *omissions(part, model)]
+    edges = (
+        "with only the edges that are named"
+        if layout.sections or layout.tags
+        else "without their edges"
+    )
+    notes = [f"layers in running order, {edges}", *omissions(part, model)]
     tail += ["# " + "; ".join(notes)] if options.footnotes else []
-    body = [ListedLine(text) for text in _part_lines(part, "", options)]
+    body = [ListedLine(text) for text in _lines(layout, "", options)]
     kept = cut(body, options.line_limit - len(head) - len(tail))
     return "\n".join([*head, *(line.text for line in kept), *tail])
