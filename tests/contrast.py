@@ -15,7 +15,9 @@ MEASURE = """() => {
   const behind = (e) =>
     (e ? [...behind(e.parentElement), getComputedStyle(e).backgroundColor] : []);
   const ratios = [...document.querySelectorAll(".ox-svg text")].map((text) => {
-    const rect = text.parentElement.matches(".ox-box") && text.parentElement.firstChild;
+    const { parentElement: parent, previousElementSibling: before } = text;
+    const isOnShape = text.matches(".ox-paper") || before?.matches("circle"); // a key or a tag
+    const rect = isOnShape ? before : parent.matches(".ox-box") && parent.firstChild;
     const ground = rect ? luminance(getComputedStyle(rect).fill) : luminance(...behind(text));
     const ink = luminance(getComputedStyle(text).fill);
     return (Math.max(ink, ground) + 0.05) / (Math.min(ink, ground) + 0.05);

@@ -118,3 +118,24 @@ def feature_pyramid():
         merged = g.Add(lateral, g.Resize(merged, "", [1.0, 1, 2, 2])) if merged else lateral
         results[f"p{level}"] = conv(g, merged, 6, 6)
     return finished(g, **results)
+
+
+def diffusion():
+    """A U with two skips a level, whose residual blocks each add a projected time step."""
+    g, skips = Builder(0), []
+    step = g.MatMul(g.Relu(g.MatMul(named_input(g, "time", 1, 1), g.weight(1, 6))), g.weight(6, 6))
+
+    def block(x):
+        shift = g.Reshape(g.MatMul(g.Tanh(step), g.weight(6, 4)), [1, 4, 1, 1])
+        return g.Add(x, conv(g, g.Relu(g.Add(conv(g, x, 4, 4), shift)), 4, 4))
+
+    x = conv(g, named_input(g, "sample", 1, 3, 32, 32), 3, 4)
+    for _ in range(2):
+        skips += [x := block(x), x := block(x)]
+        x = g.AveragePool(x, kernel_shape=[2, 2], strides=[2, 2])
+    x = block(x)
+    for _ in range(2):
+        x = g.Resize(x, "", [1.0, 1, 2, 2])
+        for _ in range(2):
+            x = block(conv_relu(g, g.Concat(x, skips.pop(), axis=1), 8, 4, 1))
+    return finished(g, noise=conv(g, x, 4, 3))

@@ -32,6 +32,9 @@ FIGURES = {
         parse(GATED), hide="Neg", highlight="Tanh", notes={"A note": "MatMul"}, direction="right"
     ),
     "repeats": lambda: draw(networks.densenet(), theme="dark"),
+    "bands, tags and an inset": lambda: draw(networks.diffusion()),
+    "the same in the dark": lambda: draw(networks.diffusion(), theme="dark"),
+    "towers": lambda: draw(networks.encoder_decoder()),
     "control flow": lambda: draw(CONTROL_FLOW),
     "tree": lambda: draw_tree(IRIS, sample="6.1, 2.8, 4.7, 1.2"),
     "diff": lambda: compare(*PAIR).figure,
@@ -131,6 +134,26 @@ def test_the_loss_of_one_edge_arrowhead_sign_or_word_would_show(saved, rsvg):
         root = ElementTree.fromstring(figure.svg)
         root.find(path).set("display", "none")
         assert len(differences(ours, ElementTree.tostring(root), rsvg)) > 2 * SPECKS, path
+
+
+def test_the_loss_of_a_tag_s_circle_or_of_a_key_would_show(saved, rsvg):
+    figure = FIGURES["bands, tags and an inset"]()
+    ours = saved(figure, "png")
+    for path in (".//{*}g[@data-from]/{*}circle", ".//{*}g[@data-key]/{*}polygon"):
+        blanked = ElementTree.tostring(without(figure.svg, path))
+        assert len(differences(ours, blanked, rsvg)) > 2 * SPECKS, path
+
+
+@pytest.mark.parametrize("suffix", ["png", "pdf"])
+@pytest.mark.parametrize("name", ["bands, tags and an inset", "the same in the dark"])
+def test_bands_have_their_shade(name, suffix, saved, rsvg):
+    """It is too faint for the comparison of whole figures."""
+    figure = FIGURES[name]()
+    theirs, blank = (rsvg(without(figure.svg, path)) for path in ("none", ".//*[@class='ox-band']"))
+    ours, theirs, blank = cropped(saved(figure, suffix), theirs, blank)
+    shaded = tuple(spots_apart(theirs, blank, 5).T)
+    assert len(shaded[0]) > 10_000
+    assert (np.abs(ours - theirs)[shaded].max(axis=1) <= 1).mean() > 0.9
 
 
 @pytest.mark.parametrize("suffix", ["png", "pdf"])

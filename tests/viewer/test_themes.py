@@ -4,6 +4,7 @@ from pathlib import Path
 import pytest
 from contrast import MEASURE
 from models import CONTROL_FLOW, EXAMPLES, IRIS, VIT
+from networks import diffusion
 from projects import Project
 
 from sphinx_onnx import draw, to_text
@@ -23,6 +24,7 @@ PAGE = """
     .. onnx-dot:: vit.onnx
        :color-by: scope
     .. onnx-dot:: flow.onnxtxt
+    .. onnx-dot:: diffusion.onnx
     .. onnx-tree:: iris.onnx
        :view: figure
     .. onnx-diff:: unet.onnx vit.onnx
@@ -45,6 +47,7 @@ def themed(tmp_path_factory):
     project.configure("html_title = 'T'\nhtml_context = {'default_mode': 'auto'}")
     files = {
         "vit.onnx": VIT,
+        "diffusion.onnx": diffusion(),
         "iris.onnx": IRIS,
         "flow.onnxtxt": CONTROL_FLOW,
         "unet.onnx": EXAMPLES / "unet.onnx",
