@@ -36,7 +36,7 @@ HEADINGS = {
     "towers": ["tower 1", "tower 2, fed by tower 1"],
     "column": [],
 }
-HEADING = r"((?:side inputs|pass \d|bottom|heads|joined|tower \d|at [f1])[^:]*):"
+HEADING = r"(side inputs|bottom|heads|joined|(?:pass \d|tower \d|at [f1])[^:]*):"
 
 
 @pytest.fixture(scope="module")
