@@ -12,7 +12,7 @@ from sphinx_onnx.scene.views import View
 
 _MOST_TAGS = 4
 _LETTERS = "abcdefghkmnpqrstuvwyz"  # none that looks like a digit, or like a sign in a circle
-_MOST_LAYERS = 0.25  # the share of all layers with weights that may lead to a side input
+_MOST_WORK = 0.25  # the share of all MACs that may lead to a side input
 
 
 def sources(diagram: Diagram, canvas: Canvas, view: View) -> list[str]:
@@ -28,10 +28,7 @@ def sources(diagram: Diagram, canvas: Canvas, view: View) -> list[str]:
         ]
     if not scene.units or scene.marks or scene.options.direction:
         return []
-    layers = {
-        box: sum(n in scene.units and scene.units[n].has_weights for n in nodes)
-        for box, nodes in own.items()
-    }
+    work = {box: sum(scene.counts.macs[n].rough for n in nodes) for box, nodes in own.items()}
     types, resolutions = scene.graph.types, scene.hierarchy.wiring.resolutions
 
     plan = view.floor_plan
@@ -57,7 +54,7 @@ def sources(diagram: Diagram, canvas: Canvas, view: View) -> list[str]:
         is_map = any(resolutions[name].axes for name in names if name in resolutions)
         return is_map or not {*map(shape, names)}.isdisjoint(map(shape, made))
 
-    return _side_inputs(diagram, layers, is_stream, 2 if view.floor_plan else 3)
+    return _side_inputs(diagram, work, is_stream, 2 if view.floor_plan else 3)
 
 
 def letters(diagram: Diagram, canvas: Canvas) -> dict[int | str, str]:
@@ -72,11 +69,11 @@ def letters(diagram: Diagram, canvas: Canvas) -> dict[int | str, str]:
 
 def _side_inputs(
     diagram: Diagram,
-    layers: Mapping[str, int],
+    work: Mapping[str, int],
     is_stream: Callable[[Edge], bool],
     fewest_readers: int,
 ) -> list[str]:
-    """Return the side inputs, the most read first. `layers` counts those with weights, by box.
+    """Return the side inputs, the most read first. `work` has each box's MACs.
 
     Little work leads to a side input, it is the stream of few readers, and what follows it has
     data from elsewhere. So neither the main path nor a skip is one.
@@ -94,7 +91,7 @@ def _side_inputs(
         if len(readers) < fewest_readers or not ends.isdisjoint(("frame", "output")):
             continue
         leading, following = reach([source], before.__getitem__), reach([source], after.__getitem__)
-        is_minor = sum(layers.get(b, 0) for b in leading) <= _MOST_LAYERS * sum(layers.values())
+        is_minor = sum(work.get(b, 0) for b in leading) <= _MOST_WORK * sum(work.values())
         keeps_wires = all(
             before[r] == [source] or set(before[r]) - {source, *chosen} for r in readers
         )

@@ -10,10 +10,10 @@ from sphinx_onnx.jobs import fitting
 from sphinx_onnx.jobs.products import Drawing
 from sphinx_onnx.jobs.request import Medium, Request
 from sphinx_onnx.labels.dimensions import Dimensions
-from sphinx_onnx.layout.geometry import lay_out, measure
+from sphinx_onnx.layout.geometry import measure
 from sphinx_onnx.model.graph import Model
 from sphinx_onnx.options import Options
-from sphinx_onnx.output.dot import full_dot
+from sphinx_onnx.output.dot import free_dot, placed_dot
 from sphinx_onnx.output.shaping import picture_of
 from sphinx_onnx.overlays.measures import Measures, measures_of
 from sphinx_onnx.scene.scene import Scene
@@ -32,9 +32,13 @@ def drawing_of(
         diagram.heading, diagram.remarks = [], []
     size, room = measure(diagram), fitting.room_for(options, medium)
     scale = fitting.scale_for(size, options, room)
+    picture = picture_of(diagram)._replace(theme=options.theme, scale=scale)
+    if options.arrange == "graphviz":  # our picture stands in if Graphviz fails
+        dot = free_dot(diagram, options.theme, fitting.given_size(options))
+        return Drawing(picture, dot, data=diagram.data())
     return Drawing(
-        picture_of(diagram)._replace(theme=options.theme, scale=scale),
-        full_dot(diagram, lay_out(diagram).width) if medium == "screen" else "",
+        picture,
+        placed_dot(diagram, options.theme) if medium == "screen" else "",
         ViewData(diagram, traced).json() if medium == "viewer" else "",
         data=diagram.data(),
         notices=fitting.misfit(size, options, room),
@@ -66,13 +70,18 @@ def make(models: Sequence[Model], request: Request) -> Drawing:
     picture = drawn(options.direction)
     if turns and not picture.plan.view.floor_plan:
         picture = max(drawn("right"), picture, key=merit)
-    if cause := picture.scene.hierarchy.refusal:
-        message = f"arrange: {options.arrange} does not suit this model, as {cause}; leave it out"
-        measures.notices.append(Notice("layout", message))
+    measures.notices += refusal(picture.scene)
     product = drawing_of(picture.diagram, [picture], options, medium)
     product.notices += (*picture.scene.part.notices, *picture.scene.conflicts, *measures.notices)
     product.idle = _idle_remarks(picture) + measures.idle
     return product
+
+
+def refusal(scene: Scene) -> list[Notice]:
+    """Return a warning if the arrangement that was asked for does not apply."""
+    cause, name = scene.hierarchy.refusal, scene.options.arrange
+    message = f"arrange: {name} does not suit this model, as {cause}; leave it out"
+    return [Notice("layout", message)] if cause else []
 
 
 def _idle_remarks(picture: TracedDiagram) -> list[str]:

@@ -46,9 +46,9 @@ export class Viewer {
     stage.element.addEventListener("click", (event) => this.onClick(event));
     stage.element.addEventListener("ox-moved", () => this.details.floating.place());
     for (const type of ["pointerover", "focusin"]) {
-      stage.element.addEventListener(type, (event) => stage.lightEdges(stage.boxAt(event.target)));
+      stage.element.addEventListener(type, (event) => stage.light(stage.partAt(event.target)));
     }
-    for (const type of ["pointerleave", "focusout"]) stage.element.addEventListener(type, () => stage.lightEdges(null));
+    for (const type of ["pointerleave", "focusout"]) stage.element.addEventListener(type, () => stage.light(null));
     if (key) {
       addEventListener("popstate", () => this.followAddress(false));
       const [arrival] = /** @type {PerformanceNavigationTiming[]} */ (performance.getEntriesByType("navigation"));
@@ -136,6 +136,7 @@ export class Viewer {
     const id = view ? (place.box ?? carrier)?.id : node?.row.toString();
     const chosen = /** @type {SVGGraphicsElement | null} */ (edge ?? stage.boxById(id));
     if (values || node) chosen?.classList.add("ox-chosen");
+    stage.light(null);
     const anchor = chosen?.matches(".ox-is-frame") ? stage.svg.querySelector(`.ox-title[data-id="${id}"]`) : chosen;
     if (values) details.showValues(values, place.remark, anchor ?? stage.bar);
     else if (node) details.showNode(node, anchor ?? stage.bar);
@@ -165,6 +166,8 @@ export class Viewer {
 
   /** @param {SVGGElement} shape */
   activate(shape) {
+    if (shape.matches(".ox-is-tag")) return this.chooseEdge(shape);
+    if (shape.dataset.key) return this.showInset(shape.dataset.key);
     const { place, catalogue } = this;
     const box = place.view?.boxes.find(({ id }) => id === shape.dataset.id);
     const near = catalogue.nodes[Number(shape.dataset.id)];
@@ -178,6 +181,17 @@ export class Viewer {
     else if (box.kind === "group") this.toolbar.notice.textContent = "This box is past the viewer's budget.";
   }
 
+  /** @param {string} key */
+  showInset(key) {
+    const [view] = this.catalogue.views;
+    const frame = /** @type {SVGGElement} */ (this.stage.svg.querySelector(`[data-inset="${key}"]`));
+    const held = view.boxes.filter((box) => box.kind !== "frame" && framesOf(box)[0]?.id === frame.dataset.id);
+    this.stage.camera.reveal(frame);
+    frame.firstElementChild?.scrollIntoView({ block: "nearest", behavior: "instant" });
+    this.go({ view, round: 0, box: held.find((box) => box.kind === "input") ?? held[0] });
+    frame.classList.add("ox-found");
+  }
+
   /** @param {SVGGElement} edge */
   chooseEdge(edge) {
     const { place, catalogue } = this;
@@ -189,19 +203,36 @@ export class Viewer {
     if (values?.length) this.go({ ...place, values }, edge);
   }
 
+  /**
+   * The letter after a tag's source gives what all its readers get.
+   * @param {SVGGElement} letter
+   */
+  chooseTag(letter) {
+    const [view] = this.catalogue.views;
+    const mark = this.stage.svg.querySelector(`.ox-is-tag[data-tag="${letter.dataset.tag}"]`);
+    const edges = view.edges.filter(({ from, to }) => from.id === mark?.getAttribute("data-from") && to.kind !== "output");
+    const values = new Set(edges.flatMap(({ passages }) => passages.map(({ value }) => value)));
+    this.showTensors({ view, round: 0, values: [...values] }, letter);
+  }
+
   /** @param {MouseEvent} event */
   onClick({ target }) {
     if (this.stage.camera.dragged) return;
-    const box = this.stage.boxAt(target);
+    const box = this.stage.partAt(target);
     const edge = target instanceof Element && target.closest(".ox-edge");
     if (edge) this.chooseEdge(/** @type {SVGGElement} */ (edge));
+    else if (box?.dataset.tag && !box.dataset.id) this.chooseTag(box);
     else if (box?.getAttribute("role") === "button" && !box.matches(".ox-chosen")) this.activate(box);
     else if (this.details.floating.isOpen) this.closeCard();
   }
 
   closeCard() {
     const { view, round, box } = this.place;
-    if (view) return this.go({ view, round, box });
+    if (view) {
+      const tag = /** @type {SVGGElement | null} */ (this.stage.svg.querySelector(".ox-is-tag.ox-chosen"));
+      this.go({ view, round, box });
+      return tag ? this.stage.focusBox(tag) : undefined;
+    }
     this.details.floating.hide();
     this.stage.svg.querySelector(".ox-chosen")?.classList.remove("ox-chosen");
     this.stage.focusBox();
