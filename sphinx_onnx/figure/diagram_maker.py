@@ -71,8 +71,11 @@ class DiagramMaker:
         """Return the diagram of a scene, opened as the options ask and as far as fits."""
         planner = self._planner(View.of(scene), room)
         plan = planner.plan()
-        if plan.view.floor_plan and scene.options.arrange == "auto" and not planner.fits(plan):
-            return self.figure(scene.as_column(), room)
+        if plan.view.floor_plan and not planner.fits(plan):
+            if plan.view.floor_plan.bands and not scene.is_low:
+                return self.figure(scene.rearranged(scene.options.arrange, is_low=True), room)
+            if scene.options.arrange == "auto":
+                return self.figure(scene.rearranged("column"), room)
         is_cramped = scene.options.depth == "auto" and plan.hides_spans
         if is_cramped and not scene.hierarchy.folds and scene.options.folds:
             plan = self._planner(

@@ -75,8 +75,8 @@ def _side_inputs(
 ) -> list[str]:
     """Return the side inputs, the most read first. `work` has each box's MACs.
 
-    Little work leads to a side input, it is the stream of few readers, and what follows it has
-    data from elsewhere. So neither the main path nor a skip is one.
+    Little work leads to a side input, it is the stream of few readers, and what follows it joins
+    a stream from elsewhere. So neither the main path nor a skip is one.
     """
     before: dict[str, list[str]] = collections.defaultdict(list)
     after: dict[str, list[str]] = collections.defaultdict(list)
@@ -95,8 +95,9 @@ def _side_inputs(
         keeps_wires = all(
             before[r] == [source] or set(before[r]) - {source, *chosen} for r in readers
         )
-        joined = {other for box in following for other in before[box]} - following - leading
-        if is_minor and keeps_wires and joined - {*chosen}:
+        own = {*following, *leading, *chosen}
+        joining = (e for e in diagram.edges if e.target in following and e.source not in own)
+        if is_minor and keeps_wires and any(map(is_stream, joining)):
             streams = sum(is_stream(edge) for edge in diagram.edges if edge.source == source)
             chosen += [source] * (2 * streams < len(readers))
     return chosen[:_MOST_TAGS]
@@ -122,10 +123,9 @@ def _is_wire(edge: Edge) -> bool:
 
 
 def _origin(diagram: Diagram, boxes: Mapping[str, Box], box: str) -> Box:
-    """Return the one input that a box is made from, or else the box itself."""
+    """Return the first input that a box is made from, or else the box itself."""
     leading = reach([box], lambda b: (edge.source for edge in diagram.edges if edge.target == b))
-    inputs = [boxes[each] for each in leading if boxes[each].kind == "input"]
-    return inputs[0] if len(inputs) == 1 else boxes[box]
+    return next((b for b in diagram.boxes if b.kind == "input" and b.id in leading), boxes[box])
 
 
 def _letter(name: str, taken: Collection[str]) -> str:

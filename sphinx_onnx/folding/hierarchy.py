@@ -3,7 +3,7 @@
 import collections
 import functools
 import itertools
-from collections.abc import Hashable, Iterator, Mapping, Sequence, Set
+from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence, Set
 
 from sphinx_onnx.analysis.scopes import Path, common_prefix
 from sphinx_onnx.folding import cycles
@@ -21,13 +21,13 @@ from sphinx_onnx.folding.wide_groups import with_wide_groups
 from sphinx_onnx.model.walks import reach
 
 _FEWEST_SCOPED = 0.3  # below this share, the odd slash in a name is no module tree
-_ARRANGEMENTS = {"scales": plan_scales, "towers": plan_towers}
 
 
 class Hierarchy:
     """The tree of blocks of a part, under `root`. With `fold`, equal blocks become repeats.
 
     Nodes with different `marks` never fold together. Stretches outside `focus` become spans.
+    `arrange` is the option, and `is_low` asks for bands that take little height.
     """
 
     def __init__(
@@ -37,13 +37,14 @@ class Hierarchy:
         marks: Mapping[int, Hashable],
         focus: Set[int] = frozenset(),
         arrange: str = "column",
+        is_low: bool = False,
     ) -> None:
         self._focus, self._units = focus, layered.units
         self.wiring = layered.wiring
         if groups := layered.part.groups:
             marks = {i: (marks.get(i), groups.get(i, ())) for i in layered.part.shown}
         self.likeness = Likeness(self.wiring, marks, layered.units)
-        self.folds, self._arrangement = fold, arrange
+        self.folds, self._arrangement, self._is_low = fold, arrange, is_low
         self.floor_plan: FloorPlan | None = None  # known once `root` is
         self.refusal = ""  # why an arrangement that was asked for by name does not apply
         self._leaves: dict[Block, list[Block]] = {}  # of each module
@@ -77,9 +78,9 @@ class Hierarchy:
     def _planned(self, leaves: Sequence[Block]) -> FloorPlan | None:
         """Return the floor plan that is asked for or, with `auto`, the first that is telling."""
         is_auto = self._arrangement == "auto"
-        for make in (
-            m for name, m in _ARRANGEMENTS.items() if is_auto or name == self._arrangement
-        ):
+        scales = functools.partial(plan_scales, is_low=self._is_low)
+        makers: dict[str, Callable[..., FloorPlan]] = {"scales": scales, "towers": plan_towers}
+        for make in (m for name, m in makers.items() if is_auto or name == self._arrangement):
             try:
                 plan = make(leaves, self.wiring, self._units)
                 if plan.is_telling or not is_auto:

@@ -16,15 +16,18 @@ _LEAST_BANDED = 0.7  # of the layers with weights, in a figure that is worth its
 _MOST_PIECES, _MOST_AFTER_STEP = 3, 2
 
 
-def plan_scales(leaves: Sequence[Block], wiring: Wiring, units: Mapping[int, Unit]) -> FloorPlan:
+def plan_scales(
+    leaves: Sequence[Block], wiring: Wiring, units: Mapping[int, Unit], is_low: bool
+) -> FloorPlan:
     """Place blocks by their resolution and their pass.
 
+    With `is_low`, the steps into a band join its boxes, and each cell is one box.
     Raise Inapplicable if there are not two resolutions, or if the bands would form a cycle.
     """
     passes = Passes(leaves, wiring, units)
     if not passes.steps:
         raise Inapplicable("it has only one resolution, or the sizes of its values are not known")
-    placer = _Placer(passes, wiring)
+    placer = _Placer(passes, wiring, is_low)
     pieces = list(placer.pieces())
     check_acyclic((p.leaves for p in pieces), wiring, "it goes up and down within one pass")
     # A step's result has a band's true lengths, where others may be slices of it.
@@ -46,8 +49,8 @@ def plan_scales(leaves: Sequence[Block], wiring: Wiring, units: Mapping[int, Uni
 class _Placer:
     """Gives each block of the passes its spot."""
 
-    def __init__(self, passes: Passes, wiring: Wiring) -> None:
-        self._passes, self._wiring = passes, wiring
+    def __init__(self, passes: Passes, wiring: Wiring, is_low: bool) -> None:
+        self._passes, self._wiring, self._is_low = passes, wiring, is_low
         self._width = passes.count + bool(passes.heads)
         self.ends_on_top = passes.count % 2 == 0 and not passes.heads
         self.side = Spot(_SIDE_ROW, 0, "right", self._width)
@@ -58,10 +61,13 @@ class _Placer:
         self._mirror_laterals()
         if passes.count == 2 and not passes.heads:
             self._fold_bottom()
-        for step in list(self._between):  # a skip starts in a band
-            spots = [self.spots[reader] for reader in passes.after[step] if reader in self.banded]
-            if len({spot.column for spot in spots}) > 1 and len({spot.row for spot in spots}) == 1:
-                self.spots[step] = min(spots)
+        for step in reversed(self._between):
+            spots = [self.spots[r] for r in passes.after[step] if r in self.spots]
+            is_skip = len({spot.column for spot in spots}) > 1  # which starts in a band
+            if (is_low or is_skip) and {spot.row % 2 for spot in spots} == {_FIRST_BAND % 2}:
+                self.spots[step] = (
+                    min(spots) if len({s.row for s in spots}) == 1 else self.spots[step]
+                )
         self._place_the_rest()
 
     def _steps_between_bands(self) -> dict[int, int]:
@@ -210,12 +216,10 @@ class _Placer:
             is_head &= any(passes.layers[item] for item in items)
             if spot == self.side or (spot.row % 2 == 0 and items[0] in self._between):
                 runs = self._apart(items)
+            elif is_head or self._is_low or passes.level.keys().isdisjoint(items):
+                runs = [items]
             else:
-                runs = (
-                    [items]
-                    if is_head or passes.level.keys().isdisjoint(items)
-                    else self._runs(items)
-                )
+                runs = self._runs(items)
             for run in runs:
                 yield Piece(spot, [passes.leaves[item] for item in run], True, is_head)
 

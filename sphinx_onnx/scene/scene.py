@@ -51,6 +51,7 @@ class Scene:
     prefix: str = ""  # of its nodes' references
     outer: Mapping[str, Tensor | None] | None = None  # what a subgraph or a function is handed
     always_folds: bool = False
+    is_low: bool = False  # its bands must take little height
     may_close: bool = False  # it is one of several subgraphs of a node
     is_lesser: bool = False  # and another of them does more
     _inner: dict[int, list[tuple[str, Scene]]] = field(default_factory=dict, init=False)
@@ -109,11 +110,10 @@ class Scene:
         is_plain = not self.units or options.direction or self.marks
         return "column" if options.arrange == "auto" and is_plain else options.arrange
 
-    def as_column(self) -> Scene:
-        """Return the same scene, to be drawn as one column."""
-        scene = dataclasses.replace(
-            self, options=dataclasses.replace(self.options, arrange="column")
-        )
+    def rearranged(self, arrange: str, is_low: bool = False) -> Scene:
+        """Return the same scene in another arrangement."""
+        options = dataclasses.replace(self.options, arrange=arrange)
+        scene = dataclasses.replace(self, options=options, is_low=is_low)
         scene._operators, scene.layered = self._operators, self.layered
         return scene
 
@@ -124,7 +124,7 @@ class Scene:
         is_plain = not (self.shows_layers or has_modules) and len(part.shown) <= _PLAIN_SIZE
         folds = self.options.folds and (self.always_folds or not is_plain)
         traits = _traits(part, self.marks, self.options.metadata_key)
-        return Hierarchy(self.layered, folds, traits, self.marks.focus, self.arrange)
+        return Hierarchy(self.layered, folds, traits, self.marks.focus, self.arrange, self.is_low)
 
     @functools.cached_property
     def crossings(self) -> Crossings:

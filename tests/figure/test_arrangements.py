@@ -198,6 +198,14 @@ def test_each_lateral_convolution_stands_in_the_second_column():
     assert len({left for left, *_ in laterals}) == 1
 
 
+def test_a_deep_u_is_drawn_lower_to_fit_a_slide():
+    net, (model, _), levels = next(u for u in map(u_net, range(24)) if len(u[2]) == 4)
+    usual, low = (Drawn(model, net.parts, layers="yes", fit=fit) for fit in ("page", "1200x440"))
+    low.assert_above(*(f"down.{level}" for level in levels))
+    low.assert_beside("down.0", "up.0")
+    assert len(low.data["boxes"]) < len(usual.data["boxes"])
+
+
 def is_column(figure):
     return "ox-band" not in figure.svg
 

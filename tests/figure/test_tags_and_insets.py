@@ -2,10 +2,12 @@
 
 from xml.etree import ElementTree
 
+import numpy as np
 import pytest
+from claims.builder import Builder
 from drawn import assert_nothing_overlaps
 from models import shown
-from networks import diffusion, feature_pyramid
+from networks import diffusion, feature_pyramid, finished, named_input
 from truth import assert_true
 
 from sphinx_onnx import draw
@@ -29,6 +31,20 @@ def test_a_time_step_is_marked_on_its_readers(arrange):
         (e["from"], e["to"]) for e in edges
     }
     assert all(g.find("{*}circle") is not None and g.find("{*}path") is None for g in drawn)
+
+
+def test_the_tokens_of_a_tower_are_no_side_input():
+    g = Builder(0)
+
+    def layers(x):
+        for width in (8, 12, 16, 8):
+            x = g.Add(x, g.MatMul(g.Relu(g.MatMul(x, g.weight(8, width))), g.weight(width, 8)))
+        return x
+
+    tokens = named_input(g, "tokens", 1, 5, dtype=np.int64)
+    text = g.Gather(layers(g.Gather(g.weight(9, 8), tokens)), g.ArgMax(tokens, axis=1), axis=1)
+    image = g.ReduceMean(layers(named_input(g, "patches", 1, 7, 8)), [1])
+    assert not tagged(draw(finished(g, score=g.MatMul(text, g.Transpose(image, perm=[0, 2, 1])))))
 
 
 def test_tags_can_be_turned_off_or_chosen():
