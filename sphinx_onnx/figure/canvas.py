@@ -78,6 +78,7 @@ class Canvas:
     style: Style
     direction: str
     id_prefix: str = "n"
+    has_bands: bool = False
     boxes: list[Box] = field(default_factory=list)
     letters: set[str] = field(default_factory=set)
     given_titles: set[str] = field(default_factory=set)
@@ -103,6 +104,8 @@ class Canvas:
 
     def add(self, kind: BoxKind, label: Label, parent: str | None, **fields: Any) -> Box:
         """Add a box with the label set in this style, and return it. `fields` are the box's."""
+        if self.has_bands:  # their labels say the sizes
+            label = dataclasses.replace(label, shape=phrase())
         self.letters |= label.letters
         self.given_titles.add(label.given_title)
         width = (
@@ -111,7 +114,7 @@ class Canvas:
         if self.style.is_terse and fields.get("layer"):
             label = dataclasses.replace(label, module="")
         if self.style.is_bare:
-            label = Label(label.subject, rounds=label.rounds, given_title=label.given_title)
+            label = Label(label.subject, label.finish, rounds=label.rounds, given_title=label.given_title)
         if label.shape and self.direction == "right":
             label = dataclasses.replace(label, results=[phrase("→ ", label.shape)], shape=phrase())
         rows = label.rows(width, SIGNS.get(fields.get("mark", ""), ""))

@@ -163,6 +163,7 @@ class DiagramMaker:
             direction or options.direction or "down",
             self.id_prefix,
         )
+        canvas.has_bands = bool(view.floor_plan and view.floor_plan.bands)
         sketch(view, plan.contents, canvas)
         if not canvas.boxes:
             canvas.add("group", Label("no nodes"), None)

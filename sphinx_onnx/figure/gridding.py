@@ -6,9 +6,10 @@ from collections.abc import Iterable, Iterator, Sequence
 
 from sphinx_onnx.analysis.resolution import Resolution
 from sphinx_onnx.diagram.arrangement import Band, Cell, Column, Grid
-from sphinx_onnx.diagram.diagram import Box, Diagram, text_size
+from sphinx_onnx.diagram.diagram import Box, Diagram, Edge, text_size
 from sphinx_onnx.figure.canvas import Canvas
 from sphinx_onnx.folding.floor_plan import FloorPlan, Spot
+from sphinx_onnx.operators import table
 
 
 def arrange(diagram: Diagram, canvas: Canvas, plan: FloorPlan) -> None:
@@ -32,7 +33,7 @@ def arrange(diagram: Diagram, canvas: Canvas, plan: FloorPlan) -> None:
     for edge in diagram.edges if plan.bands else ():
         start, stop = spots[edge.source], spots[edge.target]
         if start.row == stop.row in plan.bands and start.column < stop.column and not edge.tag:
-            edge.noun = "skip" if edge.target in canvas.blocks else edge.noun
+            edge.noun = "skip" if _are_joined(canvas, edge) else edge.noun
     if plan.bands:
         _equalise(members, plan)
     rows = {spot.row for spot in members}  # a closed group may have taken a whole band
@@ -41,6 +42,15 @@ def arrange(diagram: Diagram, canvas: Canvas, plan: FloorPlan) -> None:
         Band(row, tuple(_band_words(each))) for row, each in plan.bands.items() if row in rows
     )
     diagram.arrangement = Grid(tuple(cells), bands=bands, frames=frames)
+
+
+def _are_joined(canvas: Canvas, edge: Edge) -> bool:
+    """Tell whether all that an edge brings goes straight into sums or concatenations."""
+    makers = {twin.at for twin in canvas.twins.get(edge.source, ())}
+    readers = (
+        t for t in canvas.twins.get(edge.target, ()) if any(k.source in makers for k in t.links)
+    )
+    return all(table.plain_name(twin.node) in ("Concat", "Add", "Sum") for twin in readers)
 
 
 def _spots(diagram: Diagram, canvas: Canvas, plan: FloorPlan) -> dict[str, Spot]:
@@ -92,19 +102,21 @@ def _output_spot(source: Spot, taken: Iterable[Spot], plan: FloorPlan) -> Spot:
     others = [spot for spot in taken if spot not in (plan.side, plan.exit)]
     if plan.exit:
         is_top = not any(s.column == source.column and s.row < source.row for s in others)
-        return plan.exit if is_top and source.column == plan.exit.column else source
+        is_last = source.column == plan.exit.column
+        return (
+            source if not is_last else plan.exit if is_top else Spot(source.row, source.column + 1, "right")
+        )
     last = max(spot.column for spot in others)
     return (
-        Spot(source.row, last + 1) if source.row in plan.bands and source.column == last else source
+        Spot(source.row, last + 1, "right") if source.row in plan.bands and source.column == last else source
     )
 
 
 def _equalise(members: dict[Spot, list[Box]], plan: FloorPlan) -> None:
-    """Give the boxes of a column's bands one width. A band's label stands in for their shapes."""
+    """Give the boxes of a column's bands one width."""
     columns: dict[tuple[int, int], list[Box]] = collections.defaultdict(list)
     for spot, boxes in members.items():
         for box in (box for box in boxes if box.kind in ("op", "group") and not box.sign):
-            box.caption = []
             columns[spot.column, spot.columns] += [box] * (spot.row in plan.bands)
     for boxes in filter(None, columns.values()):
         width = max(box.size[0] for box in boxes)

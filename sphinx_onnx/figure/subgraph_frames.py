@@ -134,7 +134,10 @@ def _named(copies: _Copies, kind: BoxKind, positions: Sequence[int]) -> list[Ten
 
 
 def _results(copies: _Copies, output: int, link: int) -> list[Tensors]:
-    """Return the file's values behind one link to a body's output, in each round."""
+    """Return the tensors that make up one output of a subgraph, for each copy of it.
+
+    `output` is the output's position, and `link` picks one of the edges that lead to it.
+    """
     return [
         Tensors(copy, rounds, copy.crossings.result(copy.graph.outputs[output], link))
         for copy, rounds in copies

@@ -128,6 +128,14 @@ class Passes:
             )
             self.heads |= {item} if self.number[item] == self.count else set()
         self._split_last_head(sorted(end))
+        # Levels that are made from the coarsest, as RetinaNet's are, belong to the pyramid.
+        coarsest = max(self.level[item] for item in trunk)
+        extra = (
+            step for step in self.heads if self.steps.get(step, 0) >= coarsest < self.level[step]
+        )
+        feeding = reach(extra, lambda item: self.heads.intersection(self.before[item]))
+        self.heads -= feeding
+        self.number |= dict.fromkeys(feeding, self.count - 1)
 
     def _split_last_head(self, end: Sequence[int]) -> None:
         """Take from the end of the last pass a head with as many layers as the other heads have."""

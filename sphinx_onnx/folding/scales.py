@@ -105,10 +105,14 @@ class _Placer:
         direction = "up" if number % 2 and number < passes.count else "down"
         if step is None:
             return Spot(_FIRST_BAND + 2 * self._levels.index(passes.level[item]), number, direction)
-        coarser = max(passes.level[step], passes.steps[step])
-        return Spot(
-            _FIRST_BAND + 2 * bisect.bisect_left(self._levels, coarser) - 1, number, direction
+        coarser = bisect.bisect_left(self._levels, max(passes.level[step], passes.steps[step]))
+        # One that leaps over bands stands aside, so that its edge crosses no skip.
+        is_last = self.ends_on_top and number == passes.count - 1
+        is_beside = is_last and any(
+            passes.number[i] == number and passes.level[step] < passes.level[i] < passes.steps[step]
+            for i in self.banded
         )
+        return Spot(_FIRST_BAND + 2 * coarser - 1, number + is_beside, direction)
 
     def _lateral_layers(self) -> list[int]:
         """Return the layers, by block, that the lowest skip of the first pass has to itself."""

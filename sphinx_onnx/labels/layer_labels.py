@@ -51,6 +51,7 @@ def unit_label(twins: Sequence[Twin], module: str, dims: Dimensions) -> Label:
     units = [twin.unit for twin in twins if twin.unit]
     title, rest, details = unit_words.words_in_rounds(units)
     label = Label(str(title), details=details, module=module, marked=mark_remarks(twins))
+    label.finish = str(rest)
     if not module:
         label.aside = str(rest)
     elif rest:

@@ -38,6 +38,7 @@ class Label:
     results: list[Phrase] = field(default_factory=list)  # each has a row
     shape: Phrase = field(default_factory=Phrase)  # of its result, where that is news
     module: str = ""  # the name of a layer's module, which takes the place of the aside
+    finish: str = ""  # what follows its main layer, such as "+ ReLU"; also in the aside or details
     rounds: int = 0  # of a repeat
     masks: Sequence[int] = ()  # the numbers of attention masks that have no name
     parameters: Sequence[int] = ()  # a count, or the least and the most if it varies by round

@@ -41,7 +41,10 @@ def with_tags(diagram: Diagram, geometry: Geometry) -> Geometry:
                 [(x, rect.middle[1] + step) for step in steps]
                 for x in (rect.left - _OUTSIDE, rect.right + _OUTSIDE)
             ),
-            [(rect.left + 8 - steps[0] + step, rect.bottom + _OUTSIDE) for step in steps],
+            *(
+                [(rect.left + 8 - steps[0] + step, y) for step in steps]
+                for y in (rect.bottom + _OUTSIDE, rect.top - _OUTSIDE)
+            ),
         )
         sides = ([spanning(centre, centre).grown(TAG_RADIUS) for centre in row] for row in rows)
         circles = min(sides, key=lambda side: sum(map(around(side).meets, taken)))

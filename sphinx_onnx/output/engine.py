@@ -84,6 +84,7 @@ class Engine:
             raise Error(Subtype.LAYOUT, message, endings=endings) from None
 
     def _run_program(self, program: str, dot: str, file_format: str) -> bytes:
+        """Run a Graphviz executable on DOT source, and return what it writes."""
         try:
             done = subprocess.run(
                 [program, f"-T{file_format}"],
