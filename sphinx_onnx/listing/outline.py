@@ -1,6 +1,7 @@
 """A model's layers as an indented outline."""
 
 import itertools
+import math
 from collections.abc import Iterator, Mapping, Sequence, Set
 from typing import NamedTuple
 
@@ -37,6 +38,7 @@ class Layout(NamedTuple):
     root: Block
     sections: Sequence[Section] = ()
     tags: Mapping[int | str, str] = {}
+    levels: float = math.inf  # of blocks that are open; a closed one is one line
 
 
 def _tag_remarks(layout: Layout, twins: Sequence[int]) -> Iterator[str]:
@@ -50,6 +52,13 @@ def _tag_remarks(layout: Layout, twins: Sequence[int]) -> Iterator[str]:
         read |= {tags.get(source, "") for source in sources} - {own}
     for verb, letters in (("gives", given - {""}), ("reads", read - {""})):
         yield from [f"{verb} {', '.join(sorted(letters))}"] * bool(letters)
+
+
+def _comment(layout: Layout, nodes: Sequence[int]) -> str:
+    """Return the end of the line that stands for these nodes."""
+    is_marked = any(node in layout.layered.part.marked for node in nodes)
+    remarks = [*["highlighted"] * is_marked, *_tag_remarks(layout, nodes)]
+    return f"  # {'; '.join(remarks)}" if remarks else ""
 
 
 def _node_lines(
@@ -71,10 +80,9 @@ def _node_lines(
     if options.shapes and all(types):
         distinct = list(dict.fromkeys(map(spelling.type_text, types)))
         text += " -> " + " … ".join(dict.fromkeys([distinct[0], distinct[-1]]))
-    remarks = [*["highlighted"] * (index in part.marked), *_tag_remarks(layout, twins)]
-    yield margin + text + (f"  # {'; '.join(remarks)}" if remarks else "")
+    yield margin + text + _comment(layout, twins)
     base = part.base or part
-    for name, graph in node.graphs if options.subgraphs else ():
+    for name, graph in node.graphs if options.subgraphs and layout.levels else ():
         linked = {link.slot for link in base.links[index]}
         outer = base.flow.handed_to(index, graph, [k not in linked for k in range(len(node.reads))])
         yield f"{margin}  {name}:"
@@ -100,10 +108,15 @@ def _block_lines(
             name = block_names.block_name(block, layout.layered.part, base)[0]
             remarks = ", ".join(block.remarks)
             words = count, block_words.role_title(block), name, remarks and f"({remarks})"
+            if not layout.levels:
+                nodes = [twin for node in block.nodes for twin in twins[node]]
+                yield f"{margin}{joined(' ', words)}{_comment(layout, nodes)}"
+                continue
             yield f"{margin}{joined(' ', words)}:"
             own = {same[0]: [t for n in same for t in twins[n]] for same in zip(*block.rounds)}
             inner = own or twins, f"{margin}  ", block.path or base
-            yield from _block_lines(layout, block.children, *inner, options)
+            deeper = layout._replace(levels=layout.levels - 1)
+            yield from _block_lines(deeper, block.children, *inner, options)
 
 
 def _within(block: Block, nodes: Set[int]) -> Iterator[Block]:
@@ -147,7 +160,13 @@ def outline_text(part: Part, model: Model, options: Options, layout: Layout | No
         else "without their edges"
     )
     notes = [f"layers in running order, {edges}", *omissions(part, model)]
+    room = options.line_limit - len(head) - len(tail) - options.footnotes
+    # Cutting the end off would lose whole passes, so blocks are closed first.
+    for levels in (math.inf, 2, 1, 0) if layout.sections else (math.inf,):
+        body = [ListedLine(text) for text in _lines(layout._replace(levels=levels), "", options)]
+        if len(body) <= room:
+            break
+    notes += ["inner blocks are closed, for length"] * (levels < math.inf)
     tail += ["# " + "; ".join(notes)] if options.footnotes else []
-    body = [ListedLine(text) for text in _lines(layout, "", options)]
-    kept = cut(body, options.line_limit - len(head) - len(tail))
+    kept = cut(body, room)
     return "\n".join([*head, *(line.text for line in kept), *tail])

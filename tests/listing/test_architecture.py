@@ -5,6 +5,8 @@ from xml.etree import ElementTree
 
 import networks
 import pytest
+from claims.builder import Builder
+from networks import conv, conv_relu, finished, named_input
 from projects import Project
 
 from sphinx_onnx import draw, to_text
@@ -85,6 +87,29 @@ def test_both_tell_the_tags(outlines):
     assert "# reads" not in outlines["column"]
     assert "Tags: t from MLP, ReLU to 5 steps." in alt_text("u")
     assert "Inset A, Residual block: " in alt_text("u")
+
+
+def test_a_long_outline_closes_blocks_and_keeps_every_pass(project):
+    g, skips = Builder(0), []
+
+    def stage(x):
+        for kernel in (1, 3, 5, 7, 9, 11, 13):  # no two fold
+            x = g.Add(x, conv(g, conv_relu(g, conv_relu(g, x, 4, 4), 4, 4), 4, 4, kernel))
+        return x
+
+    x = named_input(g, "image", 1, 4, 64, 64)
+    for _ in range(3):
+        skips.append(x := stage(x))
+        x = g.MaxPool(x, kernel_shape=[2, 2], strides=[2, 2])
+    x = stage(x)
+    while skips:
+        x = stage(conv(g, g.Concat(g.Resize(x, "", [1.0, 1, 2, 2]), skips.pop(), axis=1), 8, 4))
+    project.write("m.onnx", finished(g, y=x))
+    project.page(".. onnx-dot:: m.onnx\n   :arrange: scales\n   :fold: no")
+    text = project.build_cleanly("text").text
+    assert "at full (64×64), with 1 skip from pass 1:" in text
+    assert text.count("Residual block\n") == 49
+    assert "inner blocks are closed" in text
 
 
 def test_a_listing_of_layers_stays_one_column():
