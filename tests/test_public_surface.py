@@ -18,7 +18,7 @@ GRAPH = "highlight weights attributes shapes names index subgraphs"
 LOOK = "direction interactive fit footnotes theme"
 FIGURE = f"depth expand fold color-by collapse titles notes {LOOK}"
 OPTIONS = {
-    "dot": f"{PART} {GRAPH} {FIGURE} layers overlay",
+    "dot": f"{PART} {GRAPH} {FIGURE} layers overlay arrange insets tags",
     "text": f"{PART} {GRAPH} view links indent functions max-lines layers footnotes",
     "tree": "view trees max-depth feature-names class-names precision sample node " + LOOK,
     "diff": f"{PART} {GRAPH} {FIGURE} view labels context-nodes max-lines layers line-width",

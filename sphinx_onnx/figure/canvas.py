@@ -114,7 +114,9 @@ class Canvas:
         if self.style.is_terse and fields.get("layer"):
             label = dataclasses.replace(label, module="")
         if self.style.is_bare:
-            label = Label(label.subject, label.finish, rounds=label.rounds, given_title=label.given_title)
+            label = Label(
+                label.subject, label.finish, rounds=label.rounds, given_title=label.given_title
+            )
         if label.shape and self.direction == "right":
             label = dataclasses.replace(label, results=[phrase("→ ", label.shape)], shape=phrase())
         rows = label.rows(width, SIGNS.get(fields.get("mark", ""), ""))

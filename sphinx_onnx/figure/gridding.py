@@ -104,11 +104,17 @@ def _output_spot(source: Spot, taken: Iterable[Spot], plan: FloorPlan) -> Spot:
         is_top = not any(s.column == source.column and s.row < source.row for s in others)
         is_last = source.column == plan.exit.column
         return (
-            source if not is_last else plan.exit if is_top else Spot(source.row, source.column + 1, "right")
+            source
+            if not is_last
+            else plan.exit
+            if is_top
+            else Spot(source.row, source.column + 1, "right")
         )
     last = max(spot.column for spot in others)
     return (
-        Spot(source.row, last + 1, "right") if source.row in plan.bands and source.column == last else source
+        Spot(source.row, last + 1, "right")
+        if source.row in plan.bands and source.column == last
+        else source
     )
 
 

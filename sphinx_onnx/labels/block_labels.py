@@ -137,7 +137,9 @@ def _layers_label(block: Block, twins: Twins, base: Path) -> Label:
         for each in rounds
     ]
     work, details, is_vague = block_words.block_words(block, instances[0].layered, instances)
-    named = _named_part(block, instances[0].layered)
+    # Unless it is numbered, a head's module is that of all levels, and tells nothing.
+    is_shared = block.is_head and not "".join(block.path[-1:]).isdigit()
+    named = None if is_shared else _named_part(block, instances[0].layered)
     name, kind = _name(named, twins, base) if named else ("", "")
     label = Label(work, name, details, rounds=len(block.rounds))
     own_name = "".join(named.path[-1:]) if named and named.kind == "scope" else ""
