@@ -215,14 +215,20 @@ class Planner:
         Spans and unnamed repeats are no module level; they open when they hold a module.
         """
         block = item.block
+        if self._is_cell(block):
+            return levels > 1
         holds_modules = block.kind == "span" and any(
             b.kind in ("scope", "repeat") for b in block.walk()
         )
         return holds_modules or item.level < levels - (block.kind != "span")
 
+    def _is_cell(self, block: Block) -> bool:
+        """Tell whether a block fills a cell of the bands, and so counts as a top module."""
+        return self._has_bands and block.kind == "span" and block in self.view.block.children
+
     def _opens_module(self, item: Candidate, levels: float) -> bool:
         """Tell whether a block is, or holds, a module that opens with this many levels."""
-        if item.block.kind == "span":
+        if item.block.kind == "span" and not self._is_cell(item.block):
             return any(self._opens_module(child, levels) for child in _children(item))
         return self._may_open(item) and self._within(item, levels)
 

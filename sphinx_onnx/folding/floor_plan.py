@@ -18,7 +18,7 @@ class Spot(NamedTuple):
     columns: int = 1
 
 
-class Piece(NamedTuple):
+class Plot(NamedTuple):
     """Blocks that stand at one spot. With `is_one` they are drawn as one box at first."""
 
     spot: Spot
@@ -32,7 +32,7 @@ class Piece(NamedTuple):
 class FloorPlan:
     """The pieces of a network, with the resolution of each row that is a band."""
 
-    pieces: list[Piece]
+    pieces: list[Plot]
     is_telling: bool  # it says more than a column would
     bands: Mapping[int, Resolution] = field(default_factory=dict)
     side: Spot | None = None  # of the inputs that are not on the main path, and what works on them

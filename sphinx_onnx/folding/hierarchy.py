@@ -8,7 +8,7 @@ from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence, Set
 from sphinx_onnx.analysis.scopes import Path, common_prefix
 from sphinx_onnx.folding import cycles
 from sphinx_onnx.folding.blocks import Block, nodes_of
-from sphinx_onnx.folding.floor_plan import FloorPlan, Inapplicable, Piece, Spot
+from sphinx_onnx.folding.floor_plan import FloorPlan, Inapplicable, Plot, Spot
 from sphinx_onnx.folding.grouped import with_groups
 from sphinx_onnx.folding.layered import Layered
 from sphinx_onnx.folding.likeness import Likeness
@@ -60,7 +60,7 @@ class Hierarchy:
                 block.path = ()
         path = common_prefix(leaf.path for leaf in leaves)
         self.floor_plan = self._planned(leaves)
-        pieces = self.floor_plan.pieces if self.floor_plan else [Piece(Spot(0, 0), leaves)]
+        pieces = self.floor_plan.pieces if self.floor_plan else [Plot(Spot(0, 0), leaves)]
         children: list[Block] = []
         for title, run in itertools.groupby(
             sorted(pieces, key=lambda p: p.group), lambda p: p.group
@@ -89,7 +89,7 @@ class Hierarchy:
                 self.refusal = "" if is_auto else str(refusal)
         return None
 
-    def _blocks_of(self, piece: Piece, path: Path) -> list[Block]:
+    def _blocks_of(self, piece: Plot, path: Path) -> list[Block]:
         """Return the finished blocks of one piece of a floor plan."""
         leaves = piece.leaves if piece.group else with_groups(piece.leaves, self.wiring)
         if not piece.is_one or any(leaf.title for leaf in leaves):

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping, Sequence
 
 from sphinx_onnx.analysis.flow import components
 from sphinx_onnx.folding.blocks import Block, Wiring
-from sphinx_onnx.folding.floor_plan import FloorPlan, Inapplicable, Piece, Spot, check_acyclic
+from sphinx_onnx.folding.floor_plan import FloorPlan, Inapplicable, Plot, Spot, check_acyclic
 from sphinx_onnx.folding.passes import Passes
 from sphinx_onnx.folding.units import Unit
 from sphinx_onnx.model.walks import reach
@@ -211,7 +211,7 @@ class _Placer:
                 fed.pop() if is_own else Spot(_ENTRY_ROW, 0) if item in leading else self.side
             )
 
-    def pieces(self) -> Iterator[Piece]:
+    def pieces(self) -> Iterator[Plot]:
         """Yield the blocks of each spot, in as many pieces as it should have boxes."""
         passes = self._passes
         for spot in sorted(set(self.spots.values())):
@@ -225,7 +225,7 @@ class _Placer:
             else:
                 runs = self._runs(items)
             for run in runs:
-                yield Piece(spot, [passes.leaves[item] for item in run], True, is_head)
+                yield Plot(spot, [passes.leaves[item] for item in run], True, is_head)
 
     def _apart(self, items: Sequence[int]) -> list[list[int]]:
         """Split blocks into groups that are not linked to each other."""

@@ -4,7 +4,7 @@ import collections
 from collections.abc import Mapping, Sequence
 
 from sphinx_onnx.folding.blocks import Block, Wiring
-from sphinx_onnx.folding.floor_plan import FloorPlan, Inapplicable, Piece, Spot, check_acyclic
+from sphinx_onnx.folding.floor_plan import FloorPlan, Inapplicable, Plot, Spot, check_acyclic
 from sphinx_onnx.folding.units import Unit
 from sphinx_onnx.layers.net import Trait
 
@@ -79,7 +79,7 @@ def plan_towers(leaves: Sequence[Block], wiring: Wiring, units: Mapping[int, Uni
         columns[node] = min((columns[reader] for reader in wiring.after[node]), default=len(towers))
     spots = [*(Spot(0, k) for k in range(len(towers))), Spot(1, 0, columns=len(towers))]
     pieces = [
-        Piece(spot, own)
+        Plot(spot, own)
         for column, spot in enumerate(spots)
         if (own := [leaf for leaf in leaves if columns[leaf.nodes[-1]] == column])
     ]

@@ -6,7 +6,7 @@ import itertools
 from collections.abc import Iterator, Mapping, Set
 
 from sphinx_onnx.folding.blocks import Block, nodes_of
-from sphinx_onnx.folding.floor_plan import FloorPlan, Inapplicable, Piece, Spot
+from sphinx_onnx.folding.floor_plan import FloorPlan, Inapplicable, Plot, Spot
 from sphinx_onnx.selection.grouping import Nesting
 
 _REFUSAL = "a frame around the group '{}' would hold other boxes too"
@@ -51,8 +51,8 @@ def _places(spot: Spot) -> list[tuple[int, int]]:
 
 
 def _split(
-    piece: Piece, groups: Mapping[int, Nesting], wide: Set[str], plan: FloorPlan
-) -> Iterator[Piece]:
+    piece: Plot, groups: Mapping[int, Nesting], wide: Set[str], plan: FloorPlan
+) -> Iterator[Plot]:
     """Yield the part of a piece that is in a wide group, and what comes before and after it."""
 
     def group_of(leaf: Block) -> str:
@@ -72,4 +72,4 @@ def _split(
             onward * ((position > inside) - (position < inside)) * (piece.spot.row in plan.bands)
         )
         spot = piece.spot._replace(row=piece.spot.row + shift)
-        yield Piece(spot, leaves, piece.is_one, piece.is_head and position == len(runs) - 1, title)
+        yield Plot(spot, leaves, piece.is_one, piece.is_head and position == len(runs) - 1, title)

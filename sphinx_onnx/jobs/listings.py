@@ -14,7 +14,7 @@ from sphinx_onnx.labels.dimensions import Dimensions
 from sphinx_onnx.layout.geometry import measure
 from sphinx_onnx.listing import views
 from sphinx_onnx.listing.matrix import matrix_text
-from sphinx_onnx.listing.outline import Layout, Section, outline_text
+from sphinx_onnx.listing.outline import OutlinePlan, Section, outline_text
 from sphinx_onnx.model.graph import Graph, Model
 from sphinx_onnx.options import Options
 from sphinx_onnx.overlays.measures import Sum, measures_of
@@ -44,7 +44,9 @@ def make(models: Sequence[Model], request: Request) -> Listing:
     return _listing(write(part, model, options), model, part, options)
 
 
-def _as_drawn(model: Model, shown: Graph, options: Options) -> tuple[Layout | None, list[Notice]]:
+def _as_drawn(
+    model: Model, shown: Graph, options: Options
+) -> tuple[OutlinePlan | None, list[Notice]]:
     """Return the arrangement and the tags of the figure, if it has any, and its warning."""
     plain = dataclasses.replace(options, insets="no", color_by="", measured=None)
     scene = Scene(shown, plain, prefix=shown.prefix)
@@ -56,7 +58,9 @@ def _as_drawn(model: Model, shown: Graph, options: Options) -> tuple[Layout | No
     scene, diagram, canvas = figure.scene, figure.diagram, figure.canvas
     stops = architecture.stops(diagram, canvas, figure.plan.view.floor_plan)
     sections = [Section(stop.stage, stop.band, stop.nodes) for stop in stops]
-    layout = Layout(scene.layered, scene.hierarchy.root, sections, tags.letters(diagram, canvas))
+    layout = OutlinePlan(
+        scene.layered, scene.hierarchy.root, sections, tags.letters(diagram, canvas)
+    )
     return layout if sections or layout.tags else None, figures.refusal(scene)
 
 

@@ -14,7 +14,7 @@ _SPREADING = REARRANGING | SCALING | {"Expand", "Tile"}
 _COMPUTING = ("linear", "conv", "mlp", "embedding")
 
 
-class _Term(NamedTuple):
+class _Affine(NamedTuple):
     """A scale or a shift."""
 
     steps: list[Step]
@@ -22,14 +22,14 @@ class _Term(NamedTuple):
     maker: Step  # the layer that computes it
 
 
-def _term(value: Value) -> _Term | None:
+def _term(value: Value) -> _Affine | None:
     piece, steps = upstream(value, _SPREADING)
     whole, more = upstream(piece, _SPREADING | CUTTING | {"Gather"})
     maker = whole.made_by(*_COMPUTING)
-    return _Term([*steps, *more[:1]], piece, maker) if maker and maker.data else None
+    return _Affine([*steps, *more[:1]], piece, maker) if maker and maker.data else None
 
 
-def _are_a_pair(scale: _Term, shift: _Term) -> bool:
+def _are_a_pair(scale: _Affine, shift: _Affine) -> bool:
     if scale.maker is not shift.maker:
         ours, theirs = (upstream(term.maker.data[0])[0] for term in (scale, shift))
         return ours is theirs

@@ -12,18 +12,18 @@ _MOST_STEPS = 32
 _PRODUCTS = ("MatMul", "Einsum", "linear")
 
 
-class _Term(NamedTuple):
+class _Summand(NamedTuple):
     factor: float
     value: Value
 
 
-def _terms(value: Value, factor: float, steps: list[Step]) -> list[_Term]:
+def _terms(value: Value, factor: float, steps: list[Step]) -> list[_Summand]:
     """Take a sum apart, and note its steps. Stored terms are left out."""
     step = value.maker
     if not value.is_data:
         return []
     if step is None or len(steps) > _MOST_STEPS:
-        return [_Term(factor, value)]
+        return [_Summand(factor, value)]
     scalar = step.other(step.data[0]).scalar if len(step.data) == 1 else None
     if step.op in ("Add", "Sub") and len(step.inputs) == 2:
         factors = [factor, factor if step.op == "Add" else -factor]
@@ -34,17 +34,17 @@ def _terms(value: Value, factor: float, steps: list[Step]) -> list[_Term]:
     elif scalar and step.op == "Div" and step.input(0).is_data:
         factors = [factor / scalar]
     else:
-        return [_Term(factor, value)]
+        return [_Summand(factor, value)]
     steps.append(step)
     return [term for each, k in zip(step.inputs, factors) for term in _terms(each, k, steps)]
 
 
-def _one(value: Value, steps: list[Step]) -> _Term:
+def _one(value: Value, steps: list[Step]) -> _Summand:
     """Go back through what only scales and moves a value."""
     passed: list[Step] = []
     found = _terms(value, 1, passed)
     if len(found) != 1 or any(step.op in ("Add", "Sub") for step in passed):
-        return _Term(1, upstream(value)[0])
+        return _Summand(1, upstream(value)[0])
     steps += passed
     return found[0]
 

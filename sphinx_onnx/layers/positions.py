@@ -34,7 +34,7 @@ _FEWEST_CHANNELS = 4  # fewer are coordinates, to which a detector adds its grid
 _MOST_SEGMENTS = 16  # a table with more rows than this is not one of token types
 _SAMPLE_LENGTH = 4
 _NEAR = 8
-_Facts = dict[str, object]
+_PositionFacts = dict[str, object]
 
 
 def _embed_by_waves(net: Net, joint: Step) -> None:
@@ -89,7 +89,7 @@ def _type_of(table: Tensor, channels: object) -> str | None:
     return "learned" if is_noise else None
 
 
-def _stored(flow: Flow, term: Value, channels: object) -> _Facts | None:
+def _stored(flow: Flow, term: Value, channels: object) -> _PositionFacts | None:
     tensors, nodes = makings_of(flow, term)
     if {"Sin", "Cos"} <= set(map(plain_name, nodes)):
         return {"type": "sinusoidal"}
@@ -110,7 +110,7 @@ def _counted_by(step: Step) -> list[Step]:
     return [earlier for earlier in before(step) if earlier.op in _COUNTING]
 
 
-def _looked_up(flow: Flow, lookup: Step, channels: object) -> _Facts | None:
+def _looked_up(flow: Flow, lookup: Step, channels: object) -> _PositionFacts | None:
     assert lookup.layer
     table, places = (lookup.layer.parts[0].input(slot) for slot in (0, 1))
     if places.is_data:  # padded sequences count their real tokens

@@ -31,7 +31,7 @@ class Section(NamedTuple):
     nodes: Set[int]
 
 
-class Layout(NamedTuple):
+class OutlinePlan(NamedTuple):
     """The blocks to list. `tags` has the letter of each node, or input's name, that has one."""
 
     layered: Layered
@@ -41,7 +41,7 @@ class Layout(NamedTuple):
     levels: float = math.inf  # of blocks that are open; a closed one is one line
 
 
-def _tag_remarks(layout: Layout, twins: Sequence[int]) -> Iterator[str]:
+def _tag_remarks(layout: OutlinePlan, twins: Sequence[int]) -> Iterator[str]:
     """Yield which tags these nodes give, and which they read."""
     tags, layered = layout.tags, layout.layered
     given, read = set[str](), set[str]()
@@ -54,7 +54,7 @@ def _tag_remarks(layout: Layout, twins: Sequence[int]) -> Iterator[str]:
         yield from [f"{verb} {', '.join(sorted(letters))}"] * bool(letters)
 
 
-def _comment(layout: Layout, nodes: Sequence[int]) -> str:
+def _comment(layout: OutlinePlan, nodes: Sequence[int]) -> str:
     """Return the end of the line that stands for these nodes."""
     is_marked = any(node in layout.layered.part.marked for node in nodes)
     remarks = [*["highlighted"] * is_marked, *_tag_remarks(layout, nodes)]
@@ -62,7 +62,7 @@ def _comment(layout: Layout, nodes: Sequence[int]) -> str:
 
 
 def _node_lines(
-    layout: Layout, twins: Sequence[int], margin: str, options: Options
+    layout: OutlinePlan, twins: Sequence[int], margin: str, options: Options
 ) -> Iterator[str]:
     index, layered = twins[0], layout.layered
     part, unit = layered.part, layered.units.get(index)
@@ -91,7 +91,7 @@ def _node_lines(
 
 
 def _block_lines(
-    layout: Layout,
+    layout: OutlinePlan,
     blocks: Sequence[Block],
     twins: _RoundNodes,
     margin: str,
@@ -125,7 +125,7 @@ def _within(block: Block, nodes: Set[int]) -> Iterator[Block]:
         yield from [child] if nodes >= {*child.nodes} else _within(child, nodes)
 
 
-def _lines(layout: Layout, margin: str, options: Options) -> Iterator[str]:
+def _lines(layout: OutlinePlan, margin: str, options: Options) -> Iterator[str]:
     """Yield the layers of a column or, under their headings, those of each section."""
     root = layout.root
     twins = {node: [node] for node in root.nodes}
@@ -139,13 +139,15 @@ def _lines(layout: Layout, margin: str, options: Options) -> Iterator[str]:
             yield from _block_lines(layout, blocks, twins, inner, root.path, options)
 
 
-def _column(part: Part) -> Layout:
+def _column(part: Part) -> OutlinePlan:
     layered = in_layers(part, least=0)
     marks = {index: index in part.marked for index in part.shown}
-    return Layout(layered, Hierarchy(layered, True, marks).root)
+    return OutlinePlan(layered, Hierarchy(layered, True, marks).root)
 
 
-def outline_text(part: Part, model: Model, options: Options, layout: Layout | None = None) -> str:
+def outline_text(
+    part: Part, model: Model, options: Options, layout: OutlinePlan | None = None
+) -> str:
     """Return a part's inputs, layers and outputs: in one column, or in the `layout` of a figure."""
     layout = layout or _column(part)
     head = [

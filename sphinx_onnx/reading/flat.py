@@ -24,8 +24,8 @@ class Buffer:
         self.content, self.size = content, len(content)
         self._claimed = self._copied = 0
 
-    def root(self) -> "Table":
-        return Table(self, self.follow(0))
+    def root(self) -> "FlatTable":
+        return FlatTable(self, self.follow(0))
 
     def number(self, code: str, position: int) -> Any:
         """`code` is the letter that `struct` has for the type."""
@@ -74,7 +74,7 @@ class Buffer:
         return self.copy(self.claim(span))
 
 
-class Table:
+class FlatTable:
     """Its fields go by number. One that is absent is zero, or empty."""
 
     def __init__(self, buffer: Buffer, position: int) -> None:
@@ -100,8 +100,8 @@ class Table:
     def string(self, field: int, is_binary: bool = False) -> bytes:
         return self.buffer.string(target, is_binary) if (target := self._target(field)) else b""
 
-    def table(self, field: int) -> "Table | None":
-        return Table(self.buffer, target) if (target := self._target(field)) else None
+    def table(self, field: int) -> "FlatTable | None":
+        return FlatTable(self.buffer, target) if (target := self._target(field)) else None
 
     def items(self, field: int, width: int) -> range:
         """Return the positions of a list's items, without reading them. Ask once for each list."""
@@ -112,5 +112,5 @@ class Table:
         targets = map(self.buffer.follow, self.items(field, _WORD))
         return [self.buffer.string(target, is_binary) for target in targets]
 
-    def tables(self, field: int) -> Iterator["Table"]:
-        return (Table(self.buffer, self.buffer.follow(at)) for at in self.items(field, _WORD))
+    def tables(self, field: int) -> Iterator["FlatTable"]:
+        return (FlatTable(self.buffer, self.buffer.follow(at)) for at in self.items(field, _WORD))

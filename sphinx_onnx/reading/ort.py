@@ -1,6 +1,6 @@
 """Turn ONNX Runtime's .ort format into a serialized model without its weights.
 
-Numbers given to a `Table` are those of the runtime's ort.fbs, and all others those of onnx.proto.
+Numbers given to a `FlatTable` are those of the runtime's ort.fbs, and all others those of onnx.proto.
 What the runtime writes in no fixed order is sorted, so that equal models give equal bytes.
 """
 
@@ -12,7 +12,7 @@ from typing import IO, NamedTuple
 from sphinx_onnx.model import limits
 from sphinx_onnx.model.walks import postorder
 from sphinx_onnx.reading import wire
-from sphinx_onnx.reading.flat import Buffer, Damaged, Table
+from sphinx_onnx.reading.flat import Buffer, Damaged, FlatTable
 
 _NEWEST_VERSION = 6
 _MOST_AXES = 1024
@@ -25,7 +25,7 @@ class TooNew(Exception):
     """The file is of a later version of the format."""
 
 
-class _Node(NamedTuple):
+class _OrtNode(NamedTuple):
     message: bytes
     reads: list[bytes]  # with what its subgraphs capture
     outputs: list[bytes]
@@ -44,7 +44,7 @@ def strip(
     return _Translator(walker).model(_needed(root.table(1)))
 
 
-def _needed(table: Table | None) -> Table:
+def _needed(table: FlatTable | None) -> FlatTable:
     if table is None:
         raise Damaged
     return table
@@ -54,27 +54,27 @@ def _each(number: int, payloads: Iterable[bytes]) -> bytes:
     return b"".join(wire.field(number, payload) for payload in payloads)
 
 
-def _texts(table: Table, numbers: dict[int, int]) -> bytes:
+def _texts(table: FlatTable, numbers: dict[int, int]) -> bytes:
     """Copy the strings of these fields to those of a message."""
     found = ((number, table.string(field)) for field, number in numbers.items())
     return b"".join(wire.field(number, text) for number, text in found if text)
 
 
-def _metadata(entry: Table) -> bytes:
+def _metadata(entry: FlatTable) -> bytes:
     return _texts(entry, {0: 1}) + wire.field(2, entry.string(1, is_binary=True))
 
 
-def _wholes(table: Table, items: range) -> tuple[int, ...]:
+def _wholes(table: FlatTable, items: range) -> tuple[int, ...]:
     return struct.unpack(f"<{len(items)}q", table.buffer.copy(items))
 
 
-def _dims(table: Table) -> tuple[int, ...]:
+def _dims(table: FlatTable) -> tuple[int, ...]:
     if len(items := table.items(2, 8)) > _MOST_AXES:
         raise Damaged
     return _wholes(table, items)
 
 
-def _size(dimension: Table) -> bytes:
+def _size(dimension: FlatTable) -> bytes:
     size = dimension.table(0)
     match size and size.number(0, "b"):
         case 1:
@@ -84,7 +84,7 @@ def _size(dimension: Table) -> bytes:
     return b""
 
 
-def _type(table: Table | None, nesting: int = 0) -> bytes:
+def _type(table: FlatTable | None, nesting: int = 0) -> bytes:
     if nesting > limits.MAX_NESTING:
         raise Damaged
     if table is None or (inner := table.table(2)) is None:
@@ -103,7 +103,7 @@ def _type(table: Table | None, nesting: int = 0) -> bytes:
     raise Damaged
 
 
-def _in_running_order(nodes: Sequence[_Node]) -> list[_Node]:
+def _in_running_order(nodes: Sequence[_OrtNode]) -> list[_OrtNode]:
     """The file has them in the order in which they were made, so fused ones come last."""
     makers = {name: k for k, node in enumerate(nodes) for name in node.outputs if name}
     order = postorder(
@@ -117,7 +117,7 @@ class _Translator:
         self.walker = walker
         self.nodes = 0
 
-    def model(self, table: Table) -> bytes:
+    def model(self, table: FlatTable) -> bytes:
         graph = _texts(table, {8: 10}) + self.graph(_needed(table.table(7)), 0)
         opsets = sorted((opset.string(0), opset.number(1, "q")) for opset in table.tables(1))
         imports = (wire.field(1, domain) + wire.whole(2, version) for domain, version in opsets)
@@ -132,7 +132,7 @@ class _Translator:
             )
         )
 
-    def graph(self, table: Table, nesting: int) -> bytes:
+    def graph(self, table: FlatTable, nesting: int) -> bytes:
         if nesting > limits.MAX_NESTING:
             raise limits.refusal("the nesting of subgraphs", limits.MAX_NESTING, "levels")
         # Weights first: what they leave of the file bounds a list whose length is damaged.
@@ -166,7 +166,7 @@ class _Translator:
             )
         )
 
-    def node(self, table: Table, nesting: int) -> _Node:
+    def node(self, table: FlatTable, nesting: int) -> _OrtNode:
         self.nodes += 1
         if self.nodes > limits.MAX_NODES:
             raise limits.refusal("the model", limits.MAX_NODES, "nodes")
@@ -174,13 +174,13 @@ class _Translator:
         attributes = sorted(table.tables(10), key=lambda attribute: attribute.string(0))
         message = _each(1, inputs) + _each(2, outputs) + _texts(table, {0: 3, 5: 4, 2: 7, 1: 6})
         message += _each(5, (self.attribute(each, nesting) for each in attributes))
-        return _Node(message, inputs + table.strings(12), outputs)
+        return _OrtNode(message, inputs + table.strings(12), outputs)
 
-    def attribute(self, table: Table, nesting: int) -> bytes:
+    def attribute(self, table: FlatTable, nesting: int) -> bytes:
         kind = table.number(2, "i")
         return _texts(table, {0: 1}) + self.setting(table, kind, nesting) + wire.whole(20, kind)
 
-    def setting(self, table: Table, kind: int, nesting: int) -> bytes:
+    def setting(self, table: FlatTable, kind: int, nesting: int) -> bytes:
         """Return the field that holds an attribute's value."""
         if kind == _FLOAT:
             return _FLOAT_TAG + struct.pack("<f", table.number(3, "f"))
@@ -206,7 +206,7 @@ class _Translator:
             return _each(11, (self.graph(each, nesting + 1) for each in table.tables(12)))
         raise Damaged
 
-    def tensor(self, table: Table, is_kept: bool = False) -> bytes:
+    def tensor(self, table: FlatTable, is_kept: bool = False) -> bytes:
         dims, data_type, raw = _dims(table), table.number(3, "i"), table.items(4, 1)
         head = _texts(table, {0: 8}) + wire.packed(1, dims) + wire.whole(2, data_type)
         if not raw:
@@ -215,6 +215,6 @@ class _Translator:
             return head + wire.field(9, table.buffer.copy(raw))
         return head + self.walker.raw_data(raw, list(dims), data_type)
 
-    def sparse(self, table: Table) -> bytes:
+    def sparse(self, table: FlatTable) -> bytes:
         values, indices = (self.tensor(_needed(table.table(field))) for field in (0, 1))
         return wire.field(1, values) + wire.field(2, indices) + wire.packed(3, _dims(table))

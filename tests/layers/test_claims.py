@@ -5,9 +5,6 @@ import itertools
 import numpy as np
 import onnx
 import pytest
-from claims import (
-    attending,
-)
 from claims.builder import CASES, Builder
 from onnx import numpy_helper
 
