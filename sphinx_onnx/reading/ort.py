@@ -1,6 +1,6 @@
 """Turn ONNX Runtime's .ort format into a serialized model without its weights.
 
-Numbers given to a `FlatTable` are those of the runtime's ort.fbs, and all others those of onnx.proto.
+Numbers given to a `FlatTable` are those of the runtime's ort.fbs; all others are onnx.proto's.
 What the runtime writes in no fixed order is sorted, so that equal models give equal bytes.
 """
 

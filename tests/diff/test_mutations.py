@@ -161,11 +161,16 @@ def told(before, after):
 @pytest.mark.parametrize("sweep", [lambda model, _: model, halved, optimised])
 @pytest.mark.parametrize(("name", "count"), [("encoder", 18), ("residual", 12), ("cnn", 6)])
 def test_a_mutation_is_told(name, count, sweep, tmp_path):
-    model = original(name)[0]
+    model, feed = original(name)
     plain, tried = told(model, sweep(model, tmp_path)), 0
-    assert not any(
-        "changed (" in line or "other values" in line or "not checked" in line for line in plain[0]
-    ), plain[0]
+    alarms = [x for x in plain[0] if "changed (" in x or "other values" in x or "not checked" in x]
+    # onnxruntime 1.23 loses an epsilon as it fuses a norm, and then its results differ.
+    assert all("epsilon" in alarm for alarm in alarms), alarms
+    if sweep is optimised:
+        old, new = (session(m).run(None, feed)[0] for m in (model, sweep(model, tmp_path)))
+        assert bool(alarms) != np.allclose(old, new, atol=2e-4), alarms
+    else:
+        assert not alarms
     for seed, mutant in mutants(name, count):
         tried += 1
         summary, figure = told(model, sweep(mutant, tmp_path))

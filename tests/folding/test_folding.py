@@ -137,7 +137,7 @@ def test_families_of_inputs_and_outputs_share_a_box():
 
 
 def test_a_closed_box_tells_what_it_holds():
-    assert "DoubleConv" in shown(draw(load("unet")))
+    assert "2 × Conv 3×3\ndown.0\n32 channels" in shown(draw(load("unet")))
     text = shown(draw(VIT, depth=2, layers=False))
     for expected in ("attention", "6 MatMul", "591 k parameters", "→ 1 × 196 × 384"):
         assert expected in text

@@ -194,7 +194,7 @@ def test_a_skip_around_a_lower_level_is_no_residual_block():
 
 
 def test_a_numbered_module_is_an_aside_and_never_a_title():
-    figure = draw(around(two_convolutions, is_named=True), layers=True, depth=1)
+    figure = draw(around(two_convolutions, is_named=True), layers=True, depth=1, arrange="column")
     assert "2 × Conv 3×3" in [box["title"] for box in figure.data["boxes"]]
     assert ">model.2<" in figure.svg
 

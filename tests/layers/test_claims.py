@@ -1,15 +1,22 @@
 """A name is a claim: the layer that our facts describe gives the file's result in onnxruntime."""
 
+import importlib
 import itertools
+import pkgutil
 
+import claims
 import numpy as np
 import onnx
 import pytest
+from claims import attending
 from claims.builder import CASES, Builder
 from onnx import numpy_helper
 
 from sphinx_onnx import summarize
 from sphinx_onnx.layers.catalogue import KINDS
+
+for module in pkgutil.iter_modules(claims.__path__, "claims."):  # each adds its cases
+    importlib.import_module(module.name)
 
 SEEDS, SEEDS_OF_A_MISS = range(24), range(6)
 MISSES = [(name, miss) for name, (_, _, misses) in CASES.items() for miss in misses]

@@ -226,5 +226,5 @@ def test_two_figures_in_a_notebook(visit, tmp_path):
     )
     page = visit(tmp_path / "cells.html")
     page.locator(".ox-box", has_text="patches").last.click()
-    expect(page.locator(".ox-crumbs")).to_have_text(["", "ModelConv 16×16"])
+    expect(page.locator(".ox-crumbs")).to_have_text(["", "ModelConv 16×16 + Add positions"])
     assert "?" not in page.url
