@@ -155,9 +155,8 @@ def norm_that_an_optimiser_half_fused(g):
     x, scale, shift = g.image(), g.weight(6), g.weight(6)
     centred = g.Sub(x, g.ReduceMean(x, [1]))
     turned = g.Transpose(centred, perm=[0, 2, 3, 1])
-    y = g.Add(
-        g.RMSNormalization(turned, scale, epsilon=0.3, axis=g.unless("other axis", -1, -2)), shift
-    )
+    axis, weights = g.unless("other axis", (-1, scale), (-2, np.tile(scale, (6, 1))))
+    y = g.Add(g.RMSNormalization(turned, weights, epsilon=0.3, axis=axis), shift)
 
     def rebuild(facts):
         return g.Transpose(_normed(g, x, (2, 6, 6, 6), facts, scale, shift), perm=[0, 2, 3, 1])
