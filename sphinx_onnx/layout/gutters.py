@@ -13,6 +13,7 @@ from sphinx_onnx.layout.sheet import Point, Rect, Sheet, corners_of, spanning
 
 STUB = 8.0  # a route runs straight for this long at each end
 TRACK = 5.0  # between routes in a gutter
+_NEAR = 150.0  # a route turns only this near to its ends, or in a gutter; that bounds the search
 _CLEAR = 3.9  # from a box, a text or another line
 # What a route pays beside its length: for a bend, and for each point of length in a zone.
 _BEND, _SOLID, _ALONG_LINE, _ACROSS_LINE, _IN_FRAME = 25, 10_000, 200, 4, 50
@@ -38,17 +39,21 @@ def route(
         if box.kind == "frame":  # only its title is solid
             rect = Rect(0, 0, *box.title_size).moved(*rect[:2]).moved(*TITLE_INSET)
         solids.append(rect)
-    lines = [
+    sides = [
         {
             rect[axis + far] + (STUB if far else -STUB)
             for rect in (*solids, *frames)
             for far in (0, 2)
         }
-        | {
+        for axis in (0, 1)
+    ]
+    tracks = [
+        {
             before[1] + STUB + TRACK * track
             for before, after in itertools.pairwise(spans[axis])
             for track in range(int((after[0] - before[1] - 2 * STUB) / TRACK) + 1)
         }
+        | {min(sides[axis]), max(sides[axis])}
         for axis in (0, 1)
     ]
     borders = [[(a, b), (c, b), (c, d), (a, d), (a, b)] for a, b, c, d in frames]
@@ -79,6 +84,11 @@ def route(
         ends = sheet.rects[edge.source], sheet.rects[edge.target]
         zones = zones_for(line_of(number))
         zones += (_Zone(f, (_IN_FRAME, _IN_FRAME)) for f in frames if not any(map(f.meets, ends)))
+        near = [rect.grown(_NEAR) for rect in ends]
+        lines = [
+            tracks[k] | {at for at in sides[k] if any(rect[k] < at < rect[k + 2] for rect in near)}
+            for k in (0, 1)
+        ]
         sheet.routes[number] = corners_of(_cheapest_way(*ends, lines, zones))
     for number in numbers:
         edge, way = diagram.edges[number], sheet.routes[number]
