@@ -103,7 +103,7 @@ def paint(canvas: Canvas, diagram: Diagram, mode: str, measures: Measures, view:
     account = []
     if quantity:
         shown, is_exact = box_values.write_values(diagram, quantity)
-        account = quantity.account(shown if view.is_root else None, measures.has_records)
+        account = quantity.account(shown if view.is_root else None)
         account += [] if is_exact else [SHARED_EVENLY]
         diagram.facts["overlay"] = quantity.data() | {"hidden": quantity.hidden(shown)}
     if quantity and mode == "heat":

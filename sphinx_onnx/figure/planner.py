@@ -252,7 +252,9 @@ class Planner:
         for style in self._styles[first : max(first + 1, styles)]:
             if self.fits(candidate := dataclasses.replace(plan, style=style)):
                 return candidate
-            if self._trial(candidate).is_too_tall and (self._has_bands or styles < len(self._styles)):
+            if self._trial(candidate).is_too_tall and (
+                self._has_bands or styles < len(self._styles)
+            ):
                 break  # too tall, and a narrower style is taller still
         return None
 

@@ -72,7 +72,7 @@ def _listing(text: str, model: Model, part: Part, options: Options) -> Listing:
     measures = measures_of(model, part, options)
     if quantity := measures.quantity:
         refs = [f"{part.graph.prefix}{index}" for index in part.shown]
-        said += quantity.account((quantity.of(refs, refs) or Sum(0)).value, measures.has_records)
+        said += quantity.account((quantity.of(refs, refs) or Sum(0)).value)
     lines = [text, *(f"# {printable(line)}" for line in said)]
     wraps = options.view in ("graph", "outline")
     return Listing("\n".join(lines), wraps=wraps, notices=part.notices + measures.notices)

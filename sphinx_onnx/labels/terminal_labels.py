@@ -1,5 +1,6 @@
 """Boxes for the inputs and outputs of a picture. Values of one family share a box."""
 
+import math
 import re
 from collections.abc import Hashable, Mapping, Sequence
 
@@ -30,6 +31,23 @@ def share_boxes(neighbours: Mapping[str, frozenset[str]], crowding: int) -> list
         key = (_stem(_NUMBER.sub("0", name)), boxes), boxes, None
         groups.setdefault(key[crowding], []).append(name)
     return list(groups.values())
+
+
+def families(kinds: Mapping[str, Hashable]) -> dict[str, list[str]]:
+    """Group the names of one kind that differ only in numbers, under the name of their family.
+
+    A few names stay apart, and so do those whose numbers leave gaps.
+    """
+    groups: dict[Hashable, list[str]] = {}
+    for name, kind in kinds.items():
+        groups.setdefault((_NUMBER.sub("0", name), kind), []).append(name)
+    found: dict[str, list[str]] = {}
+    for names in groups.values():
+        columns = [set(column) for column in zip(*(map(int, _NUMBER.findall(n)) for n in names))]
+        is_whole = math.prod(max(column) - min(column) + 1 for column in columns) == len(names)
+        family = _family_name(names) if len(kinds) > _FEW and is_whole else None
+        found |= {family: names} if family else {name: [name] for name in names}
+    return found
 
 
 def _stem(name: str) -> str:

@@ -82,13 +82,11 @@ class Quantity:
         share, text = self.share(found.value), self.told(found)
         return text if share is None else f"{text} ({spelling.percent(share)})"
 
-    def account(
-        self, shown: float | None, has_records: bool, rest: str = "nodes not shown"
-    ) -> list[str]:
+    def account(self, shown: float | None, rest: str = "nodes not shown") -> list[str]:
         """Return notes that account for the total. `shown` is the part that the reader sees."""
         runs = f", median of {self.runs:,} runs" if self.runs > 2 else ""
         said = [f"{shorten(self.name, 40)}: {self.text(self.total)} in all{runs}"]
-        if has_records:
+        if self.unmatched:
             said.append(f"{self.with_share(Sum(self.unmatched))} found no node")
         if self.overlaps:
             said.append("some nodes are in several rows, which add up")
@@ -112,7 +110,6 @@ class Measures:
     """What an overlay or `color-by` gives the nodes: a quantity, text tags, or both."""
 
     quantity: Quantity | None = None
-    has_records: bool = False  # the quantity is the overlay's
     tag_name: str = ""
     tags: dict[str, set[str]] = field(default_factory=lambda: collections.defaultdict(set))
     notices: list[Notice] = field(default_factory=list)
@@ -163,7 +160,6 @@ def _fill(found: Measures, overlay: Overlay, column: int, matches: _Matches) -> 
 
     A column of text gives the tags instead, and the first numeric column the quantity.
     """
-    found.has_records = True
     cells = list(zip(*(record.cells for record in overlay.records)))
     numeric = [k for k, each in enumerate(cells) if not any(isinstance(c, str) for c in each)]
     if column not in numeric:

@@ -4,6 +4,7 @@ from collections.abc import Collection, Mapping, Sequence
 from typing import Any
 
 from sphinx_onnx.diagnostics import shorten
+from sphinx_onnx.labels.terminal_labels import families
 from sphinx_onnx.layers import estimators
 from sphinx_onnx.layers.net import Layer, Trait
 from sphinx_onnx.overlays.measures import SHARED_EVENLY, Quantity, Sum
@@ -16,6 +17,7 @@ from sphinx_onnx.wording.phrases import merge_lists
 from sphinx_onnx.wording.tables import CellKind, Table
 
 _MOST_ROWS = 200
+_EXPORTERS_OWN = "pkg."  # PyTorch's exporter keeps its bookkeeping under such keys
 _ESTIMATOR_FACTS = {
     "trees": "Trees",
     "depth": "Deepest",
@@ -112,15 +114,25 @@ def _overview(counts: Counts) -> Table:
 
 def _ports(counts: Counts) -> Table:
     columns: dict[str, CellKind] = {"Name": "code", "Role": "text", "Type": "code"}
-    ports = [("input", port) for port in counts.inputs] + [("output", p) for p in counts.outputs]
-    rows = [[shorten(p["name"], spelling.NAME_WIDTH), role, p["type"]] for role, p in ports]
-    if any("metadata" in port for _, port in ports):
+    rows = []
+    for role, ports in (("input", counts.inputs), ("output", counts.outputs)):
+        facts = {port["name"]: (port["type"], _description(port)) for port in ports}
+        for family, names in families(facts).items():
+            roles = f"{len(names):,} {role}s" if names[1:] else role
+            rows.append([shorten(family, spelling.NAME_WIDTH), roles, *facts[names[0]]])
+    if any(row[-1] for row in rows):
         columns["Description"] = "text"
-        for row, (_, port) in zip(rows, ports):
-            entries = port.get("metadata", {}).items()
-            said = (text if key == "description" else f"{key}: {text}" for key, text in entries)
-            row.append(_one_line("; ".join(said)))
-    return _table("Inputs and outputs", columns, rows)
+    return _table("Inputs and outputs", columns, [row[: len(columns)] for row in rows])
+
+
+def _for_readers(metadata: Mapping[str, str]) -> list[tuple[str, str]]:
+    return [(key, text) for key, text in metadata.items() if not key.startswith(_EXPORTERS_OWN)]
+
+
+def _description(port: Mapping[str, Any]) -> str:
+    entries = _for_readers(port.get("metadata", {}))
+    said = (text if key == "description" else f"{key}: {text}" for key, text in entries)
+    return _one_line("; ".join(said))
 
 
 def _layers(counts: Counts) -> Table:
@@ -180,7 +192,11 @@ def _estimators(counts: Counts) -> Table:
 def _operators(counts: Counts) -> Table:
     total = sum(counts.operators.values())
     rows = [[op, f"{n:,}", spelling.percent(n / total)] for op, n in counts.operators.items()]
-    columns: dict[str, CellKind] = {"Operator": "code", "Nodes": "number", "Share": "number"}
+    columns: dict[str, CellKind] = {
+        "Operator": "code",
+        "Nodes": "number",
+        "Share of nodes": "number",
+    }
     return _table("Operators", columns, rows, [n / total for n in counts.operators.values()])
 
 
@@ -237,8 +253,8 @@ def _modules(counts: Counts) -> Table:
     columns["Parameters"] = "number"
     if quantity:
         columns[_heading(quantity, columns)] = "number"
-    of_what = "" if by_value else "MACs" if by_macs else "parameters" if quantity else ""
-    columns[f"Share of {of_what}" if of_what else "Share"] = "number"
+    of_what = "MACs" if by_macs else "parameters"
+    columns[_share_heading(quantity) if quantity and by_value else f"Share of {of_what}"] = "number"
     levels = [module["level"] - 1 for module in modules]
     return _table("Modules", columns, rows, shares, levels)
 
@@ -252,7 +268,7 @@ def _account(counts: Counts) -> Table | None:
         return None
     has_modules = "modules" in counts.options.sections
     rest = "nodes outside the modules listed" if has_modules else "nodes not shown"
-    said = quantity.account(counts.listed_value, True, rest)
+    said = quantity.account(counts.listed_value, rest)
     if not all(row.get("is_exact", True) for row in (*counts.modules, *counts.costs)):
         said.append(SHARED_EVENLY)
     return _facts("Overlay", [[text] for text in said])
@@ -260,7 +276,11 @@ def _account(counts: Counts) -> Table | None:
 
 def _heading(quantity: Quantity, others: Collection[str]) -> str:
     name = shorten(quantity.name.capitalize() if quantity.runs else quantity.name, 40)
-    return f"{name} (overlay)" if name in (*others, "Share") else name
+    return f"{name} (overlay)" if name in others else name
+
+
+def _share_heading(quantity: Quantity) -> str:
+    return f"Share of {shorten(quantity.name, 40)}"
 
 
 def _costs(counts: Counts) -> Table:
@@ -272,14 +292,14 @@ def _costs(counts: Counts) -> Table:
     shares = [s for cost in counts.costs if (s := quantity.share(cost["value"])) is not None]
     for row, share in zip(rows, shares):
         row.append(spelling.percent(share))
-        columns["Share"] = "number"
+        columns[_share_heading(quantity)] = "number"
     return _table("Costliest layers", columns, rows, shares)
 
 
 def _metadata(counts: Counts) -> Table:
-    entries = [("description", counts.model.description), *counts.model.metadata.items()]
+    entries = [("description", counts.model.description), *_for_readers(counts.model.metadata)]
     of_graph = counts.part.graph.about.get("", {})
-    entries += ((f"graph: {key}", text) for key, text in of_graph.items())
+    entries += ((f"graph: {key}", text) for key, text in _for_readers(of_graph))
     rows = [[shorten(key, 80), _one_line(text)] for key, text in entries if text]
     return _table("Metadata", {"Key": "code", "Value": "text"}, rows)
 

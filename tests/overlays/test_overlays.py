@@ -84,7 +84,7 @@ def test_a_real_profile(tmp_path):
     typical = sum(map(np.median, times.values()))
     figure = draw(model, overlay=path)
     assert total(figure) == typical
-    assert "found no node" in shown(figure)
+    assert "found no node" not in shown(figure)
     assert "CPUExecutionProvider" in shown(draw(model, overlay=path, color_by="provider"))
     card = summarize(model, overlay=path)
     assert card.data["modules"][0]["value"] == typical

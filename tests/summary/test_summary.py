@@ -218,3 +218,21 @@ def test_initials_keep_their_capitals_in_a_row_of_unlike_layers(op, gates):
         y = {op} <hidden_size = 1> (x, w, r)
         z = {op} <hidden_size = 1, direction = "bidirectional"> (x, v, s) }}""")
     assert f"{op} recurrent layer" in summarize(model).text
+
+
+def test_a_card_folds_whole_families_and_leaves_out_bookkeeping():
+    names = [f"past.{k}.{part}" for k in range(4) for part in ("key", "value")] + ["x0", "x2"]
+    inputs = [value(name, [2]) for name in names] + [value("past.4.key", [1])]
+    helper.set_metadata_props(inputs[-1], {"pkg.torch.kind": "USER_INPUT", "unit": "volts"})
+    total = helper.make_node("Sum", [each.name for each in inputs], ["y"])
+    summary = summarize(model_of([total], inputs, [value("y", [2])]), sections="io")
+    rows = [line.split()[:2] for line in summary.text.splitlines() if "float32" in line]
+    assert rows == [
+        ["past.0–3.key", "4"],
+        ["past.0–3.value", "4"],
+        *([name, "input"] for name in ("x0", "x2", "past.4.key")),
+        ["y", "output"],
+    ]
+    assert "volts" in summary.text
+    assert "USER_INPUT" not in summary.text
+    assert len(summary.data["inputs"]) == len(inputs)
