@@ -108,12 +108,48 @@ def test_every_node_is_reached(visit, saved):
         ("softmax_3", "softmax_3 value"),
         ("layers.3.mlp", "layers.3.mlp module"),
         ("self-attention", "Self-att"),
+        ("layers 3", "layers.3 module"),
     ],
 )
 def test_an_exact_match_comes_first(visit, site, query, first):
     page = visit(site)
     page.get_by_role("searchbox").first.fill(query)
     expect(page.locator(".ox-hits button").first).to_contain_text(first)
+
+
+@pytest.mark.parametrize("query", ["layers.4 softmax", "gelu layers.4", "layers.4 self-attention"])
+def test_words_combine_across_module_layer_and_operator(visit, site, query):
+    page = visit(site)
+    find(page, query)
+    expect(page.locator(".ox-crumbs select").first).to_have_value("5 of 12")
+
+
+def test_no_two_results_look_alike(visit, site):
+    page = visit(site)
+    for query in ("norm", "linear", "layers.4 a"):
+        page.get_by_role("searchbox").first.fill(query)
+        rows = page.locator(".ox-hits button").all_text_contents()
+        assert len(set(rows)) == len(rows) > 2
+
+
+def test_a_tensor_card_follows_the_round_and_outlasts_full_screen(visit, site):
+    page = visit(site)
+    find(page, "node_softmax_7")
+    source = page.locator(".ox-chosen").get_attribute("data-id")
+    page.locator(f'.ox-edge[data-from="{source}"] .ox-grip').first.dispatch_event("click")
+    page.locator(".ox-crumbs select").first.select_option("3 of 12")
+    expect(card(page)).to_contain_text("softmax_2 float32")
+    page.get_by_role("button", name="Full screen").first.click()
+    page.wait_for_function("document.fullscreenElement")
+    card(page).get_by_role("button", name="MatMul").click()
+    expect(page.get_by_role("dialog", name="MatMul")).to_be_visible()
+
+
+def test_back_gives_the_focus_to_the_box_that_was_opened(visit, site):
+    page = visit(site)
+    box(page, "MLP").click()
+    page.go_back()
+    expect(box(page, "MLP")).to_be_focused()
 
 
 def test_all_results_can_be_reached(visit, site):

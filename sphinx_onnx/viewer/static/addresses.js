@@ -1,4 +1,5 @@
-import { boxesAround, framesOf, nodesBetween, nodesIn, placeOfNode, placeOfNodes, placeOfValue, roundsIn, viewsWith } from "./places.js";
+import { cardsAt } from "./edges.js";
+import { boxesAround, framesOf, nodesBetween, nodesIn, placeOfNode, placeOfNodes, placeOfValue, roundsIn, viewsWith, witnessOf } from "./places.js";
 
 /** @import { Catalogue, ModelNode, Value } from "./catalogue.js" */
 /** @import { Place } from "./places.js" */
@@ -6,7 +7,7 @@ import { boxesAround, framesOf, nodesBetween, nodesIn, placeOfNode, placeOfNodes
 /** @typedef {Record<string, string | undefined>} Address The fields of one figure; see docs/viewer.rst. */
 
 const FORMAT = "onnx1";
-const FIELDS = ["from", "to", "level", "node", "value", "branch", "select"];
+const FIELDS = ["from", "to", "level", "at", "node", "alone", "value", "last", "branch", "select"];
 
 /**
  * @param {string} figure
@@ -139,12 +140,17 @@ export class Addresses {
    * A place in an inset goes by the nodes that it shows, so its link opens their home.
    * @type {(place: Place) => Address}
    */
-  of({ view, round, node, values }) {
+  of(place) {
+    const { view, round, node, values } = place;
     /** @type {Address} */
     const address = {};
     if (view?.branch) return { branch: view.branch };
-    if (values?.length === 1) address.value = this.keys.get(values[0]);
-    else if (node) return { node: this.keys.get(node.home ?? node) };
+    if (values) address.value = this.keys.get(values[0]);
+    if (values?.[1]) address.last = this.keys.get(values[values.length - 1]);
+    if (!view && node?.box) address.alone = "1";
+    if (node && !(values && view)) return { ...address, node: this.keys.get(node.home ?? node) };
+    const witness = witnessOf(place);
+    if (witness) address.at = this.keys.get(witness.home ?? witness);
     const nodes = view?.outside ? nodesIn(view, round) : [];
     if (view && nodes.length) {
       const ends = [nodes[0], nodes[nodes.length - 1]].map((end) => end.home ?? end);
@@ -159,7 +165,7 @@ export class Addresses {
    * @param {Address} address
    * @returns {{place: Place, isExact: boolean}}
    */
-  find({ from, to, level, node, value, branch, select }) {
+  find({ from, to, level, at, node, alone, value, last, branch, select }) {
     const { views } = this.catalogue;
     let isExact = true;
     /** @type {<T>(things: Map<string, T>, key: string | undefined) => T | undefined} */
@@ -178,10 +184,16 @@ export class Addresses {
       place.view = views.findLast((view) => branch.startsWith(view.branch ?? "?"));
       isExact = place.view?.branch === branch;
       place.view ??= views[0];
-    } else if (chosen) place = placeOfNode(chosen);
+    } else if (chosen) place = alone ? { round: chosen.round, node: chosen } : placeOfNode(chosen);
     else if (marked.length) place = placeOfNodes(marked);
     else if (ends.length) place = this.placeEndingIn(ends, Number(level));
     else if (tensor && !level) place = placeOfValue(this.catalogue, tensor);
-    return { place: tensor ? { ...place, values: [tensor] } : place, isExact };
+    const witness = look(this.nodes, at);
+    const box = witness && boxesAround(witness).find(({ view }) => view === place.view);
+    if (box) place = { ...place, round: witness.round % roundsIn(box.view, framesOf(box)), box };
+    if (!tensor) return { place, isExact };
+    const end = look(this.values, last) ?? tensor;
+    const card = cardsAt(place).find(({ values }) => values[0] === tensor && values.at(-1) === end);
+    return { place: { ...place, ...(card ?? { values: [...new Set([tensor, end])] }) }, isExact };
   }
 }

@@ -1,4 +1,4 @@
-import { framesOf, roundOf, roundsIn } from "./places.js";
+import { framesOf, roundOf, roundsIn, terminalAt } from "./places.js";
 
 /** @import { Box, Edge, Passage, Value } from "./catalogue.js" */
 /** @import { Place } from "./places.js" */
@@ -40,9 +40,11 @@ function roundText(numbers, frames) {
   return agreed.join(", inner ");
 }
 
+/** @typedef {{values: Value[], remark?: string, edge?: Edge}} Card */
+
 /**
  * What an edge carries where the reader is.
- * @type {(place: Place, edge: Edge) => {values: Value[], remark: string}}
+ * @type {(place: Place, edge: Edge) => Card}
  */
 export function carriedBy(place, edge) {
   const passages = passagesAt(place, edge);
@@ -51,5 +53,41 @@ export function carriedBy(place, edge) {
   return {
     values: [...new Set(passages.map(({ value }) => value))],
     remark: made ? `in ${made}` : read && `into ${read}`,
+    edge,
   };
+}
+
+/**
+ * What all the readers of a box get, as the letter after a tag's source shows it.
+ * @type {(source: Box) => Card}
+ */
+export function sentBy(source) {
+  const edges = source.view.edges.filter(({ from, to }) => from === source && to.kind !== "output");
+  return { values: [...new Set(edges.flatMap(({ passages }) => passages.map(({ value }) => value)))] };
+}
+
+/**
+ * Every card of tensors that the reader's picture offers, in the same order in each round.
+ * @type {(place: Place) => Card[]}
+ */
+export function cardsAt(place) {
+  const { edges = [], boxes = [] } = place.view ?? {};
+  return [
+    ...edges.map((edge) => carriedBy(place, edge)),
+    ...boxes.filter((box) => box.ends.length).map((box) => ({ values: terminalAt(place, box).values })),
+    ...boxes.map(sentBy),
+  ];
+}
+
+/**
+ * The card in another round of the same picture that answers to the one that is open.
+ * @type {(before: Place, after: Place) => Card | undefined}
+ */
+export function cardInRound(before, after) {
+  const { values, edge, view } = before;
+  if (!values || view !== after.view) return undefined;
+  const position = cardsAt(before).findIndex((card) => (
+    edge ? card.edge === edge : card.values.length === values.length && card.values[0] === values[0]));
+  const card = cardsAt(after)[position];
+  return card?.values.length ? card : undefined;
 }

@@ -40,8 +40,8 @@ export class Finder {
     const { unlisted } = this.viewer.catalogue;
     const count = `${found.length || "No"} match${found.length === 1 ? "" : "es"}` +
       (unlisted ? `; ${unlisted} nodes are past the viewer's budget` : "");
-    const rows = inParts(found, HITS_AT_FIRST, ({ title, remark, place }) => (
-      button([element("strong", {}, title), " ", quiet(remark)], () => {
+    const rows = inParts(found, HITS_AT_FIRST, ({ title, remark, where, place }) => (
+      button([element("strong", {}, title), " ", quiet(remark), ...(where ? [quiet(where, "div")] : [])], () => {
         this.floating.hide();
         this.viewer.go(place());
       })));

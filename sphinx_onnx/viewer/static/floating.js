@@ -27,6 +27,13 @@ export class Floating {
     this.place();
   }
 
+  /** A figure that goes full screen enters the top layer above its open panels. */
+  raise() {
+    const { anchor } = this;
+    this.hide();
+    if (anchor) this.show(anchor);
+  }
+
   hide() {
     if (this.isOpen) this.panel.hidePopover?.();
     this.panel.hidden = true;

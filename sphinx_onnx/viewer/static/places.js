@@ -1,4 +1,4 @@
-/** @import { Box, Catalogue, ModelNode, Terminal, Value, View } from "./catalogue.js" */
+/** @import { Box, Catalogue, Edge, ModelNode, Terminal, Value, View } from "./catalogue.js" */
 
 /**
  * Where the reader is. With no `view`, it is at a node that no picture shows.
@@ -10,6 +10,7 @@
  * @property {ModelNode} [node] Whose card is open.
  * @property {Value[]} [values] Likewise.
  * @property {string} [remark] On those values.
+ * @property {Edge} [edge] That carries them.
  * @property {ModelNode[]} [marked]
  */
 
@@ -19,6 +20,16 @@
  */
 export function framesOf(box) {
   return box ? [...framesOf(box.frame), ...(box.kind === "frame" ? [box] : [])] : [];
+}
+
+/**
+ * The closed boxes and the frames that lead to a place, from the figure in.
+ * @type {(place: Place) => Box[]}
+ */
+export function trailOf({ view, box }) {
+  const trail = framesOf(box);
+  for (let outer = view?.outside; outer; outer = outer.view.outside) trail.unshift(...framesOf(outer.frame), outer);
+  return trail;
 }
 
 /** @type {(view: View, frames?: Box[]) => number} */
@@ -45,7 +56,7 @@ export function roundAt(place, box) {
 }
 
 /** @type {(box: Box) => ModelNode[]} */
-function everyNodeOf(box) {
+export function everyNodeOf(box) {
   return [...box.own, ...(box.inside?.boxes.flatMap(everyNodeOf) ?? [])];
 }
 
@@ -89,6 +100,31 @@ export function nodesBetween(first, last) {
 /** @type {(node: ModelNode) => Place} */
 export function placeOfNode(node) {
   return { view: node.box?.view, round: node.round, box: node.box, node };
+}
+
+/**
+ * The box of the figure that holds a node or, if no picture shows it, the nearest that it feeds.
+ * @type {(node: ModelNode) => Place | undefined}
+ */
+export function placeInFigure(node) {
+  const near = new Set([node]);
+  for (const each of near) {
+    const [box] = boxesAround(each);
+    if (box) return { view: box.view, round: each.round % roundsIn(box.view, framesOf(box)), box };
+    for (const next of each.owner ? [each.owner] : each.makes.flatMap((value) => value?.readers ?? [])) near.add(next);
+  }
+  return undefined;
+}
+
+/**
+ * A node that tells the reader's round, where their picture itself has rounds to choose from.
+ * @type {(place: Place) => ModelNode | undefined}
+ */
+export function witnessOf({ view, round, box }) {
+  const frame = framesOf(box).findLast(({ repeat }) => repeat > 1);
+  if (!view || !box || !frame) return undefined;
+  const boxes = [box, ...view.boxes.filter((other) => framesOf(other).findLast(({ repeat }) => repeat > 1) === frame)];
+  return boxes.flatMap((each) => nodesOf(each, round))[0];
 }
 
 /** @type {(catalogue: Catalogue, value: Value) => Place} */

@@ -1,22 +1,13 @@
+import { cardInRound } from "./edges.js";
 import { button, element, iconButton } from "./elements.js";
 import { Finder } from "./finder.js";
-import { framesOf, inRound, roundOf, roundsIn } from "./places.js";
+import { framesOf, inRound, roundOf, roundsIn, trailOf } from "./places.js";
 
 /** @import { Box } from "./catalogue.js" */
 /** @import { Place } from "./places.js" */
 /** @import { Viewer } from "./viewer.js" */
 
 const LINK = "M6 8l2-2M5 6L3 8a2.1 2.1 0 0 0 3 3l2-2M9 8l2-2a2.1 2.1 0 0 0-3-3L6 5";
-
-/**
- * The closed boxes and the frames that lead to a place, from the figure in.
- * @type {(place: Place) => Box[]}
- */
-export function trailOf({ view, box }) {
-  const trail = framesOf(box);
-  for (let outer = view?.outside; outer; outer = outer.view.outside) trail.unshift(...framesOf(outer.frame), outer);
-  return trail;
-}
 
 /** The breadcrumb, the search field and the buttons. */
 export class Toolbar {
@@ -78,7 +69,8 @@ export class Toolbar {
     const now = roundOf(place.round, frame);
     const onchange = () => {
       const position = [...this.crumbs.querySelectorAll("select")].indexOf(choice);
-      this.viewer.go(inRound(place, place.round + (choice.selectedIndex - now) * step));
+      const next = inRound(place, place.round + (choice.selectedIndex - now) * step);
+      this.viewer.go({ ...next, ...cardInRound(place, next) });
       this.crumbs.querySelectorAll("select")[position]?.focus();
     };
     const options = Array.from({ length: frame.repeat }, (_, k) => element("option", {}, `${k + 1} of ${frame.repeat}`));

@@ -1,13 +1,13 @@
 import { Addresses, addressIn, isLastInAddress, urlWith } from "./addresses.js";
 import { Catalogue } from "./catalogue.js";
 import { Details } from "./details.js";
-import { carriedBy } from "./edges.js";
+import { carriedBy, sentBy } from "./edges.js";
 import { element, parseSvg } from "./elements.js";
 import { onKey } from "./keys.js";
-import { boxesAround, framesOf, nodesOf, placeOfNode, roundAt, roundsIn, terminalAt } from "./places.js";
+import { boxesAround, framesOf, nodesOf, placeInFigure, placeOfNode, roundAt, roundOf, roundsIn, terminalAt, trailOf } from "./places.js";
 import { centre, reword, Stage } from "./stage.js";
 import { surroundings } from "./surroundings.js";
-import { Toolbar, trailOf } from "./toolbar.js";
+import { Toolbar } from "./toolbar.js";
 
 /** @import { Camera } from "./camera.js" */
 /** @import { ModelNode, Value, View } from "./catalogue.js" */
@@ -40,6 +40,7 @@ export class Viewer {
     root.append(this.details.panel);
     root.classList.add("ox-live");
     root.addEventListener("keydown", (event) => onKey(this, event));
+    root.addEventListener("fullscreenchange", () => this.details.floating.raise());
     for (const type of ["pointerenter", "focusin"]) {
       root.addEventListener(type, () => setTimeout(() => this.addresses), { once: true });
     }
@@ -73,8 +74,9 @@ export class Viewer {
     this.written = JSON.stringify(address);
     const { place, isExact } = this.addresses.find(address);
     const hadFocus = this.stage.root.contains(document.activeElement);
+    const left = [...trailOf(this.place), this.place.box].findLast((box) => box?.view === place.view);
     const shown = this.show(place);
-    if (hadFocus) this.stage.focusBox(this.stage.boxById(place.box?.id));
+    if (hadFocus) this.stage.focusBox(this.stage.boxById((place.node ? place.box : left ?? place.box)?.id));
     if (!isExact) this.toolbar.notice.textContent = "The model has changed since this link was made. This is the nearest place.";
     // The browser goes to an anchor once the page has loaded; this comes after it.
     const scroll = () => setTimeout(() => centre(shown ?? this.stage.boxes[0]));
@@ -83,14 +85,11 @@ export class Viewer {
   }
 
   /**
-   * Another picture or round is a step in the history; another card is not.
+   * Whatever changes the address is a step in the history.
    * @param {Place} place
    * @param {Element} [edge]
    */
   go(place, edge) {
-    /** @param {Place} each */
-    const pictureOf = ({ view, round, node }) => (view ? [view, round % roundsIn(view)] : [node, 0]);
-    const [was, now] = [this.place, place].map(pictureOf);
     const shown = this.show(place, edge);
     if (shown) this.stage.reveal(shown);
     this.stage.focusBox(this.stage.boxById(place.box?.id ?? place.node?.row.toString()));
@@ -101,7 +100,7 @@ export class Viewer {
     this.written = JSON.stringify(addressIn(this.key, url.search));
     if (url.search === location.search) return;
     url.hash = "";
-    history[was[0] === now[0] && was[1] === now[1] ? "replaceState" : "pushState"](history.state, "", url);
+    history.pushState(history.state, "", url);
   }
 
   /** @param {Place} place */
@@ -134,7 +133,8 @@ export class Viewer {
     const carrier = values && view?.boxes.find((box) => (
       box.ends.some((end) => end.values.includes(values[0])) || box.own.includes(/** @type {ModelNode} */ (values[0].maker))));
     const id = view ? (place.box ?? carrier)?.id : node?.row.toString();
-    const chosen = /** @type {SVGGraphicsElement | null} */ (edge ?? stage.boxById(id));
+    const line = place.edge && stage.svg.querySelector(`.ox-edge[data-from="${place.edge.from.id}"][data-to="${place.edge.to.id}"]`);
+    const chosen = /** @type {SVGGraphicsElement | null} */ (edge ?? line ?? stage.boxById(id));
     if (values || node) chosen?.classList.add("ox-chosen");
     stage.light(null);
     const anchor = chosen?.matches(".ox-is-frame") ? stage.svg.querySelector(`.ox-title[data-id="${id}"]`) : chosen;
@@ -210,9 +210,8 @@ export class Viewer {
   chooseTag(letter) {
     const [view] = this.catalogue.views;
     const mark = this.stage.svg.querySelector(`.ox-is-tag[data-tag="${letter.dataset.tag}"]`);
-    const edges = view.edges.filter(({ from, to }) => from.id === mark?.getAttribute("data-from") && to.kind !== "output");
-    const values = new Set(edges.flatMap(({ passages }) => passages.map(({ value }) => value)));
-    this.showTensors({ view, round: 0, values: [...values] }, letter);
+    const source = view.boxes.find(({ id }) => id === mark?.getAttribute("data-from"));
+    if (source) this.showTensors({ view, round: 0, ...sentBy(source) }, letter);
   }
 
   /** @param {MouseEvent} event */
@@ -240,20 +239,20 @@ export class Viewer {
 
   stepBack() {
     const { finder } = this.toolbar;
-    const { view, round } = this.place;
+    const { view, round, node } = this.place;
     const box = view?.outside;
     if (finder.floating.isOpen) {
       finder.floating.hide();
       finder.field.focus();
     } else if (this.details.floating.isOpen) this.closeCard();
     else if (box) this.go({ view: box.view, round: round % roundsIn(box.view, framesOf(box)), box });
-    else if (!view) this.go({ view: this.catalogue.views[0], round: 0 });
+    else if (!view) this.go((node && placeInFigure(node)) ?? { view: this.catalogue.views[0], round: 0 });
     else this.stage.root.classList.remove("ox-filling");
   }
 
   toggleFullScreen() {
-    this.details.floating.hide();
     this.stage.toggleFullScreen();
+    this.details.floating.place();
   }
 
   async copyLink() {
@@ -278,8 +277,10 @@ export class Viewer {
     const size = { viewBox: stage.camera.home.join(" "), width: `${width}pt`, height: `${height}pt` };
     for (const [name, value] of Object.entries(size)) svg.setAttribute(name, value);
     for (const grip of svg.querySelectorAll(".ox-grip")) grip.remove();
-    const parts = place.view ? trailOf({ view: place.view, round: 0 }).map((box) => box.title) : [place.node?.op];
-    const words = [...new Set(parts)].slice(-2).join(" ").match(/[\p{L}\p{N}]+/gu) ?? [];
+    const trail = trailOf({ view: place.view, round: 0 });
+    const rounds = trail.filter((box) => box.kind === "frame" && box.repeat > 1).map((box) => `${roundOf(place.round, box) + 1} of ${box.repeat}`);
+    const titles = place.view ? trail.filter((box) => box.repeat === 1).map((box) => box.title) : [place.node?.op];
+    const words = [...rounds, ...[...new Set(titles)].slice(-2)].join(" ").match(/[\p{L}\p{N}]+/gu) ?? [];
     const href = URL.createObjectURL(new Blob([new XMLSerializer().serializeToString(svg)], { type: "image/svg+xml" }));
     element("a", { href, download: `${[this.data.dataset.name, ...words].join("-").slice(0, 100)}.svg` }).click();
     setTimeout(() => URL.revokeObjectURL(href), 10000);
