@@ -151,7 +151,7 @@ def _layers(counts: Counts) -> Table:
         titles = {str(kind.title(layer)) for layer in layers}
         is_plain = len(titles) == 1 and Trait.SPANNING not in kind.traits
         title = titles.pop() if is_plain else _general_title(layers[0], variety)
-        details = merge_lists([kind.details(layer) for layer in layers])
+        details = merge_lists([kind.details(layer) for layer in layers], rising=True)
         stored = dict.fromkeys(x.precision for x in layers if x.precision not in ("", "float32"))
         rows.append([title, f"{len(layers):,}", "; ".join(map(str, [*details, *stored]))])
     return _table("Layers", {"Layer": "text", "Count": "number", "Facts": "text"}, rows)

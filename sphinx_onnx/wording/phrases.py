@@ -61,8 +61,11 @@ def whole(value: int) -> Number:
     return Number(str(value), value)
 
 
-def merge(phrases: Sequence[Phrase], unlike: str = "varies") -> Phrase:
-    """Return one phrase that is true of all. Numbers that differ become a range."""
+def merge(phrases: Sequence[Phrase], unlike: str = "varies", rising: bool = False) -> Phrase:
+    """Return one phrase that is true of all.
+
+    Numbers that differ become a range, which runs as they do unless it must be `rising`.
+    """
     distinct = list(dict.fromkeys(phrases))
     if len(distinct) == 1:
         return distinct[0]
@@ -72,7 +75,7 @@ def merge(phrases: Sequence[Phrase], unlike: str = "varies") -> Phrase:
         if len(set(column)) == 1:
             merged.append(column[0])
         elif len(numbers) == len(column):
-            falls = numbers[0].value > numbers[-1].value  # a range keeps its direction
+            falls = not rising and numbers[0].value > numbers[-1].value
             numbers.sort(key=lambda number: number.value, reverse=falls)
             merged += (numbers[0], "…", numbers[-1])
         else:
@@ -82,7 +85,7 @@ def merge(phrases: Sequence[Phrase], unlike: str = "varies") -> Phrase:
     return Phrase(tuple(merged))
 
 
-def merge_lists(lists: Sequence[Sequence[Phrase]]) -> list[Phrase]:
+def merge_lists(lists: Sequence[Sequence[Phrase]], rising: bool = False) -> list[Phrase]:
     if len({len(phrases) for phrases in lists}) > 1:
         return [each for each in lists[0] if all(each in phrases for phrases in lists)]
-    return [merge(phrases) for phrases in zip(*lists)]
+    return [merge(phrases, rising=rising) for phrases in zip(*lists)]

@@ -236,3 +236,12 @@ def test_a_card_folds_whole_families_and_leaves_out_bookkeeping():
     assert "volts" in summary.text
     assert "USER_INPUT" not in summary.text
     assert len(summary.data["inputs"]) == len(inputs)
+
+
+def test_a_range_of_layers_rises():
+    nodes = [helper.make_node("Gather", [f"t{n}", "ids"], [f"y{n}"]) for n in (30, 2)]
+    tables = [tensor(f"t{n}", np.ones((n, 8), "f")) for n in (30, 2)]
+    ids = helper.make_tensor_value_info("ids", onnx.TensorProto.INT64, [1, 5])
+    model = model_of(nodes, [ids], [value(f"y{n}", None) for n in (30, 2)])
+    model.graph.initializer.extend(tables)
+    assert "2…30 rows" in summarize(model).text

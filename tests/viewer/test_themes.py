@@ -82,6 +82,12 @@ def test_tables_listings_and_accessibility(themed, visit, theme):
         assert part.evaluate("e => e.getBoundingClientRect().right <= innerWidth")
     rows = "rows => Math.max(...rows.map((row) => row.offsetHeight))"
     assert page.locator(".ox-table tr").evaluate_all(rows) < 130
+    in_view = """(scroller) => {
+      scroller.scrollLeft = scroller.scrollWidth;
+      const [whole, name] = [scroller, scroller.querySelector("td")].map((each) => each.getBoundingClientRect());
+      return name.left >= whole.left - 2 && name.width < 0.6 * innerWidth;
+    }"""
+    assert all(table.evaluate(in_view) for table in page.locator(".ox-scroll").all())
     aligned = "cells => [...new Set(cells.map((cell) => getComputedStyle(cell).textAlign))]"
     assert page.locator("td.ox-number, td.ox-number p").evaluate_all(aligned) == ["right"]
     assert (
