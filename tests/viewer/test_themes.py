@@ -84,7 +84,8 @@ def test_tables_listings_and_accessibility(themed, visit, theme):
     assert page.locator(".ox-table tr").evaluate_all(rows) < 130
     in_view = """(scroller) => {
       scroller.scrollLeft = scroller.scrollWidth;
-      const [whole, name] = [scroller, scroller.querySelector("td")].map((each) => each.getBoundingClientRect());
+      const whole = scroller.getBoundingClientRect();
+      const name = scroller.querySelector("td").getBoundingClientRect();
       return name.left >= whole.left - 2 && name.width < 0.6 * innerWidth;
     }"""
     assert all(table.evaluate(in_view) for table in page.locator(".ox-scroll").all())

@@ -54,11 +54,11 @@ function titlesTo(place) {
 const branchesTo = (node) => (node?.owner ? [...branchesTo(node.owner), node.graph] : []);
 
 /**
- * Everything that the figure and the file call the parts around a node.
- * @type {(node: ModelNode) => string}
+ * Everything that the figure and the file call the parts around a place, which holds this node.
+ * @type {(place: Place, module: string, node: ModelNode | undefined) => string}
  */
-function namesAround(node) {
-  return [node.module, ...branchesTo(node), ...trailOf(placeOfNode(node)).map(({ title }) => title)].join(" ").toLowerCase();
+function namesAround(place, module, node) {
+  return [module, ...branchesTo(node), ...trailOf(place).map(({ title }) => title)].join(" ").toLowerCase();
 }
 
 /**
@@ -93,11 +93,10 @@ function entriesOf(box) {
     const place = { view: box.view, round, box, node: box.inside ? undefined : box.own.find((node) => node.round === round) };
     const titles = titlesTo({ ...place, box: box.frame });
     const [first] = nodes.sort((a, b) => a.row - b.row);
-    const module = commonModule(nodes);
     return {
       ...entry(box.title, box.real || box.words, [box.title, box.real, ...box.words.split(" · ", 1)], () => place, box.words),
       where: [...titles, ...(first ? [`from ${nameOf(first)}`] : [])].join(" › "),
-      around: [module, ...branchesTo(first), ...trailOf(place).map(({ title }) => title)].join(" ").toLowerCase(),
+      around: namesAround(place, commonModule(nodes), first),
       isEcho: round > 0,
     };
   });
@@ -134,7 +133,7 @@ export class Index {
           node.name ? "" : nameOf(node),
         ),
         where: whereIs(node),
-        around: namesAround(node),
+        around: namesAround(placeOfNode(node), node.module, node),
       })),
       ...catalogue.values.map((value) => entry(
         value.name,
