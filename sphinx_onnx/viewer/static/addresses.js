@@ -1,5 +1,5 @@
 import { cardsAt } from "./edges.js";
-import { boxesAround, framesOf, nodesBetween, nodesIn, placeOfNode, placeOfNodes, placeOfValue, roundsIn, viewsWith, witnessOf } from "./places.js";
+import { boxesAround, nodesBetween, nodesIn, placeOfBox, placeOfNode, placeOfNodes, placeOfValue, roundsIn, viewsWith, witnessOf } from "./places.js";
 
 /** @import { Catalogue, ModelNode, Value } from "./catalogue.js" */
 /** @import { Place } from "./places.js" */
@@ -133,7 +133,7 @@ export class Addresses {
     }
     const views = viewsWith(ends);
     const box = boxesAround(first)[views.length - 1];
-    return { view: box.view, round: first.round % roundsIn(box.view, framesOf(box)), box, marked: nodesBetween(first, last) };
+    return { ...placeOfBox(box, first.round), marked: nodesBetween(first, last) };
   }
 
   /**
@@ -190,7 +190,7 @@ export class Addresses {
     else if (tensor && !level) place = placeOfValue(this.catalogue, tensor);
     const witness = look(this.nodes, at);
     const box = witness && boxesAround(witness).find(({ view }) => view === place.view);
-    if (box) place = { ...place, round: witness.round % roundsIn(box.view, framesOf(box)), box };
+    if (box) place = { ...place, ...placeOfBox(box, witness.round) };
     if (!tensor) return { place, isExact };
     const end = look(this.values, last) ?? tensor;
     const card = cardsAt(place).find(({ values }) => values[0] === tensor && values.at(-1) === end);

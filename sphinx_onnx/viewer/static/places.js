@@ -103,6 +103,14 @@ export function placeOfNode(node) {
 }
 
 /**
+ * The place of a box, given the round of something that it holds.
+ * @type {(box: Box, round: number) => Place}
+ */
+export function placeOfBox(box, round) {
+  return { view: box.view, round: round % roundsIn(box.view, framesOf(box)), box };
+}
+
+/**
  * The box of the figure that holds a node or, if no picture shows it, the nearest that it feeds.
  * @type {(node: ModelNode) => Place | undefined}
  */
@@ -110,7 +118,7 @@ export function placeInFigure(node) {
   const near = new Set([node]);
   for (const each of near) {
     const [box] = boxesAround(each);
-    if (box) return { view: box.view, round: each.round % roundsIn(box.view, framesOf(box)), box };
+    if (box) return placeOfBox(box, each.round);
     for (const next of each.owner ? [each.owner] : each.makes.flatMap((value) => value?.readers ?? [])) near.add(next);
   }
   return undefined;
@@ -162,7 +170,7 @@ export function placeOfNodes(nodes) {
     return 4 * held.filter((node) => all.has(node)).length > 3 * held.length;
   });
   if (!box || (!rest.length && !box.inside)) return { ...placeOfNode(first ?? nodes[0]), marked: nodes };
-  return { view: box.view, round: first.round % roundsIn(box.view, framesOf(box)), box, marked: nodes };
+  return { ...placeOfBox(box, first.round), marked: nodes };
 }
 
 /**

@@ -4,7 +4,7 @@ import { Details } from "./details.js";
 import { carriedBy, sentBy } from "./edges.js";
 import { element, parseSvg } from "./elements.js";
 import { onKey } from "./keys.js";
-import { boxesAround, framesOf, nodesOf, placeInFigure, placeOfNode, roundAt, roundOf, roundsIn, terminalAt, trailOf } from "./places.js";
+import { boxesAround, framesOf, nodesOf, placeInFigure, placeOfBox, placeOfNode, roundAt, roundOf, terminalAt, trailOf } from "./places.js";
 import { centre, reword, Stage } from "./stage.js";
 import { surroundings } from "./surroundings.js";
 import { Toolbar } from "./toolbar.js";
@@ -245,7 +245,7 @@ export class Viewer {
       finder.floating.hide();
       finder.field.focus();
     } else if (this.details.floating.isOpen) this.closeCard();
-    else if (box) this.go({ view: box.view, round: round % roundsIn(box.view, framesOf(box)), box });
+    else if (box) this.go(placeOfBox(box, round));
     else if (!view) this.go((node && placeInFigure(node)) ?? { view: this.catalogue.views[0], round: 0 });
     else this.stage.root.classList.remove("ox-filling");
   }
