@@ -6,26 +6,28 @@ from typing import TYPE_CHECKING, Any
 __version__ = "0.1.0"
 
 if TYPE_CHECKING:
-    from sphinx_onnx.api import compare, draw, draw_tree, summarize, to_text, tree_to_text
+    from sphinx_onnx.api import compare, draw, draw_tree, summarize, tabulate, to_text, tree_to_text
     from sphinx_onnx.diagnostics import Error
     from sphinx_onnx.ext import setup
-    from sphinx_onnx.results import Comparison, Figure, Summary
+    from sphinx_onnx.results import Comparison, Figure, ModelTable, Summary
 
 __all__ = [
     "Comparison",
     "Error",
     "Figure",
+    "ModelTable",
     "Summary",
     "compare",
     "draw",
     "draw_tree",
     "setup",
     "summarize",
+    "tabulate",
     "to_text",
     "tree_to_text",
 ]
 _HOMES = {"setup": "ext", "Error": "diagnostics"} | dict.fromkeys(
-    ("Comparison", "Figure", "Summary"), "results"
+    ("Comparison", "Figure", "ModelTable", "Summary"), "results"
 )
 
 

@@ -6,7 +6,6 @@ import json
 import os
 import re
 import time
-import uuid
 import zlib
 from dataclasses import dataclass
 from pathlib import Path
@@ -23,7 +22,7 @@ def key_of(*parts: object) -> str:
 
 
 def write_atomically(path: Path, data: bytes) -> None:
-    temporary = path.with_name(f"{key_of(uuid.uuid4().hex)}.part")
+    temporary = path.with_name(f"{os.urandom(32).hex()}.part")
     try:
         temporary.write_bytes(data)
         try:

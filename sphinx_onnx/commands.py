@@ -28,6 +28,7 @@ TABLE = {
         True,
     ),
     "summary": Command("cards", "count a model's parameters and work", has_data=True),
+    "table": Command("rows", has_data=True),  # a job for each of its models
     "links": Command("links"),  # the nodes that each link to a figure means
     "review": Command("comparisons", figures=_DIFF_FIGURES, models=2),  # a diff, told for a report
 }

@@ -11,6 +11,7 @@ _ENTRY = re.compile(
 )
 _QUOTED = re.compile(r'"[^"]*"')
 _LONGEST_TEXT = 500
+_COLOUR = re.compile(r"#?([0-9a-f]{6})|#([0-9a-f]{3})")
 
 
 class Entry(NamedTuple):
@@ -28,8 +29,18 @@ class Declaration(NamedTuple):
         return f"{self.pattern} = {self.standard}"
 
 
+class Paint(NamedTuple):
+    """An author's colour, as `#rrggbb`, for one of the palette's names or for a selector."""
+
+    name: str
+    colour: str
+
+
 class BadEntry(ValueError):
-    """Its argument is the one entry that cannot be read."""
+    """The one entry that cannot be read, with a remedy if one is known."""
+
+    def __init__(self, entry: str, remedy: str = "") -> None:
+        self.entry, self.remedy = entry, remedy
 
 
 def items(value: Any) -> tuple[str, ...]:
@@ -80,6 +91,27 @@ def declarations(value: Any) -> tuple[Declaration, ...]:
             raise BadEntry(line.strip())
         found[sides[0]] = sides[1]
     return tuple(Declaration(*pair) for pair in found.items())
+
+
+def paints(value: Any) -> tuple[Paint, ...]:
+    """Read `name = #rrggbb`, or a mapping. Of two with one name, the last holds."""
+    if isinstance(value, Mapping):
+        pairs = [(str(name), str(colour)) for name, colour in value.items()]
+    else:
+        text = value if isinstance(value, str) else "\n".join(value)
+        # A comma ends an entry only after its colour, as a selector has commas too.
+        lines = re.split(r"[;\n]", re.sub(r"(=[^=,;(\n]*),", r"\1;", text))
+        pairs = [line.rpartition("=")[::2] for line in lines if line.strip()]
+    found = {}
+    for name, colour in pairs:
+        digits = _COLOUR.fullmatch(colour.strip().strip("\"'").lower())
+        if not digits and colour.strip() and _COLOUR.fullmatch(name.strip().strip("\"'").lower()):
+            entry = f"{name.strip()} = {colour.strip()}"
+            raise BadEntry(entry, "swap its sides, as the colour comes last")
+        if not digits or not filled_items(name) or len(name) > _LONGEST_TEXT:
+            raise BadEntry(f"{name.strip()} = {colour.strip()}".strip(" ="))
+        found[name.strip()] = "#" + (digits[1] or "".join(2 * digit for digit in digits[2]))
+    return tuple(Paint(*pair) for pair in found.items())
 
 
 def _pairs(value: Any) -> Iterable[tuple[str, str]]:

@@ -8,10 +8,11 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
+from sphinx_onnx.options import parse_options
 from sphinx_onnx.results import Comparison, Figure, Summary, scraping, write_file
 from sphinx_onnx.snippets.cells import is_python
 
-_THUMBNAIL = 700, 490  # px, in the proportions of the gallery's
+_THUMBNAIL = parse_options("dot", {"fit": "700x490"}).fit  # px, in the proportions of the gallery's
 
 
 def scrape(block: Sequence[Any], variables: Mapping[str, Any], conf: Mapping[str, Any]) -> str:

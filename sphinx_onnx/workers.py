@@ -2,8 +2,6 @@
 
 import atexit
 import contextlib
-import gc
-import importlib
 import os
 import pickle
 import signal
@@ -13,21 +11,22 @@ import tempfile
 import threading
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor, wait
-from typing import IO, Any, TypeVar
+from typing import Any, TypeVar
 
-from sphinx_onnx.diagnostics import Bug, Error, own_bugs
+from sphinx_onnx.diagnostics import Bug
+from sphinx_onnx.serving import READY, send
 
 T = TypeVar("T")
 THREADS = min(4, os.cpu_count() or 1)  # each keeps a process with onnx and its models in it
+ENVIRONMENTS: dict[str, dict[str, str]] = {}  # further variables for the workers of a module
 _CANCEL_SECONDS = 0.05
 _BOOT = (
     "import sys; sys.path[:] = sys.argv[2:]; "
-    "from sphinx_onnx.workers import serve; serve(sys.argv[1])"
+    "from sphinx_onnx.serving import serve; serve(sys.argv[1])"
 )
 # Nothing is ever written to a guard, so its read returns only once the parent is gone. As a
 # process of its own, it acts even while native code holds the worker's interpreter.
 _GUARD = "import os, sys; os.read(0, 1); getattr(os, 'killpg', os.kill)(int(sys.argv[1]), 9)"
-_READY = b"\0the worker is ready\n"  # what comes before it was printed as Python started
 _CRASH_SIGNALS = ("SIGABRT", "SIGBUS", "SIGFPE", "SIGILL", "SIGSEGV", "SIGTRAP")
 _CRASH_STATUSES = {-getattr(signal, name) for name in _CRASH_SIGNALS if hasattr(signal, name)}
 
@@ -60,12 +59,13 @@ class Worker:
     def __init__(self, module: str) -> None:
         self._log = tempfile.TemporaryFile()  # noqa: SIM115
         self._is_cancelled = self._is_ready = False
+        defaults = {"PYTHONHASHSEED": "0", **ENVIRONMENTS.get(module, {})}
         self._process = subprocess.Popen(
             [sys.executable, "-c", _BOOT, module, *search_path()],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             stderr=self._log,
-            env={"PYTHONHASHSEED": "0", **os.environ, "PYTHONIOENCODING": "utf-8"},
+            env={**defaults, **os.environ, "PYTHONIOENCODING": "utf-8"},
             start_new_session=True,
         )
         self._guard = subprocess.Popen(
@@ -95,8 +95,8 @@ class Worker:
         timer.daemon = True
         timer.start()
         try:
-            self._is_ready = self._is_ready or any(line.endswith(_READY) for line in answers)
-            _send(requests, (function, args))
+            self._is_ready = self._is_ready or any(line.endswith(READY) for line in answers)
+            send(requests, (function, args))
             succeeded, value = pickle.load(answers)
         except (OSError, EOFError, pickle.UnpicklingError):
             stop = Expired(timeout) if expired.is_set() else self._cause_of_death()
@@ -198,7 +198,10 @@ def _take(module: str) -> Worker:
 
 def retire(module: str) -> None:
     """End a module's idle workers, so that the next call starts afresh."""
-    for worker in _idle.pop(module, ()):
+    retiring = _idle.pop(module, ())
+    for worker in retiring:
+        worker.cancel()  # so that they end at the same time
+    for worker in retiring:
         worker.close()
 
 
@@ -236,32 +239,3 @@ def _after_fork() -> None:
 
 if sys.platform != "win32":
     os.register_at_fork(after_in_child=_after_fork)
-
-
-def _send(stream: IO[bytes], message: object) -> None:
-    stream.write(pickle.dumps(message, pickle.HIGHEST_PROTOCOL))
-    stream.flush()
-
-
-def serve(module_name: str) -> None:
-    """Answer calls until the parent is gone."""
-    requests, answers = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "wb")
-    nowhere = os.open(os.devnull, os.O_RDWR)
-    os.dup2(nowhere, 0)
-    os.dup2(nowhere, 1)  # what the work prints must not mix with the answers
-    answers.write(_READY)
-    answers.flush()
-    if sys.platform != "win32":  # or a forked child would hide this process's end
-        os.register_at_fork(after_in_child=answers.close)
-    gc.disable()  # imports make no garbage
-    with contextlib.suppress(Exception):  # raised again below, where it can be answered
-        importlib.import_module(module_name)
-    gc.enable()
-    while requests.peek(1):
-        try:
-            with own_bugs():
-                function, args = pickle.load(requests)
-                module = importlib.import_module(module_name)
-                _send(answers, (True, getattr(module, function)(*args)))
-        except Error as error:
-            _send(answers, (False, error))

@@ -17,6 +17,12 @@ hypothesis.settings.register_profile(
 hypothesis.settings.load_profile("quick")
 
 
+def pytest_configure(config):
+    config.addinivalue_line(
+        "markers", "emulates: needs touch, a colour scheme or no script, as only Chromium offers"
+    )
+
+
 @pytest.fixture
 def project(tmp_path):
     return Project(tmp_path / "mes docs é")

@@ -39,7 +39,7 @@ def structure(data):
 def check_walker(data):
     """The walker gives the structure that onnx reads, or refuses. Return whether it did not."""
     try:
-        stripped = wire.strip(io.BytesIO(data), len(data))
+        stripped = wire.strip(io.BytesIO(data), len(data)).data
     except (wire.Malformed, Error):
         return False
     expected = structure(data)

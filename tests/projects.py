@@ -90,3 +90,10 @@ class Project:
         build = self.build(builder, "-W", *flags, **more)
         assert (build.status, build.warnings) == (0, []), build.warnings
         return build
+
+    def build_with_any_fonts(self, builder="html", *flags, **more):
+        """As `build_cleanly`, for hostile names: the machine may have no font for Japanese."""
+        build = self.build(builder, *flags, **more)
+        warnings = [each for each in build.warnings if "no installed font has '入力'" not in each]
+        assert (build.status, warnings) == (0, []), warnings
+        return build

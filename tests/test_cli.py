@@ -157,3 +157,22 @@ def test_a_file_that_windows_will_not_replace(monkeypatch, tmp_path):
     monkeypatch.setattr(Path, "replace", refuse)
     assert main(["text", str(CNN), "-o", str(tmp_path / "a.txt")]) == 0
     assert ["Conv" in path.read_text("utf-8") for path in tmp_path.iterdir()] == [True]
+
+
+def test_dot_on_a_terminal_says_how_to_get_a_picture(run, monkeypatch):
+    _, source, said = run("dot", CNN)
+    assert not said
+    monkeypatch.setattr(sys.stdout, "isatty", lambda: True)
+    _, shown, said = run("dot", CNN)
+    assert shown == source
+    assert "for a picture, add -o" in said
+    assert not run("text", CNN)[2]
+
+
+def test_a_slow_command_says_what_it_does_on_a_terminal(run, monkeypatch, tmp_path):
+    monkeypatch.chdir(tmp_path)
+    Path("slow.py").write_text(f"import time\ntime.sleep(1.5)\nmodel = {str(CNN)!r}")
+    monkeypatch.setattr(sys.stderr, "isatty", lambda: True)
+    _, *shown, cleared, rest = run("summary", "slow.py")[2].split("\r")
+    assert shown[0] == "sphinx-onnx: counting slow.py, 1 s"
+    assert (cleared.strip(), rest) == ("", "")

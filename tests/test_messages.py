@@ -19,7 +19,8 @@ from sphinx_onnx.options import specs
 
 BAD_VALUES = ["", "-1", "nan", "\0", "[", "9" * 30, "~nobody/x", 5, -5, 10**5000, math.nan, b"x"]
 BAD_VALUES += [[], [None], {}, {"x": None}, {"*": 1e308, "Sub": 1e308}, {"*": 10**400}, object()]
-BAD_VALUES += [{"*": Decimal("sNaN")}, np.array(3), np.zeros((2, 2))]
+BAD_VALUES += [{"*": Decimal("sNaN")}, np.array(3), np.zeros((2, 2)), {10**5000: 1}]
+BAD_VALUES += [{"*": {10**5000: 1}}, {"*": [10**5000]}, {"*": math.inf, "Sub": -math.inf}]
 
 
 @pytest.fixture

@@ -15,14 +15,15 @@ from sphinx_onnx.options import SnippetOptions, specs
 
 PART = "scope around up down start end function hide plumbing dims inputs groups operators"
 GRAPH = "highlight weights attributes shapes names index subgraphs"
-LOOK = "direction interactive fit footnotes theme"
-FIGURE = f"depth expand fold color-by collapse titles notes {LOOK}"
+LOOK = "direction interactive fit footnotes theme colors editable"
+FIGURE = f"depth expand fold color-by collapse titles subtitles notes detail {LOOK}"
 OPTIONS = {
-    "dot": f"{PART} {GRAPH} {FIGURE} layers overlay arrange insets tags",
+    "dot": f"{PART} {GRAPH} {FIGURE} layers overlay aggregate arrange insets tags open",
     "text": f"{PART} {GRAPH} view links indent functions max-lines layers footnotes",
     "tree": "view trees max-depth feature-names class-names precision sample node " + LOOK,
     "diff": f"{PART} {GRAPH} {FIGURE} view labels context-nodes max-lines layers line-width",
-    "summary": f"{PART} sections depth fold layers overlay",
+    "summary": f"{PART} sections depth fold layers overlay aggregate",
+    "table": "columns sort extra link dims inputs operators",
 }
 
 
@@ -37,15 +38,14 @@ def public(thing):
 @pytest.mark.parametrize("command", OPTIONS)
 def test_options(command):
     assert set(specs(command)) == words(OPTIONS[command])
-    assert set(specs(command, SnippetOptions)) == words(
-        "show-source variable context process cache depends"
-    )
+    of_snippets = "show-source variable context process cache depends" * (command != "table")
+    assert set(specs(command, SnippetOptions)) == words(of_snippets)
     assert set(PAGE_OPTIONS) == words("id caption name class alt align width")
 
 
 def test_settings_and_warnings():
     names = """defaults cache_dir pre_code allow_snippets snippet_timeout layout_timeout
-        dot_command operator_url operators"""
+        dot_command operator_url operators colors models"""
     assert set(SETTINGS) == {f"onnx_{name}" for name in words(names)}
     assert {s.name.lower() for s in Subtype} == words(
         "load option snippet select tree layout limit output shapes internal"
@@ -69,7 +69,7 @@ def test_flags_of_the_gates(capsys, command, flags):
 def test_calls():
     calls = words("draw draw_tree to_text tree_to_text summarize")
     assert set(sphinx_onnx.__all__) == calls | words(
-        "compare setup Error Figure Summary Comparison"
+        "compare tabulate setup Error Figure Summary Comparison ModelTable"
     )
     for name in calls:
         assert list(inspect.signature(getattr(sphinx_onnx, name)).parameters) == [
@@ -86,8 +86,12 @@ def test_results_and_their_json():
         sphinx_onnx.compare(CNN, IRIS),
     )
     assert public(figure) == words("dot svg data save")
-    assert public(summary) == words("parameters weight_bytes macs text data")
-    assert public(comparison) == words("added removed changed distance breaking text figure")
+    assert public(summary) == words("parameters weight_bytes macs text data save")
+    assert public(comparison) == words("added removed changed distance breaking text figure save")
+    table = sphinx_onnx.tabulate([CNN])
+    assert public(table) == words("text data save")
+    assert set(table.data) == words("schema columns rows left_out")
+    assert set(summary.data["inputs"][0]) == words("name type dtype shape")
     assert set(figure.data) == words("schema boxes edges hidden")
     assert set(figure.data["boxes"][0]) == words("id kind title parent nodes values repeat layer")
     assert set(figure.data["edges"][0]) == words("from to kind")

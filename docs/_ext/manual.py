@@ -26,6 +26,13 @@ def default_text(value):
     return ", ".join(value) if isinstance(value, tuple) else "" if value is None else str(value)
 
 
+def meaning(spec):
+    default = default_text(spec.default)
+    return f"{spec.help} *Values:* {spec.kind.description}." + f" *Default:* {default}." * bool(
+        default
+    )
+
+
 def reference(topic):
     """Return a table's headings and rows. The first column is code."""
     if topic == "settings":
@@ -35,11 +42,8 @@ def reference(topic):
     if topic == "warnings":
         return ("Type", "Cause"), [(f"onnx.{kind.name.lower()}", kind.value) for kind in Subtype]
     shared = {"page": PAGE_OPTIONS, "snippet": specs("dot", SnippetOptions)}
-    rows = [
-        (spec.name, spec.kind.description, default_text(spec.default), spec.help)
-        for spec in (shared.get(topic) or specs(topic)).values()
-    ]
-    return ("Option", "Values", "Default", "Meaning"), rows
+    found = shared.get(topic) or specs(topic)
+    return ("Option", "Meaning"), [(spec.name, meaning(spec)) for spec in found.values()]
 
 
 class Reference(SphinxDirective):

@@ -1,6 +1,7 @@
 """The module paths that exporters leave in metadata, node names and weight names."""
 
 import collections
+import functools
 import itertools
 import re
 from collections.abc import Iterable, Sequence
@@ -24,8 +25,11 @@ _CARRIERS = ("Identity", "Cast", "Transpose", "DequantizeLinear", "QuantizeLinea
 def common_prefix(paths: Iterable[Path]) -> Path:
     """Return the levels that all paths start with; none if there are no paths."""
     listed = list(paths) or [()]
-    pairs = itertools.takewhile(lambda pair: pair[0] == pair[1], zip(min(listed), max(listed)))
-    return tuple(part for part, _ in pairs)
+    first, last = min(listed), max(listed)
+    for level, name in enumerate(first):
+        if name != last[level]:
+            return first[:level]
+    return first
 
 
 def written_paths(flow: Flow, classes: dict[Path, str]) -> Sequence[Path | None]:
@@ -33,8 +37,9 @@ def written_paths(flow: Flow, classes: dict[Path, str]) -> Sequence[Path | None]
     stated = [_from_metadata(node, classes) if node.metadata else None for node in flow.nodes]
     if 2 * sum(map(bool, stated)) >= len(stated):
         return stated
-    named = _join_calls(flow, [_from_name(node) for node in flow.nodes])
-    dotted = [_from_dots(node) for node in flow.nodes]
+    named = [_from_name(node) if "/" in node.name else None for node in flow.nodes]
+    named = _join_calls(flow, named)
+    dotted = [_from_dots(node) if "." in node.name else None for node in flow.nodes]
     if 2 * sum(map(bool, dotted)) < len(dotted):
         dotted = []
     return max(stated, named, dotted, key=lambda paths: sum(map(bool, paths)))
@@ -49,11 +54,17 @@ def without_functions(path: Path) -> Path:
 
 def weight_paths(flow: Flow) -> list[Path | None]:
     """Return the module that each node's weights are named after, ignoring shared weights."""
+    stored = (*flow.graph.weights, *flow.outer, *flow.constant_names())
+    carried = {name for name in stored if "." in name or "/" in name}
+    if not carried:
+        return [None] * len(flow.nodes)
+    carriers = {i for i, node in enumerate(flow.nodes) if table.plain_name(node) in _CARRIERS}
+    carried.update(name for index in carriers for name in flow.nodes[index].outputs)
     readers = collections.Counter(name for node in flow.nodes for name in set(node.reads))
 
     def module(producer: int | None, name: str) -> Path | None:
         """Return the module in the name of the weight behind an operand, through casts."""
-        while producer is not None and table.plain_name(flow.nodes[producer]) in _CARRIERS:
+        while producer is not None and producer in carriers:
             if readers[name] > 1 or not flow.nodes[producer].inputs or flow.cyclic:
                 return None
             producer, name = next(iter(flow.operands(producer)))
@@ -68,11 +79,13 @@ def weight_paths(flow: Flow) -> list[Path | None]:
 
     paths: list[Path | None] = []
     for index, node in enumerate(flow.nodes):
+        if index in carriers or carried.isdisjoint(node.inputs):
+            paths.append(None)
+            continue
         slots = table.operator_of(node).weights
         operands = itertools.islice(flow.operands(index), len(node.inputs))
         found = [module(*each) for k, each in enumerate(operands) if slots is None or k in slots]
-        is_carrier = table.plain_name(node) in _CARRIERS
-        paths.append(None if is_carrier else common_prefix(filter(None, found)) or None)
+        paths.append(common_prefix(filter(None, found)) or None)
     return paths
 
 
@@ -87,6 +100,7 @@ def _from_dots(node: Node) -> Path | None:
     return tuple(itertools.takewhile(lambda level: level != node.op, levels)) or None
 
 
+@functools.lru_cache(maxsize=4096)  # the nodes of a module all name it
 def _split(dotted: str) -> Path:
     return tuple(filter(None, dotted.split(".")))[:_MAX_LEVELS]
 
@@ -136,10 +150,12 @@ def _from_name(node: Node) -> Path | None:
     named_after_input = any("/" in read and name.startswith(read) for read in node.inputs[:1])
     if "/" not in name or (named_after_input and table.category(node) == "quantization"):
         return None
-    path: Path = ()
-    for level in name.split("/")[:-1]:
-        path = _extend(path, level)
-    return path
+    return _from_slashes(name.rpartition("/")[0])
+
+
+@functools.lru_cache(maxsize=256)
+def _from_slashes(module: str) -> Path:
+    return functools.reduce(_extend, module.split("/"), Path())
 
 
 def _join_calls(flow: Flow, paths: list[Path | None]) -> list[Path | None]:

@@ -1,6 +1,7 @@
 """Tell the nodes that carry data from those that compute only constants and shapes."""
 
 import itertools
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 from sphinx_onnx.analysis.flow import Flow
@@ -16,20 +17,30 @@ class Roles:
 
 def find_roles(flow: Flow) -> Roles:
     """Find the nodes that vary from run to run, and those of them that carry data."""
+    entries = list(map(table.operator_of, flow.nodes))
+    made = () if flow.redefined else flow.maker
+    fed = {n for node in flow.nodes for n in node.reads if n not in made and flow.is_fed(n)}
     sources = {
         index
-        for index, node in enumerate(flow.nodes)
-        if table.operator_of(node).is_random
-        or any(producer is None and flow.is_fed(name) for producer, name in flow.operands(index))
+        for index in flow.order
+        if entries[index].is_random
+        or (
+            not fed.isdisjoint(flow.nodes[index].reads)
+            and any(producer is None and name in fed for producer, name in flow.operands(index))
+        )
     }
     varying = reach(sources, flow.after.__getitem__)
-    sources.update(index for index in varying if _applies_weights(flow, index))
+    measuring = {index for index in varying if not entries[index].reads_values}
+    if not measuring:
+        return Roles(varying, varying)
 
-    def passes_data(index: int) -> bool:
-        return table.operator_of(flow.nodes[index]).reads_values
+    def passed_on(nodes: Iterable[int]) -> set[int]:
+        """Return the nodes that the values of these reach, with themselves."""
+        starts = (index for index in nodes if index not in measuring)
+        return reach(starts, lambda i: (n for n in flow.after[i] if n not in measuring))
 
-    data = reach(filter(passes_data, sources), lambda i: filter(passes_data, flow.after[i]))
-    return Roles(varying, data)
+    data = passed_on(sources)
+    return Roles(varying, data | passed_on(i for i in varying - data if _applies_weights(flow, i)))
 
 
 def _applies_weights(flow: Flow, index: int) -> bool:

@@ -112,6 +112,9 @@ def find_resolutions(flow: Flow) -> dict[str, Resolution]:
 
     Where operands differ, the result has the coarsest of those whose axes it keeps.
     """
+    kinds = {(node.op, node.domain, node.function): node for node in flow.nodes}.values()
+    if not any(table.plain_name(node) in (*_SLIDING, *_RESIZING) for node in kinds):
+        return {}
     shapes = {name: each.shape for name, each in flow.graph.types.items() if each.shape}
     found: dict[str, Resolution] = {}
     for node in map(flow.nodes.__getitem__, flow.order):

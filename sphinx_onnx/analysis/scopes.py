@@ -62,7 +62,7 @@ def _group_numbered(flow: Flow, paths: _Paths, data: set[int]) -> None:
     """
     flat: _Paths = [(node.name,) if node.name else None for node in flow.nodes]
     names = paths if any(paths) else flat
-    for _ in range(_DEEPEST_NUMBERING):
+    for _ in range(_DEEPEST_NUMBERING if any(names) else 0):
         groups: dict[Path, dict[int, Path]] = {}
         for index in data:
             path = names[index] or ()
@@ -109,7 +109,7 @@ def _place_loose(flow: Flow, paths: _Paths, data: set[int]) -> None:
         outward = (path[:end] for end in range(len(path), len(shared), -1))
         return next((p for p in outward if p in parents and p[-1][-1].isdigit()), shared)
 
-    def neighbours(index: int, side: list[list[int]]) -> list[int]:
+    def neighbours(index: int, side: Sequence[Sequence[int]]) -> list[int]:
         return [n for n in side[index] if index not in data or n in data]
 
     last, following = list(paths), list(paths)

@@ -6,6 +6,7 @@ A constant is judged by the inputs that it reaches, through whatever only prepar
 import collections
 import enum
 import functools
+import re
 from collections.abc import Iterable, Sequence, Set
 from fractions import Fraction
 from typing import NamedTuple
@@ -14,11 +15,16 @@ from sphinx_onnx.model import sizes
 from sphinx_onnx.model.graph import Graph, Node, Shape, Type
 from sphinx_onnx.model.knowledge import Unknown
 from sphinx_onnx.operators import table
+from sphinx_onnx.operators.layout import constant_value
 from sphinx_onnx.operators.macs import call_in
 
 _LEARNING = ("linear", "attention", "embedding", "normalization")
+_GATING = ("Mul", "Sub", "Add")
 _FEWEST_STEPS = 3  # of a recurrence
 _CODE_TYPES = {f"{kind}{bits}" for kind in ("int", "uint") for bits in (2, 4, 8, 16)}
+_NORMS = {f"{kind}Normalization" for kind in ("Layer", "RMS", "Batch", "Group", "Instance")}
+_FILLINGS = {1: "ones", 2: "zeros"}  # of a norm's inputs
+_MADE_UP = re.compile(r"val_\d+")  # PyTorch's name for a value that the module did not have
 
 
 class Role(enum.IntEnum):
@@ -41,6 +47,7 @@ class Use(NamedTuple):
     packing: Fraction | int = 1  # parameters for each element
 
 
+_NO_TYPE = Type()
 _NO_USE, _WEIGHT = Use(), Use(Role.WEIGHT)
 
 
@@ -51,21 +58,48 @@ def _merged(first: Use, second: Use) -> Use:
     return Use(*map(max, first, second))  # type: ignore[arg-type]
 
 
+def is_filler(graph: Graph, norm: Node, slot: int, maker: Node | None) -> bool:
+    """Tell whether an input is the ones or zeros that an exporter gives a norm with no weights.
+
+    Those are Constant nodes, or initializers with a made-up name, whose values may be unread. One
+    with a name of its own may be a weight not yet trained.
+    """
+    if slot not in _FILLINGS or slot >= len(norm.inputs) or table.plain_name(norm) not in _NORMS:
+        return False
+    if (stored := graph.weights.get(name := norm.inputs[slot])) and _MADE_UP.fullmatch(name):
+        return stored.filling in (_FILLINGS[slot], "")
+    tensor = constant_value(maker) if maker else None
+    return tensor is not None and tensor.filling == _FILLINGS[slot]
+
+
 class Uses:
     """The use of each value in a graph (`of_value`), and of each node's reads (`of_reads`).
 
     `fixed` names the constants that the graph is handed, and `results` are its outputs' uses.
+    `data` names inputs that hold no constant. Nodes that read only such values, or what is made of
+    them, pass no use back to a constant, and are left out.
     """
 
-    def __init__(self, graph: Graph, fixed: Iterable[str], results: Sequence[Use] = ()) -> None:
+    def __init__(
+        self,
+        graph: Graph,
+        fixed: Iterable[str],
+        results: Sequence[Use] = (),
+        data: Iterable[str] = (),
+    ) -> None:
         self.graph = graph
         self._fixed = {*fixed, *graph.weights}
+        self._constants: dict[str, Node] = {}
         self._dynamic_scales: set[str] = set()
         self._products: set[str] = set()
         self._unscaled = {name for name in self._fixed if self._type(name).dtype in _CODE_TYPES}
-        nodes = [(index, graph.nodes[index]) for index in graph.running_order()]
-        for _, node in nodes:
+        self._data = {*data} - self._fixed | {""}
+        judged = []
+        for index in graph.running_order():
+            node = graph.nodes[index]
             self._follow(node)
+            if not self._reads_only_data(node):
+                judged.append(index)
         self.results = [*results, *[_WEIGHT] * (len(graph.outputs) - len(results))]
         self.of_value: dict[str, Use] = {}
         self.of_reads: dict[int, list[Use]] = {}
@@ -74,37 +108,50 @@ class Uses:
         # How many factors a value has yet to meet, along sums and products of its own shape.
         self._gates_ahead: collections.Counter[str] = collections.Counter()
         self._add_uses(graph.outputs, self.results)
-        for index, node in reversed(nodes):
+        for index in reversed(judged):
+            node = graph.nodes[index]
             uses = self._enter(index, node) if node.inner else self._input_uses(node)
             self.of_reads[index] = uses
             self._add_uses(node.reads, uses)
 
+    def _reads_only_data(self, node: Node) -> bool:
+        """Tell whether no constant reaches a node's inputs, and note the same of its results."""
+        if node.inner or self._data.isdisjoint(filter(None, node.inputs)):
+            return False
+        if not table.operator_of(node).reads_values:
+            return False
+        is_pure = self._data.issuperset(node.inputs)
+        if is_pure or not (table.only_moves(node) or table.plain_name(node) in _GATING):
+            self._data.update(node.outputs)
+        return is_pure
+
     def _add_uses(self, names: Iterable[str], uses: Iterable[Use]) -> None:
         for name, use in zip(names, uses):
-            if name:
+            if name not in self._data:
                 self.of_value[name] = _merged(self._use(name), use)
 
     def _use(self, name: str) -> Use:
         return self.of_value.get(name, _NO_USE)
 
     def _type(self, name: str) -> Type:
-        return self.graph.types.get(name) or Type()
+        return self.graph.types.get(name, _NO_TYPE)
 
     def _shape_made(self, node: Node) -> Shape | None:
         return self._type("".join(node.outputs[:1])).shape
 
     def _prepares_constant(self, node: Node) -> bool:
         """Tell whether a node only makes constants from constants or shapes, and is no layer."""
-        if table.category(node) in (*_LEARNING, "control", "other"):
-            return False
         reads_data = not self._fixed.issuperset(filter(None, node.inputs))
-        return not (reads_data and table.operator_of(node).reads_values)
+        if reads_data and table.operator_of(node).reads_values:
+            return False
+        return table.category(node) not in (*_LEARNING, "control", "other")
 
     def _follow(self, node: Node) -> None:
         """Note which of a node's results are constants, products, and integers without a scale."""
         plain, made = table.plain_name(node), node.outputs[:1]
         if self._prepares_constant(node):
             self._fixed.update(node.outputs)
+            self._constants.update(dict.fromkeys(made, node))
         scales_product = plain in ("Cast", "Mul") and not self._products.isdisjoint(node.inputs[:1])
         if scales_product or table.category(node) == "linear":
             self._products.update(made)
@@ -115,16 +162,18 @@ class Uses:
 
     def _lacks_scale(self, node: Node) -> bool:
         """Tell whether a node gives a weight's integer codes, or sums of products with them."""
-        plain, dtype = table.plain_name(node), self._type(node.outputs[0]).dtype
+        dtype = self._type(node.outputs[0]).dtype
         if table.category(node) == "linear":
             return dtype == "int32"
         if node.outputs[0] in self._fixed and dtype in _CODE_TYPES:
             return True
+        if self._unscaled.isdisjoint(node.inputs):
+            return False
+        plain = table.plain_name(node)
         if table.category(node) == "layout" or plain in ("Sub", "Unpack"):
             return not self._unscaled.isdisjoint(node.inputs[:1])
         is_partly_scaled = plain == "Mul" and not self._dynamic_scales.isdisjoint(node.inputs)
-        is_biased = plain == "Add" and dtype == "int32"
-        return (is_partly_scaled or is_biased) and not self._unscaled.isdisjoint(node.inputs)
+        return is_partly_scaled or (plain == "Add" and dtype == "int32")
 
     def _is_scale(self, node: Node, slot: int) -> bool:
         """Tell whether an input is a scale or a zero point, where dequantising is spelt out."""
@@ -144,6 +193,8 @@ class Uses:
             may_be_weight = entry.reads_values and entry.takes_weights(slot)
             if slot in entry.states:
                 use = Use(Role.STATE)
+            elif is_filler(self.graph, node, slot, self._constants.get(node.inputs[slot])):
+                use = _NO_USE
             elif may_be_weight and not self._is_scale(node, slot):
                 use = self._passed_on(node, slot) if passes_on else self._applied(node, slot)
             else:
@@ -199,7 +250,7 @@ class Uses:
                 return Role.OPERAND
             return Role.STATE if weight in self._applied_to_data else Role.OPERAND
         plain = table.plain_name(node)
-        if plain not in ("Mul", "Sub", "Add") or len(shape) < 2 or self._type(name).shape != shape:
+        if plain not in _GATING or len(shape) < 2 or self._type(name).shape != shape:
             return Role.WEIGHT
         gates = self._gates_ahead[node.outputs[0]] + (plain == "Mul")
         self._gates_ahead[name] = max(self._gates_ahead[name], gates)

@@ -22,6 +22,10 @@ def main(argv: Sequence[str] | None = None) -> int:
             parsing.parse(words, arguments)
             if arguments.command == "review":
                 return git.review(arguments)
+            if arguments.command == "update":
+                from sphinx_onnx.cli import update  # the others are spared its Markdown parser
+
+                return update.run(arguments)
             return views.run(arguments, arguments.models)
     except Error as error:
         console.report(error, arguments.verbose)

@@ -4,12 +4,13 @@ import contextlib
 import errno
 import itertools
 import os
+import shutil
 import sys
 import threading
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from sphinx_onnx.diagnostics import Bug, Error, Subtype
+from sphinx_onnx.diagnostics import Bug, Error, Subtype, shorten
 
 PROGRAM = "sphinx-onnx"
 
@@ -40,17 +41,19 @@ def report(error: Error, verbose: bool) -> None:
 
 
 @contextlib.contextmanager
-def progress() -> Iterator[None]:
-    """Count the seconds on a terminal."""
+def progress(doing: str) -> Iterator[None]:
+    """On a terminal, say what is being done and count the seconds, from the first one on."""
     done = threading.Event()
 
     def tick() -> None:
+        line, width = "", shutil.get_terminal_size().columns - 1  # a wrapped line would stay
         for seconds in itertools.count(1):
             if done.wait(1):
                 break
-            print(f"\r{PROGRAM}: working, {seconds} s", end="", file=sys.stderr, flush=True)
-        if seconds > 1:
-            print(f"\r{' ' * 40}\r", end="", file=sys.stderr, flush=True)
+            line = f"{PROGRAM}: {shorten(doing, max(10, width - 25))}, {seconds} s"[:width]
+            print(f"\r{line}", end="", file=sys.stderr, flush=True)
+        if line:
+            print(f"\r{' ' * width}\r", end="", file=sys.stderr, flush=True)
 
     ticker = threading.Thread(target=tick if sys.stderr.isatty() else None)
     ticker.start()

@@ -7,7 +7,7 @@ from pathlib import Path
 from sphinx_onnx.cli import console, parsing, views
 from sphinx_onnx.diagnostics import Error, Subtype, own_bugs, printable
 from sphinx_onnx.git.repository import Repository
-from sphinx_onnx.results import write_file
+from sphinx_onnx.results import write_files
 from sphinx_onnx.review import driver
 from sphinx_onnx.review.changes import RevisionPair
 from sphinx_onnx.review.report import report_of
@@ -24,7 +24,7 @@ def review(arguments: argparse.Namespace) -> int:
         if output.suffix.lower() != ".md":
             raise Error(Subtype.OUTPUT, f"a review is Markdown; end the name '{output}' in .md")
         console.check_output(output, [], arguments.no_clobber)
-    with console.progress():
+    with console.progress(f"comparing the models with those of {arguments.base}"):
         changes = RevisionPair(Repository(Path()), *names)
         verdicts = verdicts_of(changes, draws=bool(output))
     report = report_of(changes, names, verdicts, output.stem if output else "")
@@ -32,8 +32,7 @@ def review(arguments: argparse.Namespace) -> int:
         figures = {output.with_name(name): svg for name, svg in report.figures.items()}
         for path in figures:
             console.check_output(path, [], arguments.no_clobber)
-        for path, content in {output: report.text, **figures}.items():
-            write_file(path, content)
+        write_files({**figures, output: report.text})
     else:
         console.show(report.text)
     errors = [error for verdict in verdicts for error in verdict.errors]

@@ -5,21 +5,34 @@ import itertools
 import os
 import re
 from collections.abc import Iterator, Sequence
-from typing import Any, NoReturn
+from typing import Any, NoReturn, get_args
 
 from sphinx_onnx import __version__
 from sphinx_onnx.cli.console import PROGRAM, show
 from sphinx_onnx.commands import COMMANDS, TABLE
 from sphinx_onnx.diagnostics import Error, Subtype, shorten, suggest
 from sphinx_onnx.jobs.formats import suffixes_of
-from sphinx_onnx.options import SECONDS, YES_NO, commands_with, option_name, parse_seconds, specs
+from sphinx_onnx.options import commands_with, option_name, specs
 from sphinx_onnx.output.engine import DEFAULT_TIMEOUT
+from sphinx_onnx.output.markdown import Site
 from sphinx_onnx.reading.paths import user_path
+from sphinx_onnx.value_kinds import SECONDS, YES_NO, parse_seconds
 
 _DRIVER = """Compare what git hands to a diff driver. Options of diff may come first. To set it up:
 
   echo '*.onnx diff=onnx' >> .gitattributes
   git config diff.onnx.command 'sphinx-onnx git-diff'"""
+
+_UPDATE = """Rewrite the marked regions of Markdown files, and their figures. To mark one:
+
+  <!-- sphinx-onnx dot model.onnx --detail facts -->
+  <!-- /sphinx-onnx -->
+
+Its paths start at the file's folder."""
+_VIEWS = {command: TABLE[command].purpose for command in COMMANDS}
+_VIEWS["table"] = "list several models' sizes, a row for each"
+_NOT_IN_MARKERS = {"--help", "--verbose", "--no-clobber", "--fail-on", "--exit-code"}
+_NOT_IN_MARKERS |= {"--dot-command", "--layout-timeout"}
 
 
 class _Parser(argparse.ArgumentParser):
@@ -46,11 +59,23 @@ def _seconds(typed: str) -> float:
         raise argparse.ArgumentTypeError(f"'{shorten(typed, 60)}' is not {SECONDS}") from None
 
 
-def parse(typed: Sequence[str], arguments: argparse.Namespace) -> None:
-    """Fill `arguments` from the words as typed, or raise an `Error` with advice."""
+def parse(typed: Sequence[str], arguments: argparse.Namespace, in_marker: bool = False) -> None:
+    """Fill `arguments` from the words as typed, or raise an `Error` with advice.
+
+    A marker in Markdown may say only what to show, and where its pictures go.
+    """
     words, parser = list(_bind_values(typed)), _parser()
+    for flag in (word.partition("=")[0] for word in words if in_marker):
+        if flag in _NOT_IN_MARKERS or flag.startswith(("-h", "-v")):
+            raise Error(Subtype.OPTION, f"a marker cannot have '{shorten(flag, 60)}'; leave it out")
     _check_spelling(parser, words)
-    parser.parse_args(words, arguments)
+    _, later = parser.parse_known_args(words, arguments)
+    # Paths may follow an option, which ends a list of them for argparse.
+    listed = {"table": "models", "update": "files"}.get(arguments.command)
+    if later and not listed:
+        parser.error(f"unrecognized arguments: {' '.join(later)}")
+    if listed:
+        getattr(arguments, listed).extend(word for word in later if word != "--")
 
 
 def _add_output(parser: _Parser, about: str) -> None:
@@ -85,15 +110,23 @@ def _parser() -> _Parser:
     parser.add_argument("--version", action="version", version=f"{PROGRAM} {__version__}")
     commands = parser.add_subparsers(dest="command", required=True)
 
-    def add_command(name: str, purpose: str) -> _Parser:
-        sub = commands.add_parser(name, help=purpose, description=purpose, allow_abbrev=False)
-        parser.commands[name] = sub
-        return sub
+    def add_command(name: str, purpose: str, description: str = "") -> _Parser:
+        parser.commands[name] = commands.add_parser(
+            name,
+            help=purpose,
+            description=description or purpose,
+            formatter_class=argparse.RawDescriptionHelpFormatter,
+            allow_abbrev=False,
+        )
+        return parser.commands[name]
 
-    for command in COMMANDS:
-        sub = add_command(command, TABLE[command].purpose)
+    for command, purpose in _VIEWS.items():
+        sub = add_command(command, purpose)
         source = "a model file, git:REVISION:PATH, or script.py[:function]"
-        if TABLE[command].models > 1:
+        if command == "table":
+            source = "a model file, a folder, a glob, or git:REVISION:PATH"
+            sub.add_argument("models", metavar="MODEL", nargs="+", help=source)
+        elif TABLE[command].models > 1:
             both = f"{source}; alone, a script that assigns before and after"
             sub.add_argument("models", metavar="BEFORE", nargs=1, help=both)
             # Optional by "?", it would be taken as absent wherever an option comes between the two.
@@ -135,12 +168,16 @@ def _parser() -> _Parser:
     second.required = False
     _add_output(sub, "a .md file; figures are saved beside it")
     _add_gate(sub)
-    sub = parser.commands["git-diff"] = commands.add_parser(
-        "git-diff",
-        help="be git's diff driver",
-        description=_DRIVER,
-        formatter_class=argparse.RawDescriptionHelpFormatter,
+    sub = add_command("update", "keep the marked regions of Markdown files current", _UPDATE)
+    sub.add_argument("files", metavar="FILE.md", nargs="+", help="a file with marked regions")
+    about = "write nothing, and exit with 1 if a region or a figure is out of date"
+    sub.add_argument("--check", action="store_true", help=about)
+    about = "whose markup chooses between the light and the dark picture"
+    sub.add_argument(
+        "--site", type=option_name, choices=get_args(Site), default="github", help=about
     )
+    sub.add_argument("-v", "--verbose", action="store_true", help="print a bug's traceback")
+    sub = add_command("git-diff", "be git's diff driver", _DRIVER)
     sub.add_argument("given", metavar="ARGUMENT", nargs="+", help="as git gives them")
     return parser
 
@@ -150,7 +187,7 @@ def _bind_values(words: Sequence[str]) -> Iterator[str]:
 
     That keeps a flag from taking the model for its value, and lets a value start with a minus.
     """
-    known = {f"--{name}": spec for command in COMMANDS for name, spec in specs(command).items()}
+    known = {f"--{name}": spec for command in _VIEWS for name, spec in specs(command).items()}
     waiting = list(words)[::-1]
     while waiting and waiting[-1] != "--":
         flag, sign, value = waiting.pop().partition("=")

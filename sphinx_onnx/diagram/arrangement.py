@@ -17,6 +17,16 @@ class Column:
     stacked: tuple[tuple[str, str], ...] = ()  # boxes of one frame, the first in an earlier rank
 
 
+@dataclass(frozen=True)
+class WrappedRows(Column):
+    """A column that runs right, cut into rows to suit a room of this size, as `Room` has it."""
+
+    direction: str = "right"
+    width: float = math.inf
+    height: float = math.inf
+    least_share: float = 1
+
+
 class Staircase:
     """Binary trees, with a test to a row and their leaves at the right."""
 

@@ -33,6 +33,11 @@ class Room(NamedTuple):
     width: float = PAGE_WIDTH
     height: float = PAGE_HEIGHT
     layouts: int = 40
+    least_share: float = 1  # a figure that takes less of it is shown no larger for that
+
+    def share(self, size: tuple[float, float]) -> float:
+        """Return how much of it a figure takes, across or down; at most 1 if it fits."""
+        return max(size[0] / self.width, size[1] / self.height)
 
 
 class Text(NamedTuple):
@@ -80,17 +85,24 @@ def text_width(run: Text) -> float:
     return run.length or metrics.width(run.text, is_bold(run)) * font_size(run)
 
 
+@functools.lru_cache(maxsize=20_000)
 def row_width(row: Row) -> float:
     return sum(map(text_width, row))
 
 
+@functools.lru_cache(maxsize=20_000)
 def row_height(row: Row) -> float:
     return max(map(font_size, row)) + 2.5
 
 
 def text_size(rows: Sequence[Row]) -> tuple[float, float]:
     """Return the width and height of rows of text in points."""
-    return max(map(row_width, rows), default=0), sum(map(row_height, rows))
+    return _text_size(tuple(rows)) if rows else (0, 0)
+
+
+@functools.lru_cache(maxsize=20_000)
+def _text_size(rows: Sequence[Row]) -> tuple[float, float]:
+    return max(map(row_width, rows)), sum(map(row_height, rows))
 
 
 def pack(phrases: Iterable[Row], width: float, separator: str = " · ") -> list[Row]:
@@ -161,7 +173,7 @@ class Box:
     dashed: bool = False
     is_firm: bool = False  # a frame that the author asked for
     is_card: bool = False  # an output with its text set from the left, as a leaf has
-    opens: bool = False  # there is more inside
+    opens: bool = False  # it has a plus, as there is more inside
     layer: str = ""  # its kind, if the box is one layer
     sign: str = ""  # ⊕, ⊗ or a tag's letter, drawn in a circle in place of any text
     caption: list[Row] = field(default_factory=list)  # under it, beside its edges
@@ -258,6 +270,7 @@ class Diagram:
     facts: dict[str, Any] = field(default_factory=dict)  # more fields of its data
     arrangement: Arrangement = field(default_factory=Column)
     alt: str = ""
+    colours: Sequence[tuple[str, str]] = ()  # the hues that the author sets, each as `#rrggbb`
 
     @property
     def notes(self) -> list[Row]:

@@ -21,7 +21,14 @@ _WIDTHS = [
     {chr(32 + code): int(width) for code, width in enumerate(table.split())} | _SIGNS
     for table in (_REGULAR, _BOLD)
 ]
+_AXIS = r"(?:[^ ]{0,16}\([^×]{1,16}\)[^ ]{0,16}|[^ ]{1,40})"  # a formula has its spaces in brackets
+_SHAPE = re.compile(rf"(?<![^ ])((?:→ )?{_AXIS}(?: × {_AXIS})+ *)")
 _WORD = re.compile(r"\d[\d,.]* (?!×)\w\S* *|[^ ./_]{1,24}(?:\.\d[^ .]{0,8})*[./_]? *|.")
+
+
+def is_common(character: str) -> bool:
+    """Tell whether the fonts that we name have a character, as far as our tables know."""
+    return character in _WIDTHS[False]
 
 
 def _other(character: str, bold: bool) -> int:
@@ -41,6 +48,8 @@ def width(text: str, bold: bool) -> float:
 
 
 def words(text: str) -> list[str]:
-    """Split where a line may break. A count stays with its noun, and … with the last word."""
-    found: list[str] = _WORD.findall(text)
+    """Split where a line may break. A shape stays whole, a count with its noun, … with its word."""
+    found: list[str] = []
+    for position, piece in enumerate(_SHAPE.split(text)):
+        found += [piece] if position % 2 else _WORD.findall(piece)
     return [*found[:-2], "".join(found[-2:])] if text.endswith(" …") else found

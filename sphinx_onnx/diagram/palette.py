@@ -1,8 +1,13 @@
 """Colours. Files get the light ones; in a page, CSS variables of the same names take over."""
 
-import functools
+from __future__ import annotations
 
-from sphinx_onnx.diagram.diagram import Box, Text
+from collections.abc import Callable, Container
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from sphinx_onnx.diagram.diagram import Box, Text
+
 
 # name: (light, dark)
 COLOURS = {
@@ -47,7 +52,7 @@ _DARK_PAGES = (
 # A page may forbid inline styles, so each tint and each least width has a rule.
 _STRONGEST_TINT = 60
 _WIDTHS = range(20, 2001, 20)
-FRAME_TINT = 0.045
+FRAME_TINT = 0.04  # whole percents, as a page has a rule for each
 # What the variables colour, in a page and in a file that follows the system.
 _RULES = {
     "text,polygon": "fill:var(--ox)",
@@ -61,9 +66,10 @@ _RULES = {
 }
 
 
-def colour(name: str, theme: str = "light") -> str:
-    """Return a named colour as `#rrggbb`. Any theme but `dark` has the light ones."""
-    return COLOURS[name][theme == "dark"]
+def palette_name(typed: str, groups: Container[str] = ()) -> str:
+    """Return the palette's name that an author means, or "". Else a group's own name wins."""
+    name = typed.lower().removeprefix("--").removeprefix("onnx-")
+    return name if name in COLOURS and (typed == name or typed not in groups) else ""
 
 
 def hue_of(box: Box) -> str:
@@ -74,13 +80,6 @@ def hue_of(box: Box) -> str:
 def tint_of(box: Box) -> float:
     """Return the share of its hue that a box's fill has."""
     return FRAME_TINT if box.kind == "frame" else box.tint
-
-
-@functools.lru_cache(maxsize=1000)
-def tinted(hue: str, tint: float, theme: str = "light") -> str:
-    """Return the paper's colour with a share of a hue mixed in."""
-    ink, paper = (bytes.fromhex(colour(name, theme)[1:]) for name in (hue, "paper"))
-    return "#" + bytes(round(b + (a - b) * tint) for a, b in zip(ink, paper)).hex()
 
 
 def text_colour(run: Text, box: Box | None) -> str:
@@ -99,36 +98,44 @@ def least_width(points: float) -> int:
 
 def _variables(theme: str) -> str:
     """Return CSS that declares a variable for each colour of a theme."""
-    return "".join(f"--onnx-{name}:{colour(name, theme)};" for name in COLOURS)
+    return "".join(f"--onnx-{name}:{both[theme == 'dark']};" for name, both in COLOURS.items())
 
 
 def _rules(root: str) -> str:
     """Return CSS that colours the shapes under the selector `root` from the variables."""
-    hues = "".join(f".ox-{name}{{--ox:var(--onnx-{name})}}" for name in COLOURS)
+    hues = f"{root}{{--ox:var(--onnx-neutral)}}"  # for an author's hue, if its style is forbidden
+    hues += "".join(f".ox-{name}{{--ox:var(--onnx-{name})}}" for name in COLOURS)
     hues += "".join(f".ox-tint-{n}{{--ox-tint:{n}%}}" for n in range(_STRONGEST_TINT + 1))
     return hues + "".join(f"{root} :where({parts}){{{look}}}" for parts, look in _RULES.items())
 
 
-def stylesheet() -> str:
-    """Return the CSS that colours figures in a page.
+def on_dark_pages(rules: Callable[[str], str]) -> str:
+    """Return CSS for dark pages, given a function from a page's selector to its rules.
 
     It follows the page's own switch for dark, and the system's only where the page says that it
     does.
     """
+    switched, following = f":where({','.join(_DARK_PAGES)})", ':where(body[data-theme="auto"])'
+    return (
+        f"@media screen{{{rules(switched)}}}"
+        f"@media screen and (prefers-color-scheme:dark){{{rules(following)}}}"
+    )
+
+
+def stylesheet() -> str:
+    """Return the CSS that colours figures in a page."""
     return (
         f":where(:root){{{_variables('light')}}}\n"
-        f"@media screen{{:where({','.join(_DARK_PAGES)}){{{_variables('dark')}}}}}\n"
-        "@media screen and (prefers-color-scheme:dark)"
-        f'{{:where(body[data-theme="auto"]){{{_variables("dark")}}}}}\n'
-        f"{_rules('.ox-svg')}\n"
+        + on_dark_pages(lambda page: f"{page}{{{_variables('dark')}}}")
+        + f"\n{_rules('.ox-svg')}\n"
         + "".join(f'.ox-svg[data-least="{n}"]{{--ox-least:{n}px}}' for n in _WIDTHS)
         + "\n"
     )
 
 
-def system_stylesheet() -> str:
+def system_stylesheet(more: str) -> str:
     """Return CSS that turns an SVG file dark with the reader's system, but not inside a page."""
     return (
         f"@media (prefers-color-scheme:dark){{svg:root{{{_variables('dark')}}}"
-        f"{_rules('svg:root')}svg:root .ox-page{{fill:var(--onnx-paper)}}}}"
+        f"{_rules('svg:root')}svg:root .ox-page{{fill:var(--onnx-paper)}}{more}}}"
     )

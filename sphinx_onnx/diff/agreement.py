@@ -73,7 +73,7 @@ def _inner_layers(whole: Layer) -> list[Layer]:
 def _feeding(values: Sequence[Value]) -> set[Value]:
     """Return the graph inputs from which these values are computed without weights."""
 
-    def sources(value: Value) -> list[Value]:
+    def sources(value: Value) -> Sequence[Value]:
         return value.maker.data if value.maker and not value.is_learned else []
 
     return {v for v in postorder(values, sources) if v.is_data and v.maker is None}
@@ -156,7 +156,7 @@ def _sources(step: Step) -> Sequence[Value]:
     if (reader := step.output.only_reader) and reader.op == "Add":
         return []
 
-    def terms(value: Value) -> list[Value]:
+    def terms(value: Value) -> Sequence[Value]:
         is_open = value.maker is step or (value.made_by("Add") and value.only_reader)
         return value.maker.data if value.maker and is_open else []
 

@@ -18,7 +18,7 @@ from sphinx_onnx.model.graph import Graph, Node, Tensor
 from sphinx_onnx.model.overlay import PROVIDER, TIME
 from sphinx_onnx.model.walks import reach
 from sphinx_onnx.options import Options
-from sphinx_onnx.selection.parameters import Parameters, Tally
+from sphinx_onnx.selection.parameters import Parameters, Tally, could_be_weight
 from sphinx_onnx.selection.part import Part, choose_part
 
 _FLOATS = frozenset({"float16", "bfloat16", "float32", "float64"})
@@ -184,6 +184,12 @@ class Findings:
     def lacks_values(self) -> bool:
         """Tell whether either model has a tensor whose values were not read."""
         return any(not tensor.digest for graph in self._graphs for tensor in _stored(graph))
+
+    @functools.cached_property
+    def has_some_values(self) -> bool:
+        """Tell whether both models have a weight whose values were read."""
+        sides = ((t for t in _stored(graph) if could_be_weight(t)) for graph in self._graphs)
+        return all(any(t.digest and t.size > 1 for t in weights) for weights in sides)
 
 
 def _calls(nodes: Sequence[Node]) -> set[str]:

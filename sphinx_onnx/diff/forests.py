@@ -1,17 +1,21 @@
 """What differs between two tree ensembles, as forests."""
 
 from collections.abc import Iterator
-from typing import NamedTuple
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
 
 from sphinx_onnx.diagnostics import Error
 from sphinx_onnx.diff.edits import Edit
 from sphinx_onnx.model.graph import Node
-from sphinx_onnx.model.walks import postorder
-from sphinx_onnx.operators.ensembles import Ensemble, Leaf, Tree
+from sphinx_onnx.operators.ensembles import Ensemble
+from sphinx_onnx.operators.forest_links import ABSENT
 from sphinx_onnx.operators.table import operator_of
 
 _LISTS = ("nodes_", "class_", "target_", "leaf_", "tree_roots", "membership_values")
 _MOST_FEATURES = 6
+_ODD = np.uint64(0x9E3779B97F4A7C15)  # spreads the bits of what it multiplies
 
 
 class TreeCounts(NamedTuple):
@@ -22,41 +26,54 @@ class TreeCounts(NamedTuple):
     in_leaves: int  # and only there
 
 
-def _fingerprints(tree: Tree) -> tuple[int, int]:
-    """Return a hash of a tree's tests and one of its leaves. Neither depends on node numbers."""
-
-    def children(number: int) -> tuple[int, ...]:
-        node = tree.nodes[number]
-        return () if isinstance(node, Leaf) else (node.true, node.false)
-
-    found: dict[int, tuple[int, int]] = {}
-    for number in postorder([tree.root], children):
-        node = tree.nodes[number]
-        if isinstance(node, Leaf):
-            found[number] = 0, hash(repr([score for score in node.scores if score[1]]))
-        else:
-            test = repr((node.feature, node.test, node.values, node.missing))
-            true, false = (found.get(child, (0, 0)) for child in children(number))
-            found[number] = hash((test, true[0], false[0])), hash((true[1], false[1]))
-    return found[tree.root]
+def _hashed(*columns: NDArray[Any]) -> NDArray[np.uint64]:
+    """Return a hash of each row of some columns of numbers. Floats go by their bits."""
+    found = np.ones(len(columns[0]), np.uint64)
+    for column in columns:
+        found ^= column.view(np.uint64) if column.dtype.kind == "f" else column.astype(np.uint64)
+        for _ in range(2):
+            found *= _ODD
+            found ^= found >> np.uint64(32)
+    return found
 
 
-def _edits(old: Ensemble, new: Ensemble) -> Iterator[Edit]:
-    def facts(ensemble: Ensemble) -> dict[str, object]:
-        depths, leaves = ensemble.depths()
-        used = len(ensemble.tests_by_feature())
-        return {"trees": len(depths), "depth": max(depths), "leaves": leaves, "features used": used}
+def _fingerprints(ensemble: Ensemble) -> NDArray[np.uint64]:
+    """Return a hash of each tree's tests, over one of its leaves. Node numbers play no part."""
+    links, tests, scores = ensemble.links, _hashed(*ensemble.tests()), ensemble.scores()
+    of_tests, of_leaves = found = np.zeros((2, len(links.true)), np.uint64)
+    counts = (scores.weights != 0) & (scores.leaves != ABSENT)
+    np.add.at(of_leaves, scores.leaves[counts], _hashed(scores.targets, scores.weights)[counts])
+    for level in links.levels():
+        rows = level[links.true[level] != ABSENT]
+        true, false = links.true[rows], links.false[rows]
+        of_tests[rows] = _hashed(tests[rows], of_tests[true], of_tests[false])
+        of_leaves[rows] = _hashed(of_leaves[true], of_leaves[false])
+    return found[:, ensemble.roots]
 
-    olds, news = facts(old), facts(new)
+
+class _ForestDigest(NamedTuple):
+    facts: dict[str, int]
+    features: set[int]
+    fingerprints: NDArray[np.uint64]
+
+
+def _forest(node: Node) -> _ForestDigest:
+    ensemble = Ensemble(node)
+    depths, leaves = ensemble.depths()
+    used = set(ensemble.tests_by_feature)
+    facts = {"trees": len(depths), "depth": max(depths), "leaves": leaves}
+    return _ForestDigest(facts | {"features used": len(used)}, used, _fingerprints(ensemble))
+
+
+def _edits(old: _ForestDigest, new: _ForestDigest) -> Iterator[Edit]:
+    olds, news = old.facts, new.facts
     yield from (Edit("forest", k, olds[k], news[k]) for k in olds if olds[k] != news[k])
-    before, after = (set(ensemble.tests_by_feature()) for ensemble in (old, new))
+    before, after = old.features, new.features
     if 0 < len(before ^ after) <= _MOST_FEATURES:
         yield Edit("features", "", sorted(before - after), sorted(after - before))
-    pairs = [
-        (_fingerprints(old.tree(a)), _fingerprints(new.tree(b))) for a, b in zip(old.ids, new.ids)
-    ]
-    in_tests = sum(a[0] != b[0] for a, b in pairs)
-    counts = TreeCounts(len(pairs), in_tests, sum(a != b for a, b in pairs) - in_tests)
+    compared = min(olds["trees"], news["trees"])
+    in_tests, in_leaves = old.fingerprints[:, :compared] != new.fingerprints[:, :compared]
+    counts = TreeCounts(compared, int(in_tests.sum()), int((in_leaves & ~in_tests).sum()))
     yield Edit("trees", "", counts, counts)
 
 
@@ -67,7 +84,7 @@ def as_forests(old: Node, new: Node, edits: list[Edit]) -> list[Edit]:
     if not are_forests or (len(kept) == len(edits) and edits[0].kind != "op"):
         return edits
     try:
-        found = list(_edits(Ensemble(old), Ensemble(new)))
+        found = list(_edits(_forest(old), _forest(new)))
     except Error:  # lists that make no forest are still lists
         return edits
     return [*kept, *found] if edits[0].kind == "op" else [*found, *kept]

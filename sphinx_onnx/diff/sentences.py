@@ -74,7 +74,8 @@ def headline(findings: Findings) -> str:
 def caveats(findings: Findings) -> list[str]:
     """Say which weights were not compared."""
     if findings.lacks_values:
-        return ["weight values were not compared: they are not in the files"]
+        some = "some " * findings.has_some_values
+        return [f"{some}weight values were not compared: they are not in the files"]
     return ["quantised values were not compared with the others"] * findings.has_requantised
 
 

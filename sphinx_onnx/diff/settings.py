@@ -46,7 +46,8 @@ def is_implied(node: Node, graph: Graph, name: str, value: object) -> bool:
         return [axis % rank if rank else axis for axis in values] == list(range(count))
     is_zero = _BIASES.get(op) == name or name.endswith("zero_point")
     is_typing = op == "QuantizeLinear"  # its zero point gives the result's type
-    return not is_typing and set(values) == {0 if is_zero else _FILLS.get(name)}
+    fill = 0 if is_zero else _FILLS.get(name)
+    return not is_typing and all(each == fill for each in values)
 
 
 def in_effect(node: Node, graph: Graph) -> tuple[Attribute, ...]:

@@ -89,7 +89,7 @@ def _followed(step: Step) -> list[Value]:
 
     That leaves out masks and positions, which are spelt in too many ways.
     """
-    return [value for value in step.data if value.is_learned] or step.data
+    return [value for value in step.data if value.is_learned] or [*step.data]
 
 
 def pair_layers(nets: Sequence[Net], ports: PairedNames) -> LayerPairs:

@@ -1,4 +1,4 @@
-"""The viewer's two files and its data, added only to the pages that need them."""
+"""The viewer's files and its data, added only to the pages that need them."""
 
 import zlib
 from pathlib import Path
@@ -12,7 +12,7 @@ from sphinx_onnx.ext.outcomes import form_of
 from sphinx_onnx.viewer import markup
 
 NEEDS_ASSETS = "onnx_needs_assets"  # an attribute of the nodes that do
-_STYLESHEET, _SCRIPT = "sphinx-onnx.css", "sphinx-onnx.js"
+_STYLESHEET, _SCRIPT, _FOR_SEARCH = "sphinx-onnx.css", "sphinx-onnx.js", "sphinx-onnx-search.js"
 VIEWER_DATA = "onnx_viewer_data"  # likewise: a figure's data, by its stand-in
 
 
@@ -31,6 +31,7 @@ def write_files(app: Sphinx, builder: Builder) -> None:
         folder.mkdir(parents=True, exist_ok=True)
         (folder / _STYLESHEET).write_text(markup.stylesheet(), encoding="utf-8")
         (folder / _SCRIPT).write_text(markup.script(), encoding="utf-8")
+        (folder / _FOR_SEARCH).write_text(markup.search_script(), encoding="utf-8")
 
 
 def link_files(
@@ -48,6 +49,8 @@ def link_files(
         waiting: dict[str, str] = node.get(VIEWER_DATA, {})
         for stand_in, data in waiting.items():
             context["body"] = context["body"].replace(stand_in, data)
+    if pagename == "search":
+        app.add_js_file(_FOR_SEARCH, loading_method="defer")
     always = app.registry.html_assets_policy == "always"
     if always or needy:
         app.add_css_file(_STYLESHEET)

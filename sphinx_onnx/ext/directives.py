@@ -12,11 +12,14 @@ from sphinx.util.docutils import SphinxDirective
 
 from sphinx_onnx.commands import TABLE, draws
 from sphinx_onnx.diagnostics import Error, Subtype, own_bugs
+from sphinx_onnx.ext import tabling
+from sphinx_onnx.ext.model_options import options_for
 from sphinx_onnx.ext.origins import Finder
 from sphinx_onnx.ext.page_options import PAGE_OPTIONS
-from sphinx_onnx.ext.pages import Job, Origin, Page, pages_of
+from sphinx_onnx.ext.pages import Job, Origin, Page, Shown, pages_of
 from sphinx_onnx.ext.placeholders import Placeholder
 from sphinx_onnx.ext.reporting import report
+from sphinx_onnx.jobs.tabling.table import part_options
 from sphinx_onnx.options import Options, SnippetOptions, option_name, parse_values, specs
 
 _LOOKS_LIKE_CODE = re.compile(r"\n|=|^(import|from|def|class) |^[#<>]")
@@ -40,30 +43,32 @@ class _OnnxDirective(SphinxDirective):
 
     def run(self) -> list[nodes.Node]:
         page = pages_of(self.env).setdefault(self.env.docname, Page())
-        given = self.config.onnx_defaults.get(self.command, {}) | {
-            option_name(n): v for n, v in self.options.items()
-        }
-        placeholder = Placeholder("", "", language="none", job=None, in_table=False, texts=[])
+        self._own = {option_name(name): value for name, value in self.options.items()}
+        given = self.config.onnx_defaults.get(self.command, {}) | self._own
+        placeholder = Placeholder(
+            "", "", language="none", job=None, table=None, in_table=False, texts=[]
+        )
         self.set_source_info(placeholder)
         self._shown: list[tuple[str, str]] = []
         try:
             with own_bugs():
-                job = self._job(page, given)
+                self._record(page, given, placeholder)
         except Error as error:
-            job = None
             source, line = self.get_source_info()
             report(error, f"{source}:{error.line or line}")
             self.env.note_reread()  # or a second build would pass with -W
-        if job:
-            placeholder["job"] = self.env.docname, len(page.jobs)
-            given_texts = (*job.options.groups, *job.options.titles, *job.options.notes)
-            placeholder["texts"] = [entry.text for entry in given_texts]
-            page.jobs.append(job)
-        else:
+        if not (placeholder["job"] or placeholder["table"]):
             page.failed.append(nodes.fully_normalize_name(str(given.get("name", ""))))
         view = option_name(given.get("view") or TABLE[self.command].views[0])
         wrapped = self._wrap(placeholder, given, draws(self.command, view))
         return [*(self._code_block(*shown) for shown in self._shown), wrapped]
+
+    def _record(self, page: Page, given: dict[str, Any], placeholder: Placeholder) -> None:
+        """Add what is asked for to the page, and tell the placeholder where it is."""
+        if job := self._job(page, given):
+            placeholder["job"] = self.env.docname, len(page.jobs)
+            placeholder["texts"] = [entry.text for entry in job.options.texts]
+            page.jobs.append(job)
 
     def _job(self, page: Page, given: dict[str, Any]) -> Job | None:
         """Parse the options and find the models. Return None if a borrowed model had failed."""
@@ -79,13 +84,18 @@ class _OnnxDirective(SphinxDirective):
             origins = self._find(finder)
         finally:
             if name:
-                page.named[name] = origins[-1]
+                page.named[name] = Shown(origins[-1], finder.paths[-1:], is_alone=finder.count == 1)
+        given, offers = options_for(self.env, self.command, finder.paths, self._own)
         own = specs(self.command)
         values = parse_values(own | snippet_specs | PAGE_OPTIONS, given)
         options = Options(
             **{field: value for field, value in values.items() if option_name(field) in own},
+            offers=offers,
             common_operators=self.config.onnx_operators,
+            common_colors=self.config.onnx_colors if "colors" in own else (),
         )
+        if name:
+            page.named[name] = page.named[name]._replace(options=part_options(options))
         found = tuple(origin for origin in origins if origin is not None)
         if len(found) < len(origins):
             return None  # the directive that it borrows from has warned
@@ -140,7 +150,7 @@ class _OnnxDirective(SphinxDirective):
         placeholder["key"] = nodes.fully_normalize_name(look["name"] or look["id"])
         outer = placeholder
         if look["caption"]:
-            is_table = self.command == "summary"
+            is_table = self.command in ("summary", "table")
             inline, messages = self.parse_inline(look["caption"], lineno=self.lineno)
             heading = (nodes.title if is_table else nodes.caption)(
                 look["caption"], "", *inline, *messages
@@ -161,6 +171,21 @@ class _OnnxDirective(SphinxDirective):
         self.options = {"name": look["name"]} if look["name"] else {}
         self.add_name(outer)
         return outer
+
+
+class TableDirective(_OnnxDirective):
+    command = "table"
+
+    def _record(self, page: Page, given: dict[str, Any], placeholder: Placeholder) -> None:
+        if not (text := "\n".join([*self.arguments, *self.content]).strip()):
+            raise Error(
+                Subtype.OPTION, "there is no model; give paths, or a pattern such as *.onnx"
+            )
+        finder = Finder(self.env, page, SnippetOptions(), 1)
+        table = tabling.record(finder, text, self._own, self.get_location())
+        if table.members:
+            placeholder["table"] = self.env.docname, len(page.tables)
+            page.tables.append(table)
 
 
 def directive_for(command: str) -> type[SphinxDirective]:

@@ -13,6 +13,7 @@ class Links:
 
     def __init__(self, env: BuildEnvironment) -> None:
         self._pages = pages = pages_of(env)
+        self._docnames = env.found_docs
         self._targets = {j.label: (n, j) for n in sorted(pages) for j in pages[n].jobs if j.label}
         self.figures = {label: job for label, (_, job) in self._targets.items()}
         self.failed = {label for page in pages.values() for label in page.failed}
@@ -34,4 +35,4 @@ class Links:
         sought = [link.selector for job in page.jobs for link in self.to(job)]
         found = (self._targets.get(link.label) for link in page.links)
         editions = [each and self._pages[each[0]].edition for each in found]
-        return key_of(page.edition, sought, editions)
+        return key_of(page.edition, sought, editions, sorted(self._docnames & set(page.linked)))

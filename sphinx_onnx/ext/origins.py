@@ -1,13 +1,15 @@
 """Find the models of a directive: files, revisions, earlier directives, ONNX text or Python."""
 
+from __future__ import annotations
+
 import dataclasses
 import os
 import re
 import shlex
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from sphinx.environment import BuildEnvironment
 
@@ -16,11 +18,11 @@ from sphinx_onnx.ext.pages import ModelFile, Origin, Page, new_token, writers_of
 from sphinx_onnx.ext.settings import cache_of
 from sphinx_onnx.ext.staleness import history_of
 from sphinx_onnx.jobs import producer
-from sphinx_onnx.model.overlay import Overlay
+from sphinx_onnx.jobs.tabling.naming import at_revision, working_path
 from sphinx_onnx.options import SnippetOptions
-from sphinx_onnx.reading import committed, file_states, files, overlays, paths
+from sphinx_onnx.reading import committed, file_states, files, globs, paths
 from sphinx_onnx.reading.file_states import FileQuery
-from sphinx_onnx.reading.files import Source
+from sphinx_onnx.reading.source import NO_MODEL, Source
 from sphinx_onnx.snippets import client
 from sphinx_onnx.snippets.cells import (
     Run,
@@ -32,8 +34,11 @@ from sphinx_onnx.snippets.cells import (
 )
 from sphinx_onnx.snippets.history import History, Writer, left_by
 
+if TYPE_CHECKING:
+    from sphinx_onnx.model.overlay import Overlay
+    from sphinx_onnx.reading.spreadsheets import Spreadsheet
+
 _TOKEN = re.compile(r'"(?:\\.|[^"\\])*"|#.*|=>|[<({>)}]')
-_WILDCARD = re.compile(r"[*?[]")
 _STARTS_AS_PYTHON = re.compile(r"(\s|#.*\n)*((import|from|def|class) +\w|\w+ *=[^>])")
 _FUNCTION_HEADER = re.compile(r"(\s|#.*\n)*<(?![^>]*\bir_version\b)[^>]*\bdomain\s*:")
 
@@ -59,7 +64,7 @@ def _split_models(text: str) -> list[str]:
 class Finder:
     """Finds the `count` models of one directive, and records the files that its page depends on.
 
-    `shown` collects the code for `show-source`.
+    `shown` collects the code for `show-source`, and `paths` the files that name the models.
     """
 
     env: BuildEnvironment
@@ -69,6 +74,7 @@ class Finder:
 
     def __post_init__(self) -> None:
         self.shown: list[tuple[str, str]] = []  # language and text
+        self.paths: list[Path] = []
         self.borrows = False
 
     def from_argument(self, argument: str) -> list[Origin | None]:
@@ -99,11 +105,41 @@ class Finder:
             raise Error(Subtype.OPTION, message)
         return [Source(text.encode(), "onnxtxt", "the body") for text in texts]
 
+    def from_patterns(
+        self, text: str, pass_over: Callable[[Error], None]
+    ) -> dict[Path, tuple[Origin, Path]]:
+        """Return the models of paths, patterns and folders, with their files, by what names them.
+
+        One that finds nothing is handed to `pass_over`, and costs only itself.
+        """
+        is_one = os.path.lexists(self._located(text))
+        found: dict[Path, tuple[Origin, Path]] = {}
+        for word in filter(None, [text] if is_one else (w.rstrip(",") for w in _shell_words(text))):
+            try:
+                if address := committed.address_of(word, self._folder):
+                    path = self._use_committed(address)
+                    found[at_revision(path, address.revision)] = address, path
+                else:
+                    for path, label in self._matches(word):
+                        found[path] = self._named_file(path, label), path
+            except Error as error:
+                pass_over(error)
+        return found
+
+    def extra(self, spelt: str) -> Spreadsheet:
+        from sphinx_onnx.reading import extras  # most builds need neither this nor `overlays`
+
+        path = self._path(spelt)
+        self._use(path)
+        return extras.from_file(path, spelt)
+
     def overlay(self, given: str | Mapping[Any, Any]) -> Overlay:
         """Read an overlay from a mapping or a file.
 
         A file is read now, as a later snippet may save another under the same name.
         """
+        from sphinx_onnx.reading import overlays
+
         if isinstance(given, Mapping):  # from onnx_defaults
             return overlays.from_mapping(given)
         path = self._path(given)
@@ -140,6 +176,31 @@ class Finder:
         self.page.watch(source.seen)
         return source
 
+    def _note_model(self, path: Path) -> Path:
+        self.paths.append(path)
+        self.page.models.add(path)
+        return path
+
+    def _named_file(self, path: Path, label: str) -> Origin:
+        return self._model_file(self._note_model(path), label)
+
+    def _use_committed(self, address: committed.Address) -> Path:
+        """Make the page depend on a revision. Return where the working tree has that file."""
+        self.page.watch(file_states.see([address.look]))
+        return self._note_model(working_path(address))
+
+    def _matches(self, word: str) -> list[tuple[Path, str]]:
+        """Return each file that a word means, with its label. The page notices any that joins."""
+        path = self._path(word)
+        if written := left_by(writers_of(self.env, self.env.docname)):
+            self._history().restore({look.path for look in written})
+        if not (query := globs.query_of(path)):
+            return [(path, word)]
+        self.page.watch(file_states.see([query]))
+        start = self.env.srcdir if word.startswith("/") else self._folder
+        found = globs.models_in(query, word)
+        return [(each, Path(os.path.relpath(each, start)).as_posix()) for each in found]
+
     def _history(self) -> History:
         self.page.interpreter = self.page.interpreter or client.interpreter_key()
         return history_of(self.env, self.page.interpreter, self.env.docname)
@@ -161,7 +222,7 @@ class Finder:
             return [FileQuery("content", str(path))]
         folder, pattern = path, "**/*"
         if not os.path.exists(path):  # noqa: PTH110
-            if not _WILDCARD.search(spelt):
+            if not globs.has_wildcard(spelt):
                 raise Error(Subtype.OPTION, f"depends: {paths.absence(path, spelt, ())}")
             folder = next(parent for parent in path.parents if os.path.isdir(parent))  # noqa: PTH112
             pattern = path.relative_to(folder).as_posix()
@@ -176,19 +237,20 @@ class Finder:
                 cause = f"no earlier directive of the page has the id '{name}'"
                 raise Error(Subtype.OPTION, f"{cause}; {remedy}")
             self.borrows = True
-            return named[name]
+            self.paths += named[name].paths
+            return named[name].origin
         if address := committed.address_of(word, self._folder):
-            self.page.watch(file_states.see([address.look]))
+            self._use_committed(address)
             return address
         if self.count == 2 and files.is_null(word):
-            return files.NO_MODEL
+            return NO_MODEL
         if script := split_script(word):
             variable = self._variables()[position] if self.options.variable else "model"
             return self._from_script(*script, (variable,))[0]
-        return self._model_file(self._path(word), word)
+        return self._named_file(self._path(word), word)
 
     def _from_script(self, spelt: str, function: str, variables: tuple[str, ...]) -> list[Origin]:
-        path = self._path(spelt)
+        path = self._note_model(self._path(spelt))
         self._use(path)
         cell = script_cell(path, spelt)
         self.shown.append(("python", cell.code))

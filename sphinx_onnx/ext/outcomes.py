@@ -14,15 +14,17 @@ from sphinx_onnx.cache import Cache, write_atomically
 from sphinx_onnx.commands import TABLE
 from sphinx_onnx.diagnostics import Error, Subtype, own_bugs
 from sphinx_onnx.ext.pages import Job, ModelFile
+from sphinx_onnx.ext.reporting import prefixed
 from sphinx_onnx.jobs import producer
 from sphinx_onnx.jobs.formats import FORMATS, JobResult
 from sphinx_onnx.jobs.products import Product
 from sphinx_onnx.jobs.request import Medium, Request
+from sphinx_onnx.jobs.tabling.table import about
 from sphinx_onnx.output.engine import Engine
 from sphinx_onnx.reading import committed, files
 from sphinx_onnx.reading.committed import Address
 from sphinx_onnx.reading.file_states import Seen
-from sphinx_onnx.reading.files import Source
+from sphinx_onnx.reading.source import Source
 
 Form = str  # "inline", "text", or an image's suffix
 _IMAGE_FORMS = {each.mime_type: suffix for suffix, each in FORMATS.items() if each.mime_type}
@@ -81,7 +83,7 @@ def carry_out(
             for origin, source in zip(job.origins, sources):
                 if isinstance(origin, ModelFile):
                     outcome.seen |= source.seen
-            request = Request(job.command, job.options, sources, _medium(job, form))
+            request = Request(job.command, job.options, sources, _medium(job, form), name)
             if request.draws and form != "text":
                 _draw(request, form, engine, images, outcome)
             else:
@@ -92,8 +94,17 @@ def carry_out(
                 outcome.found, _ = producer.produce(request, engine.cache)
     except Error as error:
         outcome.error = error
+    if job.member:
+        _name_model(outcome, about(job.member))
     outcome.seconds = time.perf_counter() - start
     return outcome
+
+
+def _name_model(outcome: Outcome, prefix: str) -> None:
+    """The jobs of a table share one line of the page, so their warnings must tell them apart."""
+    outcome.error = outcome.error and prefixed(outcome.error, prefix)
+    if product := outcome.product:
+        product.notices = [n._replace(message=prefix + n.message) for n in product.notices]
 
 
 def _medium(job: Job, form: Form) -> Medium:

@@ -2,7 +2,8 @@
 
 from docutils.parsers.rst import directives
 
-from sphinx_onnx.options import Spec, ValueKind
+from sphinx_onnx.options import Spec
+from sphinx_onnx.value_kinds import ValueKind
 
 
 def _width(value: object) -> str:

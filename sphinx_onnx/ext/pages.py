@@ -1,10 +1,12 @@
 """What the directives of each page ask for, and what it depends on. Kept in the environment."""
 
+from __future__ import annotations
+
 import uuid
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from sphinx.application import Sphinx
 from sphinx.environment import BuildEnvironment
@@ -12,9 +14,12 @@ from sphinx.environment import BuildEnvironment
 from sphinx_onnx.options import Options
 from sphinx_onnx.reading.committed import Address
 from sphinx_onnx.reading.file_states import FileQuery, Seen
-from sphinx_onnx.reading.files import Source
+from sphinx_onnx.reading.source import Source
 from sphinx_onnx.snippets.cells import Snippet
 from sphinx_onnx.snippets.history import Writer, left_by
+
+if TYPE_CHECKING:
+    from sphinx_onnx.reading.spreadsheets import Spreadsheet
 
 
 class ModelFile(NamedTuple):
@@ -35,6 +40,25 @@ class Job:
     location: str
     borrows: bool  # it shows another directive's model, which that one warns about
     label: str = ""  # its `name`
+    member: str = ""  # what its table calls the model
+
+
+class TableRequest(NamedTuple):
+    """What one `onnx-table` asks for."""
+
+    options: Options
+    members: list[tuple[str, Path, int]]  # each model's name, its path and its job's position
+    sheet: Spreadsheet | None
+    location: str
+
+
+class Shown(NamedTuple):
+    """A model as one directive or role shows it."""
+
+    origin: Origin | None  # None: it could not be found
+    paths: list[Path]  # by which `onnx_models` knows it
+    options: Options | None = None  # for its values; None if they could not be read
+    is_alone: bool = True  # or its options may be meant for the other model of a diff
 
 
 class NodeLink(NamedTuple):
@@ -55,9 +79,13 @@ class Page:
 
     edition: str = field(default_factory=new_token)  # another each time that it is read
     jobs: list[Job] = field(default_factory=list)
+    tables: list[TableRequest] = field(default_factory=list)
+    linked: list[str] = field(default_factory=list)  # the pages that those link to
     links: list[NodeLink] = field(default_factory=list)
+    models: set[Path] = field(default_factory=set)  # the files that it names, even if in git alone
     failed: list[str] = field(default_factory=list)  # the labels of directives that have no job
-    named: dict[str, Origin | None] = field(default_factory=dict)  # None: that directive failed
+    named: dict[str, Shown] = field(default_factory=dict)  # by `id`
+    quoted: list[str] = field(default_factory=list)  # its values that other pages may copy
     cells: list[Snippet] = field(default_factory=list)  # since the last reset
     context: str = field(default_factory=new_token)  # of those cells
     writers: list[Writer] = field(default_factory=list)

@@ -9,9 +9,9 @@ from sphinx_onnx.ext.pages import pages_of
 
 
 class Placeholder(nodes.literal_block, addnodes.translatable):
-    """Attributes: `job` (page and position; None if it failed), `in_table` (it is the only cell
-    of a captioned table), `key` (its name in links), `texts` (the author's groups, titles and
-    notes), and the options `alt`, `width` and `align`.
+    """Attributes: `job` or `table` (page and position; None if it failed), `in_table` (it is the
+    only cell of a captioned table), `key` (its name in links), `texts` (the author's own words),
+    and the options `alt`, `width` and `align`.
     """
 
     def preserve_original_messages(self) -> None:

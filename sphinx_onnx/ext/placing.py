@@ -1,17 +1,20 @@
 """Swap each placeholder for standard nodes that suit the builder."""
 
+import functools
+
 from docutils import nodes
 from sphinx.application import Sphinx
 
-from sphinx_onnx.diagnostics import Error, own_bugs
+from sphinx_onnx.diagnostics import Error, own_bugs, printable
+from sphinx_onnx.ext import tabling
 from sphinx_onnx.ext.assets import NEEDS_ASSETS, VIEWER_DATA, stand_in_for
 from sphinx_onnx.ext.listings import ListingNode
 from sphinx_onnx.ext.outcomes import Outcome, extracts_messages, form_of
 from sphinx_onnx.ext.placeholders import Placeholder
 from sphinx_onnx.ext.scheduler import Scheduler
-from sphinx_onnx.ext.tables import let_scroll, table_node
+from sphinx_onnx.ext.tables import surround, table_node
 from sphinx_onnx.ext.typesetting import speller
-from sphinx_onnx.jobs.products import Card, Drawing, Listing
+from sphinx_onnx.jobs.products import Card, Drawing, Index, Listing
 from sphinx_onnx.viewer import markup
 
 _NOT_SHOWN = "(The model is not shown; see the build's warnings.)"
@@ -32,13 +35,36 @@ def place_all(scheduler: Scheduler, app: Sphinx, doctree: nodes.document, docnam
             outcome = scheduler.outcome(origin, position)
         try:
             with own_bugs():
-                made = _nodes(app, placeholder, outcome, origin)
+                if placeholder["table"]:
+                    origin, position = placeholder["table"]
+                    outcome.product = tabling.assemble(scheduler, app, origin, position)
+                if isinstance(outcome.product, Index):
+                    made = _index_nodes(app, placeholder, outcome.product, docname)
+                else:
+                    made = _nodes(app, placeholder, outcome, origin)
         except Error as error:
             scheduler.fail(origin, error, f"{placeholder.source}:{placeholder.line}")
             made = _nodes(app, placeholder, Outcome(), origin)
-        tables = _replace(placeholder, made)
-        for table in tables if form_of(app.builder) == "inline" else ():
-            let_scroll(table)
+        for table in _replace(placeholder, made):
+            surround(table, app.builder)
+
+
+def _index_nodes(
+    app: Sphinx, placeholder: nodes.Element, index: Index, written: str
+) -> list[nodes.Element]:
+    """Return a table of models and, under it, the names of those that it lacks."""
+    links = {
+        cell: functools.partial(tabling.link_to, app, written, target)
+        for cell, target in index.links.items()
+    }
+    made: list[nodes.Element] = [
+        table_node(index.tables[0], app.builder, placeholder["classes"], links)
+    ]
+    if names := ", ".join(map(printable, index.data["left_out"])):
+        shown = nodes.literal("", speller(app.builder)(names))
+        rest = nodes.Text("; see the build's warnings.)")
+        made.append(nodes.paragraph("", "(Left out: ", shown, rest, translatable=False))
+    return made
 
 
 def _nodes(
@@ -52,7 +78,7 @@ def _nodes(
         made: list[nodes.Element] = []
         for table in product.tables:
             made.append(nodes.rubric("", table["title"], translatable=False))
-            made.append(table_node(table, app.builder, classes))
+            made.append(table_node(table, app.builder, classes, {}))
         return made[1:] if placeholder["in_table"] or len(product.tables) == 1 else made
     if isinstance(product, Drawing) and outcome.image:
         path = str(outcome.image)
@@ -66,7 +92,7 @@ def _nodes(
             image["align"] = align
         if outcome.image.suffix != ".pdf":
             return [image]
-        if not width:
+        if not (width or product.picture.is_true_size):
             image["width"] = _paper_width(*outcome.size)
         return [image] if in_figure else [nodes.raw("", _MAY_BREAK_PAGE, format="latex"), image]
     if isinstance(product, Drawing):
@@ -84,7 +110,9 @@ def _nodes(
         return [raw]
     text = spell(product.text) if isinstance(product, Listing) else _NOT_SHOWN
     if isinstance(product, Listing) and form_of(app.builder) == "inline":
-        listing = ListingNode(text, text, classes=[*classes, "no-search"], wraps=product.wraps)
+        listing = ListingNode(
+            text, text, classes=[*classes, "no-search"], wrap_past=product.wrap_past
+        )
         listing[NEEDS_ASSETS] = True
         return [listing]
     return [nodes.literal_block(text, text, language="none", classes=[*classes, "no-search"])]
@@ -102,8 +130,7 @@ def _replace(placeholder: nodes.Element, made: list[nodes.Element]) -> list[node
     if placeholder["in_table"] and isinstance(made[0], nodes.table):
         group = parent.parent.parent.parent  # a summary's caption goes to its first table
         table, first = group.parent, made.pop(0)
-        table["classes"] += first["classes"]
-        table[NEEDS_ASSETS] = True
+        table.update_all_atts(first)
         table.replace(group, first.children)
         table.parent.insert(table.parent.index(table) + 1, made)
         made = [table, *made]

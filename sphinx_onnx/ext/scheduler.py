@@ -3,30 +3,73 @@
 import collections
 import contextlib
 import functools
+import math
 import queue
+import re
 import threading
 from collections.abc import Generator, Iterator, Sequence
 from pathlib import Path
+from typing import NamedTuple
 
 from sphinx.application import Sphinx
 from sphinx.config import Config
 from sphinx.environment import BuildEnvironment
 from sphinx.util.display import status_iterator
 
-from sphinx_onnx import workers
+from sphinx_onnx import commands, workers
 from sphinx_onnx.cache import Cache
 from sphinx_onnx.diagnostics import Error, Subtype
 from sphinx_onnx.ext import settings
 from sphinx_onnx.ext.links import Links
-from sphinx_onnx.ext.outcomes import Outcome, carry_out, extracts_messages, form_of, read_model
+from sphinx_onnx.ext.outcomes import (
+    Load,
+    Outcome,
+    carry_out,
+    extracts_messages,
+    form_of,
+    read_model,
+)
 from sphinx_onnx.ext.pages import Job, ModelFile, pages_of
 from sphinx_onnx.ext.reporting import logger, report, warn
 from sphinx_onnx.ext.staleness import Written
 from sphinx_onnx.jobs import producer
 from sphinx_onnx.jobs.unused_options import idle_options
 from sphinx_onnx.output.engine import GraphvizMissing
+from sphinx_onnx.reading.committed import Address
+from sphinx_onnx.reading.source import Source
 
 _SLOWEST_LISTED = 5
+_DIRECTIVE = re.compile(rb"(\.\. +|[{:])onnx-[a-z]+(::|}|:`)")
+
+
+def _has_directive(app: Sphinx) -> bool:
+    """Glance at the pages near the top. A job that this misses starts its worker later."""
+    for pattern in ("*.rst", "*.md", "*/*.rst", "*/*.md"):
+        for page in Path(app.srcdir).glob(pattern):
+            with contextlib.suppress(OSError):
+                if _DIRECTIVE.search(page.read_bytes()):
+                    return True
+    return False
+
+
+class _Batch(NamedTuple):
+    """The jobs of one model. They run in a row, so that `load` reads it once."""
+
+    jobs: list[Job]
+    load: Load
+
+    def effort(self) -> float:
+        """Guess at how long they take. Diffs and files in git are slow even to read."""
+        draws = any(commands.draws(job.command, job.options.view) for job in self.jobs)
+        match self.jobs[0].origins:
+            case [ModelFile() as file] if draws:
+                with contextlib.suppress(Error):  # the job will report it
+                    return self.load(file, False).effort
+            case [Source() as source] if draws:
+                return source.effort
+            case [Address()] | [_, _]:
+                return math.inf
+        return -1
 
 
 class Scheduler:
@@ -46,9 +89,9 @@ class Scheduler:
         return Path(self._app.doctreedir, "onnx-images")
 
     def prepare(self, app: Sphinx, config: Config) -> None:
-        """Start the workers early if nothing is cached, since every job will then need one."""
+        """Start the workers early if there are jobs and nothing is cached."""
         kept = (config.onnx_cache_dir, Path(app.doctreedir, "environment.pickle"))
-        if not any(path and Path(path).exists() for path in kept):
+        if not any(path and Path(path).exists() for path in kept) and _has_directive(app):
             producer.warm(workers.THREADS)
 
     def run_pending(self, app: Sphinx, env: BuildEnvironment) -> list[str]:
@@ -81,7 +124,7 @@ class Scheduler:
         """Hand over the outcome of a page's job, running it now if it was not pending."""
         job = pages_of(self._app.env)[docname].jobs[position]
         if job not in self._outcomes:  # Sphinx writes it for a reason of its own
-            (_,) = self._run_group([job])
+            (_,) = self._run_batch(self._batch([job]))
             self._warn(job, self._outcomes[job], docname)
         self.note_placed(docname)
         return self._outcomes.pop(job)
@@ -109,16 +152,19 @@ class Scheduler:
         for notes in (self._outcomes, self._said, self._placed, self._warned):
             notes.clear()
 
-    def _run_group(self, group: Sequence[Job]) -> Iterator[Job]:
+    def _batch(self, jobs: list[Job]) -> _Batch:
+        cache = settings.cache_of(self._app.env)
+        return _Batch(jobs, functools.cache(functools.partial(read_model, cache)))
+
+    def _run_batch(self, batch: _Batch) -> Iterator[Job]:
         form, engine = form_of(self._app.builder), settings.engine_of(self._app.env)
-        load = functools.cache(functools.partial(read_model, engine.cache))
-        for job in group:
+        for job in batch.jobs:
             sought = sorted({link.selector for link in self.links.to(job) if link.selector})
-            self._outcomes[job] = carry_out(job, form, engine, self._images, load, sought)
+            self._outcomes[job] = carry_out(job, form, engine, self._images, batch.load, sought)
             yield job
 
     def _run_all(self, jobs: Sequence[Job]) -> Generator[Job, None, None]:
-        """Yield the jobs as they end. Those of one model run in a row, so it is read once."""
+        """Yield the jobs as they end. The longest start first, so that the cores end together."""
         groups: dict[object, list[Job]] = collections.defaultdict(list)
         for job in jobs:
             models = tuple(o.path if isinstance(o, ModelFile) else o for o in job.origins)
@@ -126,16 +172,17 @@ class Scheduler:
         ended: queue.SimpleQueue[Job | BaseException] = queue.SimpleQueue()
         abandoned = threading.Event()
 
-        def work(group: Sequence[Job]) -> None:
+        def work(batch: _Batch) -> None:
             try:
-                for job in self._run_group(group):
+                for job in self._run_batch(batch):
                     ended.put(job)
                     if abandoned.is_set():
                         break
             except BaseException as error:
                 ended.put(error)
 
-        with workers.in_threads(work, groups.values()):
+        ordered = sorted(map(self._batch, reversed(groups.values())), key=_Batch.effort)
+        with workers.in_threads(work, (ordered.pop() for _ in groups)):  # to free each source
             try:
                 for _ in jobs:
                     if isinstance(done := ended.get(), BaseException):
@@ -160,7 +207,7 @@ class Scheduler:
             if not (is_shared and topic in self._said):
                 report(error, job.location)
             self._said.add(topic)
-        elif outcome.product:
+        if outcome.product and (outcome.image or not error):  # a stand-in would only repeat it
             for notice in outcome.product.notices:
                 warn(notice.subtype, notice.message, job.location)
 

@@ -14,21 +14,16 @@ from sphinx_onnx.cache import Cache
 from sphinx_onnx.commands import COMMANDS
 from sphinx_onnx.diagnostics import Error, Subtype, shorten, suggest
 from sphinx_onnx.entries import Declaration, declarations
+from sphinx_onnx.ext import model_options
 from sphinx_onnx.ext.page_options import PAGE_OPTIONS
 from sphinx_onnx.ext.reporting import report
-from sphinx_onnx.options import (
-    DECLARATIONS,
-    SECONDS,
-    YES_NO,
-    SnippetOptions,
-    option_name,
-    parse_seconds,
-    parse_values,
-    specs,
-)
+from sphinx_onnx.options import SnippetOptions, option_name, parse_values, specs
 from sphinx_onnx.output import engine
 from sphinx_onnx.snippets import client
+from sphinx_onnx.value_kinds import DECLARATIONS, PAINTS, SECONDS, YES_NO, parse_seconds
 from sphinx_onnx.viewer import markup
+
+DIRECTIVES = (*COMMANDS, "table")
 
 
 @dataclass(frozen=True)
@@ -56,8 +51,8 @@ def _defaults(value: Mapping[str, Mapping[str, object]]) -> dict[str, dict[str, 
     found = {}
     for directive, given in dict(value).items():
         command = option_name(directive).removeprefix("onnx-")
-        if command not in COMMANDS:
-            nearest = suggest(str(directive), (f"onnx-{name}" for name in COMMANDS))
+        if command not in DIRECTIVES:
+            nearest = suggest(str(directive), (f"onnx-{name}" for name in DIRECTIVES))
             raise Error(Subtype.OPTION, f"there is no directive '{directive}'; {nearest}")
         found[command] = {option_name(name): option for name, option in dict(given).items()}
         parse_values(specs(command) | specs(command, SnippetOptions) | PAGE_OPTIONS, found[command])
@@ -77,9 +72,15 @@ SETTINGS = {
     "onnx_defaults": Setting(
         {}, _defaults, "a dict of options for each directive",
         "Options by directive, for pages that do not give them."),
+    "onnx_models": Setting(
+        {}, model_options.parse, "a dict of options for each path or pattern",
+        "Options by model, such as its inputs' sizes, for every directive and role that shows it."),
     "onnx_operators": Setting(
         (), _operators, f"a dict, or {DECLARATIONS.description}",
         "The standard operator that each custom one acts as, on all pages."),
+    "onnx_colors": Setting(
+        (), lambda value: PAINTS.parse(value or ()), f"a dict, or {PAINTS.description}",
+        "Your own colours for names of the palette, selectors or groups, on all pages."),
     "onnx_cache_dir": Setting(
         "", _path, "a path",
         "The cache's folder, relative to conf.py. By default it is in the doctree directory.", ""),

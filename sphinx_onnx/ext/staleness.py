@@ -7,6 +7,7 @@ and a page that another builder, or a build that was cut off, has read since it 
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 
+from docutils import nodes
 from sphinx.application import Sphinx
 from sphinx.environment import BuildEnvironment
 
@@ -56,6 +57,7 @@ def catch_up(app: Sphinx, env: BuildEnvironment) -> list[str]:
         _restore_model_files(env)
     while left := left_by(writers_of(env)):
         touched = left | {FileQuery("stamp", look.path): "" for look in left}
+        touched |= {q: "" for p in pages_of(env).values() for q in p.seen if q.how == "matches"}
         name = next((name for name in _changed_pages(env, touched) if name not in again), None)
         if name is None:
             break
@@ -87,9 +89,9 @@ class Written:
     While a build runs the record is empty, so one that is cut off vouches for nothing.
     """
 
-    def __init__(self, app: Sphinx) -> None:
+    def __init__(self, app: Sphinx, record: str = "pages") -> None:
         self._store = Cache(Path(app.doctreedir, "onnx-written"))
-        self._key = key_of(app.builder.name, str(app.outdir))
+        self._key = key_of(app.builder.name, str(app.outdir), record)
         stored = self._store.get_json(self._key) or {}
         self._store.put_json(self._key, {})
         self._tools = key_of(
@@ -99,3 +101,32 @@ class Written:
 
     def save(self) -> None:
         self._store.put_json(self._key, {self._tools: self.editions})
+
+
+class Quotations:
+    """Has every page written again when a value in a title or a caption changes.
+
+    Any page may show that text, in its sidebar or in a reference, and Sphinx does not say which.
+    """
+
+    def __init__(self) -> None:
+        self._written: Written | None = None
+        self._edition = ""
+
+    def outdated(self, app: Sphinx, env: BuildEnvironment) -> list[str]:
+        quoted = [
+            (name, page.quoted) for name, page in sorted(pages_of(env).items()) if page.quoted
+        ]
+        self._written = written = Written(app, "quotations") if quoted else None
+        self._edition = key_of(quoted)
+        if written is None:
+            return []
+        return [name for name in env.found_docs if written.editions.get(name) != self._edition]
+
+    def note_written(self, app: Sphinx, doctree: nodes.document, docname: str) -> None:
+        if self._written:
+            self._written.editions[docname] = self._edition
+
+    def finish(self, app: Sphinx, error: Exception | None) -> None:
+        if self._written and error is None:
+            self._written.save()

@@ -30,6 +30,11 @@ def _weighted(scene: Scene, nodes: Iterable[int]) -> set[int]:
     return {node for node in nodes if node in scene.units and scene.units[node].has_weights}
 
 
+def _holds_blocks(block: Block) -> bool:
+    """Tell whether anything inside a block has a role or is a repeat."""
+    return any(c.role or c.rounds or (c.children and _holds_blocks(c)) for c in block.children)
+
+
 class Appraiser:
     """Gathers the facts about closed blocks of one view, and remembers what is costly."""
 
@@ -49,12 +54,13 @@ class Appraiser:
 
     def _type(self, scene: Scene, block: Block) -> Hashable:
         """Return what makes two blocks of layers the same kind of block; None if it is no block."""
-        units = [scene.units[node] for node in block.first_round if node in scene.units]
-        kinds = {(x.kind, x.type) for u in units for x in u.layers if x.kind.has_weights}
-        holds_blocks = any(inner.role or inner.rounds for c in block.children for inner in c.walk())
-        if not kinds or block.role == "stage" or not (block.role or block.rounds):
+        if block.role == "stage" or not (block.role or block.rounds):
             return None
-        if len(units) == 1 or (holds_blocks and not block.role):
+        units = [scene.units[node] for node in block.first_round if node in scene.units]
+        weighted = (layer for unit in units if unit.has_weights for layer in unit.layers)
+        kinds = {(layer.kind, layer.type) for layer in weighted if layer.kind.has_weights}
+        holds_blocks = _holds_blocks(block)
+        if not kinds or len(units) == 1 or (holds_blocks and not block.role):
             return None
         return frozenset(kinds), holds_blocks
 
@@ -75,7 +81,7 @@ class Appraiser:
         """Return the facts about blocks that would open together, into `children` boxes."""
         scene, block = items[0].scene, items[0].block
         nodes = scene.graph.nodes
-        heavy = sum(table.is_heavy(nodes[node]) for node in block.nodes)
+        heavy = len(scene.layered.wiring.heavy.intersection(block.nodes))
         is_diff = bool(scene.marks) and self._view.is_root
         if is_diff and not scene.units:
             return self._in_diff(items, heavy)

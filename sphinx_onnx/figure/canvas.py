@@ -61,12 +61,22 @@ class Terminal(NamedTuple):
     rows: Sequence[Row]
 
 
+class Contents(NamedTuple):
+    """What a closed box holds."""
+
+    twins: Sequence[Twin]  # as in the first trial, which only matters within open repeats
+    refs: list[str]
+    mark: Mark
+    category: str
+    entered: list[int]  # the nodes that read a value from elsewhere
+
+
 @dataclass
 class Memory:
     """What the trial diagrams of one figure share."""
 
     labels: dict[Hashable, Label] = field(default_factory=dict)
-    contents: dict[Hashable, tuple[list[str], Mark]] = field(default_factory=dict)
+    contents: dict[Hashable, Contents] = field(default_factory=dict)
 
 
 @dataclass
@@ -79,9 +89,10 @@ class Canvas:
     direction: str
     id_prefix: str = "n"
     has_bands: bool = False
+    detail: str = "full"
     boxes: list[Box] = field(default_factory=list)
     letters: set[str] = field(default_factory=set)
-    given_titles: set[str] = field(default_factory=set)
+    given_texts: set[str] = field(default_factory=set)  # the titles and subtitles that show
     hidden: list[str] = field(default_factory=list)
     members: list[tuple[Box, Sequence[Twin]]] = field(default_factory=list)  # first round only
     twins: dict[str, Sequence[Twin]] = field(default_factory=dict)  # every node of a box
@@ -89,6 +100,7 @@ class Canvas:
     closed: dict[str, Callable[[], View]] = field(default_factory=dict)
     blocks: dict[str, Block] = field(default_factory=dict)  # of the closed boxes of the main scene
     groups: dict[str, str] = field(default_factory=dict)  # the titles of open groups, by frame
+    framed: dict[str, Sequence[Twin]] = field(default_factory=dict)  # first round only, by frame
     weights: dict[Hashable, str] = field(default_factory=dict)  # their boxes
     stacked: list[tuple[str, str]] = field(default_factory=list)
     _edges: dict[tuple[str, str, bool], tuple[Edge, list[tuple[End, End, Carried]]]] = field(
@@ -104,10 +116,11 @@ class Canvas:
 
     def add(self, kind: BoxKind, label: Label, parent: str | None, **fields: Any) -> Box:
         """Add a box with the label set in this style, and return it. `fields` are the box's."""
+        label = label.at(self.detail)
         if self.has_bands:  # their labels say the sizes
             label = dataclasses.replace(label, shape=phrase())
         self.letters |= label.letters
-        self.given_titles.add(label.given_title)
+        self.given_texts |= {label.given_title, label.subtitle}
         width = (
             min(self.style.text_width, _TITLE_WIDTH) if kind == "frame" else self.style.text_width
         )
@@ -142,7 +155,8 @@ class Canvas:
         """Add an input or output as it reads in the first round, with room for the others."""
         box = self.add(kind, rounds[0][1], parent, values=list(rounds[0][0].names), mark=mark)
         found = self.terminals[box.id] = {}
-        for tensors, label in rounds:
+        for tensors, whole in rounds:
+            label = whole.at(self.detail)
             self.letters |= label.letters
             rows = label.rows(self.style.text_width, SIGNS.get(mark, ""))
             found[round_number(tensors.rounds)] = Terminal(tensors.values, rows)
@@ -186,7 +200,7 @@ class Canvas:
         if self.style.staggered:
             _stagger(edges)
         style, stacked = self.style, tuple(self.stacked)
-        is_tight = style.staggered or style.most_abreast < math.inf
+        is_tight = style.staggered or (style.most_abreast < math.inf and not style.is_straight)
         column = Column(
             self.direction, False, is_tight, style.is_packed, style.most_abreast, stacked
         )

@@ -7,6 +7,8 @@ from collections.abc import Iterator, Sequence
 from sphinx_onnx.analysis.scopes import common_prefix
 from sphinx_onnx.diagnostics import shorten
 from sphinx_onnx.diagram.diagram import SERIES, Box, Diagram, Row, Text, swatch
+from sphinx_onnx.diagram.shades import Given, given_hues, own_hue
+from sphinx_onnx.entries import Paint
 from sphinx_onnx.figure.canvas import Canvas
 from sphinx_onnx.labels import block_names
 from sphinx_onnx.labels.layer_labels import precisions
@@ -14,6 +16,7 @@ from sphinx_onnx.layers.catalogue import inner_layers, layers_of
 from sphinx_onnx.layers.lowering import narrow_name
 from sphinx_onnx.layers.net import Layer, Net, Trait
 from sphinx_onnx.operators import table
+from sphinx_onnx.options import Options
 from sphinx_onnx.overlays import box_values
 from sphinx_onnx.overlays.measures import SHARED_EVENLY, Measures
 from sphinx_onnx.scene.views import Twin, View
@@ -65,7 +68,8 @@ def _spelt_out(twins: Sequence[Twin]) -> Iterator[Layer]:
 
 def _hue_of_layers(twins: Sequence[Twin]) -> str:
     """Return the commonest hue of the layers with weights; attention wins with a quarter."""
-    layers = [layer for twin in twins if twin.unit for layer in twin.unit.layers]
+    units = filter(None, map(twins[0].scene.units.get, [twin.at for twin in twins]))
+    layers = [step.layer for unit in units for step in unit.steps if step.layer]
     weighted = collections.Counter(layer.kind.hue for layer in layers if layer.kind.has_weights)
     if weighted:
         is_notable = 4 * weighted["attention"] >= weighted.total()
@@ -96,8 +100,6 @@ def _precision_of(twins: Sequence[Twin]) -> str | None:
 def paint(canvas: Canvas, diagram: Diagram, mode: str, measures: Measures, view: View) -> list[Row]:
     """Colour the boxes, and write in what was measured. Return the legend."""
     quantity, members = measures.quantity, canvas.members
-    for box, twins in members:
-        box.category = category_of(twins)
     if mode.partition(":")[0] in ("", "time", "memory", "provider", "column"):
         mode = "tags" if measures.tag_name else "heat" if quantity else ""
     account = []
@@ -107,15 +109,39 @@ def paint(canvas: Canvas, diagram: Diagram, mode: str, measures: Measures, view:
         account += [] if is_exact else [SHARED_EVENLY]
         diagram.facts["overlay"] = quantity.data() | {"hidden": quantity.hidden(shown)}
     if quantity and mode == "heat":
-        box_values.heat(diagram.boxes)
         has_repeats = any(box.repeat > 1 for box in diagram.boxes) or not view.is_root
-        summed = "; values are sums over all rounds" * has_repeats
-        legend = [swatch("heat", f"stronger: more{summed}")]
+        legend = box_values.paint_values(diagram.boxes, quantity, has_repeats)
     elif mode in ("parameters", "macs"):
         legend = box_values.paint_counts(diagram.boxes, canvas.twins, mode)
     else:
         legend = _paint_kinds(members, mode, measures) if members and mode != "none" else []
+    own = _paint_own(canvas, view)
+    if legend:  # which would else be false of those boxes
+        legend += (swatch(own_hue(colour), shorten(name, 40)) for name, colour in own)
     return [*legend, *((Text(text),) for text in account)]
+
+
+def given_colours(options: Options) -> Given:
+    """Return the hues that the author sets, on this figure or for all pages."""
+    return given_hues((*options.common_colors, *options.colors), dict(options.groups))
+
+
+def _paint_own(canvas: Canvas, view: View) -> list[Paint]:
+    """Give each box or frame the last colour whose selector it lies in. Return those that show."""
+    if not given_colours(view.scene.options):
+        return []
+    held, used = {box.id: twins for box, twins in canvas.members} | canvas.framed, []
+    for box in canvas.boxes:
+        if twins := held.get(box.id):
+            nodes = {twin.at for twin in twins}
+            paints = [p for p, own in twins[0].scene.placement.painted.items() if own >= nodes]
+        else:
+            painted = view.scene.part.authored.painted.items()
+            paints = [p for p, own in painted if box.values and own.values >= set(box.values)]
+        if paints:
+            box.hue, box.tint = own_hue(paints[-1].colour), Box.tint
+            used.append(paints[-1])
+    return list(dict.fromkeys(used))
 
 
 def _paint_kinds(

@@ -2,10 +2,13 @@
 
 import dataclasses
 import functools
+import itertools
+import math
 import string
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 
+from sphinx_onnx.diagram.arrangement import WrappedRows
 from sphinx_onnx.diagram.diagram import (
     FRAME_MARGIN,
     PAGE_WIDTH,
@@ -18,7 +21,9 @@ from sphinx_onnx.figure import alt_text, colouring, gridding, insets, tags
 from sphinx_onnx.figure.boxes import sketch
 from sphinx_onnx.figure.candidates import Candidate
 from sphinx_onnx.figure.canvas import Canvas, Memory
-from sphinx_onnx.figure.planner import Plan, Planner, too_many_boxes
+from sphinx_onnx.figure.demands import too_many_boxes
+from sphinx_onnx.figure.planner import Planner
+from sphinx_onnx.figure.plans import Plan
 from sphinx_onnx.figure.styles import Style, ladder
 from sphinx_onnx.folding.blocks import Block
 from sphinx_onnx.labels.dimensions import Dimensions
@@ -32,6 +37,7 @@ from sphinx_onnx.scene.views import Twin, View
 from sphinx_onnx.selection.omissions import left_out, omissions
 
 _MOST_INSETS = 2
+_BESIDE_ROWS, _UNDER_ROWS = 14, 32  # for margins, and a line of notes
 
 
 @dataclass
@@ -64,12 +70,17 @@ class DiagramMaker:
     measure: Measure
     id_prefix: str = "n"
     measures: Measures = field(default_factory=Measures)
+    rows_in: Room | None = None  # a room that the figure may fill with several rows
     _memory: Memory = field(default_factory=Memory, init=False)
     _trials: dict[Plan, TracedDiagram] = field(default_factory=dict, init=False)
 
     def figure(self, scene: Scene, room: Room) -> TracedDiagram:
         """Return the diagram of a scene, opened as the options ask and as far as fits."""
-        planner = self._planner(View.of(scene), room)
+        view = View.of(scene)
+        # What `open` shows keeps its place in the bands, however long the page gets.
+        bands = view.floor_plan and view.floor_plan.bands
+        may_grow = bands and scene.opened and not scene.options.fit
+        planner = self._planner(view, room._replace(height=math.inf) if may_grow else room)
         plan = planner.plan()
         if plan.view.floor_plan and not planner.fits(plan):
             if plan.view.floor_plan.bands and not scene.is_low:
@@ -114,17 +125,13 @@ class DiagramMaker:
         view = View(scene, block, {node: [Twin(scene, node)] for node in block.nodes}, block.path)
         opened = frozenset(inner for inner in block.walk() if inner.kind != "op")
         maker = DiagramMaker(self.model, self.dims, self.measure, prefix)
-        for style in ladder("inset"):
-            inset = maker._picture(Plan(view, opened, style), "right")
-            insets.shrink_terminals(
-                inset.diagram, inset.scene, tags.letters(figure.diagram, figure.canvas)
-            )
+        letters = tags.letters(figure.diagram, figure.canvas)
+        rows = ((style, "right") for style in ladder("inset"))
+        for style, direction in (*rows, (Style(is_bare=True), "down")):
+            inset = maker._picture(Plan(view, opened, style), direction)
+            insets.shrink_terminals(inset.diagram, inset.scene, letters)
             if self.measure(inset.diagram)[0] <= width - 2 * FRAME_MARGIN:
-                return inset
-        inset = maker._picture(Plan(view, opened, Style(is_bare=True)), "down")
-        insets.shrink_terminals(
-            inset.diagram, inset.scene, tags.letters(figure.diagram, figure.canvas)
-        )
+                break
         return inset
 
     def whole(self, scene: Scene, style: Style) -> TracedDiagram:
@@ -134,7 +141,7 @@ class DiagramMaker:
     def reopened(
         self, picture: TracedDiagram, room: Room, wanted: Callable[[Candidate], bool]
     ) -> TracedDiagram | None:
-        """Return a plan's diagram, with colours, legend and remarks. Each is drawn once."""
+        """Return the same view with what is wanted open, or None if that does not fit."""
         plan = self._planner(picture.plan.view, room).opening(wanted)
         return self._finish(plan) if plan else None
 
@@ -164,6 +171,7 @@ class DiagramMaker:
             self.id_prefix,
         )
         canvas.has_bands = bool(view.floor_plan and view.floor_plan.bands)
+        canvas.detail = options.detail
         sketch(view, plan.contents, canvas)
         if not canvas.boxes:
             canvas.add("group", Label("no nodes"), None)
@@ -181,9 +189,13 @@ class DiagramMaker:
                 diagram.remarks.append(f"weights: {min(precisions)}")
             diagram.remarks += omissions(part, self.model)
             diagram.remarks += left_out(part, self._uncalled(options), False, weights=True)
-            diagram.hidden[:0] = (
-                view.scene.ref(i) for i in range(len(part.flow.nodes)) if i not in part.links
-            )
+            unshown = itertools.filterfalse(part.links.__contains__, range(len(part.flow.nodes)))
+            diagram.hidden[:0] = map(view.scene.ref, unshown)
+            if room := self.rows_in:
+                width, height = room.width - _BESIDE_ROWS, room.height - _UNDER_ROWS
+                diagram.arrangement = WrappedRows(
+                    width=width, height=height, least_share=room.least_share
+                )
         return self._trials.setdefault(plan, TracedDiagram(diagram, canvas, view.scene, self, plan))
 
     def _uncalled(self, options: Options) -> list[Function]:

@@ -1,6 +1,7 @@
 """Join the boxes of one view, as the links between their nodes say."""
 
 import functools
+import itertools
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
@@ -36,6 +37,7 @@ class Edges:
         self.view, self.scene, self.canvas = view, view.scene, canvas
         self.entries: dict[str, list[tuple[End, Link, Carried]]] = {}  # from outside, by value
         self._places: dict[int | None, _Holder] = {}
+        self._entered: set[int] = set()  # no other node reads a value from outside its box
 
     def settle(self, twins: Sequence[Twin], box: str, is_op: bool, ports: Ports | None) -> None:
         """Note the box that holds these nodes. With `is_op`, its edges may name their ports."""
@@ -43,6 +45,14 @@ class Edges:
             if twin.scene is self.scene and twin.at in self.view.twins:
                 around = self.view.twins[twin.at][0].rounds
                 self._places[twin.at] = _Holder(box, twin.rounds[len(around) :], is_op, ports)
+                self._entered.add(twin.at)
+
+    def settle_once(
+        self, nodes: Sequence[int], entered: Sequence[int], box: str, is_op: bool
+    ) -> None:
+        """Do the same for nodes in no open repeat. Only the `entered` ones read from elsewhere."""
+        self._places.update(zip(nodes, itertools.repeat(_Holder(box, (), is_op, None))))
+        self._entered.update(entered)
 
     def start(self, source: int, value: str) -> End:
         """Return where the edges of a value leave from."""
@@ -74,7 +84,7 @@ class Edges:
 
     def connect(self) -> None:
         """Draw the edges inside the view, and list in `entries` those that come into it."""
-        for index in self.view.block.nodes:
+        for index in filter(self._entered.__contains__, self.view.block.nodes):
             place, links = self._places[index], self.scene.part.links[index]
             for link in links:
                 source = self._places.get(link.source)

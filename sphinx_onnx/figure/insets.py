@@ -3,7 +3,7 @@
 import collections
 import dataclasses
 import string
-from collections.abc import Iterator, Mapping, Sequence, Set
+from collections.abc import Iterable, Iterator, Mapping, Sequence, Set
 from typing import NamedTuple
 
 from sphinx_onnx.diagram.arrangement import Cell, Grid
@@ -19,6 +19,7 @@ class Recurring(NamedTuple):
 
     block: Block
     boxes: list[str]
+    caveat: str  # what to say of the others, if they are not just like it
 
 
 def _kind(block: Block, scene: Scene) -> tuple[str, ...]:
@@ -27,6 +28,17 @@ def _kind(block: Block, scene: Scene) -> tuple[str, ...]:
     shortcuts = {step.layer for u in units if u.residual for step in u.residual.shortcut}
     layers = [x for unit in units for x in unit.layers if x.kind.has_weights and x not in shortcuts]
     return block.role, *sorted(repr((x.kind.name, x.type, x.facts.get("kernel"))) for x in layers)
+
+
+def _caveat(blocks: Iterable[Block], scene: Scene) -> str:
+    """Say how blocks of one kind differ, as a remark on the one that is shown."""
+    sizes, sums = set(), set()
+    for nodes in (nodes for block in blocks for nodes in block.rounds or [block.nodes]):
+        units = [scene.units[node] for node in nodes if node in scene.units]
+        sizes.add(repr([x.facts for unit in units for x in unit.layers if x.kind.has_weights]))
+        sums.add(sum(bool(unit.residual) for unit in units))
+    varying = "sizes" if len(sizes) > 1 else "shortcuts" if len(sums) > 1 else ""
+    return varying and f"one example; {varying} vary"
 
 
 def _one_round(block: Block) -> Block:
@@ -49,23 +61,22 @@ def recurring(
 ) -> list[Recurring]:
     """Return the kinds of block to open in insets, the most used first. `closed` is by box.
 
-    By default they are in two boxes or more, and open nowhere. With `picked`, they are the kinds of
-    the blocks that have one of those nodes.
+    By default they are in two boxes or more, open nowhere, and in what `open` picks if it is given.
+    With `picked`, they are the kinds of the blocks that have one of those nodes.
     """
     found: dict[tuple[str, ...], list[tuple[str, Block]]] = collections.defaultdict(list)
     for box, block in closed.items():
         for inner in _outermost(block):
             found[_kind(inner, scene)].append((box, inner))
     shown = {_kind(block, scene) for block in opened if block.role}
-    chosen = []
+    wanted, chosen = picked or {n for block in opened & scene.picked for n in block.nodes}, []
     for kind, holders in sorted(found.items(), key=lambda item: -len(item[1])):
         boxes = list(dict.fromkeys(box for box, _ in holders))
-        blocks = [block for _, block in holders if not picked or picked & {*block.nodes}]
+        blocks = [block for _, block in holders if not wanted or wanted & {*block.nodes}]
         is_new = kind not in shown and len(kind) > 2  # more than one layer
         if blocks and (picked or (boxes[1:] and is_new)):
-            chosen.append(
-                Recurring(min(map(_one_round, blocks), key=lambda b: len(b.nodes)), boxes)
-            )
+            example = min(map(_one_round, blocks), key=lambda b: len(b.nodes))
+            chosen.append(Recurring(example, boxes, _caveat((b for _, b in holders), scene)))
     return chosen
 
 
@@ -100,10 +111,11 @@ def with_insets(
     for key, (kind, diagram) in zip(string.ascii_uppercase, insets):
         twins = {node: [Twin(scene, node)] for node in kind.block.nodes}
         label = block_labels.frame_label(kind.block, twins, scene.hierarchy.root.path)
-        title, module = label.title, label.aside
+        title, module = label.title, label.aside * (scene.options.detail == "full")
         for box in kind.boxes:
             keys[box].append(key)
-        rows = [(Text(title, "title"), *[Text(f"    as in {module}")] * bool(module))]
+        remark = f"as in {module}" if module else kind.caveat
+        rows = [(Text(title, "title"), *[Text(f"    {remark}")] * bool(remark))]
         whole.boxes.append(
             Box(f"inset{key}", "frame", title, rows, dashed=True, tint=0, keys=[key], inset=key)
         )

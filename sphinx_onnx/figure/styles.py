@@ -1,5 +1,6 @@
 """The ladder of styles: ways to make a figure narrower, each at some cost to the reader."""
 
+import functools
 import math
 from dataclasses import dataclass
 from typing import Literal
@@ -17,13 +18,14 @@ class Style:
     is_terse: bool = False  # layers go without their module's name
     most_abreast: float = math.inf
     is_packed: bool = False
+    is_straight: bool = False  # its main path stays so, however few stand abreast
     is_bare: bool = False  # boxes have only their titles
 
 
 # A page; a row of a given length, whose boxes must be narrow; one of a diff's panes, where remarks
 # matter more than names; a small diff in full; an inside that its plan left too wide; an
-# inset; the cells of a grid.
-Purpose = Literal["page", "row", "pane", "whole", "inside", "inset", "grid"]
+# inset; the cells of a grid; more for a page in print, whose columns are narrow.
+Purpose = Literal["page", "row", "pane", "whole", "inside", "inset", "grid", "print"]
 _LADDER: tuple[tuple[Style, set[Purpose]], ...] = (
     (Style(250, NEVER), {"whole"}),
     (Style(250), {"page", "pane", "grid"}),
@@ -40,6 +42,7 @@ _LADDER: tuple[tuple[Style, set[Purpose]], ...] = (
     (Style(66, is_terse=True), {"row"}),
     (Style(165, staggered=True), {"page"}),
     (Style(165, most_abreast=3), {"inside"}),
+    (Style(165, most_abreast=2, is_straight=True), {"print"}),
     (Style(120, NEVER, most_abreast=3), {"whole"}),
     (Style(120, NEVER, most_abreast=2), {"whole"}),
     (Style(165, NEIGHBOURS), {"page"}),
@@ -60,6 +63,7 @@ _LADDER: tuple[tuple[Style, set[Purpose]], ...] = (
 )
 
 
-def ladder(use: Purpose) -> list[Style]:
-    """Return the styles to try for one use, the most readable first."""
-    return [style for style, uses in _LADDER if use in uses]
+@functools.cache
+def ladder(*wanted: Purpose) -> tuple[Style, ...]:
+    """Return the styles to try for these uses, the most readable first."""
+    return tuple(style for style, uses in _LADDER if uses.intersection(wanted))

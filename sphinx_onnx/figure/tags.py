@@ -28,7 +28,8 @@ def sources(diagram: Diagram, canvas: Canvas, view: View) -> list[str]:
         ]
     if not scene.units or scene.marks or scene.options.direction:
         return []
-    work = {box: sum(scene.counts.macs[n].rough for n in nodes) for box, nodes in own.items()}
+    macs = scene.counts.macs
+    work = {box: sum([macs[node].rough for node in nodes]) for box, nodes in own.items()}
     types, resolutions = scene.graph.types, scene.hierarchy.wiring.resolutions
 
     plan = view.floor_plan

@@ -1,7 +1,8 @@
 """The boxes around the operators: inputs, outputs and weights."""
 
+import collections
 import functools
-from collections.abc import Hashable, Iterable, Sequence
+from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 
 from sphinx_onnx.diagnostics import shorten
@@ -23,16 +24,35 @@ def _terminal(canvas: Canvas, kind: BoxKind, by_round: Sequence[Tensors]) -> End
     """Add the box for a family of inputs, outputs or weights, given its tensors in each round."""
     scene = by_round[0].scene
     every = list(dict.fromkeys(name for each in by_round for name in each.names))
-    _, notes = annotated_blocks.of_terminal(scene.part, every)
+    notes = annotated_blocks.terminal_notes(scene.part, every)
 
     def label(scene: Scene, names: Sequence[str]) -> Label:
         make = functools.partial(terminal_labels.terminal_label, names, kind, scene, canvas.dims)
-        title, _ = annotated_blocks.of_terminal(scene.part, names) if names else ("", ())
-        return replace(canvas.label((scene, kind, *names), make), given_title=title, notes=notes)
+        title = annotated_blocks.terminal_text(scene.part, names, "titles")
+        subtitle = annotated_blocks.terminal_text(scene.part, names, "subtitles")
+        label = canvas.label((scene, kind, *names), make)
+        is_authored = title or subtitle or notes
+        return (
+            replace(label, given_title=title, subtitle=subtitle, notes=notes)
+            if is_authored
+            else label
+        )
 
     marks = {scene.marks.terminals.get((kind, name), "") for name in every}
     labelled = [(each, label(each.scene, each.names)) for each in by_round]
     return canvas.add_terminal(kind, labelled, mark=marks.pop() if len(marks) == 1 else "changed")
+
+
+def _families(
+    neighbours: Mapping[str, frozenset[str]], scene: Scene, canvas: Canvas
+) -> Iterator[list[str]]:
+    """Yield the values that share a box. Those with other words of the author's never do."""
+    remarks = scene.part.authored.remarks
+    for family in terminal_labels.share_boxes(neighbours, canvas.style.crowding):
+        alike = collections.defaultdict(list)
+        for name in family:
+            alike[tuple(r.text for r in remarks if name in r.values)].append(name)
+        yield from alike.values()
 
 
 def _leaving(view: View) -> dict[str, list[Link]]:
@@ -62,7 +82,7 @@ def draw_terminals(edges: Edges) -> None:
     entries = {name: edges.entries.get(name, []) for name in names}
     readers = {name: frozenset(stop.box for stop, _, _ in stops) for name, stops in entries.items()}
     inputs: dict[str, End] = {}
-    for family in terminal_labels.share_boxes(readers, canvas.style.crowding):
+    for family in _families(readers, scene, canvas):
         passing = (carried for name in family for _, _, carried in entries[name])
         inputs |= dict.fromkeys(family, terminal("input", family, passing))
     for name, stops in edges.entries.items():
@@ -79,7 +99,7 @@ def draw_terminals(edges: Edges) -> None:
 
     leaving = _leaving(view)
     makers = {name: frozenset(start(link).box for link in links) for name, links in leaving.items()}
-    for family in terminal_labels.share_boxes(makers, canvas.style.crowding):
+    for family in _families(makers, scene, canvas):
         exits = [(k, carried_out(n, at, k)) for n in family for at, k in enumerate(leaving[n])]
         stop = terminal("output", family, (carried for _, carried in exits))
         for link, carried in exits:

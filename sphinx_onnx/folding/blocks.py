@@ -4,12 +4,13 @@ from __future__ import annotations
 
 import functools
 import itertools
+import operator
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from fractions import Fraction
 from typing import Literal
 
-from sphinx_onnx.analysis.flow import components, successors
+from sphinx_onnx.analysis.flow import components, distinct, successors
 from sphinx_onnx.analysis.resolution import Resolution, find_resolutions
 from sphinx_onnx.analysis.scopes import Path
 from sphinx_onnx.model.walks import T, postorder
@@ -17,6 +18,7 @@ from sphinx_onnx.operators import table
 from sphinx_onnx.selection.part import Part
 
 _WIDELY_READ = 6  # a mask or a style vector does not tie its readers into one block
+_source = operator.attrgetter("source")
 BlockRole = Literal[
     "",
     "residual",
@@ -32,15 +34,15 @@ BlockRole = Literal[
 ]
 
 
-@dataclass(eq=False)
+@dataclass(eq=False, slots=True)
 class Block:
     """An `op`, a module (`scope`), a stretch found from structure (`span`) or a `repeat`."""
 
     kind: Literal["op", "scope", "span", "repeat"]
     nodes: list[int]
     path: Path = ()
-    children: list[Block] = field(default_factory=list)  # of a repeat: its first round
-    rounds: list[list[int]] = field(default_factory=list)  # matching nodes at matching positions
+    children: Sequence[Block] = ()  # of a repeat: its first round
+    rounds: Sequence[list[int]] = ()  # matching nodes at matching positions
     last_path: Path = ()  # of a repeat's last round
     varies: Sequence[str] = ()  # what differs between rounds: "sizes", "pads"
     parallel: bool = False  # the rounds do not feed each other
@@ -72,9 +74,13 @@ class Block:
 
     def walk(self) -> Iterator[Block]:
         """Yield this block and all below it, parents first."""
-        yield self
-        for child in self.children:
-            yield from child.walk()
+        waiting = [self]
+        while waiting:
+            yield (block := waiting.pop())
+            waiting += block.children[::-1]
+
+
+_BlockLinks = dict[int, tuple[int, ...]]
 
 
 def nodes_of(blocks: Sequence[Block]) -> list[int]:
@@ -90,20 +96,24 @@ class Wiring:
     def __init__(self, part: Part) -> None:
         self.part, self.in_order = part, part.flow.in_order
         self.position = position = part.flow.position
-        self.links = {
-            index: [k for k in links if k.source is None or position[k.source] < position[index]]
-            for index, links in part.links.items()
-        }
-        self.before = {
-            index: list(dict.fromkeys(link.source for link in links if link.source is not None))
-            for index, links in self.links.items()
-        }
+        self.links = part.links
+        if part.flow.cyclic:
+            self.links = {
+                i: tuple(k for k in links if k.source is None or position[k.source] < position[i])
+                for i, links in part.links.items()
+            }
+        self.before = {i: distinct(tuple(map(_source, links))) for i, links in self.links.items()}
         self.after = successors(self.before)
         self.final = {link.source for links in part.outputs.values() for link in links}
 
     @functools.cached_property
     def resolutions(self) -> dict[str, Resolution]:
         return find_resolutions(self.part.analysis.flow)
+
+    @functools.cached_property
+    def heavy(self) -> set[int]:
+        nodes = self.part.flow.nodes
+        return {index for index in self.part.shown if table.is_heavy(nodes[index])}
 
     def changes_resolution(self, node: int) -> bool:
         """Tell whether a node, which may stand for a layer, gives strides that no operand has."""
@@ -113,6 +123,8 @@ class Wiring:
 
     def resampling(self, node: int) -> list[Fraction]:
         """Return by how much a node makes each axis coarser; nothing if it keeps them all."""
+        if not self.resolutions:
+            return []
         own = self.part.flow.nodes[node]
         sides = (map(self.resolutions.get, names) for names in (own.inputs, own.outputs))
         old, new = ([each.strides for each in side if each and each.axes] for side in sides)
@@ -122,14 +134,14 @@ class Wiring:
 
     def is_heavy(self, nodes: Iterable[int]) -> bool:
         """Tell whether any of the nodes is a heavy operator, such as a convolution."""
-        return any(table.is_heavy(self.part.flow.nodes[node]) for node in nodes)
+        return not self.heavy.isdisjoint(nodes)
 
     def only_feeds(self, block: Block, reader: Block) -> bool:
         """Tell whether a block's last node is read by `reader`, and by nothing else."""
         last = block.nodes[-1]
         return last not in self.final and set(reader.nodes).issuperset(self.after[last] or [-1])
 
-    def between(self, blocks: Sequence[Block]) -> tuple[dict[int, list[int]], dict[int, list[int]]]:
+    def between(self, blocks: Sequence[Block]) -> tuple[_BlockLinks, _BlockLinks]:
         """Return the blocks that feed each block, in operand order, and those that read it.
 
         Blocks are their positions in `blocks`.
@@ -137,12 +149,15 @@ class Wiring:
         owner = {node: position for position, block in enumerate(blocks) for node in block.nodes}
         before = {}
         for position, block in enumerate(blocks):
-            sources = (owner.get(s, position) for node in block.nodes for s in self.before[node])
-            before[position] = [other for other in dict.fromkeys(sources) if other != position]
+            sources = {owner.get(s, position): None for n in block.nodes for s in self.before[n]}
+            sources.pop(position, None)
+            before[position] = tuple(sources)
         return before, successors(before)
 
     def in_reading_order(self, blocks: Sequence[Block]) -> list[Block]:
         """Sort blocks topologically, with each branch unbroken and equal layers ordered alike."""
+        if all(a.nodes[-1] in self.before[b.nodes[0]] for a, b in itertools.pairwise(blocks)):
+            return list(blocks)  # a chain has no other order
         before, after = self.between(blocks)
         depth = [0] * len(blocks)
         for item in postorder(before, before.__getitem__):
@@ -160,16 +175,22 @@ class Wiring:
 
     def crossings(self, blocks: Sequence[Block]) -> list[int]:
         """Count the values that are live just before each block, and after the last."""
-        owner = {node: position for position, block in enumerate(blocks) for node in block.nodes}
-        readers: dict[tuple[int | None, str], list[int]] = {}
+        owner: dict[int | None, int] = {
+            node: position for position, block in enumerate(blocks) for node in block.nodes
+        }
+        starts: dict[str, int] = {}  # the block that makes each value, or else its first reader
+        readers: dict[str, list[int]] = {}
         for position, block in enumerate(blocks):
-            for value in {link[:2] for node in block.nodes for link in self.links[node]}:
-                readers.setdefault(value, []).append(position)
+            for node in block.nodes:
+                for source, value, _, _ in self.links[node]:
+                    if value not in readers:
+                        starts[value], readers[value] = owner.get(source, position), [position]
+                    elif readers[value][-1] != position:
+                        readers[value].append(position)
         change = [0] * (len(blocks) + 2)
-        for (source, _), positions in readers.items():
+        for start, positions in zip(starts.values(), readers.values()):
             if len(positions) < _WIDELY_READ:
-                first = positions[0] if source is None else owner.get(source, positions[0])
-                change[first + 1] += 1
+                change[start + 1] += 1
                 change[positions[-1] + 1] -= 1
         return list(itertools.accumulate(change))[:-1]
 

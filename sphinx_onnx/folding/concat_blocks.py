@@ -15,7 +15,7 @@ _CUTS = ("Split", "Slice")
 def group_concatenations(grouper: Grouper) -> None:
     """Group what lies between a fork and a Concat, if it has a name."""
     part = grouper.wiring.part
-    for join in part.shown:
+    for join in (node for node in part.shown if len(grouper.wiring.before[node]) > 1):
         if _operator(grouper, join) != "Concat" or not (region := _fork(grouper, join)):
             continue
         fork, nodes = region

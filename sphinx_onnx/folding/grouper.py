@@ -1,5 +1,6 @@
 """The blocks that patterns have made so far, and the questions that all patterns ask."""
 
+import itertools
 from collections.abc import Callable, Mapping, Sequence
 
 from sphinx_onnx.analysis.scopes import common_prefix
@@ -26,6 +27,8 @@ class Grouper:
     def __init__(self, wiring: Wiring, units: Mapping[int, Unit]) -> None:
         self.wiring, self.units, self.paths = wiring, units, wiring.part.scopes.paths
         self.top = {n: Block("op", [n], self.paths[n]) for n in wiring.part.shown}  # the outermost
+        self.weighted = {node for node, unit in units.items() if unit.has_weights}
+        self._holders: dict[Trait, set[int]] = {}
         self.forks: dict[Block, set[int]] = {}  # what the shortcut of each residual block reads
 
     def outermost(self) -> list[Block]:
@@ -34,20 +37,30 @@ class Grouper:
     def steps(self, nodes: Sequence[int]) -> list[Step]:
         return [step for node in nodes if node in self.units for step in self.units[node].steps]
 
+    def holders(self, trait: Trait) -> set[int]:
+        """Return the nodes that have a step with the trait."""
+        if (found := self._holders.get(trait)) is None:
+            found = self._holders[trait] = {
+                node for node, unit in self.units.items() for s in unit.steps if s.has(trait)
+            }
+        return found
+
     def has(self, nodes: Sequence[int], trait: Trait) -> bool:
-        return any(step.has(trait) for step in self.steps(nodes))
+        return not self.holders(trait).isdisjoint(nodes)
 
     def is_only(self, nodes: Sequence[int], trait: Trait) -> bool:
         """Tell whether the nodes have steps, and all of those have the trait."""
-        return {step.has(trait) for step in self.steps(nodes)} == {True}
+        return self.has(nodes, trait) and all(step.has(trait) for step in self.steps(nodes))
 
     def group(self, role: BlockRole, children: Sequence[Block]) -> Block:
         """Make a block with this role, and record it as the outermost block of its nodes."""
         nodes = self.wiring.in_order(nodes_of(children))
-        weighted = [n for n in nodes if n in self.units and self.units[n].has_weights]
-        path = common_prefix(self.paths[node] for node in weighted or nodes)
+        path = common_prefix(
+            map(self.paths.__getitem__, self.weighted.intersection(nodes) or nodes)
+        )
         block = Block("scope", nodes, path, self.wiring.in_reading_order(children), role=role)
-        self.top |= dict.fromkeys(nodes, block)
+        for node in nodes:
+            self.top[node] = block
         return block
 
     def follower(self, block: Block) -> Block | None:
@@ -72,4 +85,4 @@ class Grouper:
         """Tell whether only the last node is read outside, so that no path comes back."""
         nodes = self.wiring.in_order(nodes_of(blocks))
         inside = set(nodes)
-        return all(inside.issuperset(self.wiring.after[node]) for node in nodes[:-1])
+        return inside.issuperset(itertools.chain(*map(self.wiring.after.__getitem__, nodes[:-1])))

@@ -55,7 +55,8 @@ class Hierarchy:
         part = self.wiring.part
         leaves = find_patterns(self.wiring, self._units)
         weighted = [i for i, unit in self._units.items() if unit.has_weights] or part.shown
-        if sum(bool(part.scopes.paths[i]) for i in weighted) < _FEWEST_SCOPED * len(weighted):
+        scoped = sum(bool(part.scopes.paths[i]) for i in weighted)
+        if scoped < _FEWEST_SCOPED * len(weighted) and any(part.scopes.paths):
             for block in (block for leaf in leaves for block in leaf.walk()):
                 block.path = ()
         path = common_prefix(leaf.path for leaf in leaves)

@@ -32,7 +32,8 @@ def hashable(value: Any) -> Hashable:
     if isinstance(value, Tensor):
         return value.dtype, value.shape, value.digest
     if isinstance(value, tuple):
-        return tuple(map(hashable, value))
+        is_plain = {str, bytes, int}.issuperset(map(type, value))  # a forest has a million modes
+        return value if is_plain else tuple(map(hashable, value))
     if isinstance(value, float):
         return repr(value)
     return value.tobytes() if hasattr(value, "tobytes") else value  # type: ignore[no-any-return]
@@ -74,6 +75,16 @@ def _layer_key(layer: Layer) -> Hashable:
 def _unit_key(unit: Unit) -> Hashable:
     """Return what a unit must agree on in all rounds."""
     return unit.moves or tuple(_layer_key(s.layer) if s.layer else s.op for s in unit.steps)
+
+
+def _form(steps: Iterable[Step]) -> tuple[Hashable, ...]:
+    """Return a quick key that is equal only for steps with the same key and the same aspects."""
+    return tuple(
+        [
+            (x.kind, id(x.facts), x.pattern, *x.apart, _form(x.parts)) if (x := s.layer) else s.op
+            for s in steps
+        ]
+    )
 
 
 def _aspects(unit: Unit) -> dict[str, list[str]]:
@@ -140,18 +151,21 @@ class Likeness:
         self.units = units
         self.wiring, self.flow = wiring, wiring.part.flow
         self._numbers = Interner()
-        self.exact: dict[int, int] = {}
-        self.loose: dict[int, int] = {}
+        self.exact = [-1] * len(self.flow.nodes)  # by node, for those that are shown
+        self.loose = [-1] * len(self.flow.nodes)
         graphs: dict[Graph, Hashable] = {}
         self._derived: dict[int | None, int] = {}  # how each constant is worked out
         for index in (i for i in self.flow.order if i not in wiring.part.roles.varying):
             stored = ((p, self.flow.stored(p, name)) for p, name in self.flow.operands(index))
             sources = tuple((t.type, _setting(t)) if t else self._derived.get(p) for p, t in stored)
             self._derived[index] = self._numbers[_node_key(self.flow.nodes[index], graphs), sources]
+        described: dict[Hashable, tuple[Hashable, str]] = {}
         for index in wiring.part.shown:
             if unit := units.get(index):
-                key = _unit_key(unit)
-                self.exact[index] = self._numbers[key, repr(_aspects(unit)), unit.factors]
+                if (form := (unit.moves, _form(unit.steps))) not in described:
+                    described[form] = _unit_key(unit), repr(_aspects(unit))
+                key, aspects = described[form]
+                self.exact[index] = self._numbers[key, aspects, unit.factors]
                 self.loose[index] = self._numbers[key, marks.get(index)]
                 continue
             node = self.flow.nodes[index]
@@ -224,7 +238,8 @@ class Likeness:
         has_constants = False
         for twins in zip(*rounds):
             units = [self.units[node] for node in twins if node in self.units]
-            first, *others = [_aspects(unit) for unit in units] or [{}]
+            unlike = {self.exact[node]: self.units[node] for node in twins if node in self.units}
+            first, *others = [_aspects(unit) for unit in unlike.values()] or [{}]
             words |= {word: None for word in first if any(x[word] != first[word] for x in others)}
             spellings = set(map(_spelling, units))
             has_constants |= len(spellings) > len(dict(spellings))

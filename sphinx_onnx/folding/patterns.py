@@ -20,9 +20,11 @@ def find_patterns(wiring: Wiring, units: Mapping[int, Unit]) -> list[Block]:
         residual_blocks.group_residuals(grouper)
         residual_blocks.group_parallel_residuals(grouper)
         concat_blocks.group_concatenations(grouper)
-        _name_attention_blocks(grouper)
+        if grouper.holders(Trait.ATTENTION):
+            _name_attention_blocks(grouper)
         residual_blocks.group_plain_blocks(grouper)
-        _group_stages(grouper)
+        if wiring.resolutions:
+            _group_stages(grouper)
     return grouper.outermost()
 
 

@@ -3,6 +3,7 @@
 import collections
 import heapq
 import itertools
+import operator
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
@@ -26,6 +27,8 @@ def _fold_once(blocks: Sequence[Block], likeness: Likeness) -> list[Block]:
 
     The run with the most rounds goes first, or two halves of a network could break it.
     """
+    if len(blocks) < 2:
+        return list(blocks)
     keys = [likeness.fingerprint(block.nodes) for block in blocks]
     if len(set(keys)) == len(keys):
         return list(blocks)
@@ -94,12 +97,10 @@ def periodic_stretches(keys: Sequence[int]) -> Iterator[tuple[int, int, int]]:
         seen[key] = position
     ranked = sorted(covered, key=lambda gap: -gap * (covered[gap] - 0.9))
     for period in {*ranked[:_PERIODS_TRIED], *range(1, 9)}:
-        position = 0
-        for equal, group in itertools.groupby(map(int.__eq__, keys, keys[period:])):
-            length = len(list(group))
-            if equal and length >= period:
-                yield position, position + length + period, period
-            position += length
+        equal, stop = bytes(map(operator.eq, keys, keys[period:])) + b"\0", 0
+        while (start := equal.find(b"\1" * period, stop)) >= 0:
+            stop = equal.index(b"\0", start)
+            yield start, stop + period, period
 
 
 def _true_runs(

@@ -13,21 +13,18 @@ _FINISHING = Trait.NORM, Trait.ACTIVATION
 
 def group_residuals(grouper: Grouper) -> None:
     """Make a block of each residual connection, inner ones first."""
-    part = grouper.wiring.part
-    holder = {member: index for index in grouper.top for member in part.spelt_out([index])}
+    part, units = grouper.wiring.part, grouper.units
+    holder = {node: index for index in grouper.top for node in part.members.get(index, (index,))}
     for total in part.shown:
         residual = grouper.units[total].residual if total in grouper.units else None
-        if not residual or not all(node in holder for node in residual.nodes):
+        if not residual or not all(map(holder.__contains__, residual.nodes)):
             continue
-        start = min(step.first for step in residual.parts)
+        start = min([step.first for step in residual.parts])
+        nodes = set(map(holder.__getitem__, residual.nodes))
         # A fused node that starts before the fork stays outside.
-        nodes = {
-            index
-            for index in map(holder.__getitem__, residual.nodes)
-            if index not in grouper.units
-            or all(s.last >= start for s in grouper.units[index].steps)
-        } | {total}
-        inside = list(dict.fromkeys(grouper.top[node] for node in sorted(nodes)))
+        nodes -= {n for n in nodes if n in units for step in units[n].steps if step.last < start}
+        nodes.add(total)
+        inside = list(dict.fromkeys(map(grouper.top.__getitem__, sorted(nodes))))
         starts_bare = not any(map(residual.parts[0].has, _FINISHING))
         first = min(nodes, key=grouper.wiring.position.__getitem__)
         is_fused = len(part.flow.nodes[total].outputs) > 1
@@ -52,14 +49,18 @@ def _is_finished_by(grouper: Grouper, follower: Block, inside: Sequence[Block]) 
 
     It is not if the branch has a norm already, or if a like block just before ends in its sum.
     """
-    nodes = grouper.wiring.in_order(nodes_of(inside))
-    direct = nodes_of([block for block in inside if not block.role])
-    if grouper.is_only(follower.nodes, Trait.NORM) and grouper.has(direct, Trait.NORM):
+    if grouper.is_only(follower.nodes, Trait.NORM):
+        if grouper.has(nodes_of([block for block in inside if not block.role]), Trait.NORM):
+            return False
+    elif not grouper.is_only(follower.nodes, Trait.ACTIVATION):
         return False
+    nodes = grouper.wiring.in_order(nodes_of(inside))
     sources = {grouper.top[source] for source in grouper.wiring.before[nodes[-1]]} - {*inside}
-    own = sorted(step.op for step in grouper.steps(nodes))
-    is_twin = any(own == sorted(step.op for step in grouper.steps(b.nodes)) for b in sources)
-    return not is_twin and any(grouper.is_only(follower.nodes, t) for t in _FINISHING)
+    return _operators(grouper, nodes) not in [_operators(grouper, block.nodes) for block in sources]
+
+
+def _operators(grouper: Grouper, nodes: Sequence[int]) -> list[str]:
+    return sorted([step.op for step in grouper.steps(nodes)])
 
 
 def _is_u(grouper: Grouper, nodes: Iterable[int]) -> bool:
@@ -75,7 +76,9 @@ def _conditioning(grouper: Grouper, blocks: Sequence[Block], fork: Set[int]) -> 
         is_linear = grouper.has([node], Trait.PRODUCT) and not grouper.has([node], Trait.SPATIAL)
         return node not in fork and (is_linear or not grouper.wiring.is_heavy([node]))
 
-    side = grouper.feeders(blocks, may_join) if grouper.has(nodes_of(blocks), Trait.SPATIAL) else []
+    if not grouper.has(nodes_of(blocks), Trait.SPATIAL):
+        return []
+    side = grouper.feeders(blocks, may_join)
     return side if grouper.wiring.is_heavy(nodes_of(side)) else []
 
 
@@ -89,6 +92,8 @@ def _finish_transformer(grouper: Grouper, last: Block) -> None:
 
     That is one or two residuals of attention and one that feeds forward, or one that does both.
     """
+    if not grouper.holders(Trait.ATTENTION):
+        return
     attends, run = grouper.has(last.nodes, Trait.ATTENTION), [last]
     feeding = [step for step in grouper.steps(last.nodes) if step.has(Trait.FEED_FORWARD)]
     # A convolutional block may have a linear layer too, for a time step or a style.
@@ -119,6 +124,8 @@ def group_parallel_residuals(grouper: Grouper) -> None:
     HiFi-GAN has them. The block takes in the activations at its two ends.
     """
     for total in reversed(grouper.wiring.part.shown):
+        if grouper.top[total].kind != "op":
+            continue
         sums, rows = _summed_rows(grouper, total)
         if len(rows) < 2:
             continue
@@ -169,19 +176,22 @@ def _shared(grouper: Grouper, blocks: Sequence[Block], fork: Set[int]) -> list[B
 
 def group_plain_blocks(grouper: Grouper) -> None:
     """Make a block of each chain with the layers of some residual block, but no shortcut."""
-    order = grouper.wiring.in_reading_order(grouper.outermost())
-    known = {
-        _signature(grouper, [block]) for block in order if _is_innermost_residual(grouper, block)
-    }
-    known = {signature for signature in known if len(set(signature)) > 1}
+    blocks = grouper.outermost()
+    deep = (block for block in blocks if len(grouper.weighted.intersection(block.nodes)) > 1)
+    known = {_signature(grouper, [b]) for b in deep if _is_innermost_residual(grouper, b)}
+    if not (known := {signature for signature in known if len(set(signature)) > 1}):
+        return
+    order = grouper.wiring.in_reading_order(blocks)
     lengths = sorted(set(map(len, known)), reverse=True)
     for end in range(len(order), 0, -1):
         for length in lengths:
             run = order[max(0, end - length) : end]
             is_loose = all(b.kind == "op" and grouper.top[b.nodes[0]] is b for b in run)
-            is_chain = all(grouper.follower(a) is b for a, b in itertools.pairwise(run))
-            signature = _signature(grouper, run)
-            if is_loose and is_chain and len(signature) == length and signature in known:
+            if not is_loose or any(
+                grouper.follower(a) is not b for a, b in itertools.pairwise(run)
+            ):
+                continue
+            if len(signature := _signature(grouper, run)) == length and signature in known:
                 grouper.group("block", run)
                 break
 

@@ -1,10 +1,12 @@
 """Scales: a band for each resolution, the finest on top, and a column for each pass."""
 
 import bisect
+import collections
 import itertools
 from collections.abc import Iterator, Mapping, Sequence
 
 from sphinx_onnx.analysis.flow import components
+from sphinx_onnx.analysis.resolution import Resolution
 from sphinx_onnx.folding.blocks import Block, Wiring
 from sphinx_onnx.folding.floor_plan import FloorPlan, Inapplicable, Plot, Spot, check_acyclic
 from sphinx_onnx.folding.passes import Passes
@@ -24,8 +26,7 @@ def plan_scales(
     With `is_low`, the steps into a band join its boxes, and each cell is one box.
     Raise Inapplicable if there are not two resolutions, or if the bands would form a cycle.
     """
-    passes = Passes(leaves, wiring, units)
-    if not passes.steps:
+    if not wiring.resolutions or not (passes := Passes(leaves, wiring, units)).steps:
         raise Inapplicable("it has only one resolution, or the sizes of its values are not known")
     placer = _Placer(passes, wiring, is_low)
     pieces = list(placer.pieces())
@@ -35,9 +36,12 @@ def plan_scales(
     landing = [
         item for item in (*reversed(placer.banded), *passes.steps) if passes.resolutions[item].axes
     ]
-    bands = {
-        rows[passes.level[i]]: passes.resolutions[i] for i in landing if passes.level[i] in rows
-    }
+    # Strides of 4 × 2 and of 8 have one level, so the band's own blocks decide which it states.
+    held = collections.Counter(passes.resolutions[item].strides for item in placer.banded)
+    bands: dict[int, Resolution] = {}
+    for item in (item for item in landing if passes.level[item] in rows):
+        row, own = rows[passes.level[item]], passes.resolutions[item]
+        bands[row] = max(own, bands.get(row, own), key=lambda each: held[each.strides])
     is_banded = sum(passes.layers[i] for i in passes.level) >= _LEAST_BANDED * sum(passes.layers)
     entry, exit_spot = Spot(_ENTRY_ROW, 0), Spot(_ENTRY_ROW, passes.count - 1, "up")
     is_telling = is_banded and placer.has_shape()
@@ -78,7 +82,7 @@ class _Placer:
         """
         passes, found = self._passes, dict[int, int]()
         for step in passes.steps:
-            readers = [reader for reader in passes.after[step] if reader in passes.level]
+            readers = tuple(reader for reader in passes.after[step] if reader in passes.level)
             numbers = {passes.number[r] for r in readers if r not in passes.steps}
             if passes.leaves[step].children or not numbers <= {passes.number[step]}:
                 continue
@@ -121,7 +125,7 @@ class _Placer:
             (a for a, b in laterals if (self.spots[a].column, self.spots[b].column) == (0, 1)),
             default=None,
         )
-        readers, chain = [b for a, b in laterals if a == source], []
+        readers, chain = tuple(b for a, b in laterals if a == source), []
         while len(readers) == len(passes.before[readers[0]] if readers else ()) == 1:
             if readers[0] not in self.banded or self.spots[readers[0]].column != 1:
                 break
@@ -136,7 +140,7 @@ class _Placer:
             return
         turn = max(self.spots[item] for item in self.banded if self.spots[item].column == 0)
         items = [item for item in self.banded if self.spots[item] == turn][-len(chain) - 1 :]
-        is_chain = all(passes.after[a] == [b] for a, b in itertools.pairwise(items))
+        is_chain = all(passes.after[a] == (b,) for a, b in itertools.pairwise(items))
         if is_chain and [passes.layers[item] for item in items[1:]] == chain:
             self.spots |= dict.fromkeys(items[1:], Spot(turn.row, 1, "up"))
 

@@ -24,6 +24,8 @@ def group_spans(blocks: Sequence[Block], wiring: Wiring, units: Mapping[int, Uni
     """
     if not units:
         return _by_structure(blocks, wiring)
+    if len(blocks) <= _FEWEST_PLAIN:
+        return list(blocks)
     grouped: list[Block] = []
     glue = _glue(blocks, wiring, units)
     for is_plain, group in itertools.groupby(blocks, glue.__contains__):
@@ -34,7 +36,7 @@ def group_spans(blocks: Sequence[Block], wiring: Wiring, units: Mapping[int, Uni
             is_at_an_end = run[0] is blocks[0] or run[-1] is blocks[-1]
             groups = [run] if is_at_an_end else wiring.components(run)
             grouped += (_span(each, _chunk(each, wiring)) for each in groups)
-    if len(grouped) > _MANY_LAYERS:
+    if len(grouped) > _MANY_LAYERS and wiring.resolutions:
         runs = split_into_stages(grouped, wiring, units, roles=("",))
         grouped = [_span(run, _chunk(run, wiring)) for run in runs]
     return grouped if len(grouped) <= _MOST_LAYERS else _chunk(grouped, wiring)
@@ -50,17 +52,19 @@ def _glue(blocks: Sequence[Block], wiring: Wiring, units: Mapping[int, Unit]) ->
 
 def _is_plain(block: Block, wiring: Wiring, units: Mapping[int, Unit]) -> bool:
     """Tell whether a block has no heavy operator, no residual sum and only minor layers."""
+    if wiring.is_heavy(block.nodes):
+        return False
     named = (units[node] for node in block.nodes if node in units)
-    is_named = any(u.residual or any(not x.has(Trait.MINOR) for x in u.layers) for u in named)
-    return not (is_named or wiring.is_heavy(block.nodes))
+    return not any(u.residual or any(not x.has(Trait.MINOR) for x in u.layers) for u in named)
 
 
 def _is_product(block: Block, wiring: Wiring, units: Mapping[int, Unit]) -> bool:
     """Tell whether a block is one product of data with data that belongs to no layer."""
     node = block.nodes[0]
-    is_operator = block.kind == "op" and node not in units
+    if block.kind != "op" or node in units:
+        return False
     is_product = table.category(wiring.part.flow.nodes[node]) == "linear"
-    return is_operator and is_product and sum(not link.via for link in wiring.links[node]) > 1
+    return is_product and sum(not link.via for link in wiring.links[node]) > 1
 
 
 def _by_structure(blocks: Sequence[Block], wiring: Wiring, level: int = 0) -> list[Block]:
@@ -139,8 +143,9 @@ def _chunk(blocks: Sequence[Block], wiring: Wiring) -> list[Block]:
 
     def best_cut(ideal: float) -> int:
         window = range(math.ceil(ideal - step / 3), math.floor(ideal + step / 3) + 1)
-        costs = {i: (crossings[i], not wiring.is_heavy(blocks[i].nodes)) for i in window}
-        return min(window, key=lambda i: (costs[i], abs(i - ideal)))
+        fewest = min(crossings[window.start : window.stop])
+        cuts = sorted([i for i in window if crossings[i] == fewest], key=lambda i: abs(i - ideal))
+        return next((i for i in cuts if wiring.is_heavy(blocks[i].nodes)), cuts[0])
 
     cuts = [0, *(best_cut(step * k) for k in range(1, count)), len(blocks)]
     chunks = (blocks[start:stop] for start, stop in itertools.pairwise(cuts))

@@ -22,7 +22,7 @@ class _Stacks:
         self._merged: dict[int, int] = {}
         self.layers: collections.Counter[int] = collections.Counter()
         for node in wiring.part.shown:
-            met = list(dict.fromkeys(self.of(n) for n in wiring.before[node] if n in self._of))
+            met = list({self.of(n): None for n in wiring.before[node] if n in self._of})
             has_weights = node in units and units[node].has_weights
             if met or has_weights:
                 self._of[node] = self._meeting(node, met, wiring) if met else node
@@ -40,7 +40,9 @@ class _Stacks:
 
     def _meeting(self, node: int, met: Sequence[int], wiring: Wiring) -> int:
         """Return the stack that goes on through a node where these stacks meet."""
-        if met[1:] and _JOINT not in met and (asking := self._asking(node, wiring)) is not None:
+        if len(met) == 1:
+            return met[0]
+        if _JOINT not in met and (asking := self._asking(node, wiring)) is not None:
             return asking
         main, *others = sorted(met, key=lambda stack: (stack != _JOINT, -self.layers[stack]))
         for other in (other for other in others if self.layers[other] < _FEWEST_LAYERS):

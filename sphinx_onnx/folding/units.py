@@ -1,49 +1,51 @@
 """Gather the nodes of a part into units: a layer, with the casts and reshapes that serve it."""
 
 import functools
-from collections.abc import Iterable, Iterator, Set
-from dataclasses import dataclass, field
+from collections.abc import Iterable, Iterator, Mapping, Sequence, Set
+from dataclasses import dataclass
 
 from sphinx_onnx.analysis.flow import components
 from sphinx_onnx.folding.blocks import Wiring
 from sphinx_onnx.layers.cuts import is_share_of_product
-from sphinx_onnx.layers.net import Layer, Step, Trait
+from sphinx_onnx.layers.net import Layer, Step, Trait, by_end
 from sphinx_onnx.layers.walks import REARRANGING, downstream
 from sphinx_onnx.operators import table
 from sphinx_onnx.selection.grouping import Nesting
 
 JOINS = {"Add": "⊕", "Sum": "⊕", "Mul": "⊗"}
+_SCALING = ("Add", "Sub", "Mul", "Div")
 _GLUE = REARRANGING | {"Expand", "Pad"}
 
 
-@dataclass(eq=False)
+@dataclass(eq=False, slots=True)
 class Unit:
     """The nodes that one box holds among layers. With no `steps`, it only moves elements about."""
 
-    steps: list[Step]
-    nodes: list[int] = field(default_factory=list)
+    steps: tuple[Step, ...]
+    nodes: tuple[int, ...] = ()  # in running order
     # The operators that scale or shift it after its layers, and by what. None stands for a weight.
     factors: tuple[tuple[str, float | None], ...] = ()
     moves: tuple[str, ...] = ()  # its operators, if it has no steps
-    glue: list[Step] = field(default_factory=list)  # the steps that it holds, but does not name
+    glue: tuple[Step, ...] = ()  # the steps that it holds, but does not name
     residual: Layer | None = None  # whose sum it holds
     groups: Nesting = ()  # a cast goes with its layer, whichever group it is in
+    has_weights: bool = False  # one of its layers has
 
     @property
     def layers(self) -> list[Layer]:
         return [step.layer for step in self.steps if step.layer]
 
     def has(self, trait: Trait) -> bool:
-        return any(step.has(trait) for step in self.steps)
+        return True in [step.has(trait) for step in self.steps]
 
     def is_only(self, trait: Trait) -> bool:
         """Tell whether it is one layer, and has this trait."""
         return len(self.steps) == 1 and self.steps[0].has(trait)
 
     @property
-    def main_steps(self) -> list[Step]:
+    def main_steps(self) -> Sequence[Step]:
         """Return the steps that it is named for: its table lookups, or else its first."""
-        lookups = (step for step in self.steps if step.has(Trait.LOOKUP))
+        lookups = [step for step in self.steps if step.has(Trait.LOOKUP)]
         return sorted(lookups, key=lambda step: step.has(Trait.POSITIONAL)) or self.steps[:1]
 
     @property
@@ -56,10 +58,6 @@ class Unit:
         """Tell whether it is only a sum or a product, which is drawn as a sign."""
         return len(self.steps) == 1 and is_join(self.steps[0]) and not self.factors
 
-    @property
-    def has_weights(self) -> bool:
-        return any(layer.kind.has_weights for layer in self.layers)
-
 
 def is_join(step: Step) -> bool:
     """Tell whether a step adds or multiplies several distinct values, none of them a constant."""
@@ -68,7 +66,7 @@ def is_join(step: Step) -> bool:
 
 def _is_scaling(step: Step) -> bool:
     """Tell whether a step scales or shifts its data by a weight, at most one number a channel."""
-    if step.op not in ("Add", "Sub", "Mul", "Div") or len(step.data) != 1 or len(step.inputs) != 2:
+    if step.op not in _SCALING or len(step.data) != 1 or len(step.inputs) != 2:
         return False
     is_reciprocal = step.op == "Div" and not step.input(0).is_data
     weight = step.other(step.data[0])
@@ -94,13 +92,12 @@ class _Gatherer:
         self.wiring, self.part, self.opened = wiring, wiring.part, opened
         self.owner: dict[int, Unit] = {}
         self.apart = self.part.expanded | self.part.apart  # nodes that join no other's box
-        for step in sorted(self._drawn_steps(self.part.net.steps), key=lambda step: step.last):
-            unit = Unit([step])
-            for node in step.nodes:
-                if (other := self.owner.get(node)) is None:
-                    self._add_node(unit, node)
-                elif other is not unit:  # a fused node
-                    unit = self._merge(other, unit)
+        for step in sorted(self._drawn_steps(self.part.net.steps), key=by_end):
+            unit = Unit((step,), step.nodes)
+            if not self.owner.keys().isdisjoint(step.nodes):
+                unit = self._fused(step)
+            for node in unit.nodes:
+                self.owner[node] = unit
         for layer in self.part.net.spanning:
             if unit_of_sum := self.owner.get(layer.parts[-1].nodes[0]):
                 unit_of_sum.residual = layer
@@ -112,16 +109,27 @@ class _Gatherer:
         """
         part = self.part
         for step in steps:
-            is_shown = all(node in part.links for node in step.nodes)
-            marked = {(node in part.marked, part.groups.get(node)) for node in step.nodes}
-            is_alike = len(marked) == 1 and part.expanded.isdisjoint(step.nodes)
+            is_shown = all(map(part.links.__contains__, step.nodes))
+            is_alike = part.expanded.isdisjoint(step.nodes)
+            if part.marked or part.groups:
+                is_alike &= len({(n in part.marked, part.groups.get(n)) for n in step.nodes}) == 1
             if step.layer and not (is_shown and is_alike and step.layer not in self.opened):
                 yield from self._drawn_steps(step.layer.parts)
             elif is_shown:
                 yield step
 
+    def _fused(self, step: Step) -> Unit:
+        """Return the unit of a step that shares a fused node with earlier steps."""
+        unit = Unit((step,))
+        for node in step.nodes:
+            if (other := self.owner.get(node)) is None:
+                self._add_node(unit, node)
+            elif other is not unit:
+                unit = self._merge(other, unit)
+        return unit
+
     def _add_node(self, unit: Unit, node: int) -> None:
-        unit.nodes.append(node)
+        unit.nodes += (node,)
         self.owner[node] = unit
 
     def _merge(self, unit: Unit, other: Unit) -> Unit:
@@ -130,8 +138,9 @@ class _Gatherer:
         unit.factors += other.factors
         unit.glue += other.glue
         unit.residual = unit.residual or other.residual
+        unit.nodes += other.nodes
         for node in other.nodes:
-            self._add_node(unit, node)
+            self.owner[node] = unit
         return unit
 
     def _may_share(self, unit: Unit, node: int) -> bool:
@@ -141,10 +150,12 @@ class _Gatherer:
 
     def _may_merge(self, unit: Unit, other: Unit) -> bool:
         """Tell whether the options, groups included, allow two units in one box."""
-        groups = {self.part.groups.get(each.nodes[0]) for each in (unit, other)}
-        return len(groups) == 1 and self._may_share(unit, other.nodes[0])
+        groups, node = self.part.groups, other.nodes[0]
+        return groups.get(unit.nodes[0]) == groups.get(node) and self._may_share(unit, node)
 
-    def _neighbours(self, nodes: Iterable[int], side: dict[int, list[int]]) -> set[Unit | None]:
+    def _neighbours(
+        self, nodes: Iterable[int], side: Mapping[int, Sequence[int]]
+    ) -> set[Unit | None]:
         """Return the units that feed or read some nodes, by `side`. None is a node in no unit."""
         inside = set(nodes)
         return {self.owner.get(n) for node in inside for n in side[node] if n not in inside}
@@ -157,7 +168,7 @@ class _Gatherer:
 
     def _is_fed(self, unit: Unit) -> bool:
         """Tell whether a unit reads a value from outside the part."""
-        return any(k.source is None for node in unit.nodes for k in self.wiring.links[node])
+        return None in [k.source for node in unit.nodes for k in self.wiring.links[node]]
 
     def attach_conversions(self) -> None:
         """Put each data node that is in no step, such as a cast, into the unit that feeds it.
@@ -181,28 +192,28 @@ class _Gatherer:
         reads = {link.value for link in self.wiring.links[node]}
         for step in unit.steps if len(unit.steps) > 1 else ():
             if step.has(Trait.MASK) and reads == {value.name for value in step.data}:
-                unit.steps.remove(step)
-                return Unit([step])
+                unit.steps = tuple(other for other in unit.steps if other is not step)
+                return Unit((step,))
         return None
 
     def _units(self) -> list[Unit]:
-        return list(dict.fromkeys(self.owner[n] for n in self.part.shown if n in self.owner))
+        return list(filter(None, dict.fromkeys(map(self.owner.get, self.part.shown))))
 
     def attach_followers(self) -> None:
         """Merge each norm, activation, scaling or reshape into the layer that it finishes."""
-        for unit in self._units():
+        for unit in filter(_may_finish, self._units()):
             near = self._neighbours(unit.nodes, self.wiring.before)
-            if not near or None in near or self._is_fed(unit):
+            if not near or None in near:
                 continue
             sources = sorted(filter(None, near), key=lambda source: source.steps[0].last)
-            if _finishes(unit, sources) and all(
-                self._only_follower(s) is unit and self._may_merge(s, unit) for s in sources
-            ):
+            if not _finishes(unit, sources) or self._is_fed(unit):
+                continue
+            if all(self._only_follower(s) is unit and self._may_merge(s, unit) for s in sources):
                 first = functools.reduce(self._merge, sources)
                 if unit.is_operator:
                     if _is_scaling(step := unit.steps[0]):
                         first.factors += ((step.op, step.other(step.data[0]).scalar),)
-                    unit.steps, unit.glue = [], [*unit.glue, step]
+                    unit.steps, unit.glue = (), (*unit.glue, step)
                 self._merge(first, unit)
 
     def attach_reshapes(self) -> None:
@@ -211,7 +222,7 @@ class _Gatherer:
             is_glue = unit.is_operator and _is_trivial(unit.steps[0])
             reader = self._only_follower(unit) if is_glue else None
             if reader and not reader.is_operator and self._may_merge(reader, unit):
-                unit.steps, unit.glue = [], [*unit.glue, *unit.steps]
+                unit.steps, unit.glue = (), unit.glue + unit.steps
                 self._merge(reader, unit)
 
     def merge_rearrangements(self) -> None:
@@ -237,17 +248,28 @@ class _Gatherer:
             made = {value for step in steps for value in step.outputs}
             if len(group) > 1 and len({v for step in steps for v in step.data} - made) == 1:
                 whole = functools.reduce(self._merge, group)
-                whole.glue += steps
-                whole.steps, whole.moves = [], tuple(sorted(step.op for step in steps))
+                whole.glue += tuple(steps)
+                whole.steps, whole.moves = (), tuple(sorted(step.op for step in steps))
+
+
+def _are_rows(unit: Unit) -> bool:
+    return unit.steps[0].has(Trait.LOOKUP) and not unit.has(Trait.NORM)
+
+
+def _may_finish(unit: Unit) -> bool:
+    """Tell whether a unit is of a kind that `_finishes` takes, whatever comes before it."""
+    if len(unit.steps) != 1:
+        return False
+    step = unit.steps[0]
+    if step.layer:
+        return step.layer.has(Trait.ACTIVATION) or step.layer.has(Trait.NORM)
+    return step.op in REARRANGING or step.op in _SCALING
 
 
 def _finishes(unit: Unit, sources: list[Unit]) -> bool:
     """Tell whether a unit belongs in the box of its sources, as a convolution's activation does."""
-    if len(unit.steps) != 1:
-        return False
     step, source = unit.steps[0], sources[0]
-    are_rows = all(each.steps[0].has(Trait.LOOKUP) and not each.has(Trait.NORM) for each in sources)
-    if are_rows and (step.op == "Add" or step.has(Trait.NORM)):
+    if (step.op == "Add" or step.has(Trait.NORM)) and all(map(_are_rows, sources)):
         return True
     if len(sources) > 1 or source.is_operator or len(step.data) != 1:
         return False
@@ -272,5 +294,7 @@ def gather_units(wiring: Wiring, opened: Set[Layer]) -> list[Unit]:
     units = list(dict.fromkeys(gatherer.owner.values()))
     for unit in units:
         unit.groups = wiring.part.groups.get(unit.nodes[0], ())
-        unit.nodes.sort(key=wiring.position.__getitem__)
+        unit.has_weights = any(step.layer.kind.has_weights for step in unit.steps if step.layer)
+        if len(unit.nodes) > 1:
+            unit.nodes = tuple(wiring.in_order(unit.nodes))
     return units

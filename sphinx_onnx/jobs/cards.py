@@ -17,6 +17,6 @@ def make(models: Sequence[Model], request: Request) -> Card:
     shown, options = graph_to_show(model, request.options)
     part = choose_part(shown, options)
     counts = Counts(model, part, options)
-    tables, notices = card_tables(counts), part.notices + counts.measures.notices
+    tables, notices = card_tables(counts, request.name), part.notices + counts.measures.notices
     data, idle = counts.data(), counts.measures.idle
     return Card(tables_text(tables), tables=tables, data=data, notices=notices, idle=idle)

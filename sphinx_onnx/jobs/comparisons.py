@@ -15,7 +15,7 @@ from sphinx_onnx.jobs.products import Drawing, Listing, Product, Review
 from sphinx_onnx.jobs.request import Request
 from sphinx_onnx.layout.geometry import measure
 from sphinx_onnx.model.graph import Model
-from sphinx_onnx.reading.files import NO_MODEL
+from sphinx_onnx.reading.source import NO_MODEL
 from sphinx_onnx.selection.chosen_graph import main_or_function
 
 
@@ -38,8 +38,8 @@ def make(models: Sequence[Model], request: Request) -> Product:
             picture=product.of_kind(Drawing).picture if product else None,
         )
     elif options.view == "summary":
-        product = Listing("\n".join(sentences.summary_lines(findings)), wraps=True)
-    product = product or Listing(aligned_text(findings))
+        product = Listing("\n".join(sentences.summary_lines(findings)), wrap_past=0)
+    product = product or Listing(aligned_text(findings), options.line_width)
     product.notices += findings.notices
     product.data |= findings.data()
     return product

@@ -7,8 +7,8 @@ from sphinx_onnx.entries import Declaration
 from sphinx_onnx.model.graph import Model, Node
 from sphinx_onnx.operators import declaring, table
 from sphinx_onnx.reading import reader
-from sphinx_onnx.reading.files import Source
 from sphinx_onnx.reading.schemas import schema_of
+from sphinx_onnx.reading.source import Source
 from sphinx_onnx.shapes import sizing
 from sphinx_onnx.shapes.contradictions import Suspects, first_contradiction
 from sphinx_onnx.wording.spelling import counted, type_text

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 
 from sphinx_onnx.diagnostics import Notice, shorten
 from sphinx_onnx.diagram.diagram import Diagram
+from sphinx_onnx.figure.colouring import given_colours
 from sphinx_onnx.figure.diagram_maker import DiagramMaker, TracedDiagram
 from sphinx_onnx.jobs import fitting
 from sphinx_onnx.jobs.products import Drawing
@@ -13,7 +14,6 @@ from sphinx_onnx.labels.dimensions import Dimensions
 from sphinx_onnx.layout.geometry import measure
 from sphinx_onnx.model.graph import Model
 from sphinx_onnx.options import Options
-from sphinx_onnx.output.dot import free_dot, placed_dot
 from sphinx_onnx.output.shaping import picture_of
 from sphinx_onnx.overlays.measures import Measures, measures_of
 from sphinx_onnx.scene.scene import Scene
@@ -24,6 +24,14 @@ from sphinx_onnx.viewer.view_data import Traced, ViewData
 _ROW_BONUS = 1.4
 
 
+def _dot_source(diagram: Diagram, options: Options) -> str:
+    from sphinx_onnx.output import dot  # HTML builds are spared its imports
+
+    if options.arrange == "graphviz":
+        return dot.free_dot(diagram, options.theme, fitting.given_size(options))
+    return dot.placed_dot(diagram, options.theme)
+
+
 def drawing_of(
     diagram: Diagram, traced: Sequence[Traced], options: Options, medium: Medium
 ) -> Drawing:
@@ -31,14 +39,15 @@ def drawing_of(
     if not options.footnotes:
         diagram.heading, diagram.remarks = [], []
     size, room = measure(diagram), fitting.room_for(options, medium)
-    scale = fitting.scale_for(size, options, room)
-    picture = picture_of(diagram)._replace(theme=options.theme, scale=scale)
+    diagram.colours = given_colours(options)
+    is_editable = options.editable and medium != "viewer"
+    picture = picture_of(diagram)._replace(theme=options.theme, is_editable=is_editable)
+    picture = fitting.fitted(picture, options, room)
     if options.arrange == "graphviz":  # our picture stands in if Graphviz fails
-        dot = free_dot(diagram, options.theme, fitting.given_size(options))
-        return Drawing(picture, dot, data=diagram.data())
+        return Drawing(picture, _dot_source(diagram, options), data=diagram.data())
     return Drawing(
         picture,
-        placed_dot(diagram, options.theme) if medium == "screen" else "",
+        _dot_source(diagram, options) if medium == "screen" else "",
         ViewData(diagram, traced).json() if medium == "viewer" else "",
         data=diagram.data(),
         notices=fitting.misfit(size, options, room),
@@ -58,17 +67,20 @@ def make(models: Sequence[Model], request: Request) -> Drawing:
     def drawn(direction: str) -> TracedDiagram:
         scene = Scene(shown, dataclasses.replace(options, direction=direction), prefix=shown.prefix)
         maker = DiagramMaker(model, Dimensions([shown]), measure, measures=measures)
+        maker.rows_in = room if direction == "right" and not options.direction else None
         return maker.figure(scene, room)
 
-    def merit(picture: TracedDiagram) -> tuple[float, int]:
+    def merit(picture: TracedDiagram) -> tuple[float, int, float]:
         """A row uses a wide room, so it wins unless it tells much less."""
         diagram = picture.diagram
         boxes = len(diagram.boxes) * (_ROW_BONUS if picture.canvas.direction == "right" else 1)
-        return -max(1, fitting.excess(measure(diagram), room)), round(boxes)
+        share = room.share(measure(diagram))
+        return -max(1, share), round(boxes), -share
 
     turns = fitting.may_turn(options)
     picture = drawn(options.direction)
-    if turns and not picture.plan.view.floor_plan:
+    floor_plan = picture.plan.view.floor_plan
+    if turns and not (floor_plan and (floor_plan.bands or options.arrange != "auto")):
         picture = max(drawn("right"), picture, key=merit)
     measures.notices += refusal(picture.scene)
     product = drawing_of(picture.diagram, [picture], options, medium)
@@ -85,13 +97,15 @@ def refusal(scene: Scene) -> list[Notice]:
 
 
 def _idle_remarks(picture: TracedDiagram) -> list[str]:
-    """Return a remark for each title, group or `collapse` that had no effect."""
-    scene, titles = picture.scene, picture.canvas.given_titles
+    """Return a remark for each title, group, `open` or `collapse` that had no effect."""
+    scene, given = picture.scene, picture.canvas.given_texts
     idle = [
-        f"titles: '{shorten(remark.text, 60)}' has no box: it is not shown, or has a title already"
-        for remark in scene.part.authored.remarks
-        if remark.option == "titles" and remark.text not in titles
+        f"{option}: '{shorten(text, 60)}' has no box: it is not shown, or has one already"
+        for option, text, *_ in scene.part.authored.remarks
+        if option != "notes" and text not in given
     ]
+    if scene.options.open and scene.opened.isdisjoint(picture.plan.opened):
+        idle.append("open: nothing that could open lies wholly in it")
     part = scene.part
     drawn = {name for nesting in part.groups.values() for name in nesting}
     idle += (

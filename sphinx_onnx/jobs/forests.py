@@ -17,6 +17,6 @@ def make(models: Sequence[Model], request: Request) -> Product:
     options, medium = request.options, request.medium
     forest = Forest(models[0], options)
     if not request.draws:
-        return Listing(forest_text(forest), wraps=True)
+        return Listing(forest_text(forest), wrap_past=0)
     traced = TreeFigure(forest, measure, fitting.room_for(options, medium)).figure()
     return drawing_of(traced.diagram, [traced], options, medium)

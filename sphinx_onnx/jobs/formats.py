@@ -4,6 +4,7 @@ import dataclasses
 import functools
 import json
 import re
+import urllib.parse
 import warnings
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -12,11 +13,12 @@ from typing import NamedTuple
 from sphinx_onnx import commands
 from sphinx_onnx.diagnostics import Error, Place, spelt_for
 from sphinx_onnx.jobs import producer
-from sphinx_onnx.jobs.products import Drawing, Listing, Product
+from sphinx_onnx.jobs.products import Card, Drawing, Index, Listing, Product
 from sphinx_onnx.jobs.request import Request
 from sphinx_onnx.output.engine import Engine
 from sphinx_onnx.output.svg import write_svg
 from sphinx_onnx.viewer import markup
+from sphinx_onnx.viewer.tables import tables_html
 
 _SVG_SIZE = re.compile(r'<svg width="([\d.]+)pt" height="([\d.]+)pt"')
 
@@ -28,7 +30,7 @@ class JobResult:
     request: Request
     product: Product
     engine: Engine
-    warn: Callable[[Error], None]  # called if Graphviz fails, and our own figure stands in
+    warn: Callable[[Error], None]  # called if Graphviz fails or lacks a font
 
     @classmethod
     def done(
@@ -55,6 +57,15 @@ class JobResult:
     def text(self) -> str:
         """Return the result as text; for a figure, the listing that stands in for it."""
         return self.varied(self.request.as_text("graph")).product.of_kind(Listing).text
+
+    @property
+    def addresses(self) -> dict[tuple[int, int], str]:
+        """Return where a table's cells lead. A model's name brings no sign of a URL."""
+        cells = self.product.links if isinstance(self.product, Index) else {}
+        quoted = functools.partial(urllib.parse.quote, errors="replace")
+        pattern = quoted(self.request.options.link, safe="/:#?=&%+@{}")
+        names = {at: self.product.data["rows"][at[0]]["name"] for at in cells}
+        return {at: pattern.replace("{name}", quoted(name)) for at, name in names.items()}
 
     @functools.cached_property
     def _by_graphviz(self) -> str:
@@ -84,7 +95,9 @@ class JobResult:
         return self.varied(dataclasses.replace(self.request, medium="viewer")).drawing
 
     def html(self, key: str = "") -> str:
-        """Return the figure with its viewer. With a `key`, the address holds the reader's place."""
+        """Return the tables, or the figure. With a `key`, the address holds the reader's place."""
+        if isinstance(self.product, Card):
+            return tables_html(self.product.tables, self.addresses)
         drawing = self._with_viewer
         if self._by_graphviz:
             return markup.embed_image(self._by_graphviz, drawing.picture.alt)
@@ -94,32 +107,42 @@ class JobResult:
 
     def painted(self, file_format: str) -> bytes:
         """Return the figure as a `png` or a `pdf`."""
-        from sphinx_onnx.output import printing  # HTML builds are spared its imports
+        from sphinx_onnx.output import fonts, printing  # HTML builds are spared their imports
 
+        engine = self.engine
+        if error := fonts.missing_font(self.drawing.picture, engine):
+            self.warn(error)
+            # No cache, which a new font would outdate.
+            engine = Engine(engine.command, engine.timeout)
         if self._by_graphviz:
-            return printing.render_dot(self.drawing.dot, self.size, file_format, self.engine)
-        return printing.render(self.drawing.picture, file_format, self.engine)
+            return printing.render_dot(self.drawing.dot, self.size, file_format, engine)
+        return printing.render(self.drawing.picture, file_format, engine)
 
 
 class Format(NamedTuple):
     """How a file is written, and what the result must have for it."""
 
     write: Callable[[JobResult, str], bytes]  # given the file's title
-    needs: str = "figure"  # or data, or text
+    needs: str = "figure"  # or page (a figure or tables), data, or text
     mime_type: str = ""  # by which a builder asks for it
 
 
+def _json(data: object) -> str:
+    """JSON has no word for infinity, but its readers take a number that is too large for one."""
+    return re.sub(r"(?m)Infinity(?=,?$)", "1e999", json.dumps(data, indent=1)) + "\n"
+
+
+MARKDOWN = ".md"  # any result has it, and it may take several files
 FORMATS = {
     ".svg": Format(lambda result, _: result.svg.encode(), mime_type="image/svg+xml"),
     ".png": Format(lambda result, _: result.painted("png"), mime_type="image/png"),
     ".pdf": Format(lambda result, _: result.painted("pdf"), mime_type="application/pdf"),
     ".dot": Format(lambda result, _: result.drawing.dot.encode()),
     ".html": Format(
-        lambda result, title: markup.standalone(result.html(result.request.name), title).encode()
+        lambda result, title: markup.standalone(result.html(result.request.name), title).encode(),
+        "page",
     ),
-    ".json": Format(
-        lambda result, _: json.dumps(result.product.data, indent=1).encode() + b"\n", "data"
-    ),
+    ".json": Format(lambda result, _: _json(result.product.data).encode(), "data"),
     ".txt": Format(lambda result, _: result.text.encode() + b"\n", "text"),
 }
 
@@ -129,4 +152,5 @@ def suffixes_of(name: str, view: str = "") -> tuple[str, ...]:
     command = commands.TABLE[name]
     may_draw = view in command.figures or bool(command.figures and not view)
     has = {"figure": may_draw, "data": may_draw or command.has_data, "text": True}
-    return tuple(suffix for suffix, each in FORMATS.items() if has[each.needs])
+    has["page"] = may_draw or (command.has_data and not command.figures)
+    return *(suffix for suffix, each in FORMATS.items() if has[each.needs]), MARKDOWN

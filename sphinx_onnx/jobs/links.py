@@ -20,10 +20,10 @@ def make(models: Sequence[Model], request: Request) -> Product:
     chosen = {f"{found.prefix}{index}" for found in graphs for index in found.part.chosen}
     for selector in request.selectors:
         try:
-            refs: list[str] = []
-            for pattern in entries.filled_items(selector) or (selector,):
+            patterns = entries.filled_items(selector) or (selector,)
+            for pattern in patterns:
                 root.authored.deep.find("onnx-node", pattern)
-                refs += (r for g in graphs for r in references(g, pattern, g is graphs[0]))
+            refs = [ref for g in graphs for ref in references(g, patterns, g is graphs[0])]
             if not (refs := [ref for ref in refs if ref in chosen]):
                 cause = f"'{shorten(selector, 80)}' lies outside the part that the figure shows"
                 raise Error(Subtype.SELECT, f"onnx-node: {cause}; link to another figure")

@@ -19,7 +19,7 @@ from sphinx_onnx.model.graph import Graph, Model
 from sphinx_onnx.options import Options
 from sphinx_onnx.overlays.measures import Sum, measures_of
 from sphinx_onnx.reading import reader
-from sphinx_onnx.reading.files import Source
+from sphinx_onnx.reading.source import Source
 from sphinx_onnx.scene.scene import Scene
 from sphinx_onnx.selection.chosen_graph import graph_to_show
 from sphinx_onnx.selection.part import Part, choose_part
@@ -66,7 +66,8 @@ def _as_drawn(
 
 def _listing(text: str, model: Model, part: Part, options: Options) -> Listing:
     """Return the text as a product, followed by the author's words and the overlay's total."""
-    given = (*(options.groups if options.view == "graph" else ()), *options.titles, *options.notes)
+    groups = options.groups if options.view == "graph" else ()
+    given = (*groups, *options.titles, *options.subtitles, *options.notes)
     said = [f"{options.worded(words)}: {', '.join(selector)}" for words, selector in given]
     said = said if options.footnotes else []
     measures = measures_of(model, part, options)
@@ -74,8 +75,8 @@ def _listing(text: str, model: Model, part: Part, options: Options) -> Listing:
         refs = [f"{part.graph.prefix}{index}" for index in part.shown]
         said += quantity.account((quantity.of(refs, refs) or Sum(0)).value)
     lines = [text, *(f"# {printable(line)}" for line in said)]
-    wraps = options.view in ("graph", "outline")
-    return Listing("\n".join(lines), wraps=wraps, notices=part.notices + measures.notices)
+    wrap_past = 0 if options.view in ("graph", "outline") else None
+    return Listing("\n".join(lines), wrap_past, notices=part.notices + measures.notices)
 
 
 def syntax(source: Source, options: Options) -> Listing:
@@ -91,7 +92,8 @@ def syntax(source: Source, options: Options) -> Listing:
         ("", left_out.functions, "function"),
     )
     footer = [f"# {what}{spelling.counted(n, noun)} left out" for what, n, noun in omitted if n]
+    footer += (f"# {name} left out" for name in left_out.parts)
     if len(lines) + len(footer) > options.line_limit:
         kept = max(0, int(options.line_limit) - len(footer) - 1)
         lines[kept:] = [f"# … {spelling.counted(len(lines) - kept, 'more line')} (max-lines)"]
-    return Listing("\n".join([*lines, *footer]), wraps=True)
+    return Listing("\n".join([*lines, *footer]), wrap_past=0)

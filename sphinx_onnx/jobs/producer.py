@@ -14,6 +14,8 @@ from sphinx_onnx.version import code_digest
 
 _MAKER = "sphinx_onnx.jobs.maker"
 _PACKAGES = ("onnx", "graphviz")
+# Jobs multiply no large matrices, and NumPy's threads would spin while the other workers start.
+workers.ENVIRONMENTS[_MAKER] = {"OPENBLAS_NUM_THREADS": "1"}
 
 
 @functools.cache
@@ -41,6 +43,7 @@ def _cached(request: Request, cache: Cache) -> tuple[Product, bool]:
     key = key_of(
         (request.command, repr(request.options), [source.digest for source in request.sources]),
         request.medium if request.draws else request.selectors,
+        request.name if request.command == "summary" else "",  # a card names its model
         versions(),
     )
     if stored := cache.get(key):

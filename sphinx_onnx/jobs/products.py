@@ -43,12 +43,28 @@ class Drawing(Product):
 @dataclass
 class Listing(Product):
     text: str
-    wraps: bool = False  # the text has no columns, so a page may break its long lines
+    wrap_past: int | None = None  # the width of its columns, or 0; a page may break a longer line
 
 
 @dataclass(kw_only=True)
 class Card(Listing):
     tables: list[Table]
+
+
+@dataclass(kw_only=True)
+class ModelRow(Product):
+    """One model's facts. `data` has their values, by column."""
+
+    texts: dict[str, str]  # by column; empty where the model has no such fact
+    shapes: str  # of the inputs, at which its work is counted
+    sized: dict[str, list[str]]  # the names that it took of `dims` and of `inputs`
+
+
+@dataclass(kw_only=True)
+class Index(Card):
+    """A table of models. It is put together from their rows, and never cached."""
+
+    links: dict[tuple[int, int], str]  # where cells of the first table lead, by row and column
 
 
 @dataclass(kw_only=True)
@@ -62,7 +78,7 @@ class Review(Listing):
     picture: Picture | None
 
 
-_KINDS = {kind.__name__: kind for kind in (Product, Drawing, Listing, Card, Review)}
+_KINDS = {kind.__name__: kind for kind in (Product, Drawing, Listing, Card, ModelRow, Review)}
 
 
 def unpack(packed: bytes) -> Product:

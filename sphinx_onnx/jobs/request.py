@@ -6,7 +6,7 @@ from typing import Literal
 
 from sphinx_onnx import commands
 from sphinx_onnx.options import Options
-from sphinx_onnx.reading.files import Source
+from sphinx_onnx.reading.source import Source
 
 Medium = Literal["screen", "viewer", "paper"]  # with DOT; with the viewer's data; a shorter page
 

@@ -3,7 +3,10 @@
 from sphinx_onnx.commands import draws
 from sphinx_onnx.options import Options, specs
 
-_FOR_FIGURES = "depth expand collapse titles notes fold color-by direction fit theme interactive"
+_FOR_FIGURES = (
+    "depth expand collapse titles subtitles notes fold color-by colors detail direction fit theme "
+    "editable interactive"
+)
 _FOR_LINES = "highlight weights attributes names index links indent"
 # By command and view.
 _IDLE = {

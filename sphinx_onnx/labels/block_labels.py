@@ -29,6 +29,8 @@ def box_label(block: Block, twins: Twins, base: Path, dims: Dimensions) -> Label
     label = write(block, twins, base, dims)
     if twins[block.nodes[0]][0].scene.marks:  # the two sides of a diff share nothing
         return label
+    if not any(twin.scene.counts.parameters.has_shared for twin in twins[block.nodes[0]]):
+        return label
     rounds = (each for nodes in block.rounds or [block.nodes] for each in by_round(nodes, twins))
     tallies = list(map(_tally, rounds))
     is_all = any(t.shared for t in tallies) and all(t.shared == t.parameters for t in tallies)
@@ -41,6 +43,10 @@ def box_label(block: Block, twins: Twins, base: Path, dims: Dimensions) -> Label
 def frame_label(block: Block, twins: Twins, base: Path) -> Label:
     """Label an open module, span or repeat."""
     title, aside = _heading(block, twins, base)
+    if block.role == "stage" and not (block.rounds or block.title):
+        # Around its two blocks, "2 × Residual block" would read as four.
+        name = _name(block, twins, base)[0]
+        title, aside = name if name and (aside or _is_word(name)) else "Stage", ""
     aside = " · ".join(filter(None, [aside, *map(str, _remarks(block, twins))]))
     return Label(_bracketed(block, title), aside, rounds=len(block.rounds))
 
@@ -68,9 +74,21 @@ def _name(block: Block, twins: Twins, base: Path) -> tuple[str, str]:
 def _heading(block: Block, twins: Twins, base: Path) -> tuple[str, str]:
     """Return a block's title and aside. Structure goes first; a module's name goes beside it."""
     title, (name, kind) = block_words.role_title(block), _name(block, twins, base)
-    if block.role or not name or (block.rounds and title):
-        return title, name
-    return name, _class_aside(name, kind)
+    is_structure = block.role or not name or (block.rounds and title)
+    if _shows_modules(block, twins):
+        return (title, name) if is_structure else (name, _class_aside(name, kind))
+    if is_structure:
+        return title, ""
+    return name if block.title or _is_word(name) else _class_aside(name, kind), ""
+
+
+def _shows_modules(block: Block, twins: Twins) -> bool:
+    return twins[block.nodes[0]][0].scene.options.detail == "full"
+
+
+def _is_word(name: str) -> bool:
+    """Tell whether a module's name reads as a title, as `decoder` does and `blocks.3` does not."""
+    return name.replace("_", "").isalpha()
 
 
 def _class_aside(name: str, kind: str) -> str:
@@ -86,7 +104,7 @@ def _bracketed(block: Block, title: str) -> str:
 def _node_label(block: Block, twins: Twins, base: Path, dims: Dimensions) -> Label:
     """Label a block of one node, be it a layer or an operator."""
     every, is_named = twins[block.nodes[0]], len(block.path) > len(base)
-    node = every[0].node
+    node, is_named = every[0].node, is_named and _shows_modules(block, twins)
     if unit := every[0].unit:
         has_own = unit.has_weights or unit.is_only(Trait.NORM)
         is_named = is_named and has_own and not block.path[-1].isdigit()
@@ -141,14 +159,17 @@ def _layers_label(block: Block, twins: Twins, base: Path) -> Label:
     is_shared = block.is_head and not "".join(block.path[-1:]).isdigit()
     named = None if is_shared else _named_part(block, instances[0].layered)
     name, kind = _name(named, twins, base) if named else ("", "")
-    label = Label(work, name, details, rounds=len(block.rounds))
+    shows_modules = _shows_modules(block, twins)
+    label = Label(work, name * shows_modules, details, rounds=len(block.rounds))
     own_name = "".join(named.path[-1:]) if named and named.kind == "scope" else ""
     is_telling = sum(map(str.isalpha, own_name)) > 1  # unlike `model.13` or `m`
-    if block.title or (name and is_vague and is_telling):
-        label.subject, label.aside = name, _class_aside(name, kind)
+    if block.title or (name and is_vague and is_telling and (shows_modules or _is_word(name))):
+        label.subject, label.aside = name, _class_aside(name, kind) * shows_modules
         is_counted = is_vague and any(twin.unit and twin.unit.has_weights for twin in rounds[0])
         label.details = details if is_counted or work == name else [phrase(work), *details]
-    has_maps = any(twin.unit and twin.unit.has(Trait.SPATIAL) for twin in rounds[0])
+    has_maps = instances[0].layered.has_maps and any(
+        twin.unit and twin.unit.has(Trait.SPATIAL) for twin in rounds[0]
+    )
     if is_vague or block.title or not (block.role or has_maps):
         label.parameters = _parameters(rounds)
     label.subject = _bracketed(block, label.subject)
@@ -162,14 +183,15 @@ def _named_part(block: Block, layered: Layered) -> Block | None:
     """
     if block.kind != "span":
         return block
+    if not (modules := [inner for inner in block.walk() if inner.path]):
+        return None
     units, paths = layered.units, layered.part.scopes.paths
     main = [node for node in block.nodes if node in units and units[node].has_weights]
-    modules = [inner for inner in block.walk() if inner.path]
     shared = common_prefix(paths[node] for node in main or block.nodes)
     members = {node for node in layered.part.shown if paths[node][: len(shared)] == shared}
     outside = members.difference(block.nodes)
     is_whole = not (any(n in units and units[n].has_weights for n in outside) if main else outside)
-    if modules and shared and is_whole and 2 * len(members - outside) >= len(block.nodes):
+    if shared and is_whole and 2 * len(members - outside) >= len(block.nodes):
         return Block("scope", main or block.nodes, shared)
     held = {node for inner in modules if inner.kind in ("scope", "repeat") for node in inner.nodes}
     is_held = held.issuperset(main or block.nodes) and 2 * len(held) >= len(block.nodes)
@@ -226,7 +248,8 @@ def _shape(scene: Scene, block: Block, twins: Twins, dims: Dimensions) -> Phrase
     wiring, inside = scene.hierarchy.wiring, set(block.nodes)
     nodes = wiring.in_order(inside)
     shape = layer_labels.new_shape(twins[nodes[0]], twins[nodes[-1]], dims)
-    return shape if sum(not inside.issuperset(wiring.after[n]) for n in inside) == 1 else phrase()
+    leaving = (node for node in inside if not inside.issuperset(wiring.after[node]))
+    return shape if shape and len(list(leaving)) == 1 else phrase()
 
 
 def _results(scene: Scene, block: Block, twins: Twins, dims: Dimensions) -> list[Phrase]:

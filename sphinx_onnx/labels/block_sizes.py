@@ -62,6 +62,8 @@ def _ends(nodes: Sequence[int], layered: Layered) -> list[int]:
 
 def channels(nodes: Sequence[int], layered: Layered, least: int = 0) -> Phrase:
     """State the channels of a block's results, if they agree and `least` layers make as many."""
+    if not layered.has_maps:
+        return phrase()
     counts = {_channels_of(node, layered) for node in _ends(nodes, layered)}
     if counts == {None}:  # they are flattened or pooled on their way out
         counts = {_made_channels(node, layered) for node in _last_with_weights(nodes, layered)}
@@ -97,6 +99,8 @@ def change_of_resolution(nodes: Sequence[int], layered: Layered) -> Phrase:
 
     Say nothing if that depends on the way that one takes through it.
     """
+    if not layered.has_maps:
+        return phrase()
     change: dict[int, _Factors | None] = {}
 
     def agreed(sources: Iterable[int]) -> _Factors | None:
@@ -118,6 +122,8 @@ def change_of_resolution(nodes: Sequence[int], layered: Layered) -> Phrase:
 
 def skip_join(nodes: Sequence[int], layered: Layered) -> Join | None:
     """Find the first Concat or sum that takes in a feature map which nothing else here reads."""
+    if not layered.has_maps:
+        return None
     wiring, inside = layered.wiring, set(nodes)
     for node in wiring.in_order(nodes):
         unit, sources = layered.units.get(node), wiring.before[node]
@@ -150,13 +156,11 @@ def widths(nodes: Sequence[int], part: Part) -> Phrase:
     Say nothing if the nodes have other products, or if the widths hardly differ.
     """
     operators, inside = (part.base or part).flow.nodes, set(part.spelt_out(nodes))
-    heavy = {node for node in inside if table.is_heavy(operators[node])}
+    found = (node for node in inside if table.is_heavy(operators[node]))
+    heavy = set(itertools.islice(found, _MOST_WIDTHS + 1))
     if not 1 < len(heavy) <= _MOST_WIDTHS:
         return phrase()
-    steps = sorted((s for s in part.net.steps if heavy.intersection(s.nodes)), key=lambda s: s.last)
-    layers = (inner for step in steps if step.layer for inner in step.layer.nested())
-    linear = [x for x in layers if x.has(Trait.PRODUCT) and not x.has(Trait.SPATIAL)]
-    own = [layer for layer in linear if heavy.intersection(layer.nodes)]
+    own = part.analysis.linear_layers(heavy)
     given, made = ([x.facts[name] for x in own] for name in ("in_features", "out_features"))
     is_dull = len({*given, *made}) == 1 or (len(set(made)) == 1 and len(made) > _FEW_WIDTHS)
     if len(own) != len(heavy) or given[1:] != made[:-1] or is_dull:

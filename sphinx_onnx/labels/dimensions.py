@@ -84,6 +84,8 @@ class Dimensions:
 
     def legend(self, used: set[str]) -> list[str]:
         """Explain the `used` letters, names before formulas, as far as three lines allow."""
+        if not used:
+            return []
         shown = [size for size, letter in self._letters.items() if letter.text in used]
         used = used.union(*(self._meaning(size).letters for size in shown))
         shown = [size for size, letter in self._letters.items() if letter.text in used]

@@ -7,6 +7,7 @@ from sphinx_onnx.labels.dimensions import Dimensions
 from sphinx_onnx.labels.operator_labels import Label, main_input, mark_remarks
 from sphinx_onnx.layers.narrowing import of_weights
 from sphinx_onnx.layers.net import Trait
+from sphinx_onnx.operators import table
 from sphinx_onnx.scene.views import Twin
 from sphinx_onnx.wording.phrases import Phrase, merge, phrase
 
@@ -27,6 +28,22 @@ def masks(twins: Sequence[Twin]) -> list[int]:
     """Return the numbers that tell apart layers that differ only in a mask with no name."""
     numbers = twins[0].scene.counts.unnamed_masks
     return [numbers[x] for twin in twins if twin.unit for x in twin.unit.layers if x in numbers]
+
+
+def with_role(label: Label, twins: Sequence[Twin]) -> Label:
+    """Add what a projection of attention makes, if all products in the box make the same."""
+    roles = {
+        twin.scene.counts.roles.get(node)
+        for twin in twins
+        for node in twin.scene.part.spelt_out([twin.at])
+        if table.is_heavy(twin.scene.source.nodes[node])
+    }
+    if len(roles) == 1 and (role := roles.pop()) and role not in (label.module, label.aside):
+        if label.module or label.aside:
+            label.details.insert(0, phrase(role))
+        else:
+            label.aside = role
+    return label
 
 
 def new_shape(firsts: Sequence[Twin], lasts: Sequence[Twin], dims: Dimensions) -> Phrase:

@@ -3,11 +3,11 @@
 import functools
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Literal, NamedTuple
 
 from sphinx_onnx.diagnostics import shorten
-from sphinx_onnx.diagram.diagram import Row, Text, pack, row_width
+from sphinx_onnx.diagram.diagram import Row, Text, pack, row_width, text_width
 from sphinx_onnx.labels.dimensions import Dimensions
 from sphinx_onnx.model.graph import Tensor, Type
 from sphinx_onnx.operators import table
@@ -46,7 +46,21 @@ class Label:
     sharing: Literal["", "shared", "some shared"] = ""  # of its weights
     marked: Sequence[Phrase] = ()  # what the marks of its nodes say
     given_title: str = ""  # the author's
+    subtitle: str = ""  # likewise
     notes: Sequence[str] = ()  # likewise
+
+    def at(self, detail: str) -> "Label":
+        """Return what is left of it at this `detail`. A subtitle takes the place of our facts."""
+        if detail == "full" and not self.subtitle:
+            return self
+        if detail == "facts" and not self.subtitle:
+            return replace(self, parameters=())
+        label = Label(self.subject, rounds=self.rounds, given_title=self.given_title)
+        label.subtitle, label.notes = self.subtitle, self.notes
+        label.details = [phrase(self.subtitle)] if self.subtitle else []
+        if detail != "titles":
+            label.results, label.shape, label.marked = self.results, self.shape, self.marked
+        return label
 
     def _counted(self, text: str) -> str:
         """Put a repeat's number of rounds before a title."""
@@ -85,21 +99,34 @@ class Label:
 
     def rows(self, width: float, sign: str = "") -> list[Row]:
         """Set the label as rows of text, wrapped to `width`, with `sign` before the title."""
-        title = pack([(Text(self.title, "title"),)], width) or [(Text("", "title"),)]
-        # The sign comes after the wrapping, so that it never stands alone on a row.
-        signed: Row = (Text(sign + title[0][0].text, "title"),)
-        *first_rows, last = signed, *title[1:]
-        heading: list[Row] = [last]
-        if aside := self.module or self.aside:
-            heading.append((Text(aside, "aside"),))
-        rows = first_rows + [
-            (Text(row[0].text),) if row[0].role == "aside" else row
-            for row in pack(heading, max(width, row_width(last)), "    ")
-        ]
-        rows += pack(((Text(text),) for text in self.facts), min(width, 200))
-        for text in (*self.marked, *self.results):
-            rows += pack([(Text(str(text), "accent"),)], width)
-        return rows
+        accents = tuple(map(str, (*self.marked, *self.results)))
+        aside = self.module or self.aside
+        return list(_set(self.title, aside, tuple(self.facts), accents, width, sign))
+
+
+@functools.lru_cache(maxsize=4096)  # a network has many boxes that read the same
+def _set(
+    whole: str, aside: str, facts: Sequence[str], accents: Sequence[str], width: float, sign: str
+) -> Sequence[Row]:
+    """Wrap the texts of a label, of which `whole` is the title."""
+    is_long = text_width(Text(whole, "title")) > width  # then "+" starts a row
+    parts = re.split(r" (?=\+ )", whole, maxsplit=1) if is_long else [whole]
+    title = [row for part in parts for row in pack([(Text(part, "title"),)], width)]
+    title = title or [(Text("", "title"),)]
+    # The sign comes after the wrapping, so that it never stands alone on a row.
+    signed: Row = (Text(sign + title[0][0].text, "title"),)
+    *first_rows, last = signed, *title[1:]
+    heading: list[Row] = [last]
+    if aside:
+        heading.append((Text(aside, "aside"),))
+    rows = first_rows + [
+        (Text(row[0].text),) if row[0].role == "aside" else row
+        for row in pack(heading, max(width, row_width(last)), "    ")
+    ]
+    rows += pack(((Text(text),) for text in facts), min(width, 200))
+    for text in accents:
+        rows += pack([(Text(text, "accent"),)], width)
+    return tuple(rows)
 
 
 def capped(phrases: list[Phrase], noun: str, most: int = _MOST_PHRASES) -> list[Phrase]:
@@ -230,11 +257,17 @@ def distinct(twins: Sequence[Twin]) -> list[Twin]:
     """Keep one of the twins that would read the same."""
 
     def key(twin: Twin) -> object:
-        types, flow = twin.scene.graph.types, twin.scene.part.flow
-        stored = (flow.stored(*operand) for operand in flow.operands(twin.at))
-        values = tuple(t.digest for t in stored if t and (t.size == 1 or not could_be_weight(t)))
-        shapes = tuple(map(types.get, (*twin.node.inputs, *twin.node.outputs)))
-        return values, shapes, twin.scene.hierarchy.likeness.exact[twin.at]
+        part, node = twin.scene.part, twin.node
+        operands = [
+            (t.dtype, t.shape, (t.size == 1 or not could_be_weight(t)) and t.digest)
+            if (t := part.flow.stored(producer, name))
+            else (producer in part.roles.varying, bool(name))
+            for producer, name in part.flow.operands(twin.at)
+        ]
+        shapes = map(part.graph.types.get, (*node.inputs, *node.outputs))
+        linked = tuple([link.slot for link in twin.links])
+        # The reader gives equal nodes one tuple of attributes.
+        return node.op, id(node.attributes), linked, *operands, *shapes
 
     return list({key(twin): twin for twin in twins}.values()) if len(twins) > 1 else list(twins)
 

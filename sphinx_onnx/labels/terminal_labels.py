@@ -112,6 +112,7 @@ def terminal_label(names: Sequence[str], kind: str, scene: Scene, dims: Dimensio
     is_defined = name in scene.part.flow.inputs or name in scene.graph.weights or name in makers
     if not is_defined and scene.outer is None:
         details.append(phrase("not defined"))
-    if kind == "input" and name in makers and (origin := _origin(name, scene)):
+    shows_modules = scene.options.detail == "full"
+    if kind == "input" and shows_modules and name in makers and (origin := _origin(name, scene)):
         details.insert(0, phrase(f"from {shorten(origin, NAME_WIDTH)}"))
     return Label(_short(name, scene) or '""', "", details)

@@ -4,8 +4,15 @@ from typing import Any
 
 import numpy as np
 
-from sphinx_onnx.layers.formulas import elementwise, follow, formula_of, function_of
-from sphinx_onnx.layers.net import Kind, Layer, Net, Step, Trait, Value, rounded
+from sphinx_onnx.layers.formulas import (
+    Rule,
+    elementwise,
+    follow,
+    formula_of,
+    function_of,
+    remembering,
+)
+from sphinx_onnx.layers.net import Kind, Layer, Net, Step, Trait, Value, by_end, rounded
 from sphinx_onnx.operators.call import Values
 from sphinx_onnx.operators.elementwise import gelu
 from sphinx_onnx.wording.phrases import Phrase, phrase
@@ -107,31 +114,36 @@ def _softmax_axis(step: Step) -> int | None:
     return None if flattens and axis != rank - 1 else axis
 
 
-def _match(root: Value, known: dict[bytes, _Facts | None]) -> tuple[list[Step], _Facts] | None:
+def _match(
+    root: Value, rule: Rule, known: dict[bytes, _Facts | None]
+) -> tuple[list[Step], _Facts] | None:
     is_half = root.type is not None and root.type.dtype in ("float16", "bfloat16")
     is_bent = False
     found = None
-    for step, result in follow(root, {root: _X}, elementwise, _MOST_STEPS):
+    for step, result in follow(root, {root: _X}, rule, _MOST_STEPS):
         is_bent = is_bent or step.op not in _LINEAR
         if is_bent:
             if (key := result.tobytes() + bytes(is_half)) not in known:
                 known[key] = _curve(result, is_half)
             if (facts := known[key]) and (steps := formula_of(root, step)):
-                found = steps, dict(facts)
+                found = steps, facts
     return found
 
 
 def _find(net: Net) -> None:
     known: dict[bytes, _Facts | None] = {}
     tried: set[Value] = set()
-    for step in sorted(net.steps, key=lambda step: step.last):
-        if step not in net.steps or len(set(step.data)) != 1:
+    rule = remembering(elementwise)
+    for step in sorted(net.steps, key=by_end):
+        if step not in net.steps or not (function_of(step) or step.op in _OPERATORS):
+            continue
+        if len(set(step.data)) != 1:
             continue
         root = step.data[0]
         is_whole = root.type is not None and root.type.dtype in ("int32", "int64", "bool")
         if root not in tried and function_of(step) and not (is_whole and not root.carriers):
             tried.add(root)
-            while found := _match(root, known):
+            while found := _match(root, rule, known):
                 net.replace(found[0], KIND, found[0][-1].output, found[1])
         if step in net.steps and step.op in _OPERATORS:
             net.replace([step], KIND, step.output, _stated(step))

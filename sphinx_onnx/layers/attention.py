@@ -2,6 +2,7 @@
 
 import collections
 import math
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 from sphinx_onnx.layers import heads
@@ -40,6 +41,7 @@ class _Reading(NamedTuple):
     scale: float | None
     facts: dict[str, Any]
     padding: tuple[Value, ...] = ()
+    has_own_projections: bool = False  # so a linear layer before it is none
 
 
 class _Branch(NamedTuple):
@@ -165,6 +167,7 @@ def _fused(step: Step) -> _Reading:
         step.number("scale") or (found.head_size and found.head_size**-0.5),
         facts,
         padding,
+        has_own_projections=not is_apart,
     )
 
 
@@ -173,6 +176,16 @@ def _checked(found: Heads, keys: _Branch) -> Heads:
     widths = (width_of(step.layer) for step in keys.steps if step.layer)
     needed = (found.kv_heads or 0) * (found.head_size or 0)
     return found._replace(kv_heads=None) if any(w and w < needed for w in widths) else found
+
+
+def _roles(branches: Sequence[_Branch], closing: Sequence[Step]) -> dict[Step, str]:
+    """Name each projection by what it makes; one may make several."""
+    made: dict[Step, list[str]] = collections.defaultdict(list)
+    ways = (*(branch.steps for branch in branches), closing)
+    for role, steps in zip(("query", "key", "value", "output"), ways):
+        for step in (step for step in steps if step.has(Trait.PRODUCT)):
+            made[step].append(role)
+    return {step: ", ".join(roles) for step, roles in made.items()}
 
 
 def _replace(net: Net, found: _Reading, streams: Streams, masking: Masking) -> Layer:
@@ -230,6 +243,7 @@ def _replace(net: Net, found: _Reading, streams: Streams, masking: Masking) -> L
         is_mask_read=sight.is_known and not masking.unread(operands),
         sources=[branch.source for branch in branches],
         leading=[s for branch in branches for s in sorted(branch.steps, key=lambda s: s.last)],
+        roles={} if found.has_own_projections else _roles(branches, closing),
     )
     assert whole.layer
     return whole.layer

@@ -48,6 +48,7 @@ def _with_layers(net: Net, roles: Roles) -> Net:
     with np.errstate(all="ignore"):
         for kind in KINDS:
             kind.find(net)
+    net.steps = dict(net.steps.items())  # a dict keeps the room of what was taken out
     return net
 
 

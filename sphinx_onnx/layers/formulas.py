@@ -1,7 +1,7 @@
 """Run a few element-wise steps on sample numbers, to see what they compute however it is spelt."""
 
 import heapq
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Hashable, Iterator, Mapping
 from itertools import islice
 
 import numpy as np
@@ -44,6 +44,25 @@ def elementwise(step: Step, samples: Samples) -> Values | None:
         return None
 
 
+def remembering(rule: Rule) -> Rule:
+    """Return a rule that gives one and the same result for equal steps on the same samples."""
+    known: dict[Hashable, tuple[Values | None, object]] = {}
+
+    def remembered(step: Step, samples: Samples) -> Values | None:
+        if step.layer:
+            return rule(step, samples)
+        node = step.node
+        operands = [
+            id(samples[v]) if v in samples else (v.scalar, v is NOTHING) for v in step.inputs
+        ]
+        key = step.op, node.op, node.domain, node.opset, id(node.attributes), *operands
+        if key not in known:  # it goes by identity, so the entry holds on to those objects
+            known[key] = rule(step, samples), (node, [samples.get(v) for v in step.inputs])
+        return known[key][0]
+
+    return remembered
+
+
 def follow(
     root: Value, samples: dict[Value, Values], rule: Rule, most: int
 ) -> Iterator[tuple[Step, Values]]:
@@ -52,7 +71,7 @@ def follow(
     heapq.heapify(waiting)
     while waiting and most:
         step = heapq.heappop(waiting)[2]
-        if step.output in samples or any(value not in samples for value in step.data):
+        if step.output in samples or not all(map(samples.__contains__, step.data)):
             continue
         if (result := rule(step, samples)) is not None:
             samples[step.output] = result
@@ -64,5 +83,7 @@ def follow(
 
 def formula_of(root: Value, last: Step) -> list[Step] | None:
     """Return the steps from `root` to `last`, unless one of them is also used elsewhere."""
+    if len(last.outputs) == 1 and last.inputs == (root,):
+        return [last]
     steps = postorder([last], lambda step: (n for n in before(step) if n is not root.maker))
     return steps if is_closed(steps, last.output) else None

@@ -1,5 +1,6 @@
 """A product with a weight matrix, and its bias."""
 
+import functools
 import math
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -8,7 +9,7 @@ from sphinx_onnx.analysis.flow import Flow
 from sphinx_onnx.layers.axes import Factor, common_role, factors_of, sources_of
 from sphinx_onnx.layers.lowering import narrow_name
 from sphinx_onnx.layers.net import NOTHING, Kind, Layer, Net, Step, Trait, Value
-from sphinx_onnx.layers.products import PRODUCTS, is_packed, product_of
+from sphinx_onnx.layers.products import PRODUCTS, Contraction, is_packed, product_of
 from sphinx_onnx.layers.tracing import factors_under, layout_of
 from sphinx_onnx.layers.walks import RESHAPING, downstream
 from sphinx_onnx.layers.words import arrows
@@ -39,11 +40,31 @@ def precision_of(step: Step, weight: Value, own_bits: str = "bits") -> str:
 
 def _factors(value: Value, axes: Sequence[int]) -> list[Factor]:
     layout = value.layout or ()
-    return factors_of(layout[axis] for axis in axes if -len(layout) <= axis)
+    return [factor for axis in axes if -len(layout) <= axis for factor in layout[axis]]
 
 
 def _count(value: Value, axes: Sequence[int]) -> int | None:
-    return math.prod(value.size(axis) or 0 for axis in axes) or None
+    return math.prod([value.size(axis) or 0 for axis in axes]) or None
+
+
+class _ProductAxes(NamedTuple):
+    """The axes of a product with a weight, each counted from the end."""
+
+    given_summed: list[int]
+    result_made: list[int]
+    weight_summed: list[int]
+    weight_made: list[int]
+    weight_rest: list[int]
+
+
+@functools.lru_cache(maxsize=256)
+def _places(product: Contraction, slot: int, is_einsum: bool) -> _ProductAxes:
+    """`slot` is that of the weight."""
+    labels, summed = product.operands[slot], product.summed(slot)
+    own = [x for x in product.own(slot) if is_einsum or isinstance(x, str)]
+    made = [k - len(labels) for k, label in enumerate(labels) if label in own]
+    rest = set(range(-len(labels), 0)).difference(made, summed)
+    return _ProductAxes(product.summed(1 - slot), product.in_result(own), summed, made, list(rest))
 
 
 def _features(step: Step) -> LinearAxes | None:
@@ -51,18 +72,15 @@ def _features(step: Step) -> LinearAxes | None:
     weight, given, product = step.input(slot), step.input(1 - slot), product_of(step)
     if not (product and weight.is_weight and given.is_data):
         return None
-    labels, summed = product.operands[slot], product.summed(1 - slot)
-    own = [x for x in product.own(slot) if step.op == "Einsum" or isinstance(x, str)]
-    axes = product.in_result(own)
+    places = _places(product, slot, step.op == "Einsum")
+    summed, axes = places.given_summed, places.result_made
     if is_packed(step):
         stated = step.node.attribute("N" if step.setting("transB", 1) else "K")
         counts = given.size(-1), stated if isinstance(stated, int) else step.output.size(-1)
     else:
-        places = [k - len(labels) for k, label in enumerate(labels) if label in own]
-        rest = set(range(-len(labels), 0)).difference(places, product.summed(slot))
-        if not summed or _count(weight, list(rest)) != 1:  # a stack of matrices
+        if not summed or _count(weight, places.weight_rest) != 1:  # a stack of matrices
             return None
-        counts = _count(weight, product.summed(slot)), _count(weight, places)
+        counts = _count(weight, places.weight_summed), _count(weight, places.weight_made)
     factors = _factors(given, summed), _factors(step.output, axes)
     return LinearAxes(*factors, *counts, axes, summed == axes == [-1])
 
@@ -96,17 +114,17 @@ def with_bias(step: Step, axes: Sequence[int]) -> tuple[Value, list[Step]]:
     return (total.output, [*passed, total]) if is_bias else (step.output, [])
 
 
-def later_bias(flow: Flow, result: Value, partner: str = "skip") -> str:
+def later_bias(flow: Flow, result: Value, *partners: str) -> str:
     """Name the bias that the runtime moved from a layer into the fused node that reads it.
 
-    That node has an input called `partner`: a residual norm its skip, and attention its query.
+    That node has an input among `partners`: a residual norm its skip, and attention its query.
     """
     reader = result.only_reader
     if reader is None or not (reader.op == "Add" or operator_of(reader.node).heads):
         return ""
     node = flow.nodes[reader.nodes[0]]
     named = dict(zip(node.slots, node.inputs))
-    return named.get("bias", "") if partner in named else ""
+    return "" if named.keys().isdisjoint(partners or ["skip"]) else named.get("bias", "")
 
 
 def _find(net: Net) -> None:
@@ -116,9 +134,9 @@ def _find(net: Net) -> None:
             result, bias = (step.output, []) if has_bias else with_bias(step, found.axes)
             facts = {"in_features": found.summed_count, "out_features": found.made_count}
             precision = precision_of(step, step.input(int(step.input(0).is_data)))
-            is_moved = any(later_bias(net.flow, result, x) for x in ("skip", "query"))
+            is_moved = bool(later_bias(net.flow, result, "skip", "query"))
             facts["bias"] = has_bias or bool(bias) or is_moved
-            apart = ["positions"] * (common_role(found.made) == "positions")
+            apart = ("positions",) * (common_role(found.made) == "positions")
             net.replace([step, *bias], KIND, result, facts, precision=precision, apart=apart)
 
 

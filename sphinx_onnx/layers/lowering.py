@@ -20,6 +20,8 @@ _CARRIERS = (
     "Quant",
 )
 _NEUTRAL = {"Mul": 1, "Div": 1, "Add": 0, "Sub": 0}
+_CONVERTING = ("DynamicQuantizeLinear", "Cast", "CastLike", "Reshape", "Expand", "Dropout")
+_MAY_CARRY = {*_CARRIERS, *_NEUTRAL, *_CONVERTING}
 _WEIGHT_CARRIERS = (
     "Identity",
     "Cast",
@@ -56,10 +58,10 @@ class Lowering:
     def value(self, name: str) -> Value:
         if not name:
             return NOTHING
-        if name not in self.net.values:
+        if (value := self.net.values.get(name)) is None:
             maker = self.flow.maker.get(name)
             is_data = self.flow.is_fed(name) if maker is None else maker in self.roles.data
-            self.net.values[name] = Value(
+            value = self.net.values[name] = Value(
                 name,
                 self.graph.types.get(name),
                 is_data,
@@ -67,14 +69,14 @@ class Lowering:
                 self.graph.constants.get(name),
                 self._stored_as(name, is_data),
             )
-        return self.net.values[name]
+        return value
 
     def _stored_as(self, name: str, is_data: bool) -> str:
         block = None
         while True:
-            dtype = (self.graph.types.get(name) or Type()).dtype
-            dtype = (tensor.precision if (tensor := self.flow.tensor_named(name)) else "") or dtype
-            maker = self.flow.maker.get(name)
+            found, maker = self.graph.types.get(name), self.flow.maker.get(name)
+            tensor = self.flow.stored(maker, name)
+            dtype = (tensor.precision if tensor else "") or (found.dtype if found else "")
             node = None if maker is None or is_data else self.flow.nodes[maker]
             if node and table.plain_name(node) in ("Unpack", "DequantizePacked"):
                 return narrow_name(packed_as(node), block)
@@ -88,17 +90,19 @@ class Lowering:
 
     def _carried(self, node: Node, op: str) -> Value | None:
         """Return the value that a node passes on unchanged, if it does."""
-        if not node.inputs or not node.outputs:
+        if op not in _MAY_CARRY or not node.inputs or not node.outputs:
             return None
-        if any(name in self.scales for name in node.inputs) and op == "Mul":
+        if op == "Mul" and any(name in self.scales for name in node.inputs):
             tensors = [n for n in node.inputs if n not in self.scales and self.value(n).is_data]
             if not tensors:
                 self.scales[node.outputs[0]] = next(filter(None, map(self.scales.get, node.inputs)))
             return self.value(tensors[0]) if tensors else self.scales[node.outputs[0]]
-        inputs = [self._dequantised(node, name) for name in table.in_plain_order(node, node.inputs)]
+        inputs = self._plain_inputs(node)
         source, types = inputs[0] if inputs else NOTHING, self.graph.types
         old, new = types.get(node.inputs[0]), types.get(node.outputs[0])
-        if op in _NEUTRAL and len(inputs) == 2 and inputs[0].is_data != inputs[1].is_data:
+        if op in _NEUTRAL:
+            if len(inputs) != 2 or inputs[0].is_data == inputs[1].is_data:
+                return None
             source, other = inputs if inputs[0].is_data else inputs[::-1]
             is_neutral = other.scalar == _NEUTRAL[op] and (
                 op in ("Mul", "Add") or inputs[0].is_data
@@ -134,33 +138,48 @@ class Lowering:
         """Add the steps of one node; none if it only passes a value on."""
         self.index, node = index, self.flow.nodes[index]
         op = "" if node.inner else table.plain_name(node)
-        if is_sign(self.graph, node):
+        precision = narrowed_to(self.graph, node)
+        if precision and is_sign(self.graph, node):
             op = "BipolarQuant"
         if (carried := self._carried(node, op)) and carried.is_data:
-            carried.carriers.append(index)
+            carried.carriers += (index,)
             self.net.values |= dict.fromkeys(filter(None, node.outputs), carried)
             if table.category(node) == "quantization" and op != "DequantizeLinear":
                 carried.stored_as = self._stored_as(node.outputs[0], True)
         elif node.graphs and (passed := self._passed_on(node)) and passed[-1].is_data:
-            passed[-1].carriers.append(index)
+            passed[-1].carriers += (index,)
             self.net.values |= {name: value for name, value in zip(node.outputs, passed) if name}
         elif op and (fusion := fusions.get(node.acts_as)) and any(node.outputs[:1]):
             fusion(self, node)
         elif outputs := [self.value(name) for name in node.outputs if name]:
-            names = (*table.in_plain_order(node, node.inputs), *node.captures)
-            inputs = [self._dequantised(node, name) for name in names]
-            step = self.step(op, *inputs, node=node, into=outputs)
-            # Scales that are worked out from the data still tie it to their makers.
-            for name in set(node.inputs).difference(names, self.scales):
-                if (extra := self.value(name)).is_data and step.maker:
-                    step.maker.inputs.append(extra)
-                    extra.readers[step.maker] = None
-        if node.outputs and (precision := narrowed_to(self.graph, node)):
+            inputs = self._plain_inputs(node) + self._tied(node)
+            self.step(op, *inputs, node=node, into=outputs)
+        if node.outputs and precision:
             made = self.value(node.outputs[0])
             if made is not carried or all(
                 has_one_reader(self.flow, name) for name in (made.name, node.inputs[0])
             ):
                 made.narrowed_to = precision
+
+    def _plain_inputs(self, node: Node) -> list[Value]:
+        """Return the operands of the plain operator that a node is a form of."""
+        if table.operator_of(node).operands is None:
+            return list(map(self.value, node.inputs))
+        return [self._dequantised(node, name) for name in table.in_plain_order(node, node.inputs)]
+
+    def _tied(self, node: Node) -> list[Value]:
+        """Return the other values that tie a node to their makers.
+
+        Those are its captures, and scales that are worked out from the data.
+        """
+        found = [self._dequantised(node, name) for name in node.captures]
+        if table.operator_of(node).operands is not None:
+            known = *table.in_plain_order(node, node.inputs), *node.captures
+            others = (
+                n for n in dict.fromkeys(node.inputs) if n not in known and n not in self.scales
+            )
+            found += (value for value in map(self.value, others) if value.is_data)
+        return found
 
     def _dequantised(self, node: Node, name: str) -> Value:
         """A quantised sum or product has each operand's scale and zero point after it."""
@@ -179,18 +198,18 @@ class Lowering:
     ) -> Value:
         """Add a step of the current node, and return its first output."""
         own = self.flow.nodes[self.index]
-        outputs = list(into) or [Value("", self.graph.types.get(own.outputs[0]))]
+        outputs = tuple(into) or (Value("", self.graph.types.get(own.outputs[0])),)
         position = len(self.net.steps)
         node = node or Node(op, (), (), opset=23)
-        step = Step(op, list(inputs), outputs, node, [self.index], position, position)
-        for value in dict.fromkeys(step.data):
-            value.readers[step] = None
-        is_learned = any(value.is_learned for value in inputs) or table.category(node) in _LEARNING
-        looks_up = op == "Gather" and not step.input(0).is_data and _is_float(outputs[0].type)
-        is_table = op == "Gather" and step.input(0).stored_as.startswith(("int8", "uint8", "4-bit"))
+        step = Step(op, inputs, outputs, node, (self.index,), position, position)
+        self.net.add(step)
+        is_learned = True in [value.is_learned for value in inputs]
+        is_learned = is_learned or table.category(node) in _LEARNING
+        if op == "Gather":
+            is_learned |= not step.input(0).is_data and _is_float(outputs[0].type)
+            is_learned |= step.input(0).stored_as.startswith(("int8", "uint8", "4-bit"))
         for value in outputs:
-            value.maker, value.is_learned = step, is_learned or looks_up or is_table
-        self.net.steps[step] = None
+            value.is_learned = is_learned
         return outputs[0]
 
     def norm(self, op: str, node: Node, *operands: Value) -> Value:

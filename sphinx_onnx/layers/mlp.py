@@ -42,7 +42,7 @@ def _piece(steps: Sequence[Step]) -> object:
     if len(cuts) != 1:
         return None
     if cuts[0].op == "Split":
-        return next(v for v in cuts[0].outputs if not v.readers.keys().isdisjoint(steps))
+        return next(v for v in cuts[0].outputs if not set(steps).isdisjoint(v.readers))
     try:
         return tuple(slice_ranges(cuts[0].call()))
     except Unknown:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import enum
 import math
+import operator
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
@@ -12,9 +13,13 @@ from sphinx_onnx.analysis.flow import Flow
 from sphinx_onnx.layers.axes import Layout
 from sphinx_onnx.model.graph import Node, Shape, Type
 from sphinx_onnx.model.knowledge import Knowledge
+from sphinx_onnx.model.walks import T
 from sphinx_onnx.operators.call import Call, inferred_fact
 from sphinx_onnx.operators.table import operator_of
 from sphinx_onnx.wording.phrases import Phrase, phrase
+
+_FEW_READERS = 8
+_NO_ROLES: Mapping[Step, str] = {}
 
 
 class Trait(enum.Flag):
@@ -63,11 +68,11 @@ class Kind:
     settings: Mapping[str, str] = field(default_factory=dict)  # each with its plural
 
 
-@dataclass(eq=False)
+@dataclass(eq=False, slots=True)
 class Layer:
     kind: Kind
-    facts: dict[str, Any]  # JSON; None is unknown
-    nodes: list[int]
+    facts: dict[str, Any]  # JSON; None is unknown. Equal layers share it, so it never changes
+    nodes: tuple[int, ...]
     parts: Sequence[Step] = ()
     precision: str = ""
     masks: Sequence[Value] = ()  # of attention
@@ -79,13 +84,15 @@ class Layer:
     sources: Sequence[Value] = ()  # of attention: what its queries, keys and values are made of
     is_opaque: bool = False  # as if its kind had that trait
     leading: Sequence[Step] = ()  # parts whose roles give them an order, as queries before keys
+    roles: Mapping[Step, str] = field(default_factory=lambda: _NO_ROLES)  # of its projections
 
     @property
     def type(self) -> str:
         return self.facts.get("type") or ""
 
     def has(self, trait: Trait) -> bool:
-        return trait in self.kind.traits
+        wanted = trait._value_  # `in` is several times slower
+        return self.kind.traits._value_ & wanted == wanted
 
     def nested(self) -> Iterator[Layer]:
         """Yield itself and the layers in it."""
@@ -112,11 +119,25 @@ class Value:
     stored_as: str = ""  # its narrowest type
     narrowed_to: str = ""  # the type that it is rounded to for all its readers, as a float
     maker: Step | None = None
-    readers: dict[Step, None] = field(default_factory=dict)
-    carriers: list[int] = field(default_factory=list)  # the nodes that cast or quantise it
+    readers: tuple[Step, ...] | dict[Step, None] = ()  # a dict only for many, as it is larger
+    carriers: tuple[int, ...] = ()  # the nodes that cast or quantise it
     is_output: bool = False
     is_learned: bool = False  # weights have had a part in it
     layout: Layout | None = None
+
+    def add_reader(self, step: Step) -> None:
+        if isinstance(self.readers, dict):
+            self.readers[step] = None
+        elif step not in self.readers:
+            readers = (*self.readers, step)
+            self.readers = readers if len(readers) <= _FEW_READERS else dict.fromkeys(readers)
+
+    def drop_reader(self, step: Step) -> None:
+        if isinstance(self.readers, dict):
+            self.readers.pop(step, None)
+        elif step in self.readers:
+            at = self.readers.index(step)
+            self.readers = self.readers[:at] + self.readers[at + 1 :]
 
     @property
     def shape(self) -> Shape | None:
@@ -130,8 +151,9 @@ class Value:
 
     @property
     def scalar(self) -> float | None:
-        is_one = not self.is_data and self.numbers is not None and len(self.numbers) == 1
-        number = self.numbers[0] if self.numbers and is_one else None
+        if self.is_data or self.numbers is None or len(self.numbers) != 1:
+            return None
+        number = self.numbers[0]
         return float(number) if isinstance(number, int | float) else None
 
     @property
@@ -156,13 +178,21 @@ class Step:
     """A standard operator, or a layer; then `op` is its kind, in lower case."""
 
     op: str
-    inputs: list[Value]
-    outputs: list[Value]
+    inputs: tuple[Value, ...]
+    outputs: tuple[Value, ...]
     node: Node
-    nodes: list[int]
+    nodes: tuple[int, ...]
     first: int  # the positions of its first and last plain step
     last: int
     layer: Layer | None = None
+    data: tuple[Value, ...] = field(init=False)  # those of its inputs that are
+
+    def __post_init__(self) -> None:
+        self.data = self.inputs
+        for value in self.inputs:
+            if not value.is_data:
+                self.data = tuple([value for value in self.inputs if value.is_data])
+                break
 
     def input(self, slot: int) -> Value:
         return self.inputs[slot] if slot < len(self.inputs) else NOTHING
@@ -170,10 +200,6 @@ class Step:
     @property
     def output(self) -> Value:
         return self.outputs[0]
-
-    @property
-    def data(self) -> list[Value]:
-        return [value for value in self.inputs if value.is_data]
 
     def other(self, value: Value) -> Value:
         """Return the operand of a binary step that is not `value`."""
@@ -208,6 +234,9 @@ class Step:
         return layer is not None and layer.has(trait) and (not types or layer.type in types)
 
 
+by_end = operator.attrgetter("last")  # the order in which steps run
+
+
 def rounded(number: float | None, digits: int = 6) -> float | None:
     return float(f"{number:.{digits}g}") if number is not None and math.isfinite(number) else None
 
@@ -216,17 +245,29 @@ class Net:
     def __init__(self, flow: Flow) -> None:
         self.flow = flow
         self.steps: dict[Step, None] = {}  # those that are in no layer, layers included
+        self.ops: set[str] = set()  # of all steps that it has ever had
         self.values: dict[str, Value] = {}  # by each of their names
         self.spanning: list[Layer] = []  # layers that leave their steps in sight: residuals
         self.bodies: dict[Step, Net] = {}  # of its small loops
         # If it is a loop's body: each state with its next value, and what its inputs are outside.
         self.carried: dict[Value, Value] = {}
         self.handed: dict[Value, Value] = {}
+        self._facts: dict[str, dict[str, Any]] = {}
+
+    def add(self, step: Step) -> None:
+        """Take in a step, as the maker of its outputs and a reader of its data."""
+        self.steps[step] = None
+        self.ops.add(step.op)
+        for value in step.data:
+            value.add_reader(step)
+        for value in step.outputs:
+            value.maker = step
 
     def each(self, *ops: str) -> Iterator[Step]:
         """Yield the steps of these operators in order, unless a layer has taken them meanwhile."""
-        found = [step for step in self.steps if step.op in ops]
-        found.sort(key=lambda step: step.last)
+        wanted = self.ops.intersection(ops)
+        found = [step for step in self.steps if step.op in wanted] if wanted else []
+        found.sort(key=by_end)
         return (step for step in found if step in self.steps)
 
     def dissolve(self, whole: Step) -> Sequence[Step]:
@@ -234,45 +275,58 @@ class Net:
         assert whole.layer
         del self.steps[whole]
         for value in whole.inputs:
-            del value.readers[whole]
+            value.drop_reader(whole)
         for step in whole.layer.parts:
-            self.steps[step] = None
-            for value in step.data:
-                value.readers[step] = None
-            for value in step.outputs:
-                value.maker = step
+            self.add(step)
         return whole.layer.parts
 
     def replace(
-        self, steps: Iterable[Step], kind: Kind, result: Value, facts: dict[str, Any], **more: Any
+        self,
+        steps: Iterable[Step],
+        kind: Kind,
+        result: Value,
+        facts: dict[str, Any],
+        **more: Any,
     ) -> Step:
         """Make one step of several. `result` is its first output."""
-        parts = sorted(set(steps), key=lambda step: step.last)
-        inside = set(parts)
-        made = [value for step in parts for value in step.outputs]
-        leaving = {v: None for v in made if v.is_output or not inside.issuperset(v.readers)}
-        inputs = [v for step in parts for v in step.inputs if v.maker not in inside and v.is_data]
-        nodes = [node for step in parts for node in step.nodes]
-        nodes += (node for v in made if v not in leaving and v is not result for node in v.carriers)
-        layer = Layer(kind, facts, sorted(set(nodes)), parts, **more)
+        inside = set(steps)
+        parts = tuple(sorted(inside, key=by_end))
+        inputs: dict[Value, None] = {}
+        outputs = {result: None}
+        nodes: set[int] = set()
+        for step in parts:
+            nodes.update(step.nodes)
+            for value in step.data:
+                if value.maker not in inside:
+                    inputs[value] = None
+            for value in step.outputs:
+                if value.is_output or not inside.issuperset(value.readers):
+                    outputs[value] = None
+                elif value is not result:
+                    nodes.update(value.carriers)
+        first, last = parts[0], parts[-1]
+        facts = self._facts.setdefault(repr(facts), facts)
+        layer = Layer(kind, facts, _reusing(sorted(nodes), first.nodes), parts, **more)
         whole = Step(
             kind.name,
-            list(dict.fromkeys(inputs)),
-            list(dict.fromkeys([result, *leaving])),
-            parts[0].node,
+            _reusing(inputs, first.data),
+            _reusing(outputs, last.outputs),
+            first.node,
             layer.nodes,
-            min(step.first for step in parts),
-            parts[-1].last,
+            min([step.first for step in parts]),
+            last.last,
             layer,
         )
-        outer = {*whole.inputs, *whole.outputs}
-        for value in whole.inputs:
-            value.readers[whole] = None
-        for value in whole.outputs:
-            value.maker = whole
         for step in parts:
-            for value in outer.intersection(step.inputs):
-                value.readers.pop(step, None)
             del self.steps[step]
-        self.steps[whole] = None
+            for value in step.data:
+                if value in inputs or value in outputs:
+                    value.drop_reader(step)
+        self.add(whole)
         return whole
+
+
+def _reusing(items: Iterable[T], known: tuple[T, ...]) -> tuple[T, ...]:
+    """Return the items as a tuple: as the `known` one if that is equal, to save memory."""
+    found = tuple(items)
+    return known if found == known else found

@@ -5,8 +5,8 @@ from typing import Any
 from sphinx_onnx.layers import activation
 from sphinx_onnx.layers.axes import Factor, size_of, sources_of
 from sphinx_onnx.layers.formulas import follow, formula_of
-from sphinx_onnx.layers.net import NOTHING, Kind, Layer, Net, Step, Trait, Value, rounded
-from sphinx_onnx.layers.norm_trial import REDUCTIONS, VECTORS, Normalising, NormTrial
+from sphinx_onnx.layers.net import Kind, Layer, Net, Step, Trait, Value, rounded
+from sphinx_onnx.layers.norm_trial import REDUCTIONS, VECTORS, Normalising, NormTrial, has_weight
 from sphinx_onnx.layers.walks import REARRANGING, RESHAPING, upstream
 from sphinx_onnx.layers.words import number
 from sphinx_onnx.model.knowledge import Unknown
@@ -39,7 +39,9 @@ def _centred(trial: NormTrial, varying: list[Factor], by_operator: bool) -> _Nor
     if set(varying) == set(trial.reduced):
         return {"type": "layer"}
     if "batch" in roles:
-        return {"type": "batch" if len(sources_of(trial.kept)) == 1 and not split else None}
+        # By itself, an input's first axis may as well be time or channels.
+        is_sure = "positions" in roles and len(sources_of(trial.kept)) == 1 and not split
+        return {"type": "batch" if is_sure else None}
     if split:
         is_channels = all(factor.role in ("", "channels") for factor in split)
         return _in_groups(split) if is_channels and len(gone) > 1 else {"type": None}
@@ -92,7 +94,7 @@ def _roots(net: Net) -> list[Value]:
 def _spelt_out(net: Net, root: Value) -> bool:
     """Replace one norm of a value, if it has one."""
     try:
-        trial = NormTrial(root)
+        trial = NormTrial(net.flow, root)
     except Unknown:
         return False
     curve, best = None, None
@@ -112,7 +114,7 @@ def _spelt_out(net: Net, root: Value) -> bool:
     return bool(best)
 
 
-def _stated(step: Step) -> _NormFacts:
+def _stated(net: Net, step: Step) -> _NormFacts:
     name, rank = _OPERATORS[step.op], len(step.output.shape or ())
     facts: _NormFacts = {"type": name, "axes": None}
     if name == "group":
@@ -124,7 +126,7 @@ def _stated(step: Step) -> _NormFacts:
         first = axis if axis < 0 else axis - rank
         facts["axes"] = list(range(first, 0))[: 1 if name == "l2" else None] or None
     epsilon = rounded(step.number("epsilon"), 3)
-    return facts | {"epsilon": epsilon, "bias": step.input(2) is not NOTHING}
+    return facts | {"epsilon": epsilon, "bias": has_weight(net.flow, step, 2)}
 
 
 def _find(net: Net) -> None:
@@ -133,7 +135,7 @@ def _find(net: Net) -> None:
             pass
     for step in net.each(*_OPERATORS):
         if step.input(0).is_data and step.setting("p", 2) == 2:
-            net.replace([step], KIND, step.output, _stated(step))
+            net.replace([step], KIND, step.output, _stated(net, step))
 
 
 def _title(layer: Layer) -> Phrase:

@@ -5,6 +5,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from sphinx_onnx.analysis.flow import Flow
+from sphinx_onnx.analysis.weight_uses import is_filler
 from sphinx_onnx.layers.axes import Factor, Layout, factors_of, padded, size_of, sources_of
 from sphinx_onnx.layers.formulas import Samples, elementwise
 from sphinx_onnx.layers.net import NOTHING, Step, Value, rounded
@@ -37,11 +39,18 @@ def _unit(x: Values, epsilon: float = 0) -> Any:
     return x / np.sqrt((x**2).mean(1, keepdims=True) + epsilon)
 
 
+def has_weight(flow: Flow, norm: Step, slot: int) -> bool:
+    """Tell whether a norm's operator has a scale or a bias, and not only an exporter's filler."""
+    weight = norm.input(slot)
+    maker = flow.nodes[flow.maker[weight.name]] if weight.name in flow.maker else None
+    return weight is not NOTHING and not is_filler(flow.graph, norm.node, slot, maker)
+
+
 class NormTrial:
     """A sample has one column where it is a statistic."""
 
-    def __init__(self, root: Value) -> None:
-        self.root = root
+    def __init__(self, flow: Flow, root: Value) -> None:
+        self.flow, self.root = flow, root
         # Two axes may have the same source, as those of attention's scores do.
         self.whole = tuple(
             tuple(factor._replace(source=object(), stride=1) for factor in axis)
@@ -87,9 +96,8 @@ class NormTrial:
         x = _unit(x - x.mean(1, keepdims=True) * is_instance, step.number("epsilon") or 0)
         for slot, op, neutral in ((1, "Mul", 1), (2, "Add", 0)):
             weight = step.input(slot)
-            if weight is not NOTHING and not (
-                is_instance and set(weight.numbers or ()) == {neutral}
-            ):
+            is_neutral = is_instance and set(weight.numbers or ()) == {neutral}
+            if has_weight(self.flow, step, slot) and not is_neutral:
                 varies = list(layout[1]) if is_instance else factors_under(weight, layout)
                 self.weights[step.output][op] = varies
                 x = x * _WEIGHTS[op] if op == "Mul" else x + _WEIGHTS[op]

@@ -24,6 +24,7 @@ from sphinx_onnx.layers.walks import (
 from sphinx_onnx.model.graph import Tensor
 from sphinx_onnx.model.knowledge import Unknown
 from sphinx_onnx.model.walks import reach
+from sphinx_onnx.operators.call import Values
 from sphinx_onnx.operators.table import plain_name
 from sphinx_onnx.wording.phrases import Phrase, phrase
 
@@ -64,13 +65,18 @@ def _embed_by_waves(net: Net, joint: Step) -> None:
         net.replace(parts, KIND, last.output, facts)
 
 
+def _variety(numbers: Values) -> int:
+    """Count the different numbers. Without `return_counts`, NumPy imports its masked arrays."""
+    return len(np.unique(numbers, return_counts=True)[0])
+
+
 def _counts_up(flow: Flow, name: str, rows: int | None) -> bool:
     """Tell whether indices that need no data are those of positions, not all of one segment."""
     try:
         places = SampleRun(flow, {}, _SAMPLE_LENGTH).values(name)
     except Unknown:
         places = None
-    return (rows or 0) > _MOST_SEGMENTS if places is None else len(np.unique(places)) > 1
+    return (rows or 0) > _MOST_SEGMENTS if places is None else _variety(places) > 1
 
 
 def _type_of(table: Tensor, channels: object) -> str | None:
@@ -85,7 +91,7 @@ def _type_of(table: Tensor, channels: object) -> str | None:
     sums = squares + squares[:, ::-1]
     if np.allclose(sums, sums[0, 0], 0.01):
         return "sinusoidal"
-    is_noise = len(np.unique(numbers)) > numbers.size * 0.9
+    is_noise = _variety(numbers) > numbers.size * 0.9
     return "learned" if is_noise else None
 
 
@@ -101,7 +107,7 @@ def _stored(flow: Flow, term: Value, channels: object) -> _PositionFacts | None:
     if not tables:
         return None
     numbers = numbers_of(tables[0])
-    if numbers is not None and len(np.unique(numbers)) <= max(tables[0].shape):
+    if numbers is not None and _variety(numbers) <= max(tables[0].shape):
         return None  # the same row throughout, or a mask
     return {"type": _type_of(tables[0], channels) if len(tensors) == 1 else None}
 

@@ -1,5 +1,6 @@
 """The axes of a matrix product, whichever operator spells it."""
 
+import functools
 from typing import NamedTuple
 
 from sphinx_onnx.layers.net import Step
@@ -14,8 +15,8 @@ PRODUCTS = ("MatMul", "Gemm", "Einsum")
 class Contraction(NamedTuple):
     """Labels for the axes of both operands and of the result, as in Einsum."""
 
-    operands: tuple[list[Label], list[Label]]
-    result: list[Label]
+    operands: tuple[tuple[Label, ...], tuple[Label, ...]]
+    result: tuple[Label, ...]
 
     def summed(self, slot: int) -> list[int]:
         """Return the axes of an operand that are summed over, counted from the end."""
@@ -42,20 +43,31 @@ def product_of(step: Step) -> Contraction | None:
     try:
         if step.op == "Einsum":
             operands, result = einsum_axes(step.call())
-            return Contraction((operands[0], operands[1]), result) if len(operands) == 2 else None
-        left, right = (len(step.input(slot).shape or (0, 0)) for slot in (0, 1))
-        right = 2 if is_packed(step) else right
-        first: list[Label] = [*range(2 - left, 0), "i", "k"][-left:]
-        second: list[Label] = [*range(2 - right, 0), "k", "j"] if right > 1 else ["k"]
-        made = [*range(2 - max(left, right), 0), *(x for x in "ij" if x in (*first, *second))]
+            if len(operands) != 2:
+                return None
+            return Contraction((tuple(operands[0]), tuple(operands[1])), tuple(result))
+        left, right = len(step.input(0).shape or (0, 0)), len(step.input(1).shape or (0, 0))
         if is_packed(step):
-            return Contraction((first, second), made)
-        return Contraction((_stored(step, 0, first), _stored(step, 1, second)), made)
+            return _matrix_product(left, 2)
+        plain = _matrix_product(left, right)
+        if not step.node.attributes:
+            return plain
+        first, second = plain.operands
+        return Contraction((_stored(step, 0, first), _stored(step, 1, second)), plain.result)
     except Unknown:
         return None
 
 
-def _stored(step: Step, slot: int, labels: list[Label]) -> list[Label]:
+@functools.cache
+def _matrix_product(left: int, right: int) -> Contraction:
+    """Return the labels of a MatMul of operands with these ranks."""
+    first: tuple[Label, ...] = (*range(2 - left, 0), "i", "k")[-left:]
+    second: tuple[Label, ...] = (*range(2 - right, 0), "k", "j") if right > 1 else ("k",)
+    made = (*range(2 - max(left, right), 0), *(x for x in "ij" if x in (*first, *second)))
+    return Contraction((first, second), made)
+
+
+def _stored(step: Step, slot: int, labels: tuple[Label, ...]) -> tuple[Label, ...]:
     """Order an operand's labels as they are before the node's own transposes."""
     order = transposed(step.node, slot, range(len(labels)))
-    return [label for _, label in sorted(zip(order, labels), key=lambda pair: pair[0])]
+    return tuple(label for _, label in sorted(zip(order, labels), key=lambda pair: pair[0]))

@@ -47,7 +47,9 @@ def _operator_cells(net: Net, operators: Sequence[Step]) -> Iterator[TimeStep]:
             ends = [upstream(step.input(slot)) for slot in (0, 5, 6)]
             around = [each for _, passed in ends for each in passed]
             around += moment.steps if (moment := moment_of(step.input(0))) else ()
-            yield TimeStep(key, facts, [step], around, [value for value, _ in ends], step.outputs)
+            yield TimeStep(
+                key, facts, [step], around, [value for value, _ in ends], [*step.outputs]
+            )
 
 
 def _elements(row: Sequence[TimeStep], known: _Moments) -> list[tuple[Value, int]]:

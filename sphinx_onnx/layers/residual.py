@@ -1,6 +1,6 @@
 """A branch, its shortcut and their sum. Its steps stay in sight, so it replaces none."""
 
-from sphinx_onnx.layers.net import Kind, Layer, Net, Step, Trait, Value
+from sphinx_onnx.layers.net import Kind, Layer, Net, Step, Trait, Value, by_end
 from sphinx_onnx.layers.walks import REARRANGING, after, before
 from sphinx_onnx.model.walks import postorder
 from sphinx_onnx.wording.phrases import phrase
@@ -9,11 +9,15 @@ _SCALING = {"Add", "Sub", "Mul", "Div"}  # as a frozen batch norm is spelt out
 _SHORTCUT = REARRANGING | _SCALING | {"conv", "linear", "norm", "pool", "resize", "Pad", "Slice"}
 _LONGEST_SHORTCUT = 6
 _LONGEST_BRANCH = 400
+_PROJECTED, _DIRECT = {"projected": True}, {"projected": False}
 
 
 def _weighted(steps: list[Step]) -> int:
-    layers = (step.layer for step in steps if step.layer and step.layer.kind.has_weights)
-    return sum(not layer.has(Trait.MIXING) or bool(layer.precision) for layer in layers)
+    count = 0
+    for step in steps:
+        if (layer := step.layer) and layer.kind.has_weights:
+            count += not layer.has(Trait.MIXING) or bool(layer.precision)
+    return count
 
 
 def _has_two_ends(steps: list[Step], tapped: list[Step]) -> bool:
@@ -43,11 +47,11 @@ def _branch(fork: Value, end: Value, shortcut: list[Step], total: Step) -> list[
     firsts = [step for step in fork.readers if step in earlier]
     steps = postorder(firsts, lambda step: (n for n in after(step) if n in earlier))
     inside = {*steps, total}
-    steps.sort(key=lambda step: step.last)
+    steps.sort(key=by_end)
     tapped = [step for step in steps if not inside.issuperset(after(step))]
     if inside.intersection(shortcut):
         return None
-    if not shortcut and _has_two_ends(steps, tapped):
+    if not tapped or (not shortcut and _has_two_ends(steps, tapped)):
         return steps
     shared = set(postorder(tapped, lambda step: (n for n in before(step) if n in inside)))
     return None if _weighted(list(shared)) else [step for step in steps if step not in shared]
@@ -75,11 +79,12 @@ def _find(net: Net) -> None:
             continue
         if found := _match(total, *operands) or _match(total, *operands[::-1]):
             branch, shortcut = found
-            steps = [*branch, *shortcut, total]
+            steps = (*branch, *shortcut, total)
             nodes = {node for step in steps for node in step.nodes}
             nodes.update(node for step in steps[:-1] for node in step.output.carriers)
-            facts = {"projected": bool(_weighted(shortcut))}
-            net.spanning.append(Layer(KIND, facts, sorted(nodes), steps, shortcut=shortcut))
+            facts = _PROJECTED if _weighted(shortcut) else _DIRECT
+            layer = Layer(KIND, facts, tuple(sorted(nodes)), steps, shortcut=tuple(shortcut))
+            net.spanning.append(layer)
 
 
 KIND = Kind(

@@ -22,9 +22,8 @@ class Sight(NamedTuple):
 def distances(bias: Values) -> Values:
     """Return how far back each key lies from each query. The last query is at the last key."""
     queries, keys = bias.shape[-2:]
-    return np.arange(keys - queries, keys, dtype=np.int32)[:, None] - np.arange(
-        keys, dtype=np.int32
-    )
+    asking, asked = (np.arange(start, keys, dtype=np.int32) for start in (keys - queries, 0))
+    return np.asarray(asking[:, None] - asked)
 
 
 def visible(bias: Values) -> Values:

@@ -16,7 +16,7 @@ from sphinx_onnx.operators.call import Values, require
 from sphinx_onnx.operators.reductions import reduced_axes
 from sphinx_onnx.wording.phrases import phrase
 
-_SAMPLES = np.random.default_rng(0).normal(size=(2, 6, 5))
+_SAMPLES = np.sin(np.arange(1, 61) ** 2).reshape(2, 6, 5)  # irregular, without importing np.random
 _LENGTHS = np.prod(np.linalg.norm(_SAMPLES, axis=-1, keepdims=True), 0)
 _POWERS = {"ReduceSum": (1, 1.0), "ReduceSumSquare": (2, 1.0), "ReduceL2": (2, 0.5)}
 _FARTHEST = 8
@@ -68,7 +68,7 @@ def _unit_length(value: Value) -> list[Step]:
     return [*steps, norm] if axes and _are_channels(source, axes) else []
 
 
-def _pair(step: Step) -> tuple[list[Value], list[Step]]:
+def _pair(step: Step) -> tuple[Sequence[Value], list[Step]]:
     """Return the two tensors whose channels a step multiplies and sums."""
     product = step.input(0).made_by("Mul") if step.op == "ReduceSum" else step
     require(product and len(set(product.data)) == 2 and all(v.is_learned for v in product.data))

@@ -28,7 +28,7 @@ def _lines_up(tensor: Value, means: Value, gate: Value) -> bool:
 def _match(tensor: Value, gate: Value) -> list[Step] | None:
     means, steps = upstream(gate, _BETWEEN)
     pool, layers = means.made_by("pool"), [step for step in steps if step.layer]
-    if not (pool and pool.layer and pool.layer.facts["global"] and pool.data == [tensor]):
+    if not (pool and pool.layer and pool.layer.facts["global"] and pool.data == (tensor,)):
         return None
     products = sum(step.has(Trait.PRODUCT) for step in layers)
     is_gate = layers and layers[0].has(Trait.ACTIVATION, "sigmoid", "hardsigmoid")

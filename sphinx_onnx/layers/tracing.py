@@ -1,5 +1,6 @@
 """Give each value its layout, by following the axes from the inputs through every step."""
 
+import contextlib
 from collections.abc import Sequence
 
 from sphinx_onnx.layers.axes import (
@@ -12,6 +13,7 @@ from sphinx_onnx.layers.axes import (
     padded,
     reshaped,
     resized,
+    sources_of,
 )
 from sphinx_onnx.layers.net import Net, Step, Value
 from sphinx_onnx.layers.products import PRODUCTS, product_of
@@ -27,8 +29,11 @@ from sphinx_onnx.operators.windows import is_channels_last
 
 def _extents(value: Value) -> Extents:
     shape = value.shape
-    if shape is None or None in shape:
+    if shape is None:
         raise Unknown
+    for size in shape:  # `in` would ask each symbolic size whether it equals None
+        if size is None:
+            raise Unknown
     return shape  # type: ignore[return-value]
 
 
@@ -62,13 +67,16 @@ def reduced(step: Step, layout: Layout) -> Layout:
 
 def _best_known(axes: Sequence[Axis], size: Extent) -> Axis:
     """Of axes that a step lines up, return the one that tells most."""
-    filled = [axis for axis in axes if axis]
-    known = (axis for axis in filled if any(f.role not in ("", "copies") for f in axis))
-    return next(known, filled[0]) if filled else new_axis(size)
+    for axis in axes:
+        for factor in axis:
+            if factor.role not in ("", "copies"):
+                return axis
+    return next(filter(None, axes), None) or new_axis(size)
 
 
 def _main_first(step: Step) -> list[Value]:
-    return sorted((v for v in step.data if v.layout is not None), key=lambda v: not v.is_learned)
+    traced = [value for value in step.data if value.layout is not None]
+    return sorted(traced, key=lambda value: not value.is_learned) if traced[1:] else traced
 
 
 def _as_batch(axis: Axis) -> Axis:
@@ -81,26 +89,21 @@ def _product(step: Step, shape: Extents) -> Layout:
         raise Unknown
     given: dict[object, list[Axis]] = {}
     tensors = step.data or step.inputs[:1]  # stored queries are projected too
+    wide: list[object] = []  # the labels of a weight's axes that are longer than 1
     for value, labels in zip(step.inputs, product.operands):
-        for label, axis in zip(labels, layout_of(value) if value in tensors else ()):
-            given.setdefault(label, []).append(axis)
-    kept, summed = (
-        {f.role for x, axes in given.items() if (x in product.result) == stays for f in axes[0]}
-        for stays in (True, False)
-    )
+        if value in tensors:
+            for label, axis in zip(labels, layout_of(value)):
+                given.setdefault(label, []).append(axis)
+        else:
+            wide += [label for label, size in zip(labels, value.shape or ()) if size != 1]
+    kept = [x for x in given if x in product.result]
+    channels = [x for x, axes in given.items() for f in axes[0] if f.role == "channels"]
     # Weights that leave the channels alone mix positions, as in a token-mixing MLP.
-    role: AxisRole = "positions" if "channels" in kept - summed else "channels"
-    sizes = (
-        zip(labels, v.shape or ())
-        for v, labels in zip(step.inputs, product.operands)
-        if v not in tensors
-    )
-    if any(x in given and x in product.result and size != 1 for each in sizes for x, size in each):
+    role: AxisRole = "positions" if channels and {*channels} <= {*kept} else "channels"
+    if not {*kept}.isdisjoint(wide):
         role = ""  # a stack of matrices may as well be stored keys
-    return tuple(
-        _best_known(given[label], size) if label in given else new_axis(size, role)
-        for label, size in zip(product.result, shape)
-    )
+    pairs = zip(product.result, shape)
+    return tuple([_best_known(given[x], n) if x in given else new_axis(n, role) for x, n in pairs])
 
 
 def _windowed(step: Step, shape: Extents) -> Layout:
@@ -146,11 +149,14 @@ def _copied(step: Step, shape: Extents) -> Layout:
 def _in_place(step: Step, shape: Extents) -> Layout:
     """Most operators leave each axis where it is, though they may cut, join or broadcast it."""
     operands = [value for value in _main_first(step) if len(layout_of(value)) <= len(shape)]
-    is_known = table.category(step.node) not in ("other", "control")
-    if not is_known or table.category(step.node) == "attention":
+    category = table.category(step.node)
+    is_known = category not in ("other", "control")
+    if not is_known or category == "attention":
         operands = [value for value in operands[:1] if is_known or value.shape == shape]
-    if len(operands) == 1 and operands[0].shape == shape:
-        return layout_of(operands[0])
+    if operands and all(value.shape == shape for value in operands):
+        if len(operands) == 1:
+            return layout_of(operands[0])
+        return tuple(map(_best_known, zip(*map(layout_of, operands)), shape))
     require(any(len(layout_of(value)) == len(shape) for value in operands) or is_known)
     layout = []
     for back, size in enumerate(shape, -len(shape)):
@@ -184,16 +190,56 @@ _RULES = {
 }
 
 
-def trace_axes(net: Net) -> None:
-    """The first axis of an input is taken for its batch; every other role comes from a step."""
+def _follow(net: Net) -> list[Value]:
+    """Give each value its layout, and return the inputs, whose first axis is taken for a batch."""
+    inputs = []
     for step in net.steps:
-        for value in (*step.data, *step.outputs):
+        for value in step.data:
+            if value.layout is None and value.maker is None:
+                with contextlib.suppress(Unknown):
+                    if len(layout := layout_of(value)) > 1:
+                        value.layout = (_as_batch(layout[0]), *layout[1:])
+                        inputs.append(value)
+        for value in step.outputs:
             try:
                 if value.maker is step:
-                    layout = _traced(step, _extents(value))
-                    value.layout = layout if len(layout) == len(_extents(value)) else None
-                elif value.layout is None and value.maker is None and len(layout_of(value)) > 1:
-                    first, *rest = layout_of(value)
-                    value.layout = (_as_batch(first), *rest)
+                    layout = _traced(step, shape := _extents(value))
+                    value.layout = layout if len(layout) == len(shape) else None
             except Unknown:
                 continue
+    return inputs
+
+
+def _attended(step: Step) -> Layout:
+    """Return the layout of attention's queries or scores. Tokens are its last axis but one."""
+    if step.op in PRODUCTS and len(step.data) == 2:
+        layout = step.output.layout or ()
+        return layout if len(layout) > 2 and layout[-1] == layout[-2] else ()
+    layout = step.input(0).layout or ()
+    return layout if len(layout) in (3, 4) and table.operator_of(step.node).heads else ()
+
+
+def trace_axes(net: Net) -> None:
+    """The first axis of an input is taken for its batch; every other role comes from a step.
+
+    If attention runs along that axis, it is time. The next is then the batch, if it is kept apart.
+    """
+    inputs = _follow(net)
+    attended = list(filter(None, map(_attended, net.steps)))
+    timed = sources_of(f for layout in attended for f in layout[-2] if f.role == "batch")
+    if not timed:
+        return
+    kept = sources_of(f for layout in attended for f in factors_of(layout[:-2]))
+    for value in inputs:
+        first, second, *rest = layout_of(value)
+        if sources_of(first) & timed:
+            first = tuple(factor._replace(role="") for factor in first)
+            value.layout = (
+                first,
+                _as_batch(second) if sources_of(second) & kept else second,
+                *rest,
+            )
+    for step in net.steps:
+        for value in (value for value in step.outputs if value.maker is step):
+            value.layout = None
+    _follow(net)

@@ -1,16 +1,19 @@
 """Lay a diagram out by its arrangement, and measure the page around it."""
 
+import functools
 import weakref
+from collections.abc import Hashable
 
-from sphinx_onnx.diagram.arrangement import Column, Grid, Staircase
+from sphinx_onnx.diagram.arrangement import Column, Grid, Staircase, WrappedRows
 from sphinx_onnx.diagram.diagram import Diagram, Row, heading_rows, note_rows, text_size
-from sphinx_onnx.layout import grid, staircase
+from sphinx_onnx.layout import grid, rows, staircase
 from sphinx_onnx.layout.column import arranging
 from sphinx_onnx.layout.sheet import Geometry
 from sphinx_onnx.layout.tags import with_tags
 
 MARGIN = 5.0
 NOTES_GAP = 8.0
+_FORMS_KEPT = 256
 _KNOWN: weakref.WeakKeyDictionary[Diagram, Geometry] = weakref.WeakKeyDictionary()
 
 
@@ -21,14 +24,42 @@ def lay_out(diagram: Diagram) -> Geometry:
     return _KNOWN[diagram]
 
 
+def _form(diagram: Diagram) -> Hashable:
+    """Return all that a column or a grid reads of a diagram. The words in its boxes are not."""
+    boxes = tuple(
+        (b.id, b.parent, b.kind, b.weight, b.sign, bool(b.nodes), tuple(b.caption), tuple(b.beside))
+        + ((*b.title_size, len(b.keys)) if b.kind == "frame" else b.size)
+        for b in diagram.boxes
+    )
+    edges = tuple(
+        (e.bundle(True), e.target, e.kind, e.head, e.head_label, e.drawn, e.length, e.tag)
+        for e in diagram.edges
+    )
+    return diagram.arrangement, boxes, edges
+
+
+@functools.lru_cache(maxsize=_FORMS_KEPT)
+def _place_for(form: Hashable) -> list[Geometry]:
+    return []
+
+
 def _arranged(diagram: Diagram) -> Geometry:
-    match diagram.arrangement:
+    """Lay each distinct form out once: the insides of a network's layers are much alike."""
+    if isinstance(diagram.arrangement, Staircase):
+        return staircase.arrange(diagram)
+    if not (kept := _place_for(_form(diagram))):
+        kept.append(_newly_arranged(diagram, diagram.arrangement))
+    return kept[0]
+
+
+def _newly_arranged(diagram: Diagram, arrangement: Column | Grid) -> Geometry:
+    match arrangement:
+        case WrappedRows() as room:
+            return rows.arrange(diagram, room, arranging.arrange(diagram, room))
         case Column() as column:
             return arranging.arrange(diagram, column)
         case Grid() as cells:
             return grid.arrange(diagram, cells, _arranged)
-        case Staircase():
-            return staircase.arrange(diagram)
 
 
 def measure(diagram: Diagram) -> tuple[float, float]:

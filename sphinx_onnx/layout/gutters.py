@@ -17,6 +17,7 @@ _NEAR = 150.0  # a route turns only this near to its ends, or in a gutter; that 
 _CLEAR = 3.9  # from a box, a text or another line
 # What a route pays beside its length: for a bend, and for each point of length in a zone.
 _BEND, _SOLID, _ALONG_LINE, _ACROSS_LINE, _IN_FRAME = 25, 10_000, 200, 4, 50
+_MOVES = (0, -1), (0, 1), (1, -1), (1, 1)  # along an axis, back or on
 
 
 class _Zone(NamedTuple):
@@ -73,11 +74,12 @@ def route(
         may_join = leaving[edge.source] == 1 and not (edge.head or edge.mark or edge.dotted)
         return edge.target if may_join else edge.bundle(True)
 
+    wall, line_zone = functools.cache(_wall), functools.cache(_line_zone)
+
     def zones_for(line: Hashable) -> list[_Zone]:
         others = [way for number, way in sheet.routes.items() if line_of(number) != line]
         pieces = (piece for way in (*others, *borders) for piece in itertools.pairwise(way))
-        walls = (_Zone(rect.grown(_CLEAR), (_SOLID, _SOLID)) for rect in solids)
-        return [*walls, *itertools.starmap(_line_zone, pieces)]
+        return [*map(wall, solids), *itertools.starmap(line_zone, pieces)]
 
     for number in sorted(numbers, key=slant):  # what can be straight has first choice
         edge = diagram.edges[number]
@@ -98,6 +100,10 @@ def route(
             if text:
                 solids.append(_label_place(text, points, zones_for(None)))
                 sheet.labels[end, number] = solids[-1]
+
+
+def _wall(rect: Rect) -> _Zone:
+    return _Zone(rect.grown(_CLEAR), (_SOLID, _SOLID))
 
 
 def _line_zone(start: Point, stop: Point) -> _Zone:
@@ -129,9 +135,14 @@ def _cheapest_way(
         return [(r[axis], r[axis + 2], t[axis]) for r, t in zones if r[1 - axis] < at < r[3 - axis]]
 
     def price(start: Point, stop: Point, axis: int) -> float:
-        low, high = sorted((start[axis], stop[axis]))
-        inside = ((min(high, b) - max(low, a), toll) for a, b, toll in met(axis, start[1 - axis]))
-        return high - low + sum(length * toll for length, toll in inside if length > 0)
+        low, high = start[axis], stop[axis]
+        if low > high:
+            low, high = high, low
+        tolls = 0.0
+        for a, b, toll in met(axis, start[1 - axis]):
+            if a < high and low < b:
+                tolls += (min(high, b) - max(low, a)) * toll
+        return high - low + tolls
 
     def port_price(box: Rect, port: Point, stub: Point, axis: int) -> float:
         clear = (port[0] + stub[0]) / 2, (port[1] + stub[1]) / 2  # of the box's own zone
@@ -143,12 +154,21 @@ def _cheapest_way(
         )
 
     goal, ends = target.grown(STUB), {stub: (port, axis) for port, stub, axis in stops}
+    gaps = [  # from each line to the goal
+        {
+            at: max(goal[k] - at, at - goal[k + 2], 0)
+            for at in (*grid[k], *(p[k] for p, _, _ in stops))
+        }
+        for k in (0, 1)
+    ]
     waiting: list[tuple[float, float, int, tuple[Point, ...]]] = []
     seen: set[tuple[Point, int]] = set()
 
     def push(cost: float, axis: int, way: tuple[Point, ...]) -> None:
-        left = sum(max(goal[k] - way[-1][k], way[-1][k] - goal[k + 2], 0) for k in (0, 1))
-        heapq.heappush(waiting, (cost + left, cost, axis, way))
+        x, y = way[-1]
+        across, down = gaps[0][x], gaps[1][y]
+        must_bend = axis >= 0 and (across if axis else down) > 0
+        heapq.heappush(waiting, (cost + (across + down) + _BEND * must_bend, cost, axis, way))
 
     for port, stub, axis in starts:
         push(port_price(source, port, stub, axis), axis, (port, stub))
@@ -161,11 +181,11 @@ def _cheapest_way(
             port, axis = ends[here]
             last = port_price(target, port, here, axis) + _BEND * (axis != heading)
             push(cost + last, -1, (*way, port))
-        for axis, step in itertools.product((0, 1), (-1, 1)):
+        for axis, step in _MOVES:
             if 0 <= (k := places[axis][here[axis]] + step) < len(grid[axis]):
                 there = (here[0], grid[1][k]) if axis else (grid[0][k], here[1])
-                onward = (*way[:-1], there) if axis == heading else (*way, there)
                 if (there, axis) not in seen:
+                    onward = (*way[:-1], there) if axis == heading else (*way, there)
                     push(cost + price(here, there, axis) + _BEND * (axis != heading), axis, onward)
     return list(best[3])
 

@@ -4,9 +4,11 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
-from sphinx_onnx.diagram.arrangement import Band
+if TYPE_CHECKING:
+    from sphinx_onnx.diagram.arrangement import Band
+
 
 Point = tuple[float, float]
 STACK = 2.5  # how far the card behind a repeat sticks out

@@ -26,7 +26,7 @@ def with_tags(diagram: Diagram, geometry: Geometry) -> Geometry:
             readers[edge.target].append(number)
     if not readers:
         return geometry
-    sheet = geometry.sheet
+    sheet = geometry.sheet.shifted(0, 0)  # a copy, as equal diagrams share a geometry
     for number, edge in enumerate(diagram.edges):
         if edge.kind == "pointer":
             _pull_close(sheet, number, edge.target)

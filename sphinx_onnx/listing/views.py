@@ -110,7 +110,7 @@ class _Lister:
 
     def body(self) -> Iterator[ListedLine]:
         part, options, defined = self.part, self.options, self.defined
-        for index, indent in chain_order(part):
+        for position, (index, indent) in enumerate(chain_order(part)):
             node = part.flow.nodes[index]
             here = self.margin + "  " * indent * options.indent
             yield from self.weights(node.reads, here)
@@ -118,7 +118,8 @@ class _Lister:
             reads = [*(node.inputs if opened else node.reads)]
             reads += (link.value for link in part.links[index] if link.via == "hidden")
             sources = [defined[name] for name in reads if name in defined]
-            line = ListedLine(here + node_text(part, index, options), sources)
+            is_cut = position > options.line_limit  # then the line is only counted
+            line = ListedLine("" if is_cut else here + node_text(part, index, options), sources)
             yield line
             for name, graph in opened:
                 yield ListedLine(f"{here}  {_name(name)}:")

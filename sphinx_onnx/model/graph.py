@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import math
 import re
 from collections.abc import Iterator, Mapping, Sequence
@@ -9,13 +10,14 @@ from dataclasses import dataclass, field
 from typing import Any, Literal
 
 from sphinx_onnx.model.sizes import Extent, can_be_stated
-from sphinx_onnx.model.walks import postorder
+from sphinx_onnx.model.walks import indices, points_back, postorder
 
 Dim = Extent | None  # None: nothing is known of it
 Shape = tuple[Dim, ...]
 TypeKind = Literal["tensor", "sparse", "sequence", "optional", "map", "opaque"]
 
 
+@functools.lru_cache(maxsize=256)
 def bits_of(dtype: str) -> int:
     """Read the width off the name, as NumPy gives packed types a whole byte."""
     match = re.match(r"[a-z]+(\d+)", dtype)
@@ -59,6 +61,16 @@ class Tensor:
     is_absent: bool = field(default=False, compare=False)  # the model file has no values for it
     sketch: str = field(default="", compare=False, repr=False)  # stands in for skipped values
     precision: str = ""  # the narrower type that an annotation says its values are of
+    start: str = field(default="", compare=False)  # the filling of the first KiB of skipped values
+
+    @property
+    def filling(self) -> str:
+        """Say whether it holds "zeros", "ones" or "other" values. Empty if that is not known."""
+        if self.values is None:
+            return self.start
+        if not any(self.values):
+            return "zeros"
+        return "ones" if all(value == 1 for value in self.values) else "other"
 
     @property
     def size(self) -> int:
@@ -80,8 +92,13 @@ class Attribute:
     label: str = ""  # what a coded value stands for, such as an element type
 
 
-@dataclass(frozen=True, slots=True, eq=False)
+NO_METADATA: Mapping[str, str] = {}
+
+
+@dataclass(slots=True, eq=False)
 class Node:
+    """One use of an operator. It never changes, but a frozen class is slow to make."""
+
     op: str
     inputs: tuple[str, ...]
     outputs: tuple[str, ...]
@@ -89,7 +106,7 @@ class Node:
     name: str = ""
     attributes: tuple[Attribute, ...] = ()
     slots: tuple[str, ...] = ()  # the operator's own name for each input
-    metadata: Mapping[str, str] = field(default_factory=dict)
+    metadata: Mapping[str, str] = field(default_factory=lambda: NO_METADATA)
     graphs: tuple[tuple[str, Graph], ...] = ()  # by attribute name
     captures: tuple[str, ...] = ()  # outer values that those graphs read
     function: str = ""  # the local function that it calls
@@ -156,13 +173,14 @@ class Graph:
         used = (*(name for node in self.nodes for name in node.reads), *self.outputs)
         return [name for name in used if name not in local]
 
-    def running_order(self) -> list[int]:
+    def running_order(self) -> Sequence[int]:
         """List each node after those that it reads from."""
-        makers = {
-            name: index for index, node in enumerate(self.nodes) for name in node.outputs if name
-        }
+        order = indices(len(self.nodes))
+        makers = {name: i for i, node in zip(order, self.nodes) for name in node.outputs if name}
+        if points_back(enumerate(map(makers.get, node.reads) for node in self.nodes)):
+            return order
         before = [[makers[name] for name in node.reads if name in makers] for node in self.nodes]
-        return postorder(range(len(self.nodes)), before.__getitem__)
+        return postorder(order, before.__getitem__)
 
     def walk(self, prefix: str = "") -> Iterator[tuple[str, Node, Graph]]:
         """Yield reference, node and graph for every node, those in subgraphs too."""

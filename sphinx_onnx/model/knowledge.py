@@ -36,6 +36,7 @@ class Knowledge:
     _equals: dict[Atom, Extent] = field(default_factory=dict)
     _stand_ins: dict[object, Size] = field(default_factory=dict)
     _resolved: dict[Size, Extent] = field(default_factory=dict)
+    lessons: int = 0  # rises whenever it learns a bound or an equality
 
     def copy(self) -> Knowledge:
         """What a branch or a loop's body shows need not hold outside it."""
@@ -160,7 +161,9 @@ class Knowledge:
         if len(size.terms) == 2:
             (constant, shift), (atoms, factor) = size.terms
             if not constant and shift < 0 < factor and len(atoms) == 1:
-                self._least[atoms[0]] = max(self._least.get(atoms[0], 0), -(shift // factor))
+                least = max(self._least.get(atoms[0], 0), -(shift // factor))
+                self.lessons += least != self._least.get(atoms[0])
+                self._least[atoms[0]] = least
 
     def equal(self, first: Extent, second: Extent) -> Extent:
         """Learn that two sizes are one, and return its plainer form."""
@@ -177,6 +180,7 @@ class Knowledge:
                 if atom and atom.kind == kind and atom not in sizes.atoms_in(other):
                     self._equals[atom] = other
                     self._resolved = {}
+                    self.lessons += 1
                     return other
         return min(pair, key=_weight)
 

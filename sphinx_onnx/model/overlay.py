@@ -35,3 +35,4 @@ class Overlay:
     records: tuple[Record, ...]
     runs: int = 0  # of a profile
     remarks: tuple[str, ...] = ()  # on how its times came about
+    empty: tuple[str, ...] = ()  # the keys of a table's rows that have only empty cells

@@ -1,6 +1,7 @@
 """Walks through any graph, without recursion."""
 
-from collections.abc import Callable, Iterable
+import functools
+from collections.abc import Callable, Iterable, Sequence
 from typing import TypeVar
 
 T = TypeVar("T")
@@ -28,12 +29,32 @@ def postorder(roots: Iterable[T], before: Callable[[T], Iterable[T]]) -> list[T]
     return order
 
 
+@functools.lru_cache(maxsize=4)
+def indices(count: int) -> Sequence[int]:
+    """Return the numbers below `count`. Unlike a range, all who use them share their memory."""
+    return tuple(range(count))
+
+
+def points_back(before: Iterable[tuple[int, Iterable[int | None]]]) -> bool:
+    """Tell whether each numbered item has only lower numbers before it, or None."""
+    for item, sources in before:
+        for source in sources:
+            if source is not None and source >= item:
+                return False
+    return True
+
+
 def reach(starts: Iterable[T], step: Callable[[T], Iterable[T]], limit: int = -1) -> set[T]:
     """Return what lies within `limit` steps, or any number of them."""
     found = set(starts)
-    frontier = set(found)
+    frontier = list(found)
     while frontier and limit:
-        frontier = {other for item in frontier for other in step(item)} - found
-        found |= frontier
+        reached = []
+        for item in frontier:
+            for other in step(item):
+                if other not in found:
+                    found.add(other)
+                    reached.append(other)
+        frontier = reached
         limit -= 1
     return found

@@ -2,16 +2,21 @@
 
 import bisect
 import collections
+import contextlib
 import functools
+import itertools
 import math
 import operator
-from collections.abc import Callable, Hashable, Iterable, Sequence
+from collections.abc import Callable, Hashable, Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
 
 from sphinx_onnx.diagnostics import Error, Subtype
 from sphinx_onnx.model.graph import Node, Tensor
-from sphinx_onnx.model.walks import postorder
+from sphinx_onnx.operators.forest_links import ABSENT, Children, RowFinder, Whole, wholes
 
 OPERATORS = ("TreeEnsembleRegressor", "TreeEnsembleClassifier", "TreeEnsemble")
 _MODES = {"LEQ": "<=", "LT": "<", "GTE": ">=", "GT": ">", "EQ": "==", "NEQ": "!=", "MEMBER": "in"}
@@ -52,6 +57,23 @@ class Split:
 class Tree:
     root: int
     nodes: dict[int, Split | Leaf]
+
+
+class Tests(NamedTuple):
+    """What each row of an ensemble's lists tests. Sets of members are given by their hashes."""
+
+    features: Whole
+    modes: Whole
+    values: NDArray[np.float64]
+    takes_missing: NDArray[np.bool_]
+
+
+class LeafScores(NamedTuple):
+    """The scores of all leaves, one for each leaf and target."""
+
+    leaves: Whole
+    targets: Whole
+    weights: NDArray[np.float64]
 
 
 def malformed(cause: str) -> Error:
@@ -116,9 +138,10 @@ class Ensemble:
             raise malformed("its weights are not numbers")
         return min(weights, default=0), max(weights, default=0)
 
+    @functools.cached_property
     def tests_by_feature(self) -> collections.Counter[int]:
-        rows = zip(self._list("nodes_featureids"), self._list("nodes_modes"))
-        return collections.Counter(feature for feature, mode in rows if mode != "LEAF")
+        is_test = map(operator.ne, self._list("nodes_modes"), itertools.repeat("LEAF"))
+        return collections.Counter(itertools.compress(self._list("nodes_featureids"), is_test))
 
     @functools.cached_property
     def tests_equality(self) -> bool:
@@ -130,30 +153,115 @@ class Ensemble:
 
     def depths(self) -> tuple[list[int], int]:
         """Return each tree's depth in tests, and the number of leaves in all."""
+        with self._fitting():
+            heights = self.links.heights(self._is_test)
+            if self._is_v5:
+                true, false = (side[self.roots] for side in self.links)
+                is_stump = (true == false) & ~self._is_test[true]
+                depths = np.where(is_stump, 0, heights[self.roots])
+            else:
+                depths = np.zeros(len(self.ids), np.int64)
+                np.maximum.at(depths, np.searchsorted(self.ids, self._owners), heights)
+            return depths.tolist(), int(np.sum(~self._is_test))
+
+    @contextlib.contextmanager
+    def _fitting(self) -> Iterator[None]:
         try:
-            return self._depths()
-        except (IndexError, KeyError, TypeError):
+            yield
+        except (IndexError, KeyError, TypeError, ValueError):
             raise malformed("its lists do not fit together") from None
 
-    def _depths(self) -> tuple[list[int], int]:
-        trues, falses = (self._list(f"nodes_{side}nodeids") for side in ("true", "false"))
+    @functools.cached_property
+    def _owners(self) -> Whole:
+        return wholes(self._list("nodes_treeids"))
+
+    @functools.cached_property
+    def _row_finder(self) -> RowFinder:
+        return RowFinder(self._owners, wholes(self._list("nodes_nodeids")))
+
+    @functools.cached_property
+    def _modes(self) -> Whole:
+        """Return the position in `_MODES` of each row's test. A leaf has none, so `ABSENT`."""
+        modes = self._list("nodes_modes")
         if self._is_v5:
-            ends = [self._list(f"nodes_{side}leafs") for side in ("true", "false")]
+            return wholes(modes)
+        known = collections.defaultdict(lambda: len(_MODES), {"LEAF": ABSENT})
+        known |= {f"BRANCH_{name}": k for k, name in enumerate(_MODES)}
+        return np.fromiter(map(known.__getitem__, modes), np.int64, len(modes))
 
-            def below(row: int) -> list[int]:
-                return [ids[row] for ids, leafs in zip((trues, falses), ends) if not leafs[row]]
+    @functools.cached_property
+    def _is_test(self) -> NDArray[np.bool_]:
+        if not self._is_v5:
+            return np.not_equal(self._modes, ABSENT)
+        return np.repeat([True, False], [len(self._modes), len(self._list("leaf_weights"))])
 
-            roots = self._list("tree_roots")
-            is_stump = [not below(root) and trues[root] == falses[root] for root in roots]
-            depths = [0 if flat else _levels([r], below) for r, flat in zip(roots, is_stump)]
-            return depths, len(self._list("leaf_weights"))
-        ids, modes, depths = self._list("nodes_nodeids"), self._list("nodes_modes"), []
-        for tree in self.ids:
-            rows = (row for row in self._rows("nodes_treeids", tree) if modes[row] != "LEAF")
-            tests = {ids[row]: (trues[row], falses[row]) for row in rows}
-            roots = list(tests.keys() - {child for pair in tests.values() for child in pair})
-            depths.append(_levels(roots, lambda n: filter(tests.__contains__, tests[n])))  # noqa: B023
-        return depths, modes.count("LEAF")
+    @functools.cached_property
+    def links(self) -> Children:
+        """Return the links of all rows. Leaves that have lists of their own follow the rows."""
+
+        def side(name: str) -> Whole:
+            numbers = wholes(self._list(f"nodes_{name}nodeids"))
+            if not self._is_v5:
+                return np.where(self._is_test, self._row_finder.of(self._owners, numbers), ABSENT)
+            is_leaf = wholes(self._list(f"nodes_{name}leafs")) != 0
+            found = np.full(len(self._is_test), ABSENT)
+            found[: len(self._modes)] = numbers + is_leaf * len(self._modes)
+            if np.any(numbers < 0) or np.any(self._is_test[found[: len(numbers)]] == is_leaf):
+                raise IndexError
+            return found
+
+        with self._fitting():
+            return Children(side("true"), side("false"))
+
+    @functools.cached_property
+    def roots(self) -> Whole:
+        """Return the row that each tree starts from."""
+        if self._is_v5:
+            return wholes(self._list("tree_roots"))
+        loose = np.flatnonzero(self.links.parents() == 0)
+        owners, firsts = np.unique(self._owners[loose], return_index=True)
+        if len(owners) < len(self.ids) or any(ABSENT in x[self._is_test] for x in self.links):
+            raise malformed("a tree has no root, or points to a node that it lacks")
+        return loose[firsts]
+
+    def tests(self) -> Tests:
+        with self._fitting():
+            stated = self._list("nodes_splits" if self._is_v5 else "nodes_values")
+            values = np.array(stated, np.float64)
+            for row, members in self._sets.items() if self._is_v5 else ():
+                values[row] = hash(tuple(members))
+            takes_missing = self._modes == list(_MODES).index("NEQ")
+            if self.tracks_missing:
+                takes_missing |= wholes(self._list("nodes_missing_value_tracks_true")) != 0
+            found = Tests(
+                wholes(self._list("nodes_featureids")), self._modes, values, takes_missing
+            )
+            if len(set(map(len, found))) > 1 or np.any(self._modes >= len(_MODES)):
+                raise IndexError
+            return found
+
+    def scores(self) -> LeafScores:
+        """Return the scores by the leaves' places in `links`."""
+        with self._fitting():
+            if self._is_v5:
+                leaves, targets = (
+                    np.flatnonzero(~self._is_test),
+                    wholes(self._list("leaf_targetids")),
+                )
+                weights = np.array(self._list("leaf_weights"), np.float64)
+                return LeafScores(leaves, targets.reshape(leaves.shape), weights)
+            trees, numbers, targets = (
+                wholes(self._list(f"{self._leaf}_{name}")) for name in ("treeids", "nodeids", "ids")
+            )
+            leaves = self._row_finder.of(trees, numbers)
+            order = np.lexsort((targets, leaves))
+            leaves, targets = leaves[order], targets[order] + self.is_binary
+            weights = np.array(self._list(f"{self._leaf}_weights"), np.float64)[order]
+            is_new = np.ones(len(order), bool)
+            is_new[1:] = (np.diff(leaves) != 0) | (np.diff(targets) != 0)
+            combine = {"min": np.minimum, "max": np.maximum}.get(self.aggregation, np.add)
+            combined = combine.reduceat(weights, np.flatnonzero(is_new))
+            return LeafScores(leaves[is_new], targets[is_new], combined)
 
     def tree(self, tree_id: int) -> Tree:
         try:
@@ -182,7 +290,7 @@ class Ensemble:
 
     @functools.cached_property
     def _scattered(self) -> dict[str, Any]:
-        """Rows by tree id, for the lists that are not sorted by it."""
+        """RowFinder by tree id, for the lists that are not sorted by it."""
         return {}
 
     def _tree_v1(self, tree_id: int) -> Tree:
@@ -249,13 +357,6 @@ class Ensemble:
             nodes[row] = self._split(row, test, values, dtype, *children)
             waiting += children
         return Tree(root, nodes)
-
-
-def _levels(roots: Sequence[int], below: Callable[[int], Iterable[int]]) -> int:
-    height: dict[int, int] = {}
-    for node in postorder(roots, below):
-        height[node] = 1 + max((height.get(child, 0) for child in below(node)), default=0)
-    return max(height.values(), default=0)
 
 
 def _named(value: object, names: Sequence[str]) -> str:

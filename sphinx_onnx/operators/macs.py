@@ -1,6 +1,7 @@
 """Count multiply-accumulates, as a polynomial in the sizes of the inputs."""
 
 import collections
+import functools
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 
@@ -24,7 +25,7 @@ class Macs:
     def exact(self) -> int | None:
         return None if self.uncounted or isinstance(self.count, Size) else self.count
 
-    @property
+    @functools.cached_property
     def rough(self) -> int:
         return typical(self.count)
 
@@ -49,11 +50,14 @@ def typical(value: Extent) -> int:
 
 
 def total(counts: Iterable[Macs]) -> Macs:
+    some = [macs for macs in counts if macs is not _NONE]
+    if len(some) < 2:
+        return some[0] if some else _NONE
     terms: list[sizes.Term] = []
     uncounted: collections.Counter[str] = collections.Counter()
-    for macs in counts:
-        if macs is not _NONE:
-            terms += sizes.terms_of(macs.count)
+    for macs in some:
+        terms += sizes.terms_of(macs.count)
+        if macs.uncounted:
             uncounted.update(macs.uncounted)
     return Macs(sizes.from_terms(terms), uncounted)
 
@@ -123,5 +127,22 @@ def _rounds(call: Call) -> Extent:
     return call.some([call.node.graphs[0][1].rounds])[0]
 
 
+def count_nodes(graph: Graph) -> list[Macs]:
+    """Return each node's count. Equal nodes on values of equal types are counted once."""
+    known: dict[object, Macs] = {}
+
+    def count(node: Node) -> Macs:
+        if node.graphs or node.function:
+            return count_node(node, graph)
+        if operator_of(node).macs is None:
+            return _NONE
+        names = (*node.inputs, *node.outputs)
+        form = node.op, node.domain, node.opset, id(node.attributes), len(node.inputs)
+        key = form, *[name and (graph.types.get(name), graph.constants.get(name)) for name in names]
+        return known.get(key) or known.setdefault(key, count_node(node, graph))
+
+    return list(map(count, graph.nodes))
+
+
 def count_graph(graph: Graph) -> Macs:
-    return total(count_node(node, graph) for node in graph.nodes)
+    return total(count_nodes(graph))

@@ -43,16 +43,18 @@ TABLE: dict[str, Entries] = {
 _CALL = Operator("control", no_shape, ("",))
 # An operator that is declared as Identity keeps its input's shape, but not its values.
 _SHAPE_KEEPING = Operator("other")
+_NAMELESS = {UNKNOWN, _CALL, _SHAPE_KEEPING}
+_NO_ENTRIES: Entries = {}
 
 
 def entry_for(domain: str, op: str) -> Operator:
-    return TABLE[domain].get(op, UNKNOWN) if domain in TABLE else UNKNOWN
+    return TABLE.get(domain, _NO_ENTRIES).get(op, UNKNOWN)
 
 
 def operator_of(node: Node) -> Operator:
     if node.declared:
         return _SHAPE_KEEPING if node.declared == "Identity" else entry_for("", node.declared)
-    return _CALL if node.function else entry_for(node.domain, node.op)
+    return _CALL if node.function else TABLE.get(node.domain, _NO_ENTRIES).get(node.op, UNKNOWN)
 
 
 def is_unknown(node: Node) -> bool:
@@ -62,7 +64,7 @@ def is_unknown(node: Node) -> bool:
 def plain_name(node: Node) -> str:
     """Name the operator that a node is, or is a form of. One that we do not know has no name."""
     entry = operator_of(node)
-    return "" if entry in (UNKNOWN, _CALL, _SHAPE_KEEPING) else entry.plain or node.acts_as
+    return "" if entry in _NAMELESS else entry.plain or node.declared or node.op
 
 
 def in_plain_order(node: Node, inputs: Sequence[T]) -> Sequence[T]:
@@ -82,4 +84,4 @@ def only_moves(node: Node) -> bool:
 
 def is_heavy(node: Node) -> bool:
     """Tell the operators that a block is built around from those that follow them."""
-    return category(node) in ("linear", "attention", "control")
+    return bool(node.graphs) or operator_of(node).category in ("linear", "attention", "control")

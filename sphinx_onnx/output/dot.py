@@ -13,6 +13,7 @@ from sphinx_onnx.diagram import diagram as shapes
 from sphinx_onnx.diagram import metrics, palette
 from sphinx_onnx.diagram.arrangement import Arrangement, Column, Grid
 from sphinx_onnx.diagram.diagram import Box, Diagram, Edge, Row, Text
+from sphinx_onnx.diagram.shades import Shades, shades_of
 from sphinx_onnx.layout.column.frames import TITLE_INSET
 from sphinx_onnx.layout.geometry import lay_out
 from sphinx_onnx.layout.grid import BAND_MARGIN
@@ -39,16 +40,16 @@ def escaped(text: str) -> str:
 class _Look:
     """Writes labels and strokes in the colours of a theme."""
 
-    def __init__(self, theme: str) -> None:
-        self.theme = theme
+    def __init__(self, shades: Shades) -> None:
+        self.shades = shades
 
     def colour(self, name: str) -> str:
-        return palette.colour(name, self.theme)
+        return self.shades.line[name]
 
     def _markup(self, run: Text, box: Box | None = None) -> str:
         """Return a run of text as part of an HTML-like label."""
         text = f"<b>{escaped(run.text)}</b>" if shapes.is_bold(run) else escaped(run.text)
-        colour = self.colour(palette.text_colour(run, box))
+        colour = self.shades.text[palette.text_colour(run, box)]
         return f'<font point-size="{shapes.font_size(run)}" color="{colour}">{text}</font>'
 
     def table(self, rows: Sequence[Row], box: Box | None = None, align: str = "left") -> str:
@@ -70,7 +71,7 @@ class _Look:
         opacity = "80" if box.kind == "frame" and not box.dashed else ""
         return {
             "style": "rounded,filled,dashed" if box.dashed else "rounded,filled",
-            "fillcolor": palette.tinted(hue, palette.tint_of(box), self.theme),
+            "fillcolor": self.shades.fill(hue, palette.tint_of(box)),
             "color": self.colour("highlight" if box.mark == "highlight" else hue) + opacity,
             "penwidth": "2.2" if box.mark else "1.6" if box.opens else "0.9",
         }
@@ -142,7 +143,8 @@ class _Places:
 
 class _DotWriter:
     def __init__(self, diagram: Diagram, theme: str, places: _Places | None) -> None:
-        self.diagram, self.look, self.places = diagram, _Look(theme), places
+        self.diagram, self.places = diagram, places
+        self.look = _Look(shades_of(theme, diagram.colours))
         self.children: dict[str | None, list[Box]] = collections.defaultdict(list)
         for box in diagram.boxes:
             self.children[box.parent].append(box)
@@ -182,7 +184,7 @@ class _DotWriter:
 
     def _bands(self, dot: graphviz.Digraph, places: _Places) -> None:
         """Add each band as a cluster with no nodes, so that `dot` leaves it out."""
-        fill = palette.tinted("neutral", 0.07, self.look.theme)
+        fill = self.look.shades.fill("neutral", 0.07)
         for band, rect in places.sheet.bands.items():
             rows: list[Row] = [(Text(word),) for word in band.words]
             place = places.cluster(rect, (BAND_MARGIN, 3), shapes.text_size(rows))

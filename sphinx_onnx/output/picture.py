@@ -7,6 +7,7 @@ import math
 from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
+from sphinx_onnx.diagram.shades import Shades, shades_of
 from sphinx_onnx.layout.sheet import Point, Rect
 
 
@@ -61,6 +62,7 @@ class TextSpan(NamedTuple):
     size: float
     is_bold: bool
     fill: str
+    is_centred: bool = False  # so other text in its place would share its middle
 
 
 Graphic = Rectangle | Circle | Polyline | Polygon | TextSpan
@@ -73,6 +75,7 @@ class Group(NamedTuple):
     shapes: Sequence[Graphic]
     roles: Sequence[str] = ()
     data: Sequence[tuple[str, str]] = ()
+    name: str = ""  # for a drawing program
 
 
 class Picture(NamedTuple):
@@ -83,6 +86,13 @@ class Picture(NamedTuple):
     alt: str
     theme: str = "light"
     scale: float = 1
+    colours: Sequence[tuple[str, str]] = ()  # the hues that the author sets, each as `#rrggbb`
+    is_true_size: bool = False  # it is to be printed at its size
+    is_editable: bool = False
+
+    @property
+    def shades(self) -> Shades:
+        return shades_of(self.theme, self.colours)
 
     @property
     def size(self) -> tuple[float, float]:

@@ -45,7 +45,8 @@ def picture_of(diagram: Diagram) -> Picture:
             *(shape for key in _keys(frame, x, y + 1.5) for shape in key),
             *_text(frame.rows, x + sizes.KEY_ROOM * len(frame.keys), y, frame),
         ]
-        groups.append(Group(title, ("title", palette.hue_of(frame)), [("id", frame.id)]))
+        roles = "title", palette.hue_of(frame)
+        groups.append(Group(title, roles, [("id", frame.id)], f"{frame.title}: title"))
     for box in (box for box in diagram.boxes if box.kind != "frame"):
         groups += _box(box, sheet.rects[box.id]), Group(list(_around(box, sheet)))
         rect = sheet.rects[box.id]  # keys sit on the outline, so that they need no room
@@ -57,7 +58,8 @@ def picture_of(diagram: Diagram) -> Picture:
             groups.append(Group(_tag(edge.tag, place), ("edge", "is-tag", "tag"), ends))
     notes = sizes.note_rows(diagram.notes, inner_width)
     groups.append(Group(list(_centred(notes, inner_width, inner_height + NOTES_GAP))))
-    return Picture(groups, Rect(left, top, left + width, top + height), diagram.alt)
+    page = Rect(left, top, left + width, top + height)
+    return Picture(groups, page, diagram.alt, colours=diagram.colours)
 
 
 def _band(band: Band, rect: Rect) -> Iterator[Graphic]:
@@ -124,7 +126,11 @@ def _centred(
 ) -> Iterator[Graphic]:
     """Set each row in the middle between 0 and `span`."""
     for row in rows:
-        yield from _text([row], (span - sizes.row_width(row)) / 2, top, box)
+        match list(_text([row], (span - sizes.row_width(row)) / 2, top, box)):
+            case [TextSpan() as alone]:
+                yield alone._replace(is_centred=True)
+            case shapes:
+                yield from shapes
         top += sizes.row_height(row)
 
 
@@ -176,7 +182,7 @@ def _box(box: Box, rect: Rect) -> Group:
             box.rows, rect.left + sizes.PADDING_X, rect.top + sizes.PADDING_Y, box, right
         )
     letters = ("tag", box.sign * box.sign.isalpha()), ("inset", box.inset * (not box.parent))
-    return Group(shapes, roles, [("id", box.id), *(each for each in letters if each[1])])
+    return Group(shapes, roles, [("id", box.id), *(each for each in letters if each[1])], box.title)
 
 
 def _around(box: Box, sheet: Sheet) -> Iterator[Graphic]:

@@ -1,6 +1,7 @@
 """Boxes with numbers: what they show, and how strongly they are coloured."""
 
 import collections
+import math
 from collections.abc import Mapping, Sequence
 
 from sphinx_onnx.diagram.diagram import Box, Diagram, Row, Text, swatch
@@ -13,27 +14,52 @@ _FAINTEST, _STRONGEST = 0.03, 0.3
 
 
 def heat(boxes: Sequence[Box]) -> float:
-    """Tint each box but frames by its value. Return the largest absolute value."""
-    solid = [box for box in boxes if box.kind != "frame"]
-    most = max((abs(box.value or 0) for box in solid), default=0)
-    for box in solid:
-        if box.value:
-            box.hue = "heat"
-            box.tint = _FAINTEST + (_STRONGEST - _FAINTEST) * (abs(box.value) / most) ** 0.5
+    """Tint each box but frames by its value. Return the largest finite absolute value."""
+    sizes = [(box, abs(box.value)) for box in boxes if box.kind != "frame" and box.value]
+    most = max((size for _, size in sizes if size < math.inf), default=0)
+    for box, size in sizes:
+        _tint(box, (size / most) ** 0.5 if size < math.inf else 1)
     return most
+
+
+def _tint(box: Box, strength: float) -> None:
+    box.hue, box.tint = "heat", _FAINTEST + (_STRONGEST - _FAINTEST) * strength
+
+
+def paint_values(boxes: Sequence[Box], quantity: Quantity, has_rounds: bool) -> list[Row]:
+    """Colour by the values that `write_values` gave. Return the legend.
+
+    Sums are measured from zero. Other values span the colours, as they may all lie near 1.
+    """
+    solid = ((box, quantity.of(box.nodes, box.nodes)) for box in boxes if box.kind != "frame")
+    measured = [(box, found) for box, found in solid if found]
+    if quantity.is_sum:
+        heat(boxes)
+        for box in (box for box, found in measured if found.gap):
+            _tint(box, 1)
+        return [swatch("heat", f"stronger: more{'; values are sums over all rounds' * has_rounds}")]
+    ranked = [
+        (box, rank) for box, found in measured if (rank := quantity.urgency(found)) is not None
+    ]
+    finite = [value for _, value in ranked if math.isfinite(value)]
+    low, high = min(finite, default=0), max(finite, default=0)
+    for box, value in ranked:
+        _tint(box, min(1, max(0, (value - low) / (high - low or 1))))
+    way = "lower" if quantity.aggregate == "min" else "higher"
+    return [swatch("heat", f"stronger: {way}{'; values cover all rounds' * has_rounds}")]
 
 
 def write_values(diagram: Diagram, quantity: Quantity) -> tuple[float, bool]:
     """Write each box's value into it, and on each frame that of all it holds.
 
-    Return the sum of the boxes, and whether all of them are exact.
+    Return the value of all the boxes, and whether all of them are exact.
     """
     held: dict[str | None, tuple[list[str], list[str]]] = collections.defaultdict(lambda: ([], []))
     is_exact = True
     for box in reversed(diagram.boxes):  # a frame comes before what it holds
         closed = [] if box.kind == "frame" else box.nodes
         found = quantity.of(box.nodes, closed)
-        box.value = found.value if found else 0 if closed else None
+        box.value = found.value if found else 0 if closed and quantity.is_sum else None
         refs, inner = held[box.id]
         refs += box.nodes
         inner += closed
@@ -43,7 +69,7 @@ def write_values(diagram: Diagram, quantity: Quantity) -> tuple[float, bool]:
             rows.append((Text(quantity.with_share(found), "strong"),))
         held[box.parent][0].extend(refs)
         held[box.parent][1].extend(inner)
-    return (quantity.of(*held[None]) or Sum(0)).value, is_exact
+    return (quantity.of(*held[None]) or Sum(0)).value or 0, is_exact
 
 
 def paint_counts(boxes: Sequence[Box], twins: Mapping[str, Sequence[Twin]], mode: str) -> list[Row]:

@@ -17,7 +17,7 @@ from sphinx_onnx.git.repository import NotFetched, Repository
 from sphinx_onnx.git.trees import GitTree
 from sphinx_onnx.reading import files
 from sphinx_onnx.reading.file_states import FileQuery
-from sphinx_onnx.reading.files import Source
+from sphinx_onnx.reading.source import Source
 from sphinx_onnx.version import code_digest
 
 _ADDRESS = re.compile(r"git:((?:\{[^{}]*\}|[^:{])*):(.+)", re.DOTALL)  # braces may hold a colon

@@ -2,9 +2,10 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from typing import NamedTuple
 
 from sphinx_onnx.model import limits
-from sphinx_onnx.model.graph import Attribute, Function, Graph, Model, Node, Type
+from sphinx_onnx.model.graph import NO_METADATA, Attribute, Function, Graph, Model, Node, Type
 from sphinx_onnx.operators.qonnx import precision_named
 from sphinx_onnx.reading.parsing import graphs_of, subgraphs, text_of
 from sphinx_onnx.reading.protos import pb
@@ -14,6 +15,7 @@ from sphinx_onnx.reading.values import dtype_name, sparse_tensor_of, tensor_of, 
 Declared = Mapping[tuple[str, str], str]  # the standard operator, by a custom one's domain and name
 _FunctionKey = tuple[str, str, str]
 _NEWEST = 10_000  # the version of a domain that the model does not import
+_LONGEST_SHARED = 1024  # bytes of attributes
 _NO_VERSION = 0, 2**63 - 1  # of a model; onnxruntime writes the second
 
 
@@ -54,6 +56,8 @@ def check_size(model: pb.ModelProto) -> None:
     def measure(nodes: Sequence[pb.NodeProto], level: int) -> tuple[int, int]:
         size, depth = len(nodes), 0
         for node in nodes if level <= limits.MAX_NESTING else ():
+            if not (node.attribute or functions):
+                continue
             inner = [measure(graph.node, level + 1) for _, graph in subgraphs(node)]
             if functions and (key := _called(node)) in functions:
                 if key not in measured:
@@ -116,6 +120,30 @@ def _declared_opset(standard: str, proto: pb.NodeProto, imported: int) -> int:
     return imported if schema != Schema() and len(proto.input) in schema.input_counts else _NEWEST
 
 
+class _NodeForm(NamedTuple):
+    """All of a node but its names and metadata. Most nodes have the form of an earlier one."""
+
+    op: str
+    domain: str
+    attributes: tuple[Attribute, ...]
+    slots: tuple[str, ...]
+    graphs: tuple[tuple[str, Graph], ...]
+    captures: tuple[str, ...]
+    function: str
+    body: Graph | None
+    opset: int
+    overload: str
+    declared: str
+
+
+class _Names(dict[str, str]):
+    """Gives each name as text, and as one object however often the file has it."""
+
+    def __missing__(self, name: str) -> str:
+        text = self[name] = text_of(name)
+        return text
+
+
 @dataclass(frozen=True)
 class _Inherited:
     """What a graph inherits from where it stands."""
@@ -124,6 +152,7 @@ class _Inherited:
     calls: tuple[_FunctionKey, ...] = ()
     expands_calls: bool = True
     given: Mapping[str, pb.AttributeProto] = field(default_factory=dict)  # by the call
+    forms: dict[object, _NodeForm] = field(default_factory=dict)  # of the nodes read here so far
 
 
 def _about(proto: pb.GraphProto | pb.ValueInfoProto) -> dict[str, str]:
@@ -137,6 +166,7 @@ class _Converter:
         self.functions = _functions(model)
         self.bodies: dict[object, Graph] = {}
         self._types: dict[bytes, Type | None] = {}  # a model has few distinct types
+        self._name = _Names().__getitem__
 
     def _declared_types(self, graph: pb.GraphProto) -> dict[str, Type]:
         types = {}
@@ -145,11 +175,11 @@ class _Converter:
             if key not in self._types:
                 self._types[key] = type_of(value.type)
             if found := self._types[key]:
-                types[text_of(value.name)] = found
+                types[self._name(value.name)] = found
         return types
 
     def graph(self, proto: pb.GraphProto, place: _Inherited) -> Graph:
-        weights = {text_of(t.name): tensor_of(t) for t in proto.initializer}
+        weights = {self._name(t.name): tensor_of(t) for t in proto.initializer}
         weights |= {text_of(t.values.name): sparse_tensor_of(t) for t in proto.sparse_initializer}
         for annotation in proto.quantization_annotation:
             name, precision = text_of(annotation.tensor_name), _precision(annotation)
@@ -162,18 +192,49 @@ class _Converter:
             text_of(v.name): _about(v) for v in (*proto.input, *proto.output)
         }
         declared = self._declared_types(proto)
+        kinds = {(t.dtype, t.shape, t.sparse): t for t in weights.values()}
+        types = {kind: tensor.type for kind, tensor in kinds.items()}
         return Graph(
             text_of(proto.name),
             tuple(self.node(node, place) for node in proto.node),
             tuple(name for name in inputs if name not in weights),
             _names(value.name for value in proto.output),
             weights,
-            declared | {name: tensor.type for name, tensor in weights.items()},
+            declared | {name: types[t.dtype, t.shape, t.sparse] for name, t in weights.items()},
             {name: declared.get(name, Type()) for name in replaceable if name in weights},
             about={name: entries for name, entries in about.items() if entries},
         )
 
     def node(self, proto: pb.NodeProto, place: _Inherited) -> Node:
+        inputs = tuple(map(self._name, proto.input[:]))  # a slice is much quicker to go through
+        stated = [attribute.SerializeToString() for attribute in proto.attribute[:]]
+        if sum(map(len, stated)) > _LONGEST_SHARED:
+            del stated
+            form = self._form(proto, place)
+        else:
+            key = proto.op_type, proto.domain, proto.overload, len(inputs), *stated
+            form = place.forms.get(key) or self._form(proto, place)
+            if not form.graphs:
+                place.forms[key] = form
+        return Node(
+            form.op,
+            inputs,
+            tuple(map(self._name, proto.output[:])),
+            form.domain,
+            text_of(proto.name),
+            form.attributes,
+            form.slots,
+            _metadata(entries) if (entries := proto.metadata_props[:]) else NO_METADATA,
+            form.graphs,
+            form.captures,
+            form.function,
+            form.body,
+            form.opset,
+            form.overload,
+            form.declared,
+        )
+
+    def _form(self, proto: pb.NodeProto, place: _Inherited) -> _NodeForm:
         op, domain = text_of(proto.op_type), _domain(proto.domain)
         opset = place.opsets.get(domain) or _NEWEST
         schema = schema_of(op, domain, opset)
@@ -197,15 +258,11 @@ class _Converter:
                 graphs += ((n, self.graph(g, place)) for n, g in graphs_of(attribute.name, value))
             else:
                 attributes.append(_attribute(attribute, value, schema))
-        return Node(
+        return _NodeForm(
             op,
-            _names(proto.input),
-            _names(proto.output),
             domain,
-            text_of(proto.name),
             tuple(attributes),
             schema.slots(len(proto.input)),
-            _metadata(proto.metadata_props),
             tuple(graphs),
             tuple(dict.fromkeys(name for _, graph in graphs for name in graph.free_names())),
             function,

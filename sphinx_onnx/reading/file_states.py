@@ -122,12 +122,21 @@ def _digest(path: Path, stamp: Stamp) -> str:
     return hashlib.sha256(path.read_bytes()).hexdigest()
 
 
+def with_ending_in_any_case(pattern: str) -> str:
+    """Rewrite a pattern so that `*.onnx` also matches `NET.ONNX`."""
+
+    def classes(ending: re.Match[str]) -> str:
+        return "".join(f"[{c.lower()}{c.upper()}]" if c.isalpha() else c for c in ending[0])
+
+    return re.sub(r"(?i)\.[a-z0-9]+(\.gz)?$", classes, pattern)
+
+
 def matches(folder: Path, pattern: str) -> list[Path]:
     """`**` goes into folders wherever it stands: `**.bin` is `**/*.bin`."""
     parts = (
         "**/" + re.sub(r"\*+", "*", part) if "**" in part else part for part in Path(pattern).parts
     )
-    spelt = "/".join(parts).replace("**/*/", "**/")
+    spelt = with_ending_in_any_case("/".join(parts).replace("**/*/", "**/"))
     return sorted(path for path in folder.glob(spelt) if "__pycache__" not in path.parts)
 
 

@@ -1,10 +1,9 @@
-"""Files and bytes become a Source: what the cache is keyed on, read without onnx."""
+"""Files and bytes become a Source, without onnx."""
 
 import contextlib
 import dataclasses
 import functools
 import gzip
-import hashlib
 import io
 import mmap
 import os
@@ -12,7 +11,6 @@ import re
 import tempfile
 import zlib
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass, field
 from pathlib import Path
 from typing import IO, TypeGuard, cast
 
@@ -23,6 +21,7 @@ from sphinx_onnx.model import limits
 from sphinx_onnx.reading import file_states, paths, wire
 from sphinx_onnx.reading.file_states import FileQuery, Seen
 from sphinx_onnx.reading.fingerprints import fingerprints
+from sphinx_onnx.reading.source import Source
 from sphinx_onnx.version import code_digest
 
 _EXPORT = "export the model with torch.onnx.export"
@@ -48,25 +47,6 @@ _TEXT_FORMATS = {
 _ENDINGS = (".onnx", ".onnx.gz", ".onnxtxt", ".onnxtext", ".onnxjson", ".ort")
 _ORT = re.compile(rb"..\0\0ORTM", re.DOTALL)  # in protobuf, a producer's name may stand there
 Locate = Callable[[str], Path | None]  # from a model's name for its external data to that file
-
-
-@dataclass(frozen=True)
-class Source:
-    """A model not yet parsed: text, or protobuf without its large weights."""
-
-    data: bytes
-    format: str = "protobuf"
-    label: str = field(default="the model", compare=False)  # for errors only
-    seen: Seen = field(default_factory=dict, compare=False)  # external data, hashed or absent
-    troubles: tuple[str, ...] = field(default=(), compare=False)  # data that git could not give
-    absent: tuple[str, ...] = field(default=(), compare=False)  # data that git does not have
-
-    @functools.cached_property
-    def digest(self) -> str:
-        return f"{self.format}:{hashlib.sha256(self.data).hexdigest()}"
-
-
-NO_MODEL = Source(b"", "absent", "'/dev/null'")  # the other side of an added or a deleted one
 
 
 def is_null(path: "str | os.PathLike[str]") -> bool:
@@ -212,7 +192,8 @@ def _strip(stream: IO[bytes], size: int | None, label: str, locate: Locate | Non
     digest = functools.partial(_hash_external, locate) if locate else None
     if _is_ort(stream):
         return Source(_strip_ort(stream, size, label, digest), label=label)
-    return Source(wire.strip(stream, size, digest), label=label)
+    data, effort = wire.strip(stream, size, digest)
+    return Source(data, label=label, effort=effort)
 
 
 def _is_ort(stream: IO[bytes]) -> bool:

@@ -1,5 +1,6 @@
 """Numbers as spreadsheets write them. Each ValueError gives the row, the cause and the remedy."""
 
+import math
 import re
 from collections.abc import Sequence
 
@@ -12,6 +13,7 @@ _NUMBER = re.compile(
     r"(?P<money>[$€£¥]?)\s?(?P<digits>[-+−]?[.,]?\d(?:[\d.,'’\s]*[\d.,])?(?:[eE][-+]?\d+)?)"
     r"\s*(?P<unit>[%$€£¥]|°?[^\W\d_]+(?:/[^\W\d_]+)?|)"
 )
+_INFINITE = re.compile(r"(?P<sign>[-+−]?)(?:inf(?:inity)?|∞)(?:\s*%|\s+\w+)?", re.IGNORECASE)
 _FORMS = {  # by the decimal mark
     mark: re.compile(rf"[-+]?([1-9]\d{{0,2}}([{other}]\d{{3}})+|\d*)([{mark}]\d*)?(e[-+]?\d+)?")
     for mark, other in (".,", ",.")
@@ -19,7 +21,12 @@ _FORMS = {  # by the decimal mark
 
 
 def is_number(text: str) -> bool:
-    return bool(_NUMBER.fullmatch(text))
+    return bool(_NUMBER.fullmatch(text) or _INFINITE.fullmatch(text))
+
+
+def _finite(cells: Cells) -> Cells:
+    """Leave out the infinite ones, which need no unit and have no decimal mark."""
+    return [(row, text) for row, text in cells if not _INFINITE.fullmatch(text)]
 
 
 def are_numbers(column: Cells) -> bool:
@@ -39,7 +46,7 @@ def _parts(text: str) -> tuple[str, str]:
 
 
 def unit_of(column: Cells) -> str:
-    units = {_parts(text)[1]: row for row, text in reversed(column)}
+    units = {_parts(text)[1]: row for row, text in reversed(_finite(column))}
     if len(units) > 1:
         unit, row = max(units.items(), key=lambda pair: pair[1])
         cause = f"another unit ('{shorten(unit, 30)}')" if unit else "no unit, unlike those above"
@@ -49,7 +56,7 @@ def unit_of(column: Cells) -> str:
 
 def decimal_mark(cells: Cells, delimiter: str) -> str:
     """One cell that can be read in only one way decides for the table."""
-    spelt = sorted((row, _parts(text)[0]) for row, text in cells)
+    spelt = sorted((row, _parts(text)[0]) for row, text in _finite(cells))
     marks = list(_FORMS)
     for row, digits in spelt:
         if not (marks := [mark for mark in marks if _FORMS[mark].fullmatch(digits)]):
@@ -67,6 +74,8 @@ def decimal_mark(cells: Cells, delimiter: str) -> str:
 
 
 def value_of(row: int, text: str, mark: str) -> float:
+    if infinite := _INFINITE.fullmatch(text):
+        return math.inf if infinite["sign"] in "+" else -math.inf
     value = float(_parts(text)[0].replace("," if mark == "." else ".", "").replace(",", "."))
     if abs(value) > LARGEST:
         raise ValueError(f"row {row} has '{shorten(text, 30)}'; give a number below {LARGEST:g}")

@@ -5,8 +5,8 @@ from typing import Any
 import onnx
 
 from sphinx_onnx.diagnostics import Error, Subtype
-from sphinx_onnx.reading.files import Source
 from sphinx_onnx.reading.parsing import complete_header, parse
+from sphinx_onnx.reading.source import Source
 
 
 def serialize(value: Any) -> bytes:

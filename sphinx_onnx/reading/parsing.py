@@ -8,8 +8,8 @@ from google.protobuf import message
 from sphinx_onnx.diagnostics import Error, Subtype, shorten
 from sphinx_onnx.model import limits
 from sphinx_onnx.reading.decoding import decoded
-from sphinx_onnx.reading.files import Source
 from sphinx_onnx.reading.protos import pb
+from sphinx_onnx.reading.source import Source
 
 _PARSE_ERRORS = (message.DecodeError, RecursionError, RuntimeError, ValueError, IndexError)
 _HAS_HEADER = re.compile(r"(\s|#[^\n]*\n)*<")

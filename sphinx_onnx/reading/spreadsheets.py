@@ -4,15 +4,14 @@ import csv
 import io
 import math
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 from sphinx_onnx.model.overlay import Datum, Overlay, Record
 from sphinx_onnx.reading import numerals
 
-_BLANKS = ("", "-", "–", "—", "n/a", "#n/a", "na", "<na>", "nan", "none", "null")
-_NODE_HEADINGS = ("node", "node name", "node_name", "selector")  # wherever their column stands
-_KEY_HEADINGS = (*_NODE_HEADINGS, "name", "layer", "module", "scope")
+_NANS = ("nan", "-nan", "+nan")
+_BLANKS = ("", "-", "–", "—", "n/a", "#n/a", "na", "<na>", "none", "null", *_NANS)
 _INDEX_HEADING = re.compile(r"|#|index|unnamed: [\d.]+|level_0", re.IGNORECASE)
 _TOTAL = re.compile(r"(.+ |sub)?totals?|total .+", re.IGNORECASE)
 # These may also be nodes, so their numbers must bear them out.
@@ -23,6 +22,30 @@ _ROUNDING = 0.01
 # PowerShell names its objects' type, and Excel may be told the separator.
 _PREAMBLE = re.compile(r'(#TYPE [^\r\n]*\s*)?("?sep=(?P<separator>[^\w"\r\n])[^\r\n]*)?', re.I)
 _UNDERLINE = re.compile(r"^ *-+( +-+)+ *\r?$", re.MULTILINE)  # of a table that PowerShell printed
+
+
+class Subject(NamedTuple):
+    """What the rows of a table are about, and how the column that names them may be headed."""
+
+    noun: str
+    anywhere: tuple[str, ...]  # wherever that column stands
+    others: tuple[str, ...] = ()
+    is_only_shown: bool = False  # so a column that is not plainly of numbers may be text
+
+    @property
+    def headings(self) -> tuple[str, ...]:
+        return self.anywhere + self.others
+
+
+NODES = Subject(
+    "node", ("node", "node name", "node_name", "selector"), ("name", "layer", "module", "scope")
+)
+MODELS = Subject("model", ("model", "model name", "model_name", "name", "file", "path"), (), True)
+
+
+class Spreadsheet(NamedTuple):
+    values: Overlay
+    texts: list[list[str]]  # the same cells with the author's digits, and a point for decimals
 
 
 class _TableRow(NamedTuple):
@@ -43,35 +66,83 @@ class _TableRow(NamedTuple):
 
 
 def read_table(text: str, label: str) -> Overlay:
+    return read_sheet(text, label, NODES).values
+
+
+def read_sheet(text: str, label: str, subject: Subject) -> Spreadsheet:
     delimiter, rows = _split(text)
-    header, rows = _header(rows)
+    header, rows = _header(rows, subject)
     for row in rows:
         if len(row.cells) > len(header) or (delimiter == " " and len(row.cells) < len(header)):
             cause = f"has {'more' if len(row.cells) > len(header) else 'fewer'} cells"
             remedy = "use Export-Csv" if delimiter == " " else f"quote any that holds {delimiter!r}"
             raise ValueError(f"row {row.number} {cause} than the header; {remedy}")
         row.cells.extend([""] * (len(header) - len(row.cells)))
-    order = _column_order(header, rows)
+    order = _column_order(header, rows, subject)
     header = [header[k] for k in order]
     rows = [_TableRow(number, [cells[k] for k in order]) for number, cells in rows]
+    empty = tuple(row.cells[0] for row in rows if row.cells[0] and not any(row.cells[1:]))
     rows = [row for row in rows if any(row.cells[1:]) and not _TOTAL.fullmatch(row.word)]
     if not rows or len(header) < 2:
         cause = "has no values" if len(text.split()) < 2 or header else "has only one column"
-        remedy = "give a column of nodes and one of values, with commas, semicolons or tabs between"
-        raise ValueError(f"{cause}; {remedy}")
-    units, records = _records(rows, delimiter)
+        remedy = f"give a column of {subject.noun}s and one of values"
+        raise ValueError(f"{cause}; {remedy}, with commas, semicolons or tabs between")
+    columns = {k: _filled(rows, k) for k in range(1, len(header))}
+    try:
+        units, records, mark = _records(rows, columns, delimiter)
+    except ValueError:
+        if not subject.is_only_shown:
+            raise
+        plain = {k: cells for k, cells in columns.items() if _is_plain(rows, k, delimiter)}
+        units, records, mark = _records(rows, plain, delimiter)
     while len(records) > 1 and _sums_up(rows[len(records) - 1].word, records):
         records.pop()
+    if not subject.is_only_shown:
+        records = _with_nans(rows, records)
     for row in rows[: len(records)]:
         if not row.cells[0]:
-            raise ValueError(f"row {row.number} names no node; name one, or remove the row")
-    return Overlay(label, tuple(name or "value" for name in header[1:]), units, tuple(records))
+            cause = f"row {row.number} names no {subject.noun}"
+            raise ValueError(f"{cause}; name one, or remove the row")
+    texts = [
+        [_spelt(typed, value, mark) for typed, value in zip(row.cells[1:], record.cells)]
+        for row, record in zip(rows, records)
+    ]
+    headings = tuple(name or "value" for name in header[1:])
+    return Spreadsheet(Overlay(label, headings, units, tuple(records), empty=empty), texts)
 
 
-def _records(rows: Sequence[_TableRow], delimiter: str) -> tuple[tuple[str, ...], list[Record]]:
-    """Return the unit of each column of values too."""
-    columns = {k: _filled(rows, k) for k in range(1, len(rows[0].cells))}
-    numeric = {k: cells for k, cells in columns.items() if numerals.are_numbers(cells)}
+def _with_nans(rows: Sequence[_TableRow], records: Sequence[Record]) -> list[Record]:
+    """Among measured numbers, NaN is a result. Among texts it is an empty cell."""
+    columns = zip(*(record.cells for record in records))
+    are_texts = [any(isinstance(cell, str) for cell in column) for column in columns]
+
+    def cells(row: _TableRow, record: Record) -> Iterator[Datum]:
+        for typed, value, is_text in zip(row.cells[1:], record.cells, are_texts):
+            yield math.nan if typed.lower() in _NANS and not is_text else value
+
+    return [Record(record.key, tuple(cells(row, record))) for row, record in zip(rows, records)]
+
+
+def _spelt(typed: str, value: Datum, mark: str) -> str:
+    if isinstance(value, float) and mark == ",":
+        return typed.translate(str.maketrans(",.", ".,"))
+    return "" if value is None else " ".join(typed.split())
+
+
+def _is_plain(rows: Sequence[_TableRow], column: int, delimiter: str) -> bool:
+    try:
+        _records(rows, {column: _filled(rows, column)}, delimiter)
+    except ValueError:
+        return False
+    return True
+
+
+def _records(
+    rows: Sequence[_TableRow], candidates: Mapping[int, numerals.Cells], delimiter: str
+) -> tuple[tuple[str, ...], list[Record], str]:
+    """Return each column's unit and the decimal mark too. Only `candidates` may be numbers."""
+    columns = range(1, len(rows[0].cells))
+    numeric = {k: cells for k, cells in candidates.items() if numerals.are_numbers(cells)}
     mark = numerals.decimal_mark([cell for cells in numeric.values() for cell in cells], delimiter)
 
     def cell(row: _TableRow, column: int) -> Datum:
@@ -80,7 +151,8 @@ def _records(rows: Sequence[_TableRow], delimiter: str) -> tuple[tuple[str, ...]
         return numerals.value_of(row.number, text, mark) if column in numeric else text
 
     units = tuple(numerals.unit_of(numeric.get(k, ())) for k in columns)
-    return units, [Record(row.cells[0], tuple(cell(row, k) for k in columns)) for row in rows]
+    records = [Record(row.cells[0], tuple(cell(row, k) for k in columns)) for row in rows]
+    return units, records, mark
 
 
 def _sums_up(word: str, records: Sequence[Record]) -> bool:
@@ -133,14 +205,14 @@ def _is_split(rows: Sequence[_TableRow], delimiter: str) -> bool:
     return split[-1] or 2 * sum(row.width > 1 for row in rows) > len(rows)
 
 
-def _header(rows: list[_TableRow]) -> tuple[list[str], list[_TableRow]]:
+def _header(rows: list[_TableRow], subject: Subject) -> tuple[list[str], list[_TableRow]]:
     """Return the headings and the rows below them. Titles above them are passed over."""
     wide = [k for k, row in enumerate(rows) if len(row.cells) > 1]
     if not wide:
         return [], []
     numbers = next((k for k in wide if rows[k].has_numbers), None)
     above = [k for k in wide if k < numbers] if numbers is not None else wide[:1]
-    named = [k for k in wide[:20] if rows[k].word in _KEY_HEADINGS]
+    named = [k for k in wide[:20] if rows[k].word in subject.headings]
     if named or above:
         at = named[0] if named else max(above, key=lambda k: (_told(rows[k]), k))
         return rows[at].cells, rows[at + 1 :]
@@ -152,8 +224,8 @@ def _header(rows: list[_TableRow]) -> tuple[list[str], list[_TableRow]]:
     return ["", ""], rows[wide[0] :]
 
 
-def _column_order(header: Sequence[str], rows: Sequence[_TableRow]) -> list[int]:
-    """Put the column of nodes first, and leave out those that only number the rows."""
+def _column_order(header: Sequence[str], rows: Sequence[_TableRow], subject: Subject) -> list[int]:
+    """Put the column of names first, and leave out those that only number the rows."""
     order = list(range(len(header)))
     while order[2:]:
         texts = [text for _, text in _filled(rows, order[0]) if not _TOTAL.fullmatch(text)]
@@ -162,10 +234,10 @@ def _column_order(header: Sequence[str], rows: Sequence[_TableRow]) -> list[int]
         ):
             break
         del order[0]
-    if not order or header[order[0]].lower() in _KEY_HEADINGS:
+    if not order or header[order[0]].lower() in subject.headings:
         return order
     is_numeric = all(numerals.is_number(text) for _, text in _filled(rows, order[0]))
-    headings = _KEY_HEADINGS if is_numeric else _NODE_HEADINGS
+    headings = subject.headings if is_numeric else subject.anywhere
     named = [k for k in order if header[k].lower() in headings][:1]
     return [*named, *(k for k in order if k not in named)]
 

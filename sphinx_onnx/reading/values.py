@@ -15,7 +15,7 @@ from sphinx_onnx.reading.expressions import parse_size
 from sphinx_onnx.reading.fingerprints import DIGEST_KEY, SKETCH_KEY
 from sphinx_onnx.reading.parsing import text_of
 from sphinx_onnx.reading.protos import pb
-from sphinx_onnx.reading.wire import SKIPPED_KEY
+from sphinx_onnx.reading.wire import FILLING_KEY, SKIPPED_KEY
 
 _DTYPES = {number: name.lower() for name, number in pb.TensorProto.DataType.items()} | {
     pb.TensorProto.UNDEFINED: "",
@@ -71,7 +71,7 @@ def _payload(proto: pb.TensorProto) -> int:
 
 
 def tensor_of(proto: pb.TensorProto) -> Tensor:
-    dtype, shape = dtype_name(proto.data_type), tuple(proto.dims)
+    dtype, shape = dtype_name(proto.data_type), tuple(proto.dims[:])
     if min(shape, default=0) < 0:
         name = shorten(text_of(proto.name), 80)
         raise Error(
@@ -79,7 +79,7 @@ def tensor_of(proto: pb.TensorProto) -> Tensor:
         )
     nbytes = (math.prod(shape) * bits_of(dtype) + 7) // 8 if bits_of(dtype) else _payload(proto)
     if proto.data_location == pb.TensorProto.EXTERNAL:
-        entries = {entry.key: entry.value for entry in proto.external_data}
+        entries = {entry.key: entry.value for entry in proto.external_data[:]}
         return Tensor(
             dtype,
             shape,
@@ -87,6 +87,7 @@ def tensor_of(proto: pb.TensorProto) -> Tensor:
             digest=entries.get(DIGEST_KEY, ""),
             is_absent="location" in entries or entries.keys().isdisjoint((DIGEST_KEY, SKIPPED_KEY)),
             sketch=text_of(entries.get(SKETCH_KEY, "")),
+            start=text_of(entries.get(FILLING_KEY, "")),
         )
     if proto.data_type == pb.TensorProto.STRING:
         digest = hashlib.sha256(repr(list(proto.string_data)).encode()).hexdigest()

@@ -1,13 +1,15 @@
 """Copy a serialized model without its weights, by seeking through the protobuf fields."""
 
+import functools
 import math
+import re
 from collections.abc import Callable, Iterator, Sequence
-from typing import IO
+from typing import IO, NamedTuple
 
 from sphinx_onnx.model import limits
 from sphinx_onnx.reading.fingerprints import fingerprints
 
-SKIPPED_KEY = "sphinx_onnx.skipped"
+SKIPPED_KEY, FILLING_KEY = "sphinx_onnx.skipped", "sphinx_onnx.filling"
 _SMALL_BYTES = 1024
 _INDEX_BYTES = 2**20  # shape inference reads 1-D integer tensors
 _MASK_BYTES, _BIAS_BYTES, _ALL_MASKS_BYTES = 2**24, 2**20, 2**26
@@ -30,6 +32,9 @@ _VARINT_PAYLOADS = (5, 7, 11)
 _INDEX_TYPES = (6, 7)
 _RAW_DATA, _BOOL = 9, 9
 _SHORTEST_MASK = 8
+_LEADING_DIMS = re.compile(rb"(?:\x08[\x80-\xff]{,9}[\0-\x7f]){,8}")
+_NODES_PER_SHAPE = 10  # layers of equal shapes fold, and each other one costs pictures
+_ONES = {1: b"\0\0\x80?", 10: b"\0<", 11: b"\0\0\0\0\0\0\xf0?", 16: b"\x80?"}  # by float type
 
 # From a tensor's external entries, its sizes and its type to its fingerprints.
 ExternalDigest = Callable[[dict[str, str], list[int], int], dict[str, str]]
@@ -43,13 +48,20 @@ class Truncated(Malformed):
     """The bytes end inside a field."""
 
 
-def strip(stream: IO[bytes], size: int | None, digest: ExternalDigest | None = None) -> bytes:
+class Stripped(NamedTuple):
+    data: bytes
+    effort: int  # a guess at the work of drawing it, in nodes
+
+
+def strip(stream: IO[bytes], size: int | None, digest: ExternalDigest | None = None) -> Stripped:
     """Return the model with large payloads marked as external.
 
     `size` is None for a decompressing stream. With `digest`, which hashes external data,
     each payload leaves its fingerprints behind.
     """
-    return Walker(stream, size, digest).message("model", size, 0)
+    walker = Walker(stream, size, digest)
+    data = walker.message("model", size, 0)
+    return Stripped(data, walker.nodes + _NODES_PER_SHAPE * len(walker.shapes))
 
 
 def locations(stream: IO[bytes], size: int | None) -> set[str]:
@@ -60,6 +72,7 @@ def locations(stream: IO[bytes], size: int | None) -> set[str]:
     return walker.locations
 
 
+@functools.lru_cache(maxsize=4096)  # tags and the lengths of nodes recur
 def _varint(number: int) -> bytes:
     encoded = bytearray()
     while number > 0x7F:
@@ -87,6 +100,13 @@ def _is_large(length: int, dims: list[int], data_type: int) -> bool:
     return length > (_INDEX_BYTES if is_index else _SMALL_BYTES)
 
 
+def _filling(head: bytes, data_type: int) -> bytes:
+    """Return the entry that says what a payload's start is filled with."""
+    one = _ONES[data_type]
+    uniform = {bytes(_SMALL_BYTES): "zeros", one * (_SMALL_BYTES // len(one)): "ones"}
+    return _external_entry(FILLING_KEY, uniform.get(head[:_SMALL_BYTES], "other"))
+
+
 def _as_external(marks: bytes) -> bytes:
     return marks and marks + whole(_DATA_LOCATION, 1)
 
@@ -101,6 +121,7 @@ class Walker:
         self.position = self.kept = self.nodes = self.masks = 0
         self.enters_all = digest is not None  # or small messages are copied unread
         self.locations: set[str] = set()
+        self.shapes: set[bytes] = set()  # of tensors, as they are encoded
 
     def read(self, length: int) -> bytes:
         self.kept += length
@@ -168,11 +189,14 @@ class Walker:
                     holds_weights = copied[2:] == b"value"
                 if kind == "attribute" and number in _ATTRIBUTE_LISTS and end is not None:
                     kept += self.read(end - self.position)
+                inner = copied[len(copied) - value :] if child else b""
             elif child == "tensor":
-                kept += field(number, self.tensor(self.position + value))
+                kept += field(number, inner := self.tensor(self.position + value))
             else:
                 inner = self.message(child, self.position + value, nesting + (child == "graph"))
                 kept += field(number, inner)
+            if child == "tensor" and (dims := _LEADING_DIMS.match(inner)):
+                self.shapes.add(dims[0])
         return bytes(kept)
 
     def mask_or_head(self, dims: list[int], data_type: int, length: int) -> bytes:
@@ -197,19 +221,25 @@ class Walker:
     ) -> tuple[bytes, bytes]:
         """Return the field if it is kept, and else the entries that stand in for it."""
         head = self.mask_or_head(dims, data_type, length) if number == _RAW_DATA else b""
-        if not (rest := length - len(head)):
+        if len(head) == length:
             return field(number, head), b""
+        marks = b""
+        # A norm's weights are vectors, and a state leads with a batch or with its directions.
+        if number in _RAW_PAYLOADS and data_type in _ONES and (len(dims) < 2 or dims[0] <= 2):
+            head += self.read(max(0, _SMALL_BYTES - len(head)))
+            marks = _filling(head, data_type)
+        rest = length - len(head)
         if not self.digest:
             self.stream.seek(rest - 1, 1)
             self.position += rest - 1
             self.read(1)  # a seek past the end succeeds; a read does not
-            return b"", _external_entry(SKIPPED_KEY, str(length))
+            return b"", marks + _external_entry(SKIPPED_KEY, str(length))
         try:
             found = fingerprints(self.stream, length, dims, data_type, head)
         except EOFError:
             raise Truncated from None
         self.position += rest
-        return b"", b"".join(_external_entry(*entry) for entry in found.items())
+        return b"", marks + b"".join(_external_entry(*entry) for entry in found.items())
 
     def raw_data(self, span: range, dims: list[int], data_type: int) -> bytes:
         """Return the fields of a tensor for its values, which lie anywhere in the stream."""

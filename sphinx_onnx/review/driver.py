@@ -10,7 +10,7 @@ from sphinx_onnx.git import lfs, trees
 from sphinx_onnx.git.repository import Repository
 from sphinx_onnx.git.trees import GitTree
 from sphinx_onnx.reading import committed, files
-from sphinx_onnx.reading.files import NO_MODEL, Source
+from sphinx_onnx.reading.source import NO_MODEL, Source
 
 _BLOB, _MODE = re.compile(r"[0-9a-f]{40,64}|\."), re.compile(r"[0-7]{6}|\.")
 

@@ -12,7 +12,7 @@ from sphinx_onnx.jobs.products import Review
 from sphinx_onnx.jobs.request import Request
 from sphinx_onnx.options import parse_options
 from sphinx_onnx.reading import committed, files
-from sphinx_onnx.reading.files import NO_MODEL, Source
+from sphinx_onnx.reading.source import NO_MODEL, Source
 from sphinx_onnx.review.changes import PathPair, RevisionPair
 
 

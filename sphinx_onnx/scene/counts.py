@@ -4,6 +4,7 @@ import functools
 from dataclasses import dataclass
 
 from sphinx_onnx.folding.layered import Layered
+from sphinx_onnx.layers.catalogue import layers_of
 from sphinx_onnx.layers.net import Layer
 from sphinx_onnx.model.graph import Graph
 from sphinx_onnx.operators import macs, table
@@ -23,9 +24,10 @@ class SceneCounts:
     @functools.cached_property
     def macs(self) -> list[macs.Macs]:
         """Return each node's MACs. A node that stands for a layer has those of the whole layer."""
-        counts = [macs.count_node(node, self.source) for node in self.source.nodes]
+        counts = macs.count_nodes(self.source)
         for index, members in self.layered.part.members.items():
-            counts[index] = macs.total(counts[member] for member in members)
+            if len(members) > 1:
+                counts[index] = macs.total(map(counts.__getitem__, members))
         return counts
 
     @functools.cached_property
@@ -35,6 +37,12 @@ class SceneCounts:
     @functools.cached_property
     def precisions(self) -> set[str]:
         return {x.precision for u in self.layered.units.values() for x in u.layers if x.precision}
+
+    @functools.cached_property
+    def roles(self) -> dict[int, str]:
+        """Return what each projection of attention makes, such as "query", by its operators."""
+        layers = (x for layer in layers_of(self.layered.part.net) for x in layer.nested())
+        return {node: role for x in layers for step, role in x.roles.items() for node in step.nodes}
 
     @functools.cached_property
     def unnamed_masks(self) -> dict[Layer, int]:

@@ -18,9 +18,12 @@ class Crossings:
 
     def __init__(self, part: Part) -> None:
         self._part, self._base = part, part.base or part
-        self._owners = {node: at for at, nodes in part.members.items() for node in nodes}
+        self._owners = part.owners
         self.ways = functools.cache(self._ways)
         self.read = functools.cache(self._values_read)
+        self._reaching = functools.cache(
+            lambda out: self._by_tensor(self._base.outputs.get(out, ()))
+        )
 
     def _tensor(self, source: int | None, name: str) -> Hashable:
         """Return a key that is the same for a value and its casts within one layer's box."""
@@ -37,7 +40,7 @@ class Crossings:
 
     def _ways(self, reader: int) -> dict[Link, Way]:
         """Give each of a node's links a key that is the same for that link of an equal node."""
-        seen: collections.Counter[Hashable] = collections.Counter()
+        seen: dict[Hashable, int] = collections.defaultdict(int)
         ways = {}
         for link in self._part.links[reader]:
             kind = link.slot, link.via == "shape"
@@ -53,7 +56,7 @@ class Crossings:
 
     def result(self, output: str, position: int) -> list[str]:
         """Return the values that reach an output of the part by one of its links."""
-        names = self._by_tensor(self._base.outputs.get(output, ()))
+        names = self._reaching(output)
         links = self._part.outputs.get(output, [])[position : position + 1]
         return [name for link in links for name in names.get(self._tensor(*link[:2]), [link.value])]
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import dataclasses
 import functools
-from collections.abc import Hashable, Mapping
+from collections.abc import Callable, Hashable, Mapping
 from dataclasses import dataclass, field
 
 from sphinx_onnx.diagnostics import Notice
@@ -60,11 +60,16 @@ class Scene:
         """Return a node's reference in the whole model, such as `3/body/0`."""
         return f"{self.prefix}{self.marks.refs.get(index, index)}"
 
-    @property
+    @functools.cached_property
+    def refs(self) -> list[str]:
+        """Return each node's reference. The boxes of all trials share these texts."""
+        return list(map(self.ref, range(len(self.graph.nodes))))
+
+    @functools.cached_property
     def part(self) -> Part:
         return self.layered.part
 
-    @property
+    @functools.cached_property
     def graph(self) -> Graph:
         """Return the graph that is drawn, in which one node may stand for a layer."""
         return self.layered.part.graph
@@ -134,6 +139,38 @@ class Scene:
     def placement(self) -> Placement:
         return Placement(self.part, self.hierarchy.root, self.units)
 
+    @functools.cached_property
+    def picked(self) -> set[Block]:
+        """Return the blocks of this graph that the `open` option opens."""
+        root, plan = self.hierarchy.root, self.hierarchy.floor_plan
+        cells = root.children if plan and plan.bands else ()
+        return set(self.placement.opened(cells)) if self.options.open else set()
+
+    @functools.cached_property
+    def opened(self) -> set[Block]:
+        """Return the blocks that `open` opens here or in a subgraph, with those around them."""
+        return set().union(*self._reaching(lambda s: s.picked)) if self.options.open else set()
+
+    @functools.cached_property
+    def kept(self) -> tuple[set[Block], set[Block]]:
+        """Return the blocks that `fit` must show for the author's words, and those around them."""
+        if self.options.fit and self.options.has_words:
+            return self._reaching(lambda scene: scene.placement.authored)
+        return set(), set()
+
+    def _reaching(self, pick: Callable[[Scene], set[Block]]) -> tuple[set[Block], set[Block]]:
+        """Return the blocks that are picked here or in a subgraph, and those around them."""
+        picked, around = pick(self), set[Block]()
+        for block in reversed(list(self.hierarchy.root.walk())):  # children first
+            inside = list(block.children)
+            for _, scene in self.inner(block.nodes[0]) if block.kind == "op" else ():
+                found, holders = scene._reaching(pick)
+                picked, around = picked | found, around | holders
+                inside.append(scene.hierarchy.root)
+            if any(child in picked or child in around for child in inside):
+                around.add(block)
+        return picked, around
+
     @property
     def conflicts(self) -> list[Notice]:
         """Return what is wrong with the groups of the subgraphs that have been looked at."""
@@ -176,16 +213,25 @@ class Scene:
 
 def _traits(part: Part, marks: Marks, metadata_key: str) -> dict[int, Hashable]:
     """Return what sets each node apart in a figure. Nodes that differ in it never fold together."""
-    picks = [*(remark.nodes for remark in part.authored.remarks), *part.authored.collapsed]
+    authored = part.authored
+    remarks = *authored.remarks, *authored.painted.values()
+    picks = [*(remark.nodes for remark in remarks), *authored.collapsed, *authored.opened]
+    picked: dict[int, set[int]] = {}  # by which picks
+    for number, nodes in enumerate(picks):
+        for index in part.holders(nodes):
+            picked.setdefault(index, set()).add(number)
+    special = {*marks.nodes, *part.marked, *part.expanded, *picked}
+    if metadata_key:
+        special.update(i for i in part.shown if metadata_key in part.graph.nodes[i].metadata)
     return {
         index: (
             marks.nodes.get(index),
             index in part.marked,
             index in part.expanded,
             metadata_key and part.graph.nodes[index].metadata.get(metadata_key),
-            *(not nodes.isdisjoint(part.spelt_out([index])) for nodes in picks),
+            frozenset(picked.get(index, ())),
         )
-        for index in part.shown
+        for index in special.intersection(part.shown)
     }
 
 

@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import functools
+import itertools
+import operator
 from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -55,7 +57,7 @@ class Twin(NamedTuple):
     @property
     def refs(self) -> list[str]:
         """Return the references of the operators that it stands for."""
-        return [self.scene.ref(member) for member in self.scene.part.spelt_out([self.at])]
+        return [self.scene.refs[member] for member in self.scene.part.spelt_out([self.at])]
 
     @property
     def mark(self) -> NodeMark | None:
@@ -76,8 +78,18 @@ class Twin(NamedTuple):
 Twins = Mapping[int, Sequence[Twin]]  # by the node of the first round, which comes first
 
 
+def refs_of(twins: Sequence[Twin]) -> list[str]:
+    """Return the references of the operators that these nodes stand for."""
+    found: list[str] = []
+    for scene, run in itertools.groupby(twins, operator.attrgetter("scene")):
+        found += map(scene.refs.__getitem__, scene.part.spelt_out([twin.at for twin in run]))
+    return found
+
+
 def mark_of(twins: Sequence[Twin]) -> Mark:
     """Return the mark of a box that stands for these nodes."""
+    if not any(scene.marks.nodes or scene.part.marked for scene in {twin.scene for twin in twins}):
+        return ""
     marks = {twin.mark.kind if twin.mark else "" for twin in twins}
     if marks - {""}:
         return marks.pop() if len(marks) == 1 else "changed"
@@ -86,7 +98,7 @@ def mark_of(twins: Sequence[Twin]) -> Mark:
 
 def by_round(nodes: Sequence[int], twins: Twins) -> list[Sequence[Twin]]:
     """Return the same nodes in each round of the open repeats around them."""
-    return list(zip(*(twins[node] for node in nodes)))
+    return list(zip(*map(twins.__getitem__, nodes)))
 
 
 @dataclass(frozen=True, eq=False)
@@ -112,8 +124,9 @@ class View:
     @classmethod
     def of(cls, scene: Scene) -> View:
         """Return the view of a whole scene."""
-        twins = {index: [Twin(scene, index)] for index in scene.part.shown}
-        return cls(scene, scene.hierarchy.root, twins, is_root=True)
+        root = scene.hierarchy.root
+        twins = {index: (Twin(scene, index),) for index in scene.part.shown}
+        return cls(scene, root, twins, is_root=True)
 
     @classmethod
     def of_operators(cls, twins: Sequence[Twin]) -> View:

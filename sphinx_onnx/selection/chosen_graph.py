@@ -52,8 +52,7 @@ def graph_to_show(model: Model, options: Options) -> tuple[Graph, Options]:
 
 
 def _count_in_scopes(analysis: Analysis, patterns: tuple[str, ...]) -> int:
-    selectors = Selectors(analysis)
-    return len(set().union(*(selectors.matching(pattern, ("scope",)) for pattern in patterns)))
+    return len(Selectors(analysis).select(patterns, ("scope",)))
 
 
 def _subgraphs(graph: Graph) -> Iterator[tuple[str, Graph]]:

@@ -1,6 +1,7 @@
 """Which of the author's groups a figure can draw and stay true."""
 
 from collections.abc import Callable, Iterable, Mapping, Sequence, Set
+from itertools import chain
 
 from sphinx_onnx.analysis.flow import successors
 from sphinx_onnx.diagnostics import Notice, shorten
@@ -20,43 +21,75 @@ def nest(
     `before` has the sources of each shown node. A group is dropped if it partly overlaps an earlier
     one, or would make a cycle.
     """
-    after = successors(before)
-    kept: dict[str, Set[int]] = {}
-    notices = []
+    kept, notices = _Kept(before), []
     for name, members in groups.items():
-        shown = members & before.keys()
-        crossed = (o for o, its in kept.items() if its & shown and its - shown and shown - its)
+        shown = {index for index in members if index in before}
+        touched = {other: kept.members[other] for other in kept.touching(shown)}
+        crossed = (o for o, its in touched.items() if not (its <= shown or shown <= its))
         if other := next(crossed, None):
             fault = f"overlaps '{shorten(other, 60)}', and neither holds the other; both have "
-            fault += f"{_listed(kept[other] & shown, nodes)}; give those to one of them"
-        elif between := _on_return_paths(shown, kept.values(), before, after):
+            fault += f"{_listed(touched[other] & shown, nodes)}; give those to one of them"
+        elif between := kept.on_return_paths(shown):
             fault = "would make a cycle, as a path leaves it and comes back through "
             fault += f"{_listed(between, nodes)}; add those, as 'A .. B' does, or split the group"
         else:
-            kept[name] = shown
+            kept.add(name, shown)
             continue
         notices.append(Notice("select", f"groups: '{shorten(name, 60)}' {fault}", f"nest {name}"))
     nesting: dict[int, Nesting] = {}
-    for name in sorted(kept, key=lambda name: -len(kept[name])):
-        nesting |= {index: (*nesting.get(index, ()), name) for index in kept[name]}
+    for name, shown in sorted(kept.members.items(), key=lambda pair: -len(pair[1])):
+        nesting |= {index: (*nesting.get(index, ()), name) for index in shown}
     return nesting, notices
 
 
-def _on_return_paths(
-    group: Set[int], others: Iterable[Set[int]], before: _Adjacency, after: _Adjacency
-) -> set[int]:
-    """Return the nodes on a path that leaves `group` and re-enters it.
+class _Kept:
+    """The groups that can be drawn, so far. `before` has the nodes in running order."""
 
-    Each group apart from it counts as one node, since it may be drawn closed.
-    """
-    apart = sorted((other for other in others if other and other.isdisjoint(group)), key=len)
-    first = {index: head for other in apart for head in [min(other)] for index in other}
-    whole = {min(other): other for other in apart}
+    def __init__(self, before: _Adjacency) -> None:
+        self._before, self._after = before, successors(before)
+        self.members: dict[str, set[int]] = {}
+        self._holders: dict[int, list[tuple[int, str]]] = {}  # each node's groups, with numbers
+        self._position = position = {index: k for k, index in enumerate(before)}
+        # For each position, the last one from which a link or a group leads back to it or past it.
+        self._way_back = list(range(len(before)))
+        if any(position[s] > position[index] for index in before for s in before[index]):
+            self._way_back = [len(before) - 1] * len(before)
 
-    def step(side: _Adjacency) -> Callable[[int], list[int]]:
-        return lambda index: [*side[index], first.get(index, index), *whole.get(index, ())]
+    def add(self, name: str, group: set[int]) -> None:
+        for index in group:
+            self._holders.setdefault(index, []).append((len(self.members), name))
+        self.members[name] = group
+        places = [self._position[index] for index in group] or [0]
+        for place in range(min(places), last := max(places)):
+            self._way_back[place] = max(self._way_back[place], last)
 
-    return (reach(group, step(after)) & reach(group, step(before))) - group
+    def touching(self, nodes: Iterable[int]) -> list[str]:
+        """Return the groups that have any of these nodes, the earliest first."""
+        return [name for _, name in sorted({x for n in nodes for x in self._holders.get(n, ())})]
+
+    def on_return_paths(self, group: Set[int]) -> set[int]:
+        """Return the nodes on a path that leaves `group` and re-enters it.
+
+        Each group apart from it counts as one node, since it may be drawn closed.
+        """
+        if not group:
+            return set()
+        end = max(map(self._position.__getitem__, group))
+        while self._way_back[end] > end:
+            end = self._way_back[end]
+
+        def reached(side: _Adjacency, may_pass: Callable[[int], bool]) -> set[int]:
+            entered = set(self.touching(group))
+
+            def step(index: int) -> Iterable[int]:
+                names = [name for _, name in self._holders.get(index, ()) if name not in entered]
+                entered.update(names)
+                return filter(may_pass, chain(side[index], *map(self.members.__getitem__, names)))
+
+            return reach(group, step)
+
+        later = reached(self._after, lambda index: self._position[index] <= end)
+        return reached(self._before, later.__contains__) - group
 
 
 def _listed(indices: Set[int], nodes: Sequence[Node]) -> str:

@@ -1,10 +1,10 @@
 """Every graph of a model with its selectors, to find nodes wherever they are."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from sphinx_onnx.model.graph import Graph
-from sphinx_onnx.options import Options, is_positional
+from sphinx_onnx.options import Options, for_inner_graphs
 from sphinx_onnx.selection.part import Part, choose_part
 
 
@@ -31,13 +31,13 @@ def _inner_part(part: Part, index: int, graph: Graph, options: Options) -> Part:
     return choose_part(graph, options, outer=part.flow.handed_to(index, graph, is_fixed))
 
 
-def references(found: Found, pattern: str, is_root: bool) -> list[str]:
-    """Return the references of the nodes that a pattern picks in one part.
+def references(found: Found, selector: str | Sequence[str], is_root: bool) -> list[str]:
+    """Return the references of the nodes that a selector, or one pattern, picks in one part.
 
-    Plumbing counts only where nothing else matches, and a position only in the root graph.
+    Plumbing counts only where a pattern matches nothing else, and a position only in the root.
     """
-    part = found.part
-    if is_positional(pattern) and not is_root:
-        return []
-    nodes = part.authored.own.matching(pattern)
-    return [f"{found.prefix}{index}" for index in sorted(nodes & part.roles.data or nodes)]
+    part, patterns = found.part, [selector] if isinstance(selector, str) else selector
+    picks = part.authored.own.picks(patterns if is_root else for_inner_graphs(patterns))
+    return [
+        f"{found.prefix}{i}" for nodes in picks for i in sorted(nodes & part.roles.data or nodes)
+    ]

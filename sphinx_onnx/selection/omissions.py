@@ -31,14 +31,11 @@ def left_out(
 ) -> list[str]:
     """Return notes that `functions` are not shown, nor, if set, subgraphs and unused weights."""
     graph, notes = part.graph, []
-    inner = sum(len(graph.nodes[index].graphs) for index in part.shown)
-    if subgraphs and inner:
+    if subgraphs and (inner := sum(len(graph.nodes[index].graphs) for index in part.shown)):
         notes.append(f"{counted(inner, 'subgraph')} not shown")
     if names := [function.name for function in functions]:
         what = counted(len(names), "function") if names[1:] else f"function {shorten(names[0], 40)}"
         notes.append(f"{what} not shown")
-    if weights and part.is_whole:
-        read = {*graph.outputs, *(name for node in graph.nodes for name in node.reads)}
-        if unused := len(graph.weights.keys() - read):
-            notes.append(f"{counted(unused, 'unused initializer')} not shown")
+    if weights and part.is_whole and (unused := part.analysis.unused_weights):
+        notes.append(f"{counted(unused, 'unused initializer')} not shown")
     return notes

@@ -1,10 +1,13 @@
 """Which stored tensors are parameters, and which nodes use them."""
 
 import collections
-from collections.abc import Iterable, Mapping, Set
+import weakref
+from collections.abc import Iterable, Iterator, Mapping, Sequence, Set
 from dataclasses import dataclass, field
 from itertools import chain
 from typing import NamedTuple
+
+import numpy as np
 
 from sphinx_onnx.analysis.weight_uses import Role, Use, Uses
 from sphinx_onnx.model.graph import Tensor
@@ -13,6 +16,7 @@ from sphinx_onnx.operators.layout import constant_value
 from sphinx_onnx.selection.part import Part
 
 _INDEX_TYPES = ("int64", "int32", "uint64", "bool", "string")
+_HIDING = -1e4  # a score this low has no share in a softmax
 _ByName = Mapping[str, tuple[str, Tensor]]  # by name: a key that is the same for every reader
 
 
@@ -65,6 +69,20 @@ def could_be_weight(tensor: Tensor) -> bool:
     return bool(tensor.shape) and tensor.dtype not in _INDEX_TYPES
 
 
+def _is_mask(tensor: Tensor, use: Use) -> bool:
+    """Tell whether a table only hides scores: with a huge negative number, or as a triangle."""
+    if tensor.values is None or len(tensor.shape) < 2 or min(tensor.shape[-2:]) < 2:
+        return False
+    values = np.asarray(tensor.values).reshape(tensor.shape)
+    if values.dtype.kind != "f":
+        return False
+    if (least := values.min(initial=0)) <= _HIDING:
+        return bool(np.all((values == least) | (values == 0)))
+    return not use.is_of_layer and bool(
+        np.all(values == np.tri(tensor.shape[-2], tensor.shape[-1]))
+    )
+
+
 def _weight(key: str, tensor: Tensor, use: Use) -> Weight | None:
     """Return a tensor as a weight, or None if its use shows that it holds no parameters."""
     is_integer_weight = tensor.dtype == "int32" and tensor.shape and use.takes_integers
@@ -73,16 +91,21 @@ def _weight(key: str, tensor: Tensor, use: Use) -> Weight | None:
     if tensor.size == 1 and not (use.learns_one_number or use.packing > 1):
         return None
     if use.role < Role.WEIGHT:
-        is_learned = use.role is Role.OPERAND if tensor.values is None else any(tensor.values)
+        is_unread_operand = use.role is Role.OPERAND and tensor.values is None
+        is_learned = is_unread_operand or tensor.filling in ("ones", "other")
         if not is_learned:
             return None
+    if _is_mask(tensor, use):
+        return None
     size = round(tensor.size * use.packing)
     is_wide = use.packing > 1 or sum(length > 1 for length in tensor.shape) > 1
     is_matrix = is_wide and use.is_of_layer
     return Weight(key, tensor.dtype, size, tensor.nbytes, use.is_statistic, is_matrix)
 
 
-def _weights(uses: Uses, outer: _ByName, prefix: str = "", site: str = "") -> list[list[Weight]]:
+def _weights(
+    uses: Uses, outer: _ByName, prefix: str = "", site: str = ""
+) -> list[tuple[Weight, ...]]:
     """Return the parameters that each node reads, in its subgraphs and function too.
 
     A last list has those that the graph returns, though no node makes them.
@@ -91,34 +114,38 @@ def _weights(uses: Uses, outer: _ByName, prefix: str = "", site: str = "") -> li
     stored = dict(outer) | {name: (prefix + name, t) for name, t in graph.weights.items()}
     generated = set()
     for node in (node for node in graph.nodes if node.outputs):
-        plain, made, source = table.plain_name(node), node.outputs[0], "".join(node.inputs[:1])
+        made, source = node.outputs[0], node.inputs[0] if node.inputs else ""
         if tensor := constant_value(node):
             # A function's calls share its constants, but not those that each call hands it.
             stored[made] = (site if node.attributes[0].ref else prefix) + made, tensor
-        elif plain == "Identity" and source in stored:
+        elif source in stored and table.plain_name(node) == "Identity":
             stored[made] = stored[source]
-        elif plain == "ConstantOfShape" and source in stored:
+        elif source in stored and table.plain_name(node) == "ConstantOfShape":
             generated.add(made)
 
     def among(pairs: Iterable[tuple[str, Use]]) -> list[Weight]:
         return [w for name, use in pairs if name in stored and (w := _weight(*stored[name], use))]
 
-    found, returned = [], dict(zip(graph.outputs, uses.results))
-    for index, node in enumerate(graph.nodes):
+    found: list[tuple[Weight, ...]] = [()] * len(graph.nodes)
+    returned = dict(zip(graph.outputs, uses.results))
+    for index in sorted(uses.of_reads):
+        node = graph.nodes[index]
         reads = list(zip(node.reads, uses.of_reads[index]))
         is_alias = table.plain_name(node) == "Identity" and stored.keys() & node.outputs
         weights = [] if is_alias else among(reads)
         weights += among((name, returned.pop(name)) for name in node.outputs if name in returned)
-        if table.category(node) in ("linear", "normalization") and any(
-            name in generated and use.role is Role.WEIGHT for name, use in reads
+        if (
+            generated
+            and table.category(node) in ("linear", "normalization")
+            and any(name in generated and use.role is Role.WEIGHT for name, use in reads)
         ):
             weights.append(GENERATED)
         for name, inner in node.inner:
             place = f"{index}/{name}/"
             owner = f"{node.function}/" if inner is node.body else prefix + place
             weights += chain(*_weights(uses.inner[index, name], {}, owner, site + place))
-        found.append(weights)
-    return [*found, among(returned.items())]
+        found[index] = tuple(weights)
+    return [*found, tuple(among(returned.items()))]
 
 
 def _unread(uses: Uses) -> int:
@@ -138,44 +165,92 @@ def _handing_on(part: Part) -> set[int]:
     }
 
 
+class _Holdings:
+    """The weights that each operator of a part reads, or that plumbing hands it."""
+
+    def __init__(self, part: Part) -> None:
+        flow = part.flow
+        is_valid = not (flow.cyclic or flow.redefined)
+        uses = Uses(part.graph, flow.outer, data=part.graph.inputs if is_valid else ())
+        outer = {name: (f"outer/{name}", tensor) for name, tensor in flow.outer.items() if tensor}
+        *self._by_node, returned = _weights(uses, outer)
+        handing_on = _handing_on(part)
+        self._feeders: dict[int, list[int]] = {}  # of plumbing, whose lists would be quadratic
+        for index in flow.in_order({reader for p in handing_on for reader in flow.after[p]}):
+            reads = zip(flow.producers[index], uses.of_reads.get(index, ()))
+            feeders = [p for p, use in reads if p in handing_on and use.role is not Role.SETTING]
+            self._feeders[index] = [p for p in feeders if p is not None]
+            if index not in handing_on:
+                self._by_node[index] = tuple(dict.fromkeys(self._reaching([index])))
+                del self._feeders[index]
+        chosen = self._reaching(sorted(part.chosen))
+        self.total = tally(chain(chosen, returned if part.is_whole else ()))
+        self.total.unread = _unread(uses) if part.is_whole else 0
+        self._passing = handing_on & part.links.keys()  # shown, but their readers have the weights
+        self._readers = part.links.keys()
+        readings = self._readings(self._readers)
+        self.shared = {key: count for key, count in readings.items() if count > 1}
+
+    def _reaching(self, nodes: Sequence[int]) -> Iterator[Weight]:
+        """Yield the weights that these nodes read, or that plumbing hands them."""
+        seen: set[int] = set()
+        waiting = list(reversed(nodes))
+        while waiting:
+            yield from self._by_node[index := waiting.pop()]
+            if index in self._feeders and index not in seen:
+                seen.add(index)
+                waiting += reversed(self._feeders[index])
+
+    def _readings(self, nodes: Set[int]) -> dict[str, int]:
+        """Count, for each weight's key, how many of these nodes are shown and read it."""
+        counts: dict[str, int] = collections.defaultdict(int)
+        for index in nodes:
+            if self._by_node[index] and index in self._readers and index not in self._passing:
+                for key in {weight.key for weight in self._by_node[index]}:
+                    counts[key] += 1
+        return counts
+
+    def of(self, operators: Iterable[int]) -> Tally:
+        members = [
+            index
+            for index in operators
+            if (self._by_node[index] or index in self._feeders) and index not in self._passing
+        ]
+        if not members:
+            return Tally()
+        weights = {weight.key: weight for weight in self._reaching(members)}
+        found = tally(weights.values())
+        for key, count in self._readings(set(members)).items():
+            everywhere = self.shared.get(key, 1)
+            found.portion += weights[key].size * count / everywhere
+            if count < everywhere:
+                found.shared += weights[key].size
+                found.shares_matrix |= weights[key].is_matrix
+        return found
+
+
+_KNOWN: "weakref.WeakKeyDictionary[Part, _Holdings]" = weakref.WeakKeyDictionary()
+
+
 class Parameters:
     """The parameters of a part, in `total` and by node.
 
-    What plumbing reads counts for the nodes that it feeds.
+    What plumbing reads counts for the nodes that it feeds. A part in layers shares the work with
+    the part of its operators.
     """
 
     def __init__(self, shown: Part) -> None:
         self._shown, part = shown, shown.base or shown
-        flow, uses = part.flow, Uses(part.graph, part.flow.outer)
-        outer = {name: (f"outer/{name}", tensor) for name, tensor in flow.outer.items() if tensor}
-        *self._by_node, returned = _weights(uses, outer)
-        handing_on = _handing_on(part)
-        for index in flow.order:
-            reads = zip(flow.producers[index], uses.of_reads[index])
-            feeders = (p for p, use in reads if p in handing_on and use.role is not Role.SETTING)
-            if fed := [w for p in feeders if p is not None for w in self._by_node[p]]:
-                self._by_node[index] = list(dict.fromkeys(self._by_node[index] + fed))
-        chosen = (weight for index in sorted(part.chosen) for weight in self._by_node[index])
-        self.total = tally(chain(chosen, returned if part.is_whole else ()))
-        self.total.unread = _unread(uses) if part.is_whole else 0
-        for index in handing_on & part.links.keys():
-            self._by_node[index] = []
-        self._readers = set(part.links)
-        self._everywhere = self._readings(self._readers)
+        if part not in _KNOWN:
+            _KNOWN[part] = _Holdings(part)
+        self._held = _KNOWN[part]
+        self.total = self._held.total
 
-    def _readings(self, nodes: Set[int]) -> collections.Counter[str]:
-        """Count, for each weight's key, how many of these nodes are shown and read it."""
-        keys = ({weight.key for weight in self._by_node[i]} for i in nodes & self._readers)
-        return collections.Counter(chain.from_iterable(keys))
+    @property
+    def has_shared(self) -> bool:
+        """Tell whether several shown nodes read any one weight."""
+        return bool(self._held.shared)
 
     def of(self, nodes: Iterable[int]) -> Tally:
         """Count the parameters of some nodes, and how many of them other nodes read too."""
-        members = self._shown.spelt_out(nodes)
-        weights = {weight.key: weight for index in members for weight in self._by_node[index]}
-        found = tally(weights.values())
-        for key, count in self._readings(set(members)).items():
-            found.portion += weights[key].size * count / self._everywhere[key]
-            if count < self._everywhere[key]:
-                found.shared += weights[key].size
-                found.shares_matrix |= weights[key].is_matrix
-        return found
+        return self._held.of(self._shown.spelt_out(nodes))

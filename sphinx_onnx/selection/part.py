@@ -1,5 +1,7 @@
 """The part of a graph that the options choose, with its edges and its boundary."""
 
+import functools
+import itertools
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
@@ -9,8 +11,8 @@ from sphinx_onnx.analysis.plumbing import Roles
 from sphinx_onnx.analysis.scopes import Scopes
 from sphinx_onnx.diagnostics import Error, Notice, Subtype, shorten, suggest
 from sphinx_onnx.layers.net import Net
-from sphinx_onnx.model.graph import Graph, Tensor
-from sphinx_onnx.model.walks import reach
+from sphinx_onnx.model.graph import Graph, Node, Tensor
+from sphinx_onnx.model.walks import indices, reach
 from sphinx_onnx.operators.layout import is_constant
 from sphinx_onnx.options import Options
 from sphinx_onnx.selection.analysed import Analysis, analyse
@@ -31,12 +33,18 @@ class Link(NamedTuple):
     via: Literal["", "hidden", "shape"] = ""  # it passes through nodes that are left out
 
 
+def is_large(nodes: Iterable[Node]) -> bool:
+    """Tell whether there are more of these than a small graph has."""
+    working = itertools.filterfalse(is_constant, nodes)
+    return any(itertools.islice(working, SMALL_GRAPH, None))
+
+
 def sources_of(links: Mapping[int, Iterable[Link]]) -> dict[int, list[int]]:
     """Return the nodes that each node's links come from, one for each link that has a source."""
     return {i: [k.source for k in each if k.source is not None] for i, each in links.items()}
 
 
-@dataclass
+@dataclass(eq=False)
 class Part:
     """The nodes of one graph that a view shows, with their links, inputs and outputs."""
 
@@ -48,7 +56,7 @@ class Part:
     authored: Authored
     groups: Mapping[int, Nesting] = field(default_factory=dict)  # of the nodes that are in any
     shown: list[int] = field(default_factory=list)  # in topological order
-    links: dict[int, list[Link]] = field(default_factory=dict)
+    links: dict[int, tuple[Link, ...]] = field(default_factory=dict)
     inputs: list[str] = field(default_factory=list)
     outputs: dict[str, list[Link]] = field(default_factory=dict)
     hidden: set[int] = field(default_factory=set)  # by the `hide` option
@@ -69,7 +77,17 @@ class Part:
         """Return the file's operators that these nodes stand for."""
         return [member for index in nodes for member in self.members.get(index, (index,))]
 
-    @property
+    def holders(self, operators: Iterable[int]) -> set[int]:
+        """Return the shown nodes that stand for these operators of the file."""
+        held = (self.owners.get(node, node) for node in operators)
+        return {index for index in held if index in self.links}
+
+    @functools.cached_property
+    def owners(self) -> dict[int, int]:
+        """Return the node that stands for each operator in `members`."""
+        return {member: index for index, members in self.members.items() for member in members}
+
+    @functools.cached_property
     def graph(self) -> Graph:
         return self.flow.graph
 
@@ -95,7 +113,7 @@ def choose_part(
     """
     analysis = analyse(graph, outer)
     flow = analysis.flow
-    chosen = set(range(len(graph.nodes)) if within is None else within)
+    chosen = set(indices(len(graph.nodes)) if within is None else within)
     authored = Authored(analysis, options)
     part = Part(flow, analysis.roles, analysis.scopes, analysis, chosen, authored)
     part.notices += authored.notices
@@ -104,7 +122,7 @@ def choose_part(
     part.plumbing = _plumbing(part, options.plumbing) - asked_for
     visible = part.chosen - part.plumbing - part.hidden
     if inline_constants and options.plumbing != "show":
-        visible -= {i for i in visible - asked_for if flow.after[i] and _is_plain_constant(flow, i)}
+        visible -= {i for i in visible if _is_plain_constant(flow, i) and flow.after[i]} - asked_for
     part.shown = [index for index in flow.order if index in visible]
     _connect(part, visible)
     if authored.groups:
@@ -126,13 +144,9 @@ def _apply_selectors(part: Part, options: Options) -> None:
 
     def find(option: str, needed: bool, fields: tuple[str, ...] = NAMED) -> set[int]:
         """Return what an option matches, and note each miss. If `needed`, raise if all miss."""
-        found: set[int] = set()
-        errors = {}
-        for pattern in getattr(options, option):
-            try:
-                found |= selectors.find(option, pattern, fields)
-            except Error as error:
-                errors[pattern] = error
+        selector = getattr(options, option)
+        found = selectors.select(selector, fields)
+        errors = selectors.misses(option, selector, fields)
         if errors and needed and not found:
             raise next(iter(errors.values()))
         part.notices += (Notice("select", str(e), f"{option} {p}") for p, e in errors.items())
@@ -159,8 +173,7 @@ def _apply_selectors(part: Part, options: Options) -> None:
         message = "scope, start, end and around leave no node in common; widen one of them"
         raise Error(Subtype.SELECT, message)
     if find("hide", False):  # a match inside a subgraph must not hide the whole If
-        for pattern in options.hide:
-            part.hidden |= part.authored.own.matching(pattern) & part.chosen
+        part.hidden = part.authored.own.select(options.hide) & part.chosen
     part.marked |= in_data(find("highlight", False) & part.chosen)
     part.notices += _unknown_names(part.graph, options)
     part.expanded = find("expand", False, ("scope", "op", "node"))
@@ -186,9 +199,12 @@ def _unknown_names(graph: Graph, options: Options) -> Iterator[Notice]:
 def _plumbing(part: Part, policy: str) -> set[int]:
     """Return the chosen nodes to leave out because they compute only constants and shapes."""
     flow = part.flow
-    size = sum(not is_constant(flow.nodes[index]) for index in part.chosen)
-    is_small = size <= SMALL_GRAPH and part.is_whole
-    if policy == "show" or (policy == "auto" and is_small) or not part.chosen & part.roles.data:
+    is_small = part.is_whole and not is_large(flow.nodes)
+    if (
+        policy == "show"
+        or (policy == "auto" and is_small)
+        or part.chosen.isdisjoint(part.roles.data)
+    ):
         return set()
     return part.chosen - part.roles.data - {flow.maker.get(name) for name in flow.graph.outputs}
 
@@ -211,15 +227,17 @@ def _connect(part: Part, visible: set[int]) -> None:
 
     for index in flow.order:
         if index in part.hidden:  # a long chain hands its list on, as copies would be quadratic
-            alone = (p for p in flow.before[index] if flow.after[p] == [index])
+            alone = (p for p in flow.before[index] if flow.after[p] == (index,))
             long = (p for p in alone if len(passed_on.get(p, ())) > _MANY_ORIGINS)
             heir = next((p for p in long if flow.outputs.isdisjoint(flow.nodes[p].outputs)), -1)
             found = passed_on.pop(heir, {})
             found |= {k[:2]: None for each in flow.operands(index) for k in origins(*each, 0)}
             passed_on[index] = found
         elif index in visible:
-            operands = enumerate(flow.operands(index))
-            part.links[index] = [k for slot, each in operands for k in origins(*each, slot)]
+            links: list[Link] = []
+            for slot, (producer, name) in enumerate(flow.operands(index)):
+                links += origins(producer, name, slot)
+            part.links[index] = tuple(links)
     for name in flow.graph.outputs:
         if part.is_whole or flow.maker.get(name) in part.chosen:
             part.outputs[name] = origins(flow.maker.get(name), name, 0)
@@ -228,7 +246,8 @@ def _connect(part: Part, visible: set[int]) -> None:
             for producer, name in flow.operands(index):
                 if producer in part.chosen and (links := origins(producer, name, 0)):
                     part.outputs[name] = links
-    _link_through_shapes(part, visible)
+    if part.plumbing:
+        _link_through_shapes(part, visible)
     every = (link for links in (*part.links.values(), *part.outputs.values()) for link in links)
     read = dict.fromkeys(link.value for link in every if link.source is None)
     declared = [n for n in flow.graph.inputs if n in read or (part.is_whole and flow.is_fed(n))]
@@ -248,7 +267,7 @@ def _link_through_shapes(part: Part, visible: set[int]) -> None:
             return Link(producer, name, 0, "shape")
         return None if producer is None else nearest.get(producer)
 
-    for index in flow.order if part.plumbing else ():
+    for index in flow.order:
         if index in part.plumbing:
             if found := [link for operand in flow.operands(index) if (link := source(*operand))]:
                 nearest[index] = next((link for link in found if link.value in unread), found[0])
@@ -256,5 +275,5 @@ def _link_through_shapes(part: Part, visible: set[int]) -> None:
             for slot, producer in enumerate(flow.producers[index]):
                 link = None if producer is None else nearest.get(producer)
                 if link and (not part.links[index] or link.value in unread):
-                    part.links[index].append(link._replace(slot=slot))
+                    part.links[index] += (link._replace(slot=slot),)
                     unread.discard(link.value)

@@ -78,7 +78,36 @@ def _current(fact: Fact, known: Knowledge) -> Fact:
     if values is not None and values.dtype == object:
         elements = [known.resolve(element) for element in values.ravel().tolist()]
         values = np.array(elements, object).reshape(values.shape)
-    return Fact(_resolved(fact.type, known), values, fact.items)
+    found = _resolved(fact.type, known)
+    return fact if found is fact.type and values is fact.values else Fact(found, values, fact.items)
+
+
+class _Rules:
+    """Applies the rules to the nodes of one graph, and only once to equal nodes on equal facts."""
+
+    def __init__(self, known: Knowledge) -> None:
+        self._known = known
+        self._plain: dict[Type, Fact] = {}
+        # Keys go by identity, so each entry holds on to its operands.
+        self._applied: dict[object, tuple[list[Fact], bool, object]] = {}
+
+    def shared(self, fact: Fact) -> Fact:
+        """Return one object for all facts that state the same type, and nothing else."""
+        is_plain = fact.values is None and fact.items is None
+        return self._plain.setdefault(fact.type, fact) if is_plain else fact
+
+    def apply(self, node: Node, given: Sequence[Fact | None]) -> tuple[list[Fact], bool]:
+        known = self._known
+        form = node.op, node.domain, node.opset, node.function, id(node.attributes)
+        key = known.lessons, form, tuple(map(bool, node.outputs)), *map(id, given)
+        if found := self._applied.get(key):
+            return found[:2]
+        symbols = len(known.made)
+        results, fits = rules.apply(node, [f and _current(f, known) for f in given], known)
+        results = list(map(self.shared, results))
+        if len(known.made) == symbols:  # or another node needs symbols of its own
+            self._applied[key] = results, fits, given
+        return results, fits
 
 
 class _Inference:
@@ -96,7 +125,8 @@ class _Inference:
         known: Knowledge,
         depth: int,
     ) -> Typed:
-        own = {name: fact_of(tensor) for name, tensor in graph.weights.items()}
+        table = _Rules(known)
+        own = {name: table.shared(fact_of(tensor)) for name, tensor in graph.weights.items()}
         facts: MutableMapping[str, Fact] = collections.ChainMap(own, outer) if outer else own  # type: ignore[arg-type]
         for position, name in enumerate(graph.inputs):
             fact = given[position] if position < len(given) else _NOTHING
@@ -105,26 +135,28 @@ class _Inference:
         nodes = list(graph.nodes)
         for index in graph.running_order():
             node = nodes[index]
-            operands = [
-                _current(facts.get(name, _NOTHING), known) if name else None for name in node.inputs
-            ]
+            read = [facts.get(name, _NOTHING) if name else None for name in node.inputs]
             if node.inner:
+                operands = [fact and _current(fact, known) for fact in read]
                 nodes[index], results = self._enter(node, operands, facts, known, depth)
             else:
-                results, fits = rules.apply(node, operands, known)
+                results, fits = table.apply(node, read)
                 if not (fits or depth or self.misfit):
                     self.misfit = node
             for name, fact in zip(node.outputs, results):
                 stated = graph.types.get(name)
                 if node.declared and stated and stated.dtype not in ("", fact.type.dtype):
                     fact = Fact(dataclasses.replace(fact.type, dtype=stated.dtype))
-                own[name] = self._completed(fact, stated, known) if stated else fact
+                own[name] = table.shared(self._completed(fact, stated, known)) if stated else fact
         own.pop("", None)
-        final = {name: _current(fact, known) for name, fact in own.items()}
+        distinct = {id(fact): fact for fact in own.values()}
+        current = {key: _current(fact, known) for key, fact in distinct.items()}
+        final = {name: current[id(fact)] for name, fact in own.items()}
+        unknown = {id(fact) for fact in current.values() if fact.type == _NOTHING.type}
         typed = dataclasses.replace(
             graph,
             nodes=tuple(nodes),
-            types={name: fact.type for name, fact in final.items() if fact.type != _NOTHING.type},
+            types={name: fact.type for name, fact in final.items() if id(fact) not in unknown},
             constants={
                 name: tuple(fact.values.ravel().tolist())
                 for name, fact in final.items()

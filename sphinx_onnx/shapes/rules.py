@@ -20,7 +20,8 @@ def with_symbols(found: Type, known: Knowledge) -> Type:
     shape = found.shape
     if shape is None or all(type(size) is int and 0 <= size < _LARGEST for size in shape):
         return found
-    return Type(found.kind, found.dtype, tuple(_checked(size, known) for size in shape))
+    checked = tuple([_checked(size, known) for size in shape])
+    return found if checked == shape else Type(found.kind, found.dtype, checked)
 
 
 def _checked(size: Dim, known: Knowledge) -> Dim:

@@ -11,7 +11,7 @@ from sphinx_onnx.diagnostics import Error, Subtype
 from sphinx_onnx.reading import paths
 from sphinx_onnx.reading.decoding import decoded
 from sphinx_onnx.reading.file_states import FileQuery, Seen
-from sphinx_onnx.reading.files import Source
+from sphinx_onnx.reading.source import Source
 
 _PROMPT = re.compile(r"^ *>>>", re.MULTILINE)
 

@@ -13,7 +13,7 @@ from sphinx_onnx.cache import Cache, key_of
 from sphinx_onnx.diagnostics import Error, Place, Subtype
 from sphinx_onnx.reading import file_states
 from sphinx_onnx.reading.file_states import FileQuery
-from sphinx_onnx.reading.files import Source
+from sphinx_onnx.reading.source import Source
 from sphinx_onnx.snippets.cells import Run, RunResult
 from sphinx_onnx.version import code_digest
 

@@ -17,6 +17,7 @@ from sphinx_onnx.cache import key_of
 from sphinx_onnx.diagnostics import Error, Subtype, shorten
 from sphinx_onnx.reading import file_states, files, objects
 from sphinx_onnx.reading.file_states import Seen
+from sphinx_onnx.reading.source import Source
 from sphinx_onnx.snippets.cells import Run, RunResult, Snippet
 from sphinx_onnx.snippets.modules import Modules
 from sphinx_onnx.snippets.tracking import Tracker
@@ -187,7 +188,7 @@ def _given(variables: dict[str, Any], name: str, calls: bool) -> Path | bytes:
     return objects.serialize(value)
 
 
-def _value(model: Path | bytes, started: int) -> files.Source | Path:
+def _value(model: Path | bytes, started: int) -> Source | Path:
     """Read a model that is bytes or a file saved since `started`. Leave an older file a path."""
     if isinstance(model, bytes):
         return files.from_bytes(model, hash_weights=True)

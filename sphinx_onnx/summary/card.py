@@ -1,16 +1,17 @@
 """The model card: its counts as tables."""
 
-from collections.abc import Collection, Mapping, Sequence
+import functools
+from collections.abc import Callable, Collection, Mapping, Sequence
 from typing import Any
 
 from sphinx_onnx.diagnostics import shorten
 from sphinx_onnx.labels.terminal_labels import families
 from sphinx_onnx.layers import estimators
 from sphinx_onnx.layers.net import Layer, Trait
-from sphinx_onnx.overlays.measures import SHARED_EVENLY, Quantity, Sum
+from sphinx_onnx.overlays.measures import SHARED_EVENLY, Quantity
 from sphinx_onnx.selection.omissions import omissions
 from sphinx_onnx.selection.parameters import Tally
-from sphinx_onnx.summary.counts import Counts
+from sphinx_onnx.summary.counts import Counts, sum_in
 from sphinx_onnx.summary.formula import formula_text
 from sphinx_onnx.wording import spelling
 from sphinx_onnx.wording.phrases import merge_lists
@@ -55,9 +56,11 @@ def _one_line(text: str) -> str:
     return shorten(" ".join(text.split()), 400)
 
 
-def card_tables(counts: Counts) -> list[Table]:
+def card_tables(counts: Counts, name: str = "") -> list[Table]:
+    """Return the sections that the options ask for. `name` is that of the model's file."""
     sections = counts.options.sections
-    tables = [table for section in sections if (table := _SECTIONS[section](counts))["rows"]]
+    makers = _SECTIONS | {"overview": functools.partial(_overview, name=name)}
+    tables = [table for section in sections if (table := makers[section](counts))["rows"]]
     tables += filter(None, [_account(counts)])
     return tables or [_facts(sections[0].capitalize(), [["none"]])]
 
@@ -90,9 +93,10 @@ def _bytes_text(weights: Tally) -> str:
     return spelling.byte_size(weights.nbytes) + (f" ({', '.join(types)})" if types else "")
 
 
-def _overview(counts: Counts) -> Table:
+def _overview(counts: Counts, name: str) -> Table:
     model, inner = counts.model, len(counts.inner)
     facts = {
+        "Model": shorten(name, 120),
         "Producer": shorten(model.producer, 120),
         "Opsets": spelling.opsets_text(model),
         "Nodes": f"{len(counts.nodes):,}" + (f", and {inner:,} in subgraphs" if inner else ""),
@@ -109,7 +113,7 @@ def _overview(counts: Counts) -> Table:
         facts["Largest activation"] = f"{spelling.byte_size(largest['bytes'])} ({largest['type']})"
     hides = counts.options.plumbing == "hide"
     facts["Note"] = "; ".join(omissions(counts.part, model, plumbing=hides))
-    return _facts("Overview", [[name, text] for name, text in facts.items() if text])
+    return _facts("Overview", [[fact, text] for fact, text in facts.items() if text])
 
 
 def _ports(counts: Counts) -> Table:
@@ -237,15 +241,15 @@ def _modules(counts: Counts) -> Table:
     if quantity and by_value:
         measure, whole = "value", quantity.total
     modules = counts.modules if by_value else _with_rest(counts)
-    shares = [module.get(measure, 0) / (whole or 1) for module in modules]
+    shares = [(module.get(measure) or 0) / (whole or 1) for module in modules]
     rows = []
     for module, share in zip(modules, shares):
         name, repeat = module["name"], module["repeat"]
         row = [f"{name} × {repeat}" if repeat > 1 else name, module["kind"]]
         if all_macs:
             row.append(spelling.amount(module["macs"] or 0))
-        measured = [_value(quantity, module)] if quantity else []
-        told = spelling.percent(share) if measure in module else ""
+        measured = [quantity.told(sum_in(module))] if quantity else []
+        told = spelling.percent(share) if module.get(measure) is not None else ""
         rows.append([*row, _held(module), *measured, told])
     columns: dict[str, CellKind] = {"Module": "code", "Kind": "text"}
     if all_macs:
@@ -257,10 +261,6 @@ def _modules(counts: Counts) -> Table:
     columns[_share_heading(quantity) if quantity and by_value else f"Share of {of_what}"] = "number"
     levels = [module["level"] - 1 for module in modules]
     return _table("Modules", columns, rows, shares, levels)
-
-
-def _value(quantity: Quantity, row: Mapping[str, Any]) -> str:
-    return quantity.told(Sum(row["value"], row["is_exact"]) if "value" in row else None)
 
 
 def _account(counts: Counts) -> Table | None:
@@ -288,12 +288,14 @@ def _costs(counts: Counts) -> Table:
     if not (quantity := counts.measures.quantity):
         return _table("Costliest layers", columns, [])
     columns[_heading(quantity, columns)] = "number"
-    rows = [[shorten(c["name"], 60), c["kind"], _value(quantity, c)] for c in counts.costs]
-    shares = [s for cost in counts.costs if (s := quantity.share(cost["value"])) is not None]
-    for row, share in zip(rows, shares):
-        row.append(spelling.percent(share))
+    rows = [[shorten(c["name"], 60), c["kind"], quantity.told(sum_in(c))] for c in counts.costs]
+    shares = [s for cost in counts.costs if (s := quantity.share(cost["value"] or 0)) is not None]
+    for row, share, cost in zip(rows, shares, counts.costs):
+        row.append("" if cost["value"] is None else spelling.percent(share))
         columns[_share_heading(quantity)] = "number"
-    return _table("Costliest layers", columns, rows, shares)
+    extreme = "lowest" if quantity.aggregate == "min" else "highest"
+    title = "Costliest layers" if quantity.is_sum else f"Layers with the {extreme} values"
+    return _table(title, columns, rows, shares)
 
 
 def _metadata(counts: Counts) -> Table:
@@ -304,8 +306,7 @@ def _metadata(counts: Counts) -> Table:
     return _table("Metadata", {"Key": "code", "Value": "text"}, rows)
 
 
-_SECTIONS = {
-    "overview": _overview,
+_SECTIONS: dict[str, Callable[[Counts], Table]] = {
     "io": _ports,
     "layers": _layers,
     "estimators": _estimators,

@@ -2,36 +2,77 @@
 
 import collections
 import functools
-import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
+from sphinx_onnx.analysis.flow import Flow
 from sphinx_onnx.folding.layered import Layered, in_layers, shows_layers
 from sphinx_onnx.labels import unit_words
 from sphinx_onnx.layers.catalogue import inner_layers, layers_of
 from sphinx_onnx.layers.net import Layer
-from sphinx_onnx.model.graph import Graph, Model, Node
+from sphinx_onnx.model.graph import Graph, Model, Node, Type
 from sphinx_onnx.operators import macs
 from sphinx_onnx.operators.estimators import estimator_facts
 from sphinx_onnx.operators.table import operator_of
-from sphinx_onnx.options import Options
-from sphinx_onnx.overlays.measures import measures_of
+from sphinx_onnx.options import Options, for_inner_graphs
+from sphinx_onnx.overlays.measures import Sum, measures_of
+from sphinx_onnx.selection.analysed import Analysis
 from sphinx_onnx.selection.parameters import Parameters
 from sphinx_onnx.selection.part import Part
+from sphinx_onnx.selection.selectors import Selectors
 from sphinx_onnx.summary.formula import count_in, formula_text, names_on_card
 from sphinx_onnx.summary.modules import Module, list_modules, tell_apart
-from sphinx_onnx.wording import spelling
+from sphinx_onnx.wording import formulas, spelling
 
 _COSTLIEST = 10
 _TELLING = 0.01  # of an overlay's total: a module with more has a row
 
 
+def _type_data(found: Type | None) -> dict[str, Any]:
+    """Only a tensor has a `dtype` and a `shape`. A size is a number, a formula or None."""
+    tensor = found.as_stated if found and found.kind in ("tensor", "sparse") else Type()
+    shape = [
+        size if isinstance(size, int | None) else str(formulas.PLAIN.size(size))
+        for size in tensor.shape or ()
+    ]
+    return {
+        "type": spelling.type_text(found),
+        "dtype": tensor.dtype or None,
+        "shape": None if tensor.shape is None else shape,
+    }
+
+
 def _ports(graph: Graph, names: Sequence[str]) -> list[dict[str, Any]]:
     return [
-        {"name": name, "type": spelling.type_text(graph.types.get(name))}
+        {"name": name, **_type_data(graph.types.get(name))}
         | ({"metadata": dict(graph.about[name])} if name and name in graph.about else {})
         for name in names
     ]
+
+
+def sum_in(row: Mapping[str, Any]) -> Sum | None:
+    """Return what the overlay gives a row of `modules` or `costs`."""
+    return Sum(row["value"], row["is_exact"], row.get("gap", "")) if "value" in row else None
+
+
+def _counted_nodes(
+    part: Part, chosen: Sequence[int], scope: tuple[str, ...]
+) -> tuple[list[Node], list[Node]]:
+    """Return the chosen nodes and those of their subgraphs, but none that `scope` takes out.
+
+    A part holds an If whole, if the selector leaves any node in it.
+    """
+    own = [part.flow.nodes[index] for index in chosen]
+    graphs = [graph for node in own for _, graph in node.graphs]
+    if not any(pattern.startswith("!") for pattern in scope):
+        return own, [node for graph in graphs for _, node, _ in graph.walk()]
+    selector, inner = ("op:*", *scope), list[Node]()
+    for graph in graphs:
+        left = Selectors(Analysis(Flow(graph))).select(for_inner_graphs(selector), ("scope",))
+        inner += (graph.nodes[index] for index in sorted(left))
+        graphs += (deeper for node in graph.nodes for _, deeper in node.graphs)
+    left = part.authored.own.select(selector, ("scope",))
+    return [node for index, node in zip(chosen, own) if index in left or not node.graphs], inner
 
 
 class Counts:
@@ -45,9 +86,8 @@ class Counts:
         self._macs = {i: count_in(names, part.flow.nodes[i], part.graph) for i in part.chosen}
         self.macs = macs.total(self._macs[i] for i in self.nodes)
         self.own = [part.flow.nodes[i] for i in self.nodes]
-        graphs = (graph for node in self.own for _, graph in node.graphs)
-        self.inner = [node for graph in graphs for _, node, _ in graph.walk()]
-        counts = collections.Counter(map(spelling.operator_name, [*self.own, *self.inner]))
+        outer, self.inner = _counted_nodes(part, self.nodes, options.scope)
+        counts = collections.Counter(map(spelling.operator_name, [*outer, *self.inner]))
         self.operators = dict(sorted(counts.items(), key=lambda pair: (-pair[1], pair[0])))
         self.measures = measures_of(model, part, options)
         self.inputs = _ports(part.graph, part.inputs)
@@ -91,13 +131,13 @@ class Counts:
         return [f"{self.part.graph.prefix}{node}" for node in nodes]
 
     def _measured(self, nodes: Sequence[int]) -> dict[str, Any]:
-        """Return the overlay's `value` and `is_exact` for some nodes, if it has any record."""
+        """Return the overlay's `value`, `is_exact` and any `gap` for nodes that have a record."""
         refs, quantity = self._refs(nodes), self.measures.quantity
         found = quantity and quantity.of(refs, refs)
-        return found._asdict() if found else {}
+        return {k: v for k, v in found._asdict().items() if k != "gap" or v} if found else {}
 
     def _value(self, nodes: Sequence[int]) -> float:
-        value: float = self._measured(nodes).get("value", 0)
+        value: float = self._measured(nodes).get("value") or 0
         return value
 
     @property
@@ -105,17 +145,21 @@ class Counts:
         """Return how much of the overlay is in the modules' rows, or else in the part."""
         if "modules" not in self.options.sections:
             return self._value(self.nodes)
-        return math.fsum(row.get("value", 0) for row in self.modules if row["level"] == 1)
+        return sum(row.get("value") or 0.0 for row in self.modules if row["level"] == 1)
 
     @functools.cached_property
     def costs(self) -> list[dict[str, Any]]:
         """Return the costliest layers and other operators."""
-        if not self.measures.quantity:
+        if not (quantity := self.measures.quantity):
             return []
         part, units = self.layered.part, self.layered.units
-        values = {index: self._value(part.spelt_out([index])) for index in part.shown}
+        found = ((i, sum_in(self._measured(part.spelt_out([i])))) for i in part.shown)
+        telling = (
+            (i, quantity.urgency(each)) for i, each in found if each and quantity.stands_out(each)
+        )
+        ranks = {i: rank for i, rank in telling if rank is not None}
         rows = []
-        for index in sorted(filter(values.get, values), key=lambda i: -values[i])[:_COSTLIEST]:
+        for index in sorted(ranks, key=lambda i: -ranks[i])[:_COSTLIEST]:
             node = self.part.flow.nodes[index]
             title = unit_words.unit_words(units[index])[0] if index in units else node.op
             members = part.spelt_out([index])
@@ -130,14 +174,14 @@ class Counts:
         if "modules" not in self.options.sections:
             return []
         has_macs = bool(self.macs.exact) or not (self.weights.parameters or self.estimators)
-        least = _TELLING * abs(self.measures.quantity.total) if self.measures.quantity else 0
+        quantity = self.measures.quantity
         found = [(m, self._module(m)) for m in list_modules(self.layered, self.options)]
         kept = [
             (module, row)
             for module, row in found
             if module.is_group
             or row["parameters"]
-            or abs(row.get("value", 0)) > least
+            or (quantity and (value := sum_in(row)) and quantity.stands_out(value, _TELLING))
             or (has_macs and row["macs"] != 0)
         ]
         tell_apart([module for module, _ in kept])

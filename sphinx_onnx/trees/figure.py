@@ -33,6 +33,7 @@ class _Subtree(NamedTuple):
     walk: TreeWalk
     root: int
     turns: str = ""  # that lead to it: T or F for each
+    answers: tuple[Row, ...] = ()  # the same in words: each test, and how it came out
 
 
 _Rows = list[tuple[_Subtree, list[Visit]]]
@@ -136,17 +137,13 @@ class TreeFigure:
                 frames.append(f"t{len(diagram.boxes)}")
                 diagram.boxes.append(Box(frames[-1], "frame", title, [(Text(title, "title"),)]))
             first = len(diagram.boxes)
-            turns: list[str] = []
             for step in steps:
-                turn = "FT"[step.branch]
-                turns.append(branch.turns if step.parent is None else turns[step.parent] + turn)
                 box = self._box(branch, step, f"n{len(diagram.boxes)}", is_staircase)
                 box.parent = frames[-1] if is_framed else None
                 box.mark = "highlight" if step.on_path else ""
                 diagram.boxes.append(box)
                 if step.leaves_cut:
-                    below = [[branch._replace(root=step.number, turns=turns[-1])]]
-                    picture.insides[box.id] = functools.partial(self._fitted, below)
+                    picture.insides[box.id] = functools.partial(self._inside, branch, steps, step)
                 if step.parent is not None:
                     parent = diagram.boxes[first + step.parent].id
                     label = forest.branch(step, ", missing")
@@ -161,7 +158,21 @@ class TreeFigure:
         diagram.alt = " ".join([f"{subject}.", *tests[:1]])
         if is_figure:
             diagram.heading, diagram.remarks = self._heading, self._remarks(len(rows))
+        else:
+            diagram.heading = [(Text("Reached when", "title"),), *rows[0][0].answers]
         return picture
+
+    def _inside(self, branch: _Subtree, steps: Sequence[Visit], cut: Visit) -> TreePicture:
+        """Draw what lies below a step at which a subtree was cut."""
+        turns, answers, step = "", list[Row](), cut
+        while step.parent is not None:
+            parent = steps[step.parent]
+            assert isinstance(parent.node, Split)
+            test = Text(shorten(self._forest.test(parent.node, _SIGNS), 120), "plain")
+            answers.insert(0, (test, Text(f"  is {self._forest.branch(step, ', or missing')}")))
+            turns, step = "FT"[step.branch] + turns, parent
+        led = branch.turns + turns, (*branch.answers, *answers)
+        return self._fitted([[_Subtree(branch.tree, branch.walk, cut.number, *led)]])
 
     @functools.cached_property
     def _subject(self) -> str:

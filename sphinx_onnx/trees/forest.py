@@ -42,19 +42,18 @@ def _graphs(graph: Graph) -> Iterator[Graph]:
 
 def _find_ensembles(model: Model, patterns: tuple[str, ...]) -> list[tuple[Flow, int]]:
     """Return the graph and position of each ensemble that the patterns select, or raise."""
-    found, errors = [], []
+    found, errors = [], list[Error]()
     for graph in _graphs(model.graph):
         indices = {i for i, n in enumerate(graph.nodes) if operator_of(n).estimator == "trees"}
         if indices:
             flow = Flow(graph)
             selectors = Selectors(Analysis(flow))
-            try:
-                if patterns:
-                    picks = (selectors.find("node", p, ("op", "node", "value")) for p in patterns)
-                    indices &= set().union(*picks)
-                found += [(flow, index) for index in sorted(indices)]
-            except Error as error:
-                errors.append(error)
+            fields = "op", "node", "value"
+            if missed := selectors.misses("node", patterns, fields):
+                errors += missed.values()
+                continue
+            indices &= selectors.select(patterns, fields) if patterns else indices
+            found += [(flow, index) for index in sorted(indices)]
     if errors and not found:
         raise errors[0]
     if not found:

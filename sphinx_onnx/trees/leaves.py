@@ -11,6 +11,8 @@ from sphinx_onnx.wording import spelling
 
 _MOST_SCORES, _MOST_SWATCHES = 3, 20
 _BAR = 46.0
+_HUES = [f"series{number + 1}" for number in range(SERIES)]
+_UNLIKE_PATH = [hue for hue in _HUES if hue != "series5"]  # that pink is nearly a sample's
 _FAINTEST, _STRONGEST = 0.05, 0.3
 
 
@@ -24,10 +26,6 @@ class Face(NamedTuple):
     @property
     def tint(self) -> float:
         return _FAINTEST + (_STRONGEST - _FAINTEST) * min(1, self.strength)
-
-
-def _hue(target: int) -> str:
-    return f"series{target % SERIES + 1}"
 
 
 def _weights(leaves: Sequence[Leaf]) -> list[float]:
@@ -96,6 +94,10 @@ class Pushes(NumberLeaves):
 class Probabilities(NumberLeaves):
     """Shows leaves as class probabilities, which the file holds divided by the number of trees."""
 
+    def _hue(self, target: int) -> str:
+        hues = _HUES if self.forest.sample is None else _UNLIKE_PATH
+        return hues[target % len(hues)]
+
     def _shares(self, leaf: Leaf) -> dict[int, float]:
         count = len(self.forest.ensemble.ids)
         shares = {target: round(weight * count, 6) for target, weight in leaf.scores}
@@ -123,9 +125,11 @@ class Probabilities(NumberLeaves):
             for t in sorted(shares, key=lambda t: -shares[t])
             if shares[t]
         ]
-        bar = gauge(((_hue(target), share) for target, share in shares.items()), _BAR)
+        bar = gauge(((self._hue(target), share) for target, share in shares.items()), _BAR)
         phrases = [*filter(None, [bar]), *_capped(phrases, _MOST_SCORES)] or [(Text("0"),)]
-        return Face(phrases) if best is None else Face(phrases, _hue(best), 0.6 * shares[best] ** 3)
+        if best is None:
+            return Face(phrases)
+        return Face(phrases, self._hue(best), 0.6 * shares[best] ** 3)
 
     def range_of(self, leaves: Sequence[Leaf]) -> str:
         favoured = set(map(self._favoured, leaves))
@@ -140,7 +144,7 @@ class Probabilities(NumberLeaves):
 
     def legend(self, shown: Sequence[Leaf]) -> list[Row]:
         targets = sorted({target for leaf in shown for target in self._shares(leaf)})
-        return [swatch(_hue(t), self.forest.class_name(t)) for t in targets[:_MOST_SWATCHES]]
+        return [swatch(self._hue(t), self.forest.class_name(t)) for t in targets[:_MOST_SWATCHES]]
 
 
 def _capped(phrases: list[Row], most: int) -> list[Row]:

@@ -46,7 +46,7 @@ def _formula(forest: Forest) -> str:
 def _features(forest: Forest) -> list[Row]:
     """Return a bar for each of the most tested features, under a title; nothing for one."""
     counts: collections.Counter[Hashable] = collections.Counter()
-    for column, count in forest.ensemble.tests_by_feature().items():
+    for column, count in forest.ensemble.tests_by_feature.items():
         counts[forest.features.of_column(column)] += count
     ranked, total = counts.most_common(_MOST_FEATURES), counts.total()
     rows: list[Row] = []

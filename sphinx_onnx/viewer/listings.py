@@ -3,7 +3,7 @@
 import html
 import re
 
-_HANGS = range(161)
+_MOST_LETTERS = 160
 _MARGIN = re.compile(r"[ ─│┌┬├┼└┴]*")
 _BELOW = str.maketrans({**dict.fromkeys("┌┬├┼", "│"), **dict.fromkeys("─└┴", " ")})
 _HANG = 4
@@ -14,21 +14,28 @@ def _line(text: str) -> str:
     margin = _MARGIN.match(text)[0]  # type: ignore[index]
     lanes = margin.translate(_BELOW).rstrip()
     below = f' data-below="{lanes}"' if lanes else ""
-    hang = min(len(margin) + _HANG, _HANGS[-1])
-    return (
-        f'<span class="ox-line ox-hang-{hang}"{below}>{html.escape(text, False)}</span>'
-        if text
-        else ""
-    )
+    return text and _span("ox-line", len(margin) + _HANG, text, below)
 
 
-def listing_html(text: str, wraps: bool) -> str:
-    """Return a listing as HTML. Without `wraps`, as for columns side by side, it scrolls."""
+def _span(role: str, letters: int, text: str, attributes: str = "") -> str:
+    """Return text as HTML, with a count of letters for its role's CSS to use."""
+    classes = f"{role} ox-letters-{min(letters, _MOST_LETTERS)}"
+    return f'<span class="{classes}"{attributes}>{html.escape(text, False)}</span>'
+
+
+def listing_html(text: str, wrap_past: int | None) -> str:
+    """Return a listing as HTML. Columns, `wrap_past` letters wide, shrink and then scroll."""
     classes = ["ox-listing", *["ox-ruled"] * ("─" in text)]
-    body = "\n".join(map(_line, text.split("\n"))) if wraps else html.escape(text, False)
-    return f'<pre class="{" ".join(classes)}" dir="ltr" translate="no" tabindex="0">{body}\n</pre>'
+    lines = text.split("\n")
+    if wrap_past == 0:
+        body = "\n".join(map(_line, lines)) + "\n"
+    elif wrap_past and wrap_past <= _MOST_LETTERS:
+        body = _span("ox-columns ox-with-prose", wrap_past, text)
+    else:
+        body = _span("ox-columns", max(map(len, lines)), text)
+    return f'<pre class="{" ".join(classes)}" dir="ltr" translate="no" tabindex="0">{body}</pre>'
 
 
-def hang_rules() -> str:
-    """Return a CSS rule for each indent, as a page may forbid inline styles."""
-    return "".join(f".ox-hang-{n}{{--ox-hang:{n}ch}}" for n in _HANGS) + "\n"
+def letter_rules() -> str:
+    """Return a CSS rule for each count of letters, as a page may forbid inline styles."""
+    return "".join(f".ox-letters-{n}{{--ox-letters:{n}}}" for n in range(_MOST_LETTERS + 1)) + "\n"

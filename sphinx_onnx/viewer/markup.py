@@ -19,7 +19,8 @@ LINK_FORMAT = "onnx1"
 _STATIC = Path(__file__).parent / "static"
 _MODULES = (
     *("elements", "camera", "catalogue", "places", "edges", "addresses", "search", "surroundings"),
-    *("floating", "details", "finder", "toolbar", "lights", "stage", "keys", "viewer", "main"),
+    *("floating", "details", "finder", "toolbar", "lights", "main_path", "stage"),
+    *("keys", "viewer", "main"),
 )
 _UNREAD = "mathjax_ignore tex2jax_ignore"  # a name may look like TeX
 _MODULE_SYNTAX = re.compile(r"^import .*\n|^export |^ */\*\*(?s:.*?)\*/\n", re.MULTILINE)
@@ -29,7 +30,7 @@ def stylesheet() -> str:
     """Return all the CSS that figures, listings and tables need."""
     return (
         palette.stylesheet()
-        + listings.hang_rules()
+        + listings.letter_rules()
         + (_STATIC / "viewer.css").read_text(encoding="utf-8")
     )
 
@@ -38,6 +39,11 @@ def script() -> str:
     """Join the modules into one classic script, as a page on disk cannot import modules."""
     source = "".join((_STATIC / f"{name}.js").read_text(encoding="utf-8") for name in _MODULES)
     return f'(() => {{\n"use strict";\n{_MODULE_SYNTAX.sub("", source)}}})();\n'
+
+
+def search_script() -> str:
+    """Return the script for the site's search page."""
+    return (_STATIC / "excerpts.js").read_text(encoding="utf-8")
 
 
 class Embedding(NamedTuple):

@@ -61,6 +61,7 @@ class ViewData:
         for picture in pictures:
             if isinstance(picture, TracedDiagram):
                 self._tables.add(picture.scene)
+                self._tables.measure(picture.maker.measures)
         self._lines = Interner()  # of the inputs and outputs that read otherwise in each round
         self._places: dict[str, _Location] = {}  # by reference
         insets = [i for p in pictures if isinstance(p, TracedDiagram) for i in p.insets]
@@ -77,7 +78,7 @@ class ViewData:
             for box, draw_inside in picture.insides.items():
                 if len(self._views) <= limits.MAX_VIEWS and size < limits.MAX_VIEW_BYTES:
                     inside = draw_inside()
-                    svg = write_svg(picture_of(inside.diagram))
+                    svg = write_svg(picture_of(inside.diagram)._replace(colours=figure.colours))
                     size += len(svg) * (svg not in self._tables.strings)
                     waiting.append((len(self._views), inside.diagram, inside, places))
                     origin = {"parent": number, "box": positions[box]}
@@ -153,4 +154,4 @@ class ViewData:
             name: [place[k] for place in places] for k, name in enumerate(_Location._fields)
         }
         # With no "<", nothing in it can end the element that holds it.
-        return json.dumps(data, separators=(",", ":")).replace("<", "\\u003c")
+        return json.dumps(data, separators=(",", ":"), check_circular=False).replace("<", "\\u003c")

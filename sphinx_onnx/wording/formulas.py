@@ -26,6 +26,8 @@ class Notation:
     has_commas: bool = False  # 1,024, and S² for S × S
 
     def size(self, value: Extent) -> Phrase:
+        if isinstance(value, int) and value >= 0:
+            return Phrase((self._number(value),))
         terms = sizes.terms_of(value)
         if len(terms) == 2 and (joined_up := self._shifted(*terms)):
             return joined_up

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True, unsafe_hash=True)  # it never changes, but a frozen class is slow to make
 class Number:
     text: str
     value: float
@@ -23,12 +23,12 @@ class Letter:
 Piece = str | Number | Letter
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True, unsafe_hash=True)  # likewise
 class Phrase:
     pieces: tuple[Piece, ...] = ()
 
     def __str__(self) -> str:
-        return "".join(piece if isinstance(piece, str) else piece.text for piece in self.pieces)
+        return "".join([piece if isinstance(piece, str) else piece.text for piece in self.pieces])
 
     def __bool__(self) -> bool:
         return bool(self.pieces)
@@ -53,8 +53,11 @@ def phrase(*parts: Wording) -> Phrase:
 
 def joined(separator: str, parts: Iterable[Wording]) -> Phrase:
     """Join the parts that are not empty."""
-    spaced = [each for part in parts if part for each in (separator, part)]
-    return phrase(*spaced[1:])
+    pieces: list[Piece] = []
+    for part in parts:
+        if own := part.pieces if isinstance(part, Phrase) else part and (part,):
+            pieces += (separator, *own) if pieces and separator else own
+    return Phrase(tuple(pieces))
 
 
 def whole(value: int) -> Number:

@@ -60,12 +60,20 @@ def percent(share: float) -> str:
 
 def measurement(value: float, unit: str) -> str:
     """Give three digits, and times and bytes in a unit that suits them."""
-    if unit == "B" and value >= 0:
+    if unit == "B" and 0 <= value < math.inf:
         return byte_size(round(value))
     if unit == "µs" and 999.5 <= value < 1e9:
         return amount(max(value, 1000), ("ms", "s"))
     digits = f"{value:,.0f}" if 999.5 <= abs(value) < 1e15 else f"{value:.3g}"
     return f"{digits}{'' if unit == '%' else ' '}{unit}".strip()
+
+
+def closeness(value: float, unit: str) -> str:
+    """Give a measurement, with the digits that tell a similarity from 1, or from 100%."""
+    whole = {"": 1, "%": 100}.get(unit, math.inf)
+    if not 0 < (gap := 1 - abs(value) / whole) < 0.01:
+        return measurement(value, unit)
+    return f"{value:.{min(9, 2 + int(-math.log10(gap)))}g}{unit}"
 
 
 def counted(count: int, noun: str) -> str:
@@ -120,6 +128,8 @@ def value_phrase(value: Any, width: int, dtype: str = "float32") -> Phrase:
         return tensor_values(value, width) if is_small(value) else type_phrase(value.type)
     if isinstance(value, Type) or value is None:
         return type_phrase(value)
+    if isinstance(value, tuple) and len(value) <= SMALL_TENSOR and {*map(type, value)} == {int}:
+        return _sizes_phrase(value, width, dtype)
     if isinstance(value, Sequence):
         return _list_phrase(value, width, dtype)
     text = number(value, dtype)
@@ -136,6 +146,9 @@ def _list_phrase(values: Sequence[Any], width: int, dtype: str) -> Phrase:
             count = Number(f"{len(values):,}", len(values))
             return phrase("[", joined(", ", items[:-1] or items), ", … ", count, " in all]")
     return phrase("[", joined(", ", items), "]")
+
+
+_sizes_phrase = functools.lru_cache(maxsize=256)(_list_phrase)  # strides and pads recur
 
 
 def attribute_phrase(attribute: Attribute, width: int) -> Phrase:

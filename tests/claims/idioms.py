@@ -13,8 +13,12 @@ END = 2**62
 
 @case("token", "channel", "example", "middle", "each")
 def one_token(g):
-    x = with_scores(g, g.sequence(), lambda scores: scores)[0]
-    axis, index = {"channel": 2, "example": 0}.get(g.miss, 1), g.pick(0, -1, 5 * (not g.miss))
+    time = g.pick(0, 1)  # the axis of the tokens, in the input too
+    swapped = (lambda v: v) if time else functools.partial(g.Transpose, perm=[1, 0, 2])
+    given = g.sequence() if time else g.sequence(6, 2)
+    x = swapped(with_scores(g, swapped(given), lambda scores: scores)[0])
+    axis = {"channel": 2, "example": 1 - time}.get(g.miss, time)
+    index = g.pick(0, -1, 5 * (not g.miss))
     index, keeps_axis = g.unless("middle", index, 2), g.maybe()
     y = (
         g.Slice(x, [index], [index + 1 or END], [axis])
@@ -22,11 +26,11 @@ def one_token(g):
         else g.Gather(x, index, axis=axis)
     )
     if g.miss == "each":
-        g.final = g.Add(y, g.Gather(x, [1] if keeps_axis else 1, axis=1))
+        g.final = g.Add(y, g.Gather(x, [1] if keeps_axis else 1, axis=time))
 
     def rebuild(facts):
         place = {"first": 0, "last": -1}[facts["type"]]
-        return g.Gather(x, [place] if keeps_axis else place, axis=1)
+        return g.Gather(x, [place] if keeps_axis else place, axis=time)
 
     return Spelt(y, rebuild)
 

@@ -152,6 +152,25 @@ def test_weights_compare_by_value(tmp_path, external):
     assert "values were not compared" in compare(VIT, VIT).text
 
 
+def test_only_absent_weights_are_said_not_to_be_compared():
+    text = "g (float[2] x) => (float[2] y) <float[2] a = {1, %d}, float[2] b = {1, 2}> "
+    text += "{ s = Mul(x, a) y = Add(s, b) }"
+    before, after = parse(text % 2), parse(text % 3)
+
+    def caveats_without(position):
+        for model in before, after:
+            weight = model.graph.initializer[position]
+            weight.ClearField("float_data")
+            weight.data_location = onnx.TensorProto.EXTERNAL
+            weight.external_data.add(key="location", value="absent.bin")
+        return compare(before, after, view="summary").text
+
+    partly = caveats_without(1)
+    assert "other values" in partly and "some weight values were not compared" in partly
+    wholly = caveats_without(0)
+    assert "weight values were not compared" in wholly and "some" not in wholly
+
+
 def test_a_fusion_in_each_view():
     before = parse("g (float[2] x) => (float[2] y) { a = Exp(x) b = Neg(a) y = Relu(b) }")
     after = parse("g (float[2] x) => (float[2] y) { a = Exp(x) y = Relu(a) }")

@@ -1,5 +1,6 @@
 """Annotations, overlays and links in a Sphinx project."""
 
+import html
 import re
 import shutil
 import subprocess
@@ -135,3 +136,12 @@ def test_the_manual_s_pages(tmp_path):
     assert ">Camera frame</text>" in project.build_cleanly().read("annotating.html")
     (project.root / "cnn.profile.json").unlink()
     assert "median of 10 runs" in project.build_cleanly("html", "-E").read("measuring.html")
+
+
+def test_a_link_takes_nodes_out(tmp_path):
+    project = linked(tmp_path)
+    selectors = ("layers.2", "layers.2-3, !layers.3", "!layers.0, !layers.1, !layers.3, !LSTM")
+    project.page("\n".join(LINK.replace("layers.2", each) for each in selectors), "p5")
+    page = html.unescape(project.build_cleanly().read())
+    found = {re.search(rf'"{re.escape(each)}":(\[.*?\])', page)[1] for each in selectors}
+    assert found == {'["6","7","8"]'}

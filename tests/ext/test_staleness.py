@@ -131,9 +131,14 @@ DIRECTIVES = [
     snippet("import os\nop = open('data.txt').read() if os.path.exists('data.txt') else 'Abs'"),
     snippet("op = 'Exp'") + snippet("import net\nop = max(op, net.op)", ":context:"),
     ".. onnx-summary::\n\n   import onnx\n   model = onnx.load('other.onnx')\n\n",
+    ".. onnx-table:: zoo/*.onnx\n   :columns: name, nodes\n   :extra: scores.csv\n\n",
+    "It has :onnx-value:`m.onnx nodes` and :onnx-value:`zoo/kept.onnx nodes` nodes.\n\n",
+    "Of :onnx-value:`@it nodes`\n" + "-" * 30 + "\n\n.. onnx-text:: other.onnx\n   :id: it\n\n",
+    ".. onnx-table:: zoo/**/*.onnx\n   :columns: name, nodes\n   :sort: nodes\n\n",
 ]
 OPS = st.sampled_from(["Sin", "Cos", "Tan", "Neg"])
-PAGES = st.lists(st.sampled_from(DIRECTIVES), min_size=1, max_size=3)
+CHAINS = st.lists(OPS, min_size=1, max_size=4)
+PAGES = st.lists(st.sampled_from(DIRECTIVES), min_size=1, max_size=4)
 BUILDERS = st.sampled_from([["html"], ["text"], ["text", "html"], ["html", "text"]])
 SUFFIXES = {"html": "html", "text": "txt"}
 
@@ -146,7 +151,8 @@ class Author(RuleBasedStateMachine):
         self.folder = Path(tempfile.mkdtemp())
         self.project = Project(self.folder / "docs")
         self.project.write("net.py", "op = 'Abs'")
-        for name in ("m.onnx", "other.onnx"):
+        self.project.write("scores.csv", "model,score\nkept,1")
+        for name in ("m.onnx", "other.onnx", "zoo/kept.onnx", "zoo/a.onnx"):
             self.project.write(name, chain(["Abs"]))
         self.project.page(".. toctree::\n\n   one\n   two")
         self.project.page("".join(DIRECTIVES[::2]), "one")
@@ -170,9 +176,32 @@ class Author(RuleBasedStateMachine):
         if is_backdated:  # as after unpacking an archive
             os.utime(path, (1e9, 1e9))
 
-    @rule(name=st.sampled_from(["m", "other"]), op=OPS, old=st.booleans(), builders=BUILDERS)
-    def edit_model(self, name, op, old, builders):
-        self.save(f"{name}.onnx", chain([op]), old)
+    @rule(
+        name=st.sampled_from(["m", "other", "zoo/kept"]),
+        ops=CHAINS,
+        old=st.booleans(),
+        builders=BUILDERS,
+    )
+    def edit_model(self, name, ops, old, builders):
+        self.save(f"{name}.onnx", chain(ops), old)
+        self.check(builders)
+
+    @rule(
+        name=st.sampled_from(["a", "b", "inner/c"]),
+        ops=CHAINS,
+        old=st.booleans(),
+        builders=BUILDERS,
+    )
+    def join_or_leave_the_zoo(self, name, ops, old, builders):
+        if (path := self.project.root / "zoo" / f"{name}.onnx").exists():
+            path.unlink()
+        else:
+            self.save(f"zoo/{name}.onnx", chain(ops), old)
+        self.check(builders)
+
+    @rule(score=st.integers(2, 9), old=st.booleans(), builders=BUILDERS)
+    def edit_scores(self, score, old, builders):
+        self.save("scores.csv", f"model,score\nkept,{score}", old)
         self.check(builders)
 
     @rule(op=OPS, old=st.booleans(), builders=BUILDERS)
@@ -200,3 +229,12 @@ def test_any_order_of_edits_and_builders():
         phases=[hypothesis.Phase.generate],
     )
     run_state_machine_as_test(Author, settings=settings)
+
+
+def test_the_edits_of_a_zoo():
+    """The few random walks of a quick run may miss these."""
+    author = Author()
+    author.join_or_leave_the_zoo("inner/c", ["Sin", "Cos"], True, ["html"])
+    author.edit_model("zoo/kept", ["Sin", "Cos", "Tan"], True, ["html"])
+    author.edit_scores(5, True, ["html"])
+    author.teardown()

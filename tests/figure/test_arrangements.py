@@ -265,3 +265,12 @@ def test_other_options_keep_the_u(options):
         warnings.simplefilter("error")
         drawn = Drawn(model, net.parts, layers="yes", **options)
     drawn.assert_beside("down.1", "up.1")
+
+
+def test_a_band_states_the_strides_of_its_own_blocks():
+    g = Network(0, 2, False).g
+    x = g.input(1, 4, 8, 64)
+    for strides in [1, 1], [1, 1], [4, 2], [1, 1], [1, 1], [2, 4], [1, 1]:
+        x = g.Relu(g.Conv(x, g.weight(4, 4, 3, 3), pads=[1] * 4, strides=strides))
+    row = g.Conv(g.Squeeze(x, [2]), g.weight(4, 4, 1))  # its one stride is 8
+    assert "2×32" in shown(draw(g.model(row), arrange="scales"))

@@ -1,4 +1,5 @@
 import os
+import re
 import subprocess
 
 import pytest
@@ -44,7 +45,7 @@ def test_a_hit_starts_nothing_and_imports_no_onnx(project):
     assert "STARTED A PROCESS" in first.output
     assert "s for onnx-dot at" in first.output
     project.write("renamed.onnx", CNN)
-    project.page(PAGE.replace(":: m.onnx", ":: renamed.onnx"))
+    project.page(re.sub("(?<!summary):: m.onnx", ":: renamed.onnx", PAGE))  # a card has the name
     second = project.build_cleanly("html", "-E", "-v")
     assert "STARTED A PROCESS" not in second.output
     assert "onnx imported: False" in second.output

@@ -1,6 +1,7 @@
 """Bugs, dead workers and interrupts: nothing is hidden, kept or left running."""
 
 import os
+import re
 import shutil
 import signal
 import subprocess
@@ -9,7 +10,7 @@ import time
 
 import psutil
 import pytest
-from models import AFFINE, CNN, ROOT, VIT
+from models import AFFINE, CNN, ROOT, VIT, chain
 
 SLEEPER = """
 .. onnx-text::
@@ -84,6 +85,35 @@ def wait_for(condition):
     return found
 
 
+def test_a_project_with_no_directive_starts_no_process(project):
+    project.configure("""
+        import sys
+        def note(event, arguments):
+            if event == "subprocess.Popen" and "sphinx_onnx" in str(arguments[1]):
+                print("a worker starts")
+        sys.addaudithook(note)
+    """)
+    project.page("Words about onnx-runtime.")
+    assert "a worker starts" not in project.build_cleanly("text").output
+    project.page(f".. onnx-text::\n\n   {AFFINE}")
+    assert "a worker starts" in project.build_cleanly("text").output
+
+
+def test_the_longest_job_starts_first_whatever_the_files_weigh(project):
+    project.configure("""
+        from sphinx_onnx import workers
+        from sphinx_onnx.jobs import producer
+        workers.THREADS, produce = 1, producer.produce
+        producer.produce = lambda job, cache: print(f"<{job.name}>") or produce(job, cache)
+    """)
+    padded = chain(["Neg"] * 2)
+    padded.doc_string = "words " * 10_000
+    for name, model in {"a": padded, "b": chain(["Neg"] * 99), "c": chain(["Neg"] * 200)}.items():
+        project.write(f"{name}.onnx", model)
+    project.page(".. onnx-text:: c.onnx\n.. onnx-dot:: a.onnx\n.. onnx-dot:: b.onnx")
+    assert re.findall("<(.)>", project.build_cleanly().output) == ["b", "a", "c"]
+
+
 def workers_of(build, module):
     def is_worker(process):
         try:
@@ -131,10 +161,16 @@ def test_a_killed_worker_leaves_nothing_wrong(project, module, tmp_path):
     assert page == project.build_cleanly().read()
 
 
+def hear_ctrl_c():
+    """Undo what a shell does to the programs that it starts in the background."""
+    signal.signal(signal.SIGINT, signal.SIG_DFL)
+
+
 @pytest.mark.parametrize("ending", [signal.SIGINT, signal.SIGKILL])
 def test_a_snippet_s_children_end_with_the_build(project, ending):
     project.page(SLEEPER)
-    build = subprocess.Popen(project.command("text", "-q"), stderr=subprocess.DEVNULL)
+    command = project.command("text", "-q")
+    build = subprocess.Popen(command, stderr=subprocess.DEVNULL, preexec_fn=hear_ctrl_c)
     workers_of(build, "the-child")
     started = psutil.Process(build.pid).children(recursive=True)
     build.send_signal(ending)
@@ -150,6 +186,7 @@ def test_ctrl_c_does_not_wait_for_a_job(project, sabotage, tmp_path):
         env=os.environ | broken,
         cwd=tmp_path,
         stderr=subprocess.DEVNULL,
+        preexec_fn=hear_ctrl_c,
     )
     wait_for((tmp_path / "busy").exists)
     started = psutil.Process(build.pid).children(recursive=True)

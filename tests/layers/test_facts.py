@@ -128,6 +128,18 @@ def test_a_bias_that_the_runtime_moved_is_still_the_layers():
     assert facts(g, y, "norm", "epsilon", "bias") == [(1e-12, True)]
 
 
+def test_an_input_s_first_axis_alone_makes_no_batch_norm():
+    def kinds(make, axes):
+        g = Builder(0)
+        x = make(g)
+        centred = g.Sub(x, g.ReduceMean(x, axes))
+        variance = g.ReduceMean(g.Mul(centred, centred), axes)
+        return facts(g, g.Div(centred, g.Sqrt(g.Add(variance, 1e-5))), "norm", "type")
+
+    assert kinds(lambda g: g.input(50, 8), [0]) == [(None,)]  # frames of speech, say
+    assert kinds(Builder.image, [0, 2, 3]) == [("batch",)]
+
+
 def test_a_gemm_does_not_hide_a_sum_with_another_tensor():
     g = Builder(0)
     y = g.Gemm(g.input(2, 4), g.weight(4, 4), g.input(2, 4))

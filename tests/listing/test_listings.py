@@ -88,6 +88,23 @@ def test_onnx_syntax_parses_back(model):
     assert compare(model, onnx.parser.parse_model(to_text(model, view="onnx"))).distance == 0
 
 
+def test_onnx_syntax_names_what_it_has_no_place_for():
+    model = onnx.parser.parse_model(
+        '<ir_version: 10, opset_import: ["": 21]> g (float[2] x) => (float[2] y) {y = Relu(x)}'
+    )
+    assert "left out" not in to_text(model, view="onnx")
+    model.training_info.add()
+    model.graph.quantization_annotation.add(tensor_name="x")
+    model.graph.doc_string = model.graph.input[0].doc_string = model.graph.node[0].doc_string = "a"
+    assert to_text(model, view="onnx").splitlines()[-5:] == [
+        "# metadata of 1 node left out",
+        "# training information left out",
+        "# quantization annotations left out",
+        "# metadata of graphs and functions left out",
+        "# metadata of values left out",
+    ]
+
+
 def test_onnx_syntax_with_bytes_that_are_no_text():
     assert "\\xff" in to_text(
         onnx.helper.make_node("Widget", ["x"], ["y"], blob=b"\xff"), view="onnx"

@@ -109,7 +109,7 @@ def test_graphviz_follows_theme_and_fit():
 def test_every_builder_gets_graphviz_s_image_and_names_stay_text(project, builder, suffix):
     project.write("m.onnx", hostile())
     project.page(PAGE)
-    folder = project.build_cleanly(builder).folder
+    folder = project.build_with_any_fonts(builder).folder
     (image,) = (p for p in folder.glob(f"**/*.{suffix}") if len(p.stem) == 64)
     draw(hostile(), arrange="graphviz", names=True).save(saved := project.root / f"a.{suffix}")
     assert image.read_bytes() == saved.read_bytes()

@@ -51,7 +51,9 @@ def test_a_table_reads_as_a_clean_one(way, tmp_path):
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "cp1252"])
-@pytest.mark.parametrize("heading", ["Zeit (µs)", "coût €", "Größe"])
+@pytest.mark.parametrize(
+    "heading", ["Zeit (µs)", "coût €", "Größe", "duração", "£k ————", "m² à 20\xa0°C"]
+)
 def test_a_short_table_with_accents(encoding, heading, tmp_path):
     figure = drawn(tmp_path, f"node;{heading}\r\n{FIRST};1,5\r\n".encode(encoding))
     assert (figure.data["overlay"]["name"], values(figure)) == (heading, {"0": 1.5})

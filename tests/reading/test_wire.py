@@ -1,10 +1,11 @@
 import gzip
 import io
 
+import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from models import chain, heavy, random_models
+from models import chain, heavy, random_models, tensor
 from onnx import helper
 from oracles import check_walker, structure
 
@@ -32,6 +33,17 @@ def test_weights_are_not_read():
     stream = Counting(heavy())
     wire.strip(stream, len(heavy()))
     assert stream.count < 600
+
+
+@pytest.mark.parametrize("width", [2, 40])
+def test_weights_of_different_shapes_mean_more_work_than_equal_ones(width):
+    def effort(heights):
+        model = chain(["Neg"] * 100)
+        weights = (tensor(f"w{k}", np.zeros((each, width))) for k, each in enumerate(heights))
+        model.graph.initializer.extend(weights)
+        return files.from_bytes(model.SerializeToString()).effort
+
+    assert effort([16]) == effort([16, 16, 16]) < effort([16, 17]) < effort([16, 17, 18])
 
 
 @given(random_models())

@@ -5,7 +5,8 @@ import re
 import numpy as np
 import pytest
 from hypothesis import given
-from models import random_models, shown
+from models import model_of, random_models, shown, tensor, value
+from onnx import helper
 from sizing import graph
 
 from sphinx_onnx import Error, draw, summarize
@@ -86,6 +87,17 @@ def test_the_input_that_a_tensor_fills_decides(nodes, count):
     assert parameters(nodes, w=(2, 3), k=(5, 7), at=[0]) == count
 
 
+@pytest.mark.parametrize("length", [4, 64])
+def test_a_stored_mask_holds_no_parameters(length):
+    fed, seen = f"float[1, 2, {length}, {length}] x", np.tri(length, dtype="f")
+    hiding = np.where(seen, 0, -np.inf).astype("f")
+    assert parameters("s = Add(x, m) y = Softmax(s)", fed, m=hiding) == 0
+    assert parameters("y = Attention(x, x, x, m)", fed, m=hiding) == 0
+    assert parameters("s = Mul(x, m) y = Softmax(s)", fed, m=seen) == 0
+    assert parameters("s = Add(x, m) y = Softmax(s)", fed, m=seen / 2) == length**2
+    assert parameters("y = MatMul(x, m)", fed, m=seen) == length**2
+
+
 CELL = {"w": (1, 4, 8), "r": (1, 4, 4)}
 RNN = " y = RNN<hidden_size = 4>(x, w, r, , , h)"
 BRANCH = "_branch = b () => (float[] {0}) {{ {0} = Identity(start) }}"
@@ -101,8 +113,45 @@ BRANCH = "_branch = b () => (float[] {0}) {{ {0} = Identity(start) }}"
 )
 def test_a_start_state_counts_only_if_it_was_learned(making):
     fed = "float[5, 1, 8] x, bool c"
-    starts = zeros(1, 1, 4), zeros(1, 500, 4), (1, 1, 4)
-    assert [parameters(making + RNN, fed, start=s, **CELL) for s in starts] == [48, 48, 52]
+    starts = zeros(1, 1, 4), zeros(1, 500, 4), (1, 1, 4), zeros(1, 500, 4) + 0.5
+    assert [parameters(making + RNN, fed, start=s, **CELL) for s in starts] == [48, 48, 52, 2048]
+
+
+@pytest.mark.parametrize("dtype", ["float32", "float16"])
+@pytest.mark.parametrize("width", [8, 1024])
+@pytest.mark.parametrize(
+    ("is_node", "shift", "has_weights"), [(True, 0, False), (True, 0.5, True), (False, 0, True)]
+)
+def test_what_an_exporter_gives_a_norm_with_no_weights(dtype, width, is_node, shift, has_weights):
+    stored = [tensor(n, np.full(width, x + shift), dtype) for n, x in (("scale", 1), ("bias", 0))]
+    nodes = [helper.make_node("Constant", [], [t.name], value=t) for t in stored if is_node]
+    nodes.append(helper.make_node("LayerNormalization", ["x", "scale", "bias"], ["y"]))
+    x, y = (value(name, (2, width), stored[0].data_type) for name in "xy")
+    data = summarize(model_of(nodes, [x], [y], () if is_node else stored)).data
+    assert data["parameters"] == 2 * width * has_weights
+    assert [layer["bias"] for layer in data["layers"]] == [has_weights]
+
+
+@pytest.mark.parametrize(
+    ("names", "shift", "is_external", "has_weights"),
+    [
+        (("val_3", "val_7"), 0, False, False),
+        (("val_3", "val_7"), 0, True, False),
+        (("val_3", "val_7"), 0.5, False, True),
+        (("add", "norm.bias"), 0, True, True),
+    ],
+)
+def test_the_initializers_that_pytorch_makes_up_for_a_norm(names, shift, is_external, has_weights):
+    stored = [tensor(name, np.full(512, x + shift)) for name, x in zip(names, (1, 0))]
+    for each in stored if is_external else ():
+        each.ClearField("raw_data")
+        each.data_location = each.EXTERNAL
+        each.external_data.add(key="location", value="model.onnx.data")
+    nodes = [helper.make_node("InstanceNormalization", ["x", *names], ["y"])]
+    x, y = (value(name, (2, 512, 5)) for name in "xy")
+    data = summarize(model_of(nodes, [x], [y], stored)).data
+    assert data["parameters"] == 1024 * has_weights
+    assert [layer["bias"] for layer in data["layers"]] == [has_weights]
 
 
 def test_a_start_state_that_is_made_at_run_time():

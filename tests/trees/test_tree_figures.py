@@ -8,6 +8,7 @@ from forests import classic
 from models import shown, titles
 from skl2onnx import to_onnx
 from sklearn import ensemble
+from sklearn.tree import DecisionTreeClassifier
 from truth import assert_fits
 
 from sphinx_onnx import draw_tree, tree_to_text
@@ -28,6 +29,18 @@ def test_a_binary_leaf_names_the_class_that_it_favours():
     assert re.findall(r"bold[^>]*>(\w+: \d+%)", figure.svg) == ["died: 99%", "survived: 70%"]
     assert "survived: 1%" in shown(figure)
     assert re.findall(r"ox-is-output ox-(\w+)", figure.svg) == ["series1", "series2"]
+
+
+def test_no_class_has_the_colour_of_a_samples_path():
+    x = np.arange(6, dtype=np.float32)[:, None]
+    model = to_onnx(DecisionTreeClassifier().fit(x, range(6)), x[:1], target_opset=OPSETS)
+    plain, walked = (
+        set(re.findall(r"ox-is-output ox-(series\d)", draw_tree(model, **options).svg))
+        for options in ({}, {"sample": "0"})
+    )
+    assert "series5" in plain
+    assert "series5" not in walked
+    assert len(walked) >= 5
 
 
 def test_a_boosting_leaf_is_a_push():

@@ -6,6 +6,7 @@
   const back = () => document.querySelector(".ox-stage")
     .dispatchEvent(new KeyboardEvent("keydown", { key: "Escape", bubbles: true }));
   const card = document.querySelector(".ox-details");
+  history.pushState = () => {}; // browsers slow down or refuse thousands of steps
 
   function open(target) {
     click(target);

@@ -1,16 +1,45 @@
+import os
+
 import pytest
 from playwright.sync_api import sync_playwright
 
 from sphinx_onnx import draw
 
+IS_FIREFOX = os.environ.get("SPHINX_ONNX_BROWSER") == "firefox"
+# No telemetry and no update checks; and whatever else would call home finds no host.
+QUIET_FIREFOX = {
+    "app.normandy.enabled": False,
+    "app.update.disabledForTesting": True,
+    "datareporting.policy.dataSubmissionEnabled": False,
+    "network.captive-portal-service.enabled": False,
+    "network.dns.disabled": True,
+    "network.trr.mode": 5,
+    "toolkit.telemetry.enabled": False,
+}
+WITH_A_MOUSE = {"ui.primaryPointerCapabilities": 6, "ui.allPointerCapabilities": 6}
+
 
 @pytest.fixture(scope="session")
-def browser(program):
-    path = program("chromium", "chromium-browser", "google-chrome")
+def downloads(tmp_path_factory):
+    return tmp_path_factory.mktemp("downloads")
+
+
+@pytest.fixture(scope="session")
+def browser(program, downloads):
+    """Chromium, or the system's Firefox if SPHINX_ONNX_BROWSER is `firefox`."""
     with sync_playwright() as playwright:
-        yield playwright.chromium.launch(
-            executable_path=path, args=["--disable-background-networking"]
-        )
+        if IS_FIREFOX:
+            yield playwright.firefox.launch(
+                downloads_path=downloads,
+                channel="moz-firefox",
+                executable_path=program("firefox-esr", "firefox"),
+                firefox_user_prefs=QUIET_FIREFOX | WITH_A_MOUSE,
+            )
+        else:
+            yield playwright.chromium.launch(
+                executable_path=program("chromium", "chromium-browser", "google-chrome"),
+                args=["--disable-background-networking"],
+            )
 
 
 @pytest.fixture
@@ -43,6 +72,29 @@ def visit(browser):
     for context in contexts:
         context.close()
     assert faults == [], faults
+
+
+@pytest.fixture
+def download(downloads):
+    """Download a page's first figure, and return the file's name and path."""
+
+    def fetch(page):
+        button = page.get_by_role("button", name="Download SVG").first
+        if not IS_FIREFOX:
+            with page.expect_download() as event:
+                button.dispatch_event("click")
+            return event.value.suggested_filename, event.value.path()
+        for old in downloads.iterdir():  # Playwright hears nothing of Firefox's downloads
+            old.unlink()
+        button.dispatch_event("click")
+        for _ in range(150):
+            for path in downloads.glob("*.svg"):
+                if path.read_bytes().endswith(b"</svg>"):
+                    return path.name, path
+            page.wait_for_timeout(100)
+        raise TimeoutError
+
+    return fetch
 
 
 @pytest.fixture

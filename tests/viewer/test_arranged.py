@@ -150,7 +150,7 @@ def test_the_keyboard_reaches_a_tag_and_its_card(visit, u_net):
     expect(tag).to_be_focused()
 
 
-@pytest.mark.parametrize("way", ["tap", "keyboard"])
+@pytest.mark.parametrize("way", [pytest.param("tap", marks=pytest.mark.emulates), "keyboard"])
 def test_a_key_leads_to_its_inset(visit, u_net, way):
     page = visit(u_net[0], 375, has_touch=True, is_mobile=True)
     page.set_viewport_size({"width": 375, "height": 300})
@@ -164,12 +164,11 @@ def test_a_key_leads_to_its_inset(visit, u_net, way):
     assert page.evaluate("document.documentElement.scrollWidth") <= 375
 
 
-def test_a_download_is_the_figure_whatever_is_lit(visit, u_net):
+def test_a_download_is_the_figure_whatever_is_lit(visit, u_net, download):
     page = visit(u_net[0])
     page.locator(".ox-is-tag").first.click()
-    with page.expect_download() as download:
-        page.get_by_role("button", name="Download SVG").dispatch_event("click")
-    saved, drawn = ElementTree.parse(download.value.path()).getroot(), draw(networks.diffusion())
+    _, file = download(page)
+    saved, drawn = ElementTree.parse(file).getroot(), draw(networks.diffusion())
     parts = [
         [(part.tag, part.attrib, part.text) for part in root.iterfind(".//*")]
         for root in (saved, ElementTree.fromstring(drawn.svg))

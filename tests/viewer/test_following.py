@@ -40,7 +40,8 @@ VISIT_ALL = """(refs) => refs.map((ref) => {
   field.value = `%${ref}`;
   field.dispatchEvent(new Event("input"));
   document.querySelector(".ox-hits button").click();
-  return [document.querySelector(".ox-details").innerText, !!document.querySelector(".ox-chosen")];
+  const card = document.querySelector(".ox-details");
+  return [card.textContent, !!document.querySelector(".ox-chosen")];
 })"""
 
 
@@ -205,12 +206,12 @@ def test_history_with_two_figures_and_an_anchor(visit, site):
     expect(page.get_by_role("heading", name="Below")).to_be_in_viewport()
     for step, expected in (
         ("reload", both),
-        ("go_back", both),
-        ("go_back", one),
-        ("go_back", []),
-        ("go_forward", one),
+        ("back", both),
+        ("back", one),
+        ("back", []),
+        ("forward", one),
     ):
-        getattr(page, step)()
+        page.reload() if step == "reload" else page.evaluate(f"history.{step}()")
         expect(page.locator(".ox-crumbs > :not(select)")).to_have_text(expected)
 
 
@@ -243,10 +244,12 @@ def test_the_page_stays_where_it_is(visit, site):
     page = visit(site)
     page.set_viewport_size({"width": 1100, "height": 420})
     target = box(page, "MLP", 1)
-    target.evaluate("box => box.scrollIntoView({block: 'center', behavior: 'instant'})")
+    target.evaluate("box => box.firstChild.scrollIntoView({block: 'center', behavior: 'instant'})")
     places = "[scrollY, document.querySelector('#below').getBoundingClientRect().top]"
     scrolled, below = page.evaluate(places)
-    target.click()
+    seen = target.bounding_box()
+    page.mouse.click(seen["x"] + 10, seen["y"] + 10)  # a locator's click may scroll by itself
+    assert "MLP" in crumbs(page)[-1]
     assert page.evaluate(places)[0] == scrolled
     assert below <= page.evaluate(places)[1] < below + 100  # the inside may be a little taller
     second = page.locator(".ox-figure").nth(1)
@@ -269,7 +272,7 @@ def test_the_card_is_whole_and_covers_nothing_chosen(visit, site, width):
     assert "index.html" in page.url
 
 
-def test_full_screen_does_not_shrink_and_a_download_names_the_part(visit, site):
+def test_full_screen_does_not_shrink_and_a_download_names_the_part(visit, site, download):
     page = visit(site)
     page.set_viewport_size({"width": 1100, "height": 420})
     scale = "document.querySelector('.ox-svg').getScreenCTM().a"
@@ -278,9 +281,8 @@ def test_full_screen_does_not_shrink_and_a_download_names_the_part(visit, site):
     page.wait_for_function("document.fullscreenElement")
     assert page.evaluate(scale) >= before - 0.01
     box(page, "Self-attention").click()
-    with page.expect_download() as download:
-        page.get_by_role("button", name="Download SVG").first.click()
-    assert re.fullmatch(r"vit-.*Self-attention\.svg", download.value.suggested_filename)
+    name, _ = download(page)
+    assert re.fullmatch(r"vit-.*Self-attention\.svg", name)
 
 
 def test_a_cut_part_of_a_tree_opens(visit, saved):

@@ -136,14 +136,13 @@ def test_an_edge_out_of_a_repeat_is_the_last_round(page_of):
     expect(page.get_by_role("dialog")).to_contain_text("in round 9 of 9c8 float32")
 
 
-def test_a_later_round_has_its_own_words_in_the_download_too(page_of):
+def test_a_later_round_has_its_own_words_in_the_download_too(page_of, download):
     page = page_of(decoder(), layers=False, collapse="layers.*.attn")
     find(page, "/layers.0/attn/Mul_")
     expect(page.locator(".ox-svg")).to_contain_text("from embed")
     page.locator(".ox-crumbs select").first.select_option(index=5)
-    with page.expect_download() as download:
-        page.get_by_role("button", name="Download SVG").click()
-    saved = ElementTree.parse(download.value.path()).getroot()
+    _, file = download(page)
+    saved = ElementTree.parse(file).getroot()
     for text in (page.locator(".ox-svg").text_content(), ElementTree.tostring(saved, "unicode")):
         assert "from layers.4.mlp.2" in text
         assert "past.5" in text

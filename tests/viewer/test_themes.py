@@ -130,6 +130,7 @@ def test_the_page_s_text_styles_stay_out(themed, visit, style):
     assert page.evaluate(looks) == plain
 
 
+@pytest.mark.emulates
 def test_no_inline_style_forced_colours_and_the_site_s_search(themed, visit):
     path = themed("alabaster")
     assert ' style="' not in path.read_text("utf-8").partition('id="searchbox"')[0]
@@ -154,6 +155,7 @@ def test_other_fonts_and_colours(themed, visit):
     )
 
 
+@pytest.mark.emulates
 @pytest.mark.parametrize(("scheme", "paper"), [("light", "255, 255, 255"), ("dark", "22, 24, 27")])
 def test_a_saved_svg_can_follow_the_system(visit, tmp_path, scheme, paper):
     draw(VIT, theme="auto").save(tmp_path / "a.svg")

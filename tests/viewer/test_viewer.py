@@ -114,14 +114,13 @@ def test_zoom_pan_and_the_page_still_scrolls(visit, vit):
     assert view_box(page) == home
 
 
-def test_full_screen_and_download(visit, vit):
+def test_full_screen_and_download(visit, vit, download):
     page = visit(vit)
     page.get_by_role("button", name="Full screen").click()
     page.wait_for_function("document.fullscreenElement?.matches('.ox-figure')")
-    with page.expect_download() as download:
-        page.get_by_role("button", name="Download SVG").click()
-    assert download.value.suggested_filename == "vit.svg"
-    saved = ElementTree.parse(download.value.path()).getroot()
+    name, file = download(page)
+    assert name == "vit.svg"
+    saved = ElementTree.parse(file).getroot()
     drawn = ElementTree.fromstring(draw(VIT, depth=2, layers=False).svg)
     assert list(saved.itertext()) == list(drawn.itertext())
 
@@ -158,6 +157,7 @@ def test_keyboard(visit, vit):
     expect(page.get_by_role("dialog", name="Softmax")).to_be_focused()
 
 
+@pytest.mark.emulates
 def test_touch(visit, vit):
     page = visit(vit, 375, has_touch=True, is_mobile=True)
     session = page.context.new_cdp_session(page)
@@ -192,6 +192,7 @@ def test_controls_are_quiet(visit, vit, page_of):
     expect(small.locator(".ox-tools")).to_be_hidden()
 
 
+@pytest.mark.emulates
 def test_complete_without_javascript(visit, vit):
     page = visit(vit, java_script_enabled=False)
     expect(page.get_by_role("img", name=re.compile("354 nodes"))).to_contain_text("attention")
@@ -214,7 +215,7 @@ def test_a_node_past_the_budget_is_shown_among_its_neighbours(page_of):
         helper.make_node(f"Op{i}", [f"v{i}"], [f"v{i + 1}"], f"/m{i // 2}/n") for i in range(2100)
     ]
     page = page_of(model_of(nodes, ["v0"], ["v2100"]), depth=1)
-    page.locator(".ox-is-group").last.click()
+    page.locator(".ox-is-group").last.dispatch_event("click")
     expect(page.locator(".ox-box")).to_have_text(
         [re.compile(f"^Op{n}") for n in (2097, 2098, 2099)]
     )

@@ -19,6 +19,10 @@ SEEN = """() => {
     notice: texts(".ox-notice").filter((text) => text.includes("changed")),
   };
 }"""
+COPIED = """() => new Promise((copy) => {
+  navigator.clipboard.writeText = copy;
+  document.querySelector('[aria-label="Copy link"]').click();
+})"""
 TARGETS = {
     "box": '.ox-box[role="button"]',
     "edge": ".ox-grip",
@@ -31,8 +35,13 @@ TARGETS = {
 def take_step(page, rng):
     """Do one thing that a reader can do here, and return its name."""
     offered = [name for name, selector in TARGETS.items() if page.locator(selector).count()]
-    step = rng.choice([*offered, "box", "search", "escape"])
-    if step == "escape":
+    step = rng.choice([*offered, "box", "search", "escape", "full screen"])
+    if step == "full screen":
+        page.bring_to_front()
+        was_full = page.evaluate("!!document.fullscreenElement")
+        page.get_by_role("button", name="Full screen").press("Enter")
+        page.wait_for_function("(was) => !!document.fullscreenElement !== was", arg=was_full)
+    elif step == "escape":
         page.locator(".ox-figure").dispatch_event("keydown", {"key": "Escape"})
     elif step == "search":
         field = page.locator(".ox-tools input")
@@ -58,12 +67,14 @@ def test_the_address_holds_every_place_and_back_undoes_every_step(tmp_path, visi
     draw(make()).save(path := tmp_path / "figure.html")
     page, other, rng, steps = visit(path), visit(path), random.Random(1), []
     page.add_style_tag(content=".ox-ui.ox-bar-top[hidden] { display: flex !important }")
-    for _ in range(25):
+    for _ in range(30):
         before = page.evaluate(SEEN)
         steps.append(take_step(page, rng))
         after, address = page.evaluate(SEEN), page.evaluate("location.href")
-        other.goto(address)
-        assert other.evaluate(SEEN) == after, (steps, address)
+        assert after == before or steps[-1] != "full screen"
+        for link in dict.fromkeys((address, page.evaluate(COPIED))):
+            other.goto(link)
+            assert other.evaluate(SEEN) == after, (steps, link)
         if after != before:
             for move, expected in (("back", before), ("forward", after)):
                 page.evaluate(
@@ -72,3 +83,4 @@ def test_the_address_holds_every_place_and_back_undoes_every_step(tmp_path, visi
                     move,
                 )
                 assert page.evaluate(SEEN) == expected, (steps, move, address)
+    assert "full screen" in steps

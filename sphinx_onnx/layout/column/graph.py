@@ -1,6 +1,7 @@
 """A diagram as the layout needs it: sizes along and across, the spine, and what runs backwards."""
 
 import collections
+import operator
 from collections.abc import Hashable, Set
 
 from sphinx_onnx.diagram.arrangement import Column
@@ -36,18 +37,17 @@ class ColumnGraph:
             }
         )
         self.weights = dict.fromkeys(self.ends, SIDE)
-        self._widths: dict[str, float] = {}
+        self._sizes = {box.id: box.size for box in self.boxes.values() if box.kind != "frame"}
         for chain in self._weigh():
             boxes = [self.boxes[box] for box in chain]
             wide = [box for box in boxes if box.kind in ("op", "group") and not box.sign]
             if wide and not (self.is_turned or column.is_ordered):
-                width = max(box.size[0] for box in wide)
-                self._widths |= {box.id: width for box in wide}
+                width = max([self._sizes[box.id][0] for box in wide])
+                self._sizes |= {box.id: (width, self._sizes[box.id][1]) for box in wide}
 
     def parting(self, source: str, target: str) -> int:
         """Return how many frames are around both of two boxes."""
-        pairs = zip(self.lineage[source], self.lineage[target])
-        return sum(first == second for first, second in pairs)
+        return sum(map(operator.eq, self.lineage[source], self.lineage[target]))
 
     def _direct(self, edges: dict[int, Edge]) -> None:
         """Sort edges into `ends`, `returns` and `loops`, turning round those that close a cycle."""
@@ -119,14 +119,15 @@ class ColumnGraph:
 
     def box_extent(self, box: Box) -> Span:
         """Return a box's lengths across and along. The boxes of one chain are equally wide."""
-        width, height = box.size
-        across, along = self.extent((self._widths.get(box.id, width), height))
+        across, along = self.extent(self._sizes[box.id])
         return across, max(along, self.label_extent(box.beside)[1])
 
     def label_extent(self, rows: list[Row]) -> Span:
         """Return the lengths, across and along, of text that stands outside a box."""
+        if not rows:
+            return 0, 0
         width, height = text_size(rows)
-        return self.extent((width + 2, height)) if rows else (0, 0)
+        return self.extent((width + 2, height))
 
     def end_labels(self, number: int) -> tuple[list[Row], list[Row]]:
         """Return the text at the start and at the end of an edge, along the flow."""

@@ -22,8 +22,8 @@ class _Sorter:
 
     def __init__(self, ranking: Ranking) -> None:
         self.ranking = ranking
-        dummies = [dummy for line in ranking.lines for dummy in line.dummies.values()]
-        self.slots = [*ranking.entries, *ranking.slots, *dummies, *ranking.exits]
+        self.slots = [slot for rank in ranking.ranks for slot in rank]
+        self._unsorted = ranking.ranks
         self.up: _Neighbours = {slot: [] for slot in self.slots}
         self.down: _Neighbours = {slot: [] for slot in self.slots}
         self.first_dummies: dict[Slot, Line] = {}
@@ -58,9 +58,7 @@ class _Sorter:
 
     def start(self, chance: random.Random | None, keeps_order: bool) -> None:
         """Give the ranks a first order, from the top down. With `chance`, ties fall at random."""
-        ranks: list[list[Slot]] = [[] for _ in self.ranking.ranks]
-        for slot in self.slots:
-            ranks[slot.rank].append(slot)
+        ranks = [list(rank) for rank in self._unsorted]
 
         def side(slot: Slot) -> float:
             if chance:
@@ -116,6 +114,11 @@ def _number(rank: Sequence[Slot]) -> None:
 
 def order_ranks(ranking: Ranking, keeps_order: bool) -> None:
     """Set the order with the fewest crossings that several seeded trials find."""
+    dummies = [dummy for line in ranking.lines for dummy in line.dummies.values()]
+    for slot in (*ranking.entries, *ranking.slots, *dummies, *ranking.exits):
+        ranking.ranks[slot.rank].append(slot)
+    if max(map(len, ranking.ranks)) < 2:
+        return
     sorter = _Sorter(ranking)
     best: tuple[float, list[list[Slot]]] = float("inf"), []
     chance = random.Random(0)

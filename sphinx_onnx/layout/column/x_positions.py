@@ -122,6 +122,7 @@ def _relax(order: list[_Chain], is_tree: bool) -> None:
     width = max((each.x + each.limits[1] for each in order), default=0)
     slack = math.inf if is_tree else 0
     for turn in range(_ROUNDS * (5 if is_tree else 1)):
+        places = [each.x for each in order]
         for each in order if turn % 2 else reversed(order):
             low = max((other.x + distance for other, distance in each.lefts.items()), default=-1e9)
             high = min((other.x - distance for other, distance in each.rights.items()), default=1e9)
@@ -135,3 +136,5 @@ def _relax(order: list[_Chain], is_tree: bool) -> None:
                 ends = statistics.median_low(wishes), statistics.median_high(wishes)
                 wish = min(max(each.x, ends[0]), ends[1])
             each.x = min(max(wish, low), max(low, high))
+        if places == [each.x for each in order]:
+            break

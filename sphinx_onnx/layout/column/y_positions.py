@@ -1,6 +1,7 @@
 """Where ranks stand along the flow, and the tracks on which lines move across between them."""
 
 import collections
+import functools
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -31,17 +32,20 @@ class _Crossbar:
         return crossed + 9 * sum(abs(x - top) < 2 for x in self.bottoms for top in other.tops)
 
 
+def _regret(upper: _Crossbar, lower: _Crossbar) -> int:
+    """Count the crossings that the other order would save."""
+    return max(0, upper.cost_above(lower) - lower.cost_above(upper))
+
+
 def _tracks(bars: Sequence[_Crossbar]) -> dict[_Crossbar, int]:
     """Number a track for each crossbar, from the top, so that those that overlap are apart."""
     waiting = sorted(bars, key=lambda bar: -bar.low if bar.low in bar.tops else bar.low)
     tracks: dict[_Crossbar, int] = {}
+    regret = functools.cache(_regret) if bars[2:] else _regret
     while waiting:
         bar = waiting[0]
-        if len(waiting) <= _MOST_COMPARED:
-            bar = min(
-                waiting,
-                key=lambda a: sum(max(0, a.cost_above(b) - b.cost_above(a)) for b in waiting),
-            )
+        if 1 < len(waiting) <= _MOST_COMPARED:
+            bar = min(waiting, key=lambda a: sum(regret(a, b) for b in waiting if b is not a))
         waiting.remove(bar)
         under = (t for b, t in tracks.items() if b.low - 4 < bar.high and bar.low - 4 < b.high)
         tracks[bar] = 1 + max(under, default=-1)

@@ -1,5 +1,5 @@
 import { cardsAt } from "./edges.js";
-import { boxesAround, nodesBetween, nodesIn, placeOfBox, placeOfNode, placeOfNodes, placeOfValue, roundsIn, viewsWith, witnessOf } from "./places.js";
+import { boxesAround, nodesBetween, nodesIn, placeAlone, placeOfBox, placeOfNode, placeOfNodes, placeOfValue, roundsIn, viewsWith, witnessOf } from "./places.js";
 
 /** @import { Catalogue, ModelNode, Value } from "./catalogue.js" */
 /** @import { Place } from "./places.js" */
@@ -141,14 +141,14 @@ export class Addresses {
    * @type {(place: Place) => Address}
    */
   of(place) {
-    const { view, round, node, values } = place;
+    const { view, alone, round, node, values } = place;
     /** @type {Address} */
     const address = {};
     if (view?.branch) return { branch: view.branch };
     if (values) address.value = this.keys.get(values[0]);
     if (values?.[1]) address.last = this.keys.get(values[values.length - 1]);
-    if (!view && node?.box) address.alone = "1";
-    if (node && !(values && view)) return { ...address, node: this.keys.get(node.home ?? node) };
+    if (alone && (alone.box || !node || values)) address.alone = this.keys.get(alone.home ?? alone);
+    if (node && !values) return { ...address, node: this.keys.get(node.home ?? node) };
     const witness = witnessOf(place);
     if (witness) address.at = this.keys.get(witness.home ?? witness);
     const nodes = view?.outside ? nodesIn(view, round) : [];
@@ -176,7 +176,7 @@ export class Addresses {
     };
     /** @type {Place} */
     let place = { view: views[0], round: 0 };
-    const [chosen, tensor] = [look(this.nodes, node), look(this.values, value)];
+    const [chosen, lone, tensor] = [look(this.nodes, node), look(this.nodes, alone), look(this.values, value)];
     const ends = [from, to].flatMap((key) => look(this.nodes, key) ?? []).filter((end) => end.box);
     const refs = new Set(look(this.selections, select));
     const marked = this.catalogue.nodes.filter((each) => refs.has(each.ref));
@@ -184,7 +184,8 @@ export class Addresses {
       place.view = views.findLast((view) => branch.startsWith(view.branch ?? "?"));
       isExact = place.view?.branch === branch;
       place.view ??= views[0];
-    } else if (chosen) place = alone ? { round: chosen.round, node: chosen } : placeOfNode(chosen);
+    } else if (lone) place = { ...placeAlone(lone), node: chosen };
+    else if (chosen) place = placeOfNode(chosen);
     else if (marked.length) place = placeOfNodes(marked);
     else if (ends.length) place = this.placeEndingIn(ends, Number(level));
     else if (tensor && !level) place = placeOfValue(this.catalogue, tensor);

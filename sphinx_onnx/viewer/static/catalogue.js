@@ -53,6 +53,7 @@
  * @property {string} reference Where it is specified: an address, "standard", or empty.
  * @property {string[]} slots
  * @property {string[][]} attributes
+ * @property {string[][]} measured What an overlay says of it, as names with values.
  * @property {(Value | undefined)[]} reads
  * @property {(Value | undefined)[]} makes
  * @property {ModelNode} [owner]
@@ -96,6 +97,7 @@ export class Catalogue {
     this.nodes = [];
     for (const row of data.nodes.ref.keys()) this.nodes.push(this.readNode(data.nodes, row, kinds));
     for (const [row, value] of this.values.entries()) value.owner = this.nodes[data.values.owner[row]];
+    for (const [row, ...said] of data.measured) this.nodes[row].measured.push(this.texts(said));
     for (const [row, view, position, round] of data.copies) {
       const [home, box] = [this.nodes[row], this.views[view].boxes[position]];
       box.own.push({ ...home, box, round, home });
@@ -159,6 +161,7 @@ export class Catalogue {
       graph: this.strings[table.graph[row]],
       owner: this.nodes[table.owner[row]],
       inner: [],
+      measured: [],
       reads: values(table.reads[row]),
       makes: values(table.makes[row]),
       box: this.views[table.view[row]]?.boxes[table.box[row]],

@@ -11,6 +11,9 @@ const LISTED_AT_FIRST = 12;
 /** @type {(text: string) => HTMLElement} */
 const plainStep = (text) => element("div", { class: "ox-step ox-quiet" }, text);
 
+/** @type {(fact: string[]) => HTMLElement} */
+const namedFact = ([name, text]) => element("div", { class: "ox-fact" }, `${name} `, quiet(text));
+
 /** The card that tells all about one node, or about the tensors of an edge. */
 export class Details {
   /** @param {Viewer} viewer */
@@ -69,7 +72,8 @@ export class Details {
     const extra = node.inner.length ? "captured" : "before"; // a merged diff adds what a node used to read
     const reads = node.reads.flatMap((value, k) => (value ? [{ slot: node.slots[k] ?? extra, value }] : []));
     const sections = {
-      Attributes: node.attributes.map(([name, text]) => element("div", { class: "ox-fact" }, `${name} `, quiet(text))),
+      Measured: node.measured.map(namedFact),
+      Attributes: node.attributes.map(namedFact),
       Inputs: inParts(reads, LISTED_AT_FIRST, ({ slot, value }) => this.valueRow(slot || "input", value, this.origin(value))),
       Outputs: inParts(node.makes.flatMap((value) => value ?? []), LISTED_AT_FIRST,
         (value) => this.valueRow("", value, this.uses(value))),

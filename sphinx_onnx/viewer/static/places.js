@@ -1,10 +1,11 @@
 /** @import { Box, Catalogue, Edge, ModelNode, Terminal, Value, View } from "./catalogue.js" */
 
 /**
- * Where the reader is. With no `view`, it is at a node that no picture shows.
+ * Where the reader is: in a `view`, or else at a node that is drawn `alone`, among its neighbours.
  * `round` counts through the repeats around `box`, or around the view, the outermost fastest.
  * @typedef {object} Place
  * @property {View} [view]
+ * @property {ModelNode} [alone]
  * @property {number} round
  * @property {Box} [box]
  * @property {ModelNode} [node] Whose card is open.
@@ -99,8 +100,17 @@ export function nodesBetween(first, last) {
 
 /** @type {(node: ModelNode) => Place} */
 export function placeOfNode(node) {
-  return { view: node.box?.view, round: node.round, box: node.box, node };
+  return node.box ? { view: node.box.view, round: node.round, box: node.box, node } : placeAlone(node);
 }
+
+/** @type {(node: ModelNode) => Place} */
+export function placeAlone(node) { return { alone: node, round: node.round, node }; }
+
+/**
+ * The names of the subgraphs that hold a node, from the outermost in.
+ * @type {(node: ModelNode | undefined) => string[]}
+ */
+export function branchesTo(node) { return node?.owner ? [...branchesTo(node.owner), node.graph] : []; }
 
 /**
  * The place of a box, given the round of something that it holds.
@@ -189,7 +199,7 @@ export function terminalAt(place, box) {
 export function inRound({ view, box, node, round: before }, round) {
   if (view?.outside && !nodesIn(view, round).length) { // it is spelt in other operators
     const [first] = nodesOf(view.outside, round);
-    if (first) return { round, node: first };
+    if (first) return placeAlone(first);
   }
   const [olds, news] = [before, round].map((each) => (box ? nodesOf(box, each) : []));
   return { view, round, box, node: node && news[olds.indexOf(node)] };

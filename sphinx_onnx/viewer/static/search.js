@@ -1,7 +1,7 @@
 import { nameOf } from "./catalogue.js";
-import { everyNodeOf, framesOf, placeOfNode, placeOfNodes, placeOfValue, roundOf, roundsIn, trailOf } from "./places.js";
+import { branchesTo, everyNodeOf, framesOf, placeOfNode, placeOfNodes, placeOfValue, roundOf, roundsIn, trailOf } from "./places.js";
 
-/** @import { Box, Catalogue, ModelNode } from "./catalogue.js" */
+/** @import { Box, Catalogue, ModelNode, Value } from "./catalogue.js" */
 /** @import { Place } from "./places.js" */
 
 /**
@@ -46,12 +46,6 @@ function titlesTo(place) {
     return box.kind === "frame" ? `${box.title}, ${roundOf(place.round, box) + 1} of ${box.repeat}` : [];
   });
 }
-
-/**
- * The names of the subgraphs that hold a node, from the outermost in.
- * @type {(node: ModelNode | undefined) => string[]}
- */
-const branchesTo = (node) => (node?.owner ? [...branchesTo(node.owner), node.graph] : []);
 
 /**
  * Everything that the figure and the file call the parts around a place, which holds this node.
@@ -111,6 +105,16 @@ function familyEntry(box) {
   return entry(box.title, `${values.length} tensors`, [box.title], () => ({ view: box.view, round, box, values }));
 }
 
+/**
+ * Each subgraph may have a value of the same name.
+ * @type {(catalogue: Catalogue, value: Value) => Entry}
+ */
+function valueEntry(catalogue, value) {
+  const role = value.role || (value.isOutput ? "output" : "value");
+  const where = branchesTo(value.maker ?? value.readers.find(({ owner }) => owner === value.owner)).join(" › ");
+  return { ...entry(value.name, `${role}, ${value.facts}`, [value.name], () => placeOfValue(catalogue, value)), where, around: where.toLowerCase() };
+}
+
 /** Everything that has a name: layers and other boxes, modules, nodes and values, in that order. */
 export class Index {
   /** @param {Catalogue} catalogue */
@@ -135,12 +139,7 @@ export class Index {
         where: whereIs(node),
         around: namesAround(placeOfNode(node), node.module, node),
       })),
-      ...catalogue.values.map((value) => entry(
-        value.name,
-        `${value.role || (value.isOutput ? "output" : "value")}, ${value.facts}`,
-        [value.name],
-        () => placeOfValue(catalogue, value),
-      )),
+      ...catalogue.values.map((value) => valueEntry(catalogue, value)),
     ];
   }
 

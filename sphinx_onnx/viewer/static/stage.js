@@ -1,6 +1,7 @@
 import { Camera } from "./camera.js";
 import { shape } from "./elements.js";
 import { light } from "./lights.js";
+import { scrollToMainPath } from "./main_path.js";
 
 /** @import { Line } from "./catalogue.js" */
 
@@ -83,6 +84,7 @@ export class Stage {
     this.bar = root;
     this.drop = 0; // from the stage's top to the picture's
     this.columnWidth = 0;
+    scrollToMainPath(this.element, svg);
     addEventListener("scroll", () => this.followScroll(), { capture: true, passive: true });
   }
 
@@ -160,7 +162,8 @@ export class Stage {
     this.camera = camera;
     this.element.replaceChildren(this.svg);
     this.setDrop(isHome || this.fillsScreen ? 0 : this.bar.getBoundingClientRect().bottom - before.top);
-    this.element.scrollTo((this.element.scrollWidth - this.element.clientWidth) / 2, 0);
+    this.element.scrollTop = 0;
+    scrollToMainPath(this.element, this.svg);
     this.keepSize();
   }
 

@@ -1,7 +1,7 @@
 import { cardInRound } from "./edges.js";
-import { button, element, iconButton } from "./elements.js";
+import { button, element, iconButton, quiet } from "./elements.js";
 import { Finder } from "./finder.js";
-import { framesOf, inRound, roundOf, roundsIn, trailOf } from "./places.js";
+import { branchesTo, framesOf, inRound, roundOf, roundsIn, trailOf } from "./places.js";
 
 /** @import { Box } from "./catalogue.js" */
 /** @import { Place } from "./places.js" */
@@ -55,9 +55,8 @@ export class Toolbar {
     const home = { view: this.viewer.catalogue.views[0], round: 0 };
     if (trail.length) home.round = place.round % roundsIn(home.view, framesOf(trail[0]));
     const first = crumb("Model", { ...home, box: trail.findLast((box) => box.view === home.view) }, Boolean(isHome));
-    if (!place.view && place.node) crumbs.push(crumb(place.node.op, place, true));
+    if (place.alone) crumbs.push(...branchesTo(place.alone).map((name) => quiet(name)), crumb(place.alone.op, place, true));
     this.crumbs.replaceChildren(...(isHome && trail.every((box) => box.repeat === 1) ? [] : [first, ...crumbs]));
-    this.crumbs.scrollLeft = this.crumbs.scrollWidth;
   }
 
   /**

@@ -4,7 +4,7 @@ import { Details } from "./details.js";
 import { carriedBy, sentBy } from "./edges.js";
 import { element, parseSvg } from "./elements.js";
 import { onKey } from "./keys.js";
-import { boxesAround, framesOf, nodesOf, placeInFigure, placeOfBox, placeOfNode, roundAt, roundOf, terminalAt, trailOf } from "./places.js";
+import { boxesAround, framesOf, nodesOf, placeAlone, placeInFigure, placeOfBox, placeOfNode, roundAt, roundOf, terminalAt, trailOf } from "./places.js";
 import { centre, reword, Stage } from "./stage.js";
 import { surroundings } from "./surroundings.js";
 import { Toolbar } from "./toolbar.js";
@@ -15,7 +15,7 @@ import { Toolbar } from "./toolbar.js";
 
 const FEW_BOXES = 8; // up to here, a figure with nothing to open needs no toolbar
 
-/** Brings one figure to life. Its data is parsed when it is first used. */
+/** Brings one figure to life. Its data is parsed when it comes into view, so that a first click need not wait. */
 export class Viewer {
   /**
    * @param {HTMLElement} root
@@ -41,9 +41,7 @@ export class Viewer {
     root.classList.add("ox-live");
     root.addEventListener("keydown", (event) => onKey(this, event));
     root.addEventListener("fullscreenchange", () => this.details.floating.raise());
-    for (const type of ["pointerenter", "focusin"]) {
-      root.addEventListener(type, () => setTimeout(() => this.addresses), { once: true });
-    }
+    new IntersectionObserver((entries) => entries.some((each) => each.isIntersecting) && this.addresses).observe(root);
     stage.element.addEventListener("click", (event) => this.onClick(event));
     stage.element.addEventListener("ox-moved", () => this.details.floating.place());
     for (const type of ["pointerover", "focusin"]) {
@@ -92,7 +90,7 @@ export class Viewer {
   go(place, edge) {
     const shown = this.show(place, edge);
     if (shown) this.stage.reveal(shown);
-    this.stage.focusBox(this.stage.boxById(place.box?.id ?? place.node?.row.toString()));
+    this.stage.focusBox(this.stage.boxById(place.box?.id ?? place.alone?.row.toString()));
     this.details.floating.place();
     if (this.details.floating.isOpen) this.details.panel.focus({ preventScroll: true });
     if (!this.key) return;
@@ -104,9 +102,9 @@ export class Viewer {
   }
 
   /** @param {Place} place */
-  cameraFor({ view, node }) {
+  cameraFor({ view, alone }) {
     if (view && !view.outside) return this.stage.home;
-    const subject = view ?? /** @type {ModelNode} */ (node);
+    const subject = view ?? /** @type {ModelNode} */ (alone);
     const camera = this.cameras.get(subject) ??
       this.stage.prepareInner("svg" in subject ? parseSvg(subject.svg) : surroundings(subject));
     this.cameras.set(subject, camera);
@@ -120,7 +118,7 @@ export class Viewer {
    */
   show(place, edge) {
     const { stage, details, toolbar } = this;
-    const { view, node, values, marked = [] } = this.state.place = place;
+    const { view, alone, node, values, marked = [] } = this.state.place = place;
     for (const each of stage.svg.querySelectorAll(".ox-chosen, .ox-found")) each.classList.remove("ox-chosen", "ox-found");
     toolbar.notice.textContent = "";
     toolbar.showTrail(place);
@@ -132,7 +130,7 @@ export class Viewer {
     }
     const carrier = values && view?.boxes.find((box) => (
       box.ends.some((end) => end.values.includes(values[0])) || box.own.includes(/** @type {ModelNode} */ (values[0].maker))));
-    const id = view ? (place.box ?? carrier)?.id : node?.row.toString();
+    const id = view ? (place.box ?? carrier)?.id : alone?.row.toString();
     const line = place.edge && stage.svg.querySelector(`.ox-edge[data-from="${place.edge.from.id}"][data-to="${place.edge.to.id}"]`);
     const chosen = /** @type {SVGGraphicsElement | null} */ (edge ?? line ?? stage.boxById(id));
     if (values || node) chosen?.classList.add("ox-chosen");
@@ -177,7 +175,7 @@ export class Viewer {
     // A round that is spelt in other operators is not in the picture of the inside.
     if (box.inside && !box.own.some((own) => own.round === round)) this.go({ view: box.inside, round });
     else if (box.ends.length) this.showTensors({ view: box.view, round, box, values: terminalAt(place, box).values });
-    else if (node) this.go(box.kind === "group" ? { round, node } : { view: box.view, round, box, node });
+    else if (node) this.go(box.kind === "group" ? placeAlone(node) : { view: box.view, round, box, node });
     else if (box.kind === "group") this.toolbar.notice.textContent = "This box is past the viewer's budget.";
   }
 
@@ -226,27 +224,22 @@ export class Viewer {
   }
 
   closeCard() {
-    const { view, round, box } = this.place;
-    if (view) {
-      const tag = /** @type {SVGGElement | null} */ (this.stage.svg.querySelector(".ox-is-tag.ox-chosen"));
-      this.go({ view, round, box });
-      return tag ? this.stage.focusBox(tag) : undefined;
-    }
-    this.details.floating.hide();
-    this.stage.svg.querySelector(".ox-chosen")?.classList.remove("ox-chosen");
-    this.stage.focusBox();
+    const { view, alone, round, box } = this.place;
+    const tag = /** @type {SVGGElement | null} */ (this.stage.svg.querySelector(".ox-is-tag.ox-chosen"));
+    this.go({ view, alone, round, box });
+    if (tag) this.stage.focusBox(tag);
   }
 
   stepBack() {
     const { finder } = this.toolbar;
-    const { view, round, node } = this.place;
+    const { view, alone, round } = this.place;
     const box = view?.outside;
     if (finder.floating.isOpen) {
       finder.floating.hide();
       finder.field.focus();
     } else if (this.details.floating.isOpen) this.closeCard();
     else if (box) this.go(placeOfBox(box, round));
-    else if (!view) this.go((node && placeInFigure(node)) ?? { view: this.catalogue.views[0], round: 0 });
+    else if (alone) this.go(placeInFigure(alone) ?? { view: this.catalogue.views[0], round: 0 });
     else this.stage.root.classList.remove("ox-filling");
   }
 
@@ -279,7 +272,7 @@ export class Viewer {
     for (const grip of svg.querySelectorAll(".ox-grip")) grip.remove();
     const trail = trailOf({ view: place.view, round: 0 });
     const rounds = trail.filter((box) => box.kind === "frame" && box.repeat > 1).map((box) => `${roundOf(place.round, box) + 1} of ${box.repeat}`);
-    const titles = place.view ? trail.filter((box) => box.repeat === 1).map((box) => box.title) : [place.node?.op];
+    const titles = place.view ? trail.filter((box) => box.repeat === 1).map((box) => box.title) : [place.alone?.op];
     const words = [...rounds, ...[...new Set(titles)].slice(-2)].join(" ").match(/[\p{L}\p{N}]+/gu) ?? [];
     const href = URL.createObjectURL(new Blob([new XMLSerializer().serializeToString(svg)], { type: "image/svg+xml" }));
     element("a", { href, download: `${[this.data.dataset.name, ...words].join("-").slice(0, 100)}.svg` }).click();
