@@ -102,11 +102,11 @@ def networks(scratch, models):
 
     slow, warnings = peer("peer", files)
     capped = sorted(f"{path.stem} ({path.read_text()})" for path in scratch.glob("*.capped"))
-    yield ratio(f"{len(files)} pages, peer / ours", slow, ours("ours", files), "s", "at least 5")
+    yield ratio(f"{len(files)} pages, peer / ours", slow, ours("ours", files), "s", "at least 10")
     yield f"the peer warned {warnings} times; cut off: {', '.join(capped) or 'none'}"
     rest = [name for name in files if not any(c.startswith(f"{name}.") for c in capped)]
-    times = in_turn(3, lambda: peer("peer-rest", rest)[0], lambda: ours("ours-rest", rest))
-    yield ratio(f"the {len(rest)} that it finishes, peer / ours", *times, "s", "at least 5")
+    times = in_turn(5, lambda: peer("peer-rest", rest)[0], lambda: ours("ours-rest", rest))
+    yield ratio(f"the {len(rest)} that it finishes, peer / ours", *times, "s", "at least 10")
 
 
 def cold(scratch, models):
@@ -122,9 +122,9 @@ def cold(scratch, models):
     def plain(*flags):
         return build(scratch / "plain", PLAIN, dict.fromkeys(pages, "."), *flags)[0]
 
-    yield ratio(f"{len(pages)} pages, cold / plain", *in_turn(7, ours, plain), "s", "at most 4")
+    yield ratio(f"{len(pages)} pages, cold / plain", *in_turn(15, ours, plain), "s", "at most 3")
     times = in_turn(15, lambda: ours("-E"), lambda: plain("-E"))
-    yield ratio("-E with a full cache / plain", *times, "s", "at most 1.25")
+    yield ratio("-E with a full cache / plain", *times, "s", "at most 1.2")
 
 
 def snippet(number):

@@ -1,4 +1,4 @@
-"""Do one job in this process, after imports. Print its seconds and the megabytes that it added."""
+"""Do one job in this process, after imports. Print its CPU seconds and the megabytes it added."""
 
 import json
 import sys
@@ -19,6 +19,6 @@ make(
     make_request("dot", [Path(__file__).parent.parent / "examples/models/iris.onnx"], {}),
     True,
 )
-start, before = time.perf_counter(), peak()
+start, before = time.process_time(), peak()
 make(make_request(command, paths, json.loads(options)), True)
-print(json.dumps([time.perf_counter() - start, max(peak() - before, 0.01)]))
+print(json.dumps([time.process_time() - start, max(peak() - before, 0.01)]))

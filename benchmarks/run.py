@@ -8,6 +8,7 @@ from pathlib import Path
 import builds
 import reviewing
 import sizes
+import tabling
 import viewing
 
 ROOT = Path(__file__).parent.parent
@@ -17,9 +18,11 @@ PARTS = {
     "snippets": builds.snippets,
     "figures": sizes.figures,
     "diffs": sizes.diffs,
+    "table": tabling.table,
     "review": reviewing.review,
     "viewer": viewing.viewer,
     "weights": sizes.weights,
+    "earlier": sizes.earlier,
     "growth": sizes.growth,
     "scaling": sizes.scaling,
 }

@@ -1,23 +1,49 @@
 """How time and memory follow a model's size."""
 
 import json
+import os
 import random
 import subprocess
 import sys
 from pathlib import Path
 
 import onnx
+import wirings
 from measuring import megabytes, ratio, seconds
 from onnx import helper
+from wirings import absent_weight
 
-ONE_JOB = Path(__file__).with_name("one_job.py")
+ROOT, ONE_JOB = Path(__file__).parent.parent, Path("benchmarks/one_job.py")
 OPSETS = [helper.make_opsetid(*pair) for pair in (("", 21), ("ai.onnx.ml", 3), ("local", 1))]
 
 
+def one_run(root, command, paths, options):
+    """Return the CPU seconds and the added megabytes of a job in the tree at `root`."""
+    search = os.pathsep.join(filter(None, [str(root), os.environ.get("PYTHONPATH")]))
+    arguments = [sys.executable, root / ONE_JOB, command, json.dumps(options), *paths]
+    return json.loads(subprocess.check_output(arguments, env=os.environ | {"PYTHONPATH": search}))
+
+
 def job(command, *paths, **options):
-    """Return the least seconds and the added megabytes of one job, after imports."""
-    arguments = [sys.executable, ONE_JOB, command, json.dumps(options), *paths]
-    return min(json.loads(subprocess.check_output(arguments)) for _ in range(3))
+    """Return the quickest of three runs, which are timed after imports."""
+    return min(one_run(ROOT, command, paths, options) for _ in range(3))
+
+
+def checked_out(commit, scratch):
+    """Return a copy of an earlier commit, whose own script times its jobs as ours does."""
+    root = scratch / commit
+    root.mkdir()
+    archive = subprocess.check_output(["git", "archive", commit], cwd=ROOT)
+    subprocess.run(["tar", "x"], input=archive, cwd=root, check=True)
+    script = root / ONE_JOB
+    script.write_text(script.read_text().replace("perf_counter", "process_time"))
+    return root
+
+
+def beside(root, command, *paths):
+    """Return our quickest run and that of another tree. The two take turns."""
+    turns = [[one_run(tree, command, paths, {}) for tree in (ROOT, root)] for _ in range(3)]
+    return map(min, zip(*turns))
 
 
 def save(path, nodes, weights=(), inputs=("x",), outputs=(), functions=()):
@@ -26,12 +52,6 @@ def save(path, nodes, weights=(), inputs=("x",), outputs=(), functions=()):
     graph = helper.make_graph(nodes, "g", given, made, weights)
     onnx.save(helper.make_model(graph, opset_imports=OPSETS, functions=functions), path)
     return path
-
-
-def absent_weight(name, dims):
-    weight = onnx.TensorProto(name=name, data_type=1, dims=dims, data_location=1)
-    weight.external_data.add(key="location", value="absent.bin")
-    return weight
 
 
 def network(path, size, edited=False):
@@ -131,13 +151,38 @@ WIDE = (
 )
 
 
+def _tenfold(name, size, paths, commands, options):
+    """Yield the ratios of a model to one a tenth of its size. Each of the two has its options."""
+    for command in commands:
+        (large, _), (small, _) = (job(command, path, **own) for path, own in zip(paths, options))
+        yield ratio(
+            f"{name}, {size:,} / {size // 10:,}, {command}", large, small, "s", "at most 12"
+        )
+
+
 def growth(scratch, models):
+    views = "dot", "text", "summary"
     for make, size, options in WIDE:
         paths = [make(scratch / f"{make.__name__}{n}.onnx", n) for n in (size, size // 10)]
-        for command in ("dot", "text", "summary"):
-            (large, _), (small, _) = (job(command, path, **options) for path in paths)
-            label = f"{make.__name__}, {size:,} / {size // 10:,}, {command}"
-            yield ratio(label, large, small, "s", "at most 12")
+        yield from _tenfold(make.__name__, size, paths, views, [options] * 2)
+    sizes = 2_000, 200
+    for wiring in wirings.WIRINGS:
+        paths = [wirings.save(wiring, size, scratch) for size in sizes]
+        yield from _tenfold(wiring.__name__, sizes[0], paths, views, [{}] * 2)
+    sizes = 600, 60
+    paths = [wirings.save(wirings.modules, size, scratch) for size in sizes]
+    for name, options in wirings.OPTIONS.items():
+        yield from _tenfold(name, sizes[0], paths, ["dot"], [options(range(n)) for n in sizes])
+
+
+def earlier(scratch, models):
+    """Commit ee0adb9 needs the package onnx-shape-inference."""
+    ours, old = beside(checked_out("02b36e8", scratch), "dot", network(scratch / "n.onnx", 100_000))
+    for unit, top, bottom in zip(("s", "MB"), ours, old):
+        yield ratio("figure of 100,000 nodes / at 02b36e8", top, bottom, unit, "at most 0.5")
+    pair = [forest(scratch / f"{splits}.onnx", 1000, splits) for splits in (255, 127)]
+    (ours, _), (old, _) = beside(checked_out("ee0adb9", scratch), "diff", *pair)
+    yield ratio("diff of 1,000 trees / at ee0adb9", ours, old, "s", "at most 1")
 
 
 def scaling(scratch, models):

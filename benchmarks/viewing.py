@@ -6,8 +6,8 @@ import shutil
 from builds import build
 from playwright.sync_api import sync_playwright
 
-# Each step is timed in the page, up to the frame after it. A hover reads the figure's data,
-# and the search field's focus makes its index.
+# Each step is timed in the page, up to the frame after it. The first click comes half a second
+# after the page has loaded, with no hover before it, as from a finger.
 STEPS = """async () => {
   const timed = async (step) => {
     const start = performance.now();
@@ -21,10 +21,10 @@ STEPS = """async () => {
     field.value = text;
     field.dispatchEvent(new Event("input"));
   };
+  await new Promise((done) => setTimeout(done, 500));
   return [
-    await timed(() => document.querySelector(".ox-live").dispatchEvent(new Event("pointerenter"))),
-    await timed(() => click(document.querySelector(".ox-more"))),
-    await timed(() => click(document.querySelector(".ox-more"))),
+    await timed(() => click(document.querySelector(".ox-is-group, .ox-is-op"))),
+    await timed(() => click(document.querySelector(".ox-is-group, .ox-is-op"))),
     await timed(() => field.focus()),
     await timed(find("c")),
     await timed(find("conv")),
@@ -46,7 +46,7 @@ def viewer(scratch, models):
             size = sum(len(gzip.compress(file.read_bytes())) for file in files)
             page = browser.new_page()
             page.goto(files[0].as_uri())
-            times = "hover {:.0f} ms; open {:.0f}, {:.0f}; focus {:.0f}; search {:.0f}, {:.0f}"
+            times = "clicks {:.0f} ms (at most 100), {:.0f}; focus {:.0f}; search {:.0f}, {:.0f}"
             timed = times.format(*page.evaluate(STEPS))
             yield f"{path.stem}: {size / 1000:.0f} kB gzipped; {timed}"
             page.close()
