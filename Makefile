@@ -3,14 +3,18 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN = $(VENV)/bin
 
-.PHONY: examples test outlines docs lint bench sheet
+.PHONY: examples test firefox outlines docs lint bench sheet
 
 examples: $(VENV)/has-base
 	$(BIN)/sphinx-build -W -q examples examples/_build/html
-	@echo "Open examples/_build/html/index.html"
+	$(BIN)/sphinx-build -W -q examples/zoo examples/_build/zoo
+	@echo "Open examples/_build/html/index.html and examples/_build/zoo/index.html"
 
 test: $(VENV)/has-test
-	$(BIN)/pytest -q -n auto --maxprocesses 4
+	$(BIN)/pytest -q -n auto --maxprocesses 4 --dist worksteal
+
+firefox: $(VENV)/has-test
+	SPHINX_ONNX_BROWSER=firefox $(BIN)/pytest -q -n 2 -m "not emulates" tests/viewer
 
 outlines: $(VENV)/has-test
 	$(BIN)/python tests/outlines.py
