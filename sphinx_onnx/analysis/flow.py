@@ -3,7 +3,7 @@
 import functools
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 
-from sphinx_onnx.model.graph import Graph, Tensor
+from sphinx_onnx.model.graph import Graph, Node, Tensor
 from sphinx_onnx.model.walks import T, indices, points_back, postorder
 from sphinx_onnx.operators import table
 from sphinx_onnx.operators.layout import constant_value, is_constant
@@ -122,6 +122,10 @@ class Flow:
     def constant_names(self) -> Iterator[str]:
         """Yield the names that nodes give to stored tensors."""
         return (name for index in self._stored for name in self.nodes[index].outputs)
+
+    def node_making(self, name: str) -> Node | None:
+        """Return the node that makes the last value of a name."""
+        return self.nodes[self.maker[name]] if name in self.maker else None
 
     def tensor_named(self, name: str) -> Tensor | None:
         """Return the tensor behind the last value of a name."""

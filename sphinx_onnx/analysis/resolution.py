@@ -119,7 +119,7 @@ def find_resolutions(flow: Flow) -> dict[str, Resolution]:
     found: dict[str, Resolution] = {}
     for node in map(flow.nodes.__getitem__, flow.order):
         source = "".join(node.inputs[:1])
-        for name in node.outputs if table.operator_of(node).reads_values else ():
+        for name in node.outputs if table.operator_of(node).value_inputs != 0 else ():
             given, new = found.get(source, Resolution()), shapes.get(name, ())
             old = shapes.get(source, (None,) * len(new))
             if source and name and (axes := _window_axes(node, given, old, new)):

@@ -6,25 +6,21 @@ A constant is judged by the inputs that it reaches, through whatever only prepar
 import collections
 import enum
 import functools
-import re
 from collections.abc import Iterable, Sequence, Set
 from fractions import Fraction
 from typing import NamedTuple
 
+from sphinx_onnx.analysis.fillers import is_filler
 from sphinx_onnx.model import sizes
 from sphinx_onnx.model.graph import Graph, Node, Shape, Type
 from sphinx_onnx.model.knowledge import Unknown
 from sphinx_onnx.operators import table
-from sphinx_onnx.operators.layout import constant_value
 from sphinx_onnx.operators.macs import call_in
 
 _LEARNING = ("linear", "attention", "embedding", "normalization")
 _GATING = ("Mul", "Sub", "Add")
 _FEWEST_STEPS = 3  # of a recurrence
 _CODE_TYPES = {f"{kind}{bits}" for kind in ("int", "uint") for bits in (2, 4, 8, 16)}
-_NORMS = {f"{kind}Normalization" for kind in ("Layer", "RMS", "Batch", "Group", "Instance")}
-_FILLINGS = {1: "ones", 2: "zeros"}  # of a norm's inputs
-_MADE_UP = re.compile(r"val_\d+")  # PyTorch's name for a value that the module did not have
 
 
 class Role(enum.IntEnum):
@@ -45,6 +41,7 @@ class Use(NamedTuple):
     is_statistic: bool = False
     is_of_layer: bool = False  # a product, a norm or a lookup applies it, not mere arithmetic
     packing: Fraction | int = 1  # parameters for each element
+    is_on_all_heads: bool = False  # the same table is added to the scores of each head
 
 
 _NO_TYPE = Type()
@@ -56,20 +53,6 @@ def _merged(first: Use, second: Use) -> Use:
     if first.role is Role.SETTING or second.role is Role.SETTING:
         return max(first, second)
     return Use(*map(max, first, second))  # type: ignore[arg-type]
-
-
-def is_filler(graph: Graph, norm: Node, slot: int, maker: Node | None) -> bool:
-    """Tell whether an input is the ones or zeros that an exporter gives a norm with no weights.
-
-    Those are Constant nodes, or initializers with a made-up name, whose values may be unread. One
-    with a name of its own may be a weight not yet trained.
-    """
-    if slot not in _FILLINGS or slot >= len(norm.inputs) or table.plain_name(norm) not in _NORMS:
-        return False
-    if (stored := graph.weights.get(name := norm.inputs[slot])) and _MADE_UP.fullmatch(name):
-        return stored.filling in (_FILLINGS[slot], "")
-    tensor = constant_value(maker) if maker else None
-    return tensor is not None and tensor.filling == _FILLINGS[slot]
 
 
 class Uses:
@@ -92,6 +75,7 @@ class Uses:
         self._constants: dict[str, Node] = {}
         self._dynamic_scales: set[str] = set()
         self._products: set[str] = set()
+        self._scores: set[str] = set()  # what a softmax reads
         self._unscaled = {name for name in self._fixed if self._type(name).dtype in _CODE_TYPES}
         self._data = {*data} - self._fixed | {""}
         judged = []
@@ -118,7 +102,7 @@ class Uses:
         """Tell whether no constant reaches a node's inputs, and note the same of its results."""
         if node.inner or self._data.isdisjoint(filter(None, node.inputs)):
             return False
-        if not table.operator_of(node).reads_values:
+        if table.operator_of(node).value_inputs is not None:
             return False
         is_pure = self._data.issuperset(node.inputs)
         if is_pure or not (table.only_moves(node) or table.plain_name(node) in _GATING):
@@ -141,8 +125,7 @@ class Uses:
 
     def _prepares_constant(self, node: Node) -> bool:
         """Tell whether a node only makes constants from constants or shapes, and is no layer."""
-        reads_data = not self._fixed.issuperset(filter(None, node.inputs))
-        if reads_data and table.operator_of(node).reads_values:
+        if not self._fixed.issuperset(filter(None, table.values_read(node))):
             return False
         return table.category(node) not in (*_LEARNING, "control", "other")
 
@@ -155,6 +138,8 @@ class Uses:
         scales_product = plain in ("Cast", "Mul") and not self._products.isdisjoint(node.inputs[:1])
         if scales_product or table.category(node) == "linear":
             self._products.update(made)
+        if plain == "Softmax":
+            self._scores.update(node.inputs)
         if plain == "DynamicQuantizeLinear":
             self._dynamic_scales.update(node.outputs[1:2])
         elif made and self._lacks_scale(node):
@@ -188,12 +173,12 @@ class Uses:
         """Return the use of each of a node's inputs, without looking into its subgraphs."""
         entry = table.operator_of(node)
         passes_on = table.only_moves(node) or self._prepares_constant(node)
-        uses = []
+        uses, read = [], len(table.values_read(node))
         for slot in range(len(node.inputs)):
-            may_be_weight = entry.reads_values and entry.takes_weights(slot)
+            may_be_weight = slot < read and entry.takes_weights(slot)
             if slot in entry.states:
                 use = Use(Role.STATE)
-            elif is_filler(self.graph, node, slot, self._constants.get(node.inputs[slot])):
+            elif is_filler(self.graph, node, slot, self._constants.get):
                 use = _NO_USE
             elif may_be_weight and not self._is_scale(node, slot):
                 use = self._passed_on(node, slot) if passes_on else self._applied(node, slot)
@@ -233,7 +218,14 @@ class Uses:
             category == "linear" or is_bias,
             slot in table.operator_of(node).statistics,
             category in _LEARNING,
+            is_on_all_heads=plain == "Add" and self._is_on_all_heads(node, slot),
         )
+
+    def _is_on_all_heads(self, node: Node, slot: int) -> bool:
+        """Tell whether a term of a sum is broadcast over the heads of attention's scores."""
+        scores, own = self._shape_made(node) or (), self._type(node.inputs[slot]).shape or ()
+        has_heads = len(scores) == 4 and scores[1] != 1 and node.outputs[0] in self._scores
+        return has_heads and own[-3:-2] in ((), (1,))
 
     def _role(self, node: Node, slot: int) -> Role:
         """Return the role of an input that a node computes with.

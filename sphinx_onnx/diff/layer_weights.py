@@ -36,7 +36,7 @@ def _held(flow: Flow, name: str, axis: int | None = None) -> _Held:
         found, numbers = flow.graph.types.get(name), flow.graph.constants.get(name)
         if found and numbers and axis is None and all(type(n) is float for n in numbers):
             return _Held(lines_of(Tensor(found.dtype, (len(numbers),), 0, numbers)), found.dtype)
-        node = flow.nodes[flow.maker[name]] if name in flow.maker else None
+        node = flow.node_making(name)
         op = table.plain_name(node) if node and node.inputs else ""
         is_turned = op == "Transpose" and node and node.attribute("perm", (1, 0)) == (1, 0)
         if not node or not (op == "Cast" or is_turned or (op in RESHAPING and axis is None)):

@@ -177,6 +177,7 @@ class _Gatherer:
         """
         part, before, after = self.part, self.wiring.before, self.wiring.after
         loose = [n for n in part.shown if n not in self.owner and n in part.roles.data]
+        loose = [n for n in loose if n not in part.net.typed_constants]
         fixed = [
             n for n in loose if table.plain_name(part.flow.nodes[n]) != "DynamicQuantizeLinear"
         ]
@@ -184,8 +185,29 @@ class _Gatherer:
             for node in (node for node in nodes if node not in self.owner):
                 near = self._neighbours([node], side)
                 near -= {None} if side is before else set()
+                if side is before and self._passes_on_other(node):
+                    continue
                 if len(near) == 1 and (unit := near.pop()) and self._may_share(unit, node):
                     self._add_node(self._mask_apart(unit, node) or unit, node)
+
+    def _passes_on_other(self, node: int) -> bool:
+        """Tell whether an If that does nothing may hand on a value that is from no unit."""
+        sources = (link.source for link in self.wiring.links[node])
+        return bool(self.part.flow.nodes[node].graphs) and not all(s in self.owner for s in sources)
+
+    def attach_constants(self) -> None:
+        """Put each constant that is cast to the type of data into the unit that reads it."""
+        for node in filter(self.part.net.typed_constants.__contains__, reversed(self.part.shown)):
+            near = self._neighbours([node], self.wiring.after)
+            if len(near) == 1 and (unit := near.pop()) and self._may_share(unit, node):
+                self._add_node(unit, node)
+
+    def release_constants(self) -> None:
+        """Take them out of plain operators again, where they would read as the data itself."""
+        for node in self.part.net.typed_constants:
+            if (unit := self.owner.get(node)) and unit.is_operator:
+                unit.nodes = tuple(other for other in unit.nodes if other != node)
+                del self.owner[node]
 
     def _mask_apart(self, unit: Unit, node: int) -> Unit | None:
         """Split a fused unit's mask step into a unit of its own, if `node` reads the same data."""
@@ -288,9 +310,11 @@ def gather_units(wiring: Wiring, opened: Set[Layer]) -> list[Unit]:
     """Return the units of a part. A node may be in none. `opened` layers give their parts."""
     gatherer = _Gatherer(wiring, opened)
     gatherer.attach_conversions()
+    gatherer.attach_constants()
     gatherer.attach_followers()
     gatherer.attach_reshapes()
     gatherer.merge_rearrangements()
+    gatherer.release_constants()
     units = list(dict.fromkeys(gatherer.owner.values()))
     for unit in units:
         unit.groups = wiring.part.groups.get(unit.nodes[0], ())

@@ -3,8 +3,9 @@
 import dataclasses
 from collections.abc import Callable, Mapping, Sequence
 
+from sphinx_onnx.analysis.fillers import spread
 from sphinx_onnx.analysis.flow import Flow
-from sphinx_onnx.analysis.plumbing import Roles
+from sphinx_onnx.analysis.plumbing import Roles, by_values
 from sphinx_onnx.layers.narrowing import has_one_reader, is_sign, narrowed_to
 from sphinx_onnx.layers.net import NOTHING, Net, Step, Value
 from sphinx_onnx.model.graph import Attribute, Node, Type, bits_of
@@ -20,6 +21,7 @@ _CARRIERS = (
     "Quant",
 )
 _NEUTRAL = {"Mul": 1, "Div": 1, "Add": 0, "Sub": 0}
+_FILLINGS = {"ones": 1, "zeros": 0}
 _CONVERTING = ("DynamicQuantizeLinear", "Cast", "CastLike", "Reshape", "Expand", "Dropout")
 _MAY_CARRY = {*_CARRIERS, *_NEUTRAL, *_CONVERTING}
 _WEIGHT_CARRIERS = (
@@ -88,6 +90,12 @@ class Lowering:
                 return narrow_name(dtype, block)
             name, block = node.inputs[0], block or node.attribute("block_size")
 
+    def _uniform(self, value: Value) -> float | None:
+        """Return the number that a constant holds: as a scalar, or as repeated ones or zeros."""
+        if value.scalar is not None:
+            return value.scalar
+        return _FILLINGS.get(spread(self.graph, value.name, self.flow.node_making))
+
     def _carried(self, node: Node, op: str) -> Value | None:
         """Return the value that a node passes on unchanged, if it does."""
         if op not in _MAY_CARRY or not node.inputs or not node.outputs:
@@ -104,7 +112,7 @@ class Lowering:
             if len(inputs) != 2 or inputs[0].is_data == inputs[1].is_data:
                 return None
             source, other = inputs if inputs[0].is_data else inputs[::-1]
-            is_neutral = other.scalar == _NEUTRAL[op] and (
+            is_neutral = self._uniform(other) == _NEUTRAL[op] and (
                 op in ("Mul", "Add") or inputs[0].is_data
             )
             return source if is_neutral and new and source.shape == new.shape else None
@@ -245,10 +253,11 @@ class Lowering:
 
 def lower(flow: Flow, roles: Roles, fusions: Mapping[str, Fusion]) -> Net:
     """Return the data nodes of a graph as plain steps. `fusions` are by operator name."""
-    lowering = Lowering(flow, roles)
+    lowering = Lowering(flow, by_values(flow, roles))
+    lowering.net.typed_constants = roles.data - lowering.roles.data
     if not (flow.cyclic or flow.redefined):  # an invalid graph computes nothing with a name
         for index in flow.order:
-            if index in roles.data:
+            if index in lowering.roles.data:
                 lowering.add(index, fusions)
         for name in flow.graph.outputs:
             if name:

@@ -248,6 +248,7 @@ class Net:
         self.ops: set[str] = set()  # of all steps that it has ever had
         self.values: dict[str, Value] = {}  # by each of their names
         self.spanning: list[Layer] = []  # layers that leave their steps in sight: residuals
+        self.typed_constants: set[int] = set()  # nodes that take no more of data than its type
         self.bodies: dict[Step, Net] = {}  # of its small loops
         # If it is a loop's body: each state with its next value, and what its inputs are outside.
         self.carried: dict[Value, Value] = {}

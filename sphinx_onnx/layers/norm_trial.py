@@ -5,8 +5,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from sphinx_onnx.analysis.fillers import is_filler
 from sphinx_onnx.analysis.flow import Flow
-from sphinx_onnx.analysis.weight_uses import is_filler
 from sphinx_onnx.layers.axes import Factor, Layout, factors_of, padded, size_of, sources_of
 from sphinx_onnx.layers.formulas import Samples, elementwise
 from sphinx_onnx.layers.net import NOTHING, Step, Value, rounded
@@ -41,9 +41,8 @@ def _unit(x: Values, epsilon: float = 0) -> Any:
 
 def has_weight(flow: Flow, norm: Step, slot: int) -> bool:
     """Tell whether a norm's operator has a scale or a bias, and not only an exporter's filler."""
-    weight = norm.input(slot)
-    maker = flow.nodes[flow.maker[weight.name]] if weight.name in flow.maker else None
-    return weight is not NOTHING and not is_filler(flow.graph, norm.node, slot, maker)
+    is_given = norm.input(slot) is not NOTHING
+    return is_given and not is_filler(flow.graph, norm.node, slot, flow.node_making)
 
 
 class NormTrial:

@@ -14,7 +14,7 @@ from sphinx_onnx.model.knowledge import Knowledge, Unknown
 from sphinx_onnx.model.sizes import Atom, Extent, Size
 from sphinx_onnx.model.walks import postorder
 from sphinx_onnx.operators.call import NUMPY_TYPES, Fact, Values, require
-from sphinx_onnx.operators.table import operator_of, plain_name
+from sphinx_onnx.operators.table import operator_of, plain_name, values_read
 from sphinx_onnx.shapes import rules
 
 MOST_VALUES = 2**22
@@ -32,7 +32,7 @@ def maker_of(flow: Flow, name: str) -> Node | None:
 def leading_to(flow: Flow, name: str) -> Iterator[str]:
     """Yield the values whose elements a value is worked out from."""
     node = maker_of(flow, name)
-    return filter(None, node.inputs if node and operator_of(node).reads_values else ())
+    return filter(None, values_read(node) if node else ())
 
 
 class Variation(NamedTuple):

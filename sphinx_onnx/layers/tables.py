@@ -10,7 +10,7 @@ from sphinx_onnx.layers.net import Value
 from sphinx_onnx.model.graph import Node, Tensor
 from sphinx_onnx.model.walks import reach
 from sphinx_onnx.operators.call import Values
-from sphinx_onnx.operators.table import operator_of
+from sphinx_onnx.operators.table import values_read
 
 _FARTHEST = 12
 
@@ -27,7 +27,7 @@ def makings_of(flow: Flow, value: Value) -> Makings:
 
     def sources(name: str) -> Iterable[str]:
         node = maker(name)
-        return filter(None, node.inputs) if node and operator_of(node).reads_values else ()
+        return filter(None, values_read(node)) if node else ()
 
     names = sorted(reach([value.name], sources, _FARTHEST))
     stored = filter(None, map(flow.tensor_named, names))

@@ -296,7 +296,7 @@ ENTRIES: Entries = {
     "Not": _unary(np.logical_not, dtypes=("bool",)),
     "Where": _entry(lambda _, c, a, b: np.where(c, a, b), 3, dtypes=(1,)).but(fold=_choose),
     "Cast": _cast(named_type("to", "")),
-    "CastLike": _cast(lambda call: call.fact(1).type.dtype),
+    "CastLike": _cast(lambda call: call.fact(1).type.dtype).but(value_inputs=1),
     "BitCast": Operator("layout", dtypes=(named_type("to", ""),)),
     "StringConcat": Operator("other", broadcast),
     "RegexFullMatch": Operator("other", dtypes=("bool",)),

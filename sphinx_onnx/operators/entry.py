@@ -75,7 +75,7 @@ class Operator:
     has_turned_weights: bool = False  # a convolution's filters have their channels last
     commutes: bool = False
     is_random: bool = False
-    reads_values: bool = True  # not only its input's shape
+    value_inputs: int | None = None  # how many it reads, if the rest only lend a shape or a type
     plain: str = ""  # the standard operator that it is a form of
     operands: Sequence[int] | None = None  # where that one's inputs are
     # For an operator that onnx has no schema of:

@@ -319,13 +319,13 @@ ENTRIES: Entries = {
     "SpaceToDepth": _arranging(_space_to_depth, None),
     "Trilu": Operator("layout", fold=_triangle),
     "ReverseSequence": Operator("layout"),
-    "Shape": Operator("layout", _shape, ("int64",), fold=_shape_values, reads_values=False),
+    "Shape": Operator("layout", _shape, ("int64",), fold=_shape_values, value_inputs=0),
     "Size": Operator(
         "layout",
         lambda call: (),
         ("int64",),
         fold=lambda call: np.array(sizes.product(call.shape()), object),
-        reads_values=False,
+        value_inputs=0,
     ),
     "ConstantOfShape": Operator(
         "layout",

@@ -73,6 +73,11 @@ def in_plain_order(node: Node, inputs: Sequence[T]) -> Sequence[T]:
     return inputs if operands is None else [inputs[k] for k in operands if k < len(inputs)]
 
 
+def values_read(node: Node) -> Sequence[str]:
+    """Return the inputs whose elements a node reads, and not only their shape or type."""
+    return node.inputs[: operator_of(node).value_inputs]
+
+
 def category(node: Node) -> Category:
     return "control" if node.graphs else operator_of(node).category
 

@@ -70,8 +70,16 @@ def could_be_weight(tensor: Tensor) -> bool:
 
 
 def _is_mask(tensor: Tensor, use: Use) -> bool:
-    """Tell whether a table only hides scores: with a huge negative number, or as a triangle."""
-    if tensor.values is None or len(tensor.shape) < 2 or min(tensor.shape[-2:]) < 2:
+    """Tell whether a table only hides scores: with a huge negative number, or as a triangle.
+
+    A learned bias differs by head. So a table for all heads is a mask too, if it hides nothing or
+    its values are in another file.
+    """
+    if len(tensor.shape) < 2 or min(tensor.shape[-2:]) < 2:
+        return False
+    if use.is_on_all_heads and (tensor.filling == "zeros" or tensor.is_absent):
+        return True
+    if tensor.values is None:
         return False
     values = np.asarray(tensor.values).reshape(tensor.shape)
     if values.dtype.kind != "f":

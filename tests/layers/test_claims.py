@@ -11,8 +11,9 @@ import pytest
 from claims import attending
 from claims.builder import CASES, Builder
 from onnx import numpy_helper
+from truth import assert_true
 
-from sphinx_onnx import summarize
+from sphinx_onnx import draw, summarize
 from sphinx_onnx.layers.catalogue import KINDS
 
 for module in pkgutil.iter_modules(claims.__path__, "claims."):  # each adds its cases
@@ -74,6 +75,35 @@ def test_sixteen_bits_change_no_name(name):
         found = claimed(model, facts["kind"], layer.result)
         words = ("type", "heads", "causal", "window", "position_bias")
         assert [found.get(word) for word in words] == [facts.get(word) for word in words], seed
+
+
+def cast_like_the_data(model):
+    """Cast each float scalar to the type of its reader's data, as PyTorch does unoptimised."""
+    graph, nodes = model.graph, []
+    scalars = {t.name for t in graph.initializer if t.data_type == t.FLOAT and not t.dims}
+    data = {port.name for port in graph.input}
+    for node in graph.node:
+        lender = next((name for name in node.input if name in data), None)
+        if lender and node.op_type != "Shape":
+            data.update(node.output)
+        if lender and node.op_type in ("Add", "Sub", "Mul", "Div", "Pow", "Clip", "Max", "Min"):
+            for slot in [k for k, name in enumerate(node.input) if name in scalars]:
+                cast = f"cast{len(nodes)}"
+                nodes.append(onnx.helper.make_node("CastLike", [node.input[slot], lender], [cast]))
+                node.input[slot] = cast
+        nodes.append(node)
+    graph.CopyFrom(onnx.helper.make_graph(nodes, "g", graph.input, graph.output, graph.initializer))
+    return model
+
+
+@pytest.mark.parametrize("name", CASES)
+def test_a_constant_that_is_cast_like_the_data_changes_no_fact(name):
+    for seed in range(3):
+        g, layer, facts = spelt(name, seed)
+        model = cast_like_the_data(g.model(g.final or layer.result))
+        found = claimed(model, facts["kind"], layer.result)
+        assert found and found | {"nodes": None} == facts | {"nodes": None}, seed
+    assert_true(draw(model, layers="yes"), model)
 
 
 def moved_by_each_token(g, result):

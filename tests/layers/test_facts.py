@@ -22,6 +22,30 @@ def attend(g, queries, keys, width=8):
     return g.MatMul(g.Softmax(scores), values)
 
 
+@pytest.mark.parametrize("has_weights", [False, True])
+def test_a_group_norm_whose_ones_and_zeros_are_made_at_run_time(has_weights):
+    g = Builder(0)
+    x = g.image(channels=512)
+
+    def filled(number, *shape):
+        return g.Expand(g.CastLike(number, x), list(shape))
+
+    y = g.InstanceNormalization(g.Reshape(x, [0, 4, -1]), filled(1.0, 4), filled(0.0, 4))
+    y = g.Reshape(y, g.Shape(x))
+    for op, number in (g.Mul, 1.0), (g.Add, 0.0):
+        y = op(y, g.CastLike(g.weight(512, 1, 1), y) if has_weights else filled(number, 512, 1, 1))
+    assert facts(g, y, "norm", "type", "groups", "bias") == [("group", 4, has_weights)]
+    figure = draw(g.model(y), layers="yes", plumbing="hide")
+    assert titles(figure)[:3] == ["Conv 1×1, 512", "Sin", "GroupNorm"]
+
+
+def test_an_operator_keeps_a_constant_that_is_cast_like_its_data():
+    g = Builder(0)
+    x = g.sequence()
+    y = g.Pow(g.CastLike(3.0, x), x)
+    assert titles(draw(g.model(y), layers="yes"))[:4] == ["Linear", "Sin", "CastLike", "Pow"]
+
+
 def test_rows_are_not_heads():
     g = Builder(0)
     rows = g.Transpose(g.image(channels=8), perm=[0, 2, 3, 1])

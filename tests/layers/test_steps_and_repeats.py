@@ -9,6 +9,7 @@ from claims.graphs import message_passing
 from claims.stepwise import along, gru_cells, lstm_cells, plain_cells, selective_scan
 from models import repeats, shown, titles
 from onnx import helper
+from sizing import graph
 from truth import assert_true
 
 from sphinx_onnx import draw, summarize
@@ -97,6 +98,15 @@ def test_an_if_that_always_passes_its_input_on_hides_no_message():
     sent = g.If(False, **branches)
     y = g.ScatterND(np.zeros((4, 3)), g.Unsqueeze(targets, [1]), sent, reduction="max")
     assert [layer["type"] for layer in layers(g.model(y), "message_passing")] == ["max"]
+
+
+def test_an_if_that_hands_on_an_input_is_no_part_of_the_if_before_it():
+    branch = "{0}_branch = {1} () => (float[] {1}) {{ {1} = {2} }}"
+    first = branch.format("then", "p", "Abs(x)"), branch.format("else", "q", "Neg(x)")
+    second = branch.format("then", "r", "Identity(z)"), branch.format("else", "s", "Neg(a)")
+    nodes = f"a = If(c) <{', '.join(first)}> b = If(yes) <{', '.join(second)}> y = Pow(a, b)"
+    model = graph(f"(float[2] x, float[2] z, bool c) => (float[] y) {{ {nodes} }}", yes=True)
+    assert_true(draw(model, layers="yes", depth="all"), model)
 
 
 def normed(g, x):

@@ -98,6 +98,27 @@ def test_a_stored_mask_holds_no_parameters(length):
     assert parameters("y = MatMul(x, m)", fed, m=seen) == length**2
 
 
+@pytest.mark.parametrize("length", [4, 64])
+@pytest.mark.parametrize("is_external", [False, True])
+@pytest.mark.parametrize("heads", [1, 3])
+def test_a_mask_that_hides_nothing_is_no_bias_of_each_head(length, is_external, heads):
+    text = f"(float[1, 3, {length}, {length}] x) => (float[] y) {{ s = Add(x, m) y = Softmax(s) }}"
+    model = graph(text, m=zeros(1, heads, length, length))
+    for each in model.graph.initializer if is_external else ():
+        each.ClearField("raw_data")
+        each.data_location = each.EXTERNAL
+        each.external_data.add(key="location", value="model.onnx.data")
+    assert summarize(model).parameters == (0 if heads == 1 else 3 * length**2)
+
+
+def test_a_norm_whose_ones_and_zeros_are_filled_in_has_no_weights():
+    nodes = "o = ConstantOfShape<value = float[1] {1}>(s) z = ConstantOfShape(s)"
+    text = f"(float[2, 8] x) => (float[] y) {{ {nodes} y = LayerNormalization(x, o, z) }}"
+    card = summarize(graph(text, s=[8]))
+    assert [layer["bias"] for layer in card.data["layers"]] == [False]
+    assert "run time" not in card.text
+
+
 CELL = {"w": (1, 4, 8), "r": (1, 4, 4)}
 RNN = " y = RNN<hidden_size = 4>(x, w, r, , , h)"
 BRANCH = "_branch = b () => (float[] {0}) {{ {0} = Identity(start) }}"
