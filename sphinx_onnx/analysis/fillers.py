@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable
 
+from sphinx_onnx.analysis.flow import Flow
 from sphinx_onnx.model.graph import Graph, Node, Tensor
 from sphinx_onnx.operators import table
 from sphinx_onnx.operators.layout import constant_value
@@ -27,6 +28,11 @@ def spread(graph: Graph, name: str, maker_of: MakerOf) -> str:
         return value.filling if isinstance(value, Tensor) else "zeros"
     tensor = constant_value(node) if node else graph.weights.get(name)
     return tensor.filling if tensor and tensor.size == 1 and name not in graph.defaults else ""
+
+
+def is_repeated_zero(flow: Flow, name: str) -> bool:
+    """Tell whether a value is zeros that are made at run time, and so no stored bias."""
+    return not flow.tensor_named(name) and spread(flow.graph, name, flow.node_making) == "zeros"
 
 
 def is_filler(graph: Graph, norm: Node, slot: int, maker_of: MakerOf) -> bool:

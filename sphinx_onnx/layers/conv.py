@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from sphinx_onnx.analysis.fillers import is_repeated_zero
 from sphinx_onnx.layers.linear import with_bias
 from sphinx_onnx.layers.net import NOTHING, Kind, Layer, Net, Step, Trait
 from sphinx_onnx.layers.words import number, per_axis, sides, stride
@@ -46,7 +47,8 @@ def _find(net: Net) -> None:
         if step.input(0).is_data:
             result, bias = with_bias(step, [-1 if is_channels_last(step.node) else 1])
             own_bias = step.input(3 if step.op == "DeformConv" else 2)
-            facts = _facts(step) | {"bias": bool(bias) or own_bias is not NOTHING}
+            is_filler = is_repeated_zero(net.flow, own_bias.name)
+            facts = _facts(step) | {"bias": bool(bias) or not (own_bias is NOTHING or is_filler)}
             net.replace([step, *bias], KIND, result, facts, precision=step.input(1).stored_as)
 
 

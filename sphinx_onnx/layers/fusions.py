@@ -1,5 +1,6 @@
 """The plain steps that each fused operator stands for."""
 
+from sphinx_onnx.layers import sequences
 from sphinx_onnx.layers.lowering import Fusion, Lowering
 from sphinx_onnx.layers.net import NOTHING, Value
 from sphinx_onnx.model.graph import Attribute, Node
@@ -133,6 +134,8 @@ FUSIONS: dict[str, Fusion] = {
     **dict.fromkeys(("Gemm", "FusedGemm"), _product("Gemm")),
     **dict.fromkeys(("ReorderInput", "ReorderOutput"), _reorder),
     "Einsum": _einsum,
+    "SplitToSequence": sequences.split_to_sequence,
+    "SequenceAt": sequences.sequence_at,
     "FusedMatMulActivation": _product("MatMul"),
     "GemmFastGelu": _product("MatMul", "FastGelu"),
     "QuantAvgPool2d": _quantised_pool,

@@ -150,8 +150,7 @@ class Lowering:
         if precision and is_sign(self.graph, node):
             op = "BipolarQuant"
         if (carried := self._carried(node, op)) and carried.is_data:
-            carried.carriers += (index,)
-            self.net.values |= dict.fromkeys(filter(None, node.outputs), carried)
+            self.carry(node, carried)
             if table.category(node) == "quantization" and op != "DequantizeLinear":
                 carried.stored_as = self._stored_as(node.outputs[0], True)
         elif node.graphs and (passed := self._passed_on(node)) and passed[-1].is_data:
@@ -159,15 +158,25 @@ class Lowering:
             self.net.values |= {name: value for name, value in zip(node.outputs, passed) if name}
         elif op and (fusion := fusions.get(node.acts_as)) and any(node.outputs[:1]):
             fusion(self, node)
-        elif outputs := [self.value(name) for name in node.outputs if name]:
-            inputs = self._plain_inputs(node) + self._tied(node)
-            self.step(op, *inputs, node=node, into=outputs)
+        else:
+            self.keep(node, op)
         if node.outputs and precision:
             made = self.value(node.outputs[0])
             if made is not carried or all(
                 has_one_reader(self.flow, name) for name in (made.name, node.inputs[0])
             ):
                 made.narrowed_to = precision
+
+    def carry(self, node: Node, value: Value) -> None:
+        """Let the current node's outputs be other names of a value."""
+        value.carriers += (self.index,)
+        self.net.values |= dict.fromkeys(filter(None, node.outputs), value)
+
+    def keep(self, node: Node, op: str) -> None:
+        """Add the current node as one step."""
+        if outputs := [self.value(name) for name in node.outputs if name]:
+            inputs = self._plain_inputs(node) + self._tied(node)
+            self.step(op, *inputs, node=node, into=outputs)
 
     def _plain_inputs(self, node: Node) -> list[Value]:
         """Return the operands of the plain operator that a node is a form of."""

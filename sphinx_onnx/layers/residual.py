@@ -26,6 +26,11 @@ def _has_two_ends(steps: list[Step], tapped: list[Step]) -> bool:
     return len(tapped) == 1 and tapped[0] in steps[start:] and _weighted(steps[start:]) == 1
 
 
+def _leads_nowhere(step: Step) -> bool:
+    """Tell whether a step only moves a tensor for its shape to be read."""
+    return step.op in REARRANGING and not (step.output.readers or step.output.is_output)
+
+
 def _branch(fork: Value, end: Value, shortcut: list[Step], total: Step) -> list[Step] | None:
     """Return the steps from the fork to the end, if nothing else uses them.
 
@@ -48,7 +53,7 @@ def _branch(fork: Value, end: Value, shortcut: list[Step], total: Step) -> list[
     steps = postorder(firsts, lambda step: (n for n in after(step) if n in earlier))
     inside = {*steps, total}
     steps.sort(key=by_end)
-    tapped = [step for step in steps if not inside.issuperset(after(step))]
+    tapped = [s for s in steps if not all(n in inside or _leads_nowhere(n) for n in after(s))]
     if inside.intersection(shortcut):
         return None
     if not tapped or (not shortcut and _has_two_ends(steps, tapped)):

@@ -106,6 +106,31 @@ def test_a_constant_that_is_cast_like_the_data_changes_no_fact(name):
     assert_true(draw(model, layers="yes"), model)
 
 
+class SplitsIntoSequences(Builder):
+    """Spells each split as PyTorch does unoptimised."""
+
+    def Split(self, x, axis, num_outputs, outputs):
+        length = self.Div(self.Gather(self.Shape(x), axis), num_outputs)
+        pieces = self.SplitToSequence(x, length, axis=axis)
+        return [self.SequenceAt(pieces, k) for k in range(outputs)]
+
+
+@pytest.mark.parametrize("name", ["gated_mlp", "gate", "modulation", "lstm_cells", "gru_cells"])
+def test_a_split_into_a_sequence_changes_no_fact(name):
+    kind, spell, misses = CASES[name]
+    split = 0
+    for seed, miss in itertools.product(range(8), [None, *misses]):
+        g = SplitsIntoSequences(seed, miss)
+        layer = spell(g)
+        model, facts = g.model(g.final or layer.result), spelt(name, seed, miss)[2]
+        split += any(node.op_type == "SplitToSequence" for node in model.graph.node)
+        found = claimed(model, kind, layer.result)
+        assert (found and found | {"nodes": None}) == (facts and facts | {"nodes": None}), seed
+        if not miss:
+            assert_true(draw(model, layers="yes"), model)
+    assert split
+
+
 def moved_by_each_token(g, result):
     """Return, for each query and key, whether changing that key's token moves that output."""
     (usual,), columns = g.run(result), []

@@ -46,6 +46,32 @@ def test_an_operator_keeps_a_constant_that_is_cast_like_its_data():
     assert titles(draw(g.model(y), layers="yes"))[:4] == ["Linear", "Sin", "CastLike", "Pow"]
 
 
+@pytest.mark.parametrize("is_stored", [False, True])
+def test_zeros_that_are_made_at_run_time_are_no_bias(is_stored):
+    g = Builder(0)
+    x = g.input(1, 3, 6, 6)
+    bias = np.zeros(4) if is_stored else g.Expand(g.CastLike(0.0, x), [4])
+    assert facts(g, g.Conv(x, g.weight(4, 3, 1, 1), bias), "conv", "bias") == [(is_stored,)]
+
+
+def test_a_branch_may_move_a_tensor_only_to_read_its_shape():
+    g = Builder(0)
+    x = g.sequence()
+    inner = g.MatMul(x, g.weight(8, 8))
+    shape = g.Shape(g.Transpose(inner, perm=[0, 1, 2]))
+    y = g.Add(x, g.Reshape(g.MatMul(g.Sin(inner), g.weight(8, 8)), shape))
+    assert facts(g, y, "residual", "projected") == [(False,)]
+
+
+@pytest.mark.parametrize("second", [0, 1])
+def test_a_piece_of_a_sequence_does_not_gate_itself(second):
+    g = Builder(0)
+    pieces = g.SplitToSequence(g.MatMul(g.sequence(), g.weight(8, 12)), [6, 6], axis=-1)
+    y = g.Mul(g.Relu(g.SequenceAt(pieces, 0)), g.SequenceAt(pieces, second))
+    gated = [("gated",)] * second
+    assert facts(g, g.MatMul(y, g.weight(6, 8)), "mlp", "type") == gated
+
+
 def test_rows_are_not_heads():
     g = Builder(0)
     rows = g.Transpose(g.image(channels=8), perm=[0, 2, 3, 1])
