@@ -177,7 +177,9 @@ class _Gatherer:
         """
         part, before, after = self.part, self.wiring.before, self.wiring.after
         loose = [n for n in part.shown if n not in self.owner and n in part.roles.data]
-        loose = [n for n in loose if n not in part.net.typed_constants]
+        for node in filter(self._has_lent_type, loose):
+            self._attach_cast_back(node)
+        loose = [n for n in loose if not (n in part.net.typed_constants or self._has_lent_type(n))]
         fixed = [
             n for n in loose if table.plain_name(part.flow.nodes[n]) != "DynamicQuantizeLinear"
         ]
@@ -189,6 +191,20 @@ class _Gatherer:
                     continue
                 if len(near) == 1 and (unit := near.pop()) and self._may_share(unit, node):
                     self._add_node(self._mask_apart(unit, node) or unit, node)
+
+    def _has_lent_type(self, node: int) -> bool:
+        """Tell whether a node casts data to the type of other data."""
+        is_cast = table.plain_name(self.part.flow.nodes[node]) == "CastLike"
+        return is_cast and len(self.wiring.links[node]) == 2
+
+    def _attach_cast_back(self, node: int) -> None:
+        """Put such a cast into the layer that feeds it, if that reads the other data anyway."""
+        given, lender = self.wiring.links[node]
+        unit = None if given.source is None else self.owner.get(given.source)
+        if unit and not unit.is_operator and node not in self.part.net.typed_constants:
+            read = (link.value for inner in unit.nodes for link in self.wiring.links[inner])
+            if lender.value in read and self._may_share(unit, node):
+                self._add_node(unit, node)
 
     def _passes_on_other(self, node: int) -> bool:
         """Tell whether an If that does nothing may hand on a value that is from no unit."""

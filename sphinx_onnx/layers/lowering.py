@@ -123,7 +123,7 @@ class Lowering:
             is_rescaled = _is_float(new) and (_is_float(old) or source.made_by("MatMul", "Conv"))
             is_index = old and new and {old.dtype, new.dtype} <= {"int32", "int64"}
             is_same = is_rescaled or is_index or (old and new and old.dtype == new.dtype)
-            return source if is_same and not self.value((*node.inputs, "")[1]).is_data else None
+            return source if is_same else None
         if op in ("Reshape", "Expand"):
             is_same = old and new and old.shape is not None and old.shape == new.shape
             return source if is_same and not any(each.is_data for each in inputs[1:]) else None

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 from claims.builder import Builder
 from models import shown, titles
+from truth import assert_true
 
 from sphinx_onnx import draw, summarize
 
@@ -70,6 +71,17 @@ def test_a_piece_of_a_sequence_does_not_gate_itself(second):
     y = g.Mul(g.Relu(g.SequenceAt(pieces, 0)), g.SequenceAt(pieces, second))
     gated = [("gated",)] * second
     assert facts(g, g.MatMul(y, g.weight(6, 8)), "mlp", "type") == gated
+
+
+@pytest.mark.parametrize("is_own_input", [False, True])
+def test_a_cast_back_to_the_type_of_a_layers_input_is_part_of_it(is_own_input):
+    g = Builder(0)
+    x = g.sequence()
+    lender = x if is_own_input else g.input(3)
+    model = g.model(g.Cos(g.CastLike(g.LayerNormalization(x, g.weight(8)), lender)))
+    figure = draw(model, layers="yes")
+    assert ("CastLike" in titles(figure)) != is_own_input
+    assert_true(figure, model)
 
 
 def test_rows_are_not_heads():
