@@ -9,7 +9,8 @@ from sphinx_onnx.analysis.flow import Flow
 from sphinx_onnx.analysis.scopes import Path, common_prefix
 from sphinx_onnx.folding.blocks import Block, Wiring, nodes_of
 from sphinx_onnx.folding.cycles import tangles
-from sphinx_onnx.folding.units import Unit, gather_units
+from sphinx_onnx.folding.gathering import gather_units
+from sphinx_onnx.folding.units import Unit
 from sphinx_onnx.layers.net import Layer, Trait
 from sphinx_onnx.model.graph import Node
 from sphinx_onnx.model.walks import indices, reach
