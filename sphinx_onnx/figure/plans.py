@@ -51,7 +51,7 @@ class Plan:
         return dataclasses.replace(self, merged=tuple(merged.items()))
 
     def top(self) -> list[Candidate]:
-        """Return the outermost blocks of a self."""
+        """Return the outermost blocks of its view."""
         children = children_of(Candidate(self.view.scene, self.view.block), self)
         return [dataclasses.replace(item, level=0) for item in children]
 

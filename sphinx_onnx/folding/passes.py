@@ -1,5 +1,6 @@
 """Passes: the runs of a network down through its resolutions and up again."""
 
+import functools
 import math
 from collections.abc import Iterator, Mapping, Sequence
 from fractions import Fraction
@@ -10,6 +11,7 @@ from sphinx_onnx.folding.units import Unit
 from sphinx_onnx.model.walks import reach
 
 
+@functools.lru_cache(maxsize=256)  # fractions are slow, and a network has few resolutions
 def coarseness(resolution: Resolution) -> Fraction:
     """Return how many positions of the input there are for each one at this resolution."""
     return Fraction(math.prod(resolution.strides))

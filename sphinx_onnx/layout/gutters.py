@@ -200,6 +200,8 @@ def _label_place(text: str, way: Sequence[Point], zones: Sequence[_Zone]) -> Rec
         for dx in (_CLEAR + 1, -_CLEAR - 3 - width, -width / 2)
         for dy in (-_CLEAR - 0.1 - height, _CLEAR + 0.1, -height / 2)
     ]
-    return min(
-        places, key=lambda place: sum(max(tolls) for rect, tolls in zones if rect.meets(place))
-    )
+
+    def price(place: Rect) -> float:
+        return sum(max(tolls) for rect, tolls in zones if rect.meets(place))
+
+    return next(itertools.filterfalse(price, places), None) or min(places, key=price)
