@@ -302,8 +302,7 @@ class SnippetOptions:
 # fmt: on
 
 
-@dataclass(frozen=True)
-class Spec:
+class Spec(NamedTuple):
     """An option as one command has it."""
 
     name: str

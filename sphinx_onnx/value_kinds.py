@@ -3,7 +3,6 @@
 import os
 import re
 from collections.abc import Callable, Iterable, Mapping
-from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 from sphinx_onnx.entries import declarations, entries, items, paints
@@ -16,8 +15,7 @@ POINTS = {"px": 0.75, "pt": 1, "mm": 72 / 25.4, "cm": 72 / 2.54, "in": 72}  # in
 _PAGE = 220 * POINTS["mm"]  # the height that a page leaves for a figure
 
 
-@dataclass(frozen=True)
-class ValueKind:
+class ValueKind(NamedTuple):
     """The values that an option takes. `parse` raises ValueError on any other."""
 
     description: str

@@ -2,15 +2,14 @@
 
 import itertools
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from typing import NamedTuple
 
 from sphinx_onnx.analysis.flow import Flow
 from sphinx_onnx.model.walks import reach
 from sphinx_onnx.operators import table
 
 
-@dataclass(frozen=True)
-class Roles:
+class Roles(NamedTuple):
     varying: set[int]  # depends on an input, if only on its shape
     data: set[int]  # the rest is plumbing
 

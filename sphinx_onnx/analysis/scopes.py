@@ -6,7 +6,7 @@ weights, or with the dataflow, those win.
 
 import re
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from typing import NamedTuple
 
 from sphinx_onnx.analysis import module_paths
 from sphinx_onnx.analysis.flow import Flow
@@ -22,8 +22,7 @@ _DEEPEST_NUMBERING = 3
 _Paths = list[Path | None]
 
 
-@dataclass(frozen=True)
-class Scopes:
+class Scopes(NamedTuple):
     """The module of each node, and the class of each module where the file gives it."""
 
     paths: list[Path]  # by node

@@ -31,8 +31,7 @@ class Staircase:
     """Binary trees, with a test to a row and their leaves at the right."""
 
 
-@dataclass(frozen=True)
-class Cell:
+class Cell(NamedTuple):
     """Boxes laid out together, at one place in a grid. A frame comes with all that it holds."""
 
     row: int
@@ -50,8 +49,7 @@ class Band(NamedTuple):
     words: tuple[str, ...]
 
 
-@dataclass(frozen=True)
-class Grid:
+class Grid(NamedTuple):
     """Cells in rows and columns. Each box is in one cell, and edges may join any two."""
 
     cells: tuple[Cell, ...]

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import dataclasses
 import os
 import re
 import shlex
@@ -266,8 +265,7 @@ class Finder:
         page = self.page
         if options.context == "reset":
             page.cells, page.context = [], new_token()
-        cell = dataclasses.replace(
-            cell,
+        cell = cell._replace(
             continues=options.context is True,
             is_cached=options.cache,
             depends=tuple(look for spelt in options.depends for look in self._depended_on(spelt)),

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Hashable, Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from typing import NamedTuple
 
 from sphinx_onnx.analysis.resolution import Resolution
 from sphinx_onnx.figure.worth import MAIN_SHARE, BlockFacts
@@ -15,8 +15,7 @@ from sphinx_onnx.scene.scene import Scene
 from sphinx_onnx.scene.views import View
 
 
-@dataclass(frozen=True)
-class Candidate:
+class Candidate(NamedTuple):
     """A block, with the number of rounds that it stands for and its module level."""
 
     scene: Scene

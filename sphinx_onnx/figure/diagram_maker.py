@@ -152,7 +152,7 @@ class DiagramMaker:
         for style in ladder("inside") if view.scene.options.direction != "right" else ():
             if self.measure(self._picture(plan).diagram)[0] <= PAGE_WIDTH:
                 break
-            plan = dataclasses.replace(plan, style=style)
+            plan = plan._replace(style=style)
         return self._finish(plan)
 
     def _planner(self, view: View, room: Room) -> Planner:

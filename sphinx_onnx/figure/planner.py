@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import dataclasses
 import math
 from collections.abc import Callable, Hashable, Iterator, Sequence
 
@@ -74,7 +73,7 @@ class Planner:
 
     def whole(self, style: Style) -> Plan:
         """Return the plan with every block open."""
-        return dataclasses.replace(self._demands.demanded(lambda _: True), style=style)
+        return self._demands.demanded(lambda _: True)._replace(style=style)
 
     def opening(self, wanted: Callable[[Candidate], bool]) -> Plan | None:
         """Open what is wanted and what the options demand, if that fits."""
@@ -109,7 +108,7 @@ class Planner:
         """Return the plan in the first style that fits, among the first `styles`; else None."""
         first = self._styles.index(plan.style) if plan.style in self._styles else 0
         for style in self._styles[first : max(first + 1, styles)]:
-            if self.fits(candidate := dataclasses.replace(plan, style=style)):
+            if self.fits(candidate := plan._replace(style=style)):
                 return candidate
             if self._trials.of(candidate).is_too_tall and (
                 self._demands.has_bands or styles < len(self._styles)
@@ -145,7 +144,7 @@ class Planner:
         """Return the plan in the style in which it comes nearest to fitting."""
         if len(self._draw(plan).boxes) > MOST_BOXES:
             return plan
-        styled = (dataclasses.replace(plan, style=style) for style in self._styles)
+        styled = (plan._replace(style=style) for style in self._styles)
         return min(styled, key=lambda each: self._room.share(self._measure(self._draw(each))))
 
     def _grow(self, plan: Plan, allowed: Callable[[Candidate], bool] = lambda _: True) -> Plan:
@@ -197,7 +196,7 @@ class Planner:
         Vital blocks may take crowded styles and merged children, and needed ones more crowded
         styles still.
         """
-        wider = dataclasses.replace(plan, opened=plan.opened.union(blocks))
+        wider = plan._replace(opened=plan.opened.union(blocks))
         styles = len(self._styles) - 2 if is_vital or self._is_diff else _READABLE_STYLES
         fitting = self._restyled(wider, len(self._styles) - 1 if is_needed else styles)
         while is_vital and not fitting and len(wider.children(blocks[0])) > 3:

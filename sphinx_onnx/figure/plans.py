@@ -2,10 +2,9 @@
 
 from __future__ import annotations
 
-import dataclasses
 import itertools
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from typing import NamedTuple
 
 from sphinx_onnx.figure.candidates import Candidate
 from sphinx_onnx.figure.styles import Style
@@ -13,13 +12,12 @@ from sphinx_onnx.folding.blocks import Block, nodes_of
 from sphinx_onnx.scene.views import View
 
 
-@dataclass(frozen=True)
-class Plan:
+class Plan(NamedTuple):
     """Which blocks of a view are open, and in which style it is drawn."""
 
     view: View
     opened: frozenset[Block] = frozenset()
-    style: Style = field(default_factory=Style)
+    style: Style = Style()
     # Blocks with too many children for the page, and the merged ones that show instead.
     merged: tuple[tuple[Block, tuple[Block, ...]], ...] = ()
 
@@ -48,12 +46,12 @@ class Plan:
         if len(children) == len(self.children(block)):
             return self
         merged = dict(self.merged) | {block: tuple(children)}
-        return dataclasses.replace(self, merged=tuple(merged.items()))
+        return self._replace(merged=tuple(merged.items()))
 
     def top(self) -> list[Candidate]:
         """Return the outermost blocks of its view."""
         children = children_of(Candidate(self.view.scene, self.view.block), self)
-        return [dataclasses.replace(item, level=0) for item in children]
+        return [item._replace(level=0) for item in children]
 
     def closed(self) -> Iterator[Candidate]:
         """Yield the blocks that are drawn as one box each, in order."""

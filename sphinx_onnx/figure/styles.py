@@ -2,14 +2,12 @@
 
 import functools
 import math
-from dataclasses import dataclass
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from sphinx_onnx.labels.terminal_labels import ALL, FAMILIES, NEIGHBOURS, NEVER
 
 
-@dataclass(frozen=True)
-class Style:
+class Style(NamedTuple):
     """How narrowly a diagram is drawn. `text_width` is where text wraps, in points."""
 
     text_width: float = 250

@@ -134,7 +134,7 @@ def _contracted(part: Part, gathered: Sequence[Unit]) -> Layered | None:
     layered = dataclasses.replace(
         part,
         flow=flow,
-        scopes=dataclasses.replace(part.scopes, paths=paths),
+        scopes=part.scopes._replace(paths=paths),
         shown=[index for index in flow.order if index in links],
         links=links,
         outputs=outputs,

@@ -15,6 +15,7 @@ from sphinx_onnx.layout.geometry import measure
 from sphinx_onnx.model.graph import Model
 from sphinx_onnx.options import Options
 from sphinx_onnx.output.shaping import picture_of
+from sphinx_onnx.output.svg import condensed
 from sphinx_onnx.overlays.measures import Measures, measures_of
 from sphinx_onnx.scene.scene import Scene
 from sphinx_onnx.selection.chosen_graph import graph_to_show
@@ -45,13 +46,11 @@ def drawing_of(
     picture = fitting.fitted(picture, options, room)
     if options.arrange == "graphviz":  # our picture stands in if Graphviz fails
         return Drawing(picture, _dot_source(diagram, options), data=diagram.data())
-    return Drawing(
-        picture,
-        _dot_source(diagram, options) if medium == "screen" else "",
-        ViewData(diagram, traced).json() if medium == "viewer" else "",
-        data=diagram.data(),
-        notices=fitting.misfit(size, options, room),
-    )
+    notices = fitting.misfit(size, options, room)
+    if medium == "viewer":  # only a page is made of it
+        return Drawing(condensed(picture), viewer=ViewData(diagram, traced).json(), notices=notices)
+    dot = _dot_source(diagram, options) if medium == "screen" else ""
+    return Drawing(picture, dot, data=diagram.data(), notices=notices)
 
 
 def make(models: Sequence[Model], request: Request) -> Drawing:

@@ -39,6 +39,11 @@ def _unit(x: Values, epsilon: float = 0) -> Any:
     return x / np.sqrt((x**2).mean(1, keepdims=True) + epsilon)
 
 
+def _is_near(found: Values, expected: Values | float, share: float) -> bool:
+    """Do what `np.allclose` does for finite, positive `expected` values, several times faster."""
+    return bool((abs(found - expected) <= share * expected).all())
+
+
 def has_weight(flow: Flow, norm: Step, slot: int) -> bool:
     """Tell whether a norm's operator has a scale or a bias, and not only an exporter's filler."""
     is_given = norm.input(slot) is not NOTHING
@@ -150,7 +155,7 @@ class NormTrial:
             return None
         weights = self.weights[value]
         share = np.exp(VECTORS - VECTORS.max(1, keepdims=True))
-        if np.allclose(result * self.count * share.mean(1, keepdims=True), share, 1e-6, 0):
+        if _is_near(result * self.count * share.mean(1, keepdims=True), share, 1e-6):
             return None if weights else Normalising("softmax")
         result = result - _WEIGHTS["Add"] * ("Add" in weights)
         result = result / _WEIGHTS["Mul"] if "Mul" in weights else result
@@ -162,9 +167,9 @@ class NormTrial:
         ]
         for curve, x, factor in curves:
             ratios = result / (_unit(x) * factor)
-            if np.allclose(ratios[_LARGE], 1, 1e-3, 0):
+            if _is_near(ratios[_LARGE], 1, 1e-3):
                 epsilon = _epsilon(x, ratios) if factor == 1 else None
-                if epsilon is not None or np.allclose(ratios[_MIDDLE], 1, 0.02, 0):
+                if epsilon is not None or _is_near(ratios[_MIDDLE], 1, 0.02):
                     return Normalising(curve, epsilon, curve == "centred" and factor != 1)
         return None
 

@@ -1,6 +1,5 @@
 """Values by node, as a profile or a table gives them."""
 
-from dataclasses import dataclass
 from typing import NamedTuple
 
 Datum = float | str | None
@@ -25,8 +24,7 @@ class Record(NamedTuple):
     kernel: Kernel | None = None  # of a profile
 
 
-@dataclass(frozen=True)
-class Overlay:
+class Overlay(NamedTuple):
     """A column holds numbers or text, never both. A profile's records are in running order."""
 
     label: str

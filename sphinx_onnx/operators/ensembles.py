@@ -8,7 +8,6 @@ import itertools
 import math
 import operator
 from collections.abc import Callable, Hashable, Iterator, Sequence
-from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -30,13 +29,11 @@ _COMPARE: dict[str, Callable[[Any, Any], bool]] = {
 }
 
 
-@dataclass(frozen=True)
-class Leaf:
+class Leaf(NamedTuple):
     scores: tuple[tuple[int, float], ...]  # by target or class
 
 
-@dataclass(frozen=True)
-class Split:
+class Split(NamedTuple):
     feature: Hashable
     test: str  # <=, <, >=, >, or ==, != and in, which look the value up in `values`
     values: tuple[Any, ...]
@@ -53,8 +50,7 @@ class Split:
         return (value in self.values) != (self.test == "!=")
 
 
-@dataclass(frozen=True)
-class Tree:
+class Tree(NamedTuple):
     root: int
     nodes: dict[int, Split | Leaf]
 

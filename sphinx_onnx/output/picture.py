@@ -89,6 +89,7 @@ class Picture(NamedTuple):
     colours: Sequence[tuple[str, str]] = ()  # the hues that the author sets, each as `#rrggbb`
     is_true_size: bool = False  # it is to be printed at its size
     is_editable: bool = False
+    written: str = ""  # SVG that stands in for `groups`, if no other writer will get the picture
 
     @property
     def shades(self) -> Shades:

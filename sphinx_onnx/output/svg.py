@@ -43,7 +43,6 @@ def write_svg(picture: Picture, css_width: str = "") -> str:
     if picture.theme == "auto":
         css += palette.system_stylesheet(shades_of("dark", picture.colours).rules("svg:root"))
     style = f"<style>{_escaped(css)}</style>" if css else ""
-    groups = (_group(group, shades, is_editable) for group in picture.groups)
     return (
         f'<svg aria-label="{_escaped(picture.alt)}" xmlns="http://www.w3.org/2000/svg"'
         f"{_INKSCAPE * is_editable}{_class('svg', *filter(None, [role]))} "
@@ -51,8 +50,18 @@ def write_svg(picture: Picture, css_width: str = "") -> str:
         f'viewBox="{" ".join(map(_n, (left, top, right - left, bottom - top)))}" '
         f'direction="ltr" role="img" font-family="{metrics.FONT_FAMILY}">{style}'
         f'<rect {_place(picture.page)} class="ox-page" fill="{shades.paper}"/>'
-        f"{''.join(groups)}</svg>"
+        f"{_body(picture)}</svg>"
     )
+
+
+def condensed(picture: Picture) -> Picture:
+    """Return a picture with its shapes written, which is quicker to store and to put in a page."""
+    return picture._replace(groups=(), written=_body(picture))
+
+
+def _body(picture: Picture) -> str:
+    shades, is_editable = picture.shades, picture.is_editable
+    return picture.written + "".join([_group(g, shades, is_editable) for g in picture.groups])
 
 
 @functools.lru_cache(maxsize=20_000)

@@ -1,7 +1,6 @@
 """A number or a text for each node: from an overlay, or the bytes of its outputs."""
 
 import collections
-import dataclasses
 import math
 import re
 import statistics
@@ -223,7 +222,7 @@ def measures_of(model: Model, part: Part, options: Options) -> Measures:
         _fill(found, overlay, column, matches, options.aggregate)
         if overlay.empty and found.quantity and not found.quantity.is_sum:
             records = tuple(Record(key, ()) for key in overlay.empty)
-            for refs in match(dataclasses.replace(overlay, records=records), model, graphs):
+            for refs in match(overlay._replace(records=records), model, graphs):
                 found.quantity.add(None, refs)
     return found
 

@@ -14,6 +14,8 @@ _SMALL_BYTES = 1024
 _INDEX_BYTES = 2**20  # shape inference reads 1-D integer tensors
 _MASK_BYTES, _BIAS_BYTES, _ALL_MASKS_BYTES = 2**24, 2**20, 2**26
 _LENGTH_DELIMITED = 2
+_FIXED_BYTES = {1: 8, 5: 4}  # by wire type
+_LAST_SHIFT = 63  # of the ten bytes that a varint may have
 
 # The fields that lead to tensors, by message and number, as in onnx.proto.
 _CHILDREN = {
@@ -134,16 +136,15 @@ class Walker:
         return data
 
     def varint(self, first: bytes = b"") -> int:
-        number = 0
-        for shift in range(0, 70, 7):
-            if not (byte := first or self.stream.read(1)):
-                raise Truncated
-            first = b""
+        number = shift = 0
+        while byte := first or self.stream.read(1):
             self.position += 1
-            number |= (byte[0] & 0x7F) << shift
             if byte[0] < 0x80:
-                return number
-        raise Malformed
+                return number | byte[0] << shift
+            if shift == _LAST_SHIFT:
+                raise Malformed
+            number, shift, first = number | (byte[0] & 0x7F) << shift, shift + 7, b""
+        raise Truncated
 
     def fields(self, end: int | None) -> Iterator[tuple[int, int, int]]:
         """Yield number, wire type and value or length. The caller consumes that length."""
@@ -151,10 +152,11 @@ class Walker:
             first = self.stream.read(1)
             if not first and end is None:
                 return
-            number, wire_type = divmod(self.varint(first), 8)
+            tag = self.varint(first)
+            number, wire_type = tag >> 3, tag & 7
             if number == 0 or wire_type not in (0, 1, 2, 5):
                 raise Malformed
-            value = {1: 8, 5: 4}.get(wire_type) or self.varint()
+            value = _FIXED_BYTES.get(wire_type) or self.varint()
             stop = self.position + (value if wire_type else 0)
             if end is not None and stop > end:
                 raise Truncated if end == self.size else Malformed

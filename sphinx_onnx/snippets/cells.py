@@ -4,8 +4,8 @@ import ast
 import re
 import warnings
 from collections.abc import Sequence
-from dataclasses import dataclass
 from pathlib import Path
+from typing import NamedTuple
 
 from sphinx_onnx.diagnostics import Error, Subtype
 from sphinx_onnx.reading import paths
@@ -16,8 +16,7 @@ from sphinx_onnx.reading.source import Source
 _PROMPT = re.compile(r"^ *>>>", re.MULTILINE)
 
 
-@dataclass(frozen=True)
-class Snippet:
+class Snippet(NamedTuple):
     """A piece of code, and where it was written."""
 
     code: str
@@ -38,8 +37,7 @@ class Snippet:
         return self.code, self.folder, self.filename, self.is_script, self.continues, self.depends
 
 
-@dataclass(frozen=True)
-class Run:
+class Run(NamedTuple):
     """A request to run the last of `cells` and return the models in `variables`.
 
     The cells before it are its page's earlier snippets.
@@ -57,8 +55,7 @@ class Run:
         return self.cells if self.cells[-1].continues else self.cells[-1:]
 
 
-@dataclass(frozen=True)
-class RunResult:
+class RunResult(NamedTuple):
     values: Sequence[Source | Path]  # for each variable: a model without its weights, or a path
     seen: Seen  # all that it depends on
     left: Seen  # the files that it wrote

@@ -4,9 +4,9 @@ A snippet that the cache answers for writes no file. What it would have left is 
 something is about to read the disk; then it runs again if its files are not as it left them.
 """
 
-import dataclasses
 from collections.abc import Callable, Container, Iterable, Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 from sphinx_onnx.cache import Cache
 from sphinx_onnx.diagnostics import Error, Subtype
@@ -30,8 +30,7 @@ def left_by(writers: Iterable[Writer]) -> Seen:
     return {look: state for writer in writers for look, state in writer.left.items()}
 
 
-@dataclass(frozen=True)
-class History:
+class History(NamedTuple):
     """Runs snippets after the earlier ones that write files, restoring those files as needed."""
 
     writers: Sequence[Writer]  # so far, in the order of a clean build
@@ -57,10 +56,10 @@ class History:
                 if last[look] is writer and (paths is None or look.path in paths)
             }
             if any(file_states.changes(owed, {})):
-                earlier = dataclasses.replace(self, writers=self.writers[:position])
+                earlier = self._replace(writers=self.writers[:position])
                 earlier.restore({look.path for look in writer.seen})
                 try:
-                    writer.left = self._execute(dataclasses.replace(writer.run, context="")).left
+                    writer.left = self._execute(writer.run._replace(context="")).left
                 except Error as error:
                     if error.subtype is not Subtype.SNIPPET:
                         raise

@@ -1,6 +1,5 @@
 """Restate a tree's tests in terms of the model's inputs."""
 
-import dataclasses
 import math
 import struct
 from collections.abc import Callable, Hashable, Sequence
@@ -125,7 +124,7 @@ class Features:
         dtype = column.input_dtype
         can_miss, is_whole = "float" in dtype, "int" in dtype
         missing = passes(math.nan) if can_miss else None
-        restated = dataclasses.replace(split, feature=(column.input, column.index), missing=missing)
+        restated = split._replace(feature=(column.input, column.index), missing=missing)
         if column.categories is not None:
             unlisted = max(column.categories) + 1 if is_whole else math.inf if can_miss else None
             other = passes(unlisted)
@@ -134,7 +133,7 @@ class Features:
         # Past 2**24 a cast to float32 merges whole numbers.
         may_merge = is_whole and column.steps and split.test[0] in "<>"
         if not (column.moves or (may_merge and abs(split.values[0]) >= 2**24)):
-            return dataclasses.replace(restated, dtype=dtype) if dtype == "float64" else restated
+            return restated._replace(dtype=dtype) if dtype == "float64" else restated
         last, low_passes = _boundary(passes, column)
         return _oriented(restated, "<=", (last,), dtype, swap=not low_passes)
 

@@ -1,6 +1,5 @@
 """Unroll one tree into the rows that a listing or a figure shows."""
 
-import dataclasses
 import functools
 from collections.abc import Container, Hashable, Iterator, Mapping
 from typing import Any, NamedTuple
@@ -42,7 +41,7 @@ class TreeWalk:
                 if node.true == node.false:  # how TreeEnsemble stores a tree of one leaf
                     renumbered[old] = true
                     continue
-                node = dataclasses.replace(node, true=true, false=false)
+                node = node._replace(true=true, false=false)
             renumbered[old] = numbers.setdefault(node, len(numbers))
         self._nodes = list(numbers)
         self.root = renumbered[tree.root]

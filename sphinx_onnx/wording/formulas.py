@@ -1,8 +1,8 @@
 """Sizes as people write them: `past + seq`, `ceil(height/32)`, `(length - 80)//320`."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
 from fractions import Fraction
+from typing import NamedTuple
 
 from sphinx_onnx.diagnostics import shorten
 from sphinx_onnx.model import sizes
@@ -18,8 +18,7 @@ def _own_name(atom: Atom) -> Wording:
     return shorten(atom.name, 60)
 
 
-@dataclass(frozen=True)
-class Notation:
+class Notation(NamedTuple):
     name: Callable[[Atom], Wording] = _own_name
     times: str = "*"
     is_terse: bool = False  # 2S and H/32

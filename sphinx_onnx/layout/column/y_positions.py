@@ -78,7 +78,7 @@ def place_along(ranking: Ranking, is_framed: bool) -> tuple[dict[tuple[Line, int
                 key = (*bottoms, *targets[line, number]) if len(bottoms) == 1 else line
                 other = bars.get(key, _Crossbar([], {top}, bottoms))
                 bars[key] = _Crossbar([*other.lines, line], other.tops | {top}, bottoms)
-        tracks = _tracks(list(bars.values()))
+        tracks = _tracks(list(bars.values())) if bars else {}
         is_labelled = any(slot.below and slot.y + slot.height + slot.below >= y for slot in rank)
         start = y + (2 if is_labelled or number == 0 else _BEFORE_TRACKS)
         for bar, track in tracks.items():
