@@ -40,10 +40,14 @@ def checked_out(commit, scratch):
     return root
 
 
+def in_turn(*runs, rounds=3):
+    """Return the quickest of each run. They take turns, so as to meet the same load."""
+    return map(min, zip(*([one_run(*run) for run in runs] for _ in range(rounds))))
+
+
 def beside(root, command, *paths):
-    """Return our quickest run and that of another tree. The two take turns."""
-    turns = [[one_run(tree, command, paths, {}) for tree in (ROOT, root)] for _ in range(3)]
-    return map(min, zip(*turns))
+    """Return our quickest run and that of another tree."""
+    return in_turn(*((tree, command, paths, {}) for tree in (ROOT, root)))
 
 
 def save(path, nodes, weights=(), inputs=("x",), outputs=(), functions=()):
@@ -154,7 +158,8 @@ WIDE = (
 def _tenfold(name, size, paths, commands, options):
     """Yield the ratios of a model to one a tenth of its size. Each of the two has its options."""
     for command in commands:
-        (large, _), (small, _) = (job(command, path, **own) for path, own in zip(paths, options))
+        runs = ((ROOT, command, [path], own) for path, own in zip(paths, options))
+        (large, _), (small, _) = in_turn(*runs, rounds=5)
         yield ratio(
             f"{name}, {size:,} / {size // 10:,}, {command}", large, small, "s", "at most 12"
         )
@@ -199,7 +204,8 @@ def scaling(scratch, models):
     trees = [("tree", {"view": "figure"}), ("tree", {}), ("summary", {}), ("diff", {})]
     jobs += [("1,000 / 100 trees", forests, command, options) for command, options in trees]
     for label, pairs, command, options in jobs:
-        large, small = (job(command, *pair[: 1 + (command == "diff")], **options) for pair in pairs)
+        runs = ((ROOT, command, pair[: 1 + (command == "diff")], options) for pair in pairs)
+        large, small = in_turn(*runs)
         for unit, top, bottom in zip(("s", "MB"), large, small):
             yield ratio(f"{label}, {options.get('view', command)}", top, bottom, unit, "at most 12")
 
