@@ -128,39 +128,39 @@ class _Gatherer:
         """
         part, before, after = self.part, self.wiring.before, self.wiring.after
         loose = [n for n in part.shown if n not in self.owner and n in part.roles.data]
-        for node in filter(self._has_lent_type, loose):
-            self._attach_cast_back(node)
-        loose = [n for n in loose if not (n in part.net.typed_constants or self._has_lent_type(n))]
+        loose = [n for n in loose if n not in part.net.typed_constants]
         fixed = [
             n for n in loose if table.plain_name(part.flow.nodes[n]) != "DynamicQuantizeLinear"
         ]
         for nodes, side in (fixed, before), (loose[::-1], after), (loose, before):
             for node in (node for node in nodes if node not in self.owner):
+                if self._reads_more(node):
+                    self._attach_to_layer(node)
+                    continue
                 near = self._neighbours([node], side)
                 near -= {None} if side is before else set()
-                if side is before and self._passes_on_other(node):
-                    continue
                 if len(near) == 1 and (unit := near.pop()) and self._may_share(unit, node):
                     self._add_node(self._mask_apart(unit, node) or unit, node)
 
-    def _has_lent_type(self, node: int) -> bool:
-        """Tell whether a node casts data to the type of other data."""
-        is_cast = table.plain_name(self.part.flow.nodes[node]) == "CastLike"
-        return is_cast and len(self.wiring.links[node]) == 2
+    def _reads_more(self, node: int) -> bool:
+        """Tell whether a node that hands one value on has edges for others too.
 
-    def _attach_cast_back(self, node: int) -> None:
-        """Put such a cast into the layer that feeds it, if that reads the other data anyway."""
-        given, lender = self.wiring.links[node]
-        unit = None if given.source is None else self.owner.get(given.source)
-        if unit and not unit.is_operator and node not in self.part.net.typed_constants:
-            read = (link.value for inner in unit.nodes for link in self.wiring.links[inner])
-            if lender.value in read and self._may_share(unit, node):
+        An operator's box has no place for those.
+        """
+        own, links = self.part.flow.nodes[node], self.wiring.links[node]
+        is_typed = (link.source in self.part.net.typed_constants for link in links)
+        may_have = own.graphs or table.plain_name(own) == "CastLike" or any(is_typed)
+        return bool(may_have) and len(links) > 1
+
+    def _attach_to_layer(self, node: int) -> None:
+        """Put it into the layer that feeds it, if that makes or reads all its data anyway."""
+        typed = self.part.net.typed_constants
+        links = [link for link in self.wiring.links[node] if link.source not in typed]
+        units = [None if link.source is None else self.owner.get(link.source) for link in links]
+        if units and (unit := units[0]) and not unit.is_operator and self._may_share(unit, node):
+            read = {link.value for inner in unit.nodes for link in self.wiring.links[inner]}
+            if all(maker is unit or link.value in read for maker, link in zip(units, links)):
                 self._add_node(unit, node)
-
-    def _passes_on_other(self, node: int) -> bool:
-        """Tell whether an If that does nothing may hand on a value that is from no unit."""
-        sources = (link.source for link in self.wiring.links[node])
-        return bool(self.part.flow.nodes[node].graphs) and not all(s in self.owner for s in sources)
 
     def attach_constants(self) -> None:
         """Put each constant that is cast to the type of data into the unit that reads it."""

@@ -84,6 +84,32 @@ def test_a_cast_back_to_the_type_of_a_layers_input_is_part_of_it(is_own_input):
     assert_true(figure, model)
 
 
+def with_a_lent_type(g, x, other):
+    def constant():
+        return g.CastLike(g.pick(0.0, 1.0, 2.0), g.pick(x, other))
+
+    return g.pick(
+        lambda: g.Sin(x),
+        lambda: g.MatMul(x, g.weight(8, 8)),
+        lambda: g.Add(x, other),
+        lambda: g.CastLike(x, other),
+        lambda: g.pick(g.Mul, g.Add, g.Pow)(x, constant()),
+        lambda: g.Add(x, g.Expand(constant(), g.Shape(other))),
+        lambda: g.LayerNormalization(x, g.CastLike(g.weight(8), other)),
+    )()
+
+
+@pytest.mark.parametrize("plumbing", ["auto", "hide"])
+def test_no_edge_is_lost_where_a_type_is_lent(plumbing):
+    for seed in range(80):
+        g = Builder(seed)
+        values = [g.input(2, 8), g.input(2, 8)]
+        for _ in range(g.pick(3, 6, 12)):
+            values.append(with_a_lent_type(g, g.pick(*values[-3:]), g.pick(*values)))
+        model = g.model(values[-1])
+        assert_true(draw(model, layers="yes", plumbing=plumbing, depth="all"), model)
+
+
 def test_rows_are_not_heads():
     g = Builder(0)
     rows = g.Transpose(g.image(channels=8), perm=[0, 2, 3, 1])
